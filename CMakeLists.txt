@@ -1,0 +1,59 @@
+cmake_minimum_required(VERSION 3.18)
+project(restride VERSION 0.1.0 LANGUAGES C)
+
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "The type of build" FORCE)
+endif()
+option(RESTRIDE_TESTS "Build the C tests, which need CUnit" OFF)
+option(RESTRIDE_WERROR "Treat warnings as errors" OFF)
+set(RESTRIDE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_C_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wformat=2
+                    -Wno-missing-field-initializers -Wno-format-nonliteral -fno-math-errno -ffp-contract=off)
+if(RESTRIDE_WERROR)
+    add_compile_options(-Werror)
+endif()
+if(RESTRIDE_SANITIZE)
+    add_compile_options(-fsanitize=${RESTRIDE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+    add_link_options(-fsanitize=${RESTRIDE_SANITIZE})
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(DEPENDENCIES REQUIRED IMPORTED_TARGET libxml-2.0 libprotobuf-c hwloc)
+
+# What every source file of the library, and every C test, is built with.
+add_library(restride_internal INTERFACE)
+target_include_directories(restride_internal INTERFACE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include
+                           ${PROJECT_BINARY_DIR}/generated)
+target_link_libraries(restride_internal INTERFACE PkgConfig::DEPENDENCIES Threads::Threads ${CMAKE_DL_LIBS} m)
+
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS ir/*.c serialize/*.c frontend/*.c passes/*.c runtime/*.c)
+add_library(restride_core OBJECT ${core_sources})
+target_link_libraries(restride_core PUBLIC restride_internal)
+set_source_files_properties(runtime/library.c PROPERTIES COMPILE_DEFINITIONS RESTRIDE_VERSION="${PROJECT_VERSION}")
+set(library_objects $<TARGET_OBJECTS:restride_core>)
+
+include(cmake/generated.cmake)
+include(cmake/plugin_cpu.cmake)
+
+add_library(restride SHARED ${library_objects})
+target_include_directories(restride INTERFACE include)
+target_link_libraries(restride PRIVATE restride_internal)
+set_target_properties(restride PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+
+include(cmake/tools.cmake)
+
+if(RESTRIDE_TESTS)
+    enable_testing()
+    include(cmake/tests.cmake)
+endif()

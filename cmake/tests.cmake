@@ -1,0 +1,16 @@
+# Each tests/FOLDER/NAME_test.c is a program, and a test called FOLDER_NAME_test, that sees the library's internals.
+pkg_check_modules(CUNIT REQUIRED IMPORTED_TARGET cunit)
+
+file(GLOB support_sources CONFIGURE_DEPENDS tests/support/*.c)
+add_library(restride_for_tests STATIC ${library_objects} ${support_sources})
+target_link_libraries(restride_for_tests PUBLIC restride_internal PkgConfig::CUNIT)
+
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/tests tests/*_test.c)
+foreach(source IN LISTS test_sources)
+    string(REGEX REPLACE "\\.c$" "" name ${source})
+    string(REPLACE "/" "_" name ${name})
+    add_executable(${name} tests/${source})
+    target_link_libraries(${name} PRIVATE restride_for_tests)
+    set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+    add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+endforeach()

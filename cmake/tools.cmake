@@ -1,0 +1,1 @@
+# The command line, the benchmark helper and the examples.

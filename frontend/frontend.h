@@ -1,0 +1,22 @@
+/* Reads a model in any of the formats into the IR. */
+#ifndef FRONTEND_FRONTEND_H
+#define FRONTEND_FRONTEND_H
+
+#include "ir/graph.h"
+#include "restride/restride.h"
+
+struct import_options {
+    const restride_input_shape *shapes;
+    size_t shape_count;
+    const restride_custom_op *const *custom_ops;
+    size_t custom_op_count;
+};
+
+/* The format follows from the path's ending: ".rir" is the IR's text form, and anything else ONNX. A failure names the
+ * file. Large constants stay in their files, which the graph keeps open until they are loaded or discarded. */
+restride_status frontend_import(const char *path, const struct import_options *options, struct graph **graph);
+
+/* Appends what restride_describe tells. With RESTRIDE_UNSUPPORTED the text is complete all the same. */
+restride_status frontend_describe(const char *path, const struct import_options *options, struct text *text);
+
+#endif

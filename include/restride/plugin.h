@@ -1,0 +1,201 @@
+/* The plugin ABI. A plugin offers kernels for nodes, binds the chosen ones to sizes and strides, and runs them.
+ *
+ * Costs are estimates in nanoseconds on one core. They must not depend on the number of threads, or results would. */
+#ifndef RESTRIDE_PLUGIN_H
+#define RESTRIDE_PLUGIN_H
+
+#include "restride/types.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define RESTRIDE_PLUGIN_ABI_VERSION 1
+
+#define RESTRIDE_MAX_CHAIN 16
+#define RESTRIDE_MAX_OPERANDS 20
+
+/* The graph. Nodes and values last as long as the model, but shapes and data hold only during a call. */
+
+typedef struct restride_node restride_node;
+
+typedef struct restride_value {
+    const char *name;
+    restride_type type;
+    restride_shape shape;
+    bool is_constant;
+    /* Dense elements, if known while planning: always for an input that decides a shape and for a constant of up to
+     * RESTRIDE_SMALL_CONSTANT_BYTES. Larger constants are read through the binder. */
+    const void *data;
+    const restride_node *producer;      /* NULL for inputs and constants */
+    const restride_node *sole_consumer; /* NULL unless one node alone uses the value and it is no output of the graph */
+} restride_value;
+
+#define RESTRIDE_SMALL_CONSTANT_BYTES 4096
+
+struct restride_node {
+    const char *op; /* as in the IR's text form */
+    const char *name;
+    restride_attrs attrs; /* every attribute of the operator, with defaults filled in */
+    size_t input_count;
+    size_t output_count;
+    const restride_value *const *inputs;  /* NULL for an omitted one */
+    const restride_value *const *outputs; /* NULL for an omitted one */
+};
+
+/* Candidates */
+
+/* How far an operand may depart from being dense in its layout. The stride of an axis of size 1 is never looked at. */
+typedef enum restride_spacing {
+    RESTRIDE_DENSE = 0,
+    /* The spatial axes (2 and up) still merge into one axis of pixels. The batch stride is free, and so is the stride
+     * between channels (planar), pixels (channels-last) or blocks (blocked): what a channel range of a dense tensor
+     * has. */
+    RESTRIDE_CHANNEL_GAPS = 1,
+    /* Only the layout's innermost axis must be contiguous: the last one, the channels, or the lanes of a block. */
+    RESTRIDE_INNER_CONTIGUOUS = 2,
+    /* Any strides. The layout only says whether the channels are blocked, and by how many. */
+    RESTRIDE_ANY_STRIDES = 3,
+} restride_spacing;
+
+typedef struct restride_operand {
+    const restride_value *value;
+    restride_layout layout; /* other than planar only at rank 3 and up */
+    restride_spacing spacing;
+} restride_operand;
+
+/* One way to compute a node, or a chain in which each node is the sole consumer of its predecessor's only output. */
+typedef struct restride_candidate {
+    const char *kernel; /* the name that users see and may ask for; it must outlive the model */
+    const void *recipe; /* for the plugin's own use in `bind`, like `variant` */
+    int32_t variant;
+    restride_layout layout; /* what it counts as when the user forces a layout; AUTO if it suits them all */
+    double cost;
+    double flops;
+    size_t node_count;
+    const restride_node *nodes[RESTRIDE_MAX_CHAIN];
+    /* What the kernel reads while it runs, and then the last node's outputs. Constants that it packs, and inputs that
+     * only decide shapes, are left out. */
+    size_t input_count;
+    size_t output_count;
+    restride_operand operands[RESTRIDE_MAX_OPERANDS];
+    /* Bit i: the first output may share its memory with input i, if their descriptors are equal. */
+    uint32_t overwritable_inputs;
+} restride_candidate;
+
+typedef struct restride_offers {
+    void *host;
+    restride_status (*add)(void *host, const restride_candidate *candidate);
+} restride_offers;
+
+/* Tasks */
+
+/* Work items may run in any order, on any thread. `operands` holds the address of each operand's first element, in
+ * the candidate's order, and then that of the step's shared scratch. `scratch` is the thread's own, aligned to 64
+ * bytes, and keeps nothing between items. */
+typedef restride_status (*restride_item_function)(const void *state, void *const *operands, size_t item, void *scratch);
+
+typedef struct restride_task {
+    restride_item_function run;
+    const void *state;
+    size_t items;
+    size_t scratch_bytes;
+    double cost; /* of all items together */
+} restride_task;
+
+/* The services of the host during `bind`. */
+typedef struct restride_binder {
+    void *host;
+
+    /* Zeroed memory, aligned to 64 bytes, that lasts as long as the plan; NULL if there is none left. */
+    void *(*allocate)(void *host, size_t bytes);
+
+    /* A step's tasks run one after another. */
+    restride_status (*add_task)(void *host, const restride_task *task);
+
+    /* Asks for memory that all tasks and threads of the step share. */
+    void (*reserve_shared_scratch)(void *host, size_t bytes);
+
+    /* Memory for a form of a constant, aligned to 64 bytes, that all plans share. `form` must tell apart everything
+     * that changes the contents. If `*is_new` comes back true, the plugin fills it before `bind` returns. */
+    restride_status (*derive_constant)(void *host, const restride_value *constant, uint64_t form, size_t bytes,
+                                       void **data, bool *is_new);
+
+    /* Copies part of a constant's dense bytes. Several threads may call this at once. */
+    restride_status (*read_constant)(void *host, const restride_value *constant, size_t offset, size_t bytes, void *to);
+} restride_binder;
+
+typedef struct restride_scheduled_task {
+    restride_task task;
+    size_t first_operand; /* in the run's table of addresses */
+    bool joins_previous;  /* it may run alongside the task before it, and those which that one joins */
+} restride_scheduled_task;
+
+typedef struct restride_run {
+    const restride_scheduled_task *tasks;
+    size_t task_count;
+    void *const *addresses;
+    void *scratch; /* `scratch_stride` bytes for each thread of the device */
+    size_t scratch_stride;
+} restride_run;
+
+/* The plugin */
+
+typedef struct restride_device restride_device;
+
+typedef struct restride_device_options {
+    size_t struct_size;
+    int32_t threads; /* 0: the plugin chooses */
+    const char *isa; /* NULL: the plugin chooses */
+} restride_device_options;
+
+typedef struct restride_device_traits {
+    const char *name;
+    const char *isa;
+    int32_t threads;
+    double step_cost; /* of starting one more step */
+} restride_device_traits;
+
+/* `execute` may be called from several threads at once, also while a plan is made. The other calls for one device
+ * never overlap each other. */
+typedef struct restride_plugin {
+    uint32_t abi_version;
+    const char *name;
+
+    /* The message of this thread's last failure in the plugin. */
+    const char *(*last_error)(void);
+
+    restride_status (*create_device)(const restride_device_options *options, restride_device **device,
+                                     restride_device_traits *traits);
+    void (*destroy_device)(restride_device *device);
+
+    /* Offers the candidates whose first node this is. The host plans Split, Concat and the views itself, runs a node
+     * without candidates on its reference implementation, and never asks about a node with an empty operand. */
+    restride_status (*offer)(restride_device *device, const restride_node *node, const restride_offers *offers);
+
+    /* The shapes may differ from those of the offer. RESTRIDE_UNSUPPORTED says that the candidate does not suit them,
+     * and has the host decide again for these very shapes. */
+    restride_status (*bind)(restride_device *device, const restride_candidate *candidate, const restride_desc *operands,
+                            const restride_binder *binder);
+
+    /* What a kernel loses by reading or writing this descriptor in place of a dense one. */
+    double (*stride_cost)(restride_device *device, const restride_desc *desc);
+
+    /* Copies between two descriptors of one type and shape. `pairs` holds source and destination in turn, and so do the
+     * operands of the tasks. */
+    double (*copy_cost)(restride_device *device, const restride_desc *from, const restride_desc *to);
+    restride_status (*bind_copy)(restride_device *device, size_t pair_count, const restride_desc *pairs,
+                                 const restride_binder *binder);
+
+    restride_status (*execute)(restride_device *device, const restride_run *run, size_t *failed_task);
+} restride_plugin;
+
+/* A plugin's one export. It returns NULL if it cannot serve the host's version of the ABI. */
+typedef const restride_plugin *(*restride_plugin_query_function)(uint32_t abi_version);
+RESTRIDE_API const restride_plugin *restride_plugin_query(uint32_t abi_version);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

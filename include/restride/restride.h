@@ -1,0 +1,187 @@
+/* The host API: load a model, make a request, give it inputs, run it.
+ *
+ * A function that fails returns a status other than RESTRIDE_OK and leaves the cause in restride_last_error(). A model
+ * may be used from any number of threads at once, and a request from one at a time. */
+#ifndef RESTRIDE_RESTRIDE_H
+#define RESTRIDE_RESTRIDE_H
+
+#include "restride/custom_op.h"
+#include "restride/types.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct restride_model restride_model;
+typedef struct restride_request restride_request;
+
+RESTRIDE_API const char *restride_version(void);
+
+/* The message of this thread's last failure. */
+RESTRIDE_API const char *restride_last_error(void);
+
+/* Frees a text that the library returned. */
+RESTRIDE_API void restride_text_free(char *text);
+
+RESTRIDE_API const char *restride_type_name(restride_type type);
+RESTRIDE_API size_t restride_type_bits(restride_type type);
+
+/* "auto", "planar", "channels-last", "blocked8" or "blocked16"; NULL for any other value. */
+RESTRIDE_API const char *restride_layout_name(restride_layout layout);
+
+/* Tensors */
+
+typedef struct restride_tensor {
+    restride_type type;
+    restride_shape shape;
+    void *data;
+    /* NULL for dense row-major data, which inputs must be. Otherwise the stride of each axis, in elements. */
+    const int64_t *strides;
+} restride_tensor;
+
+/* Allocates dense, zeroed data for the type and shape in `tensor`. */
+RESTRIDE_API restride_status restride_tensor_allocate(restride_tensor *tensor);
+
+/* Reads a NumPy .npy file or an ONNX TensorProto, told apart by content. */
+RESTRIDE_API restride_status restride_tensor_read(const char *path, restride_tensor *tensor);
+
+/* Writes a TensorProto called `name` if the path ends in ".pb", and .npy otherwise: the whole file or nothing. */
+RESTRIDE_API restride_status restride_tensor_write(const char *path, const char *name, const restride_tensor *tensor);
+
+/* Frees the data from restride_tensor_allocate or restride_tensor_read. */
+RESTRIDE_API void restride_tensor_free(restride_tensor *tensor);
+
+/* The element at a row-major position, converted from or to a double. */
+RESTRIDE_API double restride_tensor_get(const restride_tensor *tensor, size_t position);
+RESTRIDE_API void restride_tensor_set(restride_tensor *tensor, size_t position, double value);
+
+/* Options */
+
+typedef enum restride_split_mode {
+    RESTRIDE_SPLIT_AUTO = 0,
+    RESTRIDE_SPLIT_VIEW = 1,
+    RESTRIDE_SPLIT_COPY = 2,
+} restride_split_mode;
+
+/* Fixes the dims of an input. A dim of -1 stays as the model has it. */
+typedef struct restride_input_shape {
+    const char *name; /* NULL for a model's only input */
+    restride_shape shape;
+} restride_input_shape;
+
+/* Forces the layout or the kernel of the node that a source node became. */
+typedef struct restride_node_override {
+    const char *node;
+    restride_layout layout; /* RESTRIDE_LAYOUT_AUTO leaves it free */
+    const char *kernel;     /* NULL leaves it free */
+} restride_node_override;
+
+/* Start from RESTRIDE_OPTIONS_INIT; NULL stands for the defaults. Only the custom operators must outlive the call. */
+typedef struct restride_options {
+    size_t struct_size;
+    int32_t threads; /* 0: one for each core that the process may use */
+    const char *isa; /* NULL or "auto", "avx512", "avx2", "neon", "portable" */
+    restride_layout layout;
+    restride_split_mode split;
+    bool strided_outputs; /* see restride_request_output */
+    const restride_input_shape *shapes;
+    size_t shape_count;
+    const restride_node_override *overrides;
+    size_t override_count;
+    const restride_custom_op *const *custom_ops;
+    size_t custom_op_count;
+    const char *const *extensions; /* paths of shared libraries that define restride_extension_ops */
+    size_t extension_count;
+} restride_options;
+
+/* clang-format off */
+#define RESTRIDE_OPTIONS_INIT {.struct_size = sizeof(restride_options)}
+/* clang-format on */
+
+/* Models */
+
+typedef struct restride_value_info {
+    const char *name;
+    restride_type type;
+    restride_shape shape;                     /* -1 for a dim, or a rank, that the inputs decide */
+    const char *dim_names[RESTRIDE_MAX_RANK]; /* of those dims, where the model names them; else NULL */
+} restride_value_info;
+
+/* Reads a model and optimises it. No file stays open or mapped afterwards. */
+RESTRIDE_API restride_status restride_model_load(const char *path, const restride_options *options,
+                                                 restride_model **model);
+
+/* Free the model's requests first. */
+RESTRIDE_API void restride_model_free(restride_model *model);
+
+RESTRIDE_API size_t restride_model_input_count(const restride_model *model);
+RESTRIDE_API size_t restride_model_output_count(const restride_model *model);
+
+/* NULL if there is no such index. */
+RESTRIDE_API const restride_value_info *restride_model_input(const restride_model *model, size_t index);
+RESTRIDE_API const restride_value_info *restride_model_output(const restride_model *model, size_t index);
+
+typedef struct restride_device_info {
+    const char *name; /* the processor's */
+    const char *isa;
+    int32_t threads;
+} restride_device_info;
+
+RESTRIDE_API const restride_device_info *restride_model_device(const restride_model *model);
+
+/* Describes a model file without compiling it: its inputs, outputs and operators. If it has unsupported operators,
+ * the status is RESTRIDE_UNSUPPORTED and the text, which lists them all, is still returned. */
+RESTRIDE_API restride_status restride_describe(const char *path, const restride_options *options, char **text);
+
+/* The names of the passes in their order, from index 0; NULL past the last. */
+RESTRIDE_API const char *restride_pass_name(size_t index);
+
+/* The graph in the IR's text form as it is after a pass. The passes that plan need every input's dims. */
+RESTRIDE_API restride_status restride_dump_after(const char *path, const restride_options *options, const char *pass,
+                                                 char **text);
+
+/* Requests */
+
+RESTRIDE_API restride_status restride_request_create(restride_model *model, restride_request **request);
+RESTRIDE_API void restride_request_free(restride_request *request);
+
+/* The data is neither copied nor written. It must stay valid until the input is set again or the request is freed. */
+RESTRIDE_API restride_status restride_request_set_input(restride_request *request, size_t index,
+                                                        const restride_tensor *tensor);
+
+/* Has runs write an output densely into the caller's buffer, which must not overlap an input or another output.
+ * NULL goes back to a buffer of the request's own. */
+RESTRIDE_API restride_status restride_request_set_output(restride_request *request, size_t index, void *data,
+                                                         size_t capacity_bytes);
+
+/* Plans for the current inputs without running, so that restride_request_output gives the shapes. Optional. */
+RESTRIDE_API restride_status restride_request_prepare(restride_request *request);
+
+RESTRIDE_API restride_status restride_request_run(restride_request *request);
+
+/* An output stays valid until the request is prepared, run or freed. With `strided_outputs` it may be a read-only
+ * view of an input or of a weight, and then it is valid only while that input's data is, and changes with it. */
+RESTRIDE_API restride_status restride_request_output(const restride_request *request, size_t index,
+                                                     restride_tensor *tensor);
+
+/* While profiling is on, steps run one at a time and are timed. Turning it on clears the times. */
+RESTRIDE_API void restride_request_set_profiling(restride_request *request, bool on);
+
+typedef enum restride_report {
+    RESTRIDE_REPORT_TEXT = 0,            /* the steps */
+    RESTRIDE_REPORT_JSON = 1,            /* the steps and the explanations */
+    RESTRIDE_REPORT_EXECUTION_GRAPH = 2, /* OpenVINO's XML */
+    RESTRIDE_REPORT_DOT = 3,
+    RESTRIDE_REPORT_HTML = 4,
+    RESTRIDE_REPORT_EXPLANATION = 5, /* every Reorder, Split and Concat, with its reason and cost */
+    RESTRIDE_REPORT_PROFILE = 6,     /* a table of the steps' times */
+} restride_report;
+
+/* Reports on the plan for the current inputs, with the mean time of each step if runs were profiled. */
+RESTRIDE_API restride_status restride_request_report(restride_request *request, restride_report report, char **text);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

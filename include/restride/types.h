@@ -1,0 +1,97 @@
+/* Types that the host API, the plugin ABI and custom operators share. */
+#ifndef RESTRIDE_TYPES_H
+#define RESTRIDE_TYPES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#if defined(__GNUC__)
+#define RESTRIDE_API __attribute__((visibility("default")))
+#else
+#define RESTRIDE_API
+#endif
+
+#define RESTRIDE_MAX_RANK 12
+
+typedef enum restride_status {
+    RESTRIDE_OK = 0,
+    RESTRIDE_INVALID_ARGUMENT = 1,
+    RESTRIDE_INVALID_MODEL = 2,
+    RESTRIDE_UNSUPPORTED = 3,
+    RESTRIDE_IO_ERROR = 4,
+    RESTRIDE_OUT_OF_MEMORY = 5,
+    RESTRIDE_LIMIT_EXCEEDED = 6,
+    RESTRIDE_INTERNAL_ERROR = 7,
+} restride_status;
+
+/* Numbered as in ONNX. */
+typedef enum restride_type {
+    RESTRIDE_UNDEFINED = 0,
+    RESTRIDE_FLOAT32 = 1,
+    RESTRIDE_UINT8 = 2,
+    RESTRIDE_INT8 = 3,
+    RESTRIDE_UINT16 = 4,
+    RESTRIDE_INT16 = 5,
+    RESTRIDE_INT32 = 6,
+    RESTRIDE_INT64 = 7,
+    RESTRIDE_BOOL = 9,
+    RESTRIDE_FLOAT16 = 10,
+    RESTRIDE_FLOAT64 = 11,
+    RESTRIDE_UINT32 = 12,
+    RESTRIDE_UINT64 = 13,
+    RESTRIDE_BFLOAT16 = 16,
+} restride_type;
+
+/* Where the channels (axis 1) of a tensor lie in memory. Shapes stay logical (NCHW) in every layout. */
+typedef enum restride_layout {
+    RESTRIDE_LAYOUT_AUTO = 0,
+    RESTRIDE_LAYOUT_PLANAR = 1,        /* NCHW: row-major, at any rank */
+    RESTRIDE_LAYOUT_CHANNELS_LAST = 2, /* NHWC */
+    RESTRIDE_LAYOUT_BLOCKED8 = 3,      /* nChw8c */
+    RESTRIDE_LAYOUT_BLOCKED16 = 4,     /* nChw16c */
+} restride_layout;
+
+typedef struct restride_shape {
+    int32_t rank;
+    int64_t dims[RESTRIDE_MAX_RANK];
+} restride_shape;
+
+/* Where the elements of a tensor lie, relative to its first one. Strides count elements and may be zero or negative.
+ *
+ * With `block` at 0, element (i0, i1, ...) is at the sum of i[k] * strides[k]. Otherwise axis 1 is blocked: with
+ * c = i1 + first_lane, it contributes (c / block) * strides[1] + c % block. The lanes that pad the last block hold
+ * anything and may belong to another tensor, so they are neither read nor written. */
+typedef struct restride_desc {
+    restride_type type;
+    restride_shape shape;
+    int64_t strides[RESTRIDE_MAX_RANK];
+    int32_t block;
+    int32_t first_lane; /* other than 0 only in the operands of a copy */
+} restride_desc;
+
+typedef enum restride_attr_kind {
+    RESTRIDE_ATTR_INT = 1,
+    RESTRIDE_ATTR_FLOAT = 2,
+    RESTRIDE_ATTR_TEXT = 3,
+    RESTRIDE_ATTR_INTS = 4,
+    RESTRIDE_ATTR_FLOATS = 5,
+} restride_attr_kind;
+
+typedef struct restride_attr {
+    const char *name;
+    restride_attr_kind kind;
+    int64_t integer;     /* INT; for a TEXT from a fixed list of choices, its position in that list */
+    float real;          /* FLOAT */
+    const char *text;    /* TEXT */
+    size_t count;        /* INTS, FLOATS */
+    const int64_t *ints; /* INTS */
+    const float *floats; /* FLOATS */
+} restride_attr;
+
+typedef struct restride_attrs {
+    const restride_attr *items;
+    size_t count;
+} restride_attrs;
+
+#endif

@@ -1,0 +1,41 @@
+/* Reading files, and writing them so that a failure leaves the earlier contents whole. Messages name the file. */
+#ifndef IR_BASE_FILE_H
+#define IR_BASE_FILE_H
+
+#include "ir/base/status.h"
+
+/* Bytes that can be read at any offset, by several threads at once: a regular file, or a caller's memory. */
+struct byte_source;
+
+restride_status source_open(const char *path, struct byte_source **source);
+
+/* The bytes must outlive the source. `name` stands for them in messages. */
+restride_status source_from_memory(const char *name, const void *bytes, size_t size, struct byte_source **source);
+
+/* A source starts with one reference and closes with the last release. NULL may be released. */
+struct byte_source *source_retain(struct byte_source *source);
+void source_release(struct byte_source *source);
+
+const char *source_name(const struct byte_source *source);
+uint64_t source_size(const struct byte_source *source);
+
+/* Fails unless all the bytes are there. */
+restride_status source_read(const struct byte_source *source, uint64_t offset, size_t bytes, void *to);
+
+/* The whole source and a closing NUL, which memory_free frees. */
+restride_status source_read_all(const struct byte_source *source, char **contents);
+
+/* A file that takes its name only when it is committed. */
+struct file_writer;
+
+restride_status file_writer_open(const char *path, struct file_writer **writer);
+restride_status file_writer_write(struct file_writer *writer, const void *bytes, size_t count);
+
+/* Flushes and closes, so that of several files none need be committed until all are written. Optional. */
+restride_status file_writer_finish(struct file_writer *writer);
+restride_status file_writer_commit(struct file_writer *writer);
+
+/* Removes what was not committed. NULL may be freed. */
+void file_writer_free(struct file_writer *writer);
+
+#endif

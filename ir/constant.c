@@ -1,0 +1,60 @@
+#include "ir/constant.h"
+
+#include "ir/base/memory.h"
+#include "restride/plugin.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+restride_status constant_allocate(struct constant *constant, size_t bytes)
+{
+    *constant = (struct constant){.bytes = bytes, .data = memory_aligned(bytes)};
+    TRY_ALLOC(constant->data);
+    return RESTRIDE_OK;
+}
+
+restride_status constant_in_source(struct constant *constant, struct byte_source *source, uint64_t offset, size_t bytes)
+{
+    const uint64_t size = source_size(source);
+    if (offset > size || bytes > size - offset)
+        return INVALID_MODEL("%zu bytes at offset %" PRIu64 " reach past the end of %s, which has %" PRIu64 " bytes",
+                             bytes, offset, source_name(source), size);
+    *constant = (struct constant){.bytes = bytes, .source = source_retain(source), .offset = offset};
+    return bytes <= RESTRIDE_SMALL_CONSTANT_BYTES ? constant_load(constant) : RESTRIDE_OK;
+}
+
+restride_status constant_load(struct constant *constant)
+{
+    if (constant->data)
+        return RESTRIDE_OK;
+    void *data = memory_aligned(constant->bytes);
+    TRY_ALLOC(data);
+    const restride_status status = constant_read(constant, 0, constant->bytes, data);
+    if (status != RESTRIDE_OK) {
+        memory_free(data);
+        return status;
+    }
+    constant_discard(constant);
+    constant->data = data;
+    return RESTRIDE_OK;
+}
+
+restride_status constant_read(const struct constant *constant, size_t offset, size_t bytes, void *to)
+{
+    if (offset > constant->bytes || bytes > constant->bytes - offset)
+        return INTERNAL_ERROR("a read reaches past the end of a constant");
+    if (constant->source)
+        return source_read(constant->source, constant->offset + offset, bytes, to);
+    if (!constant->data)
+        return INTERNAL_ERROR("a constant was read after it was discarded");
+    memcpy(to, (const char *)constant->data + offset, bytes);
+    return RESTRIDE_OK;
+}
+
+void constant_discard(struct constant *constant)
+{
+    memory_free(constant->data);
+    source_release(constant->source);
+    constant->data = NULL;
+    constant->source = NULL;
+}

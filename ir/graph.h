@@ -1,0 +1,167 @@
+/* The graph: nodes in an order in which they can run, and the values between them. Its arena owns all its parts. */
+#ifndef IR_GRAPH_H
+#define IR_GRAPH_H
+
+#include "ir/base/arena.h"
+#include "ir/constant.h"
+#include "ir/op.h"
+
+/* One input of one node. */
+struct use {
+    struct node *node;
+    size_t index;
+    struct use *previous, *next;
+};
+
+struct value {
+    size_t id;        /* its index in the graph's values */
+    const char *name; /* for people; it need not be unique */
+    struct tensor tensor;
+    struct node *producer;     /* NULL for inputs and constants */
+    struct constant *constant; /* NULL unless it is one; tensor.data follows its data */
+    struct use *uses;
+    size_t use_count;
+    size_t output_count; /* how many outputs of the graph it is */
+    bool is_input;
+};
+
+/* A node of the user's model. */
+struct origin {
+    const char *name;
+    const char *op;
+};
+
+struct node {
+    size_t id; /* unique, and below the graph's node_id_limit */
+    enum op op;
+    const char *name;
+    const restride_custom_op *custom;
+    restride_attrs attrs;
+    size_t input_count, output_count;
+    struct value **inputs;  /* NULL for an omitted one; change them through node_set_input */
+    struct value **outputs; /* NULL for an omitted one */
+    struct use *input_uses;
+    LIST(struct origin) origins;
+    struct node *previous, *next;
+    bool is_removed;
+};
+
+/* An output keeps its name whichever value comes to stand for it. */
+struct graph_output {
+    const char *name;
+    struct value *value;
+};
+
+struct graph {
+    struct arena arena;
+    const char *name;
+    struct dim_table *dims;
+    LIST(struct value *) values; /* all that were ever made, in use or not */
+    LIST(struct value *) inputs;
+    LIST(struct graph_output) outputs;
+    struct node *first, *last;
+    size_t node_count, node_id_limit;
+};
+
+/* The body may remove any node, and add nodes anywhere: a removed node still leads on to those after it. */
+#define FOR_EACH_NODE(node_, graph_) for (struct node *node_ = (graph_)->first; node_; node_ = node_after(node_))
+
+/* The body must not change the value's uses. */
+#define FOR_EACH_USE(use_, value_) for (const struct use *use_ = (value_)->uses; use_; use_ = use_->next)
+
+restride_status graph_create(const char *name, struct graph **graph);
+void graph_free(struct graph *graph);
+
+/* Building. Names and attributes are copied. */
+
+/* The dims are integers or input symbols. */
+restride_status graph_add_input(struct graph *graph, const char *name, restride_type type, const restride_shape *shape,
+                                struct value **value);
+restride_status graph_add_output(struct graph *graph, const char *name, struct value *value);
+
+/* Copies dense `data`; with NULL, the caller fills tensor.data. */
+restride_status graph_add_constant(struct graph *graph, const char *name, restride_type type,
+                                   const restride_shape *shape, const void *data, struct value **value);
+restride_status graph_add_stored_constant(struct graph *graph, const char *name, restride_type type,
+                                          const restride_shape *shape, struct byte_source *source, uint64_t offset,
+                                          struct value **value);
+
+/* A constant int64 vector, and a constant scalar of any type. */
+restride_status graph_add_ints(struct graph *graph, const int64_t *ints, size_t count, struct value **value);
+restride_status graph_add_scalar(struct graph *graph, restride_type type, double scalar, struct value **value);
+
+struct node_spec {
+    enum op op;
+    const char *name; /* NULL: that of `like`, or else the operator's */
+    const restride_custom_op *custom;
+    struct value *const *inputs;
+    size_t input_count;
+    const restride_attr *attrs; /* any of the operator's, in any order */
+    size_t attr_count;
+    size_t output_count;             /* 0 stands for 1 */
+    const char *const *output_names; /* NULL: named after the node; a NULL item omits that output */
+    struct origin origin;            /* if it has a name, the source node */
+    const struct node *like;         /* if not NULL, a node whose origins it shares */
+    struct node *before;             /* NULL: at the end */
+};
+
+/* clang-format off */
+#define SPEC_INPUTS(...) .inputs = (struct value *const[]){__VA_ARGS__}, \
+    .input_count = sizeof((struct value *const[]){__VA_ARGS__}) / sizeof(struct value *)
+#define SPEC_ATTRS(...) .attrs = (const restride_attr[]){__VA_ARGS__}, \
+    .attr_count = sizeof((const restride_attr[]){__VA_ARGS__}) / sizeof(restride_attr)
+#define INT_ATTR(name_, value_) {.name = (name_), .kind = RESTRIDE_ATTR_INT, .integer = (value_)}
+#define FLOAT_ATTR(name_, value_) {.name = (name_), .kind = RESTRIDE_ATTR_FLOAT, .real = (value_)}
+#define TEXT_ATTR(name_, value_) {.name = (name_), .kind = RESTRIDE_ATTR_TEXT, .text = (value_)}
+#define INTS_ATTR(name_, items_, count_) {.name = (name_), .kind = RESTRIDE_ATTR_INTS, .ints = (items_), .count = (count_)}
+/* clang-format on */
+
+/* Checks the operands and attributes against the operator and infers the outputs. A failure names the node. */
+restride_status graph_add_node(struct graph *graph, const struct node_spec *spec, struct node **node);
+
+/* The same, giving output 0. */
+restride_status graph_add_op(struct graph *graph, const struct node_spec *spec, struct value **output);
+
+/* Rewriting */
+
+/* The list of inputs grows if need be. */
+restride_status node_set_input(struct graph *graph, struct node *node, size_t index, struct value *value);
+restride_status node_set_attr(struct graph *graph, struct node *node, const restride_attr *attr);
+restride_status node_add_origins(struct graph *graph, struct node *node, const struct node *from);
+
+/* Every use of `old`, as an input of a node or an output of the graph, becomes a use of `replacement`. */
+void graph_replace_uses(struct graph *graph, struct value *old, struct value *replacement);
+
+void graph_move_node(struct graph *graph, struct node *node, struct node *before);
+
+/* The node's outputs must be out of use. */
+void graph_remove_node(struct graph *graph, struct node *node);
+
+/* Makes tensor.data of a constant available, or frees it for good. */
+restride_status value_load(struct value *value);
+void value_discard(struct value *value);
+
+/* Asking */
+
+struct node *node_after(const struct node *node);
+
+static inline struct value *node_input(const struct node *node, size_t index)
+{
+    return index < node->input_count ? node->inputs[index] : NULL;
+}
+
+static inline bool value_is_used(const struct value *value)
+{
+    return value && (value->use_count || value->output_count);
+}
+
+/* NULL unless one node alone uses the value and it is no output of the graph. */
+struct node *value_sole_consumer(const struct value *value);
+
+/* The operator's name, or a custom operator's own. */
+const char *node_op_name(const struct node *node);
+
+/* Puts the node, in the user's names, before the message of a failure. */
+restride_status node_context(const struct node *node, restride_status status);
+
+#endif

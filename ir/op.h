@@ -1,0 +1,108 @@
+/* What defines an operator. Operators mean what they do in the newest ONNX, apart from what docs/ir.md lists. */
+#ifndef IR_OP_H
+#define IR_OP_H
+
+#include "ir/base/attrs.h"
+#include "ir/dim.h"
+#include "ir/op_table.h"
+#include "restride/custom_op.h"
+
+#define OP_ENUM_ROW(upper, lower) OP_##upper,
+enum op { FOR_EACH_OP(OP_ENUM_ROW) OP_COUNT };
+
+/* Integer and bool tensors of up to this many elements, at rank 0 or 1, may have symbolic elements. */
+enum { MAX_SYMBOLIC_ELEMENTS = 2 * RESTRIDE_MAX_RANK };
+
+/* What is known of a value: while loading, perhaps little; while binding, its shape; while running, everything. */
+struct tensor {
+    restride_type type;
+    restride_shape shape; /* of dims as in dim.h; a rank of -1 is unknown */
+    void *data;           /* dense elements, or NULL */
+    int64_t *elements;    /* in place of data, the elements as dims (some may be DIM_UNKNOWN); or NULL */
+};
+
+struct op_call {
+    enum op op;
+    restride_attrs attrs;
+    const restride_custom_op *custom;
+    struct dim_table *dims;
+    const int64_t *symbol_values; /* the sizes of the input symbols; NULL while loading */
+    size_t input_count, output_count;
+    const struct tensor *const *inputs; /* NULL for an omitted one */
+    struct tensor *const *outputs;      /* NULL for an omitted one */
+};
+
+enum op_trait {
+    /* Each output element depends on the input elements at its position, after broadcasting. */
+    TRAIT_ELEMENTWISE = 1 << 0,
+    TRAIT_COMMUTATIVE = 1 << 1,
+    /* The output is input 0 in the same row-major order, under another shape. */
+    TRAIT_RESHAPES = 1 << 2,
+    /* The output is never negative. */
+    TRAIT_NON_NEGATIVE = 1 << 3,
+    /* Only the shapes of the inputs are read, and not their elements. */
+    TRAIT_READS_SHAPES_ONLY = 1 << 4,
+    /* Inputs and attributes are those of ReduceSum. */
+    TRAIT_REDUCES = 1 << 5,
+    /* It has a bias (input 2), a residual (input 3) and the activation attributes. */
+    TRAIT_HAS_EPILOGUE = 1 << 6,
+    /* It is never folded, merged with a twin or evaluated while binding. */
+    TRAIT_OPAQUE = 1 << 7,
+};
+
+struct attr_schema {
+    restride_attr fallback;     /* the name, the kind and the default */
+    const char *const *choices; /* for a TEXT: the allowed values, then NULL; the first is the default */
+    bool required;
+};
+
+enum { ANY_COUNT = INT32_MAX };
+
+struct op_def {
+    const char *name;
+    unsigned traits;
+    int min_inputs, max_inputs;
+    int min_outputs, max_outputs;
+    /* Bit i: the elements of input i decide the shape of an output. */
+    unsigned shape_inputs;
+    const struct attr_schema *attrs;
+    size_t attr_count;
+
+    /* Checks the types of the inputs and sets those of the outputs. */
+    restride_status (*infer_types)(const struct op_call *call);
+
+    /* Checks the shapes of the inputs and sets those of the outputs. It is called only when every input's rank is
+     * known. */
+    restride_status (*infer_shapes)(const struct op_call *call);
+
+    /* Optional: writes the symbolic elements of output 0, or returns false. */
+    bool (*infer_elements)(const struct op_call *call, int64_t *elements);
+
+    /* Computes dense outputs from dense inputs, plainly. It is not called when all outputs are empty. */
+    restride_status (*reference)(const struct op_call *call);
+};
+
+const struct op_def *op_def(enum op op);
+
+/* OP_COUNT if there is none. */
+enum op op_named(const char *name);
+
+static inline bool op_has(enum op op, enum op_trait trait)
+{
+    return (op_def(op)->traits & trait) != 0;
+}
+
+/* NULL if the input is omitted, or past the last. */
+static inline const struct tensor *call_input(const struct op_call *call, size_t index)
+{
+    return index < call->input_count ? call->inputs[index] : NULL;
+}
+
+/* Sets the type and shape of each output. With `symbol_values`, it fails unless the shapes come out static and within
+ * the limits; without, dims may come out as DIM_UNKNOWN and ranks as -1. */
+restride_status op_infer(const struct op_call *call);
+
+/* Fills the outputs' data on the reference implementation. */
+restride_status op_evaluate(const struct op_call *call);
+
+#endif

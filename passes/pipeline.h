@@ -1,0 +1,16 @@
+/* The passes that run once for each model. */
+#ifndef PASSES_PIPELINE_H
+#define PASSES_PIPELINE_H
+
+#include "ir/graph.h"
+
+/* NULL past the last. */
+const char *model_pass_name(size_t index);
+
+/* Runs the passes in order and verifies the graph after each, through the one called `last`, or all if that is NULL. */
+restride_status run_model_passes(struct graph *graph, const char *last);
+
+/* Runs one pass alone, and verifies the graph. */
+restride_status run_model_pass(struct graph *graph, const char *name);
+
+#endif

@@ -1,0 +1,19 @@
+#ifndef PLUGIN_CPU_DEVICE_H
+#define PLUGIN_CPU_DEVICE_H
+
+#include "plugin_cpu/isa.h"
+#include "restride/plugin.h"
+
+struct restride_device {
+    enum isa isa;
+    int threads;
+    size_t l1_bytes, l2_bytes; /* of one core */
+    char name[96];
+    struct thread_pool *pool;
+};
+
+/* Runs one task on the device's threads, as packing weights does while binding. The scratch is allocated for the call.
+ */
+restride_status device_run_task(restride_device *device, const restride_task *task, void *const *operands);
+
+#endif

@@ -1,0 +1,90 @@
+/* What the families of kernels share. A family has a folder: its plain files offer and bind, and its _simd.c files,
+ * which are compiled for each instruction set, run. */
+#ifndef PLUGIN_CPU_KERNELS_KERNEL_H
+#define PLUGIN_CPU_KERNELS_KERNEL_H
+
+#include "ir/base/attrs.h"
+#include "ir/base/desc.h"
+#include "ir/base/shape.h"
+#include "ir/base/sizes.h"
+#include "plugin_cpu/cost.h"
+
+#include <string.h>
+
+/* A candidate's recipe points at one of these. */
+struct kernel {
+    const char *name;
+    restride_status (*bind)(restride_device *device, const restride_candidate *candidate, const restride_desc *operands,
+                            const restride_binder *binder);
+};
+
+/* Every family is shown every node, and offers what it can for those it knows. */
+typedef restride_status offer_function(restride_device *device, const restride_node *node,
+                                       const restride_offers *offers);
+
+static inline bool node_is(const restride_node *node, const char *op)
+{
+    return node && node->op[0] == op[0] && strcmp(node->op, op) == 0;
+}
+
+/* NULL if the input is omitted, or past the last. */
+static inline const restride_value *input_of(const restride_node *node, size_t index)
+{
+    return index < node->input_count ? node->inputs[index] : NULL;
+}
+
+/* The node with which a chain through this one could go on, or NULL. */
+static inline const restride_node *next_in_chain(const restride_node *node)
+{
+    return node->output_count == 1 && node->outputs[0] ? node->outputs[0]->sole_consumer : NULL;
+}
+
+static inline restride_candidate candidate_for(const struct kernel *kernel, const restride_node *node,
+                                               restride_layout layout)
+{
+    return (restride_candidate){
+        .kernel = kernel->name, .recipe = kernel, .layout = layout, .node_count = 1, .nodes = {node}};
+}
+
+static inline const restride_node *candidate_last_node(const restride_candidate *candidate)
+{
+    return candidate->nodes[candidate->node_count - 1];
+}
+
+/* Add all inputs before the first output. */
+static inline void candidate_reads(restride_candidate *candidate, const restride_value *value, restride_layout layout,
+                                   restride_spacing spacing)
+{
+    candidate->operands[candidate->input_count++] = (restride_operand){value, layout, spacing};
+}
+
+static inline void candidate_writes(restride_candidate *candidate, const restride_value *value, restride_layout layout,
+                                    restride_spacing spacing)
+{
+    candidate->operands[candidate->input_count + candidate->output_count++] =
+        (restride_operand){value, layout, spacing};
+}
+
+/* Points `pointer` at `count` zeroed items that last as long as the plan, or returns the out-of-memory status. */
+#define TRY_BIND_NEW(pointer, binder, count)                                                                           \
+    TRY_ALLOC((pointer) = (binder)->allocate((binder)->host, (size_t)(count) * sizeof *(pointer)))
+
+/* The addressing of a tensor of rank 3 or more that meets RESTRIDE_CHANNEL_GAPS in channels-last or a blocked layout.
+ * Channels-last counts as blocks of 16 that follow each other, so one kernel serves all three. */
+struct channel_map {
+    int64_t batch_stride, block_stride, pixel_stride;
+    int block_shift;
+};
+
+static inline struct channel_map channel_map_of(const restride_desc *desc)
+{
+    return (struct channel_map){desc->strides[0], desc->block ? desc->strides[1] : 16,
+                                desc->strides[desc->shape.rank - 1], desc->block == 8 ? 3 : 4};
+}
+
+static inline int64_t channel_offset(const struct channel_map *map, int64_t channel)
+{
+    return (channel >> map->block_shift) * map->block_stride + (channel & ((1 << map->block_shift) - 1));
+}
+
+#endif

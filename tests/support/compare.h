@@ -1,0 +1,39 @@
+/* Runs a model in the IR's text form through the host API, and holds the results against the reference
+ * implementations on the unoptimised graph. Each function ends the test if something fails. */
+#ifndef TESTS_SUPPORT_COMPARE_H
+#define TESTS_SUPPORT_COMPARE_H
+
+#include "ir/plan.h"
+#include "restride/restride.h"
+
+struct comparison {
+    restride_options options; /* struct_size is filled in */
+    /* The largest error as a share of the largest expected value; 0 stands for 1e-5. Integers must be equal. */
+    double tolerance;
+    /* Inputs are seeded: floats in [-2, 2), or small integers, which keep sums exact. Integer inputs are in [0, 3). */
+    bool integer_data;
+    /* If not NULL, it replaces those values. */
+    void (*fill_input)(size_t index, restride_tensor *tensor);
+    /* If not NULL, some step must run this kernel. */
+    const char *expected_kernel;
+    /* If not NULL, it is shown the plan. */
+    void (*inspect)(const struct plan *plan, void *context);
+    void *context;
+};
+
+/* Inputs end at a guard page, and outputs have guard bytes around them. Unknown dims need `options.shapes`. */
+void compare_with_reference(const char *model_text, const struct comparison *comparison);
+
+/* The same on every instruction set that this machine runs, with 1 and 3 threads, whose results must be identical. */
+void compare_on_every_isa(const char *model_text, const struct comparison *comparison);
+
+/* The same again with each of the four layouts forced. */
+void compare_in_every_layout(const char *model_text, const struct comparison *comparison);
+
+/* Formats into a buffer that the next call reuses. */
+const char *model_text(const char *format, ...) PRINTF_LIKE(1);
+
+/* How many steps of an operator ("Reorder", "Split") there are that are executed, or that are not. */
+size_t count_steps(const struct plan *plan, const char *op, bool executed);
+
+#endif
