@@ -1,0 +1,32 @@
+/* A command is one file that defines one of these, and one row of the table in main.c. */
+#ifndef TOOLS_CLI_COMMAND_H
+#define TOOLS_CLI_COMMAND_H
+
+#include "options.h"
+
+struct invocation {
+    struct string_list operands; /* at least one */
+    struct string_list input_files;
+    restride_options options;
+    const void *settings; /* the command's own, zero where no option set them */
+};
+
+struct command {
+    const char *name;
+    const char *operand; /* "MODEL", or "DIR..." for several */
+    const char *summary;
+    const char *details;
+    const char *example;
+    void (*print_more_help)(void); /* optional */
+
+    const struct option *options; /* its own, or NULL */
+    size_t settings_size;
+    bool compiles;     /* takes --threads, --layout and the like */
+    bool takes_inputs; /* takes -i */
+
+    enum exit_status (*run)(const struct invocation *invocation);
+};
+
+extern const struct command run_command, bench_command, dump_command, explain_command, info_command, test_command;
+
+#endif

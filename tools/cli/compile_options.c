@@ -1,0 +1,142 @@
+#include "compile_options.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define LAYOUTS "auto, planar, channels-last, blocked8 or blocked16"
+
+static const char *parse_layout(const char *text, void *field)
+{
+    for (restride_layout layout = RESTRIDE_LAYOUT_AUTO; restride_layout_name(layout); layout++) {
+        if (strcmp(text, restride_layout_name(layout)) == 0) {
+            *(restride_layout *)field = layout;
+            return NULL;
+        }
+    }
+    return LAYOUTS;
+}
+
+static const char *parse_split(const char *text, void *field)
+{
+    static const char *const names[] = {
+        [RESTRIDE_SPLIT_AUTO] = "auto", [RESTRIDE_SPLIT_VIEW] = "view", [RESTRIDE_SPLIT_COPY] = "copy"};
+    for (size_t mode = 0; mode < COUNT_OF(names); mode++) {
+        if (strcmp(text, names[mode]) == 0) {
+            *(restride_split_mode *)field = (restride_split_mode)mode;
+            return NULL;
+        }
+    }
+    return "auto, view or copy";
+}
+
+/* "1x3x?x?". Nothing at all is a scalar. */
+static bool parse_dims(const char *text, restride_shape *shape)
+{
+    while (*text) {
+        if (shape->rank == RESTRIDE_MAX_RANK || (shape->rank > 0 && *text++ != 'x'))
+            return false;
+        if (*text == '?') {
+            shape->dims[shape->rank++] = -1;
+            text++;
+            continue;
+        }
+        char *end;
+        errno = 0;
+        shape->dims[shape->rank++] = strtoll(text, &end, 10);
+        if (!isdigit((unsigned char)*text) || errno)
+            return false;
+        text = end;
+    }
+    return true;
+}
+
+/* Names may hold "=" and the values after them do not, so the last one divides the two. */
+static char *name_before(const char *text, const char *equals)
+{
+    return format_string("%.*s", (int)(equals - text), text);
+}
+
+static const char *parse_shape(const char *text, void *field)
+{
+    const char *equals = strrchr(text, '=');
+    restride_input_shape shape = {0};
+    if (!*text || !parse_dims(equals ? equals + 1 : text, &shape.shape))
+        return "an input's name and at most 12 dims, as in NAME=1x3x224x224";
+    shape.name = equals ? name_before(text, equals) : NULL;
+    struct shape_list *list = field;
+    list->items = resize(list->items, list->count + 1, sizeof *list->items);
+    list->items[list->count++] = shape;
+    return NULL;
+}
+
+static restride_node_override *override_for(struct override_list *list, char *node)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        if (strcmp(list->items[i].node, node) == 0) {
+            free(node);
+            return &list->items[i];
+        }
+    }
+    list->items = resize(list->items, list->count + 1, sizeof *list->items);
+    list->items[list->count] = (restride_node_override){.node = node};
+    return &list->items[list->count++];
+}
+
+static const char *parse_node_layout(const char *text, void *field)
+{
+    const char *equals = strrchr(text, '=');
+    if (!equals || parse_layout(equals + 1, &override_for(field, name_before(text, equals))->layout))
+        return "NODE=LAYOUT, where LAYOUT is " LAYOUTS;
+    return NULL;
+}
+
+static const char *parse_node_kernel(const char *text, void *field)
+{
+    const char *equals = strrchr(text, '=');
+    if (!equals || !equals[1])
+        return "NODE=KERNEL";
+    override_for(field, name_before(text, equals))->kernel = equals + 1;
+    return NULL;
+}
+
+#define FIELD(name) offsetof(struct compile_settings, name)
+
+const struct option compile_options[] = {
+    {"--threads", NULL, "N", parse_count, FIELD(plain.threads), "default: one for each core that may be used"},
+    {"--shape", NULL, "NAME=1x3x224x224", parse_shape, FIELD(shapes),
+     "fixes an input's dims (? leaves one open); repeatable"},
+    {"--isa", NULL, "ISA", parse_string, FIELD(plain.isa), "auto, avx512, avx2, neon or portable"},
+    {"--layout", NULL, "LAYOUT", parse_layout, FIELD(plain.layout), LAYOUTS},
+    {"--split", NULL, "MODE", parse_split, FIELD(plain.split), "auto, view or copy"},
+    {"--strided-outputs", NULL, NULL, parse_switch, FIELD(plain.strided_outputs), "lets outputs be strided views"},
+    {"--extension", NULL, "LIB", parse_strings, FIELD(extensions), "a shared library of custom operators; repeatable"},
+    {"--node-layout", NULL, "NODE=LAYOUT", parse_node_layout, FIELD(overrides), "forces one node's layout; repeatable"},
+    {"--node-kernel", NULL, "NODE=KERNEL", parse_node_kernel, FIELD(overrides), "forces one node's kernel; repeatable"},
+    {0},
+};
+
+restride_options library_options(const struct compile_settings *settings)
+{
+    restride_options options = settings->plain;
+    options.struct_size = sizeof options;
+    options.shapes = settings->shapes.items;
+    options.shape_count = settings->shapes.count;
+    options.overrides = settings->overrides.items;
+    options.override_count = settings->overrides.count;
+    options.extensions = settings->extensions.items;
+    options.extension_count = settings->extensions.count;
+    return options;
+}
+
+void compile_settings_free(struct compile_settings *settings)
+{
+    for (size_t i = 0; i < settings->shapes.count; i++)
+        free((char *)settings->shapes.items[i].name);
+    for (size_t i = 0; i < settings->overrides.count; i++)
+        free((char *)settings->overrides.items[i].node);
+    free(settings->shapes.items);
+    free(settings->overrides.items);
+    free(settings->extensions.items);
+}

@@ -1,0 +1,31 @@
+/* The options of every command that compiles a model. */
+#ifndef TOOLS_CLI_COMPILE_OPTIONS_H
+#define TOOLS_CLI_COMPILE_OPTIONS_H
+
+#include "options.h"
+
+struct shape_list {
+    restride_input_shape *items;
+    size_t count;
+};
+
+struct override_list {
+    restride_node_override *items;
+    size_t count;
+};
+
+struct compile_settings {
+    restride_options plain; /* without the lists below */
+    struct shape_list shapes;
+    struct override_list overrides;
+    struct string_list extensions;
+};
+
+extern const struct option compile_options[];
+
+/* The result points into the settings. */
+restride_options library_options(const struct compile_settings *settings);
+
+void compile_settings_free(struct compile_settings *settings);
+
+#endif

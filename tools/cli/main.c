@@ -1,0 +1,130 @@
+#include "command.h"
+#include "compile_options.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const struct command *const commands[] = {
+    &run_command, &bench_command, &dump_command, &explain_command, &info_command, &test_command,
+};
+
+static const struct option input_options[] = {
+    {"--input", "-i", "[NAME=]FILE", parse_strings, 0, "a .npy or .pb file, by name or in the model's order"},
+    {0},
+};
+
+static void print_overview(FILE *stream)
+{
+    fputs("Restride compiles a neural network and runs it on the CPU.\n\n"
+          "Usage: restride COMMAND [OPTIONS]\n\nCommands:\n",
+          stream);
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        fprintf(stream, "  %-10s%s\n", commands[i]->name, commands[i]->summary);
+    fputs("\nrestride COMMAND --help describes a command, and restride --version gives the version.\n"
+          "The exit status is 0 for success, 1 for a wrong result, and 2 for bad usage, bad input or an\n"
+          "unsupported model.\n\nExample:\n  restride explain model.onnx\n",
+          stream);
+}
+
+static void print_help(const struct command *command)
+{
+    printf("Usage: restride %s %s [OPTIONS]\n\n%s.\n%s\n", command->name, command->operand, command->summary,
+           command->details);
+    if (command->takes_inputs || command->options)
+        puts("\nOptions:");
+    print_options(command->takes_inputs ? input_options : NULL);
+    print_options(command->options);
+    if (command->compiles) {
+        puts("\nCompiling:");
+        print_options(compile_options);
+    }
+    if (command->print_more_help)
+        command->print_more_help();
+    printf("\nExample:\n  %s\n", command->example);
+}
+
+static bool is_help(const char *argument)
+{
+    return strcmp(argument, "--help") == 0 || strcmp(argument, "-h") == 0;
+}
+
+static bool check_operands(const struct command *command, const struct string_list *operands)
+{
+    if (operands->count == 0)
+        return complain("%s needs %s, as in: %s", command->name, command->operand, command->example);
+    if (operands->count > 1 && !ends_with(command->operand, "..."))
+        return complain("%s takes one %s, but \"%s\" follows \"%s\"", command->name, command->operand,
+                        operands->items[1], operands->items[0]);
+    return true;
+}
+
+static enum exit_status invoke(const struct command *command, char **arguments)
+{
+    for (char **argument = arguments; *argument && strcmp(*argument, "--") != 0; argument++) {
+        if (is_help(*argument)) {
+            print_help(command);
+            return EXIT_OK;
+        }
+    }
+    void *settings = allocate(1, command->settings_size);
+    struct compile_settings compile = {0};
+    struct invocation invocation = {.settings = settings};
+    const struct option_group groups[] = {
+        {command->options, settings},
+        {command->takes_inputs ? input_options : NULL, &invocation.input_files},
+        {command->compiles ? compile_options : NULL, &compile},
+    };
+    enum exit_status status = EXIT_BAD_INPUT;
+    if (parse_arguments(arguments, groups, COUNT_OF(groups), &invocation.operands) &&
+        check_operands(command, &invocation.operands)) {
+        invocation.options = library_options(&compile);
+        status = command->run(&invocation);
+    }
+    compile_settings_free(&compile);
+    free(invocation.operands.items);
+    free(invocation.input_files.items);
+    free(settings);
+    return status;
+}
+
+static enum exit_status dispatch(char **arguments)
+{
+    if (!arguments[0]) {
+        print_overview(stderr);
+        return EXIT_BAD_INPUT;
+    }
+    if (strcmp(arguments[0], "--version") == 0) {
+        printf("restride %s\n", restride_version());
+        return EXIT_OK;
+    }
+    const bool wants_help = is_help(arguments[0]) || strcmp(arguments[0], "help") == 0;
+    const char *name = arguments[wants_help ? 1 : 0];
+    if (!name) {
+        print_overview(stdout);
+        return EXIT_OK;
+    }
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (strcmp(name, commands[i]->name) != 0)
+            continue;
+        if (!wants_help)
+            return invoke(commands[i], arguments + 1);
+        print_help(commands[i]);
+        return EXIT_OK;
+    }
+    complain("unknown command \"%s\"; restride --help lists the commands", name);
+    return EXIT_BAD_INPUT;
+}
+
+int main(int argc, char **argv)
+{
+    /* Past a limit on file sizes a write should fail, so that the partial file is removed. */
+    signal(SIGXFSZ, SIG_IGN);
+    const enum exit_status status = dispatch(argv + (argc > 0));
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        complain("cannot write the standard output: %s", strerror(errno));
+        return EXIT_BAD_INPUT;
+    }
+    return (int)status;
+}

@@ -1,0 +1,106 @@
+#include "options.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_COUNT = 4096, HELP_COLUMN = 30 };
+
+const char *parse_switch(const char *text, void *field)
+{
+    *(bool *)field = true;
+    return text ? "no value" : NULL;
+}
+
+const char *parse_string(const char *text, void *field)
+{
+    *(const char **)field = text;
+    return *text ? NULL : "a value that is not empty";
+}
+
+const char *parse_strings(const char *text, void *field)
+{
+    string_list_add(field, text);
+    return *text ? NULL : "a value that is not empty";
+}
+
+const char *parse_count(const char *text, void *field)
+{
+    char *end;
+    const long count = strtol(text, &end, 10);
+    if (*end || count < 1 || count > MAX_COUNT)
+        return "a whole number from 1 to 4096";
+    *(int32_t *)field = (int32_t)count;
+    return NULL;
+}
+
+const char *parse_seconds(const char *text, void *field)
+{
+    char *end;
+    const double seconds = strtod(text, &end);
+    if (*end || !isfinite(seconds) || seconds <= 0)
+        return "a number of seconds above 0";
+    *(double *)field = seconds;
+    return NULL;
+}
+
+static bool is_spelled(const char *spelling, const char *argument)
+{
+    const size_t length = strcspn(argument, "=");
+    return spelling && strlen(spelling) == length && strncmp(spelling, argument, length) == 0;
+}
+
+static const struct option *find_option(const char *argument, const struct option_group *groups, size_t group_count,
+                                        void **field)
+{
+    for (size_t i = 0; i < group_count; i++) {
+        for (const struct option *option = groups[i].options; option && option->name; option++) {
+            if (is_spelled(option->name, argument) || is_spelled(option->alias, argument)) {
+                *field = (char *)groups[i].settings + option->offset;
+                return option;
+            }
+        }
+    }
+    return NULL;
+}
+
+bool parse_arguments(char **arguments, const struct option_group *groups, size_t group_count,
+                     struct string_list *operands)
+{
+    bool options_ended = false;
+    while (*arguments) {
+        const char *argument = *arguments++;
+        if (options_ended || argument[0] != '-') {
+            string_list_add(operands, argument);
+            continue;
+        }
+        if (strcmp(argument, "--") == 0) {
+            options_ended = true;
+            continue;
+        }
+        void *field;
+        const struct option *option = find_option(argument, groups, group_count, &field);
+        if (!option)
+            return complain("unknown option %s; --help lists the options", argument);
+        const char *equals = strchr(argument, '=');
+        const char *text = equals ? equals + 1 : NULL;
+        if (option->value && !text) {
+            if (!*arguments)
+                return complain("%s needs a value: %s %s", argument, argument, option->value);
+            text = *arguments++;
+        }
+        const char *expected = option->parse(text, field);
+        if (expected)
+            return complain("%s takes %s, not \"%s\"", option->name, expected, text);
+    }
+    return true;
+}
+
+void print_options(const struct option *options)
+{
+    for (const struct option *option = options; option && option->name; option++) {
+        const int width = printf("  %s%s%s %s", option->alias ? option->alias : "", option->alias ? ", " : "",
+                                 option->name, option->value ? option->value : "");
+        printf("%*s%s\n", width < HELP_COLUMN ? HELP_COLUMN - width : 1, "", option->help);
+    }
+}

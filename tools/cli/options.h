@@ -1,0 +1,37 @@
+/* Options are rows of a table. Each row has a function that parses its value into a field of the settings. */
+#ifndef TOOLS_CLI_OPTIONS_H
+#define TOOLS_CLI_OPTIONS_H
+
+#include "support.h"
+
+/* Returns NULL, or else what the value should have been. The text outlives the settings. */
+typedef const char *option_parser(const char *text, void *field);
+
+/* A table ends with a row that has no name. */
+struct option {
+    const char *name;  /* "--threads" */
+    const char *alias; /* "-o", or NULL */
+    const char *value; /* "N"; NULL for a switch */
+    option_parser *parse;
+    size_t offset;
+    const char *help;
+};
+
+option_parser parse_switch;  /* bool */
+option_parser parse_string;  /* const char * */
+option_parser parse_strings; /* struct string_list */
+option_parser parse_count;   /* int32_t, from 1 */
+option_parser parse_seconds; /* double, above 0 */
+
+/* A table and the settings that it fills. */
+struct option_group {
+    const struct option *options;
+    void *settings;
+};
+
+bool parse_arguments(char **arguments, const struct option_group *groups, size_t group_count,
+                     struct string_list *operands);
+
+void print_options(const struct option *options);
+
+#endif

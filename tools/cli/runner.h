@@ -1,0 +1,42 @@
+/* A loaded model with one request and the tensors that it reads. Functions that fail have complained. */
+#ifndef TOOLS_CLI_RUNNER_H
+#define TOOLS_CLI_RUNNER_H
+
+#include "command.h"
+
+struct runner {
+    restride_model *model;
+    restride_request *request;
+    restride_tensor *inputs;  /* one for each of the model's */
+    restride_tensor *outputs; /* likewise; with data only once they are bound */
+};
+
+/* A zeroed runner, and one that failed to open, may be closed. The cause of a failure is the library's last error. */
+restride_status runner_open(struct runner *runner, const char *path, const restride_options *options);
+void runner_close(struct runner *runner);
+
+enum input_notice {
+    NOTICE_NOTHING,
+    NOTICE_GUESSED_DIMS, /* says which dims were taken as 1 */
+    NOTICE_RANDOM_DATA,  /* also says that the data is random */
+};
+
+/* Reads the "[NAME=]FILE" arguments. Without any, it makes seeded random data. */
+bool runner_set_inputs(struct runner *runner, const struct string_list *files, enum input_notice notice);
+
+/* Both of the above, for the command's model. */
+bool runner_start(struct runner *runner, const struct invocation *invocation, enum input_notice notice);
+
+/* After a run, has later runs write into dense buffers of the runner's. */
+bool runner_bind_outputs(struct runner *runner);
+
+/* Times each step over several runs, for the reports that follow. */
+bool runner_profile(struct runner *runner, double seconds);
+
+/* Writes the report to the file, or to standard output if that is NULL. */
+bool runner_report(struct runner *runner, restride_report report, const char *path);
+
+/* The same for any text of the library's, which is freed. */
+bool deliver_text(char *text, const char *path);
+
+#endif

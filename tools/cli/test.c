@@ -1,0 +1,194 @@
+#include "runner.h"
+#include "tolerance.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { MAX_FOLDER_DEPTH = 3 };
+
+enum verdict { PASSED, FAILED, UNSUPPORTED, BROKEN, VERDICT_COUNT };
+
+struct outcome {
+    enum verdict verdict;
+    char *cause; /* NULL for a pass */
+};
+
+struct tally {
+    size_t counts[VERDICT_COUNT];
+    char *first_obstacle; /* why the first case that could not run could not */
+};
+
+/* The paths of a folder's entries that match a pattern, with numbers in their natural order. */
+static struct string_list list_folder(const char *folder, const char *pattern)
+{
+    struct string_list paths = {0};
+    struct dirent **entries = NULL;
+    const int count = scandir(folder, &entries, NULL, versionsort);
+    for (int i = 0; i < count; i++) {
+        if (fnmatch(pattern, entries[i]->d_name, FNM_PERIOD) == 0)
+            string_list_add(&paths,
+                            format_string("%s%s%s", folder, ends_with(folder, "/") ? "" : "/", entries[i]->d_name));
+        free(entries[i]);
+    }
+    free(entries);
+    return paths;
+}
+
+static void free_listing(struct string_list *paths)
+{
+    for (size_t i = 0; i < paths->count; i++)
+        free((char *)paths->items[i]);
+    free(paths->items);
+}
+
+static struct outcome outcome_of(restride_status status)
+{
+    if (status == RESTRIDE_OK)
+        return (struct outcome){PASSED, NULL};
+    return (struct outcome){status == RESTRIDE_UNSUPPORTED ? UNSUPPORTED : BROKEN,
+                            format_string("%s", restride_last_error())};
+}
+
+static restride_status read_numbered(const char *folder, const char *stem, size_t index, restride_tensor *tensor)
+{
+    char *path = format_string("%s/%s_%zu.pb", folder, stem, index);
+    restride_tensor_free(tensor);
+    *tensor = (restride_tensor){0};
+    const restride_status status = restride_tensor_read(path, tensor);
+    free(path);
+    return status;
+}
+
+static struct outcome check_output(const struct runner *runner, const char *data_set, size_t index,
+                                   struct tolerance tolerance)
+{
+    restride_tensor actual, expected = {0};
+    restride_status status = restride_request_output(runner->request, index, &actual);
+    if (status == RESTRIDE_OK)
+        status = read_numbered(data_set, "output", index, &expected);
+    struct outcome outcome = outcome_of(status);
+    char *difference = status == RESTRIDE_OK ? describe_difference(&actual, &expected, tolerance) : NULL;
+    if (difference)
+        outcome =
+            (struct outcome){FAILED, format_string("%s, output \"%s\": %s", strrchr(data_set, '/') + 1,
+                                                   restride_model_output(runner->model, index)->name, difference)};
+    free(difference);
+    restride_tensor_free(&expected);
+    return outcome;
+}
+
+static struct outcome run_data_set(struct runner *runner, const char *data_set, struct tolerance tolerance)
+{
+    restride_status status = RESTRIDE_OK;
+    for (size_t i = 0; status == RESTRIDE_OK && i < restride_model_input_count(runner->model); i++) {
+        status = read_numbered(data_set, "input", i, &runner->inputs[i]);
+        if (status == RESTRIDE_OK)
+            status = restride_request_set_input(runner->request, i, &runner->inputs[i]);
+    }
+    struct outcome outcome = outcome_of(status == RESTRIDE_OK ? restride_request_run(runner->request) : status);
+    for (size_t i = 0; outcome.verdict == PASSED && i < restride_model_output_count(runner->model); i++)
+        outcome = check_output(runner, data_set, i, tolerance);
+    return outcome;
+}
+
+/* NULL if the folder has no model. The ONNX model zoo names each after its network. */
+static char *find_model(const char *folder)
+{
+    static const char *const patterns[] = {"model.onnx", "model.xml", "*.onnx"};
+    char *model = NULL;
+    for (size_t i = 0; !model && i < COUNT_OF(patterns); i++) {
+        struct string_list paths = list_folder(folder, patterns[i]);
+        if (paths.count == 1)
+            model = format_string("%s", paths.items[0]);
+        free_listing(&paths);
+    }
+    return model;
+}
+
+static struct outcome run_case(const char *folder, const char *model, const struct string_list *data_sets,
+                               const restride_options *options)
+{
+    if (!model || !data_sets->count)
+        return (struct outcome){BROKEN, format_string("there is no %s", model ? "test_data_set_0" : "model.onnx")};
+    const struct tolerance tolerance = read_tolerance(folder);
+    struct runner runner;
+    struct outcome outcome = outcome_of(runner_open(&runner, model, options));
+    for (size_t i = 0; outcome.verdict == PASSED && i < data_sets->count; i++)
+        outcome = run_data_set(&runner, data_sets->items[i], tolerance);
+    runner_close(&runner);
+    return outcome;
+}
+
+static void record(struct tally *tally, const char *folder, struct outcome outcome)
+{
+    static const char *const words[VERDICT_COUNT] = {"PASS", "FAIL", "UNSUPPORTED", "ERROR"};
+    char *line = outcome.cause ? format_string("%s: %s", folder, outcome.cause) : format_string("%s", folder);
+    for (char *newline = strchr(line, '\n'); newline; newline = strchr(newline, '\n'))
+        *newline = ' ';
+    printf("%s ", words[outcome.verdict]);
+    print_visible(stdout, line);
+    putchar('\n');
+    fflush(stdout);
+    tally->counts[outcome.verdict]++;
+    if (outcome.verdict >= UNSUPPORTED && !tally->first_obstacle)
+        tally->first_obstacle = line;
+    else
+        free(line);
+    free(outcome.cause);
+}
+
+/* Runs the folder if it is a case, or else the cases below it. It returns how many there were. */
+static size_t run_folder(const char *folder, int depth, const restride_options *options, struct tally *tally)
+{
+    char *model = find_model(folder);
+    struct string_list data_sets = list_folder(folder, "test_data_set_*");
+    size_t found = 0;
+    if (!data_sets.count && depth < MAX_FOLDER_DEPTH) {
+        struct string_list children = list_folder(folder, "*");
+        for (size_t i = 0; i < children.count; i++)
+            found += run_folder(children.items[i], depth + 1, options, tally);
+        free_listing(&children);
+    }
+    if (!found && (model || data_sets.count)) {
+        record(tally, folder, run_case(folder, model, &data_sets, options));
+        found = 1;
+    }
+    free_listing(&data_sets);
+    free(model);
+    return found;
+}
+
+static enum exit_status test(const struct invocation *invocation)
+{
+    struct tally tally = {0};
+    for (size_t i = 0; i < invocation->operands.count; i++) {
+        const char *folder = invocation->operands.items[i];
+        if (run_folder(folder, 0, &invocation->options, &tally))
+            continue;
+        const char *cause = access(folder, R_OK) != 0 ? strerror(errno) : "no folder with a model.onnx is here";
+        record(&tally, folder, (struct outcome){BROKEN, format_string("%s", cause)});
+    }
+    const size_t *counts = tally.counts, obstacles = counts[UNSUPPORTED] + counts[BROKEN];
+    printf("%zu passed, %zu failed, %zu unsupported, %zu in error\n", counts[PASSED], counts[FAILED],
+           counts[UNSUPPORTED], counts[BROKEN]);
+    if (obstacles)
+        complain("%zu could not run%s %s", obstacles, obstacles > 1 ? "; the first is" : ":", tally.first_obstacle);
+    free(tally.first_obstacle);
+    return counts[FAILED] ? EXIT_FINDING : obstacles ? EXIT_BAD_INPUT : EXIT_OK;
+}
+
+const struct command test_command = {
+    .name = "test",
+    .operand = "DIR...",
+    .summary = "Runs folders in ONNX's backend-test layout",
+    .details = "DIR holds model.onnx and test_data_set_N/{input,output}_N.pb, or folders that do. Floats must be\n"
+               "within rtol 1e-3 and atol 1e-7, or those of a data.json; integers must be equal. The exit status is\n"
+               "1 if a result is wrong, and otherwise 2 if a model is unsupported or bad.",
+    .example = "restride test onnx/backend/test/data/node/test_split_*",
+    .compiles = true,
+    .run = test,
+};

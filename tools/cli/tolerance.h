@@ -1,0 +1,17 @@
+/* Holding a result against the expected one, as ONNX's backend tests do. */
+#ifndef TOOLS_CLI_TOLERANCE_H
+#define TOOLS_CLI_TOLERANCE_H
+
+#include "support.h"
+
+struct tolerance {
+    double relative, absolute;
+};
+
+/* ONNX's defaults, unless the folder's data.json has "rtol" or "atol". */
+struct tolerance read_tolerance(const char *folder);
+
+/* NULL if they match, or else how they differ, which free() frees. `actual` may be strided. */
+char *describe_difference(const restride_tensor *actual, const restride_tensor *expected, struct tolerance tolerance);
+
+#endif
