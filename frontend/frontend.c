@@ -1,0 +1,89 @@
+#include "frontend/frontend.h"
+
+#include "frontend/onnx/onnx.h"
+#include "frontend/summary.h"
+#include "frontend/text/parse.h"
+#include "ir/base/memory.h"
+#include "serialize/paths.h"
+
+static restride_status summarise_text_form(const struct graph *graph, struct model_summary *summary)
+{
+    summary->format = "Restride IR text";
+    FOR_EACH_NODE (node, graph)
+        TRY(summary_count_operator(summary, node_op_name(node)));
+    for (size_t i = 0; i < graph->values.count; i++)
+        if (graph->values.items[i]->constant)
+            summary->weight_bytes += graph->values.items[i]->constant->bytes;
+    return RESTRIDE_OK;
+}
+
+static restride_status text_form_import(struct byte_source *source, const struct import_options *options,
+                                        struct model_summary *summary, struct graph **graph)
+{
+    char *contents;
+    TRY(source_read_all(source, &contents));
+    struct graph *parsed = NULL;
+    const restride_status status = strlen(contents) == source_size(source)
+                                       ? graph_parse(contents, options, &parsed)
+                                       : INVALID_MODEL("it is a binary file, and not the IR's text form");
+    memory_free(contents);
+    TRY(status);
+    *graph = parsed;
+    return summarise_text_form(parsed, summary);
+}
+
+/* An importer fills the summary. It notes there what is unsupported and carries on, so that all of it is listed at
+ * once. The caller frees the graph, which may be partial. */
+static const struct format {
+    const char *ending;
+    restride_status (*import)(struct byte_source *source, const struct import_options *options,
+                              struct model_summary *summary, struct graph **graph);
+} formats[] = {
+    {".rir", text_form_import},
+    {"", onnx_import},
+};
+
+static restride_status import_file(const char *path, const struct import_options *options,
+                                   struct model_summary *summary, struct graph **graph)
+{
+    const struct format *format = formats;
+    while (!path_ends_with(path, format->ending))
+        format++;
+    struct byte_source *source;
+    TRY(source_open(path, &source));
+    const restride_status status =
+        source_size(source) ? format->import(source, options, summary, graph) : INVALID_MODEL("the file is empty");
+    source_release(source);
+    return status;
+}
+
+restride_status frontend_import(const char *path, const struct import_options *options, struct graph **graph)
+{
+    struct model_summary summary = {0};
+    *graph = NULL;
+    restride_status status = import_file(path, options, &summary, graph);
+    if (status == RESTRIDE_OK)
+        status = summary_check_supported(&summary);
+    arena_free(&summary.arena);
+    if (status != RESTRIDE_OK) {
+        graph_free(*graph);
+        *graph = NULL;
+    }
+    return path_context(path, status);
+}
+
+restride_status frontend_describe(const char *path, const struct import_options *options, struct text *text)
+{
+    struct model_summary summary = {0};
+    struct graph *graph = NULL;
+    restride_status status = import_file(path, options, &summary, &graph);
+    if (status == RESTRIDE_OK && !summary.unsupported.rows.count)
+        status = summary_take_interface(&summary, graph);
+    if (status == RESTRIDE_OK) {
+        summary_print(&summary, text);
+        status = summary_check_supported(&summary);
+    }
+    graph_free(graph);
+    arena_free(&summary.arena);
+    return path_context(path, status);
+}

@@ -1,0 +1,77 @@
+/* Convolutions and matrix products. */
+#include "frontend/onnx/node.h"
+
+#include "ir/base/element.h"
+#include "ir/base/shape.h"
+
+#include <math.h>
+
+static restride_status import_convolution(struct onnx_node *node)
+{
+    const restride_shape *weights = &node->inputs[1]->tensor.shape;
+    restride_attr kernel;
+    if (take_attr(node, "kernel_shape", RESTRIDE_ATTR_INTS, &kernel) && kernel.count && weights->rank >= 0) {
+        bool matches = kernel.count + 2 == (size_t)weights->rank;
+        for (size_t i = 0; matches && i < kernel.count; i++)
+            matches = !dims_conflict(dim_from_int(kernel.ints[i]), weights->dims[i + 2]);
+        if (!matches)
+            return INVALID_MODEL("kernel_shape does not match the weights' shape %s", shape_text(weights).chars);
+    }
+    return import_directly(node);
+}
+
+static restride_status check_gemm(const struct onnx_node *node, float alpha, float beta)
+{
+    for (size_t i = 0; i < node->input_count; i++) {
+        const int rank = node->inputs[i]->tensor.shape.rank;
+        if (rank > 2 || (i < 2 && rank >= 0 && rank != 2))
+            return INVALID_MODEL("input %zu has rank %d, but must be a matrix", i, rank);
+    }
+    if (!type_is_float(node->inputs[0]->tensor.type) && (alpha != truncf(alpha) || beta != truncf(beta)))
+        return UNSUPPORTED("integers with a fractional alpha or beta are not supported");
+    return RESTRIDE_OK;
+}
+
+/* The addend as a vector with an element for each column of the product, or NULL if it is no such thing. */
+static struct value *as_bias(struct builder *builder, struct value *addend, const struct value *b, bool transposes_b)
+{
+    const restride_shape *shape = &addend->tensor.shape;
+    if (b->tensor.shape.rank != 2 || shape->rank < 1 ||
+        shape->dims[shape->rank - 1] != b->tensor.shape.dims[transposes_b ? 0 : 1])
+        return NULL;
+    if (shape->rank == 1)
+        return addend;
+    return shape->dims[0] == 1 ? BUILD(builder, OP_SQUEEZE, addend, build_ints(builder, (int64_t[]){0}, 1)) : NULL;
+}
+
+static restride_status import_gemm(struct onnx_node *node)
+{
+    struct builder *builder = node->builder;
+    const float alpha = take_float(node, "alpha", 1);
+    const float beta = take_float(node, "beta", 1);
+    const bool transposes_a = take_int(node, "transA", 0) != 0;
+    const bool transposes_b = take_int(node, "transB", 0) != 0;
+    take_attribute(node, "broadcast");
+    TRY(check_gemm(node, alpha, beta));
+
+    struct value *a = transposes_a ? BUILD(builder, OP_TRANSPOSE, node->inputs[0]) : node->inputs[0];
+    struct value *b = node->inputs[1];
+    struct value *addend = beta == 0 ? NULL : input_or_null(node, 2);
+    struct value *bias = addend && alpha == 1 && beta == 1 ? as_bias(builder, addend, b, transposes_b) : NULL;
+    struct value *product = build_op(builder, &(struct node_spec){.op = OP_MATMUL,
+                                                                  SPEC_INPUTS(a, b, bias),
+                                                                  SPEC_ATTRS(INT_ATTR("transpose_b", transposes_b))});
+    product = build_scaled(builder, product, alpha);
+    if (!addend || bias)
+        return set_result(node, product);
+    return set_result(node, BUILD(builder, OP_ADD, product, build_scaled(builder, addend, beta)));
+}
+
+/* The limits on inputs keep out the IR's own residual and bias. */
+const struct onnx_op onnx_linear_ops[] = {
+    {"Conv", import_convolution, OP_CONV, 2, 3},
+    {"ConvTranspose", import_convolution, OP_CONV_TRANSPOSE, 2, 3},
+    {"MatMul", import_directly, OP_MATMUL, 2, 2},
+    {"Gemm", import_gemm, OP_MATMUL, 2, 3},
+    {NULL},
+};

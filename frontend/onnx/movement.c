@@ -1,0 +1,120 @@
+/* Operators that move elements, or give them another shape. */
+#include "frontend/onnx/node.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { CONCAT_NEEDS_AXIS_OPSET = 4, IMAGE_RANK = 4, BLOCKED_RANK = 6 };
+
+static restride_status import_split(struct onnx_node *node)
+{
+    const int64_t count = (int64_t)node->proto->n_outputs;
+    const int64_t stated = take_int(node, "num_outputs", count);
+    if (stated != count)
+        return INVALID_MODEL("num_outputs is %" PRId64 ", but it has %" PRId64 " outputs", stated, count);
+    return import_directly(node);
+}
+
+static restride_status import_concat(struct onnx_node *node)
+{
+    if (node->importer->opset >= CONCAT_NEEDS_AXIS_OPSET)
+        return import_directly(node);
+    return import_with_attrs(node, &(restride_attr)INT_ATTR("axis", take_int(node, "axis", 1)), 1);
+}
+
+/* What DepthToSpace and SpaceToDepth have in common. Each size is a vector of one element. */
+struct block_shuffle {
+    struct value *batch, *channels, *height, *width;
+    struct value *side, *area;
+    bool is_channel_outermost; /* among the channel, the block's row and its column */
+};
+
+static struct value *build_dim(struct builder *builder, struct value *x, int axis)
+{
+    return build_op(builder, &(struct node_spec){.op = OP_SHAPE,
+                                                 SPEC_INPUTS(x),
+                                                 SPEC_ATTRS(INT_ATTR("start", axis), INT_ATTR("end", axis + 1))});
+}
+
+static restride_status start_shuffle(struct onnx_node *node, struct block_shuffle *shuffle)
+{
+    struct builder *builder = node->builder;
+    struct value *x = node->inputs[0];
+    const int64_t side = take_int(node, "blocksize", 0);
+    const char *mode = take_text(node, "mode", "DCR");
+    TRY(builder->status);
+    if (side < 1 || side > INT32_MAX)
+        return INVALID_MODEL("blocksize cannot be %" PRId64, side);
+    if (strcmp(mode, "DCR") != 0 && strcmp(mode, "CRD") != 0)
+        return INVALID_MODEL("the attribute mode cannot be \"%s\"", mode);
+    if (x->tensor.shape.rank >= 0 && x->tensor.shape.rank != IMAGE_RANK)
+        return INVALID_MODEL("its input has rank %d, but must have rank %d", x->tensor.shape.rank, IMAGE_RANK);
+    shuffle->batch = build_dim(builder, x, 0);
+    shuffle->channels = build_dim(builder, x, 1);
+    shuffle->height = build_dim(builder, x, 2);
+    shuffle->width = build_dim(builder, x, 3);
+    shuffle->side = build_ints(builder, &side, 1);
+    shuffle->area = build_ints(builder, (int64_t[]){side * side}, 1);
+    shuffle->is_channel_outermost = strcmp(mode, "CRD") == 0;
+    return builder->status;
+}
+
+static struct value *reshape_to(struct builder *builder, struct value *x, struct value *const *dims, size_t rank)
+{
+    const struct node_spec concat = {
+        .op = OP_CONCAT, .inputs = dims, .input_count = rank, SPEC_ATTRS(INT_ATTR("axis", 0))};
+    return build_reshape(builder, x, build_op(builder, &concat));
+}
+
+static restride_status finish_shuffle(struct onnx_node *node, struct value *const *blocked_dims, const int64_t *order,
+                                      struct value *const *result_dims)
+{
+    struct builder *builder = node->builder;
+    struct value *blocked = reshape_to(builder, node->inputs[0], blocked_dims, BLOCKED_RANK);
+    struct value *moved = build_op(builder, &(struct node_spec){.op = OP_TRANSPOSE,
+                                                                SPEC_INPUTS(blocked),
+                                                                SPEC_ATTRS(INTS_ATTR("perm", order, BLOCKED_RANK))});
+    return set_result(node, reshape_to(builder, moved, result_dims, IMAGE_RANK));
+}
+
+static restride_status import_depth_to_space(struct onnx_node *node)
+{
+    struct builder *builder = node->builder;
+    struct block_shuffle in;
+    TRY(start_shuffle(node, &in));
+    struct value *channels = BUILD(builder, OP_DIV, in.channels, in.area);
+    struct value *height = BUILD(builder, OP_MUL, in.height, in.side);
+    struct value *width = BUILD(builder, OP_MUL, in.width, in.side);
+    struct value *const result[] = {in.batch, channels, height, width};
+    if (in.is_channel_outermost)
+        return finish_shuffle(node, (struct value *[]){in.batch, channels, in.side, in.side, in.height, in.width},
+                              (int64_t[]){0, 1, 4, 2, 5, 3}, result);
+    return finish_shuffle(node, (struct value *[]){in.batch, in.side, in.side, channels, in.height, in.width},
+                          (int64_t[]){0, 3, 4, 1, 5, 2}, result);
+}
+
+static restride_status import_space_to_depth(struct onnx_node *node)
+{
+    struct builder *builder = node->builder;
+    struct block_shuffle in;
+    TRY(start_shuffle(node, &in));
+    struct value *channels = BUILD(builder, OP_MUL, in.channels, in.area);
+    struct value *height = BUILD(builder, OP_DIV, in.height, in.side);
+    struct value *width = BUILD(builder, OP_DIV, in.width, in.side);
+    return finish_shuffle(node, (struct value *[]){in.batch, in.channels, height, in.side, width, in.side},
+                          in.is_channel_outermost ? (int64_t[]){0, 1, 3, 5, 2, 4} : (int64_t[]){0, 3, 5, 1, 2, 4},
+                          (struct value *[]){in.batch, channels, height, width});
+}
+
+const struct onnx_op onnx_movement_ops[] = {
+    {"Reshape", .op = OP_RESHAPE, .attrs_as_inputs = {"shape"}},
+    {"Squeeze", .op = OP_SQUEEZE, .attrs_as_inputs = {"axes"}},
+    {"Unsqueeze", .op = OP_UNSQUEEZE, .attrs_as_inputs = {"axes"}},
+    {"Slice", .op = OP_SLICE, .attrs_as_inputs = {"starts", "ends", "axes"}},
+    {"Pad", .op = OP_PAD, .attrs_as_inputs = {"pads", "value"}},
+    {"Split", import_split, OP_SPLIT, .attrs_as_inputs = {"split"}},
+    {"Concat", import_concat, OP_CONCAT},
+    {"DepthToSpace", import_depth_to_space, OP_TRANSPOSE, 1, 1},
+    {"SpaceToDepth", import_space_to_depth, OP_TRANSPOSE, 1, 1},
+    {NULL},
+};

@@ -1,0 +1,88 @@
+/* One ONNX node on its way into the IR, and the rows that say how. */
+#ifndef FRONTEND_ONNX_NODE_H
+#define FRONTEND_ONNX_NODE_H
+
+#include "frontend/builder.h"
+#include "frontend/onnx/importer.h"
+
+enum { MOST_ATTRS_AS_INPUTS = 3 };
+
+struct onnx_node {
+    struct importer *importer;
+    struct builder *builder;
+    const Onnx__Node *proto;
+    const struct onnx_op *row;
+    struct value **inputs; /* NULL for an omitted one */
+    size_t input_count;
+    struct value **outputs;       /* one for each of the proto's, to be filled */
+    const Onnx__Attribute **left; /* the attributes; NULL for those taken. Any that stays makes the node unsupported. */
+};
+
+/* An operator of the IR needs no row if it is the same in every opset. */
+struct onnx_op {
+    const char *name; /* NULL ends a family */
+    /* It may leave a failure in the builder. NULL stands for import_directly. */
+    restride_status (*import)(struct onnx_node *node);
+    enum op op;
+    /* For an expansion: how many inputs it needs and accepts. The IR checks the others. */
+    int min_inputs, max_inputs;
+    /* The attributes that later opsets made inputs 1, 2 and so on. */
+    const char *attrs_as_inputs[MOST_ATTRS_AS_INPUTS];
+};
+
+extern const struct onnx_op onnx_elementwise_ops[], onnx_reduce_ops[], onnx_linear_ops[], onnx_normalize_ops[],
+    onnx_resize_ops[], onnx_movement_ops[], onnx_generate_ops[];
+
+/* Gives NULL for an unsupported operator. */
+restride_status onnx_find_op(struct importer *importer, const Onnx__Node *proto, const struct onnx_op **row);
+
+/* The node's name, or else its first output's. */
+const char *onnx_node_name(const Onnx__Node *proto);
+
+/* Builds the outputs from the inputs. */
+restride_status onnx_import_node(struct onnx_node *node);
+
+/* Makes the node one of the row's operator, with the attributes that the operator has. */
+restride_status import_directly(struct onnx_node *node);
+
+/* The same with more attributes, which overrule the node's own. */
+restride_status import_with_attrs(struct onnx_node *node, const restride_attr *attrs, size_t count);
+
+/* Room for MOST_ATTRS_AS_INPUTS + 1 inputs is always there. */
+void set_input(struct onnx_node *node, size_t index, struct value *value);
+
+static inline struct value *input_or_null(const struct onnx_node *node, size_t index)
+{
+    return index < node->input_count ? node->inputs[index] : NULL;
+}
+
+static inline bool output_is_wanted(const struct onnx_node *node, size_t index)
+{
+    return index < node->proto->n_outputs && node->proto->outputs[index][0];
+}
+
+/* Sets output 0, and gives the builder's status. */
+restride_status set_result(struct onnx_node *node, struct value *result);
+
+/* Fails, as unsupported, unless the value's rank is known. */
+restride_status require_rank(const struct value *value, int *rank);
+
+/* attributes.c. An attribute of the wrong kind leaves a failure in the builder. */
+
+/* NULL if it is absent. */
+const Onnx__Attribute *take_attribute(struct onnx_node *node, const char *name);
+
+/* False if it is absent. A `kind` of 0 accepts any that the IR has. */
+bool take_attr(struct onnx_node *node, const char *name, restride_attr_kind kind, restride_attr *attr);
+
+int64_t take_int(struct onnx_node *node, const char *name, int64_t fallback);
+float take_float(struct onnx_node *node, const char *name, float fallback);
+const char *take_text(struct onnx_node *node, const char *name, const char *fallback);
+
+/* Fails, as unsupported, for a kind that the IR lacks. */
+restride_status convert_attribute(struct arena *arena, const Onnx__Attribute *proto, restride_attr *attr);
+
+/* A scalar or a vector of int64 or float32; NULL for a text. */
+struct value *build_attr_value(struct builder *builder, const restride_attr *attr);
+
+#endif

@@ -1,0 +1,64 @@
+/* The reductions and the global pools. */
+#include "frontend/onnx/node.h"
+
+#include <inttypes.h>
+
+static restride_status import_reduce_l1(struct onnx_node *node)
+{
+    node->inputs[0] = BUILD(node->builder, OP_ABS, node->inputs[0]);
+    return import_directly(node);
+}
+
+static restride_status import_reduce_sum_square(struct onnx_node *node)
+{
+    node->inputs[0] = BUILD(node->builder, OP_MUL, node->inputs[0], node->inputs[0]);
+    return import_directly(node);
+}
+
+static restride_status import_reduce_log_sum(struct onnx_node *node)
+{
+    TRY(import_directly(node));
+    return set_result(node, BUILD(node->builder, OP_LOG, node->outputs[0]));
+}
+
+static struct value *reduce_spatial_axes(struct builder *builder, enum op op, struct value *x)
+{
+    return build_reduction(builder, op, x, build_axes_from(builder, x, 2));
+}
+
+static restride_status import_global_pool(struct onnx_node *node)
+{
+    return set_result(node, reduce_spatial_axes(node->builder, node->row->op, node->inputs[0]));
+}
+
+static restride_status import_global_lp_pool(struct onnx_node *node)
+{
+    struct builder *builder = node->builder;
+    struct value *x = node->inputs[0];
+    const int64_t p = take_int(node, "p", 2);
+    if (p < 1)
+        return INVALID_MODEL("p is %" PRId64 ", but must be at least 1", p);
+    if (p == 2)
+        return set_result(node, reduce_spatial_axes(builder, OP_REDUCE_L2, x));
+    struct value *magnitudes = BUILD(builder, OP_ABS, x);
+    struct value *powers = BUILD(builder, OP_POW, magnitudes, build_scalar_like(builder, x, (double)p));
+    struct value *sum = reduce_spatial_axes(builder, OP_REDUCE_SUM, powers);
+    return set_result(node, BUILD(builder, OP_POW, sum, build_scalar_like(builder, x, 1 / (double)p)));
+}
+
+const struct onnx_op onnx_reduce_ops[] = {
+    {"ReduceSum", .op = OP_REDUCE_SUM, .attrs_as_inputs = {"axes"}},
+    {"ReduceMean", .op = OP_REDUCE_MEAN, .attrs_as_inputs = {"axes"}},
+    {"ReduceMax", .op = OP_REDUCE_MAX, .attrs_as_inputs = {"axes"}},
+    {"ReduceMin", .op = OP_REDUCE_MIN, .attrs_as_inputs = {"axes"}},
+    {"ReduceProd", .op = OP_REDUCE_PROD, .attrs_as_inputs = {"axes"}},
+    {"ReduceL2", .op = OP_REDUCE_L2, .attrs_as_inputs = {"axes"}},
+    {"ReduceLogSumExp", .op = OP_REDUCE_LOG_SUM_EXP, .attrs_as_inputs = {"axes"}},
+    {"ReduceL1", import_reduce_l1, OP_REDUCE_SUM, 1, 2, {"axes"}},
+    {"ReduceSumSquare", import_reduce_sum_square, OP_REDUCE_SUM, 1, 2, {"axes"}},
+    {"ReduceLogSum", import_reduce_log_sum, OP_REDUCE_SUM, 1, 2, {"axes"}},
+    {"GlobalAveragePool", import_global_pool, OP_REDUCE_MEAN, 1, 1},
+    {"GlobalMaxPool", import_global_pool, OP_REDUCE_MAX, 1, 1},
+    {"GlobalLpPool", import_global_lp_pool, OP_REDUCE_SUM, 1, 1},
+    {NULL},
+};

@@ -1,0 +1,93 @@
+#include "serialize/onnx/tensor.h"
+
+#include "ir/base/element.h"
+#include "ir/base/shape.h"
+#include "serialize/onnx/names.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "tensors are used as they lie in their files");
+
+/* Elements of which the low bytes count. */
+struct element_list {
+    const void *items;
+    size_t count, item_bytes;
+};
+
+static struct element_list typed_list(const Onnx__Tensor *proto, restride_type type)
+{
+    switch (type) {
+    case RESTRIDE_FLOAT32:
+        return (struct element_list){proto->float_data, proto->n_float_data, sizeof(float)};
+    case RESTRIDE_FLOAT64:
+        return (struct element_list){proto->double_data, proto->n_double_data, sizeof(double)};
+    case RESTRIDE_INT64:
+        return (struct element_list){proto->int64_data, proto->n_int64_data, sizeof(int64_t)};
+    case RESTRIDE_UINT32:
+    case RESTRIDE_UINT64:
+        return (struct element_list){proto->uint64_data, proto->n_uint64_data, sizeof(uint64_t)};
+    default:
+        return (struct element_list){proto->int32_data, proto->n_int32_data, sizeof(int32_t)};
+    }
+}
+
+static bool has_raw_data(const Onnx__Tensor *proto)
+{
+    return proto->raw_data.len || proto->skipped_field == TENSOR_RAW_DATA;
+}
+
+static restride_status check_data(const struct onnx_tensor *tensor)
+{
+    const Onnx__Tensor *proto = tensor->proto;
+    if ((proto->skipped_field == TENSOR_FLOAT_DATA && tensor->type != RESTRIDE_FLOAT32) ||
+        (proto->skipped_field == TENSOR_DOUBLE_DATA && tensor->type != RESTRIDE_FLOAT64))
+        return INVALID_MODEL("it is of type %s, but holds floats of another type", type_name(tensor->type));
+    const size_t unpacked =
+        has_raw_data(proto) ? proto->raw_data.len : typed_list(proto, tensor->type).count * type_bytes(tensor->type);
+    if (proto->skipped_bytes + unpacked != tensor->bytes)
+        return INVALID_MODEL("it holds %" PRIu64 " bytes of data, but %s%s takes %zu", proto->skipped_bytes + unpacked,
+                             type_name(tensor->type), shape_text(&tensor->shape).chars, tensor->bytes);
+    return RESTRIDE_OK;
+}
+
+restride_status onnx_tensor_check(const Onnx__Tensor *proto, struct onnx_tensor *tensor)
+{
+    *tensor = (struct onnx_tensor){.proto = proto, .is_external = proto->location == ONNX__TENSOR__LOCATION__EXTERNAL};
+    TRY(onnx_element_type(proto->element_type, &tensor->type));
+    if (proto->n_dims > RESTRIDE_MAX_RANK)
+        return FAIL(RESTRIDE_LIMIT_EXCEEDED, "rank %zu is past the limit of %d", proto->n_dims, RESTRIDE_MAX_RANK);
+    for (size_t i = 0; i < proto->n_dims; i++) {
+        if (proto->dims[i] < 0)
+            return INVALID_MODEL("dim %zu is %" PRId64, i, proto->dims[i]);
+        tensor->shape.dims[tensor->shape.rank++] = proto->dims[i];
+    }
+    TRY(shape_bytes(&tensor->shape, tensor->type, &tensor->bytes));
+    return tensor->is_external ? RESTRIDE_OK : check_data(tensor);
+}
+
+static void copy_list(struct element_list list, size_t element_bytes, char *to)
+{
+    for (size_t i = 0; i < list.count; i++)
+        memcpy(to + i * element_bytes, (const char *)list.items + i * list.item_bytes, element_bytes);
+}
+
+restride_status onnx_tensor_read(const struct onnx_tensor *tensor, const struct byte_source *source, void *to)
+{
+    const Onnx__Tensor *proto = tensor->proto;
+    TRY(source_read(source, proto->skipped_offset, proto->skipped_bytes, to));
+    char *rest = (char *)to + proto->skipped_bytes;
+    if (proto->raw_data.len)
+        memcpy(rest, proto->raw_data.data, proto->raw_data.len);
+    else if (!has_raw_data(proto))
+        copy_list(typed_list(proto, tensor->type), type_bytes(tensor->type), rest);
+    normalise_bools(tensor->type, to, tensor->bytes);
+    return RESTRIDE_OK;
+}
+
+void normalise_bools(restride_type type, void *data, size_t bytes)
+{
+    uint8_t *flags = data;
+    for (size_t i = 0; type == RESTRIDE_BOOL && i < bytes; i++)
+        flags[i] = flags[i] != 0;
+}

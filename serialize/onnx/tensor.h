@@ -1,0 +1,24 @@
+/* The elements of an ONNX tensor that onnx_unpack has unpacked. */
+#ifndef SERIALIZE_ONNX_TENSOR_H
+#define SERIALIZE_ONNX_TENSOR_H
+
+#include "serialize/onnx/wire.h"
+
+struct onnx_tensor {
+    const Onnx__Tensor *proto;
+    restride_type type;
+    restride_shape shape;
+    size_t bytes;
+    bool is_external;
+};
+
+/* Checks the type, the dims and, unless it is external, that the data is all there. */
+restride_status onnx_tensor_check(const Onnx__Tensor *proto, struct onnx_tensor *tensor);
+
+/* Writes the dense elements of a tensor that is not external. `source` is what it was unpacked from. */
+restride_status onnx_tensor_read(const struct onnx_tensor *tensor, const struct byte_source *source, void *to);
+
+/* A file may hold any byte for true, and the operators count on 1. Other types stay as they are. */
+void normalise_bools(restride_type type, void *data, size_t bytes);
+
+#endif
