@@ -191,6 +191,15 @@ static restride_status report_failure(struct importer *importer, struct origin o
     return FAIL(status, "%s%s", prefix, cause);
 }
 
+/* Even a node that cannot be built may bring in a type that is unsupported too. */
+static restride_status check_unbuilt_node(struct onnx_node *node)
+{
+    const int64_t to = strcmp(node->proto->op_type, "Cast") == 0 ? take_int(node, "to", 0) : 0;
+    restride_type type;
+    const restride_status status = to > 0 ? onnx_element_type(to, &type) : RESTRIDE_OK;
+    return WITH_CONTEXT(status, "Cast");
+}
+
 static restride_status import_node(struct importer *importer, const Onnx__Node *proto)
 {
     struct builder builder = {.graph = importer->graph, .origin = {onnx_node_name(proto), proto->op_type}};
@@ -198,8 +207,10 @@ static restride_status import_node(struct importer *importer, const Onnx__Node *
     bool is_complete;
     TRY(onnx_find_op(importer, proto, &node.row));
     TRY(gather_operands(&node, &is_complete));
-    if (!node.row || !is_complete)
+    if (!node.row)
         return RESTRIDE_OK;
+    if (!is_complete)
+        return onnx_note_unsupported(importer, check_unbuilt_node(&node), builder.origin.name);
     if (!importer->opset && node.row->op != OP_CUSTOM)
         return INVALID_MODEL("it names no opset for the standard operators, and may be cut short");
     const size_t first_new_id = importer->graph->values.count;

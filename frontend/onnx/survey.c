@@ -3,7 +3,6 @@
 #include "serialize/onnx/names.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 restride_status onnx_note_unsupported(struct importer *importer, restride_status status, const char *example)
 {
@@ -91,16 +90,7 @@ static restride_status survey_operator(struct importer *importer, const Onnx__No
     TRY(summary_count_operator(importer->summary, name));
     const struct onnx_op *row;
     TRY(onnx_find_op(importer, node, &row));
-    if (!row)
-        return summary_note_unsupported(importer->summary, name, onnx_node_name(node));
-
-    for (size_t i = 0; row->op == OP_CAST && i < node->n_attributes; i++) {
-        restride_type type;
-        if (strcmp(node->attributes[i]->name, "to") == 0 &&
-            onnx_element_type(node->attributes[i]->integer, &type) == RESTRIDE_UNSUPPORTED)
-            TRY(onnx_note_unsupported(importer, RESTRIDE_UNSUPPORTED, onnx_node_name(node)));
-    }
-    return RESTRIDE_OK;
+    return row ? RESTRIDE_OK : summary_note_unsupported(importer->summary, name, onnx_node_name(node));
 }
 
 /* onnx_unpack has bounded the depth. */
