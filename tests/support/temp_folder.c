@@ -1,0 +1,45 @@
+#include "tests/support/temp_folder.h"
+
+#include "ir/base/arena.h"
+#include "tests/support/suite.h"
+
+#include <ftw.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static struct arena paths;
+static char *folder;
+
+static int remove_entry(const char *path, const struct stat *facts, int kind, struct FTW *place)
+{
+    (void)facts;
+    (void)kind;
+    (void)place;
+    return remove(path);
+}
+
+static void remove_folder(void)
+{
+    (void)nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    arena_free(&paths);
+}
+
+const char *temp_path(const char *name)
+{
+    if (!folder) {
+        const char *parent = getenv("TMPDIR");
+        folder = arena_format(&paths, "%s/restride-test-XXXXXX", parent ? parent : "/tmp");
+        REQUIRE(folder && mkdtemp(folder) && atexit(remove_folder) == 0);
+    }
+    const char *path = arena_format(&paths, "%s/%s", folder, name);
+    REQUIRE(path);
+    return path;
+}
+
+const char *temp_file(const char *name, const void *bytes, size_t count)
+{
+    const char *path = temp_path(name);
+    FILE *file = fopen(path, "wb");
+    REQUIRE(file && (!count || fwrite(bytes, 1, count, file) == count) && fclose(file) == 0);
+    return path;
+}

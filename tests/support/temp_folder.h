@@ -1,0 +1,11 @@
+/* A folder for a test program's files, which is removed when the program ends. */
+#ifndef TESTS_SUPPORT_TEMP_FOLDER_H
+#define TESTS_SUPPORT_TEMP_FOLDER_H
+
+#include <stddef.h>
+
+/* The paths last as long as the program. */
+const char *temp_path(const char *name);
+const char *temp_file(const char *name, const void *bytes, size_t count);
+
+#endif
