@@ -44,6 +44,7 @@ set_source_files_properties(runtime/library.c PROPERTIES COMPILE_DEFINITIONS RES
 set(library_objects $<TARGET_OBJECTS:restride_core>)
 
 include(cmake/generated.cmake)
+include(cmake/report_page.cmake)
 include(cmake/plugin_cpu.cmake)
 
 add_library(restride SHARED ${library_objects})

@@ -1,0 +1,17 @@
+# Joins the files of the HTML report into one page, and that into the bytes of a C array.
+function(embed_report_page)
+    set(folder ${PROJECT_SOURCE_DIR}/serialize/report/page)
+    set(generated ${PROJECT_BINARY_DIR}/generated)
+    file(GLOB parts CONFIGURE_DEPENDS RELATIVE ${folder} ${folder}/*)
+    file(READ ${folder}/page.html page)
+    foreach(part IN LISTS parts)
+        file(READ ${folder}/${part} contents)
+        string(REPLACE "{{${part}}}" "${contents}" page "${page}")
+        set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${folder}/${part})
+    endforeach()
+    string(HEX "${page}" bytes)
+    string(REGEX REPLACE "(..)" "0x\\1," bytes "${bytes}")
+    file(CONFIGURE OUTPUT ${generated}/report_page.inc CONTENT "${bytes}\n")
+endfunction()
+
+embed_report_page()

@@ -1,0 +1,161 @@
+#include "serialize/report/facts.h"
+
+#include "ir/base/desc.h"
+#include "ir/base/element.h"
+#include "ir/base/shape.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+const char *shown_layout(restride_layout layout)
+{
+    return layout == RESTRIDE_LAYOUT_AUTO ? "strided" : layout_name(layout);
+}
+
+bool step_is_movement(const struct plan_step *step)
+{
+    return step->kind == STEP_REORDER || step->kind == STEP_SPLIT || step->kind == STEP_CONCAT;
+}
+
+bool step_is_copy(const struct plan_step *step)
+{
+    return step->executed && step_is_movement(step);
+}
+
+const char *step_role(const struct plan_step *step)
+{
+    return !step->executed ? "view" : step_is_copy(step) ? "copy" : "compute";
+}
+
+const char *tensor_name(const struct plan_tensor *tensor)
+{
+    return tensor && tensor->value && tensor->value->name ? tensor->value->name : "";
+}
+
+size_t step_vertex(const struct plan *plan, size_t step)
+{
+    return plan->graph->inputs.count + step;
+}
+
+size_t output_vertex(const struct plan *plan, size_t output)
+{
+    return step_vertex(plan, plan->steps.count) + output;
+}
+
+size_t source_vertex(const struct plan *plan, const struct plan_tensor *tensor)
+{
+    if (tensor->producer != NO_STEP)
+        return step_vertex(plan, tensor->producer);
+    const bool is_input =
+        tensor->buffer < plan->buffers.count && plan->buffers.items[tensor->buffer].kind == BUFFER_INPUT;
+    return is_input ? plan->buffers.items[tensor->buffer].index : NO_VERTEX;
+}
+
+static struct movement_totals *totals_of_kind(struct plan_totals *totals, const struct plan_step *step)
+{
+    return step->kind == STEP_REORDER ? &totals->reorders
+           : step->kind == STEP_SPLIT ? &totals->splits
+                                      : &totals->concats;
+}
+
+static void add_movement(struct movement_totals *totals, const struct plan_step *step)
+{
+    totals->steps++;
+    if (!step->executed)
+        return;
+    totals->executed++;
+    totals->copied_bytes += step->bytes;
+    totals->cost += step->cost;
+}
+
+struct plan_totals plan_totals(const struct plan_report *report)
+{
+    struct plan_totals totals = {0};
+    const struct plan_step *steps = report->plan->steps.items;
+    for (size_t i = 0; i < report->plan->steps.count; i++) {
+        if (steps[i].executed) {
+            totals.executed_steps++;
+            totals.cost += steps[i].cost;
+            totals.seconds += report->step_seconds ? report->step_seconds[i] : 0;
+        }
+        if (step_is_movement(&steps[i])) {
+            add_movement(totals_of_kind(&totals, &steps[i]), &steps[i]);
+            add_movement(&totals.all_movements, &steps[i]);
+        }
+    }
+    for (size_t i = 0; i < report->note_count; i++) {
+        const struct plan_note *note = &report->notes[i];
+        if (!note->is_copy && step_is_movement(&steps[note->step])) {
+            totals_of_kind(&totals, &steps[note->step])->spared_bytes += note->bytes;
+            totals.all_movements.spared_bytes += note->bytes;
+        }
+    }
+    return totals;
+}
+
+double percentage(double part, double whole)
+{
+    return whole > 0 ? 100 * part / whole : 0;
+}
+
+/* Three digits, in the unit that suits. Each unit is a thousand of the one before. */
+static void append_scaled(struct text *text, double amount, const char *const *units, size_t unit_count)
+{
+    size_t unit = 0;
+    for (; fabs(amount) >= 999.5 && unit + 1 < unit_count; unit++)
+        amount /= 1000;
+    const int decimals = unit == 0 || fabs(amount) >= 99.95 ? 0 : fabs(amount) >= 9.995 ? 1 : 2;
+    text_format(text, "%.*f %s", decimals, amount, units[unit]);
+}
+
+void append_bytes(struct text *text, size_t bytes)
+{
+    static const char *const units[] = {"B", "kB", "MB", "GB", "TB"};
+    append_scaled(text, (double)bytes, units, COUNT_OF(units));
+}
+
+void append_time(struct text *text, double nanoseconds)
+{
+    static const char *const units[] = {"ns", "us", "ms", "s"};
+    append_scaled(text, nanoseconds, units, COUNT_OF(units));
+}
+
+void append_count(struct text *text, size_t count, const char *noun)
+{
+    text_format(text, "%zu %s%s", count, noun, count == 1 ? "" : "s");
+}
+
+void append_tensor_type(struct text *text, const struct plan_tensor *tensor)
+{
+    const restride_desc *desc = &tensor->desc;
+    text_format(text, "%s%s", type_name(desc->type), shape_text(&desc->shape).chars);
+    if (tensor->layout != RESTRIDE_LAYOUT_AUTO) {
+        const restride_desc dense = desc_dense(desc->type, &desc->shape, tensor->layout);
+        if (desc_equal(desc, &dense))
+            return;
+    }
+    for (int axis = 0; axis < desc->shape.rank; axis++)
+        text_format(text, "%s%" PRId64, axis ? "," : " strides ", desc->strides[axis]);
+}
+
+void append_sources(struct text *text, const struct plan_step *step, const char *separator, enum escaping escaping)
+{
+    const char *before = "";
+    for (size_t i = 0; i < step->node_count; i++) {
+        for (size_t j = 0; j < step->nodes[i]->origins.count; j++) {
+            text_append(text, before);
+            append_escaped(text, step->nodes[i]->origins.items[j].name, escaping);
+            before = separator;
+        }
+    }
+}
+
+void append_heading(struct text *text, const struct plan_report *report)
+{
+    append_escaped(text, report->model_name, ESCAPE_PLAIN);
+    text_append(text, " on ");
+    append_escaped(text, report->device.name, ESCAPE_PLAIN);
+    text_format(text, " (%s, ", report->device.isa);
+    append_count(text, (size_t)report->device.threads, "thread");
+    text_append(text, ")\n");
+}
