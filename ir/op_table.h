@@ -22,7 +22,7 @@
     X(CONV, conv) X(CONV_TRANSPOSE, conv_transpose) X(MATMUL, matmul) X(MAX_POOL, max_pool) \
     X(AVERAGE_POOL, average_pool) X(BATCH_NORM, batch_norm) X(LAYER_NORM, layer_norm) X(LRN, lrn) \
     X(SOFTMAX, softmax) X(LOG_SOFTMAX, log_softmax) X(RESIZE, resize) \
-    /* ops/reshape.c, ops/movement.c, ops/gather.c */ \
+    /* ops/reshape.c, ops/slice.c, ops/movement.c, ops/pad.c, ops/gather.c */ \
     X(IDENTITY, identity) X(RESHAPE, reshape) X(FLATTEN, flatten) X(SQUEEZE, squeeze) X(UNSQUEEZE, unsqueeze) \
     X(TRANSPOSE, transpose) X(SLICE, slice) X(SPLIT, split) X(CONCAT, concat) X(EXPAND, expand) X(TILE, tile) \
     X(PAD, pad) X(GATHER, gather) X(GATHER_ELEMENTS, gather_elements) X(GATHER_ND, gather_nd) \

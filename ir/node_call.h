@@ -1,0 +1,12 @@
+/* A node as a call of its operator, with outputs of its own, so that the graph stays as it is. */
+#ifndef IR_NODE_CALL_H
+#define IR_NODE_CALL_H
+
+#include "ir/graph.h"
+
+/* The inputs are the items of `tensors` at the values' ids, or with NULL the values' own. The call and its zeroed
+ * outputs are one block, which memory_free frees. */
+restride_status node_call_create(const struct graph *graph, const struct node *node, const struct tensor *tensors,
+                                 struct op_call **call);
+
+#endif

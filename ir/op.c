@@ -1,0 +1,75 @@
+#include "ir/op.h"
+
+#include "ir/base/shape.h"
+#include "ir/ops/definitions.h"
+
+#include <string.h>
+
+#define DEFINITION_ROW(upper, lower) &lower##_op,
+static const struct op_def *const definitions[OP_COUNT] = {FOR_EACH_OP(DEFINITION_ROW)};
+
+const struct op_def *op_def(enum op op)
+{
+    return definitions[op];
+}
+
+enum op op_named(const char *name)
+{
+    for (enum op op = 0; op < OP_COUNT; op++)
+        if (definitions[op]->name[0] == name[0] && strcmp(definitions[op]->name, name) == 0)
+            return op;
+    return OP_COUNT;
+}
+
+static bool ranks_are_known(const struct op_call *call)
+{
+    for (size_t i = 0; i < call->input_count; i++)
+        if (call->inputs[i] && call->inputs[i]->shape.rank < 0)
+            return false;
+    return true;
+}
+
+static restride_status check_output(const struct op_call *call, size_t index)
+{
+    const struct tensor *output = call->outputs[index];
+    size_t bytes;
+    if (shape_is_static(&output->shape))
+        return shape_bytes(&output->shape, output->type, &bytes);
+    for (int axis = 0; axis < output->shape.rank; axis++)
+        if (output->shape.dims[axis] < 0 && dim_is_integer(output->shape.dims[axis]))
+            return INVALID_MODEL("axis %d of output %zu would have a negative size", axis, index);
+    if (call->symbol_values)
+        return INVALID_MODEL("the shape %s of output %zu is too large, or depends on data that is not known",
+                             shape_text(&output->shape).chars, index);
+    return RESTRIDE_OK;
+}
+
+static restride_status infer_outputs(const struct op_call *call)
+{
+    const struct op_def *def = definitions[call->op];
+    for (size_t i = 0; i < call->output_count; i++)
+        if (call->outputs[i])
+            call->outputs[i]->shape.rank = -1;
+    TRY(def->infer_types(call));
+    if (ranks_are_known(call))
+        TRY(def->infer_shapes(call));
+    for (size_t i = 0; i < call->output_count; i++)
+        if (call->outputs[i])
+            TRY(check_output(call, i));
+    return RESTRIDE_OK;
+}
+
+restride_status op_infer(const struct op_call *call)
+{
+    const restride_status status = infer_outputs(call);
+    /* The model passed these rules when it was loaded, so a failure while binding is down to the inputs. */
+    return status == RESTRIDE_INVALID_MODEL && call->symbol_values ? RESTRIDE_INVALID_ARGUMENT : status;
+}
+
+restride_status op_evaluate(const struct op_call *call)
+{
+    for (size_t i = 0; i < call->output_count; i++)
+        if (call->outputs[i] && shape_count(&call->outputs[i]->shape))
+            return definitions[call->op]->reference(call);
+    return RESTRIDE_OK;
+}

@@ -1,0 +1,150 @@
+/* Operators that pick elements of input 0 by the indices in input 1. */
+#include "ir/ops/elements.h"
+#include "ir/ops/rules.h"
+#include "ir/ops/walk.h"
+
+static restride_status read_index(const struct op_call *call, int64_t position, int axis, int64_t *index)
+{
+    const int64_t size = call->inputs[0]->shape.dims[axis];
+    const int64_t given = dim_at(call->inputs[1], position);
+    if (given < -size || given >= size)
+        return INVALID_ARGUMENT("the index %" PRId64 " is out of range for axis %d, which has %" PRId64, given, axis,
+                                size);
+    *index = given < 0 ? given + size : given;
+    return RESTRIDE_OK;
+}
+
+static void append_dims(restride_shape *to, const restride_shape *from, int first, int end)
+{
+    for (int axis = first; axis < end; axis++)
+        to->dims[to->rank++] = from->dims[axis];
+}
+
+static restride_status gather_shapes(const struct op_call *call)
+{
+    const restride_shape *data = &call->inputs[0]->shape;
+    const restride_shape *indices = &call->inputs[1]->shape;
+    restride_shape *output = &call->outputs[0]->shape;
+    int axis;
+    TRY(resolve_axis_attr(call, data->rank, &axis));
+    TRY(set_unknown_dims(output, data->rank - 1 + indices->rank));
+    output->rank = 0;
+    append_dims(output, data, 0, axis);
+    append_dims(output, indices, 0, indices->rank);
+    append_dims(output, data, axis + 1, data->rank);
+    return RESTRIDE_OK;
+}
+
+static restride_status gather_reference(const struct op_call *call)
+{
+    const struct tensor *data = call->inputs[0];
+    const int axis = attr_axis(call->attrs, "axis", data->shape.rank);
+    const struct lanes lanes = lanes_along(&data->shape, axis);
+    const int64_t count = tensor_count(call->inputs[1]);
+    for (int64_t outer = 0; outer < lanes.outer; outer++)
+        for (int64_t i = 0; i < count; i++) {
+            int64_t index;
+            TRY(read_index(call, i, axis, &index));
+            copy_elements(call->outputs[0], (outer * count + i) * lanes.inner, data,
+                          (outer * lanes.size + index) * lanes.inner, lanes.inner);
+        }
+    return RESTRIDE_OK;
+}
+
+static const struct attr_schema gather_attrs[] = {INT_SCHEMA("axis", 0)};
+
+const struct op_def gather_op = {"Gather", ARITY(2, 2), ATTRS(gather_attrs),
+                                 RULES(types_data_and_integers, gather_shapes, gather_reference),
+                                 .infer_elements = elements_by_moving};
+
+static restride_status gather_elements_shapes(const struct op_call *call)
+{
+    const restride_shape *data = &call->inputs[0]->shape;
+    const restride_shape *indices = &call->inputs[1]->shape;
+    int along;
+    TRY(resolve_axis_attr(call, data->rank, &along));
+    if (indices->rank != data->rank)
+        return INVALID_MODEL("the indices have rank %d, but the data has rank %d", indices->rank, data->rank);
+    for (int axis = 0; axis < data->rank; axis++)
+        if (axis != along && data->dims[axis] >= 0 && indices->dims[axis] > data->dims[axis])
+            return INVALID_MODEL("the indices %s reach past the data %s on axis %d", shape_text(indices).chars,
+                                 shape_text(data).chars, axis);
+    call->outputs[0]->shape = *indices;
+    return RESTRIDE_OK;
+}
+
+static restride_status gather_elements_reference(const struct op_call *call)
+{
+    const struct tensor *data = call->inputs[0];
+    const int along = attr_axis(call->attrs, "axis", data->shape.rank);
+    const int64_t stride = lanes_along(&data->shape, along).inner;
+    struct walk_axis axes[RESTRIDE_MAX_RANK];
+    broadcast_axes(&call->outputs[0]->shape, call->inputs, 1, axes);
+    axes[along].strides[0] = 0;
+    struct walk walk;
+    for (walk_start(&walk, axes, data->shape.rank); walk.has_row; walk_next(&walk))
+        for (int64_t i = 0; i < walk.length; i++) {
+            int64_t index;
+            TRY(read_index(call, walk.position + i, along, &index));
+            copy_elements(call->outputs[0], walk.position + i, data, walk_offset(&walk, 0, i) + index * stride, 1);
+        }
+    return RESTRIDE_OK;
+}
+
+const struct op_def gather_elements_op = {
+    "GatherElements", ARITY(2, 2), ATTRS(gather_attrs),
+    RULES(types_data_and_integers, gather_elements_shapes, gather_elements_reference)};
+
+static restride_status gather_nd_shapes(const struct op_call *call)
+{
+    const restride_shape *data = &call->inputs[0]->shape;
+    const restride_shape *indices = &call->inputs[1]->shape;
+    const int64_t batch_rank = attr_int(call->attrs, "batch_dims");
+    if (batch_rank < 0 || batch_rank >= data->rank || batch_rank >= indices->rank)
+        return INVALID_MODEL("batch_dims is %" PRId64 ", but must be below the ranks %d and %d of the inputs",
+                             batch_rank, data->rank, indices->rank);
+    for (int axis = 0; axis < batch_rank; axis++)
+        if (dims_conflict(data->dims[axis], indices->dims[axis]))
+            return INVALID_MODEL("the data %s and the indices %s differ on the batch axis %d", shape_text(data).chars,
+                                 shape_text(indices).chars, axis);
+    const int64_t depth = indices->dims[indices->rank - 1];
+    if (!dim_is_integer(depth))
+        return RESTRIDE_OK;
+    if (depth > data->rank - batch_rank)
+        return INVALID_MODEL("each index has %" PRId64 " items, but the data has only %" PRId64 " axes to index", depth,
+                             data->rank - batch_rank);
+    restride_shape *output = &call->outputs[0]->shape;
+    TRY(set_unknown_dims(output, indices->rank - 1 + data->rank - batch_rank - depth));
+    output->rank = 0;
+    append_dims(output, indices, 0, indices->rank - 1);
+    append_dims(output, data, (int)(batch_rank + depth), data->rank);
+    return RESTRIDE_OK;
+}
+
+static restride_status gather_nd_reference(const struct op_call *call)
+{
+    const struct tensor *data = call->inputs[0];
+    const restride_shape *indices = &call->inputs[1]->shape;
+    const int batch_rank = (int)attr_int(call->attrs, "batch_dims");
+    const int end_axis = batch_rank + (int)indices->dims[indices->rank - 1];
+    const int64_t batch_count = shape_product(indices, 0, batch_rank);
+    const int64_t count = shape_product(indices, batch_rank, indices->rank - 1);
+    const int64_t slice = shape_product(&data->shape, end_axis, data->shape.rank);
+    int64_t position = 0;
+    for (int64_t batch = 0; batch < batch_count; batch++)
+        for (int64_t i = 0; i < count; i++) {
+            int64_t source = batch;
+            for (int axis = batch_rank; axis < end_axis; axis++) {
+                int64_t index;
+                TRY(read_index(call, position++, axis, &index));
+                source = source * data->shape.dims[axis] + index;
+            }
+            copy_elements(call->outputs[0], (batch * count + i) * slice, data, source * slice, slice);
+        }
+    return RESTRIDE_OK;
+}
+
+static const struct attr_schema gather_nd_attrs[] = {INT_SCHEMA("batch_dims", 0)};
+
+const struct op_def gather_nd_op = {"GatherND", ARITY(2, 2), ATTRS(gather_nd_attrs),
+                                    RULES(types_data_and_integers, gather_nd_shapes, gather_nd_reference)};

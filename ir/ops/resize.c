@@ -1,0 +1,261 @@
+/* Resize. Its inputs are x, roi?, scales?, sizes?. */
+#include "ir/base/resize_coordinates.h"
+#include "ir/base/sizes.h"
+#include "ir/ops/rules.h"
+
+enum { ROI = 1, SCALES, SIZES };
+
+static restride_status resize_types(const struct op_call *call)
+{
+    if (attr_int(call->attrs, "mode") != RESIZE_NEAREST)
+        TRY(require_class(call, 0, NUMBERS));
+    TRY(require_class(call, ROI, FLOATS));
+    TRY(require_class(call, SCALES, FLOATS));
+    call->outputs[0]->type = call->inputs[0]->type;
+    return require_class(call, SIZES, INTEGERS);
+}
+
+/* An empty tensor counts as omitted. */
+static const struct tensor *given_input(const struct op_call *call, size_t index)
+{
+    const struct tensor *input = call_input(call, index);
+    return input && !(input->shape.rank == 1 && input->shape.dims[0] == 0) ? input : NULL;
+}
+
+static restride_status check_length(const struct tensor *input, int64_t count, const char *role)
+{
+    if (input && shapes_conflict(&input->shape, &(restride_shape){1, {count}}))
+        return INVALID_MODEL("%s must have %" PRId64 " items, not the shape %s", role, count,
+                             shape_text(&input->shape).chars);
+    return RESTRIDE_OK;
+}
+
+static restride_status check_operands(const struct op_call *call, int count)
+{
+    const struct tensor *scales = given_input(call, SCALES);
+    const struct tensor *sizes = given_input(call, SIZES);
+    TRY(check_length(scales, count, "the scales"));
+    TRY(check_length(sizes, count, "the sizes"));
+    if (attr_int(call->attrs, "coordinate_transformation_mode") == RESIZE_TF_CROP_AND_RESIZE)
+        TRY(check_length(given_input(call, ROI), 2 * (int64_t)count, "the roi"));
+    const bool has_both = scales && sizes && shape_is_static(&scales->shape) && shape_is_static(&sizes->shape);
+    if (has_both || (!scales && !sizes))
+        return INVALID_MODEL("it must have either scales or sizes, but has %s", has_both ? "both" : "neither");
+    for (int i = 0; scales && scales->data && i < count; i++)
+        if (!(real_at(scales, i) > 0 && isfinite(real_at(scales, i))))
+            return INVALID_MODEL("scale %d must be positive and finite", i);
+    for (int i = 0; sizes && i < count; i++)
+        if (dim_is_integer(dim_at(sizes, i)) && dim_at(sizes, i) < 0)
+            return INVALID_MODEL("size %d is %" PRId64 ", but must not be negative", i, dim_at(sizes, i));
+    return RESTRIDE_OK;
+}
+
+static struct resize_operand operand_of(const struct tensor *input)
+{
+    if (!input || !input->data)
+        return (struct resize_operand){0};
+    return (struct resize_operand){input->type, input->data, tensor_count(input)};
+}
+
+/* False unless the shape of x and the scales or sizes are known. */
+static bool resolve(const struct op_call *call, struct resize_axis *axes)
+{
+    struct resize_operands operands = {operand_of(call_input(call, ROI)), operand_of(call_input(call, SCALES))};
+    struct dim_list sizes;
+    if (read_dim_list(call, SIZES, "the sizes", &sizes) == RESTRIDE_OK && sizes.is_known)
+        operands.sizes = (struct resize_operand){RESTRIDE_INT64, sizes.items, sizes.count};
+    if (!shape_is_static(&call->inputs[0]->shape) || (!operands.scales.count && !operands.sizes.count))
+        return false;
+    resize_axes_of(call->attrs, &call->inputs[0]->shape, &operands, axes);
+    return true;
+}
+
+static int64_t scaled_dim(struct dim_table *table, int64_t dim, double scale)
+{
+    if (dim_is_integer(dim))
+        return resize_scaled_size(dim, scale);
+    /* Only a scale with few binary digits multiplies every size without rounding. */
+    const double quarters = scale * 4;
+    if (quarters != floor(quarters) || quarters > INT32_MAX)
+        return DIM_UNKNOWN;
+    return dim_floor_div(table, dim_mul(table, dim, (int64_t)quarters), 4);
+}
+
+static int64_t symbolic_size(const struct op_call *call, int64_t dim, int index)
+{
+    const struct tensor *scales = given_input(call, SCALES);
+    if (scales)
+        return scales->data ? scaled_dim(call->dims, dim, real_at(scales, index)) : DIM_UNKNOWN;
+    const bool stretches = attr_int(call->attrs, "keep_aspect_ratio_policy") == RESIZE_STRETCH;
+    return stretches ? dim_at(call->inputs[SIZES], index) : DIM_UNKNOWN;
+}
+
+static restride_status resize_shapes(const struct op_call *call)
+{
+    const restride_shape *input = &call->inputs[0]->shape;
+    const restride_attr *listed = attr_named(call->attrs, "axes");
+    const int count = listed->count ? (int)listed->count : input->rank;
+    int resized[RESTRIDE_MAX_RANK] = {0};
+    unsigned mask;
+    TRY(require_rank(call->inputs[0], 1, "the input"));
+    TRY(resolve_axes(listed->ints, listed->count, input->rank, resized, &mask));
+    TRY(check_operands(call, count));
+
+    struct resize_axis axes[RESTRIDE_MAX_RANK];
+    const bool is_resolved = resolve(call, axes);
+    restride_shape *output = &call->outputs[0]->shape;
+    *output = *input;
+    for (int i = 0; i < count; i++) {
+        const int axis = listed->count ? resized[i] : i;
+        output->dims[axis] = is_resolved ? axes[axis].output : symbolic_size(call, input->dims[axis], i);
+        if (input->dims[axis] == 0 && output->dims[axis] > 0)
+            return INVALID_MODEL("axis %d is empty, so it cannot grow to %" PRId64, axis, output->dims[axis]);
+    }
+    return RESTRIDE_OK;
+}
+
+/* Where the current output lies along one axis. */
+struct sample {
+    int64_t first, last; /* the taps, which may lie outside the input */
+    double source;
+    double sharpness; /* below 1 when antialiasing widens the filter */
+    double total;     /* of the taps' weights */
+    bool is_outside;
+};
+
+struct resampler {
+    const struct tensor *input;
+    enum resize_mode mode;
+    bool antialias, exclude_outside;
+    double cubic_a;
+    struct resize_axis axes[RESTRIDE_MAX_RANK];
+    struct sample samples[RESTRIDE_MAX_RANK];
+};
+
+static double tap_weight(const struct resampler *resampler, const struct sample *sample, int64_t tap)
+{
+    const double x = fabs((double)tap - sample->source) * sample->sharpness;
+    if (resampler->mode != RESIZE_CUBIC)
+        return fmax(0, 1 - x);
+    const double a = resampler->cubic_a;
+    if (x <= 1)
+        return ((a + 2) * x - (a + 3)) * x * x + 1;
+    return x < 2 ? a * (((x - 5) * x + 8) * x - 4) : 0;
+}
+
+static struct sample sample_at(const struct resampler *resampler, const struct resize_axis *axis, int64_t output)
+{
+    const double source = resize_source(axis, output);
+    if (resize_extrapolates(axis, source))
+        return (struct sample){.is_outside = true};
+    if (resampler->mode == RESIZE_NEAREST || resize_axis_is_identity(axis)) {
+        const int64_t nearest = resize_nearest(axis, output);
+        return (struct sample){nearest, nearest, (double)nearest, 1, 1};
+    }
+    struct sample sample = {.source = source, .sharpness = resampler->antialias ? fmin(1, resize_scale(axis)) : 1};
+    const double radius = (resampler->mode == RESIZE_CUBIC ? 2 : 1) / sample.sharpness;
+    sample.first = (int64_t)floor(source - radius) + 1;
+    sample.last = (int64_t)ceil(source + radius) - 1;
+    if (resampler->exclude_outside) {
+        sample.first = clamp_i64(sample.first, 0, axis->input - 1);
+        sample.last = clamp_i64(sample.last, 0, axis->input - 1);
+    }
+    for (int64_t tap = sample.first; tap <= sample.last; tap++)
+        sample.total += tap_weight(resampler, &sample, tap);
+    return sample;
+}
+
+/* Interpolates along `axis` and those after it, in the slice that `outer` counts in row-major order. */
+static double interpolate(const struct resampler *resampler, int axis, int64_t outer)
+{
+    if (axis == resampler->input->shape.rank)
+        return real_at(resampler->input, outer);
+    const struct sample *sample = &resampler->samples[axis];
+    const int64_t size = resampler->axes[axis].input;
+    if (sample->first == sample->last)
+        return interpolate(resampler, axis + 1, outer * size + clamp_i64(sample->first, 0, size - 1));
+    double sum = 0;
+    for (int64_t tap = sample->first; tap <= sample->last; tap++)
+        sum += tap_weight(resampler, sample, tap) *
+               interpolate(resampler, axis + 1, outer * size + clamp_i64(tap, 0, size - 1));
+    return sum / sample->total;
+}
+
+/* Integers are rounded and saturated, since a cubic filter overshoots. */
+static void store_rounded(const struct tensor *y, int64_t position, double value)
+{
+    if (type_is_float(y->type)) {
+        set_real(y, position, value);
+        return;
+    }
+    const double highest = y->type == RESTRIDE_UINT64 ? 0x1p64 : (double)type_highest(y->type);
+    if (value >= highest)
+        set_integer(y, position, type_highest(y->type));
+    else
+        set_real(y, position, fmax(nearbyint(value), (double)type_lowest(y->type)));
+}
+
+static void store_output(const struct resampler *resampler, const struct tensor *y, int64_t position,
+                         double extrapolation)
+{
+    int64_t nearest = 0;
+    for (int axis = 0; axis < y->shape.rank; axis++) {
+        if (resampler->samples[axis].is_outside) {
+            store_rounded(y, position, extrapolation);
+            return;
+        }
+        nearest = nearest * resampler->axes[axis].input + resampler->samples[axis].first;
+    }
+    if (resampler->mode == RESIZE_NEAREST)
+        copy_elements(y, position, resampler->input, nearest, 1);
+    else
+        store_rounded(y, position, interpolate(resampler, 0, 0));
+}
+
+static restride_status resize_reference(const struct op_call *call)
+{
+    struct resampler resampler = {.input = call->inputs[0],
+                                  .mode = (enum resize_mode)attr_int(call->attrs, "mode"),
+                                  .antialias = attr_int(call->attrs, "antialias") != 0,
+                                  .exclude_outside = attr_int(call->attrs, "exclude_outside") != 0,
+                                  .cubic_a = attr_float(call->attrs, "cubic_coeff_a")};
+    if (!resolve(call, resampler.axes))
+        return INTERNAL_ERROR("the scales or sizes have no data");
+    const double extrapolation = attr_float(call->attrs, "extrapolation_value");
+    const struct tensor *y = call->outputs[0];
+    int64_t index[RESTRIDE_MAX_RANK] = {0};
+    int64_t position = 0;
+    do {
+        /* An axis has moved only if all after it are back at 0. */
+        for (int axis = y->shape.rank - 1; axis >= 0; axis--) {
+            resampler.samples[axis] = sample_at(&resampler, &resampler.axes[axis], index[axis]);
+            if (index[axis])
+                break;
+        }
+        store_output(&resampler, y, position++, extrapolation);
+    } while (shape_next_index(&y->shape, index));
+    return RESTRIDE_OK;
+}
+
+static const char *const modes[] = {"nearest", "linear", "cubic", NULL};
+static const char *const transforms[] = {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",   "align_corners",
+                                         "asymmetric", "tf_crop_and_resize",   "tf_half_pixel_for_nn", NULL};
+static const char *const roundings[] = {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil", NULL};
+static const char *const policies[] = {"stretch", "not_larger", "not_smaller", NULL};
+
+static const struct attr_schema resize_attrs[] = {
+    CHOICE_SCHEMA("mode", modes),
+    CHOICE_SCHEMA("coordinate_transformation_mode", transforms),
+    CHOICE_SCHEMA("nearest_mode", roundings),
+    CHOICE_SCHEMA("keep_aspect_ratio_policy", policies),
+    INTS_SCHEMA("axes"),
+    INT_SCHEMA("antialias", 0),
+    INT_SCHEMA("exclude_outside", 0),
+    FLOAT_SCHEMA("cubic_coeff_a", -0.75F),
+    FLOAT_SCHEMA("extrapolation_value", 0),
+};
+
+/* The roi counts as deciding the shape, so that kernels know it while planning. */
+const struct op_def resize_op = {"Resize", ARITY(1, 4),
+                                 .shape_inputs = INPUT_BIT(ROI) | INPUT_BIT(SCALES) | INPUT_BIT(SIZES),
+                                 ATTRS(resize_attrs), RULES(resize_types, resize_shapes, resize_reference)};

@@ -1,0 +1,142 @@
+/* Functions of one element, and Cast. */
+#include "ir/ops/elements.h"
+#include "ir/ops/rules.h"
+
+static double negated(double x)
+{
+    return -x;
+}
+
+static double sign_of(double x)
+{
+    return isnan(x) ? x : (double)((x > 0) - (x < 0));
+}
+
+static double reciprocal_of(double x)
+{
+    return 1 / x;
+}
+
+static double is_zero(double x)
+{
+    return x == 0;
+}
+
+static double is_nan(double x)
+{
+    return isnan(x) != 0;
+}
+
+static double (*const functions[OP_COUNT])(double) = {
+    [OP_ABS] = fabs,    [OP_NEG] = negated,     [OP_SIGN] = sign_of,  [OP_CEIL] = ceil,
+    [OP_FLOOR] = floor, [OP_ROUND] = nearbyint, [OP_SQRT] = sqrt,     [OP_RECIPROCAL] = reciprocal_of,
+    [OP_EXP] = exp,     [OP_LOG] = log,         [OP_ERF] = erf,       [OP_SIN] = sin,
+    [OP_COS] = cos,     [OP_NOT] = is_zero,     [OP_IS_NAN] = is_nan,
+};
+
+static restride_status map_reals(const struct op_call *call)
+{
+    double (*const function)(double) = functions[call->op];
+    const int64_t count = tensor_count(call->outputs[0]);
+    for (int64_t i = 0; i < count; i++)
+        set_real(call->outputs[0], i, function(real_at(call->inputs[0], i)));
+    return RESTRIDE_OK;
+}
+
+/* For the operators that keep an integer or negate it, which a double could not do at full width. */
+static restride_status map_exactly(const struct op_call *call)
+{
+    const struct tensor *x = call->inputs[0];
+    if (type_is_float(x->type))
+        return map_reals(call);
+    const bool drops_sign = call->op == OP_ABS && type_is_signed_integer(x->type);
+    const int64_t count = tensor_count(x);
+    for (int64_t i = 0; i < count; i++) {
+        const int64_t value = integer_at(x, i);
+        const bool negates = call->op == OP_NEG || (drops_sign && value < 0);
+        set_integer(call->outputs[0], i, negates ? wrapping_sub(0, value) : value);
+    }
+    return RESTRIDE_OK;
+}
+
+static bool neg_elements(const struct op_call *call, int64_t *elements)
+{
+    for (int64_t i = 0; i < tensor_count(call->outputs[0]); i++)
+        elements[i] = dim_sub(call->dims, 0, element_of(call->inputs[0], i));
+    return true;
+}
+
+static restride_status is_nan_types(const struct op_call *call)
+{
+    call->outputs[0]->type = RESTRIDE_BOOL;
+    return require_class(call, 0, FLOATS);
+}
+
+#define UNARY(name_, traits_, types_, reference_)                                                                      \
+    .name = (name_), .traits = TRAIT_ELEMENTWISE | (traits_), ARITY(1, 1),                                             \
+    RULES(types_, shape_of_first_input, reference_)
+
+/* Abs is not TRAIT_NON_NEGATIVE, since the lowest integer wraps to itself. */
+const struct op_def abs_op = {UNARY("Abs", 0, types_all_numbers, map_exactly)};
+const struct op_def neg_op = {UNARY("Neg", 0, types_all_numbers, map_exactly), .infer_elements = neg_elements};
+const struct op_def sign_op = {UNARY("Sign", 0, types_all_numbers, map_reals)};
+const struct op_def ceil_op = {UNARY("Ceil", 0, types_all_numbers, map_exactly)};
+const struct op_def floor_op = {UNARY("Floor", 0, types_all_numbers, map_exactly)};
+const struct op_def round_op = {UNARY("Round", 0, types_all_numbers, map_exactly)};
+const struct op_def reciprocal_op = {UNARY("Reciprocal", 0, types_all_floats, map_reals)};
+const struct op_def sqrt_op = {UNARY("Sqrt", 0, types_all_floats, map_reals)};
+const struct op_def exp_op = {UNARY("Exp", TRAIT_NON_NEGATIVE, types_all_floats, map_reals)};
+const struct op_def log_op = {UNARY("Log", 0, types_all_floats, map_reals)};
+const struct op_def erf_op = {UNARY("Erf", 0, types_all_numbers, map_reals)};
+const struct op_def sin_op = {UNARY("Sin", 0, types_all_floats, map_reals)};
+const struct op_def cos_op = {UNARY("Cos", 0, types_all_floats, map_reals)};
+const struct op_def not_op = {UNARY("Not", 0, types_all_bools, map_reals)};
+const struct op_def is_nan_op = {UNARY("IsNaN", 0, is_nan_types, map_reals)};
+
+static restride_status cast_types(const struct op_call *call)
+{
+    const int64_t to = attr_int(call->attrs, "to");
+    if (to < 0 || to > INT32_MAX || !type_bits((restride_type)to))
+        return UNSUPPORTED("it casts to the unsupported element type %" PRId64, to);
+    call->outputs[0]->type = (restride_type)to;
+    return RESTRIDE_OK;
+}
+
+static bool cast_elements(const struct op_call *call, int64_t *elements)
+{
+    const bool to_bool = call->outputs[0]->type == RESTRIDE_BOOL;
+    for (int64_t i = 0; i < tensor_count(call->outputs[0]); i++) {
+        const int64_t dim = element_of(call->inputs[0], i);
+        elements[i] = to_bool && dim_is_integer(dim) ? dim != 0 : dim;
+    }
+    return true;
+}
+
+static void widen_float16(float *to, const uint16_t *from, int64_t count)
+{
+    for (int64_t i = 0; i < count; i++)
+        to[i] = float16_to_float(from[i]);
+}
+
+static restride_status cast_reference(const struct op_call *call)
+{
+    const struct tensor *x = call->inputs[0];
+    const struct tensor *y = call->outputs[0];
+    const int64_t count = tensor_count(y);
+    if (x->type == y->type)
+        copy_elements(y, 0, x, 0, count);
+    else if (x->type == RESTRIDE_FLOAT16 && y->type == RESTRIDE_FLOAT32)
+        widen_float16(y->data, x->data, count);
+    else if (type_is_float(x->type) || (x->type == RESTRIDE_UINT64 && type_is_float(y->type)))
+        for (int64_t i = 0; i < count; i++)
+            set_real(y, i, real_at(x, i));
+    else
+        for (int64_t i = 0; i < count; i++)
+            set_integer(y, i, integer_at(x, i));
+    return RESTRIDE_OK;
+}
+
+static const struct attr_schema cast_attrs[] = {REQUIRED_SCHEMA("to", RESTRIDE_ATTR_INT)};
+
+const struct op_def cast_op = {UNARY("Cast", 0, cast_types, cast_reference), ATTRS(cast_attrs),
+                               .infer_elements = cast_elements};
