@@ -80,6 +80,12 @@ struct value *build_trailing_axes(struct builder *builder, struct value *value, 
     return BUILD(builder, OP_UNSQUEEZE, value, build_ints(builder, axes, (size_t)count));
 }
 
+struct value *build_transpose(struct builder *builder, struct value *value, const int64_t *order, size_t rank)
+{
+    return build_op(builder, &(struct node_spec){
+                                 .op = OP_TRANSPOSE, SPEC_INPUTS(value), SPEC_ATTRS(INTS_ATTR("perm", order, rank))});
+}
+
 struct value *build_reshape(struct builder *builder, struct value *value, struct value *shape)
 {
     return build_op(builder, &(struct node_spec){

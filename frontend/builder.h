@@ -34,6 +34,8 @@ struct value *build_cast(struct builder *builder, struct value *value, restride_
 struct value *build_scaled(struct builder *builder, struct value *value, double factor);
 struct value *build_trailing_axes(struct builder *builder, struct value *value, int count);
 
+struct value *build_transpose(struct builder *builder, struct value *value, const int64_t *order, size_t rank);
+
 /* A dim of 0 in `shape` means 0. */
 struct value *build_reshape(struct builder *builder, struct value *value, struct value *shape);
 

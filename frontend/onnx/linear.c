@@ -6,6 +6,8 @@
 
 #include <math.h>
 
+enum { ANY_RANK_GEMM_OPSET = 29 };
+
 static restride_status import_convolution(struct onnx_node *node)
 {
     const restride_shape *weights = &node->inputs[1]->tensor.shape;
@@ -22,11 +24,15 @@ static restride_status import_convolution(struct onnx_node *node)
 
 static restride_status check_gemm(const struct onnx_node *node, float alpha, float beta)
 {
-    for (size_t i = 0; i < node->input_count; i++) {
-        const int rank = node->inputs[i]->tensor.shape.rank;
-        if (rank > 2 || (i < 2 && rank >= 0 && rank != 2))
-            return INVALID_MODEL("input %zu has rank %d, but must be a matrix", i, rank);
-    }
+    const int a_rank = node->inputs[0]->tensor.shape.rank;
+    const int b_rank = node->inputs[1]->tensor.shape.rank;
+    if (node->importer->opset < ANY_RANK_GEMM_OPSET && a_rank >= 0 && a_rank != 2)
+        return INVALID_MODEL("input 0 has rank %d, but must be a matrix", a_rank);
+    if (b_rank >= 0 && b_rank != 2)
+        return INVALID_MODEL("input 1 has rank %d, but must be a matrix", b_rank);
+    const struct value *addend = input_or_null(node, 2);
+    if (addend && a_rank >= 0 && addend->tensor.shape.rank > a_rank)
+        return INVALID_MODEL("input 2 has rank %d, but the product has rank %d", addend->tensor.shape.rank, a_rank);
     if (!type_is_float(node->inputs[0]->tensor.type) && (alpha != truncf(alpha) || beta != truncf(beta)))
         return UNSUPPORTED("integers with a fractional alpha or beta are not supported");
     return RESTRIDE_OK;
@@ -36,12 +42,28 @@ static restride_status check_gemm(const struct onnx_node *node, float alpha, flo
 static struct value *as_bias(struct builder *builder, struct value *addend, const struct value *b, bool transposes_b)
 {
     const restride_shape *shape = &addend->tensor.shape;
-    if (b->tensor.shape.rank != 2 || shape->rank < 1 ||
+    if (b->tensor.shape.rank != 2 || shape->rank < 1 || shape->rank > 2 ||
         shape->dims[shape->rank - 1] != b->tensor.shape.dims[transposes_b ? 0 : 1])
         return NULL;
     if (shape->rank == 1)
         return addend;
     return shape->dims[0] == 1 ? BUILD(builder, OP_SQUEEZE, addend, build_ints(builder, (int64_t[]){0}, 1)) : NULL;
+}
+
+static restride_status transpose_first_input(struct onnx_node *node)
+{
+    int rank = 2;
+    if (node->importer->opset >= ANY_RANK_GEMM_OPSET)
+        TRY(require_rank(node->inputs[0], &rank));
+    if (rank < 2)
+        return RESTRIDE_OK;
+    int64_t order[RESTRIDE_MAX_RANK];
+    for (int axis = 0; axis < rank - 2; axis++)
+        order[axis] = axis;
+    order[rank - 2] = rank - 1;
+    order[rank - 1] = rank - 2;
+    node->inputs[0] = build_transpose(node->builder, node->inputs[0], order, (size_t)rank);
+    return node->builder->status;
 }
 
 static restride_status import_gemm(struct onnx_node *node)
@@ -54,7 +76,9 @@ static restride_status import_gemm(struct onnx_node *node)
     take_attribute(node, "broadcast");
     TRY(check_gemm(node, alpha, beta));
 
-    struct value *a = transposes_a ? BUILD(builder, OP_TRANSPOSE, node->inputs[0]) : node->inputs[0];
+    if (transposes_a)
+        TRY(transpose_first_input(node));
+    struct value *a = node->inputs[0];
     struct value *b = node->inputs[1];
     struct value *addend = beta == 0 ? NULL : input_or_null(node, 2);
     struct value *bias = addend && alpha == 1 && beta == 1 ? as_bias(builder, addend, b, transposes_b) : NULL;

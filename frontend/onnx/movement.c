@@ -71,9 +71,7 @@ static restride_status finish_shuffle(struct onnx_node *node, struct value *cons
 {
     struct builder *builder = node->builder;
     struct value *blocked = reshape_to(builder, node->inputs[0], blocked_dims, BLOCKED_RANK);
-    struct value *moved = build_op(builder, &(struct node_spec){.op = OP_TRANSPOSE,
-                                                                SPEC_INPUTS(blocked),
-                                                                SPEC_ATTRS(INTS_ATTR("perm", order, BLOCKED_RANK))});
+    struct value *moved = build_transpose(builder, blocked, order, BLOCKED_RANK);
     return set_result(node, reshape_to(builder, moved, result_dims, IMAGE_RANK));
 }
 

@@ -158,10 +158,10 @@ static restride_status import_lp_norm(struct onnx_node *node)
 static restride_status import_mean_variance_norm(struct onnx_node *node)
 {
     struct builder *builder = node->builder;
-    restride_attr given;
-    struct value *axes = take_attr(node, "axes", RESTRIDE_ATTR_INTS, &given)
-                             ? build_attr_value(builder, &given)
-                             : build_ints(builder, (int64_t[]){0, 2, 3}, 3);
+    static const int64_t all_but_channels[] = {0, 2, 3};
+    restride_attr given = INTS_ATTR("axes", all_but_channels, COUNT_OF(all_but_channels));
+    take_attr(node, "axes", RESTRIDE_ATTR_INTS, &given);
+    struct value *axes = given.count ? build_attr_value(builder, &given) : build_axes_from(builder, node->inputs[0], 0);
     struct value *differences = centred(builder, widened(builder, node->inputs[0]), axes);
     struct value *deviation = BUILD(builder, OP_SQRT, mean_square(builder, differences, axes));
     struct value *epsilon = build_scalar_like(builder, deviation, take_float(node, "epsilon", 1e-9F));

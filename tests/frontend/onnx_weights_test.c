@@ -19,7 +19,8 @@ static void require_counting(struct value *value, int first, bool is_in_file)
 {
     REQUIRE(value->constant && (value->constant->source != NULL) == is_in_file);
     REQUIRE_OK(value_load(value));
-    REQUIRE(memcmp(value->tensor.data, counting() + first, BYTES) == 0);
+    for (int i = 0; i < LENGTH; i++)
+        REQUIRE(((const float *)value->tensor.data)[i] == (float)(first + i));
 }
 
 static void require_counting_output(struct bytes model, bool is_in_file)

@@ -101,8 +101,10 @@ static void a_strided_tensor_is_written_densely(void)
     enum { ROWS = 100, COLUMNS = 70 };
     static int32_t data[COLUMNS][ROWS];
     static double values[ROWS * COLUMNS];
-    for (int i = 0; i < ROWS * COLUMNS; i++)
-        values[i] = data[i % COLUMNS][ROWS - 1 - i / COLUMNS] = i;
+    for (int i = 0; i < ROWS * COLUMNS; i++) {
+        data[i % COLUMNS][ROWS - 1 - i / COLUMNS] = i;
+        values[i] = i;
+    }
     const restride_tensor view = {RESTRIDE_INT32, {2, {ROWS, COLUMNS}}, &data[0][ROWS - 1], (int64_t[]){-1, ROWS}};
     REQUIRE(restride_tensor_get(&view, 143) == 143);
     for (size_t i = 0; i < COUNT_OF(file_names); i++) {
