@@ -20,8 +20,8 @@ static restride_status import_binary(struct onnx_node *node)
     if (take_attr(node, "axis", RESTRIDE_ATTR_INT, &axis) && broadcasts) {
         int rank;
         int second_rank;
-        TRY(require_rank(node->inputs[0], &rank));
-        TRY(require_rank(node->inputs[1], &second_rank));
+        TRY(known_rank(node->inputs[0], &rank));
+        TRY(known_rank(node->inputs[1], &second_rank));
         const int64_t first = axis.integer < 0 ? axis.integer + rank : axis.integer;
         if (first < 0 || first > rank - second_rank)
             return INVALID_MODEL("an operand of rank %d does not fit at axis %" PRId64 " of one of rank %d",
@@ -37,7 +37,7 @@ static restride_status import_prelu(struct onnx_node *node)
     const restride_shape *slopes = &node->inputs[1]->tensor.shape;
     if (node->importer->opset < NUMPY_BROADCAST_OPSET && slopes->rank == 1 && slopes->dims[0] != 1) {
         int rank;
-        TRY(require_rank(node->inputs[0], &rank));
+        TRY(known_rank(node->inputs[0], &rank));
         if (rank > 2 && !dims_conflict(slopes->dims[0], node->inputs[0]->tensor.shape.dims[1]))
             node->inputs[1] = build_trailing_axes(node->builder, node->inputs[1], rank - 2);
     }

@@ -54,7 +54,7 @@ static restride_status transpose_first_input(struct onnx_node *node)
 {
     int rank = 2;
     if (node->importer->opset >= ANY_RANK_GEMM_OPSET)
-        TRY(require_rank(node->inputs[0], &rank));
+        TRY(known_rank(node->inputs[0], &rank));
     if (rank < 2)
         return RESTRIDE_OK;
     int64_t order[RESTRIDE_MAX_RANK];

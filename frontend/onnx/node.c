@@ -70,7 +70,7 @@ restride_status set_result(struct onnx_node *node, struct value *result)
     return node->builder->status;
 }
 
-restride_status require_rank(const struct value *value, int *rank)
+restride_status known_rank(const struct value *value, int *rank)
 {
     *rank = value->tensor.shape.rank;
     return *rank >= 0 ? RESTRIDE_OK : UNSUPPORTED("an input of unknown rank is not supported; give the model's shapes");

@@ -65,7 +65,7 @@ static inline bool output_is_wanted(const struct onnx_node *node, size_t index)
 restride_status set_result(struct onnx_node *node, struct value *result);
 
 /* Fails, as unsupported, unless the value's rank is known. */
-restride_status require_rank(const struct value *value, int *rank);
+restride_status known_rank(const struct value *value, int *rank);
 
 /* attributes.c. An attribute of the wrong kind leaves a failure in the builder. */
 

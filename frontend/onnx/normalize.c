@@ -56,7 +56,7 @@ static restride_status import_instance_norm(struct onnx_node *node)
 {
     struct builder *builder = node->builder;
     int rank;
-    TRY(require_rank(node->inputs[0], &rank));
+    TRY(known_rank(node->inputs[0], &rank));
     const float epsilon = take_float(node, "epsilon", default_epsilon);
     struct value *x = widened(builder, node->inputs[0]);
     struct value *scale = along_channels(builder, node->inputs[1], rank);
@@ -68,7 +68,7 @@ static restride_status import_group_norm(struct onnx_node *node)
 {
     struct builder *builder = node->builder;
     int rank;
-    TRY(require_rank(node->inputs[0], &rank));
+    TRY(known_rank(node->inputs[0], &rank));
     const float epsilon = take_float(node, "epsilon", default_epsilon);
     const int64_t groups = take_int(node, "num_groups", 0);
     TRY(builder->status);
@@ -127,7 +127,7 @@ static restride_status import_rms_norm(struct onnx_node *node)
     struct builder *builder = node->builder;
     int rank;
     int axis;
-    TRY(require_rank(node->inputs[0], &rank));
+    TRY(known_rank(node->inputs[0], &rank));
     TRY(take_axis(node, -1, rank, &axis));
     const float epsilon = take_float(node, "epsilon", default_epsilon);
     struct value *x = widened(builder, node->inputs[0]);
