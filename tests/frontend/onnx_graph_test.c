@@ -165,9 +165,16 @@ static const char *infer_like_input(const restride_custom_call *call)
     return NULL;
 }
 
+static const char *refuse_to_run(const restride_custom_call *call)
+{
+    (void)call;
+    return "importing must not run anything";
+}
+
 static void a_custom_operator_is_found_by_domain_and_name(void)
 {
-    restride_custom_op custom = {sizeof custom, "com.example", "Twist", .infer = infer_like_input};
+    restride_custom_op custom = {sizeof custom, "com.example", "Twist", .infer = infer_like_input,
+                                 .run = refuse_to_run};
     const struct import_options options = {.custom_ops = (const restride_custom_op *[]){&custom}, .custom_op_count = 1};
     const char *path = model_file(
         MODEL(MESSAGE(1, text_field(1, "x"), text_field(2, "y"), text_field(4, "Twist"),
