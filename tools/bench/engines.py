@@ -1,0 +1,167 @@
+"""The engines behind one interface. Creating one imports its library, and `load` does the rest."""
+
+import os
+import sys
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import restride_api
+
+Array = NDArray[Any]
+CACHE_LINE_BYTES = 64
+
+
+@dataclass(frozen=True)
+class Settings:
+    threads: int
+    build: Path
+    choices: restride_api.Choices = field(default_factory=restride_api.Choices)
+    default_precision: bool = False
+
+
+def aligned_copy(array: Array) -> Array:
+    """NumPy aligns to 16 bytes only, and luck would then favour one engine or another."""
+    memory = np.empty(array.nbytes + CACHE_LINE_BYTES, np.uint8)
+    start = -memory.ctypes.data % CACHE_LINE_BYTES
+    copy: Array = memory[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
+
+
+class Engine(ABC):
+    version: str
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+
+    @abstractmethod
+    def load(self, path: Path, inputs: dict[str, Array]) -> None:
+        """Compiles the model and binds the inputs, which the caller keeps alive."""
+
+    @abstractmethod
+    def bind_outputs(self, buffers: list[Array]) -> None:
+        """Has later runs write into the buffers, which the caller keeps alive."""
+
+    @abstractmethod
+    def run(self) -> float:
+        """Runs once, and gives the seconds that it took."""
+
+    @abstractmethod
+    def outputs(self) -> list[Array]: ...
+
+    def flops(self) -> float | None:
+        return None
+
+
+class Restride(Engine):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self.library = restride_api.open_library(settings.build)
+        self.version = self.library.restride_version().decode()
+
+    def load(self, path: Path, inputs: dict[str, Array]) -> None:
+        self.model = restride_api.Model(self.library, path, self.settings.threads, self.settings.choices)
+        self.model.set_inputs(inputs)
+
+    def bind_outputs(self, buffers: list[Array]) -> None:
+        if not self.settings.choices.strided_outputs:
+            self.model.bind_outputs(buffers)
+
+    def run(self) -> float:
+        start = perf_counter()
+        self.model.run()
+        return perf_counter() - start
+
+    def outputs(self) -> list[Array]:
+        return self.model.outputs()
+
+    def flops(self) -> float:
+        return float(sum(step["flops"] for step in self.model.plan()["steps"]))
+
+
+class OnnxRuntime(Engine):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+        import onnxruntime
+
+        self.api = onnxruntime
+        self.version = onnxruntime.__version__
+
+    def load(self, path: Path, inputs: dict[str, Array]) -> None:
+        options = self.api.SessionOptions()
+        options.intra_op_num_threads = self.settings.threads
+        options.graph_optimization_level = self.api.GraphOptimizationLevel.ORT_ENABLE_ALL
+        options.log_severity_level = 3
+        self.session = self.api.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+        self.binding = self.session.io_binding()
+        for name, array in inputs.items():
+            self.binding.bind_cpu_input(name, array)
+        for output in self.session.get_outputs():
+            self.binding.bind_output(output.name)
+
+    def bind_outputs(self, buffers: list[Array]) -> None:
+        for output, buffer in zip(self.session.get_outputs(), buffers, strict=True):
+            self.binding.bind_output(output.name, "cpu", 0, buffer.dtype, buffer.shape, buffer.ctypes.data)
+
+    def run(self) -> float:
+        start = perf_counter()
+        self.session.run_with_iobinding(self.binding)
+        return perf_counter() - start
+
+    def outputs(self) -> list[Array]:
+        return [np.array(output) for output in self.binding.copy_outputs_to_cpu()]
+
+
+def import_openvino() -> Any:
+    # Without its telemetry package, which this hides, OpenVINO sends nothing.
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+    import openvino
+
+    return openvino
+
+
+class OpenVino(Engine):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self.api = import_openvino()
+        self.version = self.api.__version__.split("-")[0]
+        self.core = self.api.Core()
+        self.core.get_versions("CPU")  # loads the plugin, which counts as importing
+
+    def load(self, path: Path, inputs: dict[str, Array]) -> None:
+        config = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": self.settings.threads}
+        if not self.settings.default_precision:
+            config["INFERENCE_PRECISION_HINT"] = "f32"
+        # The latency hint takes one thread for each physical core, even where that is fewer than were asked for.
+        if self.settings.threads > physical_cores():
+            config["ENABLE_HYPER_THREADING"] = True
+        self.request = self.core.compile_model(str(path), "CPU", config).create_infer_request()
+        for name, array in inputs.items():
+            self.request.set_tensor(name, self.api.Tensor(array, shared_memory=True))
+
+    def bind_outputs(self, buffers: list[Array]) -> None:
+        for index, buffer in enumerate(buffers):
+            self.request.set_output_tensor(index, self.api.Tensor(buffer, shared_memory=True))
+
+    def run(self) -> float:
+        # Its own clock leaves out the time that Python takes to wrap each output, which the others do not pay.
+        self.request.infer(share_outputs=True)
+        return float(self.request.latency) / 1e3
+
+    def outputs(self) -> list[Array]:
+        return [np.array(tensor.data) for tensor in self.request.output_tensors]
+
+
+def physical_cores() -> int:
+    files = [Path(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list") for cpu in os.sched_getaffinity(0)]
+    return len({file.read_text() if file.exists() else file for file in files})
+
+
+ENGINES: dict[str, type[Engine]] = {"restride": Restride, "onnxruntime": OnnxRuntime, "openvino": OpenVino}
