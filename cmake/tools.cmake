@@ -7,3 +7,13 @@ set_target_properties(restride_cli PROPERTIES OUTPUT_NAME restride BUILD_RPATH_U
 add_executable(restride_peak tools/bench/peak.c)
 target_compile_options(restride_peak PRIVATE -O2 -ffp-contract=fast)
 target_link_libraries(restride_peak PRIVATE Threads::Threads)
+
+add_executable(run_model examples/run_model.c)
+target_link_libraries(run_model PRIVATE restride)
+
+# An extension needs the headers, but does not link with the library.
+add_library(spatial_softmax MODULE examples/custom_op/spatial_softmax.c)
+target_include_directories(spatial_softmax PRIVATE include)
+target_link_libraries(spatial_softmax PRIVATE m)
+set_target_properties(run_model spatial_softmax PROPERTIES RUNTIME_OUTPUT_DIRECTORY examples
+                      LIBRARY_OUTPUT_DIRECTORY examples)

@@ -50,3 +50,8 @@ install_python_packages() {
     [ -x "$venv/bin/pip" ] || python3 -m venv --clear "$venv"
     "$venv/bin/pip" install --quiet --no-compile "$@"
 }
+
+# run_c_tests FOLDER [CTEST OPTION...]
+run_c_tests() {
+    (cd "$1" && ctest --parallel "$(nproc)" --output-on-failure --no-tests=error --timeout 300 "${@:2}")
+}

@@ -1,0 +1,50 @@
+"""Checks that each folder includes only the folders that it may: check_includes.py [ROOT]."""
+
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+PUBLIC = "include/restride"
+
+# Besides its own files and the public headers. A file follows the longest folder that holds it.
+MAY_INCLUDE = {
+    PUBLIC: [],
+    "ir": [],
+    "ir/base": [],
+    "serialize": ["ir"],
+    "frontend": ["ir", "serialize"],
+    "passes": ["ir"],
+    "plugin_cpu": ["ir/base"],
+    "runtime": ["ir", "serialize", "frontend", "passes", "plugin_cpu"],
+    "hosts": [],
+    "tools": [],
+    "examples": [],
+}
+
+INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
+
+
+def included_files(root: Path, source: Path) -> Iterator[tuple[int, Path]]:
+    """With their line numbers. The system's headers and generated ones are not in the tree, and are left out."""
+    for number, line in enumerate(source.read_text(encoding="utf-8").splitlines(), 1):
+        if found := INCLUDE.match(line):
+            candidates = [(folder / found[1]).resolve() for folder in (source.parent, root, root / "include")]
+            target = next((path for path in candidates if path.is_file() and path.is_relative_to(root)), None)
+            if target:
+                yield number, target.relative_to(root)
+
+
+def violations(root: Path) -> Iterator[str]:
+    for source in sorted({path for folder in MAY_INCLUDE for path in (root / folder).rglob("*.[ch]")}):
+        name = source.relative_to(root)
+        home = max(filter(name.is_relative_to, MAY_INCLUDE), key=len)
+        allowed = sorted({home, PUBLIC, *MAY_INCLUDE[home]})
+        for number, target in included_files(root, source):
+            if not any(map(target.is_relative_to, allowed)):
+                yield f"{name}:{number}: includes {target}, but {home} may include only {', '.join(allowed)}"
+
+
+if __name__ == "__main__":
+    project = Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).parent.parent
+    sys.exit("\n".join(violations(project.resolve())) or None)
