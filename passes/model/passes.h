@@ -1,0 +1,24 @@
+/* The passes that run once for each model. docs/passes.md says what each does. */
+#ifndef PASSES_MODEL_PASSES_H
+#define PASSES_MODEL_PASSES_H
+
+#include "passes/model/rewrite.h"
+
+restride_status remove_dead_nodes(struct rewriter *rewriter);
+restride_status fold_weight_transposes(struct rewriter *rewriter);
+restride_status fold_constants(struct rewriter *rewriter);
+restride_status fold_shape_arithmetic(struct rewriter *rewriter);
+restride_status merge_duplicates(struct rewriter *rewriter);
+restride_status simplify(struct rewriter *rewriter);
+restride_status recognise_layer_norm(struct rewriter *rewriter);
+restride_status recognise_activations(struct rewriter *rewriter);
+restride_status hoist_attention_scales(struct rewriter *rewriter);
+restride_status fold_channel_shuffles(struct rewriter *rewriter);
+restride_status sink_transposes(struct rewriter *rewriter);
+restride_status fold_pads(struct rewriter *rewriter);
+restride_status fold_batch_norm(struct rewriter *rewriter);
+restride_status fuse_epilogues(struct rewriter *rewriter);
+restride_status merge_sibling_matmuls(struct rewriter *rewriter);
+restride_status share_concat_prefixes(struct rewriter *rewriter);
+
+#endif

@@ -1,0 +1,137 @@
+/* (x - mean) / sqrt(mean((x - mean)^2) + epsilon), over the last axes, becomes LayerNormalization. It also takes in a
+ * scale and a bias after it, if they have one element for each position along those axes. */
+#include "ir/base/shape.h"
+#include "passes/model/match.h"
+#include "passes/model/passes.h"
+
+#include <string.h>
+
+struct layer_norm {
+    struct value *x;
+    double epsilon;
+    restride_shape normalised; /* the last dims of x */
+};
+
+/* For a private mean that keeps its dims, its input. */
+static struct value *match_mean(const struct value *value, unsigned *axes)
+{
+    const struct node *mean = private_producer_if(value, OP_REDUCE_MEAN);
+    return match_reduced_axes(mean, axes) && attr_int(mean->attrs, "keepdims") ? mean->inputs[0] : NULL;
+}
+
+/* Whether `square` is the square of `centred`, which has no use but that and the one in the quotient. */
+static bool is_square_of(const struct value *square, const struct value *centred)
+{
+    const struct node *power = private_producer_if(square, OP_POW);
+    const struct node *product = private_producer_if(square, OP_MUL);
+    if (centred->output_count || !same_shape(square, centred))
+        return false;
+    if (power)
+        return power->inputs[0] == centred && is_scalar_equal_to(power->inputs[1], 2) && centred->use_count == 2;
+    return product && product->inputs[0] == centred && product->inputs[1] == centred && centred->use_count == 3;
+}
+
+static bool match_last_axes(const restride_shape *shape, unsigned axes, restride_shape *last)
+{
+    const int count = __builtin_popcount(axes);
+    const int first = shape->rank - count;
+    if (!count || axes != ((1U << count) - 1) << first)
+        return false;
+    *last = (restride_shape){.rank = count};
+    memcpy(last->dims, shape->dims + first, (size_t)count * sizeof *last->dims);
+    size_t bytes;
+    return shape_is_static(last) && shape_bytes(last, RESTRIDE_FLOAT32, &bytes) == RESTRIDE_OK && bytes > 0;
+}
+
+static bool match_quotient(const struct value *centred, const struct value *deviation, struct layer_norm *norm)
+{
+    const struct node *difference = producer_if(centred, OP_SUB);
+    const struct node *root = private_producer_if(deviation, OP_SQRT);
+    if (!difference || !root || !is_float32(centred))
+        return false;
+    norm->x = difference->inputs[0];
+    const struct value *variance = operand_beside_scalar(private_producer_if(root->inputs[0], OP_ADD), &norm->epsilon);
+    unsigned mean_axes;
+    unsigned variance_axes;
+    return match_mean(difference->inputs[1], &mean_axes) == norm->x &&
+           is_square_of(match_mean(variance, &variance_axes), centred) && mean_axes == variance_axes &&
+           norm->epsilon >= 0 && match_last_axes(shape_of(norm->x), mean_axes, &norm->normalised);
+}
+
+/* For a private 1 / x, the x. */
+static struct value *match_reciprocal(const struct value *value)
+{
+    const struct node *reciprocal = private_producer_if(value, OP_RECIPROCAL);
+    const struct node *quotient = private_producer_if(value, OP_DIV);
+    if (reciprocal)
+        return reciprocal->inputs[0];
+    return quotient && is_scalar_equal_to(quotient->inputs[0], 1) ? quotient->inputs[1] : NULL;
+}
+
+static bool match_normalisation(const struct node *node, struct layer_norm *norm)
+{
+    if (node->op == OP_DIV)
+        return match_quotient(node->inputs[0], node->inputs[1], norm);
+    return node->op == OP_MUL && (match_quotient(node->inputs[0], match_reciprocal(node->inputs[1]), norm) ||
+                                  match_quotient(node->inputs[1], match_reciprocal(node->inputs[0]), norm));
+}
+
+static bool is_parameter(const struct value *value, const struct layer_norm *norm)
+{
+    const restride_shape *last = &norm->normalised;
+    if (!is_constant(value) || shape_of(value)->rank < last->rank || shape_of(value)->rank > shape_of(norm->x)->rank)
+        return false;
+    const int64_t *last_dims = shape_of(value)->dims + (shape_of(value)->rank - last->rank);
+    return shape_count(shape_of(value)) == shape_count(last) &&
+           memcmp(last_dims, last->dims, (size_t)last->rank * sizeof *last_dims) == 0;
+}
+
+/* If `*last` goes on to `op` with a parameter, gives that and steps on. */
+static restride_status take_parameter(struct rewriter *rewriter, const struct layer_norm *norm, enum op op,
+                                      struct node **last, struct value **parameter)
+{
+    struct node *next = private_consumer_if((*last)->outputs[0], op);
+    struct value *operand = other_operand(next, (*last)->outputs[0]);
+    *parameter = NULL;
+    if (!is_parameter(operand, norm))
+        return RESTRIDE_OK;
+    *last = next;
+    return reshaped_constant(rewriter, operand, &norm->normalised, parameter);
+}
+
+static restride_status add_ones(struct graph *graph, const restride_shape *shape, struct value **ones)
+{
+    TRY(graph_add_constant(graph, "ones", RESTRIDE_FLOAT32, shape, NULL, ones));
+    float *elements = (*ones)->tensor.data;
+    const int64_t count = shape_count(shape);
+    for (int64_t i = 0; i < count; i++)
+        elements[i] = 1;
+    return RESTRIDE_OK;
+}
+
+static restride_status recognise(struct rewriter *rewriter, struct node *node)
+{
+    /* Only dims in the file speak for the size of a scale that has to be made up. */
+    const int64_t most_ones = 1 << 20;
+    struct layer_norm norm;
+    if (!match_normalisation(node, &norm) || !same_shape(norm.x, node->outputs[0]))
+        return RESTRIDE_OK;
+    struct value *scale;
+    struct value *bias;
+    TRY(take_parameter(rewriter, &norm, OP_MUL, &node, &scale));
+    if (!scale && shape_count(&norm.normalised) > most_ones)
+        return RESTRIDE_OK;
+    if (!scale)
+        TRY(add_ones(rewriter->graph, &norm.normalised, &scale));
+    TRY(take_parameter(rewriter, &norm, OP_ADD, &node, &bias));
+    const struct node_spec spec = {
+        .op = OP_LAYER_NORM,
+        SPEC_INPUTS(norm.x, scale, bias),
+        SPEC_ATTRS(INT_ATTR("axis", -norm.normalised.rank), FLOAT_ATTR("epsilon", (float)norm.epsilon))};
+    return replace_node(rewriter, node, spec);
+}
+
+restride_status recognise_layer_norm(struct rewriter *rewriter)
+{
+    return rewrite_each_node(rewriter, recognise);
+}

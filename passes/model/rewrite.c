@@ -1,0 +1,102 @@
+#include "passes/model/rewrite.h"
+
+#include "ir/base/element.h"
+#include "ir/base/shape.h"
+
+restride_status rewrite_each_node(struct rewriter *rewriter,
+                                  restride_status (*rewrite)(struct rewriter *rewriter, struct node *node))
+{
+    FOR_EACH_NODE (node, rewriter->graph)
+        TRY(rewrite(rewriter, node));
+    return RESTRIDE_OK;
+}
+
+static bool is_dead(const struct node *node)
+{
+    /* From the end, because rewrites give up the outputs from the start. */
+    for (size_t i = node->output_count; i-- > 0;)
+        if (value_is_used(node->outputs[i]))
+            return false;
+    return !node->is_removed;
+}
+
+static restride_status note_if_unused(struct rewriter *rewriter, struct value *value)
+{
+    if (!value || value_is_used(value))
+        return RESTRIDE_OK;
+    value_discard(value);
+    if (value->producer && is_dead(value->producer))
+        TRY_PUSH(rewriter->dead, &rewriter->scratch, value->producer);
+    return RESTRIDE_OK;
+}
+
+restride_status release_value(struct rewriter *rewriter, struct value *value, struct node *heir)
+{
+    rewriter->dead.count = 0;
+    TRY(note_if_unused(rewriter, value));
+    for (size_t i = 0; i < rewriter->dead.count; i++) {
+        struct node *node = rewriter->dead.items[i];
+        while (node->input_count) {
+            struct value *input = node->inputs[node->input_count - 1];
+            TRY(node_set_input(rewriter->graph, node, node->input_count - 1, NULL));
+            TRY(note_if_unused(rewriter, input));
+        }
+        graph_remove_node(rewriter->graph, node);
+    }
+    /* Backwards is about the model's order. */
+    for (size_t i = rewriter->dead.count; heir && i-- > 0;)
+        TRY(node_add_origins(rewriter->graph, heir, rewriter->dead.items[i]));
+    return RESTRIDE_OK;
+}
+
+restride_status replace_value(struct rewriter *rewriter, struct value *old, struct value *replacement)
+{
+    graph_replace_uses(rewriter->graph, old, replacement);
+    return release_value(rewriter, old, replacement->producer);
+}
+
+restride_status replace_input(struct rewriter *rewriter, struct node *node, size_t index, struct value *value)
+{
+    struct value *old = node_input(node, index);
+    TRY(node_set_input(rewriter->graph, node, index, value));
+    return release_value(rewriter, old, node);
+}
+
+restride_status insert_op(struct rewriter *rewriter, struct node *place, struct node_spec spec, struct value **output)
+{
+    spec.like = place;
+    spec.before = place;
+    return graph_add_op(rewriter->graph, &spec, output);
+}
+
+restride_status replace_node(struct rewriter *rewriter, struct node *node, struct node_spec spec)
+{
+    struct value *output;
+    TRY(insert_op(rewriter, node, spec, &output));
+    output->name = node->outputs[0]->name;
+    return replace_value(rewriter, node->outputs[0], output);
+}
+
+restride_status reshaped_constant(struct rewriter *rewriter, struct value *constant, const restride_shape *shape,
+                                  struct value **reshaped)
+{
+    const struct tensor *tensor = &constant->tensor;
+    if (shape_equal(&tensor->shape, shape)) {
+        *reshaped = constant;
+        return RESTRIDE_OK;
+    }
+    if (tensor->data)
+        return graph_add_constant(rewriter->graph, constant->name, tensor->type, shape, tensor->data, reshaped);
+    return graph_add_stored_constant(rewriter->graph, constant->name, tensor->type, shape, constant->constant->source,
+                                     constant->constant->offset, reshaped);
+}
+
+restride_status constant_of_doubles(struct rewriter *rewriter, const char *name, restride_type type,
+                                    const restride_shape *shape, const double *numbers, struct value **constant)
+{
+    TRY(graph_add_constant(rewriter->graph, name, type, shape, NULL, constant));
+    const int64_t count = shape_count(shape);
+    for (int64_t i = 0; i < count; i++)
+        element_set_double(type, (*constant)->tensor.data, i, numbers[i]);
+    return RESTRIDE_OK;
+}

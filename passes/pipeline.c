@@ -1,0 +1,81 @@
+#include "passes/pipeline.h"
+
+#include "ir/verify.h"
+#include "passes/model/passes.h"
+
+#include <string.h>
+
+struct pass {
+    const char *name;
+    restride_status (*run)(struct rewriter *rewriter);
+};
+
+static const struct pass model_passes[] = {
+    {"remove-dead-nodes", remove_dead_nodes},
+    /* Before folding, which would copy the weights. */
+    {"fold-weight-transposes", fold_weight_transposes},
+    {"fold-constants", fold_constants},
+    {"fold-shape-arithmetic", fold_shape_arithmetic},
+    {"simplify", simplify},
+    {"merge-duplicates", merge_duplicates},
+    /* These look for the exporters' own spellings, which the passes after them would disturb. */
+    {"recognise-layer-norm", recognise_layer_norm},
+    {"recognise-activations", recognise_activations},
+    {"hoist-attention-scales", hoist_attention_scales},
+    {"fold-channel-shuffles", fold_channel_shuffles},
+    /* This brings each Conv next to what the following three fold into it. */
+    {"sink-transposes", sink_transposes},
+    {"fold-pads", fold_pads},
+    {"fold-batch-norm", fold_batch_norm},
+    {"fuse-epilogues", fuse_epilogues},
+    {"merge-sibling-matmuls", merge_sibling_matmuls},
+    {"share-concat-prefixes", share_concat_prefixes},
+};
+
+const char *model_pass_name(size_t index)
+{
+    return index < COUNT_OF(model_passes) ? model_passes[index].name : NULL;
+}
+
+static restride_status find_pass(const char *name, size_t *index)
+{
+    struct text names = {0};
+    for (*index = 0; *index < COUNT_OF(model_passes); ++*index)
+        if (strcmp(model_passes[*index].name, name) == 0)
+            return RESTRIDE_OK;
+    for (size_t i = 0; i < COUNT_OF(model_passes); i++)
+        text_format(&names, "%s%s", i ? ", " : "", model_passes[i].name);
+    const restride_status status =
+        names.failed ? OUT_OF_MEMORY()
+                     : INVALID_ARGUMENT("there is no pass \"%s\"; the passes are %s", name, names.chars);
+    text_free(&names);
+    return status;
+}
+
+static restride_status run_pass(struct graph *graph, const struct pass *pass)
+{
+    struct rewriter rewriter = {.graph = graph};
+    const restride_status status = pass->run(&rewriter);
+    arena_free(&rewriter.scratch);
+    TRY(status);
+    TRY(dim_table_status(graph->dims));
+    TRY_IN(graph_verify(graph), "after the pass %s", pass->name);
+    return RESTRIDE_OK;
+}
+
+restride_status run_model_passes(struct graph *graph, const char *last)
+{
+    size_t last_index = COUNT_OF(model_passes) - 1;
+    if (last)
+        TRY(find_pass(last, &last_index));
+    for (size_t i = 0; i <= last_index; i++)
+        TRY(run_pass(graph, &model_passes[i]));
+    return RESTRIDE_OK;
+}
+
+restride_status run_model_pass(struct graph *graph, const char *name)
+{
+    size_t index;
+    TRY(find_pass(name, &index));
+    return run_pass(graph, &model_passes[index]);
+}
