@@ -74,6 +74,8 @@ restride_status replace_node(struct rewriter *rewriter, struct node *node, struc
     struct value *output;
     TRY(insert_op(rewriter, node, spec, &output));
     output->name = node->outputs[0]->name;
+    /* It inherits them in the model's order instead, along with those of the nodes before. */
+    output->producer->origins.count = 0;
     return replace_value(rewriter, node->outputs[0], output);
 }
 
