@@ -7,7 +7,7 @@
 #define VECTOR_REGISTERS 16
 #define PER_ISA(name) name##_avx2
 
-#define vec_splat _mm256_set1_ps
+#define vec_splat(x) ((vec)_mm256_set1_ps(x))
 #define vec_fma _mm256_fmadd_ps
 #define vec_max _mm256_max_ps
 #define vec_min _mm256_min_ps

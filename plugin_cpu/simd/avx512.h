@@ -7,7 +7,7 @@
 #define VECTOR_REGISTERS 32
 #define PER_ISA(name) name##_avx512
 
-#define vec_splat _mm512_set1_ps
+#define vec_splat(x) ((vec)_mm512_set1_ps(x))
 #define vec_fma _mm512_fmadd_ps
 #define vec_max _mm512_max_ps
 #define vec_min _mm512_min_ps

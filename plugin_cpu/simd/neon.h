@@ -7,7 +7,7 @@
 #define VECTOR_REGISTERS 32
 #define PER_ISA(name) name##_neon
 
-#define vec_splat vdupq_n_f32
+#define vec_splat(x) ((vec)vdupq_n_f32(x))
 #define vec_fma(a, b, c) vfmaq_f32(c, a, b)
 #define vec_max vmaxq_f32
 #define vec_min vminq_f32

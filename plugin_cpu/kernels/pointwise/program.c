@@ -1,0 +1,213 @@
+#include "plugin_cpu/kernels/pointwise/program.h"
+
+#include "ir/base/element.h"
+
+#include <math.h>
+
+struct pointwise_node {
+    const char *name;
+    int16_t op;
+    int16_t swapped; /* the operation when the chain enters by the second input */
+};
+
+static const struct pointwise_node pointwise_nodes[] = {
+    {"Add", POINTWISE_ADD, POINTWISE_ADD},
+    {"Mul", POINTWISE_MUL, POINTWISE_MUL},
+    {"Relu", ACTIVATION_RELU},
+    {"Sub", POINTWISE_SUB, POINTWISE_SUB_FROM},
+    {"Div", POINTWISE_DIV, POINTWISE_DIV_INTO},
+    {"Min", POINTWISE_MIN, POINTWISE_MIN},
+    {"Max", POINTWISE_MAX, POINTWISE_MAX},
+    {"Pow", POINTWISE_POW, POINTWISE_POW_OF},
+    {"PRelu", POINTWISE_PRELU, POINTWISE_PRELU_OF},
+    {"Clip", ACTIVATION_CLIP},
+    {"LeakyRelu", ACTIVATION_LEAKY_RELU},
+    {"Sigmoid", ACTIVATION_SIGMOID},
+    {"Tanh", ACTIVATION_TANH},
+    {"HardSigmoid", ACTIVATION_HARD_SIGMOID},
+    {"HardSwish", ACTIVATION_HARD_SWISH},
+    {"Swish", ACTIVATION_SWISH},
+    {"Gelu", ACTIVATION_GELU},
+    {"Abs", POINTWISE_ABS},
+    {"Neg", POINTWISE_NEG},
+    {"Sign", POINTWISE_SIGN},
+    {"Ceil", POINTWISE_CEIL},
+    {"Floor", POINTWISE_FLOOR},
+    {"Round", POINTWISE_ROUND},
+    {"Reciprocal", POINTWISE_RECIPROCAL},
+    {"Sqrt", POINTWISE_SQRT},
+    {"Exp", POINTWISE_EXP},
+    {"Log", POINTWISE_LOG},
+    {"Erf", POINTWISE_ERF},
+    {"Sin", POINTWISE_SIN},
+    {"Cos", POINTWISE_COS},
+    {"Elu", POINTWISE_ELU},
+    {"Softplus", POINTWISE_SOFTPLUS},
+};
+
+/* Vector operations beyond the load, the store and one simple operation that every step has. */
+static const uint8_t extra_operations[POINTWISE_OP_COUNT] = {
+    [ACTIVATION_SIGMOID] = 18, [ACTIVATION_TANH] = 20,   [ACTIVATION_HARD_SIGMOID] = 1, [ACTIVATION_HARD_SWISH] = 2,
+    [ACTIVATION_SWISH] = 18,   [ACTIVATION_GELU] = 18,   [ACTIVATION_GELU_TANH] = 21,   [POINTWISE_RECIPROCAL] = 6,
+    [POINTWISE_SQRT] = 10,     [POINTWISE_EXP] = 12,     [POINTWISE_LOG] = 26,          [POINTWISE_ERF] = 24,
+    [POINTWISE_SIN] = 250,     [POINTWISE_COS] = 250,    [POINTWISE_ELU] = 16,          [POINTWISE_SOFTPLUS] = 36,
+    [POINTWISE_DIV] = 6,       [POINTWISE_DIV_INTO] = 6, [POINTWISE_POW] = 250,         [POINTWISE_POW_OF] = 250,
+};
+
+static const struct pointwise_node *describe(const restride_node *node)
+{
+    for (size_t i = 0; i < COUNT_OF(pointwise_nodes); i++)
+        if (node_is(node, pointwise_nodes[i].name))
+            return &pointwise_nodes[i];
+    return NULL;
+}
+
+static bool is_constant_scalar(const restride_value *value)
+{
+    return value->is_constant && value->data && shape_count(&value->shape) == 1;
+}
+
+static float scalar_or(const restride_value *value, float fallback)
+{
+    return value ? (float)element_get_double(value->type, value->data, 0) : fallback;
+}
+
+/* NULL for a node of one operand. */
+static const restride_value *other_input(const restride_node *node, const restride_value *entry)
+{
+    if (node->input_count != 2 || node_is(node, "Clip"))
+        return NULL;
+    return node->inputs[node->inputs[0] == entry];
+}
+
+static bool can_enter(const restride_node *node, const restride_value *entry)
+{
+    if (entry->type != RESTRIDE_FLOAT32 || !describe(node) || node->outputs[0]->type != RESTRIDE_FLOAT32)
+        return false;
+    if (node_is(node, "Clip")) {
+        for (size_t i = 1; i < node->input_count; i++)
+            if (node->inputs[i] && !is_constant_scalar(node->inputs[i]))
+                return false;
+        return true;
+    }
+    const restride_value *side = pointwise_side(node, entry);
+    return !side || side->type == RESTRIDE_FLOAT32;
+}
+
+/* The choice must not depend on sizes, which may differ between the offer and the binding. */
+static const restride_value *first_entry(const restride_node *node)
+{
+    const restride_value *first = node->inputs[0], *second = other_input(node, first);
+    return second && is_constant_scalar(first) && second->type == RESTRIDE_FLOAT32 ? second : first;
+}
+
+const restride_value *pointwise_entry(const restride_node *node)
+{
+    if (!describe(node))
+        return NULL;
+    const restride_value *entry = first_entry(node);
+    return can_enter(node, entry) ? entry : NULL;
+}
+
+const restride_value *pointwise_side(const restride_node *node, const restride_value *entry)
+{
+    const restride_value *other = other_input(node, entry);
+    return other && other != entry && !is_constant_scalar(other) ? other : NULL;
+}
+
+const restride_node *pointwise_next(const restride_candidate *candidate)
+{
+    const restride_node *last = candidate_last_node(candidate), *next = next_in_chain(last);
+    if (!next || candidate->node_count == RESTRIDE_MAX_CHAIN || !can_enter(next, last->outputs[0]))
+        return NULL;
+    return shape_equal(&last->outputs[0]->shape, &next->outputs[0]->shape) ? next : NULL;
+}
+
+bool pointwise_extend(restride_candidate *candidate)
+{
+    const restride_node *next = pointwise_next(candidate);
+    if (!next || pointwise_side(next, candidate_last_node(candidate)->outputs[0]))
+        return false;
+    candidate->nodes[candidate->node_count++] = next;
+    return true;
+}
+
+static struct pointwise_step unary_step(const restride_node *node, int16_t op)
+{
+    struct pointwise_step step = {op, OPERAND_IS_ALPHA};
+    if (op == ACTIVATION_CLIP) {
+        step.alpha = scalar_or(input_of(node, 1), -INFINITY);
+        step.beta = scalar_or(input_of(node, 2), INFINITY);
+    } else if (op == ACTIVATION_GELU) {
+        step.op = attr_int(node->attrs, "approximate") ? ACTIVATION_GELU_TANH : ACTIVATION_GELU;
+    } else if (node->attrs.count) {
+        step.alpha = attr_float(node->attrs, "alpha");
+        step.beta = attr_float(node->attrs, "beta");
+    }
+    return step;
+}
+
+static int16_t op_for_power(float exponent)
+{
+    if (exponent == 1)
+        return ACTIVATION_NONE;
+    if (exponent == 2)
+        return POINTWISE_SQUARE;
+    if (exponent == 3)
+        return POINTWISE_CUBE;
+    if (exponent == 0.5F)
+        return POINTWISE_SQRT;
+    return exponent == -1 ? POINTWISE_RECIPROCAL : POINTWISE_POW;
+}
+
+static struct pointwise_step step_for(const restride_node *node, const restride_value *entry, int *source_count)
+{
+    const struct pointwise_node *described = describe(node);
+    const restride_value *other = other_input(node, entry);
+    if (!other)
+        return unary_step(node, described->op);
+    struct pointwise_step step = {described->op, OPERAND_IS_ALPHA};
+    if (node->inputs[0] != entry)
+        step.op = described->swapped;
+    if (other == entry) {
+        step.operand = OPERAND_IS_CHAIN;
+    } else if (pointwise_side(node, entry)) {
+        step.operand = (int16_t)(*source_count)++;
+    } else {
+        step.alpha = scalar_or(other, 0);
+        if (step.op == POINTWISE_POW)
+            step.op = op_for_power(step.alpha);
+    }
+    return step;
+}
+
+void pointwise_build(struct pointwise_program *program, const restride_candidate *candidate, size_t first, size_t end)
+{
+    program->step_count = 0;
+    program->source_count = 1;
+    for (size_t i = first; i < end; i++) {
+        const restride_node *node = candidate->nodes[i];
+        const restride_value *entry = i ? candidate->nodes[i - 1]->outputs[0] : first_entry(node);
+        program->steps[program->step_count++] = step_for(node, entry, &program->source_count);
+    }
+}
+
+static double step_cost(enum isa isa, int op, double elements)
+{
+    return vector_cost((2 + extra_operations[op]) * elements / isa_lanes(isa));
+}
+
+double pointwise_cost(enum isa isa, const restride_candidate *candidate, size_t first, size_t end, double elements)
+{
+    struct pointwise_program program;
+    pointwise_build(&program, candidate, first, end);
+    double cost = 0;
+    for (int i = 0; i < program.step_count; i++)
+        cost += step_cost(isa, program.steps[i].op, elements);
+    return cost;
+}
+
+double activation_cost(enum isa isa, enum activation_kind kind, double elements)
+{
+    return kind == ACTIVATION_NONE ? 0 : step_cost(isa, (int)kind, elements);
+}
