@@ -1,0 +1,58 @@
+#include "plugin_cpu/device.h"
+
+#include "ir/base/memory.h"
+#include "ir/base/sizes.h"
+#include "plugin_cpu/executor.h"
+#include "plugin_cpu/threads/pool.h"
+#include "plugin_cpu/threads/topology.h"
+
+#include <string.h>
+
+/* In nanoseconds: handing a step to the pool and waiting for its end. */
+#define STEP_COST 500.0
+
+restride_status device_create(const restride_device_options *options, restride_device **created,
+                              restride_device_traits *traits)
+{
+    const struct topology *machine = machine_topology();
+    restride_device settings = {.l1_bytes = machine->l1_bytes, .l2_bytes = machine->l2_bytes};
+    _Static_assert(sizeof settings.name == sizeof machine->name, "the name is copied whole");
+    memcpy(settings.name, machine->name, sizeof settings.name);
+    TRY(isa_choose(options ? options->isa : NULL, &settings.isa));
+    TRY(pool_create(options ? options->threads : 0, &settings.pool));
+    settings.threads = pool_threads(settings.pool);
+
+    restride_device *device = memory_zeroed(1, sizeof *device);
+    if (!device) {
+        pool_destroy(settings.pool);
+        return OUT_OF_MEMORY();
+    }
+    *device = settings;
+    *traits = (restride_device_traits){device->name, isa_name(device->isa), device->threads, STEP_COST};
+    *created = device;
+    return RESTRIDE_OK;
+}
+
+void device_destroy(restride_device *device)
+{
+    if (device)
+        pool_destroy(device->pool);
+    memory_free(device);
+}
+
+restride_status device_run_task(restride_device *device, const restride_task *task, void *const *operands)
+{
+    static void *const no_operands[1];
+    const restride_scheduled_task scheduled = {.task = *task};
+    restride_run run = {.tasks = &scheduled, .task_count = 1, .addresses = operands ? operands : no_operands};
+    if (task->scratch_bytes) {
+        size_t bytes;
+        run.scratch_stride = (size_t)round_up((int64_t)task->scratch_bytes, CACHE_LINE_BYTES);
+        if (!checked_mul(run.scratch_stride, (size_t)device->threads, &bytes))
+            return OUT_OF_MEMORY();
+        TRY_ALLOC(run.scratch = memory_aligned(bytes));
+    }
+    const restride_status status = execute_run(device, &run, NULL);
+    memory_free(run.scratch);
+    return status;
+}

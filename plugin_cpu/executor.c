@@ -1,0 +1,115 @@
+#include "plugin_cpu/executor.h"
+
+#include "ir/base/sizes.h"
+#include "plugin_cpu/threads/pool.h"
+
+#include <stdatomic.h>
+#include <stdio.h>
+
+/* In nanoseconds: a thread is given no less. */
+#define LEAST_SHARE_COST 1500.0
+
+/* Tasks that run side by side. Their items are numbered through. */
+struct region {
+    restride_run run; /* of these tasks alone */
+    atomic_bool has_failed;
+    restride_status status;
+    size_t failed_task;
+    char message[1024];
+};
+
+static void record_failure(struct region *region, size_t task, restride_status status)
+{
+    if (atomic_exchange(&region->has_failed, true))
+        return;
+    region->status = status;
+    region->failed_task = task;
+    (void)snprintf(region->message, sizeof region->message, "%s", status_message());
+}
+
+static void run_items(void *context, size_t first, size_t end, int thread)
+{
+    struct region *region = context;
+    const restride_run *run = &region->run;
+    void *scratch = run->scratch ? (char *)run->scratch + (size_t)thread * run->scratch_stride : NULL;
+    size_t task_start = 0;
+    for (size_t index = 0; first < end; index++) {
+        const restride_task *task = &run->tasks[index].task;
+        const size_t task_end = task_start + task->items;
+        for (; first < end && first < task_end; first++) {
+            if (atomic_load_explicit(&region->has_failed, memory_order_relaxed))
+                return;
+            const restride_status status =
+                task->run(task->state, run->addresses + run->tasks[index].first_operand, first - task_start, scratch);
+            if (status != RESTRIDE_OK)
+                record_failure(region, index, status);
+        }
+        task_start = task_end;
+    }
+}
+
+/* A task without a cost still counts for something. */
+static double weight_of(const restride_task *task)
+{
+    return task->cost > (double)task->items ? task->cost : (double)task->items;
+}
+
+/* Contiguous shares of equal cost: a thread then meets the same part of the tensor in one layer after another. */
+static void cut_shares(const restride_run *run, double cost, size_t items, int shares, uint32_t *bounds)
+{
+    const restride_scheduled_task *at = run->tasks, *last = at + run->task_count - 1;
+    double cost_before = 0;
+    size_t items_before = 0;
+    bounds[0] = 0;
+    for (int share = 1; share < shares; share++) {
+        const double goal = cost * share / shares;
+        for (; at < last && cost_before + weight_of(&at->task) <= goal; at++) {
+            cost_before += weight_of(&at->task);
+            items_before += at->task.items;
+        }
+        const double part = at->task.items ? (goal - cost_before) / weight_of(&at->task) : 0;
+        bounds[share] = (uint32_t)(items_before + (size_t)((part < 1 ? part : 1) * (double)at->task.items + 0.5));
+    }
+    bounds[shares] = (uint32_t)items;
+}
+
+static void run_region(restride_device *device, struct region *region)
+{
+    double cost = 0;
+    size_t items = 0;
+    for (size_t i = 0; i < region->run.task_count; i++) {
+        cost += weight_of(&region->run.tasks[i].task);
+        items += region->run.tasks[i].task.items;
+    }
+    int shares = (int)min_i64(device->threads, (int64_t)items);
+    if (cost < shares * LEAST_SHARE_COST)
+        shares = (int)(cost / LEAST_SHARE_COST);
+    if (shares < 2 || items > UINT32_MAX) {
+        run_items(region, 0, items, 0);
+        return;
+    }
+    uint32_t bounds[MAX_THREADS + 1];
+    cut_shares(&region->run, cost, items, shares, bounds);
+    pool_run(device->pool, run_items, region, bounds, shares);
+}
+
+restride_status execute_run(restride_device *device, const restride_run *run, size_t *failed_task)
+{
+    struct region region;
+    region.run = *run;
+    atomic_init(&region.has_failed, false);
+    for (size_t first = 0, end = 0; first < run->task_count; first = end) {
+        end++;
+        while (end < run->task_count && run->tasks[end].joins_previous)
+            end++;
+        region.run.tasks = run->tasks + first;
+        region.run.task_count = end - first;
+        run_region(device, &region);
+        if (atomic_load_explicit(&region.has_failed, memory_order_relaxed)) {
+            if (failed_task)
+                *failed_task = first + region.failed_task;
+            return FAIL(region.status, "%s", region.message);
+        }
+    }
+    return RESTRIDE_OK;
+}

@@ -1,0 +1,28 @@
+#include "plugin_cpu/executor.h"
+#include "plugin_cpu/families.h"
+#include "plugin_cpu/kernels/copy/copy.h"
+
+static restride_status bind_candidate(restride_device *device, const restride_candidate *candidate,
+                                      const restride_desc *operands, const restride_binder *binder)
+{
+    const struct kernel *kernel = candidate->recipe;
+    return kernel->bind(device, candidate, operands, binder);
+}
+
+const restride_plugin *restride_plugin_query(uint32_t abi_version)
+{
+    static const restride_plugin plugin = {
+        .abi_version = RESTRIDE_PLUGIN_ABI_VERSION,
+        .name = "cpu",
+        .last_error = status_message,
+        .create_device = device_create,
+        .destroy_device = device_destroy,
+        .offer = offer_from_families,
+        .bind = bind_candidate,
+        .stride_cost = stride_cost,
+        .copy_cost = copy_cost,
+        .bind_copy = bind_copy,
+        .execute = execute_run,
+    };
+    return abi_version == RESTRIDE_PLUGIN_ABI_VERSION ? &plugin : NULL;
+}

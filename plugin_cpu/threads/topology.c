@@ -1,0 +1,98 @@
+#include "plugin_cpu/threads/topology.h"
+
+#include <hwloc.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <unistd.h>
+
+static struct topology machine = {"CPU", 32 << 10, 512 << 10};
+
+/* Only cores and their caches are wanted, since loading counts towards the time to the first result. */
+static bool load_cores_and_caches(hwloc_topology_t loaded)
+{
+    static const hwloc_obj_type_t wanted[] = {HWLOC_OBJ_PACKAGE, HWLOC_OBJ_CORE, HWLOC_OBJ_L1CACHE, HWLOC_OBJ_L2CACHE,
+                                              HWLOC_OBJ_L3CACHE};
+    hwloc_topology_set_all_types_filter(loaded, HWLOC_TYPE_FILTER_KEEP_NONE);
+    for (size_t i = 0; i < sizeof wanted / sizeof *wanted; i++)
+        hwloc_topology_set_type_filter(loaded, wanted[i], HWLOC_TYPE_FILTER_KEEP_ALL);
+    /* This component moves the calling thread to every CPU in turn. */
+    hwloc_topology_set_components(loaded, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
+    unsigned long flags = HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED;
+#if HWLOC_API_VERSION >= 0x00020800
+    flags |= HWLOC_TOPOLOGY_FLAG_NO_DISTANCES | HWLOC_TOPOLOGY_FLAG_NO_MEMATTRS | HWLOC_TOPOLOGY_FLAG_NO_CPUKINDS;
+#endif
+    hwloc_topology_set_flags(loaded, flags);
+    return hwloc_topology_load(loaded) == 0;
+}
+
+static void read_cache_size(hwloc_topology_t loaded, hwloc_obj_type_t level, size_t *bytes)
+{
+    const struct hwloc_obj *cache = hwloc_get_obj_by_type(loaded, level, 0);
+    if (!cache || cache->attr->cache.size < 4096)
+        return;
+    const int sharers = hwloc_get_nbobjs_inside_cpuset_by_type(loaded, cache->cpuset, HWLOC_OBJ_CORE);
+    *bytes = (size_t)cache->attr->cache.size / (size_t)(sharers > 1 ? sharers : 1);
+}
+
+static void read_topology(hwloc_topology_t loaded)
+{
+    hwloc_obj_t package = hwloc_get_obj_by_type(loaded, HWLOC_OBJ_PACKAGE, 0);
+    const char *name = hwloc_obj_get_info_by_name(package ? package : hwloc_get_root_obj(loaded), "CPUModel");
+    if (name)
+        (void)snprintf(machine.name, sizeof machine.name, "%s", name);
+    read_cache_size(loaded, HWLOC_OBJ_L1CACHE, &machine.l1_bytes);
+    read_cache_size(loaded, HWLOC_OBJ_L2CACHE, &machine.l2_bytes);
+    for (hwloc_obj_t cpu = NULL; (cpu = hwloc_get_next_obj_by_type(loaded, HWLOC_OBJ_PU, cpu));) {
+        const struct hwloc_obj *core = hwloc_get_ancestor_obj_by_type(loaded, HWLOC_OBJ_CORE, cpu);
+        if (cpu->os_index < MAX_CPUS)
+            machine.core_of_cpu[cpu->os_index] = (int16_t)((core ? core : cpu)->logical_index % MAX_CPUS);
+    }
+}
+
+static void discover(void)
+{
+    for (int cpu = 0; cpu < MAX_CPUS; cpu++)
+        machine.core_of_cpu[cpu] = (int16_t)cpu;
+    hwloc_topology_t loaded;
+    if (hwloc_topology_init(&loaded) != 0)
+        return;
+    if (load_cores_and_caches(loaded))
+        read_topology(loaded);
+    hwloc_topology_destroy(loaded);
+}
+
+const struct topology *machine_topology(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, discover);
+    return &machine;
+}
+
+void list_cores(const struct topology *topology, const cpu_set_t *allowed, struct core_list *cores)
+{
+    bool is_used[MAX_CPUS] = {false};
+    for (int cpu = 0; cpu < MAX_CPUS; cpu++)
+        if (CPU_ISSET(cpu, allowed))
+            is_used[topology->core_of_cpu[cpu]] = true;
+
+    int16_t index_of_core[MAX_CPUS];
+    cores->allowed = *allowed;
+    cores->count = 0;
+    for (int core = 0; core < MAX_CPUS; core++)
+        index_of_core[core] = (int16_t)(is_used[core] ? cores->count++ : -1);
+    for (int cpu = 0; cpu < MAX_CPUS; cpu++)
+        cores->index_of_cpu[cpu] = (int16_t)(CPU_ISSET(cpu, allowed) ? index_of_core[topology->core_of_cpu[cpu]] : -1);
+}
+
+void list_allowed_cores(struct core_list *cores)
+{
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) {
+        const long online = sysconf(_SC_NPROCESSORS_ONLN);
+        CPU_ZERO(&allowed);
+        CPU_SET(0, &allowed);
+        for (long cpu = 1; cpu < online && cpu < MAX_CPUS; cpu++)
+            CPU_SET(cpu, &allowed);
+    }
+    list_cores(machine_topology(), &allowed, cores);
+}

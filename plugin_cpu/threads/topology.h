@@ -1,0 +1,37 @@
+/* What the machine has, and how much of it this process may use. */
+#ifndef PLUGIN_CPU_THREADS_TOPOLOGY_H
+#define PLUGIN_CPU_THREADS_TOPOLOGY_H
+
+#include "restride/types.h"
+
+#include <sched.h>
+
+enum { MAX_CPUS = CPU_SETSIZE };
+
+struct topology {
+    char name[96];
+    size_t l1_bytes, l2_bytes; /* of one core */
+    /* Cores are numbered so that neighbours share caches. */
+    int16_t core_of_cpu[MAX_CPUS];
+};
+
+/* It is read once for the process. What cannot be found out has a plausible value. */
+const struct topology *machine_topology(void);
+
+/* The physical cores that an affinity mask touches, in the topology's order. */
+struct core_list {
+    cpu_set_t allowed;
+    int count;
+    int16_t index_of_cpu[MAX_CPUS]; /* -1 for a CPU outside the mask */
+};
+
+void list_cores(const struct topology *topology, const cpu_set_t *allowed, struct core_list *cores);
+
+/* For the calling thread's mask. */
+void list_allowed_cores(struct core_list *cores);
+
+/* How many CPUs the tightest quota of the process's cgroups (v1 or v2) keeps busy; 0 without a quota. `root` goes
+ * before /proc and /sys. */
+int cgroup_cpu_quota(const char *root);
+
+#endif
