@@ -1,0 +1,104 @@
+#include "ir/base/element.h"
+#include "ir/base/map.h"
+#include "ir/base/shape.h"
+#include "ir/base/window.h"
+#include "tests/support/suite.h"
+
+#include <math.h>
+#include <string.h>
+
+/* Every finite value survives, and the values around each midpoint go to the nearer side, or the even one. */
+static void check_rounding(float (*widen)(uint16_t), uint16_t (*narrow)(double), uint16_t infinity)
+{
+    for (uint16_t bits = 0; bits + 1 < infinity; bits++) {
+        const double value = widen(bits);
+        const double middle = (value + widen(bits + 1)) / 2;
+        REQUIRE(narrow(value) == bits && narrow(-value) == (bits | 0x8000));
+        REQUIRE(narrow(middle) == bits + bits % 2);
+        REQUIRE(narrow(nextafter(middle, 0)) == bits && narrow(nextafter(middle, INFINITY)) == bits + 1);
+    }
+    REQUIRE(narrow(1e300) == infinity && isinf(widen(infinity)) && isnan(widen(narrow(NAN))));
+}
+
+static void float16_rounds_to_the_nearest_even(void)
+{
+    REQUIRE(float16_to_float(0x3c00) == 1 && float16_to_float(0x7bff) == 65504 && float16_to_float(1) == 0x1p-24F);
+    REQUIRE(float16_from_double(65519.9) == 0x7bff && float16_from_double(65520) == 0x7c00);
+    check_rounding(float16_to_float, float16_from_double, 0x7c00);
+}
+
+static void bfloat16_rounds_to_the_nearest_even(void)
+{
+    REQUIRE(bfloat16_to_float(0x3f80) == 1 && bfloat16_to_float(0xc049) == -3.140625F);
+    check_rounding(bfloat16_to_float, bfloat16_from_double, 0x7f80);
+}
+
+static void check_taps(const struct window_axis *window, int64_t output)
+{
+    const struct tap_range taps = window_taps_inside(window, output);
+    int64_t padded = 0;
+    for (int64_t k = 0; k < window->kernel; k++) {
+        const int64_t input = output * window->stride - window->pad_begin + k * window->dilation;
+        REQUIRE((input >= 0 && input < window->input) == (k >= taps.first && k < taps.end));
+        padded += input < window->input + window->pad_end;
+    }
+    REQUIRE(window_padded_tap_count(window, output) == padded);
+}
+
+static void tap_ranges_agree_with_counting(void)
+{
+    const restride_shape choices = {7, {6, 4, 3, 3, 4, 3, 6}};
+    int64_t i[RESTRIDE_MAX_RANK] = {0};
+    do
+        check_taps(&(struct window_axis){i[0], 6, i[1] + 1, i[2] + 1, i[3] + 1, i[4], i[5]}, i[6]);
+    while (shape_next_index(&choices, i));
+}
+
+static void same_padding_puts_the_odd_one_on_its_side(void)
+{
+    restride_attr mode = {.name = "auto_pad", .kind = RESTRIDE_ATTR_TEXT, .integer = AUTO_PAD_SAME_UPPER};
+    const restride_shape shape = {3, {1, 1, 9}};
+    const struct window_axis upper = window_axis_of((restride_attrs){&mode, 1}, &shape, &shape, 0, 4);
+    mode.integer = AUTO_PAD_SAME_LOWER;
+    const struct window_axis lower = window_axis_of((restride_attrs){&mode, 1}, &shape, &shape, 0, 4);
+    REQUIRE(upper.pad_begin == 1 && upper.pad_end == 2 && lower.pad_begin == 2 && lower.pad_end == 1);
+}
+
+static void an_empty_axis_hides_no_overflow(void)
+{
+    size_t bytes;
+    REQUIRE_OK(shape_bytes(&(restride_shape){2, {3, 5}}, RESTRIDE_FLOAT16, &bytes));
+    REQUIRE(bytes == 30);
+    REQUIRE_ERROR(shape_bytes(&(restride_shape){3, {0, INT64_MAX, 2}}, RESTRIDE_INT8, &bytes), "too large");
+    REQUIRE_ERROR(shape_bytes(&(restride_shape){1, {-1}}, RESTRIDE_INT8, &bytes), "negative or unknown");
+}
+
+static void a_map_keeps_its_items_as_it_grows(void)
+{
+    struct arena arena = {0};
+    struct map map = {0};
+    for (int i = 0; i < 5000; i++) {
+        char *name = arena_format(&arena, "name%d", i);
+        REQUIRE_OK(map_put(&map, &arena, name, name + 4));
+    }
+    for (int i = 0; i < 5000; i++) {
+        const char *name = arena_format(&arena, "name%d", i);
+        REQUIRE(strcmp(map_get(&map, name), name + 4) == 0);
+    }
+    REQUIRE(!map_get(&map, "name") && map.count == 5000);
+    arena_free(&arena);
+}
+
+static void an_arena_refuses_sizes_that_overflow(void)
+{
+    struct arena arena = {0};
+    REQUIRE(!arena_array(&arena, SIZE_MAX / 2, 4) && !arena_aligned(&arena, SIZE_MAX, 64));
+    const char *memory = arena_aligned(&arena, 100000, 64);
+    REQUIRE(memory && (uintptr_t)memory % 64 == 0 && memory[99999] == 0);
+    arena_free(&arena);
+}
+
+TEST_MAIN(TEST(float16_rounds_to_the_nearest_even), TEST(bfloat16_rounds_to_the_nearest_even),
+          TEST(tap_ranges_agree_with_counting), TEST(same_padding_puts_the_odd_one_on_its_side),
+          TEST(an_empty_axis_hides_no_overflow), TEST(a_map_keeps_its_items_as_it_grows),
+          TEST(an_arena_refuses_sizes_that_overflow))
