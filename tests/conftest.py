@@ -8,6 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import workloads
+
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
@@ -78,3 +80,9 @@ def plan(cli, tmp_path):
         return json.loads((tmp_path / "plan.json").read_text(encoding="utf-8"))
 
     return dump
+
+
+@pytest.fixture(scope="session")
+def workload(build):
+    """workload("split96") gives the path of a benchmark model, which is kept in RESTRIDE_MODELS or the build folder."""
+    return lambda name: workloads.make(Path(os.environ.get("RESTRIDE_MODELS", build / "models")), name)

@@ -22,6 +22,9 @@ MAY_INCLUDE = {
     "examples": [],
 }
 
+# The frontends share the formats' schemas and tables with the writers, but may not use these.
+WRITERS = ("serialize/report", "serialize/graph_text.h")
+
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 
 
@@ -43,6 +46,8 @@ def violations(root: Path) -> Iterator[str]:
         for number, target in included_files(root, source):
             if not any(map(target.is_relative_to, allowed)):
                 yield f"{name}:{number}: includes {target}, but {home} may include only {', '.join(allowed)}"
+            elif home == "frontend" and str(target).startswith(WRITERS):
+                yield f"{name}:{number}: includes {target}, but frontend may not include a writer"
 
 
 if __name__ == "__main__":

@@ -1,0 +1,78 @@
+import json
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from sample_models import DEMO, ROOT, unknown_operators
+
+from agreement import disagreement
+from measure import Result
+from tables import Table
+
+VALUES = np.arange(20000, dtype=np.float32)
+
+
+@pytest.fixture
+def bench(build, tmp_path):
+    def run(*arguments, status=0):
+        options = ["--build", build, "--seconds", "0.005", "--rounds", "2", "--json", tmp_path / "figures.json"]
+        command = [ROOT / "tools" / "bench" / "run.sh", *options, *arguments]
+        done = subprocess.run(command, env=os.environ | {"RESTRIDE_PYTHON": sys.executable}, timeout=300)
+        assert done.returncode == status
+        return json.loads((tmp_path / "figures.json").read_text())["models"][0]
+
+    return run
+
+
+def changed(array, count, amount):
+    return array + np.asarray(np.arange(array.size) < count, array.dtype) * amount
+
+
+@pytest.mark.parametrize(
+    ("actual", "expected", "rounded", "agrees"),
+    [
+        (changed(VALUES, 1, 1.9), VALUES, set(), True),
+        (changed(VALUES, 1, 2.1), VALUES, set(), False),
+        (changed(VALUES, 1, np.nan), VALUES, set(), False),
+        (changed(VALUES, 2, 1), VALUES, {0}, True),
+        (changed(VALUES, 3, 1), VALUES, {0}, False),
+        (changed(VALUES.astype(int), 1, 1), VALUES.astype(int), set(), False),
+        (VALUES.reshape(1, -1), VALUES, set(), False),
+    ],
+)
+def test_agreement_has_the_stated_bounds(actual, expected, rounded, agrees):
+    assert (disagreement([actual], [expected], rounded) is None) == agrees
+
+
+def test_speed_is_against_the_faster_peer_that_is_right():
+    table = Table(["ours", "slow", "fast", "wrong"], name_width=5, rival_name="faster peer")
+    times = {"ours": [1.0, 1.0], "slow": [9.0, 9.0], "fast": [2.0, 2.0], "wrong": [0.1, 0.1]}
+    results = [
+        Result("one", "group", times, problems={"wrong": "differs"}),
+        Result("two", "group", times | {"wrong": [20.0, 20.0], "fast": [8.0, 8.0]}),
+    ]
+    assert table.print_means(results) == {"group": pytest.approx(4)}
+
+
+def test_all_three_engines_run_and_agree(bench):
+    result = bench(DEMO)
+    assert result["problems"] == {}
+    assert {engine: len(times) for engine, times in result["milliseconds"].items()} == dict.fromkeys(
+        ("restride", "onnxruntime", "openvino"), 2
+    )
+
+
+def test_layouts_mode_runs_every_forced_choice(bench):
+    result = bench(DEMO, "--layouts")
+    assert (len(result["milliseconds"]), result["problems"]) == (7, {})
+
+
+def test_loading_mode_measures_memory(bench):
+    assert min(bench(DEMO, "--loading", "--engines", "restride")["peak_megabytes"]["restride"]) > 0
+
+
+def test_a_model_that_restride_cannot_run_fails_the_benchmark(bench, tmp_path):
+    result = bench(unknown_operators(tmp_path / "m.onnx"), "--engines", "restride", status=1)
+    assert "Frobnicate" in result["problems"]["restride"]
