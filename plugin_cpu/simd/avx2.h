@@ -12,6 +12,7 @@
 #define vec_max _mm256_max_ps
 #define vec_min _mm256_min_ps
 #define vec_sqrt _mm256_sqrt_ps
+#define vec_rsqrt_estimate _mm256_rsqrt_ps
 #define vec_floor(v) _mm256_round_ps(v, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC)
 #define vec_ceil(v) _mm256_round_ps(v, _MM_FROUND_TO_POS_INF | _MM_FROUND_NO_EXC)
 #define vec_round(v) _mm256_round_ps(v, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC)

@@ -18,6 +18,13 @@
 
 #include "plugin_cpu/simd/by_lane.h"
 
+/* The instruction alone gives only 8 bits. */
+ALWAYS_INLINE vec vec_rsqrt_estimate(vec v)
+{
+    const vec rough = vrsqrteq_f32(v);
+    return rough * vrsqrtsq_f32(v, rough * rough);
+}
+
 ALWAYS_INLINE vec vec_select(ivec mask, vec yes, vec no)
 {
     return vbslq_f32((uint32x4_t)mask, yes, no);

@@ -58,6 +58,7 @@ ALWAYS_INLINE vec vec_map(vec v, float (*function)(float))
 }
 
 #define vec_sqrt(v) vec_map(v, sqrtf)
+#define vec_rsqrt_estimate(v) (1 / vec_sqrt(v))
 #define vec_floor(v) vec_map(v, floorf)
 #define vec_ceil(v) vec_map(v, ceilf)
 #define vec_round(v) vec_map(v, nearbyintf)

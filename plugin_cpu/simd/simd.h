@@ -7,6 +7,7 @@
  *   vec_splat(x)                     vec_fma(a, b, c) = a * b + c
  *   vec_max(a, b), vec_min(a, b)     b where that is NaN; unspecified where only a is
  *   vec_sqrt, vec_floor, vec_ceil, vec_round (ties to even)
+ *   vec_rsqrt_estimate(v)            1 / sqrt(v) to 11 bits or better, for normal numbers
  *   vec_load_first(from, n)          zeros in the other lanes, whose memory is not touched; 0 < n <= LANES
  *   vec_store_first(to, v, n)
  *   vec_select(mask, yes, no)        vec_any(mask)

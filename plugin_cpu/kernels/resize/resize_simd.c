@@ -1,0 +1,239 @@
+#include "plugin_cpu/kernels/resize/resize.h"
+
+#include "plugin_cpu/simd/simd.h"
+
+#define MAX_BLENDED_ROWS (RESIZE_MAX_TAPS * RESIZE_MAX_TAPS)
+
+/* The pointwise program waits for so many adjacent results, since each call has its overhead. */
+#define PROGRAM_FLOATS 512
+
+/* Some columns of one output layer. */
+struct tile {
+    const struct resize *resize;
+    struct part columns;
+    int64_t channels;
+    float *buffers;
+};
+
+ALWAYS_INLINE vec add_tap(int taps, int tap, vec sum, vec value, vec weight)
+{
+    if (taps == 1)
+        return value;
+    if (tap == 0)
+        return value * weight;
+    return vec_fma(value, weight, sum);
+}
+
+/* Along the width */
+
+ALWAYS_INLINE vec load_lanes(enum lane_access access, const float *from, ivec offsets, int64_t inputs)
+{
+    if (access == LANES_FROM_ONE_LOAD)
+        return vec_permute(vec_load_up_to(from, inputs), offsets);
+    if (access == LANES_FROM_TWO_LOADS)
+        return vec_select(offsets < LANES, vec_permute(vec_load(from), offsets),
+                          vec_permute(vec_load(from + LANES), offsets));
+    return vec_gather(from, offsets);
+}
+
+ALWAYS_INLINE void interpolate_lanes(enum lane_access access, int taps, const struct tile *tile, const float *row,
+                                     float *to)
+{
+    const struct lane_taps lanes = tile->resize->lanes;
+    const int64_t inputs = tile->resize->width.inputs;
+    const int64_t end = ceil_div(tile->columns.end, LANES) * taps;
+    for (int64_t entry = tile->columns.first / LANES * taps; entry < end; entry += taps, to += LANES) {
+        vec sum = vec_zero();
+        UNROLL
+        for (int tap = 0; tap < taps; tap++) {
+            ivec offsets;
+            memcpy(&offsets, lanes.offsets + (entry + tap) * LANES, sizeof offsets);
+            sum = add_tap(taps, tap, sum, load_lanes(access, row + lanes.starts[entry + tap], offsets, inputs),
+                          vec_load(lanes.weights + (entry + tap) * LANES));
+        }
+        vec_store(to, sum);
+    }
+}
+
+/* A partial vector is stored whole, and the next pixel overwrites its spare lanes. */
+ALWAYS_INLINE void interpolate_pixels(int taps, const struct tile *tile, const float *row, float *to)
+{
+    const struct resize_taps width = tile->resize->width;
+    const int64_t pixel_stride = tile->resize->input.pixel, channels = tile->channels, end = tile->columns.end;
+    for (int64_t x = tile->columns.first; x < end; x++, to += channels) {
+        const float *pixels[RESIZE_MAX_TAPS];
+        vec weights[RESIZE_MAX_TAPS];
+        UNROLL
+        for (int tap = 0; tap < taps; tap++) {
+            pixels[tap] = row + width.indices[x * taps + tap] * pixel_stride;
+            weights[tap] = vec_splat(width.weights[x * taps + tap]);
+        }
+        for (int64_t channel = 0; channel < channels; channel += LANES) {
+            vec sum = vec_zero();
+            UNROLL
+            for (int tap = 0; tap < taps; tap++)
+                sum = add_tap(taps, tap, sum, vec_load_up_to(pixels[tap] + channel, channels - channel), weights[tap]);
+            vec_store(to + channel, sum);
+        }
+    }
+}
+
+ALWAYS_INLINE void interpolate_row_as(int taps, const struct tile *tile, const float *row, float *to)
+{
+    const struct lane_taps *lanes = &tile->resize->lanes;
+    if (!lanes->starts)
+        interpolate_pixels(taps, tile, row, to);
+    else if (lanes->access == LANES_FROM_ONE_LOAD)
+        interpolate_lanes(LANES_FROM_ONE_LOAD, taps, tile, row, to);
+    else if (lanes->access == LANES_FROM_TWO_LOADS)
+        interpolate_lanes(LANES_FROM_TWO_LOADS, taps, tile, row, to);
+    else
+        interpolate_lanes(LANES_GATHERED, taps, tile, row, to);
+}
+
+static void interpolate_row(const struct tile *tile, const float *row, float *to)
+{
+    if (tile->resize->width.count == 1)
+        interpolate_row_as(1, tile, row, to);
+    else if (tile->resize->width.count == 2)
+        interpolate_row_as(2, tile, row, to);
+    else
+        interpolate_row_as(4, tile, row, to);
+}
+
+/* Across rows */
+
+struct blend {
+    int count;
+    const float *rows[MAX_BLENDED_ROWS];
+    float weights[MAX_BLENDED_ROWS];
+};
+
+/* The output of one row: `count` runs of adjacent floats. */
+struct runs {
+    float *first;
+    int64_t count, floats, stride;
+};
+
+/* Up to four rows and their weights are copied, so that the compiler keeps them in registers. */
+ALWAYS_INLINE void blend_as(int count, const struct blend *blend, struct runs runs)
+{
+    const float *rows[RESIZE_MAX_TAPS];
+    vec weights[RESIZE_MAX_TAPS];
+    const int held = count < RESIZE_MAX_TAPS ? count : RESIZE_MAX_TAPS;
+    UNROLL
+    for (int i = 0; i < held; i++) {
+        rows[i] = blend->rows[i];
+        weights[i] = vec_splat(blend->weights[i]);
+    }
+    for (int64_t run = 0; run < runs.count; run++) {
+        float *to = runs.first + run * runs.stride;
+        for (int64_t at = run * runs.floats, left = runs.floats; left > 0; at += LANES, to += LANES, left -= LANES) {
+            vec sum = vec_zero();
+            UNROLL
+            for (int i = 0; i < held; i++)
+                sum = add_tap(count, i, sum, vec_load(rows[i] + at), weights[i]);
+            for (int i = held; i < count; i++)
+                sum = vec_fma(vec_load(blend->rows[i] + at), vec_splat(blend->weights[i]), sum);
+            vec_store_up_to(to, sum, left);
+        }
+    }
+}
+
+static void blend_rows(const struct blend *blend, struct runs runs)
+{
+    if (blend->count == 1)
+        blend_as(1, blend, runs);
+    else if (blend->count == 2)
+        blend_as(2, blend, runs);
+    else if (blend->count == 4)
+        blend_as(4, blend, runs);
+    else if (blend->count == 8)
+        blend_as(8, blend, runs);
+    else
+        blend_as(MAX_BLENDED_ROWS, blend, runs);
+}
+
+/* Names the buffered rows under an output row, and interpolates those that `held` does not list yet. */
+static void prepare_blend(const struct tile *tile, const float *plane, int64_t layer, int64_t row, int32_t *held,
+                          struct blend *blend)
+{
+    const struct resize *resize = tile->resize;
+    const struct resize_taps *depth = &resize->depth, *height = &resize->height;
+    const int64_t row_stride = resize->width.inputs * resize->input.pixel;
+    blend->count = 0;
+    for (int64_t y = row * height->count; y < (row + 1) * height->count; y++) {
+        const int64_t slot = resize->row_slots[y];
+        float *buffer = tile->buffers + slot * depth->count * resize->buffer_pitch;
+        for (int64_t z = layer * depth->count; z < (layer + 1) * depth->count; z++, buffer += resize->buffer_pitch) {
+            if (held[slot] != height->indices[y])
+                interpolate_row(tile, plane + (depth->indices[z] * height->inputs + height->indices[y]) * row_stride,
+                                buffer);
+            blend->rows[blend->count] = buffer;
+            blend->weights[blend->count++] = depth->weights[z] * height->weights[y];
+        }
+        held[slot] = height->indices[y];
+    }
+}
+
+static void run_program(const struct pointwise_program *program, struct runs runs)
+{
+    if (runs.count == 1) {
+        PER_ISA(pointwise_kernels).run_span(program, runs.first, runs.first, runs.floats);
+        return;
+    }
+    const struct pointwise_source source = {runs.first, runs.stride, 1};
+    const struct pointwise_target target = {runs.first, runs.stride, 1};
+    PER_ISA(pointwise_kernels).run_rows(program, &source, &target, runs.count, runs.floats);
+}
+
+static void resize_tile(const struct tile *tile, const float *input, float *output, int64_t layer, struct part rows)
+{
+    const struct resize *resize = tile->resize;
+    const int64_t pixel_stride = resize->output.pixel, row_stride = resize->width.outputs * pixel_stride;
+    const int64_t columns = tile->columns.end - tile->columns.first;
+    struct runs runs = {output + (layer * resize->height.outputs + rows.first) * row_stride +
+                            tile->columns.first * pixel_stride,
+                        columns, tile->channels, pixel_stride};
+    if (pixel_stride == tile->channels)
+        runs = (struct runs){runs.first, 1, columns * tile->channels, 0};
+    const bool rows_are_adjacent = runs.count == 1 && runs.floats == row_stride;
+    int32_t held[RESIZE_MAX_TAPS] = {-1, -1, -1, -1};
+    int64_t waiting = 0;
+    for (int64_t row = rows.first; row < rows.end; row++, runs.first += row_stride) {
+        struct blend blend;
+        prepare_blend(tile, input, layer, row, held, &blend);
+        blend_rows(&blend, runs);
+        if (!resize->program.step_count)
+            continue;
+        if (rows_are_adjacent && waiting + runs.floats < PROGRAM_FLOATS && row + 1 < rows.end) {
+            waiting += runs.floats;
+            continue;
+        }
+        run_program(&resize->program,
+                    (struct runs){runs.first - waiting, runs.count, runs.floats + waiting, runs.stride});
+        waiting = 0;
+    }
+}
+
+static restride_status run_item(const void *state, void *const *operands, size_t item, void *scratch)
+{
+    const struct resize *resize = state;
+    const struct part columns = parts_take(&resize->columns, &item);
+    const struct part rows = parts_take(&resize->rows, &item);
+    const struct part layers = parts_take(&resize->layers, &item);
+    for (int64_t index = layers.first; index < layers.end; index++) {
+        const int64_t all_planes = index / resize->depth.outputs;
+        const int64_t image = all_planes / resize->planes, plane = all_planes % resize->planes;
+        const float *input = (const float *)operands[0] + image * resize->input.image + plane * resize->input.plane;
+        float *output = (float *)operands[1] + image * resize->output.image + plane * resize->output.plane;
+        const int64_t channels = min_i64(resize->pixel_floats, resize->channels - plane * resize->pixel_floats);
+        for (int64_t x = columns.first; x < columns.end; x += resize->tile_columns) {
+            const struct tile tile = {resize, {x, min_i64(columns.end, x + resize->tile_columns)}, channels, scratch};
+            resize_tile(&tile, input, output, index % resize->depth.outputs, rows);
+        }
+    }
+    return RESTRIDE_OK;
+}
+
+const struct resize_kernels PER_ISA(resize_kernels) = {run_item};
