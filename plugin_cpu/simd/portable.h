@@ -10,6 +10,8 @@
 /* This build only checks tiles and tails, and inlining its wide vectors everywhere takes minutes to compile. */
 #undef UNROLL
 #define UNROLL
+#undef ALWAYS_INLINE
+#define ALWAYS_INLINE static inline
 #else
 #define VECTOR_REGISTERS 16
 #define PER_ISA(name) name##_portable

@@ -199,9 +199,9 @@ static void resize_tile(const struct tile *tile, const float *input, float *outp
         runs = (struct runs){runs.first, 1, columns * tile->channels, 0};
     const bool rows_are_adjacent = runs.count == 1 && runs.floats == row_stride;
     int32_t held[RESIZE_MAX_TAPS] = {-1, -1, -1, -1};
+    struct blend blend = {0};
     int64_t waiting = 0;
     for (int64_t row = rows.first; row < rows.end; row++, runs.first += row_stride) {
-        struct blend blend;
         prepare_blend(tile, input, layer, row, held, &blend);
         blend_rows(&blend, runs);
         if (!resize->program.step_count)
