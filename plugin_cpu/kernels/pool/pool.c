@@ -135,7 +135,7 @@ double pool_channels_cost(const restride_node *node, int lanes)
     const double operations = (double)axes[0].kernel * (double)axes[1].kernel * columns * 1.3 + 3;
     /* Vectors that are left over from the groups of four carry the loops' overhead alone. */
     const int64_t single_vectors = ceil_div(channels % (4 * (int64_t)lanes), lanes);
-    const double vectors = (double)ceil_div(channels, lanes) + (double)single_vectors;
+    const double vectors = (double)ceil_div(channels, lanes) + (double)single_vectors * (axes[0].kernel > 1 ? 3 : 1);
     const double rows = (double)output->dims[0] * (double)axes[0].output * (double)axes[1].output;
     return vector_cost(rows * vectors * (operations * (double)axes[2].output + 25));
 }
