@@ -50,20 +50,46 @@ static inline double real_result(enum op op, double a, double b, bool divisor_si
     }
 }
 
+static inline void combine_floats(enum op op, const struct op_call *call, const struct walk *walk)
+{
+    const float *a = (const float *)call->inputs[0]->data + walk->offsets[0];
+    const float *b = (const float *)call->inputs[1]->data + walk->offsets[1];
+    float *y = (float *)call->outputs[0]->data + walk->position;
+    for (int64_t i = 0; i < walk->length; i++)
+        y[i] = (float)real_result(op, a[i * walk->steps[0]], b[i * walk->steps[1]], false);
+}
+
+/* What constant folding does to large weights gets a loop of its own for each operator. */
+static bool combine_row_quickly(const struct op_call *call, const struct walk *walk)
+{
+    if (call->outputs[0]->type != RESTRIDE_FLOAT32)
+        return false;
+    if (call->op == OP_ADD)
+        combine_floats(OP_ADD, call, walk);
+    else if (call->op == OP_SUB)
+        combine_floats(OP_SUB, call, walk);
+    else if (call->op == OP_MUL)
+        combine_floats(OP_MUL, call, walk);
+    else if (call->op == OP_DIV)
+        combine_floats(OP_DIV, call, walk);
+    else
+        return false;
+    return true;
+}
+
 static restride_status real_arithmetic(const struct op_call *call)
 {
-    /* Local copies tell the compiler that no store changes a type or an address. */
-    const struct tensor a = *call->inputs[0];
-    const struct tensor b = *call->inputs[1];
-    const struct tensor y = *call->outputs[0];
-    const enum op op = call->op;
     const bool divisor_sign = takes_divisor_sign(call);
     struct walk walk;
-    for (walk_inputs(&walk, call); walk.has_row; walk_next(&walk))
-        for (int64_t i = 0; i < walk.length; i++)
-            set_real(&y, walk.position + i,
-                     real_result(op, real_at(&a, walk_offset(&walk, 0, i)), real_at(&b, walk_offset(&walk, 1, i)),
-                                 divisor_sign));
+    for (walk_inputs(&walk, call); walk.has_row; walk_next(&walk)) {
+        if (combine_row_quickly(call, &walk))
+            continue;
+        for (int64_t i = 0; i < walk.length; i++) {
+            const double a = real_at(call->inputs[0], walk_offset(&walk, 0, i));
+            const double b = real_at(call->inputs[1], walk_offset(&walk, 1, i));
+            set_real(call->outputs[0], walk.position + i, real_result(call->op, a, b, divisor_sign));
+        }
+    }
     return RESTRIDE_OK;
 }
 

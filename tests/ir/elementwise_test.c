@@ -49,6 +49,7 @@ static void inputs_broadcast(void)
     expect_result("const %a : float32[2,1] = [10,20]; %y = Sub(%a, [1.0,2.0,3.0])", "float32[2,3] = [9,8,7,19,18,17]");
     expect_result("const %c : bool[2,1] = [1,0]; %y = Where(%c, [1,2], 7)", "int64[2,2] = [1,2,7,7]");
     expect_result("const %x : float32[2,2] = [-1,-1,2,-2]; %y = PRelu(%x, [0.5,3.0])", "float32[2,2] = [-0.5,-3,2,-6]");
+    expect_result("%s = Add(1.0, [2.0,5.0]); %p = Mul(%s, %s); %y = Div(%p, 2.0)", "float32[2] = [4.5,18]");
     expect_error("%y = Add([1,2], [1,2,3])", "Add \"y\": the shapes [2] and [3] do not broadcast");
     expect_error("%y = Add(1, 1.0)", "input 1 is float32, but input 0 is int64");
     expect_error("%y = PRelu([1.0], [1.0,2.0])", "the slope has the shape [2], which does not broadcast to [1]");
