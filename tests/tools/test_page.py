@@ -92,7 +92,8 @@ def test_a_densely_connected_graph_is_narrow_and_no_edge_crosses_a_box(show, tmp
     assert page.boxes("#scene")[0]["width"] < page.boxes("#canvas")[0]["width"]
     points_in_boxes = """[...Array(49).keys()]
         .map((i) => node.getPointAtLength(((i + 1) / 50) * node.getTotalLength()))
-        .filter((p) => state.vertices.some((v) => Math.abs(p.x - v.x) < 94 && p.y > v.y + 1 && p.y < v.y + 51)).length"""
+        .filter((p) => state.vertices.some((v) => Math.abs(p.x - v.x) < 94 && p.y > v.y + 1 && p.y < v.y + 51))
+        .length"""
     assert sum(page.each(".edge", points_in_boxes)) == 0
 
 

@@ -2,9 +2,10 @@
 
 const PADDING = 9;
 const ruler = document.createElement("canvas").getContext("2d");
+const { fontFamily } = getComputedStyle(document.body);
 
 function textWidth(text, font) {
-  ruler.font = `${font} ${getComputedStyle(document.body).fontFamily}`;
+  ruler.font = `${font} ${fontFamily}`;
   return ruler.measureText(text).width;
 }
 
@@ -15,7 +16,7 @@ function shortened(text, width, font, keepEnd) {
     count >= characters.length ? text
     : keepEnd ? "\u2026" + characters.slice(-count).join("")
     : characters.slice(0, count).join("") + "\u2026";
-  let count = Math.min(characters.length, 60);
+  let count = Math.min(characters.length, Math.ceil((characters.length * width) / (textWidth(text, font) || 1)));
   while (count > 1 && textWidth(cut(count), font) > width) count--;
   return cut(count);
 }
@@ -95,6 +96,6 @@ function drawGraph(vertices) {
   const longestTime = vertices.reduce((longest, vertex) => Math.max(longest, total(vertex.members, "time_us")), 0);
   for (const vertex of vertices) Object.assign(vertex, { edges: [], node: drawVertex(vertex, longestTime) });
   byId("scene").replaceChildren(
-    shape("g", {}, vertices.map(drawEdgesInto)),
+    shape("g", { class: "edges" }, vertices.map(drawEdgesInto)),
     shape("g", {}, vertices.map((vertex) => vertex.node)));
 }
