@@ -44,6 +44,22 @@ static restride_status apply_target(const struct op_call *call, const struct dim
     return RESTRIDE_OK;
 }
 
+/* The passes have relied on these items being sizes, so a 0 that copies another size would make their work wrong. */
+static restride_status check_sized_axes(const struct op_call *call, const struct dim_list *target)
+{
+    const restride_attr *axes = attr_named(call->attrs, "sized_axes");
+    for (size_t i = 0; i < axes->count; i++) {
+        const int64_t axis = axes->ints[i];
+        if (axis < 0 || axis >= target->count)
+            return INVALID_MODEL("the new shape has no axis %" PRId64, axis);
+        if (dims_conflict(target->items[axis], call->outputs[0]->shape.dims[axis]))
+            return UNSUPPORTED("for these input shapes, the size computed for axis %" PRId64 " is %" PRId64
+                               ", which Reshape would take to mean another size",
+                               axis, target->items[axis]);
+    }
+    return RESTRIDE_OK;
+}
+
 static restride_status reshape_shapes(const struct op_call *call)
 {
     const restride_shape *input = &call->inputs[0]->shape;
@@ -55,6 +71,7 @@ static restride_status reshape_shapes(const struct op_call *call)
     if (target.count < 0)
         return RESTRIDE_OK;
     TRY(apply_target(call, &target, &open_axis));
+    TRY(check_sized_axes(call, &target));
 
     const int64_t count = dims_product(call->dims, input, 0, input->rank);
     const int64_t given = dims_product(call->dims, output, 0, output->rank);
@@ -132,7 +149,7 @@ static restride_status unsqueeze_shapes(const struct op_call *call)
     .name = (name_), .traits = TRAIT_RESHAPES, RULES(types_data_and_integers, shapes_, copy_reference),                \
     .infer_elements = same_elements
 
-static const struct attr_schema reshape_attrs[] = {INT_SCHEMA("allowzero", 0)};
+static const struct attr_schema reshape_attrs[] = {INT_SCHEMA("allowzero", 0), INTS_SCHEMA("sized_axes")};
 static const struct attr_schema flatten_attrs[] = {INT_SCHEMA("axis", 1)};
 
 const struct op_def identity_op = {RESHAPING("Identity", shape_of_first_input), ARITY(1, 1)};

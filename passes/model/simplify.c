@@ -114,7 +114,8 @@ static bool target_suits(const struct node *reshape, const struct value *source)
 static restride_status merge_reshapes(struct rewriter *rewriter, struct node *node)
 {
     const struct node *first = node->inputs[0]->producer;
-    if (!first || !op_has(first->op, TRAIT_RESHAPES) || !is_private(node->inputs[0]))
+    if (!first || !op_has(first->op, TRAIT_RESHAPES) || !is_private(node->inputs[0]) ||
+        attr_named(first->attrs, "sized_axes")->count)
         return RESTRIDE_OK;
     struct value *source = first->inputs[0];
     const restride_shape *shape = shape_of(node->outputs[0]);

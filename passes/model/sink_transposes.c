@@ -12,6 +12,8 @@ struct sinking {
     struct rewriter *rewriter;
     bool *reaches_transpose; /* by the id of a node from before the pass */
     size_t first_new_id;
+    struct node **latest_transposes; /* by the id of a value from before the pass: its last Transpose so far */
+    size_t first_new_value_id;
 };
 
 static bool commutes_with_transpose(const struct node *node)
@@ -26,10 +28,19 @@ static size_t data_input_count(const struct node *node)
     return op_has(node->op, TRAIT_ELEMENTWISE) || node->op == OP_CONCAT ? node->input_count : 1;
 }
 
-static bool is_transposed_by(const struct value *value, const struct permutation *permutation)
+/* The value in the order from before the permutation, if the graph has that already; or NULL. */
+static struct value *existing_restored(const struct sinking *sinking, const struct value *value,
+                                       const struct permutation *permutation)
 {
     struct permutation found;
-    return match_transpose(value->producer, &found) && permutation_equal(&found, permutation);
+    if (match_transpose(value->producer, &found) && permutation_equal(&found, permutation))
+        return value->producer->inputs[0];
+    const struct node *transpose =
+        value->id < sinking->first_new_value_id ? sinking->latest_transposes[value->id] : NULL;
+    if (!transpose || transpose->is_removed || !match_transpose(transpose, &found))
+        return NULL;
+    found = permutation_inverse(&found);
+    return permutation_equal(&found, permutation) ? transpose->outputs[0] : NULL;
 }
 
 static bool has_one_element(const struct value *value)
@@ -41,10 +52,10 @@ static bool has_one_element(const struct value *value)
 }
 
 /* Whether the input can be had in the order from before the Transpose, for little or nothing. */
-static bool is_cheap_to_restore(const struct node *node, const struct value *input,
+static bool is_cheap_to_restore(const struct sinking *sinking, const struct node *node, const struct value *input,
                                 const struct permutation *permutation)
 {
-    if (!input || is_transposed_by(input, permutation) || is_constant(input) || has_one_element(input))
+    if (!input || existing_restored(sinking, input, permutation) || is_constant(input) || has_one_element(input))
         return true;
     if (node->op == OP_CONCAT || shape_of(input)->rank != permutation->rank)
         return false;
@@ -54,7 +65,7 @@ static bool is_cheap_to_restore(const struct node *node, const struct value *inp
     return false;
 }
 
-static bool can_sink(const struct node *node, const struct permutation *permutation)
+static bool can_sink(const struct sinking *sinking, const struct node *node, const struct permutation *permutation)
 {
     unsigned axes;
     struct int_list pads;
@@ -63,7 +74,7 @@ static bool can_sink(const struct node *node, const struct permutation *permutat
     if (node->op == OP_PAD)
         return match_pads(node, &pads);
     for (size_t i = 0; i < data_input_count(node); i++)
-        if (!is_cheap_to_restore(node, node->inputs[i], permutation))
+        if (!is_cheap_to_restore(sinking, node, node->inputs[i], permutation))
             return false;
     return shape_of(node->outputs[0])->rank == permutation->rank;
 }
@@ -94,22 +105,23 @@ static restride_status transposed_constant(struct rewriter *rewriter, struct val
     return RESTRIDE_OK;
 }
 
-static restride_status restore_input(struct rewriter *rewriter, struct node *node, struct value *input,
+static restride_status restore_input(const struct sinking *sinking, struct node *node, struct value *input,
                                      const struct permutation *permutation, struct value **restored)
 {
     *restored = input;
     if (!input)
         return RESTRIDE_OK;
-    if (is_transposed_by(input, permutation)) {
-        *restored = input->producer->inputs[0];
+    struct value *existing = existing_restored(sinking, input, permutation);
+    if (existing) {
+        *restored = existing;
         return RESTRIDE_OK;
     }
     if (has_one_element(input))
         return RESTRIDE_OK;
     const struct permutation inverse = permutation_inverse(permutation);
     if (!is_constant(input))
-        return insert_transpose(rewriter, node, input, &inverse, restored);
-    return transposed_constant(rewriter, input, &inverse, restored);
+        return insert_transpose(sinking->rewriter, node, input, &inverse, restored);
+    return transposed_constant(sinking->rewriter, input, &inverse, restored);
 }
 
 /* Also gives the permutation that is left for the output. */
@@ -150,9 +162,10 @@ static restride_status restore_pads(struct graph *graph, const struct node *pad,
 }
 
 /* Adds the node's twin that works in the order from before the Transpose. */
-static restride_status add_restored_node(struct rewriter *rewriter, struct node *node, struct permutation *permutation,
-                                         struct node **twin)
+static restride_status add_restored_node(const struct sinking *sinking, struct node *node,
+                                         struct permutation *permutation, struct node **twin)
 {
+    struct rewriter *rewriter = sinking->rewriter;
     struct value **inputs;
     restride_attr *attrs;
     TRY_NEW(inputs, &rewriter->scratch, node->input_count + 1);
@@ -168,7 +181,7 @@ static restride_status add_restored_node(struct rewriter *rewriter, struct node 
                              .like = node,
                              .before = node};
     for (size_t i = 0; i < data_input_count(node); i++)
-        TRY(restore_input(rewriter, node, node->inputs[i], permutation, &inputs[i]));
+        TRY(restore_input(sinking, node, node->inputs[i], permutation, &inputs[i]));
     if (op_has(node->op, TRAIT_REDUCES)) {
         TRY(restore_reduced_axes(rewriter->graph, node, permutation, &inputs[1]));
     } else if (node->op == OP_PAD) {
@@ -181,10 +194,11 @@ static restride_status add_restored_node(struct rewriter *rewriter, struct node 
     return graph_add_node(rewriter->graph, &spec, twin);
 }
 
-static restride_status sink_past(struct rewriter *rewriter, struct node *node, struct permutation permutation)
+static restride_status sink_past(const struct sinking *sinking, struct node *node, struct permutation permutation)
 {
+    struct rewriter *rewriter = sinking->rewriter;
     struct node *twin;
-    TRY(add_restored_node(rewriter, node, &permutation, &twin));
+    TRY(add_restored_node(sinking, node, &permutation, &twin));
     for (size_t i = 0; i < node->output_count; i++) {
         if (!value_is_used(node->outputs[i]))
             continue;
@@ -231,8 +245,8 @@ static restride_status sink_into(const struct sinking *sinking, struct node *nod
         struct permutation permutation;
         if (!match_transpose(transpose, &permutation))
             continue;
-        if (is_worth_sinking(sinking, node, transpose) && can_sink(node, &permutation))
-            return sink_past(sinking->rewriter, node, permutation);
+        if (is_worth_sinking(sinking, node, transpose) && can_sink(sinking, node, &permutation))
+            return sink_past(sinking, node, permutation);
         if (node->op == OP_CONCAT)
             break;
     }
@@ -241,9 +255,15 @@ static restride_status sink_into(const struct sinking *sinking, struct node *nod
 
 restride_status sink_transposes(struct rewriter *rewriter)
 {
-    struct sinking sinking = {.rewriter = rewriter, .first_new_id = rewriter->graph->node_id_limit};
+    const struct graph *graph = rewriter->graph;
+    struct sinking sinking = {
+        .rewriter = rewriter, .first_new_id = graph->node_id_limit, .first_new_value_id = graph->values.count};
+    TRY_NEW(sinking.latest_transposes, &rewriter->scratch, graph->values.count);
     TRY(find_paths_to_transposes(&sinking));
-    FOR_EACH_NODE (node, rewriter->graph)
+    FOR_EACH_NODE (node, graph) {
         TRY(commutes_with_transpose(node) ? sink_into(&sinking, node) : merge_transposes(rewriter, node));
+        if (node->op == OP_TRANSPOSE && !node->is_removed && node->inputs[0]->id < sinking.first_new_value_id)
+            sinking.latest_transposes[node->inputs[0]->id] = node;
+    }
     return RESTRIDE_OK;
 }

@@ -143,7 +143,12 @@ static const char *refuse_to_run(const restride_custom_call *call)
 
 static void custom_operator_keeps_the_kinds_of_its_attributes(void)
 {
-    const restride_custom_op custom = {sizeof custom, "com.example", "Relu", .layouts = RESTRIDE_LAYOUT_BIT(RESTRIDE_LAYOUT_PLANAR), .infer = infer_like_input, .run = refuse_to_run};
+    const restride_custom_op custom = {sizeof custom,
+                                       "com.example",
+                                       "Relu",
+                                       .layouts = RESTRIDE_LAYOUT_BIT(RESTRIDE_LAYOUT_PLANAR),
+                                       .infer = infer_like_input,
+                                       .run = refuse_to_run};
     const struct import_options options = {.custom_ops = (const restride_custom_op *[]){&custom}, .custom_op_count = 1};
     const char *source = "input %x : float32[2]\n"
                          "%y = com.example::Relu(%x) {a=1, b=1.0, c=\"1\", d=[1], e=[1.0], f=[], g=[.]} : float32[2]\n"

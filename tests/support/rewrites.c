@@ -14,6 +14,7 @@
 struct trial {
     const char *file;
     unsigned line;
+    const char *text;
     struct arena arena;
     struct graph *original, *rewritten, *expected;
     const struct value **twins; /* by the id of an expected value, the rewritten one */
@@ -164,7 +165,7 @@ static void check_results(struct trial *trial)
     for (size_t i = 0; i < original->outputs.count; i++) {
         const char *name = original->outputs.items[i].name;
         CHECK(trial, strcmp(trial->rewritten->outputs.items[i].name, name) == 0, "output %s lost its name", name);
-        CHECK(trial, tensors_agree(&after[i], &before[i]), "the elements of output %s changed", name);
+        CHECK(trial, tensors_agree(&after[i], &before[i]), "output %s changed in\n%s", name, trial->text);
     }
 }
 
@@ -174,9 +175,11 @@ void require_rewrite(const char *file, unsigned line, const char *pass, const ch
     struct trial trial = {.file = file, .line = line};
     trial.original = parse(&trial, declarations, before);
     trial.rewritten = parse(&trial, declarations, before);
-    trial.expected = parse(&trial, declarations, after);
+    trial.expected = after ? parse(&trial, declarations, after) : NULL;
+    trial.text = before;
     CHECK_OK(&trial, run(trial.rewritten, pass));
-    check_structure(&trial);
+    if (after)
+        check_structure(&trial);
     check_constants_are_freed(&trial);
     check_results(&trial);
     graph_free(trial.original);

@@ -7,7 +7,7 @@
 
 /* Ends the test unless the pass turns `before` into `after`, names aside, leaves nothing dead behind, and keeps the
  * results of the reference implementations. A constant of `after` whose name starts with "any" matches any elements.
- * The two texts are appended to `declarations`. */
+ * The two texts are appended to `declarations`. With `after` at NULL, any graph will do. */
 void require_rewrite(const char *file, unsigned line, const char *pass, const char *declarations, const char *before,
                      const char *after);
 

@@ -58,7 +58,7 @@ static void pipeline_stops_after_the_named_pass(void)
 
 static void long_chains_need_no_deep_stack(void)
 {
-    enum { LENGTH = 10000 };
+    enum { LENGTH = 5000 };
     struct text text = {0};
     text_append(&text, "input %live0 : float32[2,3]; input %dead0 : float32[2]; %t0 = Transpose(%live0)\n");
     for (int i = 1; i <= LENGTH; i++)

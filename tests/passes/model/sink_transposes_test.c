@@ -14,6 +14,16 @@ static void transposes_cancel_across_elementwise_nodes(void)
                     "%y = Clip(%b, 0.0, 6.0); output %y");
 }
 
+static void residual_from_the_input_reuses_its_transpose(void)
+{
+    const char *declared = "input %x : float32[n,3,4,2]; const %w : float32[2,2,1,1] = random(1)";
+    REQUIRE_REWRITE(pass, declared,
+                    "%i = Transpose(%x) {perm=[0,3,1,2]}; %c = Conv(%i, %w);"
+                    "%o = Transpose(%c) {perm=[0,2,3,1]}; %y = Add(%x, %o); output %y",
+                    "%i = Transpose(%x) {perm=[0,3,1,2]}; %c = Conv(%i, %w); %a = Add(%i, %c);"
+                    "%y = Transpose(%a) {perm=[0,2,3,1]}; output %y");
+}
+
 static void constants_and_small_operands_are_transposed(void)
 {
     const char *declared = "input %x : float32[2,3]; input %row : float32[1,2];"
@@ -62,6 +72,6 @@ static void transposes_stay_where_moving_gains_nothing(void)
     REQUIRE_UNCHANGED(pass, declared, "%t = Transpose(%x); %a = Softmax(%t); %y = Transpose(%a); output %y");
 }
 
-TEST_MAIN(TEST(transposes_cancel_across_elementwise_nodes), TEST(constants_and_small_operands_are_transposed),
-          TEST(transposes_cancel_across_pad_concat_and_split), TEST(reduction_after_a_conv_absorbs_the_transpose),
-          TEST(transposes_stay_where_moving_gains_nothing))
+TEST_MAIN(TEST(transposes_cancel_across_elementwise_nodes), TEST(residual_from_the_input_reuses_its_transpose),
+          TEST(constants_and_small_operands_are_transposed), TEST(transposes_cancel_across_pad_concat_and_split),
+          TEST(reduction_after_a_conv_absorbs_the_transpose), TEST(transposes_stay_where_moving_gains_nothing))
