@@ -35,8 +35,8 @@ static const char *const pieces[] = {
     "@g = Sigmoid(B); @ = Mul(A, @g)",
     "@ = ReduceMean(A, [1])",
     "@m = ReduceMax(A, [1,2]) {keepdims=0}; @ = Unsqueeze(@m, [1,2])",
-    "@m = ReduceMean(A, [3]); @d = Sub(A, @m); @p = Pow(@d, 2.0); @v = ReduceMean(@p, [3]); @e = Add(@v, 0.5);"
-    "@s = Sqrt(@e); @ = Div(@d, @s)",
+    ("@m = ReduceMean(A, [3]); @d = Sub(A, @m); @p = Pow(@d, 2.0); @v = ReduceMean(@p, [3]); @e = Add(@v, 0.5);"
+     "@s = Sqrt(@e); @ = Div(@d, @s)"),
     "@g = Gather(A, -1) {axis=2}; @ = Unsqueeze(@g, [2])",
     "@s = Shape(B); @f = Flatten(A); @ = Reshape(@f, @s)",
     "@r = Reshape(A, [0,2,2,4,4]); @t = Transpose(@r) {perm=[0,2,1,3,4]}; @ = Reshape(@t, [0,4,4,4])",
