@@ -11,7 +11,7 @@ enum buffer_kind {
     BUFFER_ARENA,    /* at `offset` in the request's arena */
     BUFFER_INPUT,    /* the graph's input number `index` */
     BUFFER_OUTPUT,   /* the graph's output number `index` */
-    BUFFER_CONSTANT, /* at `data` */
+    BUFFER_CONSTANT, /* at `data`, of the value whose id is `index` */
 };
 
 struct plan_buffer {
@@ -75,6 +75,7 @@ struct plan {
     LIST(struct plan_address) addresses;
     LIST(restride_scheduled_task) tasks;
     const struct plan_tensor **inputs, **outputs; /* in the graph's order */
+    restride_shape *decided_for; /* the input shapes whose costs chose the kernels and layouts */
     size_t arena_bytes;
     size_t thread_scratch_bytes;
 };

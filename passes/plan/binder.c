@@ -1,0 +1,112 @@
+#include "passes/plan/binder.h"
+
+#include "ir/base/desc.h"
+#include "ir/base/memory.h"
+
+#include <string.h>
+
+struct binding {
+    struct builder *builder;
+    const struct plan_step *step;
+    size_t shared_scratch_bytes;
+};
+
+static void *allocate(void *host, size_t bytes)
+{
+    const struct binding *binding = host;
+    return arena_aligned(&binding->builder->plan->arena, bytes, CACHE_LINE_BYTES);
+}
+
+static restride_status add_task(void *host, const restride_task *task)
+{
+    const struct binding *binding = host;
+    struct plan *plan = binding->builder->plan;
+    if (task->scratch_bytes > plan->thread_scratch_bytes)
+        plan->thread_scratch_bytes = task->scratch_bytes;
+    if (task->items)
+        TRY_PUSH(plan->tasks, &plan->arena, (restride_scheduled_task){*task, binding->step->first_address, false});
+    return RESTRIDE_OK;
+}
+
+static void reserve_shared_scratch(void *host, size_t bytes)
+{
+    struct binding *binding = host;
+    if (bytes > binding->shared_scratch_bytes)
+        binding->shared_scratch_bytes = bytes;
+}
+
+static restride_status derive_constant(void *host, const restride_value *constant, uint64_t form, size_t bytes,
+                                       void **data, bool *is_new)
+{
+    struct planner *planner = ((const struct binding *)host)->builder->planner;
+    if (!constant->is_constant)
+        return INTERNAL_ERROR("\"%s\" is no constant", constant->name);
+    struct value_state *state = planner->values.items[state_of_shown_value(constant)->index];
+    return derived_find_or_add(&planner->derived, &state->derived, form, bytes, data, is_new);
+}
+
+static restride_status read_constant(void *host, const restride_value *constant, size_t offset, size_t bytes, void *to)
+{
+    (void)host;
+    if (!constant->is_constant)
+        return INTERNAL_ERROR("\"%s\" is no constant", constant->name);
+    return constant_read(state_of_shown_value(constant)->value->constant, offset, bytes, to);
+}
+
+static restride_binder binder_for(struct binding *binding)
+{
+    return (restride_binder){binding, allocate, add_task, reserve_shared_scratch, derive_constant, read_constant};
+}
+
+static restride_status finish(const struct binding *binding, restride_status status)
+{
+    struct builder *builder = binding->builder;
+    derived_confirm(&builder->planner->derived, status == RESTRIDE_OK);
+    TRY(target_status(builder->planner->target, status));
+    struct plan_address scratch = {0};
+    if (binding->shared_scratch_bytes)
+        TRY(builder_add_buffer(builder,
+                               &(struct plan_buffer){.kind = BUFFER_ARENA, .bytes = binding->shared_scratch_bytes},
+                               &scratch.buffer));
+    TRY_PUSH(builder->plan->addresses, &builder->plan->arena, scratch);
+    return RESTRIDE_OK;
+}
+
+restride_status bind_kernel(struct builder *builder, struct plan_step *step, const struct kernel_offer *offer,
+                            const restride_desc *operands)
+{
+    restride_candidate candidate = {
+        .kernel = offer->kernel,
+        .recipe = offer->recipe,
+        .variant = offer->variant,
+        .layout = offer->layout,
+        .cost = offer->cost,
+        .flops = offer->flops,
+        .node_count = offer->node_count,
+        .input_count = offer->input_count,
+        .output_count = offer->output_count,
+        .overwritable_inputs = offer->overwritable_inputs,
+    };
+    memcpy(candidate.nodes, offer->nodes, offer->node_count * sizeof *offer->nodes);
+    memcpy(candidate.operands, offer->operands, (offer->input_count + offer->output_count) * sizeof *offer->operands);
+    struct binding binding = {builder, step, 0};
+    const restride_binder binder = binder_for(&binding);
+    const struct target *target = builder->planner->target;
+    return finish(&binding, target->plugin->bind(target->device, &candidate, operands, &binder));
+}
+
+restride_status bind_copies(struct builder *builder, struct plan_step *step, size_t pair_count,
+                            const restride_desc *pairs)
+{
+    if (pair_count == 0)
+        return RESTRIDE_OK;
+    const struct target *target = builder->planner->target;
+    step->kernel = "copy";
+    for (size_t i = 0; i < pair_count; i++) {
+        step->bytes += desc_bytes(&pairs[2 * i]);
+        step->cost += target->plugin->copy_cost(target->device, &pairs[2 * i], &pairs[2 * i + 1]);
+    }
+    struct binding binding = {builder, step, 0};
+    const restride_binder binder = binder_for(&binding);
+    return finish(&binding, target->plugin->bind_copy(target->device, pair_count, pairs, &binder));
+}

@@ -1,0 +1,58 @@
+/* Turns an optimised graph and a set of input shapes into a plan. One planner serves one thread at a time.
+ *
+ *   Decide, once for a range of similar shapes: shapes.c, choices.c and forms.c, costs.c, pbqp.c, decide.c
+ *   Bind, once for each new shape:              shapes.c, lower.c, builder.c, binder.c, memory_plan.c */
+#ifndef PASSES_PLAN_PLANNER_H
+#define PASSES_PLAN_PLANNER_H
+
+#include "ir/plan.h"
+#include "restride/restride.h"
+
+struct target {
+    const restride_plugin *plugin;
+    restride_device *device;
+    restride_device_traits traits;
+};
+
+struct plan_options {
+    restride_layout layout;
+    restride_split_mode split;
+    bool strided_outputs;
+    const restride_node_override *overrides;
+    size_t override_count;
+    /* If not 0, it seeds random costs, which give the tests plans that are legal but that nobody would choose. */
+    uint64_t scramble;
+};
+
+struct planner;
+
+/* The graph and the target must outlive the planner, and the planner its plans. */
+restride_status planner_create(struct graph *graph, const struct target *target, const struct plan_options *options,
+                               struct planner **planner);
+void planner_free(struct planner *planner);
+
+/* The bytes that tell plans apart: the inputs' shapes, and the elements of those that decide shapes. This writes them
+ * if they fit, and returns their number. Unlike the rest, it may be called from any thread at any time. */
+size_t planner_key(const struct planner *planner, const struct tensor *inputs, void *key, size_t capacity);
+
+/* Whether one plan serves every call. */
+bool planner_is_static(const struct planner *planner);
+
+restride_status planner_plan(struct planner *planner, const struct tensor *inputs, struct plan **plan);
+void plan_free(struct plan *plan);
+
+/* Ends the use of the model's files. Given the only plan that there will be, it frees the constants that the plan does
+ * not read; given NULL, it loads them all. */
+restride_status planner_settle_constants(struct planner *planner, const struct plan *only_plan);
+
+/* For a report whose plan was made for these inputs: its notes, and a copy of its plan with costs at these very shapes.
+ */
+restride_status planner_explain(struct planner *planner, const struct tensor *inputs, struct arena *arena,
+                                struct plan_report *report);
+restride_status planner_reestimate(struct planner *planner, const struct tensor *inputs, struct arena *arena,
+                                   struct plan_report *report);
+
+/* A message of the plugin becomes ours. */
+restride_status target_status(const struct target *target, restride_status status);
+
+#endif

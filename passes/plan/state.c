@@ -1,0 +1,205 @@
+#include "passes/plan/state.h"
+
+#include "ir/base/shape.h"
+
+#include <string.h>
+
+/* Arithmetic on so few known elements is done while binding, and never becomes a step. */
+enum { MOST_EVALUATED_ELEMENTS = 64 };
+
+static restride_status add_value_state(struct planner *planner, struct value *value)
+{
+    if (!value || state_of(planner, value))
+        return RESTRIDE_OK;
+    struct value_state *state;
+    TRY_NEW(state, &planner->arena, 1);
+    state->value = value;
+    state->index = planner->values.count;
+    state->is_known = value->constant != NULL;
+    state->tensor = (struct tensor){value->tensor.type, value->tensor.shape, value->tensor.data, NULL};
+    state->shown = (restride_value){
+        .name = value->name, .type = value->tensor.type, .shape = value->tensor.shape, .is_constant = state->is_known};
+    if (value->constant && value->constant->bytes <= RESTRIDE_SMALL_CONSTANT_BYTES)
+        state->shown.data = value->tensor.data;
+    planner->values_by_id[value->id] = state;
+    TRY_PUSH(planner->values, &planner->arena, state);
+    return RESTRIDE_OK;
+}
+
+static restride_status add_operands(struct planner *planner, struct value *const *values, size_t count,
+                                    struct tensor ***tensors, const restride_value *const **shown_values)
+{
+    const restride_value **shown;
+    TRY_NEW(*tensors, &planner->arena, count);
+    TRY_NEW(shown, &planner->arena, count);
+    for (size_t i = 0; i < count; i++) {
+        TRY(add_value_state(planner, values[i]));
+        struct value_state *state = state_of(planner, values[i]);
+        (*tensors)[i] = state ? &state->tensor : NULL;
+        shown[i] = state ? &state->shown : NULL;
+    }
+    *shown_values = shown;
+    return RESTRIDE_OK;
+}
+
+static restride_status add_node_state(struct planner *planner, const struct node *node)
+{
+    struct node_state *state = &planner->nodes[planner->node_count];
+    *state = (struct node_state){.node = node, .index = planner->node_count++, .runs = true};
+    state->shown =
+        (restride_node){op_def(node->op)->name, node->name, node->attrs, node->input_count, node->output_count};
+    struct tensor **inputs;
+    struct tensor **outputs;
+    TRY(add_operands(planner, node->inputs, node->input_count, &inputs, &state->shown.inputs));
+    TRY(add_operands(planner, node->outputs, node->output_count, &outputs, &state->shown.outputs));
+    state->call = (struct op_call){.op = node->op,
+                                   .attrs = node->attrs,
+                                   .custom = node->custom,
+                                   .dims = planner->graph->dims,
+                                   .symbol_values = planner->symbol_values,
+                                   .input_count = node->input_count,
+                                   .output_count = node->output_count,
+                                   .inputs = (const struct tensor *const *)inputs,
+                                   .outputs = outputs};
+    for (size_t i = 0; i < node->output_count; i++)
+        if (node->outputs[i])
+            state_of(planner, node->outputs[i])->shown.producer = &state->shown;
+    return RESTRIDE_OK;
+}
+
+static bool some_output_is_read_by_binding(const struct planner *planner, const struct node *node)
+{
+    for (size_t i = 0; i < node->output_count; i++)
+        if (node->outputs[i] && state_of(planner, node->outputs[i])->is_read_by_binding)
+            return true;
+    return false;
+}
+
+static restride_status mark_what_shapes_need(struct planner *planner)
+{
+    for (size_t n = planner->node_count; n-- > 0;) {
+        struct node_state *state = &planner->nodes[n];
+        const struct node *node = state->node;
+        state->runs = !some_output_is_read_by_binding(planner, node);
+        if (!state->runs && op_has(node->op, TRAIT_OPAQUE))
+            return node_context(node, UNSUPPORTED("a shape depends on its result, which is known only while running"));
+        const bool reads_all = !state->runs && !op_has(node->op, TRAIT_READS_SHAPES_ONLY);
+        for (size_t i = 0; i < node->input_count; i++)
+            if (node->inputs[i] && (reads_all || (i < 32 && op_def(node->op)->shape_inputs >> i & 1)))
+                state_of(planner, node->inputs[i])->is_read_by_binding = true;
+    }
+    for (size_t i = 0; i < planner->values.count; i++)
+        planner->values.items[i]->is_known |= planner->values.items[i]->is_read_by_binding;
+    return RESTRIDE_OK;
+}
+
+static bool is_few_elements(const struct value *value)
+{
+    size_t bytes;
+    return shape_is_static(&value->tensor.shape) &&
+           shape_bytes(&value->tensor.shape, value->tensor.type, &bytes) == RESTRIDE_OK &&
+           shape_count(&value->tensor.shape) <= MOST_EVALUATED_ELEMENTS;
+}
+
+static bool is_small_arithmetic(const struct planner *planner, const struct node *node)
+{
+    if (op_has(node->op, TRAIT_READS_SHAPES_ONLY))
+        return true;
+    for (size_t i = 0; i < node->input_count; i++)
+        if (node->inputs[i] && !(state_of(planner, node->inputs[i])->is_known && is_few_elements(node->inputs[i])))
+            return false;
+    for (size_t i = 0; i < node->output_count; i++)
+        if (node->outputs[i] && !is_few_elements(node->outputs[i]))
+            return false;
+    return !op_has(node->op, TRAIT_OPAQUE);
+}
+
+static void mark_small_arithmetic(struct planner *planner)
+{
+    for (size_t n = 0; n < planner->node_count; n++) {
+        struct node_state *state = &planner->nodes[n];
+        state->runs = state->runs && !is_small_arithmetic(planner, state->node);
+        for (size_t i = 0; !state->runs && i < state->node->output_count; i++)
+            if (state->node->outputs[i])
+                state_of(planner, state->node->outputs[i])->is_known = true;
+    }
+}
+
+/* Nodes that binding evaluates don't count: they read at most the shape of a value that a step computes. */
+static void count_users(struct planner *planner)
+{
+    for (size_t n = 0; n < planner->node_count; n++) {
+        const struct node_state *user = &planner->nodes[n];
+        for (size_t i = 0; user->runs && i < user->node->input_count; i++) {
+            struct value_state *state = state_of(planner, user->node->inputs[i]);
+            if (state && state->shown.sole_consumer != &user->shown) {
+                state->user_count++;
+                state->shown.sole_consumer = &user->shown;
+            }
+        }
+    }
+    for (size_t i = 0; i < planner->values.count; i++) {
+        struct value_state *state = planner->values.items[i];
+        state->user_count += state->value->output_count > 0;
+        if (state->user_count != 1 || state->value->output_count)
+            state->shown.sole_consumer = NULL;
+    }
+}
+
+static bool answers_to(const struct node *node, const char *name)
+{
+    for (size_t i = 0; i < node->origins.count; i++)
+        if (strcmp(node->origins.items[i].name, name) == 0)
+            return true;
+    return strcmp(node->name, name) == 0;
+}
+
+static restride_status apply_override(struct planner *planner, const restride_node_override *override)
+{
+    bool found = false;
+    for (size_t n = 0; n < planner->node_count; n++) {
+        struct node_state *state = &planner->nodes[n];
+        if (!state->runs || !answers_to(state->node, override->node))
+            continue;
+        found = true;
+        if (override->layout != RESTRIDE_LAYOUT_AUTO)
+            state->forced_layout = override->layout;
+        if (override->kernel)
+            TRY_ALLOC(state->forced_kernel = arena_string(&planner->arena, override->kernel));
+    }
+    return found ? RESTRIDE_OK
+                 : INVALID_ARGUMENT("no node called \"%s\" is left to run; dump lists those that are", override->node);
+}
+
+static restride_status load_what_binding_reads(struct planner *planner)
+{
+    for (size_t i = 0; i < planner->values.count; i++) {
+        struct value_state *state = planner->values.items[i];
+        if (state->value->constant && state->is_read_by_binding) {
+            TRY(value_load(state->value));
+            state->shown.data = state->tensor.data = state->value->tensor.data;
+        }
+    }
+    return RESTRIDE_OK;
+}
+
+restride_status planner_build_states(struct planner *planner)
+{
+    struct graph *graph = planner->graph;
+    TRY_NEW(planner->values_by_id, &planner->arena, graph->values.count);
+    TRY_NEW(planner->nodes, &planner->arena, graph->node_count);
+    TRY_NEW(planner->symbol_values, &planner->arena, dim_input_symbol_count(graph->dims));
+    for (size_t i = 0; i < graph->inputs.count; i++)
+        TRY(add_value_state(planner, graph->inputs.items[i]));
+    FOR_EACH_NODE (node, graph)
+        TRY(add_node_state(planner, node));
+    for (size_t i = 0; i < graph->outputs.count; i++)
+        TRY(add_value_state(planner, graph->outputs.items[i].value));
+
+    TRY(mark_what_shapes_need(planner));
+    mark_small_arithmetic(planner);
+    count_users(planner);
+    for (size_t i = 0; i < planner->options.override_count; i++)
+        TRY(apply_override(planner, &planner->options.overrides[i]));
+    return load_what_binding_reads(planner);
+}

@@ -1,0 +1,147 @@
+/* The calls that return a text about a model or a plan. */
+#include "runtime/request.h"
+
+#include "ir/base/memory.h"
+#include "passes/pipeline.h"
+#include "serialize/graph_text.h"
+#include "serialize/report.h"
+
+#include <string.h>
+
+enum { MOST_PRINTED_ELEMENTS = 16 };
+
+/* These follow the model's passes, and run once for each set of input shapes. */
+static const char *const planning_passes[] = {"choose-layouts", "plan-memory"};
+
+static restride_status hand_over(restride_status status, struct text *text, char **string)
+{
+    *string = NULL;
+    if (status == RESTRIDE_OK)
+        return text_finish(text, string);
+    text_free(text);
+    return status;
+}
+
+restride_status restride_describe(const char *path, const restride_options *options, char **text)
+{
+    struct settings settings;
+    struct text description = {0};
+    restride_status status = settings_load(options, &settings);
+    if (status == RESTRIDE_OK)
+        status = frontend_describe(path, &settings.import, &description);
+    settings_free(&settings);
+    TRY(hand_over(status == RESTRIDE_UNSUPPORTED ? RESTRIDE_OK : status, &description, text));
+    return status;
+}
+
+static size_t model_pass_count(void)
+{
+    size_t count = 0;
+    while (model_pass_name(count))
+        count++;
+    return count;
+}
+
+const char *restride_pass_name(size_t index)
+{
+    const size_t count = model_pass_count();
+    if (index < count)
+        return model_pass_name(index);
+    return index - count < COUNT_OF(planning_passes) ? planning_passes[index - count] : NULL;
+}
+
+static struct plan_report report_on(const restride_model *model, const struct plan *plan)
+{
+    return (struct plan_report){
+        .plan = plan, .model_name = model->name, .version = restride_version(), .device = model->target.traits};
+}
+
+static void print_memory(const struct plan *plan, struct text *text)
+{
+    static const char *const homes[] = {
+        [BUFFER_ARENA] = "arena", [BUFFER_INPUT] = "input", [BUFFER_OUTPUT] = "output", [BUFFER_CONSTANT] = "constant"};
+    text_format(text, "The arena has %zu bytes, and each thread %zu bytes of scratch.\n\n", plan->arena_bytes,
+                plan->thread_scratch_bytes);
+    text_format(text, "%6s  %6s  %-8s  %12s  %12s  %s\n", "region", "buffer", "in", "offset", "buffer bytes", "tensor");
+    for (size_t s = 0; s < plan->steps.count; s++)
+        for (size_t i = 0; i < plan->steps.items[s].output_count; i++) {
+            const struct plan_tensor *tensor = plan->steps.items[s].outputs[i];
+            const struct plan_buffer *buffer = &plan->buffers.items[tensor->buffer];
+            text_format(text, "%6zu  %6zu  %-8s  %12zu  %12zu  %s\n", plan->steps.items[s].region, tensor->buffer,
+                        homes[buffer->kind], buffer->offset + (size_t)tensor->offset, buffer->bytes,
+                        tensor->value->name);
+        }
+}
+
+static restride_status dump_pass(restride_model *model, size_t pass, struct text *text)
+{
+    if (pass < model_pass_count()) {
+        TRY(run_model_passes(model->graph, model_pass_name(pass)));
+        return graph_print(model->graph, MOST_PRINTED_ELEMENTS, text);
+    }
+    TRY(model_compile(model, 0));
+    if (!model->cache.plans[0])
+        return INVALID_ARGUMENT("the pass %s needs the dims of every input; give them with --shape",
+                                restride_pass_name(pass));
+    const struct plan_report report = report_on(model, model->cache.plans[0]->plan);
+    if (pass == model_pass_count())
+        return report_write(&report, RESTRIDE_REPORT_TEXT, text);
+    print_memory(report.plan, text);
+    return RESTRIDE_OK;
+}
+
+static restride_status load_and_dump(const char *path, const restride_options *options, const char *name,
+                                     restride_model **model, struct text *text)
+{
+    size_t pass = 0;
+    while (restride_pass_name(pass) && strcmp(restride_pass_name(pass), name) != 0)
+        pass++;
+    if (!restride_pass_name(pass))
+        return INVALID_ARGUMENT("there is no pass called \"%s\"", name);
+    TRY(model_create(path, options, model));
+    TRY(frontend_import(path, &(*model)->settings.import, &(*model)->graph));
+    TRY_IN(dump_pass(*model, pass, text), "%s", path);
+    return RESTRIDE_OK;
+}
+
+restride_status restride_dump_after(const char *path, const restride_options *options, const char *pass, char **text)
+{
+    restride_model *model = NULL;
+    struct text dump = {0};
+    const restride_status status = load_and_dump(path, options, pass, &model, &dump);
+    restride_model_free(model);
+    return hand_over(status, &dump, text);
+}
+
+static restride_status write_report(restride_request *request, restride_report format, struct arena *arena,
+                                    struct text *text)
+{
+    restride_model *model = request->model;
+    struct plan_report report = report_on(model, request->plan->plan);
+    if (request->profiled_runs) {
+        double *means;
+        TRY_NEW(means, arena, report.plan->steps.count);
+        for (size_t s = 0; s < report.plan->steps.count; s++)
+            means[s] = ((const double *)request->step_seconds.data)[s] / (double)request->profiled_runs;
+        report.step_seconds = means;
+    }
+    const bool has_notes =
+        format == RESTRIDE_REPORT_JSON || format == RESTRIDE_REPORT_HTML || format == RESTRIDE_REPORT_EXPLANATION;
+    pthread_mutex_lock(&model->cache.lock);
+    restride_status status = planner_reestimate(model->cache.planner, request->inputs, arena, &report);
+    if (status == RESTRIDE_OK && has_notes)
+        status = planner_explain(model->cache.planner, request->inputs, arena, &report);
+    pthread_mutex_unlock(&model->cache.lock);
+    return status == RESTRIDE_OK ? report_write(&report, format, text) : status;
+}
+
+restride_status restride_request_report(restride_request *request, restride_report report, char **text)
+{
+    *text = NULL;
+    TRY(restride_request_prepare(request));
+    struct arena arena = {0};
+    struct text written = {0};
+    const restride_status status = write_report(request, report, &arena, &written);
+    arena_free(&arena);
+    return hand_over(status, &written, text);
+}

@@ -1,0 +1,37 @@
+/* The calls that need no model. */
+#include "restride/restride.h"
+
+#include "ir/base/desc.h"
+#include "ir/base/element.h"
+#include "ir/base/memory.h"
+#include "ir/base/status.h"
+
+const char *restride_version(void)
+{
+    return RESTRIDE_VERSION;
+}
+
+const char *restride_last_error(void)
+{
+    return status_message();
+}
+
+void restride_text_free(char *text)
+{
+    memory_free(text);
+}
+
+const char *restride_type_name(restride_type type)
+{
+    return type_name(type);
+}
+
+size_t restride_type_bits(restride_type type)
+{
+    return type_bits(type);
+}
+
+const char *restride_layout_name(restride_layout layout)
+{
+    return layout_name(layout);
+}

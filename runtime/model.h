@@ -1,0 +1,23 @@
+#ifndef RUNTIME_MODEL_H
+#define RUNTIME_MODEL_H
+
+#include "runtime/plan_cache.h"
+#include "runtime/settings.h"
+
+struct restride_model {
+    const char *name; /* the path, for messages */
+    struct settings settings;
+    struct graph *graph;
+    struct target target;
+    restride_device_info device_info;
+    struct plan_cache cache;
+    restride_value_info *inputs, *outputs;
+};
+
+/* Loading in its two halves, for those who bring a graph of their own. Free the model also after a failure. */
+restride_status model_create(const char *name, const restride_options *options, restride_model **model);
+
+/* Optimises model->graph, and plans it if its shapes are static. `scramble` is as in plan_options. */
+restride_status model_compile(restride_model *model, uint64_t scramble);
+
+#endif

@@ -1,0 +1,79 @@
+#include "runtime/plan_cache.h"
+
+#include "ir/base/memory.h"
+
+#include <string.h>
+
+bool cached_plan_has_key(const struct cached_plan *plan, const void *key, size_t key_bytes)
+{
+    return plan->key_bytes == key_bytes && (key_bytes == 0 || memcmp(plan->key, key, key_bytes) == 0);
+}
+
+static void drop_reference(struct cached_plan *plan)
+{
+    if (plan && --plan->references == 0) {
+        plan_free(plan->plan);
+        memory_free(plan);
+    }
+}
+
+static restride_status make_plan(struct planner *planner, const struct tensor *inputs, const void *key,
+                                 size_t key_bytes, struct cached_plan **made)
+{
+    struct cached_plan *plan = memory_zeroed(1, sizeof *plan + key_bytes);
+    TRY_ALLOC(plan);
+    const restride_status status = planner_plan(planner, inputs, &plan->plan);
+    if (status != RESTRIDE_OK) {
+        memory_free(plan);
+        return status;
+    }
+    plan->references = 1;
+    plan->key_bytes = key_bytes;
+    if (key_bytes)
+        memcpy(plan->key, key, key_bytes);
+    *made = plan;
+    return RESTRIDE_OK;
+}
+
+static restride_status find_or_make(struct plan_cache *cache, const struct tensor *inputs, const void *key,
+                                    size_t key_bytes, struct cached_plan **plan)
+{
+    size_t slot = 0;
+    while (slot < PLAN_CACHE_SIZE && cache->plans[slot] && !cached_plan_has_key(cache->plans[slot], key, key_bytes))
+        slot++;
+    if (slot < PLAN_CACHE_SIZE && cache->plans[slot]) {
+        *plan = cache->plans[slot];
+    } else {
+        TRY(make_plan(cache->planner, inputs, key, key_bytes, plan));
+        slot -= slot == PLAN_CACHE_SIZE;
+        drop_reference(cache->plans[slot]);
+    }
+    memmove(cache->plans + 1, cache->plans, slot * sizeof *cache->plans);
+    cache->plans[0] = *plan;
+    (*plan)->references++;
+    return RESTRIDE_OK;
+}
+
+restride_status plan_cache_acquire(struct plan_cache *cache, const struct tensor *inputs, const void *key,
+                                   size_t key_bytes, struct cached_plan **plan)
+{
+    pthread_mutex_lock(&cache->lock);
+    const restride_status status = find_or_make(cache, inputs, key, key_bytes, plan);
+    pthread_mutex_unlock(&cache->lock);
+    return status;
+}
+
+void plan_cache_release(struct plan_cache *cache, struct cached_plan *plan)
+{
+    pthread_mutex_lock(&cache->lock);
+    drop_reference(plan);
+    pthread_mutex_unlock(&cache->lock);
+}
+
+void plan_cache_free(struct plan_cache *cache)
+{
+    for (size_t i = 0; i < PLAN_CACHE_SIZE; i++)
+        drop_reference(cache->plans[i]);
+    planner_free(cache->planner);
+    pthread_mutex_destroy(&cache->lock);
+}

@@ -1,0 +1,82 @@
+#include "runtime/settings.h"
+
+#include "ir/base/desc.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+static restride_status add_custom_op(struct settings *settings, const restride_custom_op *op)
+{
+    const uint32_t all_layouts = RESTRIDE_LAYOUT_BIT(LAST_LAYOUT + 1) - RESTRIDE_LAYOUT_BIT(FIRST_LAYOUT);
+    if (!op || op->struct_size < sizeof *op || !op->name || !op->domain)
+        return INVALID_ARGUMENT("a custom operator needs its struct_size, a domain and a name");
+    if (!op->infer || !op->run || !(op->layouts & all_layouts))
+        return INVALID_ARGUMENT("the custom operator %s needs infer, run and at least one layout", op->name);
+    TRY_PUSH(settings->custom_ops, &settings->arena, op);
+    return RESTRIDE_OK;
+}
+
+static restride_status load_extension(struct settings *settings, const char *path)
+{
+    /* Without a slash dlopen would search the system's folders, and not the current one. */
+    const char *located = strchr(path, '/') ? path : arena_format(&settings->arena, "./%s", path);
+    TRY_ALLOC(located);
+    TRY_PUSH(settings->libraries, &settings->arena, NULL);
+    void *library = dlopen(located, RTLD_NOW | RTLD_LOCAL);
+    if (!library)
+        return FAIL(RESTRIDE_IO_ERROR, "cannot load it: %s", dlerror());
+    settings->libraries.items[settings->libraries.count - 1] = library;
+
+    const restride_custom_op *const *(*list_ops)(void);
+    *(void **)&list_ops = dlsym(library, "restride_extension_ops");
+    if (!list_ops)
+        return INVALID_ARGUMENT("it is no extension: it does not define restride_extension_ops");
+    for (const restride_custom_op *const *op = list_ops(); op && *op; op++)
+        TRY(add_custom_op(settings, *op));
+    return RESTRIDE_OK;
+}
+
+static restride_status check_options(const restride_options *options)
+{
+    enum { MOST_THREADS = 4096 };
+    if (options->threads < 0 || options->threads > MOST_THREADS)
+        return INVALID_ARGUMENT("the number of threads must be from 0 to %d, not %d", MOST_THREADS, options->threads);
+    if (!layout_name(options->layout) || (unsigned)options->split > RESTRIDE_SPLIT_COPY)
+        return INVALID_ARGUMENT("the options have an unknown layout or Split mode");
+    if ((options->shape_count && !options->shapes) || (options->override_count && !options->overrides) ||
+        (options->custom_op_count && !options->custom_ops) || (options->extension_count && !options->extensions))
+        return INVALID_ARGUMENT("a list in the options has a count but no items");
+    for (size_t i = 0; i < options->override_count; i++)
+        if (!options->overrides[i].node || !layout_name(options->overrides[i].layout))
+            return INVALID_ARGUMENT("an override needs a node's name and a known layout");
+    return RESTRIDE_OK;
+}
+
+restride_status settings_load(const restride_options *options, struct settings *settings)
+{
+    *settings = (struct settings){0};
+    if (options && options->struct_size < sizeof options->struct_size)
+        return INVALID_ARGUMENT("the options have no struct_size; start from RESTRIDE_OPTIONS_INIT");
+    if (options)
+        memcpy(&settings->options, options,
+               options->struct_size < sizeof *options ? options->struct_size : sizeof *options);
+    options = &settings->options;
+    TRY(check_options(options));
+    for (size_t i = 0; i < options->custom_op_count; i++)
+        TRY(add_custom_op(settings, options->custom_ops[i]));
+    for (size_t i = 0; i < options->extension_count; i++)
+        TRY_IN(load_extension(settings, options->extensions[i]), "%s", options->extensions[i]);
+    settings->import = (struct import_options){.shapes = options->shapes,
+                                               .shape_count = options->shape_count,
+                                               .custom_ops = settings->custom_ops.items,
+                                               .custom_op_count = settings->custom_ops.count};
+    return RESTRIDE_OK;
+}
+
+void settings_free(struct settings *settings)
+{
+    for (size_t i = 0; i < settings->libraries.count; i++)
+        if (settings->libraries.items[i])
+            (void)dlclose(settings->libraries.items[i]);
+    arena_free(&settings->arena);
+}

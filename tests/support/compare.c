@@ -1,0 +1,263 @@
+#include "tests/support/compare.h"
+
+#include "frontend/text/parse.h"
+#include "ir/base/desc.h"
+#include "ir/base/element.h"
+#include "ir/base/map.h"
+#include "ir/base/shape.h"
+#include "ir/base/sizes.h"
+#include "ir/evaluate.h"
+#include "plugin_cpu/isa.h"
+#include "runtime/request.h"
+#include "tests/support/suite.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { GUARD_BYTES = 256, GUARD_BYTE = 0xa5 };
+
+/* One model's inputs and expected outputs, which serve all the runs of a comparison. */
+struct oracle {
+    const char *text;
+    struct arena arena;
+    size_t input_count, output_count;
+    struct tensor *inputs, *outputs;
+    struct mapping {
+        void *start;
+        size_t bytes;
+    } * mappings;
+};
+
+const char *model_text(const char *format, ...)
+{
+    static char text[1 << 16];
+    va_list arguments;
+    va_start(arguments, format);
+    const int length = vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    REQUIRE(length >= 0 && (size_t)length < sizeof text);
+    return text;
+}
+
+size_t count_steps(const struct plan *plan, const char *op, bool executed)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < plan->steps.count; i++)
+        count += plan->steps.items[i].executed == executed && strcmp(plan->steps.items[i].op, op) == 0;
+    return count;
+}
+
+static size_t bytes_of(const struct tensor *tensor)
+{
+    return (size_t)shape_count(&tensor->shape) * type_bytes(tensor->type);
+}
+
+static void *allocate(struct oracle *oracle, size_t count, size_t size)
+{
+    void *memory = arena_array(&oracle->arena, count, size);
+    REQUIRE(memory);
+    return memory;
+}
+
+static void make_input(struct tensor *input, size_t index, const struct comparison *comparison, struct mapping *mapping)
+{
+    REQUIRE_THAT(shape_is_static(&input->shape), "input %zu needs its dims", index);
+    const size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    const size_t usable = (size_t)round_up((int64_t)bytes_of(input) + 1, (int64_t)page);
+    char *start = mmap(NULL, usable + page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    REQUIRE(start != MAP_FAILED);
+    *mapping = (struct mapping){start, usable + page};
+    input->data = start + usable - bytes_of(input);
+
+    uint64_t random = 0x9e3779b97f4a7c15U * (index + 1);
+    for (int64_t i = 0, count = shape_count(&input->shape); i < count; i++) {
+        random = random * 6364136223846793005U + 1442695040888963407U;
+        const double unit = (double)(random >> 40) / (1 << 24);
+        double value = comparison->integer_data ? floor(5 * unit) - 2 : 4 * unit - 2;
+        if (!type_is_float(input->type))
+            value = floor(3 * unit);
+        element_set_double(input->type, input->data, i, value);
+    }
+    if (comparison->fill_input)
+        comparison->fill_input(index, &(restride_tensor){input->type, input->shape, input->data, NULL});
+    REQUIRE(mprotect(start, usable, PROT_READ) == 0 && mprotect(start + usable, page, PROT_NONE) == 0);
+}
+
+static restride_options options_of(const struct comparison *comparison)
+{
+    restride_options options = comparison->options;
+    options.struct_size = sizeof options;
+    return options;
+}
+
+static struct oracle consult_oracle(const char *text, const struct comparison *comparison)
+{
+    struct oracle oracle = {.text = text};
+    const restride_options options = options_of(comparison);
+    struct settings settings;
+    struct graph *graph;
+    REQUIRE_OK(settings_load(&options, &settings));
+    REQUIRE_THAT(graph_parse(text, &settings.import, &graph) == RESTRIDE_OK, "%s\n%s", status_message(), text);
+    oracle.input_count = graph->inputs.count;
+    oracle.output_count = graph->outputs.count;
+    oracle.inputs = allocate(&oracle, oracle.input_count, sizeof *oracle.inputs);
+    oracle.mappings = allocate(&oracle, oracle.input_count, sizeof *oracle.mappings);
+    oracle.outputs = allocate(&oracle, oracle.output_count, sizeof *oracle.outputs);
+    for (size_t i = 0; i < oracle.input_count; i++) {
+        oracle.inputs[i] = graph->inputs.items[i]->tensor;
+        make_input(&oracle.inputs[i], i, comparison, &oracle.mappings[i]);
+    }
+    REQUIRE_THAT(graph_evaluate(graph, oracle.inputs, &oracle.arena, oracle.outputs) == RESTRIDE_OK, "%s\n%s",
+                 status_message(), text);
+    graph_free(graph);
+    settings_free(&settings);
+    return oracle;
+}
+
+static void dismiss_oracle(struct oracle *oracle)
+{
+    for (size_t i = 0; i < oracle->input_count; i++)
+        munmap(oracle->mappings[i].start, oracle->mappings[i].bytes);
+    arena_free(&oracle->arena);
+}
+
+static const char *circumstances(const struct oracle *oracle, restride_request *request)
+{
+    static char text[12000];
+    char *steps = NULL;
+    (void)restride_request_report(request, RESTRIDE_REPORT_TEXT, &steps);
+    const restride_model *model = request->model;
+    (void)snprintf(text, sizeof text, "%s, %d threads, layout %s\n%s\n%s", model->device_info.isa,
+                   model->device_info.threads, layout_name(model->settings.options.layout), oracle->text,
+                   steps ? steps : "");
+    restride_text_free(steps);
+    return text;
+}
+
+static void check_output(const struct oracle *oracle, restride_request *request, size_t index, double tolerance)
+{
+    const struct tensor *expected = &oracle->outputs[index];
+    restride_tensor actual;
+    REQUIRE_OK(restride_request_output(request, index, &actual));
+    REQUIRE_THAT(actual.type == expected->type && shape_equal(&actual.shape, &expected->shape),
+                 "output %zu is %s %s: %s", index, type_name(actual.type), shape_text(&actual.shape).chars,
+                 circumstances(oracle, request));
+    const int64_t count = shape_count(&expected->shape);
+    double largest = 0;
+    for (int64_t i = 0; i < count; i++) {
+        const double value = fabs(element_get_double(expected->type, expected->data, i));
+        largest = isfinite(value) && value > largest ? value : largest;
+    }
+    const double allowed = type_is_float(expected->type) ? largest * (tolerance > 0 ? tolerance : 1e-5) : 0;
+    for (int64_t i = 0; i < count; i++) {
+        const double want = element_get_double(expected->type, expected->data, i);
+        const double got =
+            actual.strides ? restride_tensor_get(&actual, (size_t)i) : element_get_double(actual.type, actual.data, i);
+        if (!(want == got || fabs(want - got) <= allowed || (isnan(want) && isnan(got))))
+            fail_test(__FILE__, __LINE__, "output %zu %s has %.9g for %.9g at %ld: %s", index,
+                      shape_text(&actual.shape).chars, got, want, (long)i, circumstances(oracle, request));
+    }
+}
+
+static void check_plan(const struct oracle *oracle, restride_request *request, const struct comparison *comparison)
+{
+    const struct plan *plan = request->plan->plan;
+    bool found = !comparison->expected_kernel;
+    for (size_t i = 0; !found && i < plan->steps.count; i++)
+        found = strcmp(plan->steps.items[i].kernel, comparison->expected_kernel) == 0;
+    REQUIRE_THAT(found, "no step runs %s: %s", comparison->expected_kernel, circumstances(oracle, request));
+    if (comparison->inspect)
+        comparison->inspect(plan, comparison->context);
+}
+
+static bool is_untouched(const unsigned char *guard)
+{
+    return guard[0] == GUARD_BYTE && memcmp(guard, guard + 1, GUARD_BYTES - 1) == 0;
+}
+
+/* Returns a hash of the dense outputs' bytes. */
+static uint64_t run_and_check(struct oracle *oracle, const struct comparison *comparison)
+{
+    const restride_options options = options_of(comparison);
+    restride_model *model;
+    restride_request *request;
+    REQUIRE_OK(model_create("test", &options, &model));
+    REQUIRE_OK(graph_parse(oracle->text, &model->settings.import, &model->graph));
+    REQUIRE_THAT(model_compile(model, comparison->scramble) == RESTRIDE_OK, "%s\n%s", status_message(), oracle->text);
+    REQUIRE_OK(restride_request_create(model, &request));
+    for (size_t i = 0; i < oracle->input_count; i++) {
+        const struct tensor *input = &oracle->inputs[i];
+        REQUIRE_OK(
+            restride_request_set_input(request, i, &(restride_tensor){input->type, input->shape, input->data, NULL}));
+    }
+    const size_t bound_count = options.strided_outputs ? 0 : oracle->output_count;
+    for (size_t i = 0; i < bound_count; i++) {
+        /* Aligned to the element and no further. */
+        const size_t bytes = bytes_of(&oracle->outputs[i]);
+        const size_t lead = GUARD_BYTES + type_bytes(oracle->outputs[i].type);
+        char *buffer = memset(allocate(oracle, lead + bytes + GUARD_BYTES, 1), GUARD_BYTE, lead + bytes + GUARD_BYTES);
+        REQUIRE_OK(restride_request_set_output(request, i, buffer + lead, bytes));
+    }
+
+    /* Whatever a kernel reads without anyone having written it is a NaN. */
+    REQUIRE_THAT(restride_request_prepare(request) == RESTRIDE_OK, "%s\n%s", status_message(), oracle->text);
+    memset(request->arena.data, 0xff, request->arena.bytes);
+    REQUIRE_THAT(restride_request_run(request) == RESTRIDE_OK, "%s\n%s", status_message(), oracle->text);
+
+    uint64_t hash = 0;
+    for (size_t i = 0; i < oracle->output_count; i++)
+        check_output(oracle, request, i, comparison->tolerance);
+    for (size_t i = 0; i < bound_count; i++) {
+        const unsigned char *data = request->outputs[i].bound;
+        const size_t bytes = request->outputs[i].capacity;
+        REQUIRE_THAT(is_untouched(data - GUARD_BYTES) && is_untouched(data + bytes), "a write missed output %zu: %s", i,
+                     circumstances(oracle, request));
+        hash = 31 * hash + hash_bytes(data, bytes);
+    }
+    check_plan(oracle, request, comparison);
+    restride_request_free(request);
+    restride_model_free(model);
+    return hash;
+}
+
+static void run_on_every_isa(struct oracle *oracle, struct comparison comparison)
+{
+    for (enum isa isa = 0; isa < ISA_COUNT; isa++) {
+        if (!isa_is_available(isa))
+            continue;
+        comparison.options.isa = isa_name(isa);
+        comparison.options.threads = 1;
+        const uint64_t alone = run_and_check(oracle, &comparison);
+        comparison.options.threads = 3;
+        REQUIRE_THAT(run_and_check(oracle, &comparison) == alone,
+                     "the result depends on the threads with %s, layout %s\n%s", isa_name(isa),
+                     layout_name(comparison.options.layout), oracle->text);
+    }
+}
+
+void compare_with_reference(const char *model_text, const struct comparison *comparison)
+{
+    struct oracle oracle = consult_oracle(model_text, comparison);
+    run_and_check(&oracle, comparison);
+    dismiss_oracle(&oracle);
+}
+
+void compare_on_every_isa(const char *model_text, const struct comparison *comparison)
+{
+    struct oracle oracle = consult_oracle(model_text, comparison);
+    run_on_every_isa(&oracle, *comparison);
+    dismiss_oracle(&oracle);
+}
+
+void compare_in_every_layout(const char *model_text, const struct comparison *comparison)
+{
+    struct oracle oracle = consult_oracle(model_text, comparison);
+    struct comparison forced = *comparison;
+    for (forced.options.layout = FIRST_LAYOUT; forced.options.layout <= LAST_LAYOUT; forced.options.layout++)
+        run_on_every_isa(&oracle, forced);
+    dismiss_oracle(&oracle);
+}
