@@ -201,9 +201,14 @@ double pointwise_cost(enum isa isa, const restride_candidate *candidate, size_t 
 {
     struct pointwise_program program;
     pointwise_build(&program, candidate, first, end);
+    return pointwise_program_cost(isa, &program, elements);
+}
+
+double pointwise_program_cost(enum isa isa, const struct pointwise_program *program, double elements)
+{
     double cost = 0;
-    for (int i = 0; i < program.step_count; i++)
-        cost += step_cost(isa, program.steps[i].op, elements);
+    for (int i = 0; i < program->step_count; i++)
+        cost += step_cost(isa, program->steps[i].op, elements);
     return cost;
 }
 
