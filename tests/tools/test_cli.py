@@ -172,7 +172,7 @@ def test_dump_shows_the_graph_after_each_pass_that_help_lists(cli):
     passes = cli("dump", "--help").stdout.split("in their order:")[1].split("Example")[0].split()
     assert len(passes) > 3
     for name in passes:
-        assert "Conv" in cli("dump", DEMO, "--after", name).stdout
+        assert "logits" in cli("dump", DEMO, "--after", name).stdout
     assert "no-such-pass" in cli("dump", DEMO, "--after", "no-such-pass", status=2).stderr
 
 
