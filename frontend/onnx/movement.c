@@ -104,6 +104,29 @@ static restride_status import_space_to_depth(struct onnx_node *node)
                           (struct value *[]){in.batch, channels, height, width});
 }
 
+/* 0, 1, 2 and so on, for each position along an axis. */
+static struct value *build_positions(struct builder *builder, struct value *x, int axis)
+{
+    struct value *shape = BUILD(builder, OP_SHAPE, x);
+    struct value *length = BUILD(builder, OP_GATHER, shape, build_scalar(builder, RESTRIDE_INT64, axis));
+    struct value *start = build_scalar(builder, RESTRIDE_INT64, 0);
+    return BUILD(builder, OP_RANGE, start, length, build_scalar(builder, RESTRIDE_INT64, 1));
+}
+
+static restride_status import_trilu(struct onnx_node *node)
+{
+    struct builder *builder = node->builder;
+    struct value *x = node->inputs[0];
+    if (x->tensor.shape.rank == 0 || x->tensor.shape.rank == 1)
+        return INVALID_MODEL("its input has rank %d, but must have at least rank 2", x->tensor.shape.rank);
+    struct value *rows = build_trailing_axes(builder, build_positions(builder, x, -2), 1);
+    struct value *diagonals = BUILD(builder, OP_SUB, build_positions(builder, x, -1), rows);
+    struct value *border = input_or_null(node, 1) ? node->inputs[1] : build_scalar(builder, RESTRIDE_INT64, 0);
+    const enum op comparison = take_int(node, "upper", 1) ? OP_GREATER_OR_EQUAL : OP_LESS_OR_EQUAL;
+    struct value *is_kept = BUILD(builder, comparison, diagonals, border);
+    return set_result(node, BUILD(builder, OP_WHERE, is_kept, x, build_scalar_like(builder, x, 0)));
+}
+
 const struct onnx_op onnx_movement_ops[] = {
     {"Reshape", .op = OP_RESHAPE, .attrs_as_inputs = {"shape"}},
     {"Squeeze", .op = OP_SQUEEZE, .attrs_as_inputs = {"axes"}},
@@ -114,5 +137,6 @@ const struct onnx_op onnx_movement_ops[] = {
     {"Concat", import_concat, OP_CONCAT},
     {"DepthToSpace", import_depth_to_space, OP_TRANSPOSE, 1, 1},
     {"SpaceToDepth", import_space_to_depth, OP_TRANSPOSE, 1, 1},
+    {"Trilu", import_trilu, OP_WHERE, 1, 2},
     {NULL},
 };

@@ -23,7 +23,7 @@ struct onnx_op {
     const char *name; /* NULL ends a family */
     /* It may leave a failure in the builder. NULL stands for import_directly. */
     restride_status (*import)(struct onnx_node *node);
-    enum op op;
+    enum op op; /* what it becomes, or the chief operator of its expansion */
     /* For an expansion: how many inputs it needs and accepts. The IR checks the others. */
     int min_inputs, max_inputs;
     /* The attributes that later opsets made inputs 1, 2 and so on. */
