@@ -199,10 +199,18 @@ static void softmax_lane(struct run x, const struct tensor *y, int64_t count, bo
     double greatest = -INFINITY;
     for (int64_t i = x.first; i < end; i += x.step)
         greatest = fmax(greatest, real_at(x.tensor, i));
-    double sum = 0;
-    for (int64_t i = x.first; i < end; i += x.step)
-        sum += exp(real_at(x.tensor, i) - greatest);
-    const double log_sum = log(sum);
+    /* One term is 1, which would swallow the others when they are tiny and so make its own logarithm 0. */
+    double others = 0;
+    bool has_met_greatest = false;
+    for (int64_t i = x.first; i < end; i += x.step) {
+        const double shifted = real_at(x.tensor, i) - greatest;
+        if (shifted == 0 && !has_met_greatest)
+            has_met_greatest = true;
+        else
+            others += exp(shifted);
+    }
+    const double sum = 1 + others;
+    const double log_sum = log1p(others);
     for (int64_t i = x.first; i < end; i += x.step) {
         const double shifted = real_at(x.tensor, i) - greatest;
         set_real(y, i, takes_log ? shifted - log_sum : exp(shifted) / sum);
