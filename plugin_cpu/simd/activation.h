@@ -21,11 +21,11 @@ ALWAYS_INLINE vec vec_gated(vec x, vec gate)
     return x / (vec_exp(-gate) + 1);
 }
 
-/* Within 4e-7 of the result or of 1, whichever is larger. */
+/* Within 4e-7 of the result or of 1, whichever is larger. A lower degree misses ONNX's tolerance near -4. */
 ALWAYS_INLINE vec vec_gelu(vec x)
 {
-    static const float log2_of_normal_tail[] = {-0.000520448724F, 0.00739746494F, -0.0525611676F,
-                                                -0.459254712F,    -1.15109134F,   -1};
+    static const float log2_of_normal_tail[] = {-9.53674316e-07F, 4.15715003e-05F, -0.000792163424F, 0.00808832608F,
+                                                -0.0533544868F,   -0.458859354F,   -1.15115666F,     -1};
     const vec tail = vec_exp2_bounded(VEC_POLYNOMIAL(vec_abs(x), log2_of_normal_tail));
     return x * vec_select(x < 0, tail, 1 - tail);
 }
