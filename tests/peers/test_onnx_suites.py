@@ -30,8 +30,8 @@ DISPUTED_IN_SHIPPED = (
 DISPUTED_IN_INSTALLED = (
     # It counts taps beyond the padding, unlike onnx 1.22's version of it (which must pass) and ONNX Runtime.
     "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True",
-    # They expect the precision of the fused operator from a chain of nodes that each round to float16.
-    "test_logsoftmax_small_log_probability_float16_*_expanded*",
+    # They expect the precision of the fused operator from a chain of nodes that each round their result.
+    "test_logsoftmax_small_log_probability_*_expanded*",
     "test_attention_4d_causal_fp16_expanded",
 )
 
