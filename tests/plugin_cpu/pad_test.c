@@ -36,6 +36,11 @@ static void padding_longer_than_the_axis(void)
     compare_modes("1,2,1,3", 4, "0,0,2,8, 0,0,1,300");
 }
 
+static void work_is_cut_into_runs_of_rows(void)
+{
+    compare_modes("2,21,30,17", 4, "0,0,2,1, 0,0,1,2");
+}
+
 static void negative_amounts_crop(void)
 {
     compare_in_every_layout(pad_model("float32", "1,9,5,6", 4, "0,0,-2,1, 0,0,1,-3", "constant"), &by_kernel);
@@ -65,6 +70,6 @@ static void channel_ranges_are_read_and_written_in_place(void)
             &(struct comparison){.options.split = RESTRIDE_SPLIT_VIEW});
 }
 
-TEST_MAIN(TEST(spatial_axes), TEST(batch_and_channels), TEST(padding_longer_than_the_axis), TEST(negative_amounts_crop),
+TEST_MAIN(TEST(spatial_axes), TEST(batch_and_channels), TEST(padding_longer_than_the_axis), TEST(work_is_cut_into_runs_of_rows), TEST(negative_amounts_crop),
           TEST(other_types_and_low_ranks), TEST(listed_axes_and_default_value),
           TEST(channel_ranges_are_read_and_written_in_place))

@@ -88,6 +88,17 @@ static void windows_on_three_axes(void)
     compare_pools(cases, COUNT_OF(cases));
 }
 
+static void work_is_cut_along_every_axis(void)
+{
+    static const struct pool_case cases[] = {
+        {"1,1,90,333", "kernel_shape=[3,3], strides=[2,2], pads=[1,1,1,1]"},
+        {"1,1,9,2100", "kernel_shape=[2,3], pads=[1,1,0,1]"},
+        {"1,200,2,70", "kernel_shape=[2,3], pads=[0,1,0,1]"},
+        {"1,1,3,60,70", "kernel_shape=[2,3,2], dilations=[1,2,1], pads=[0,2,0,0,2,1]"},
+    };
+    compare_pools(cases, COUNT_OF(cases));
+}
+
 static void channel_ranges_are_read_and_written_in_place(void)
 {
     const struct comparison views = {.options.split = RESTRIDE_SPLIT_VIEW};
@@ -132,5 +143,5 @@ static void indices_and_empty_windows_are_left_to_the_reference(void)
 }
 
 TEST_MAIN(TEST(windows_along_one_axis), TEST(three_by_three_windows_at_every_border), TEST(other_windows_on_two_axes),
-          TEST(windows_on_three_axes), TEST(channel_ranges_are_read_and_written_in_place),
+          TEST(windows_on_three_axes), TEST(work_is_cut_along_every_axis), TEST(channel_ranges_are_read_and_written_in_place),
           TEST(padding_never_wins_a_maximum), TEST(indices_and_empty_windows_are_left_to_the_reference))

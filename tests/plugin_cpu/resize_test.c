@@ -47,6 +47,12 @@ static void one_and_three_spatial_axes(void)
     compare_modes("1,3,3,4,5", "1,3,5,4,5");
 }
 
+static void work_is_cut_along_every_axis(void)
+{
+    compare_modes("1,1,20,300", "1,1,37,555");
+    compare_in_every_layout(resize_model("float32", "1,1100,2,3", "1,1100,3,5", "mode=linear"), &by_kernel);
+}
+
 static void every_coordinate_mode(void)
 {
     static const char *const attributes[] = {
@@ -144,7 +150,7 @@ static void antialiasing_is_left_to_the_reference(void)
                            &(struct comparison){.inspect = require_no_resize_kernel});
 }
 
-TEST_MAIN(TEST(upsampling), TEST(downsampling), TEST(one_and_three_spatial_axes), TEST(every_coordinate_mode),
+TEST_MAIN(TEST(upsampling), TEST(downsampling), TEST(one_and_three_spatial_axes), TEST(work_is_cut_along_every_axis), TEST(every_coordinate_mode),
           TEST(images_whose_channels_come_last), TEST(nearest_moves_other_types),
           TEST(channel_ranges_are_read_and_written_in_place), TEST(nearest_linear_and_ceil_are_one_step),
           TEST(interpolating_resize_does_not_join_the_next), TEST(chain_stops_at_a_tensor_that_is_used_elsewhere),

@@ -115,32 +115,42 @@ struct runs {
     int64_t count, floats, stride;
 };
 
-/* Up to four rows and their weights are copied, so that the compiler keeps them in registers. */
-ALWAYS_INLINE void blend_as(int count, const struct blend *blend, struct runs runs)
-{
+/* Copies of the first rows and weights, which the compiler keeps in registers. */
+struct held_rows {
     const float *rows[RESIZE_MAX_TAPS];
     vec weights[RESIZE_MAX_TAPS];
-    const int held = count < RESIZE_MAX_TAPS ? count : RESIZE_MAX_TAPS;
+};
+
+ALWAYS_INLINE vec blend_at(int count, const struct blend *blend, const struct held_rows *held, int64_t at)
+{
+    vec sum = vec_zero();
     UNROLL
-    for (int i = 0; i < held; i++) {
-        rows[i] = blend->rows[i];
-        weights[i] = vec_splat(blend->weights[i]);
+    for (int i = 0; i < count; i++)
+        sum = i < RESIZE_MAX_TAPS ? add_tap(count, i, sum, vec_load(held->rows[i] + at), held->weights[i])
+                                  : add_tap(count, i, sum, vec_load(blend->rows[i] + at), vec_splat(blend->weights[i]));
+    return sum;
+}
+
+ALWAYS_INLINE void blend_as(int count, const struct blend *blend, struct runs runs)
+{
+    struct held_rows held;
+    UNROLL
+    for (int i = 0; i < RESIZE_MAX_TAPS; i++) {
+        held.rows[i] = blend->rows[i];
+        held.weights[i] = vec_splat(blend->weights[i]);
     }
+    const int64_t whole = runs.floats / LANES * LANES;
     for (int64_t run = 0; run < runs.count; run++) {
         float *to = runs.first + run * runs.stride;
-        for (int64_t at = run * runs.floats, left = runs.floats; left > 0; at += LANES, to += LANES, left -= LANES) {
-            vec sum = vec_zero();
-            UNROLL
-            for (int i = 0; i < held; i++)
-                sum = add_tap(count, i, sum, vec_load(rows[i] + at), weights[i]);
-            for (int i = held; i < count; i++)
-                sum = vec_fma(vec_load(blend->rows[i] + at), vec_splat(blend->weights[i]), sum);
-            vec_store_up_to(to, sum, left);
-        }
+        const int64_t start = run * runs.floats;
+        for (int64_t i = 0; i < whole; i += LANES)
+            vec_store(to + i, blend_at(count, blend, &held, start + i));
+        if (whole < runs.floats)
+            vec_store_first(to + whole, blend_at(count, blend, &held, start + whole), (int)(runs.floats - whole));
     }
 }
 
-static void blend_rows(const struct blend *blend, struct runs runs)
+static __attribute__((noinline)) void blend_rows(const struct blend *blend, struct runs runs)
 {
     if (blend->count == 1)
         blend_as(1, blend, runs);
