@@ -2,7 +2,7 @@
 
 #define BUFFER_FLOATS 1024
 /* An item's channels share most of what they read. */
-#define PLANAR_CHANNEL_GRAIN 2
+#define PLANAR_CHANNEL_GRAIN 4
 
 static struct lrn lrn_of(const restride_node *node, enum isa isa)
 {
@@ -60,6 +60,7 @@ static restride_status bind_lrn(restride_device *device, const restride_candidat
         lrn->input = (struct channel_map){operands[0].strides[0], operands[0].strides[1], 1, 0};
         lrn->output = (struct channel_map){operands[1].strides[0], operands[1].strides[1], 1, 0};
         task.run = lrn_kernels_for(isa)->run_planar;
+        task.scratch_bytes = LRN_PLANAR_TILE * sizeof(float);
     } else {
         lrn->input = channel_map_of(&operands[0]);
         lrn->output = channel_map_of(&operands[1]);

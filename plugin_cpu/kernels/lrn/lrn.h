@@ -7,6 +7,9 @@
 
 offer_function offer_lrn;
 
+/* The most pixels of planar data that go at once. The scratch has room for so many zeros. */
+#define LRN_PLANAR_TILE 4096
+
 enum lrn_power { LRN_THREE_QUARTERS, LRN_HALF, LRN_ONE, LRN_ANY_POWER };
 
 struct lrn {

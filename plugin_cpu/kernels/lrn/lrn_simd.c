@@ -6,7 +6,6 @@
 
 /* The vectors that go through the long chain of roots side by side. */
 #define GROUP 4
-#define PLANAR_TILE 4096
 
 /* Consecutive elements, each with `taps` neighbours that lie `step` apart. */
 struct run {
@@ -122,10 +121,73 @@ static void normalize(const struct lrn *lrn, struct run *run)
         normalize_as(LRN_ANY_POWER, run->taps, *run);
 }
 
-static void normalize_planar(const struct lrn *lrn, const float *input, float *output, struct part channels,
-                             int64_t pixels)
+/* GROUP planar channels under the usual window of five. They share their loads, squares and partial sums. */
+struct channel_group {
+    const float *planes[GROUP + 4];
+    float *results[GROUP];
+    float scale, bias;
+};
+
+ALWAYS_INLINE struct group begin_channel_group(const struct channel_group *group, int64_t at)
 {
-    for (int64_t channel = channels.first; channel < channels.end; channel++) {
+    vec squares[GROUP + 4];
+    UNROLL
+    for (int i = 0; i < GROUP + 4; i++)
+        squares[i] = vec_load(group->planes[i] + at) * vec_load(group->planes[i] + at);
+    struct group begun;
+    UNROLL
+    for (int i = 0; i < GROUP; i++) {
+        const int pair = i | 1;
+        const vec shared = (squares[pair] + squares[pair + 1]) + (squares[pair + 2] + squares[pair + 3]);
+        const vec sum = shared + squares[i % 2 ? i + 4 : i];
+        begun.vectors[i] =
+            begin_power(LRN_THREE_QUARTERS, vec_fma(sum, vec_splat(group->scale), vec_splat(group->bias)));
+    }
+    return begun;
+}
+
+ALWAYS_INLINE void finish_channel_group(const struct channel_group *group, int64_t at, struct group begun)
+{
+    UNROLL
+    for (int i = 0; i < GROUP; i++)
+        vec_store(group->results[i] + at,
+                  finish_power(LRN_THREE_QUARTERS, vec_load(group->planes[i + 2] + at), begun.vectors[i], 0));
+}
+
+/* The last vector overlaps the one before it. */
+static __attribute__((noinline)) void normalize_channel_group(const struct lrn *lrn, const float *input, float *output,
+                                                              int64_t channel, int64_t pixels, float *zeros)
+{
+    struct channel_group group = {.scale = lrn->scale, .bias = lrn->bias};
+    if (channel < 2 || channel + GROUP + 2 > lrn->channels.total)
+        memset(zeros, 0, (size_t)pixels * sizeof(float));
+    UNROLL
+    for (int i = 0; i < GROUP + 4; i++) {
+        const int64_t neighbour = channel - 2 + i;
+        const bool exists = neighbour >= 0 && neighbour < lrn->channels.total;
+        group.planes[i] = exists ? input + neighbour * lrn->input.block_stride : zeros;
+    }
+    UNROLL
+    for (int i = 0; i < GROUP; i++)
+        group.results[i] = output + (channel + i) * lrn->output.block_stride;
+    const int64_t last = pixels - LANES;
+    struct group begun = begin_channel_group(&group, 0);
+    for (int64_t at = 0; at < last; at += LANES) {
+        const struct group next = begin_channel_group(&group, min_i64(at + LANES, last));
+        finish_channel_group(&group, at, begun);
+        begun = next;
+    }
+    finish_channel_group(&group, last, begun);
+}
+
+static void normalize_planar(const struct lrn *lrn, const float *input, float *output, struct part channels,
+                             int64_t pixels, float *scratch)
+{
+    int64_t channel = channels.first;
+    if (lrn->power == LRN_THREE_QUARTERS && lrn->before == 2 && lrn->after == 2 && pixels >= LANES)
+        for (; channel + GROUP <= channels.end; channel += GROUP)
+            normalize_channel_group(lrn, input, output, channel, pixels, scratch);
+    for (; channel < channels.end; channel++) {
         const int64_t first = max_i64(0, channel - lrn->before);
         normalize(lrn, &(struct run){.values = input + channel * lrn->input.block_stride,
                                      .first_neighbours = input + first * lrn->input.block_stride,
@@ -138,16 +200,15 @@ static void normalize_planar(const struct lrn *lrn, const float *input, float *o
 
 static restride_status run_planar(const void *state, void *const *operands, size_t item, void *scratch)
 {
-    (void)scratch;
     const struct lrn *lrn = state;
     const struct part pixels = parts_take(&lrn->pixels, &item);
     const struct part channels = parts_take(&lrn->channels, &item);
     const struct part images = parts_take(&lrn->images, &item);
     for (int64_t image = images.first; image < images.end; image++)
-        for (int64_t pixel = pixels.first; pixel < pixels.end; pixel += PLANAR_TILE)
+        for (int64_t pixel = pixels.first; pixel < pixels.end; pixel += LRN_PLANAR_TILE)
             normalize_planar(lrn, (const float *)operands[0] + image * lrn->input.batch_stride + pixel,
                              (float *)operands[1] + image * lrn->output.batch_stride + pixel, channels,
-                             min_i64(PLANAR_TILE, pixels.end - pixel));
+                             min_i64(LRN_PLANAR_TILE, pixels.end - pixel), scratch);
     return RESTRIDE_OK;
 }
 

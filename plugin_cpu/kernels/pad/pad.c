@@ -5,6 +5,7 @@
 #include "plugin_cpu/kernels/parts.h"
 
 #define PATTERN_BYTES 1024
+#define SHORT_BORDER 4
 
 enum padding { PADDING_CONSTANT, PADDING_EDGE, PADDING_REFLECT, PADDING_WRAP };
 
@@ -26,6 +27,8 @@ struct pad {
     int axis_count;
     struct pad_axis axes[RESTRIDE_MAX_RANK];
     size_t unit_bytes;
+    struct part inside;            /* the units of a row that are copied in order */
+    const int64_t *border_sources; /* for each other unit, its offset in the input row; NULL for a constant */
     struct parts rows;
     char pattern[PATTERN_BYTES];
 };
@@ -75,7 +78,7 @@ static bool is_padded(const struct pad_request *request, int axis)
 }
 
 /* The input index for an output index; negative where the constant goes. */
-static int64_t source_index(enum padding padding, const struct pad_axis *axis, int64_t output)
+static inline int64_t source_index(enum padding padding, const struct pad_axis *axis, int64_t output)
 {
     const int64_t index = output - axis->before;
     if (index >= 0 && index < axis->input)
@@ -120,66 +123,85 @@ static void fill_units(const struct pad *pad, char *row, struct part units)
         fill_bytes(pad, row + i * stride, pad->unit_bytes);
 }
 
-static void pad_border(const struct pad *pad, const char *from, char *to, struct part units)
+static inline void pad_border(const struct pad *pad, const char *from, char *to, struct part units,
+                              int64_t first_source)
 {
-    const struct pad_axis *axis = &pad->axes[pad->axis_count - 1];
-    if (pad->padding == PADDING_CONSTANT) {
+    const int64_t stride = pad->axes[pad->axis_count - 1].output_stride;
+    const size_t unit = pad->unit_bytes;
+    const int64_t *sources = pad->border_sources;
+    if (sources)
+        for (int64_t i = units.first; i < units.end; i++)
+            copy_unit(to + i * stride, from + sources[first_source++], unit);
+    else if (unit == sizeof(float) && units.end - units.first <= SHORT_BORDER)
+        for (int64_t i = units.first; i < units.end; i++)
+            memcpy(to + i * stride, pad->pattern, sizeof(float));
+    else
         fill_units(pad, to, units);
-        return;
-    }
-    for (int64_t i = units.first; i < units.end; i++)
-        copy_unit(to + i * axis->output_stride, from + source_index(pad->padding, axis, i) * axis->input_stride,
-                  pad->unit_bytes);
 }
 
-static void pad_row(const struct pad *pad, const char *from, char *to)
+static inline void pad_row(const struct pad *pad, const char *from, char *to)
 {
     const struct pad_axis *axis = &pad->axes[pad->axis_count - 1];
-    const int64_t first = clamp_i64(axis->before, 0, axis->output);
-    const int64_t end = clamp_i64(axis->before + axis->input, first, axis->output);
-    const int64_t unit = (int64_t)pad->unit_bytes;
-    pad_border(pad, from, to, (struct part){0, first});
+    const int64_t first = pad->inside.first, end = pad->inside.end, unit = (int64_t)pad->unit_bytes;
+    pad_border(pad, from, to, (struct part){0, first}, 0);
     if (first < end && axis->input_stride == unit && axis->output_stride == unit)
         memcpy(to + first * unit, from + (first - axis->before) * unit, (size_t)((end - first) * unit));
     else
         for (int64_t i = first; i < end; i++)
             copy_unit(to + i * axis->output_stride, from + (i - axis->before) * axis->input_stride, pad->unit_bytes);
-    pad_border(pad, from, to, (struct part){end, axis->output});
+    pad_border(pad, from, to, (struct part){end, axis->output}, first);
 }
 
-static void pad_row_at(const struct pad *pad, const int64_t *index, const char *from, char *to)
+/* Pads up to `most` rows that differ only along the axis next to the row's, and returns how many there were. */
+static int64_t pad_rows(const struct pad *pad, const char *from, char *to, int64_t first_row, int64_t most)
 {
+    const struct pad_axis single = {.input = 1, .output = 1};
+    const struct pad_axis height = pad->axis_count > 1 ? pad->axes[pad->axis_count - 2] : single;
+    const int64_t first = first_row % height.output, end = min_i64(height.output, first + most);
+    int64_t rest = first_row / height.output;
     bool is_constant = false;
-    for (int i = 0; i < pad->axis_count - 1; i++) {
-        const int64_t source = source_index(pad->padding, &pad->axes[i], index[i]);
+    for (int i = pad->axis_count - 3; i >= 0; i--) {
+        const struct pad_axis *axis = &pad->axes[i];
+        const int64_t index = rest % axis->output, source = source_index(pad->padding, axis, index);
         is_constant |= source < 0;
-        from += max_i64(0, source) * pad->axes[i].input_stride;
-        to += index[i] * pad->axes[i].output_stride;
+        from += max_i64(0, source) * axis->input_stride;
+        to += index * axis->output_stride;
+        rest /= axis->output;
     }
-    if (is_constant)
-        fill_units(pad, to, (struct part){0, pad->axes[pad->axis_count - 1].output});
-    else
-        pad_row(pad, from, to);
+    for (int64_t y = first; y < end; y++) {
+        const int64_t source = source_index(pad->padding, &height, y);
+        if (is_constant || source < 0)
+            fill_units(pad, to + y * height.output_stride, (struct part){0, pad->axes[pad->axis_count - 1].output});
+        else
+            pad_row(pad, from + source * height.input_stride, to + y * height.output_stride);
+    }
+    return end - first;
 }
 
 static restride_status run_pad(const void *state, void *const *operands, size_t item, void *scratch)
 {
     (void)scratch;
     const struct pad_task *task = state;
-    const struct pad *pad = &task->pad;
-    const struct part rows = parts_take(&pad->rows, &item);
-    int64_t index[RESTRIDE_MAX_RANK] = {0};
-    int64_t rest = rows.first;
-    for (int i = pad->axis_count - 2; i >= 0; i--) {
-        index[i] = rest % pad->axes[i].output;
-        rest /= pad->axes[i].output;
-    }
-    for (int64_t row = rows.first; row < rows.end; row++) {
-        pad_row_at(pad, index, (const char *)operands[0] + task->input_offset,
-                   (char *)operands[1] + task->output_offset);
-        for (int i = pad->axis_count - 2; i >= 0 && ++index[i] == pad->axes[i].output; i--)
-            index[i] = 0;
-    }
+    const struct part rows = parts_take(&task->pad.rows, &item);
+    for (int64_t row = rows.first; row < rows.end;)
+        row += pad_rows(&task->pad, (const char *)operands[0] + task->input_offset,
+                        (char *)operands[1] + task->output_offset, row, rows.end - row);
+    return RESTRIDE_OK;
+}
+
+static restride_status bind_borders(struct pad *pad, const restride_binder *binder)
+{
+    const struct pad_axis *axis = &pad->axes[pad->axis_count - 1];
+    pad->inside.first = clamp_i64(axis->before, 0, axis->output);
+    pad->inside.end = clamp_i64(axis->before + axis->input, pad->inside.first, axis->output);
+    const int64_t inside = pad->inside.end - pad->inside.first;
+    if (pad->padding == PADDING_CONSTANT || inside == axis->output)
+        return RESTRIDE_OK;
+    int64_t *sources;
+    TRY_BIND_NEW(sources, binder, axis->output - inside);
+    for (int64_t i = 0; i < axis->output - inside; i++)
+        sources[i] = source_index(pad->padding, axis, i < pad->inside.first ? i : i + inside) * axis->input_stride;
+    pad->border_sources = sources;
     return RESTRIDE_OK;
 }
 
@@ -221,7 +243,7 @@ static double rows_cost(const restride_device *device, const struct pad *pad)
 {
     const double rows = (double)row_count(pad);
     const double row_bytes = (double)pad->axes[pad->axis_count - 1].output * (double)pad->unit_bytes;
-    return vector_cost(rows * 70) + traffic_cost(device, 2 * rows * row_bytes);
+    return vector_cost(rows * 50) + traffic_cost(device, 2 * rows * row_bytes);
 }
 
 static restride_status bind_blocks(restride_device *device, const restride_candidate *candidate,
@@ -242,6 +264,7 @@ static restride_status bind_blocks(restride_device *device, const restride_candi
     for (size_t at = 0; request.value && at < PATTERN_BYTES; at += element)
         memcpy(pad->pattern + at, request.value, element);
     arrange_axes(pad, &request, operands, candidate->layout, blocks.end - blocks.first, lanes);
+    TRY(bind_borders(pad, binder));
     const double cost = rows_cost(device, pad);
     int64_t wanted = items_wanted(cost);
     pad->rows = parts_cut(row_count(pad), 1, &wanted);

@@ -20,33 +20,64 @@ ALWAYS_INLINE vec shifted(bool is_max, vec v, int distance)
     return vec_select((sources < 0) | (sources >= LANES), pool_neutral(is_max), vec_permute(v, sources));
 }
 
-/* Combines along the width. The first window begins at `data[at]`. At stride 2 the result's lanes are mixed. */
-ALWAYS_INLINE vec row_inside(struct form form, const float *data, int64_t at)
+/* What a strip takes from an input row. At stride 1 that is `low` alone, already combined along the width. At stride 2
+ * it is two vectors and the one column that they leave, since loads that cross cache lines cost more than shuffles. */
+struct columns {
+    vec low, high, leftover;
+};
+
+ALWAYS_INLINE struct columns combine_columns(struct form form, struct columns a, struct columns b)
 {
-    const bool is_max = form.is_max;
-    const vec second = vec_load(data + at + 1);
-    const vec first = form.edge == LEFT_EDGE ? shifted(is_max, second, -1) : vec_load(data + at);
-    if (form.stride == 1) {
-        const vec third = form.edge == RIGHT_EDGE ? shifted(is_max, second, 1) : vec_load(data + at + 2);
-        return pool_combine(is_max, pool_combine(is_max, first, second), third);
-    }
-    const vec high = vec_load(data + at + LANES);
-    const vec last = form.edge == RIGHT_EDGE ? shifted(is_max, high, 1) : vec_load(data + at + LANES + 1);
-    return pool_combine(is_max, vec_even_lanes_mixed(first, high),
-                        vec_odd_lanes_mixed(pool_combine(is_max, first, second), pool_combine(is_max, high, last)));
+    return (struct columns){pool_combine(form.is_max, a.low, b.low), pool_combine(form.is_max, a.high, b.high),
+                            form.edge == NO_EDGE ? pool_combine(form.is_max, a.leftover, b.leftover) : a.leftover};
 }
 
-ALWAYS_INLINE void store_row(struct form form, float *to, vec pooled, vec scales, float row_scale)
+ALWAYS_INLINE struct columns neutral_columns(struct form form)
 {
-    if (form.stride == 2)
-        pooled = vec_unmix(pooled);
+    const vec neutral = pool_neutral(form.is_max);
+    return (struct columns){neutral, neutral, neutral};
+}
+
+/* The strip's first window begins at `data[at]`. */
+ALWAYS_INLINE struct columns row_inside(struct form form, const float *data, int64_t at)
+{
+    struct columns columns = neutral_columns(form);
+    if (form.stride == 1) {
+        const vec second = vec_load(data + at + 1);
+        const vec first = form.edge == LEFT_EDGE ? shifted(form.is_max, second, -1) : vec_load(data + at);
+        const vec third = form.edge == RIGHT_EDGE ? shifted(form.is_max, second, 1) : vec_load(data + at + 2);
+        columns.low = pool_combine(form.is_max, pool_combine(form.is_max, first, second), third);
+        return columns;
+    }
+    const float *from = data + (form.edge == LEFT_EDGE ? at + 1 : at);
+    columns.low = vec_load(from);
+    columns.high = vec_load(from + LANES);
+    if (form.edge == NO_EDGE)
+        columns.leftover = vec_splat(from[LANES + LANES]);
+    return columns;
+}
+
+/* A window's remaining tap is in the lanes of its neighbour. */
+ALWAYS_INLINE vec windows_of_stride_2(struct form form, struct columns columns)
+{
+    const vec even = vec_even_lanes_mixed(columns.low, columns.high),
+              odd = vec_odd_lanes_mixed(columns.low, columns.high);
+    const int direction = form.edge == LEFT_EDGE ? -1 : 1;
+    const ivec neighbours = ivec_iota() + direction;
+    const vec moved = vec_permute(form.edge == LEFT_EDGE ? odd : even, ivec_mixed_position(neighbours));
+    const vec third = vec_select((neighbours < 0) | (neighbours >= LANES), columns.leftover, moved);
+    return pool_combine(form.is_max, vec_unmix(pool_combine(form.is_max, even, odd)), third);
+}
+
+ALWAYS_INLINE void store_row(struct form form, float *to, struct columns columns, vec scales, float row_scale)
+{
+    const vec pooled = form.stride == 2 ? windows_of_stride_2(form, columns) : columns.low;
     vec_store(to, form.is_max ? pooled : pooled * (scales * row_scale));
 }
 
 ALWAYS_INLINE void pool_strip(struct form form, const struct pool_window *window, const struct pool_band *band,
                               int64_t x)
 {
-    const bool is_max = form.is_max;
     const struct pool_axis *height = &window->height;
     const float *const data = band->source.data, *const row_scales = height->scales;
     const int64_t pitch = band->source.pitch, output_pitch = window->width.window.output, end = band->rows.end;
@@ -60,27 +91,27 @@ ALWAYS_INLINE void pool_strip(struct form form, const struct pool_window *window
     const int64_t rows = end - y, read_in_step = (int64_t)4 * LANES;
     const float *ahead = data + (top - band->source.first_row + 2 * rows + 1) * pitch + 4 * x * rows;
 
-    vec newest = top < 0 ? pool_neutral(is_max) : row_inside(form, data, at), pair = newest;
+    struct columns newest = top < 0 ? neutral_columns(form) : row_inside(form, data, at), pair = newest;
     if (form.stride == 1) {
         newest = row_inside(form, data, at + pitch);
-        pair = pool_combine(is_max, pair, newest);
+        pair = combine_columns(form, pair, newest);
     }
     for (; y < inside_end; y++, at += form.stride * pitch, to += output_pitch, ahead += read_in_step) {
         if (form.stride == 2) {
             UNROLL
             for (int64_t i = 0; i < read_in_step; i += 16)
                 __builtin_prefetch(ahead + i, 0, 2);
-            pair = pool_combine(is_max, newest, row_inside(form, data, at + pitch));
+            pair = combine_columns(form, newest, row_inside(form, data, at + pitch));
         }
-        const vec bottom = row_inside(form, data, at + 2 * pitch);
-        store_row(form, to, pool_combine(is_max, pair, bottom), scales, row_scales[y]);
-        pair = pool_combine(is_max, newest, bottom);
+        const struct columns bottom = row_inside(form, data, at + 2 * pitch);
+        store_row(form, to, combine_columns(form, pair, bottom), scales, row_scales[y]);
+        pair = combine_columns(form, newest, bottom);
         newest = bottom;
     }
     /* At most the last window lacks a row, its third. */
     if (y < end) {
         if (form.stride == 2)
-            pair = pool_combine(is_max, newest, row_inside(form, data, at + pitch));
+            pair = combine_columns(form, newest, row_inside(form, data, at + pitch));
         store_row(form, to, pair, scales, row_scales[y]);
     }
 }

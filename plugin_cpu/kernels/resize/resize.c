@@ -124,7 +124,7 @@ static double chain_cost(const restride_device *device, const struct resize_chai
     double interpolation = vectors * (1.5 * resize_tap_count(node, &width) + 1) + (double)width.output * 5;
     if (has_lanes_along_width(chain, &resize)) {
         const int64_t inputs = chain->input->dims[chain->last_axis];
-        const double per_tap = inputs <= width.output ? 4 : inputs <= 2 * width.output ? 8 : 3.0 * lanes;
+        const double per_tap = inputs <= width.output ? 4 : inputs <= 2 * width.output ? 8 : 2.0 * lanes;
         vectors = (double)ceil_div(width.output, lanes);
         interpolation = vectors * per_tap * resize_tap_count(node, &width);
     }

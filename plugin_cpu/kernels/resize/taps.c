@@ -103,6 +103,8 @@ static int64_t position_of(const struct resize_taps *taps, int64_t output, int64
 
 static enum lane_access lane_access_of(const struct resize_taps *taps, int64_t lanes)
 {
+    if (taps->inputs < lanes)
+        return LANES_FROM_SHORT_ROW;
     int64_t widest = 0;
     for (int64_t output = 0; output < taps->outputs; output += lanes)
         for (int tap = 0; tap < taps->count; tap++)

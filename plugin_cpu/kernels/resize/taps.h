@@ -14,7 +14,7 @@ struct resize_taps {
     float *weights;
 };
 
-enum lane_access { LANES_FROM_ONE_LOAD, LANES_FROM_TWO_LOADS, LANES_GATHERED };
+enum lane_access { LANES_FROM_SHORT_ROW, LANES_FROM_ONE_LOAD, LANES_FROM_TWO_LOADS, LANES_GATHERED };
 
 /* The same taps, for vectors of outputs. */
 struct lane_taps {
