@@ -5,8 +5,9 @@
 ALWAYS_INLINE vec vec_load_first(const float *from, int count)
 {
     vec v = {0};
-    for (int lane = 0; lane < count; lane++)
-        v[lane] = from[lane];
+    for (int lane = 0; lane < LANES; lane++)
+        if (lane < count)
+            v[lane] = from[lane];
     return v;
 }
 

@@ -78,6 +78,15 @@ ALWAYS_INLINE void vec_store_up_to(float *to, vec v, int64_t count)
         vec_store_first(to, v, (int)count);
 }
 
+/* Keeps the compiler from loading a vector again for each of its uses. */
+ALWAYS_INLINE vec vec_in_register(vec v)
+{
+#if defined(SIMD_AVX2) || defined(SIMD_AVX512)
+    __asm__("" : "+v"(v));
+#endif
+    return v;
+}
+
 ALWAYS_INLINE vec vec_abs(vec v)
 {
     return (vec)((ivec)v & INT32_MAX);

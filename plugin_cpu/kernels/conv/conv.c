@@ -1,0 +1,80 @@
+#include "plugin_cpu/kernels/conv/conv.h"
+
+bool conv_shape_of(const restride_node *node, struct conv_shape *shape)
+{
+    if (!node_is(node, "Conv") || !is_all_float32(node) || !node->inputs[1]->is_constant)
+        return false;
+    const restride_shape *input = &node->inputs[0]->shape;
+    const restride_shape *weights = &node->inputs[1]->shape;
+    const int missing = 2 + SPATIAL_AXES - input->rank;
+    if (missing < 0 || missing >= SPATIAL_AXES || shape_count(input) == 0 || shape_count(&node->outputs[0]->shape) == 0)
+        return false;
+    shape->batch = input->dims[0];
+    shape->groups = attr_int(node->attrs, "group");
+    shape->inputs = weights->dims[1];
+    shape->outputs = weights->dims[0] / shape->groups;
+    shape->taps = shape_product(weights, 2, weights->rank);
+
+    /* Offsets within an image, padded or not, have to fit in 32 bits, with room for the gaps of a Concat. */
+    double padded_floats = (double)scratch_pitch(input->dims[1]);
+    for (int axis = 0; axis < SPATIAL_AXES; axis++) {
+        struct window_axis *window = &shape->axes[axis];
+        *window = axis < missing ? (struct window_axis){1, 1, 1, 1, 1, 0, 0}
+                                 : window_axis_of(node->attrs, input, &node->outputs[0]->shape, axis - missing,
+                                                  weights->dims[2 + axis - missing]);
+        window->stride = window->output == 1 ? 1 : window->stride;
+        window->dilation = window->kernel == 1 ? 1 : window->dilation;
+        padded_floats *= (double)window->input + (double)window->pad_begin + (double)window->pad_end;
+    }
+    return padded_floats < INT32_MAX;
+}
+
+bool conv_is_padded(const struct conv_shape *shape)
+{
+    for (int axis = 0; axis < SPATIAL_AXES; axis++) {
+        const struct window_axis *window = &shape->axes[axis];
+        if (window->pad_begin || window_span(window, window->output) > window->input)
+            return true;
+    }
+    return false;
+}
+
+bool conv_is_pointwise(const struct conv_shape *shape)
+{
+    for (int axis = 0; axis < SPATIAL_AXES; axis++)
+        if (shape->axes[axis].stride != 1 || shape->axes[axis].input != shape->axes[axis].output)
+            return false;
+    return shape->taps == 1 && !conv_is_padded(shape);
+}
+
+bool conv_is_depthwise(const struct conv_shape *shape)
+{
+    return shape->groups > 1 && shape->inputs == 1 && shape->outputs == 1;
+}
+
+double conv_flops(const struct conv_shape *shape)
+{
+    return 2.0 * (double)(shape->batch * conv_output_pixels(shape)) *
+           (double)(shape->groups * shape->outputs * shape->inputs * shape->taps);
+}
+
+struct weight_matrix conv_weights(const restride_node *node, const struct conv_shape *shape)
+{
+    return (struct weight_matrix){node->inputs[1], shape->groups, shape->outputs, shape->inputs * shape->taps,
+                                  shape->taps,     false};
+}
+
+double conv_traffic_cost(const restride_device *device, const restride_value *value, restride_layout layout)
+{
+    static const double weights[] = {[RESTRIDE_LAYOUT_PLANAR] = 0.6,
+                                     [RESTRIDE_LAYOUT_CHANNELS_LAST] = 0.5,
+                                     [RESTRIDE_LAYOUT_BLOCKED8] = 0.7,
+                                     [RESTRIDE_LAYOUT_BLOCKED16] = 0.6};
+    return weights[layout] * traffic_cost(device, (double)shape_count(&value->shape) * sizeof(float));
+}
+
+struct channel_map map_in_layout(const restride_desc *desc, restride_layout layout)
+{
+    return layout == RESTRIDE_LAYOUT_PLANAR ? (struct channel_map){desc->strides[0], desc->strides[1], 1, 0}
+                                            : channel_map_of(desc);
+}

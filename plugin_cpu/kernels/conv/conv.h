@@ -1,0 +1,84 @@
+/* What the convolution kernels share. */
+#ifndef PLUGIN_CPU_KERNELS_CONV_CONV_H
+#define PLUGIN_CPU_KERNELS_CONV_CONV_H
+
+#include "ir/base/window.h"
+#include "plugin_cpu/kernels/gemm/epilogue.h"
+#include "plugin_cpu/kernels/gemm/weights.h"
+
+offer_function offer_direct_conv, offer_winograd_conv, offer_depthwise_conv, offer_conv_pipeline;
+
+enum { DEPTH, HEIGHT, WIDTH, SPATIAL_AXES };
+
+/* 1-D and 2-D data get leading axes of size 1. */
+struct conv_shape {
+    int64_t batch, groups;
+    int64_t inputs, outputs; /* channels, of one group */
+    int64_t taps;
+    struct window_axis axes[SPATIAL_AXES];
+};
+
+/* False unless the node is a float32 Conv with constant weights and up to three spatial axes. */
+bool conv_shape_of(const restride_node *node, struct conv_shape *shape);
+
+static inline int64_t conv_input_pixels(const struct conv_shape *shape)
+{
+    return shape->axes[DEPTH].input * shape->axes[HEIGHT].input * shape->axes[WIDTH].input;
+}
+
+static inline int64_t conv_output_pixels(const struct conv_shape *shape)
+{
+    return shape->axes[DEPTH].output * shape->axes[HEIGHT].output * shape->axes[WIDTH].output;
+}
+
+/* How many inputs so many outputs read, padding included. */
+static inline int64_t window_span(const struct window_axis *axis, int64_t outputs)
+{
+    return (outputs - 1) * axis->stride + (axis->kernel - 1) * axis->dilation + 1;
+}
+
+/* The input that a tap of an output falls on, which may be outside. */
+static inline int64_t window_input(const struct window_axis *axis, int64_t output, int64_t tap)
+{
+    return output * axis->stride - axis->pad_begin + tap * axis->dilation;
+}
+
+/* A bit for each of `count` positions from `first` on that is inside an axis of this size. */
+static inline uint32_t bits_inside(int64_t first, int count, int64_t size)
+{
+    return (1U << clamp_i64(size - first, 0, count)) - (1U << clamp_i64(-first, 0, count));
+}
+
+bool conv_is_padded(const struct conv_shape *shape);
+
+/* One tap, stride 1 and no padding: a plain product over the pixels. */
+bool conv_is_pointwise(const struct conv_shape *shape);
+
+bool conv_is_depthwise(const struct conv_shape *shape);
+double conv_flops(const struct conv_shape *shape);
+struct weight_matrix conv_weights(const restride_node *node, const struct conv_shape *shape);
+
+/* Of reading or writing a value in a layout, alongside arithmetic that hides part of it. */
+double conv_traffic_cost(const restride_device *device, const restride_value *value, restride_layout layout);
+
+/* Planar data counts as blocks of one channel. */
+struct channel_map map_in_layout(const restride_desc *desc, restride_layout layout);
+
+static inline int64_t pixel_offset(const struct channel_map *map, int64_t batch, int64_t pixel)
+{
+    return batch * map->batch_stride + pixel * map->pixel_stride;
+}
+
+static inline bool map_is_planar(const struct channel_map *map)
+{
+    return map->block_shift == 0;
+}
+
+/* Floats for each pixel of a channels-last scratch image, such that neighbours don't share cache sets. */
+static inline int64_t scratch_pitch(int64_t channels)
+{
+    const int64_t pitch = round_up(channels, PANEL);
+    return pitch % 256 ? pitch : pitch + PANEL;
+}
+
+#endif

@@ -1,0 +1,186 @@
+#include "plugin_cpu/kernels/conv/depthwise.h"
+
+#include "plugin_cpu/kernels/gemm/partition.h"
+
+struct depthwise_step {
+    struct depthwise_conv conv;
+    struct channel_map input_map, output_map, residual_map;
+    int output;
+    struct partition partition; /* of the output's rows, and of runs of channels */
+    int64_t run;                /* channels that lie side by side */
+    int64_t unit;               /* channels in a unit of the partition */
+};
+
+double depthwise_cost(const restride_device *device, const restride_node *node, const struct conv_shape *shape,
+                      restride_layout layout)
+{
+    const enum isa isa = isa_for_block(device->isa, layout_block(layout));
+    const int lanes = isa_lanes(isa);
+    const int64_t width = shape->axes[WIDTH].output;
+    const double rows = (double)(shape->batch * shape->axes[DEPTH].output * shape->axes[HEIGHT].output);
+    const double taps = (double)shape->taps;
+    double operations = 1.15 * (double)(width * ceil_div(shape->groups, lanes)) * (taps + 4);
+    if (layout == RESTRIDE_LAYOUT_PLANAR)
+        operations = (double)shape->groups * (200 + 6 * taps * (double)ceil_div(width, lanes));
+    else if (layout != RESTRIDE_LAYOUT_CHANNELS_LAST)
+        operations += 100 * (double)ceil_div(shape->groups, layout_block(layout));
+    return vector_cost(rows * operations) + epilogue_cost(device, isa, node);
+}
+
+static void convert_panel(const void *context, const float *panel, int64_t panel_index, float *converted)
+{
+    const struct depthwise_conv *conv = context;
+    for (int64_t tap = 0; tap < conv->shape.taps; tap++)
+        memcpy(converted + tap * conv->weight_pitch + panel_index * PANEL, panel + tap * PANEL, PANEL * sizeof *panel);
+}
+
+restride_status depthwise_bind(restride_device *device, const restride_binder *binder, const restride_node *node,
+                               restride_layout layout, int *next_operand, struct depthwise_conv *conv)
+{
+    if (!conv_shape_of(node, &conv->shape))
+        return UNSUPPORTED("the depthwise convolution does not suit these shapes");
+    const enum isa isa = isa_for_block(device->isa, layout_block(layout));
+    const int64_t taps = conv->shape.taps;
+    conv->kernels = depthwise_kernels_for(isa);
+    conv->pointwise = pointwise_kernels_for(isa);
+    conv->epilogue = epilogue_bind(node, next_operand);
+    conv->weight_pitch = scratch_pitch(conv->shape.groups);
+    const struct weight_matrix weights = {node->inputs[1], 1, conv->shape.groups, taps, taps, false};
+    const struct weight_conversion conversion = {FORM_DEPTHWISE, 0, taps * conv->weight_pitch, convert_panel, conv};
+    return bind_converted_weights(device, binder, &weights, &conversion, &conv->weights);
+}
+
+struct depthwise_row depthwise_row_for(const struct depthwise_conv *conv, void *const *operands, int64_t channel,
+                                       int64_t channels)
+{
+    return (struct depthwise_row){.width = &conv->shape.axes[WIDTH],
+                                  .channels = channels,
+                                  .weight_pitch = conv->weight_pitch,
+                                  .bias = operand_or_null(operands, conv->epilogue.bias, channel),
+                                  .low = activation_low(&conv->epilogue.activation),
+                                  .high = activation_high(&conv->epilogue.activation)};
+}
+
+void depthwise_run_row(const struct depthwise_conv *conv, const struct depthwise_row *row, float *padded)
+{
+    if (map_is_planar(row->output_map))
+        conv->kernels->planar_row(row, padded);
+    else
+        conv->kernels->channels_row(row);
+    if (conv->epilogue.activation.kind > ACTIVATION_CLIP)
+        activate_mapped(conv->pointwise, &conv->epilogue.activation, row->output, row->output_map, row->width->output,
+                        row->channels);
+}
+
+static int64_t list_window_rows(const struct depthwise_step *step, const float *image, int64_t channel,
+                                int64_t output_row, struct window_row *rows)
+{
+    const struct window_axis *axes = step->conv.shape.axes;
+    const int64_t output_z = output_row / axes[HEIGHT].output;
+    const int64_t output_y = output_row % axes[HEIGHT].output;
+    int64_t count = 0;
+    for (int64_t kz = 0; kz < axes[DEPTH].kernel; kz++)
+        for (int64_t ky = 0; ky < axes[HEIGHT].kernel; ky++) {
+            const int64_t z = window_input(&axes[DEPTH], output_z, kz);
+            const int64_t y = window_input(&axes[HEIGHT], output_y, ky);
+            if (z >= 0 && z < axes[DEPTH].input && y >= 0 && y < axes[HEIGHT].input)
+                rows[count++] = (struct window_row){
+                    image + (z * axes[HEIGHT].input + y) * axes[WIDTH].input * step->input_map.pixel_stride,
+                    step->conv.weights +
+                        (kz * axes[HEIGHT].kernel + ky) * axes[WIDTH].kernel * step->conv.weight_pitch + channel};
+        }
+    return count;
+}
+
+static int64_t window_row_count(const struct conv_shape *shape)
+{
+    return shape->axes[DEPTH].kernel * shape->axes[HEIGHT].kernel;
+}
+
+static restride_status run_block(const void *state, void *const *operands, size_t item, void *scratch)
+{
+    const struct depthwise_step *step = state;
+    const struct depthwise_conv *conv = &step->conv;
+    const struct block block = partition_block(&step->partition, item);
+    const int64_t end = min_i64(block.end_column * step->unit, conv->shape.groups);
+    struct window_row *rows = scratch;
+    for (int64_t channel = block.first_column * step->unit; channel < end; channel += step->run) {
+        const float *image = (const float *)operands[0] + block.batch * step->input_map.batch_stride +
+                             channel_offset(&step->input_map, channel);
+        struct depthwise_row row = depthwise_row_for(conv, operands, channel, min_i64(step->run, end - channel));
+        row.rows = rows;
+        row.input_map = &step->input_map;
+        row.output_map = &step->output_map;
+        row.residual_map = &step->residual_map;
+        for (int64_t y = block.first_row; y < block.end_row; y++) {
+            const int64_t pixel = y * row.width->output;
+            row.row_count = list_window_rows(step, image, channel, y, rows);
+            row.output = (float *)operands[step->output] + pixel_offset(&step->output_map, block.batch, pixel) +
+                         channel_offset(&step->output_map, channel);
+            row.residual = operand_or_null(operands, conv->epilogue.residual,
+                                           pixel_offset(&step->residual_map, block.batch, pixel) +
+                                               channel_offset(&step->residual_map, channel));
+            depthwise_run_row(conv, &row, (float *)(rows + window_row_count(&conv->shape)));
+        }
+    }
+    return RESTRIDE_OK;
+}
+
+/* Channels-last data is cut into rows first, as the products around it are. */
+static void cut_into_blocks(const restride_device *device, restride_layout layout, double cost,
+                            struct depthwise_step *step)
+{
+    const struct conv_shape *shape = &step->conv.shape;
+    const int64_t wanted = ceil_div(items_for_threads(device, cost), shape->batch);
+    const bool is_channels_last = layout == RESTRIDE_LAYOUT_CHANNELS_LAST;
+    step->run = is_channels_last ? shape->groups : max_i64(1, layout_block(layout));
+    step->unit = is_channels_last ? 4 * PANEL : step->run;
+    struct partition *partition = &step->partition;
+    *partition = (struct partition){.batches = shape->batch,
+                                    .row_units = shape->axes[DEPTH].output * shape->axes[HEIGHT].output,
+                                    .column_units = ceil_div(shape->groups, step->unit)};
+    partition->row_blocks = min_i64(
+        partition->row_units, layout == RESTRIDE_LAYOUT_PLANAR ? ceil_div(wanted, partition->column_units) : wanted);
+    partition->column_blocks = min_i64(partition->column_units, ceil_div(wanted, partition->row_blocks));
+}
+
+static restride_status bind_depthwise(restride_device *device, const restride_candidate *candidate,
+                                      const restride_desc *operands, const restride_binder *binder)
+{
+    struct depthwise_step *step;
+    TRY_BIND_NEW(step, binder, 1);
+    step->output = 1;
+    TRY(depthwise_bind(device, binder, candidate->nodes[0], candidate->layout, &step->output, &step->conv));
+    step->input_map = map_in_layout(&operands[0], candidate->layout);
+    step->output_map = map_in_layout(&operands[step->output], candidate->layout);
+    if (step->conv.epilogue.residual != NO_OPERAND)
+        step->residual_map = map_in_layout(&operands[step->conv.epilogue.residual], candidate->layout);
+    cut_into_blocks(device, candidate->layout, candidate->cost, step);
+    const int64_t padded_floats =
+        candidate->layout == RESTRIDE_LAYOUT_PLANAR ? depthwise_padded_pitch(&step->conv.shape.axes[WIDTH]) : 0;
+    const size_t scratch_bytes = (size_t)window_row_count(&step->conv.shape) *
+                                 (sizeof(struct window_row) + (size_t)padded_floats * sizeof(float));
+    return binder->add_task(binder->host, &(restride_task){run_block, step, partition_items(&step->partition),
+                                                           scratch_bytes, candidate->cost});
+}
+
+static const struct kernel depthwise_kernel = {"conv_depthwise", bind_depthwise};
+
+restride_status offer_depthwise_conv(restride_device *device, const restride_node *node, const restride_offers *offers)
+{
+    struct conv_shape shape;
+    if (!conv_shape_of(node, &shape) || !conv_is_depthwise(&shape))
+        return RESTRIDE_OK;
+    for (restride_layout layout = FIRST_LAYOUT; layout <= LAST_LAYOUT; layout++) {
+        restride_candidate candidate = candidate_for(&depthwise_kernel, node, layout);
+        candidate_reads(&candidate, node->inputs[0], layout, RESTRIDE_CHANNEL_GAPS);
+        epilogue_offer(&candidate, node, layout, RESTRIDE_CHANNEL_GAPS);
+        candidate_writes(&candidate, node->outputs[0], layout, RESTRIDE_CHANNEL_GAPS);
+        candidate.flops = conv_flops(&shape);
+        candidate.cost = depthwise_cost(device, node, &shape, layout) +
+                         2 * conv_traffic_cost(device, node->inputs[0], layout) +
+                         2 * conv_traffic_cost(device, node->outputs[0], layout);
+        TRY(offers->add(offers->host, &candidate));
+    }
+    return RESTRIDE_OK;
+}

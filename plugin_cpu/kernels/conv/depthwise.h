@@ -1,0 +1,62 @@
+/* Depthwise convolution: one window for each channel. */
+#ifndef PLUGIN_CPU_KERNELS_CONV_DEPTHWISE_H
+#define PLUGIN_CPU_KERNELS_CONV_DEPTHWISE_H
+
+#include "plugin_cpu/kernels/conv/conv.h"
+
+/* A row of the window that falls inside the input: the input's row, and the weights of the row's first tap. */
+struct window_row {
+    const float *input, *weights;
+};
+
+/* One row of the output. The weights are [tap][channel], `weight_pitch` apart. */
+struct depthwise_row {
+    const struct window_axis *width;
+    const struct window_row *rows;
+    int64_t row_count;
+    int64_t channels, weight_pitch;
+    const float *bias, *residual; /* each may be NULL */
+    float *output;
+    const struct channel_map *input_map, *output_map, *residual_map;
+    float low, high;
+};
+
+static inline int64_t depthwise_padded_pitch(const struct window_axis *width)
+{
+    return round_up(window_span(width, round_up(width->output, PANEL)) + 1, PANEL);
+}
+
+struct depthwise_kernels {
+    /* With vectors of channels. */
+    void (*channels_row)(const struct depthwise_row *row);
+    /* With vectors along the width of one channel. `padded` has room for the window's rows. */
+    void (*planar_row)(const struct depthwise_row *row, float *padded);
+};
+
+DECLARE_PER_ISA(depthwise_kernels);
+
+struct depthwise_conv {
+    struct conv_shape shape;
+    const struct depthwise_kernels *kernels;
+    const struct pointwise_kernels *pointwise;
+    const float *weights;
+    int64_t weight_pitch;
+    struct epilogue epilogue;
+};
+
+/* Without the traffic of the input and the output. */
+double depthwise_cost(const restride_device *device, const restride_node *node, const struct conv_shape *shape,
+                      restride_layout layout);
+
+/* `*next_operand` is as for epilogue_bind. */
+restride_status depthwise_bind(restride_device *device, const restride_binder *binder, const restride_node *node,
+                               restride_layout layout, int *next_operand, struct depthwise_conv *conv);
+
+/* A row with all but its rows, maps and addresses, for the channels from `channel` on. */
+struct depthwise_row depthwise_row_for(const struct depthwise_conv *conv, void *const *operands, int64_t channel,
+                                       int64_t channels);
+
+/* Runs a row in any layout, with its activation. Only a planar one needs `padded`. */
+void depthwise_run_row(const struct depthwise_conv *conv, const struct depthwise_row *row, float *padded);
+
+#endif

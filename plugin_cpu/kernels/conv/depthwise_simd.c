@@ -1,0 +1,201 @@
+#include "plugin_cpu/kernels/conv/depthwise.h"
+
+#include "plugin_cpu/simd/activation.h"
+#include "plugin_cpu/simd/transpose.h"
+
+enum { MOST_PIXELS = 8, WIDEST_WINDOW = 7 };
+
+/* Neighbouring outputs, for one vector of channels. */
+struct strip {
+    int64_t x, pixels;
+    int64_t channel, lanes;
+    uint32_t columns_inside; /* a bit for each input that the strip spans */
+};
+
+ALWAYS_INLINE void store_strip(const struct depthwise_row *row, const struct strip *strip, const int pixels,
+                               const bool is_interior, const vec *sums)
+{
+    const vec low = vec_splat(row->low);
+    const vec high = vec_splat(row->high);
+    const int64_t stride = row->output_map->pixel_stride;
+    float *to = row->output + strip->x * stride + channel_offset(row->output_map, strip->channel);
+    UNROLL
+    for (int p = 0; p < pixels; p++)
+        if (is_interior || p < strip->pixels)
+            vec_store_up_to(to + p * stride, vec_min(high, vec_max(low, sums[p])), strip->lanes);
+}
+
+/* Each input is loaded once, and meets all the taps that fall on it. */
+ALWAYS_INLINE void fixed_strip(const struct depthwise_row *row, const struct strip *strip, const int window,
+                               const int stride, const int pixels, const bool is_interior)
+{
+    const int64_t pixel_stride = row->input_map->pixel_stride;
+    const int64_t start =
+        (strip->x * stride - row->width->pad_begin) * pixel_stride + channel_offset(row->input_map, strip->channel);
+    const vec bias = row->bias ? vec_load(row->bias + strip->channel) : vec_zero();
+    vec sums[MOST_PIXELS];
+    UNROLL
+    for (int p = 0; p < pixels; p++)
+        sums[p] = bias;
+    for (const struct window_row *taps = row->rows; taps < row->rows + row->row_count; taps++) {
+        vec weights[WIDEST_WINDOW];
+        UNROLL
+        for (int k = 0; k < window; k++)
+            weights[k] = vec_load(taps->weights + k * row->weight_pitch + strip->channel);
+        uintptr_t address = (uintptr_t)taps->input + (uintptr_t)start * sizeof(float);
+        UNROLL
+        for (int i = 0; i < (pixels - 1) * stride + window; i++, address += (uintptr_t)pixel_stride * sizeof(float)) {
+            if (!is_interior && __builtin_expect(!(strip->columns_inside >> i & 1), 0))
+                continue;
+            const vec x = vec_in_register(vec_load((const float *)address));
+            UNROLL
+            for (int k = 0; k < window; k++)
+                if (i >= k && (i - k) % stride == 0 && (i - k) / stride < pixels)
+                    sums[(i - k) / stride] = vec_fma(x, weights[k], sums[(i - k) / stride]);
+        }
+    }
+    store_strip(row, strip, pixels, is_interior, sums);
+}
+
+/* Any window, a partial vector, and a residual. */
+static void general_strip(const struct depthwise_row *row, const struct strip *strip)
+{
+    const struct window_axis *width = row->width;
+    const int64_t pixel_stride = row->input_map->pixel_stride;
+    const int64_t offset = channel_offset(row->input_map, strip->channel);
+    const vec bias = row->bias ? vec_load_up_to(row->bias + strip->channel, strip->lanes) : vec_zero();
+    vec sums[MOST_PIXELS];
+    UNROLL
+    for (int p = 0; p < MOST_PIXELS; p++)
+        sums[p] = bias;
+    for (const struct window_row *taps = row->rows; taps < row->rows + row->row_count; taps++)
+        for (int64_t k = 0; k < width->kernel; k++) {
+            const vec weight = vec_load(taps->weights + k * row->weight_pitch + strip->channel);
+            const int64_t first = strip->x * width->stride - width->pad_begin + k * width->dilation;
+            UNROLL
+            for (int p = 0; p < MOST_PIXELS; p++)
+                if ((uint64_t)(first + p * width->stride) < (uint64_t)width->input)
+                    sums[p] = vec_fma(vec_load_first(taps->input + (first + p * width->stride) * pixel_stride + offset,
+                                                     (int)strip->lanes),
+                                      weight, sums[p]);
+        }
+    UNROLL
+    for (int p = 0; p < MOST_PIXELS; p++)
+        if (row->residual && p < strip->pixels)
+            sums[p] += vec_load_first(row->residual + (strip->x + p) * row->residual_map->pixel_stride +
+                                          channel_offset(row->residual_map, strip->channel),
+                                      (int)strip->lanes);
+    store_strip(row, strip, MOST_PIXELS, false, sums);
+}
+
+static void general_row(const struct depthwise_row *row, int64_t first_channel)
+{
+    for (int64_t x = 0; x < row->width->output; x += MOST_PIXELS)
+        for (int64_t channel = first_channel; channel < row->channels; channel += LANES)
+            general_strip(row, &(struct strip){x, min_i64(MOST_PIXELS, row->width->output - x), channel,
+                                               min_i64(LANES, row->channels - channel)});
+}
+
+/* Does the channels below `end`. If that is no multiple of the lanes, the last vector overlaps the one before it. */
+ALWAYS_INLINE void fixed_row(const struct depthwise_row *given, int64_t end, const int window, const int stride,
+                             const int pixels)
+{
+    const struct window_axis width = *given->width;
+    const struct channel_map input_map = *given->input_map;
+    const struct channel_map output_map = *given->output_map;
+    struct depthwise_row row = *given;
+    row.width = &width;
+    row.input_map = &input_map;
+    row.output_map = &output_map;
+    const int span = (pixels - 1) * stride + window;
+    for (int64_t x = 0; x < width.output; x += pixels) {
+        const int64_t first = x * stride - width.pad_begin;
+        struct strip strip = {x, min_i64(pixels, width.output - x), 0, LANES, bits_inside(first, span, width.input)};
+        if (strip.pixels == pixels && strip.columns_inside == (1U << span) - 1) {
+            for (int64_t channel = 0; channel < end; channel += LANES) {
+                strip.channel = min_i64(channel, end - LANES);
+                fixed_strip(&row, &strip, window, stride, pixels, true);
+            }
+        } else {
+            for (int64_t channel = 0; channel < end; channel += LANES) {
+                strip.channel = min_i64(channel, end - LANES);
+                fixed_strip(&row, &strip, window, stride, pixels, false);
+            }
+        }
+    }
+}
+
+typedef void row_function(const struct depthwise_row *row, int64_t end);
+
+#define DEFINE_ROWS(window, stride)                                                                                    \
+    static void row_##window##_##stride(const struct depthwise_row *row, int64_t end)                                  \
+    {                                                                                                                  \
+        if (round_up(row->width->output, MOST_PIXELS - 1) < round_up(row->width->output, MOST_PIXELS))                 \
+            fixed_row(row, end, window, stride, MOST_PIXELS - 1);                                                      \
+        else                                                                                                           \
+            fixed_row(row, end, window, stride, MOST_PIXELS);                                                          \
+    }
+
+DEFINE_ROWS(3, 1)
+DEFINE_ROWS(3, 2)
+DEFINE_ROWS(5, 1)
+DEFINE_ROWS(5, 2)
+DEFINE_ROWS(7, 1)
+
+static bool is_contiguous(const struct channel_map *map)
+{
+    return map->block_stride == 1 << map->block_shift;
+}
+
+static void channels_row(const struct depthwise_row *row)
+{
+    static row_function *const functions[WIDEST_WINDOW + 1][3] = {
+        [3] = {NULL, row_3_1, row_3_2}, [5] = {NULL, row_5_1, row_5_2}, [7] = {NULL, row_7_1}};
+    const struct window_axis *width = row->width;
+    row_function *fixed = width->kernel <= WIDEST_WINDOW && width->stride <= 2 && width->dilation == 1
+                              ? functions[width->kernel][width->stride]
+                              : NULL;
+    int64_t done = 0;
+    if (fixed && !row->residual && row->channels >= LANES) {
+        done = is_contiguous(row->input_map) && is_contiguous(row->output_map) ? row->channels
+                                                                               : row->channels - row->channels % LANES;
+        fixed(row, done);
+    }
+    if (done < row->channels)
+        general_row(row, done);
+}
+
+ALWAYS_INLINE vec load_strided(const float *from, int64_t stride, ivec offsets)
+{
+    if (stride == 1)
+        return vec_load(from);
+    return stride == 2 ? vec_even_lanes(vec_load(from), vec_load(from + LANES)) : vec_gather(from, offsets);
+}
+
+static void planar_row(const struct depthwise_row *row, float *padded)
+{
+    const struct window_axis width = *row->width;
+    const int64_t pitch = depthwise_padded_pitch(&width);
+    const int64_t before = min_i64(width.pad_begin, pitch);
+    const int64_t copied = min_i64(width.input, pitch - before);
+    for (int64_t r = 0; r < row->row_count; r++) {
+        float *to = padded + r * pitch;
+        memset(to, 0, (size_t)before * sizeof *to);
+        memcpy(to + before, row->rows[r].input, (size_t)copied * sizeof *to);
+        memset(to + before + copied, 0, (size_t)(pitch - before - copied) * sizeof *to);
+    }
+    const ivec offsets = ivec_iota() * (int32_t)width.stride;
+    for (int64_t x = 0; x < width.output; x += LANES) {
+        vec sum = vec_splat(row->bias ? *row->bias : 0);
+        for (int64_t r = 0; r < row->row_count; r++)
+            for (int64_t k = 0; k < width.kernel; k++)
+                sum = vec_fma(
+                    load_strided(padded + r * pitch + x * width.stride + k * width.dilation, width.stride, offsets),
+                    vec_splat(row->rows[r].weights[k * row->weight_pitch]), sum);
+        if (row->residual)
+            sum += vec_load_up_to(row->residual + x, width.output - x);
+        vec_store_up_to(row->output + x, vec_clip(sum, row->low, row->high), width.output - x);
+    }
+}
+
+const struct depthwise_kernels PER_ISA(depthwise_kernels) = {channels_row, planar_row};

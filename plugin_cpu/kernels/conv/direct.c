@@ -1,0 +1,268 @@
+#include "plugin_cpu/kernels/conv/direct.h"
+
+bool direct_conv_needs_staging(const struct conv_shape *shape, const struct prologue *prologue,
+                               restride_layout input_layout)
+{
+    const int block = layout_block(input_layout);
+    return conv_is_padded(shape) || prologue_is_affine(prologue) ||
+           (block && shape->groups > 1 && shape->inputs % block);
+}
+
+double direct_conv_cost(const restride_device *device, enum isa isa, const struct conv_shape *shape,
+                        const struct prologue *prologue, restride_layout input_layout)
+{
+    const int64_t depth = shape->inputs * shape->taps;
+    const restride_node *node = prologue_conv(prologue);
+    double compute =
+        (double)(shape->batch * shape->groups) * gemm_cost(isa, conv_output_pixels(shape), shape->outputs, depth);
+    /* Each step of the depth then touches another cache line. */
+    if (input_layout == RESTRIDE_LAYOUT_PLANAR && shape->inputs > 8 && conv_input_pixels(shape) > 1)
+        compute *= 1.25;
+    const double elements = (double)shape_count(&node->inputs[0]->shape);
+    const double vectors = input_layout == RESTRIDE_LAYOUT_PLANAR
+                               ? elements / isa_lanes(isa)
+                               : (double)(shape->batch * conv_input_pixels(shape) *
+                                          ceil_div(shape->groups * shape->inputs, isa_lanes(isa)));
+    const double staging = direct_conv_needs_staging(shape, prologue, input_layout) ? vector_cost(4 * vectors) : 0;
+    return overlapped_cost(
+               compute, weight_cost((double)(shape->groups * packed_floats(depth, shape->outputs)) * sizeof(float))) +
+           staging + conv_traffic_cost(device, node->inputs[0], input_layout) + epilogue_cost(device, isa, node);
+}
+
+static void lay_out_source(struct direct_conv *conv, const int64_t *largest)
+{
+    const struct conv_shape *shape = &conv->shape;
+    int64_t sizes[SPATIAL_AXES];
+    for (int axis = 0; axis < SPATIAL_AXES; axis++) {
+        const struct window_axis *window = &shape->axes[axis];
+        sizes[axis] = conv->staging == STAGE_NOTHING
+                          ? window->input
+                          : window_span(window, conv->staging == STAGE_ONCE ? window->output : largest[axis]);
+    }
+    const int64_t pixels = sizes[DEPTH] * sizes[HEIGHT] * sizes[WIDTH];
+    const int64_t channels = shape->groups * shape->inputs;
+    conv->source_map = conv->input_map;
+    if (conv->staging != STAGE_NOTHING) {
+        const bool is_planar = map_is_planar(&conv->input_map);
+        conv->source_map = is_planar ? (struct channel_map){.block_stride = scratch_pitch(pixels), .pixel_stride = 1}
+                                     : row_major_map(scratch_pitch(channels));
+        conv->source_map.batch_stride = conv->staged_floats =
+            is_planar ? channels * scratch_pitch(pixels) : pixels * scratch_pitch(channels);
+    }
+    conv->source_strides[WIDTH] = conv->source_map.pixel_stride;
+    conv->source_strides[HEIGHT] = sizes[WIDTH] * conv->source_strides[WIDTH];
+    conv->source_strides[DEPTH] = sizes[HEIGHT] * conv->source_strides[HEIGHT];
+}
+
+static restride_status make_depth_offsets(const restride_binder *binder, const struct prologue *prologue,
+                                          struct direct_conv *conv)
+{
+    const struct conv_shape *shape = &conv->shape;
+    const struct channel_map *map = &conv->source_map;
+    if (shape->taps == 1 && !prologue->channels && map->block_stride == 1 << map->block_shift)
+        return RESTRIDE_OK;
+    TRY_BIND_NEW(conv->depth_offsets, binder, shape->taps * shape->inputs);
+    int32_t *offsets = conv->depth_offsets;
+    if (prologue->channels)
+        TRY(prologue_read_channels(prologue, binder, offsets));
+    /* Backwards, since the first tap's entries are the list of channels until they are overwritten. */
+    for (int64_t tap = shape->taps - 1; tap >= 0; tap--) {
+        int64_t tap_offset = 0;
+        for (int64_t axis = WIDTH, rest = tap; axis >= DEPTH; rest /= shape->axes[axis--].kernel)
+            tap_offset += rest % shape->axes[axis].kernel * shape->axes[axis].dilation * conv->source_strides[axis];
+        for (int64_t channel = 0; channel < shape->inputs; channel++) {
+            const int64_t offset = tap_offset + channel_offset(map, prologue->channels ? offsets[channel] : channel);
+            if (offset != (int32_t)offset)
+                return UNSUPPORTED("the image is too large for 32-bit offsets");
+            offsets[tap * shape->inputs + channel] = (int32_t)offset;
+        }
+    }
+    return RESTRIDE_OK;
+}
+
+static int bind_side(const restride_value *side, int64_t channels, int *next, int64_t *batch_stride)
+{
+    if (!side)
+        return NO_OPERAND;
+    *batch_stride = shape_count(&side->shape) > channels ? channels : 0;
+    return (*next)++;
+}
+
+restride_status direct_conv_bind(restride_device *device, const restride_binder *binder,
+                                 const restride_candidate *candidate, const restride_desc *operands,
+                                 const struct prologue *prologue, const int64_t *largest, struct direct_conv *conv)
+{
+    const restride_layout input_layout = candidate->operands[0].layout;
+    const int64_t channels = conv->shape.groups * conv->shape.inputs;
+    conv->gemm = gemm_kernels_for(isa_for_block(device->isa, layout_block(candidate->layout)));
+    conv->staging_kernels = staging_kernels_for(isa_for_block(device->isa, layout_block(input_layout)));
+    conv->input_map = map_in_layout(&operands[0], input_layout);
+    conv->next_operand = 1;
+    conv->scale = bind_side(prologue->scale, channels, &conv->next_operand, &conv->scale_batch_stride);
+    conv->shift = bind_side(prologue->shift, channels, &conv->next_operand, &conv->shift_batch_stride);
+    conv->affine = (struct channel_affine){.low = prologue->low, .high = prologue->high};
+    conv->has_affine = prologue_is_affine(prologue);
+    conv->epilogue = epilogue_bind(prologue_conv(prologue), &conv->next_operand);
+    conv->box_pixels = largest[DEPTH] * largest[HEIGHT] * largest[WIDTH];
+    lay_out_source(conv, largest);
+    TRY(make_depth_offsets(binder, prologue, conv));
+    const struct weight_matrix weights = conv_weights(prologue_conv(prologue), &conv->shape);
+    return bind_packed_weights(device, binder, &weights, &conv->panels);
+}
+
+/* The scratch holds the offsets of the rows, the staged input and the staged output, in that order. */
+static int64_t offset_floats(const struct direct_conv *conv)
+{
+    return round_up(2 * conv->box_pixels, PANEL);
+}
+
+static int64_t own_staged_floats(const struct direct_conv *conv)
+{
+    return conv->staging == STAGE_EACH_BOX ? conv->staged_floats : 0;
+}
+
+size_t direct_conv_scratch_bytes(const struct direct_conv *conv, int64_t columns)
+{
+    const int64_t output_floats = conv->stages_output ? round_up(conv->box_pixels, PANEL) * scratch_pitch(columns) : 0;
+    return (size_t)(offset_floats(conv) + own_staged_floats(conv) + output_floats) * sizeof(float);
+}
+
+/* `position` counts from the start of the padding. */
+static void stage_row(const struct direct_conv *conv, void *const *operands, int64_t batch, const int64_t *position,
+                      int64_t width, float *to)
+{
+    const struct window_axis *axes = conv->shape.axes;
+    const int64_t z = position[DEPTH] - axes[DEPTH].pad_begin;
+    const int64_t y = position[HEIGHT] - axes[HEIGHT].pad_begin;
+    const int64_t x = position[WIDTH] - axes[WIDTH].pad_begin;
+    struct channel_affine affine = conv->affine;
+    affine.scale = operand_or_null(operands, conv->scale, batch * conv->scale_batch_stride);
+    affine.shift = operand_or_null(operands, conv->shift, batch * conv->shift_batch_stride);
+    struct staged_row row = {
+        .from = operands[0],
+        .from_map = &conv->input_map,
+        .to = to,
+        .to_map = &conv->source_map,
+        .channels = conv->shape.groups * conv->shape.inputs,
+        .affine = conv->has_affine ? &affine : NULL,
+    };
+    if (z >= 0 && z < axes[DEPTH].input && y >= 0 && y < axes[HEIGHT].input) {
+        row.zeros_before = clamp_i64(-x, 0, width);
+        row.pixels = clamp_i64(axes[WIDTH].input - max_i64(x, 0), 0, width - row.zeros_before);
+    }
+    if (row.pixels)
+        row.from += batch * conv->input_map.batch_stride +
+                    ((z * axes[HEIGHT].input + y) * axes[WIDTH].input + max_i64(x, 0)) * conv->input_map.pixel_stride;
+    row.zeros_after = width - row.zeros_before - row.pixels;
+    conv->staging_kernels->stage_row(&row);
+}
+
+void direct_conv_stage_rows(const struct direct_conv *conv, void *const *operands, int64_t batch, int64_t first_row,
+                            int64_t rows)
+{
+    const struct window_axis *axes = conv->shape.axes;
+    const int64_t height = window_span(&axes[HEIGHT], axes[HEIGHT].output);
+    float *image = (float *)operands[conv->shared_scratch] + batch * conv->staged_floats;
+    for (int64_t row = first_row; row < first_row + rows; row++)
+        stage_row(conv, operands, batch, (const int64_t[]){row / height, row % height, 0},
+                  window_span(&axes[WIDTH], axes[WIDTH].output), image + row * conv->source_strides[HEIGHT]);
+}
+
+/* Whether any of so many outputs reads this position, which strides and dilations may skip. */
+static bool is_read(const struct window_axis *axis, int64_t outputs, int64_t position)
+{
+    for (int64_t tap = 0; tap < axis->kernel && position >= 0; tap++, position -= axis->dilation)
+        if (position % axis->stride == 0 && position / axis->stride < outputs)
+            return true;
+    return false;
+}
+
+static void stage_box(const struct direct_conv *conv, void *const *operands, const struct pixel_box *box, float *to)
+{
+    const struct window_axis *axes = conv->shape.axes;
+    for (int64_t z = 0; z < window_span(&axes[DEPTH], box->count[DEPTH]); z++)
+        for (int64_t y = 0; y < window_span(&axes[HEIGHT], box->count[HEIGHT]); y++) {
+            const int64_t position[] = {box->first[DEPTH] * axes[DEPTH].stride + z,
+                                        box->first[HEIGHT] * axes[HEIGHT].stride + y,
+                                        box->first[WIDTH] * axes[WIDTH].stride};
+            if (is_read(&axes[DEPTH], box->count[DEPTH], z) && is_read(&axes[HEIGHT], box->count[HEIGHT], y))
+                stage_row(conv, operands, box->batch, position, window_span(&axes[WIDTH], box->count[WIDTH]),
+                          to + z * conv->source_strides[DEPTH] + y * conv->source_strides[HEIGHT]);
+        }
+}
+
+/* The first tap of the box's first pixel. */
+static const float *source_of(const struct direct_conv *conv, void *const *operands, const struct pixel_box *box,
+                              float *staged)
+{
+    if (conv->staging == STAGE_EACH_BOX) {
+        stage_box(conv, operands, box, staged);
+        return staged;
+    }
+    const float *source = operands[conv->staging == STAGE_ONCE ? conv->shared_scratch : 0];
+    for (int axis = 0; axis < SPATIAL_AXES; axis++)
+        source += box->first[axis] * conv->shape.axes[axis].stride * conv->source_strides[axis];
+    return source + box->batch * conv->source_map.batch_stride;
+}
+
+static void set_rows(const struct direct_conv *conv, const struct pixel_box *box, int64_t *offsets, struct gemm *gemm)
+{
+    const int64_t row_step = conv->shape.axes[HEIGHT].stride * conv->source_strides[HEIGHT];
+    gemm->rows = box->count[HEIGHT] * box->count[WIDTH];
+    gemm->a_row_stride = conv->shape.axes[WIDTH].stride * conv->source_strides[WIDTH];
+    if (box->count[HEIGHT] == 1 || row_step == box->count[WIDTH] * gemm->a_row_stride)
+        return;
+    gemm->row_offsets = offsets;
+    for (int64_t y = 0; y < box->count[HEIGHT]; y++)
+        for (int64_t x = 0; x < box->count[WIDTH]; x++)
+            *offsets++ = y * row_step + x * gemm->a_row_stride;
+}
+
+static void multiply_into(const struct direct_conv *conv, struct gemm *gemm, int64_t channel,
+                          const struct conv_target *target, float *staged)
+{
+    if (conv->stages_output) {
+        gemm->c = staged;
+        gemm->c_map = row_major_map(scratch_pitch(gemm->columns));
+        conv->gemm->multiply(gemm);
+        conv->staging_kernels->unstage_block(&(struct staged_block){.from = staged,
+                                                                    .pitch = gemm->c_map.pixel_stride,
+                                                                    .pixels = gemm->rows,
+                                                                    .channels = gemm->columns,
+                                                                    .to = target->data,
+                                                                    .to_map = target->map,
+                                                                    .residual = target->residual,
+                                                                    .residual_map = target->residual_map,
+                                                                    .first_channel = channel,
+                                                                    .activation = &conv->epilogue.activation});
+        return;
+    }
+    gemm->c = target->data + channel_offset(target->map, channel);
+    gemm->c_map = *target->map;
+    if (target->residual) {
+        gemm->residual = target->residual + channel_offset(target->residual_map, channel);
+        gemm->residual_map = *target->residual_map;
+    }
+    gemm->activation = conv->epilogue.activation;
+    conv->gemm->multiply(gemm);
+}
+
+void direct_conv_run(const struct direct_conv *conv, void *const *operands, const struct pixel_box *box,
+                     int64_t first_channel, int64_t end_channel, const struct conv_target *target, void *scratch)
+{
+    const struct conv_shape *shape = &conv->shape;
+    float *staged_input = (float *)scratch + offset_floats(conv);
+    const float *source = source_of(conv, operands, box, staged_input);
+    struct gemm gemm = {.depth = shape->inputs * shape->taps, .depth_offsets = conv->depth_offsets};
+    set_rows(conv, box, scratch, &gemm);
+    const int64_t group_floats = packed_floats(gemm.depth, shape->outputs);
+    for (int64_t channel = first_channel; channel < end_channel; channel += gemm.columns) {
+        const int64_t group = channel / shape->outputs;
+        gemm.columns = min_i64(shape->outputs, end_channel - channel);
+        gemm.a = source + channel_offset(&conv->source_map, group * shape->inputs);
+        gemm.panels = conv->panels + group * group_floats + channel % shape->outputs * gemm.depth;
+        gemm.next_panels = panels_after(&gemm, conv->panels, shape->groups * group_floats);
+        gemm.bias = operand_or_null(operands, conv->epilogue.bias, channel);
+        multiply_into(conv, &gemm, channel, target, staged_input + own_staged_floats(conv));
+    }
+}

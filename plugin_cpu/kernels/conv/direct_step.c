@@ -1,0 +1,215 @@
+/* A direct convolution as a step of its own: its offers, and its cut into work items. */
+#include "plugin_cpu/kernels/conv/direct.h"
+
+#include "plugin_cpu/kernels/gemm/partition.h"
+
+/* Rows at least this wide are cut into segments. */
+enum { WIDE_ROW = 256 };
+
+struct direct_step {
+    struct direct_conv conv;
+    struct partition partition;
+    bool cuts_rows; /* the partition's row units are then tiles of one row, and else whole rows */
+    int64_t channels_per_unit;
+    struct channel_map output_map, residual_map;
+    int64_t staged_rows, staging_items; /* of each image, for STAGE_ONCE */
+};
+
+static restride_status run_block(const void *state, void *const *operands, size_t item, void *scratch)
+{
+    const struct direct_step *step = state;
+    const struct direct_conv *conv = &step->conv;
+    const struct window_axis *axes = conv->shape.axes;
+    const struct block block = partition_block(&step->partition, item);
+    struct pixel_box box = {.first = {0, block.first_row, 0},
+                            .count = {1, block.end_row - block.first_row, axes[WIDTH].output}};
+    int64_t slice = block.batch;
+    if (step->cuts_rows) {
+        box.first[HEIGHT] = slice % axes[HEIGHT].output;
+        box.count[HEIGHT] = 1;
+        box.first[WIDTH] = block.first_row * TILE_ROWS;
+        box.count[WIDTH] = min_i64(block.end_row * TILE_ROWS, axes[WIDTH].output) - box.first[WIDTH];
+        slice /= axes[HEIGHT].output;
+    }
+    box.first[DEPTH] = slice % axes[DEPTH].output;
+    box.batch = slice / axes[DEPTH].output;
+
+    const int64_t pixel =
+        (box.first[DEPTH] * axes[HEIGHT].output + box.first[HEIGHT]) * axes[WIDTH].output + box.first[WIDTH];
+    const struct conv_target target = {
+        (float *)operands[conv->next_operand] + pixel_offset(&step->output_map, box.batch, pixel), &step->output_map,
+        operand_or_null(operands, conv->epilogue.residual, pixel_offset(&step->residual_map, box.batch, pixel)),
+        &step->residual_map};
+    direct_conv_run(conv, operands, &box, block.first_column * step->channels_per_unit,
+                    min_i64(block.end_column * step->channels_per_unit, conv->shape.groups * conv->shape.outputs),
+                    &target, scratch);
+    return RESTRIDE_OK;
+}
+
+static restride_status stage_some_rows(const void *state, void *const *operands, size_t item, void *scratch)
+{
+    (void)scratch;
+    const struct direct_step *step = state;
+    const int64_t part = (int64_t)item % step->staging_items;
+    const int64_t first = share_start(step->staged_rows, step->staging_items, part);
+    direct_conv_stage_rows(&step->conv, operands, (int64_t)item / step->staging_items, first,
+                           share_start(step->staged_rows, step->staging_items, part + 1) - first);
+    return RESTRIDE_OK;
+}
+
+/* A pointwise convolution has no rows or borders, so it can be cut at any pixel. */
+static void flatten_pixels(struct conv_shape *shape)
+{
+    const int64_t pixels = conv_output_pixels(shape);
+    shape->axes[DEPTH] = shape->axes[HEIGHT] = (struct window_axis){1, 1, 1, 1, 1, 0, 0};
+    shape->axes[WIDTH] = (struct window_axis){pixels, pixels, 1, 1, 1, 0, 0};
+}
+
+static void cut_into_boxes(const restride_device *device, enum isa isa, double cost, struct direct_step *step,
+                           int64_t *largest)
+{
+    const struct conv_shape *shape = &step->conv.shape;
+    const struct window_axis *axes = shape->axes;
+    step->cuts_rows = axes[HEIGHT].output == 1 || axes[WIDTH].output >= WIDE_ROW;
+    step->channels_per_unit = shape->groups > 1 ? shape->outputs : round_up(gemm_kernels_for(isa)->tile_columns, PANEL);
+    if (shape->groups > 1)
+        step->channels_per_unit *= PANEL % shape->outputs ? 1 : PANEL / shape->outputs;
+    const struct product_size size = {
+        .batches = shape->batch * axes[DEPTH].output * (step->cuts_rows ? axes[HEIGHT].output : 1),
+        .row_units = step->cuts_rows ? ceil_div(axes[WIDTH].output, TILE_ROWS) : axes[HEIGHT].output,
+        .rows_per_unit = step->cuts_rows ? TILE_ROWS : axes[WIDTH].output,
+        .column_units = ceil_div(shape->groups * shape->outputs, step->channels_per_unit),
+        .columns_per_unit = step->channels_per_unit,
+        .a_floats_per_row =
+            shape->groups * shape->inputs * min_i64(shape->taps, axes[HEIGHT].stride * axes[WIDTH].stride),
+        .depth = shape->inputs * shape->taps,
+        .cost = cost,
+    };
+    step->partition = partition_product(device, &size);
+    const int64_t units = ceil_div(size.row_units, step->partition.row_blocks);
+    largest[DEPTH] = 1;
+    largest[HEIGHT] = step->cuts_rows ? 1 : units;
+    largest[WIDTH] = step->cuts_rows ? min_i64(units * TILE_ROWS, axes[WIDTH].output) : axes[WIDTH].output;
+}
+
+/* Boxes overlap by their halos, and those of one place but other channels coincide. Staging once avoids that, at the
+ * price of a trip through memory and one more barrier. */
+static enum staging choose_staging(const restride_device *device, const struct direct_step *step,
+                                   const int64_t *largest)
+{
+    const struct conv_shape *shape = &step->conv.shape;
+    double by_box = (double)partition_items(&step->partition);
+    double once = (double)shape->batch;
+    for (int axis = 0; axis < SPATIAL_AXES; axis++) {
+        by_box *= (double)window_span(&shape->axes[axis], largest[axis]);
+        once *= (double)window_span(&shape->axes[axis], shape->axes[axis].output);
+    }
+    const bool stays_in_cache =
+        once * (double)(shape->groups * shape->inputs) * sizeof(float) < (double)device->l2_bytes;
+    return by_box > once * (stays_in_cache ? 2.5 : 4) ? STAGE_ONCE : STAGE_EACH_BOX;
+}
+
+static restride_status add_staging_task(const restride_device *device, const restride_binder *binder,
+                                        struct direct_step *step)
+{
+    const struct conv_shape *shape = &step->conv.shape;
+    const size_t bytes = (size_t)(shape->batch * step->conv.staged_floats) * sizeof(float);
+    const double cost = 2 * traffic_cost(device, (double)bytes);
+    step->staged_rows = window_span(&shape->axes[DEPTH], shape->axes[DEPTH].output) *
+                        window_span(&shape->axes[HEIGHT], shape->axes[HEIGHT].output);
+    step->staging_items = min_i64(step->staged_rows, items_for_threads(device, cost));
+    binder->reserve_shared_scratch(binder->host, bytes);
+    return binder->add_task(
+        binder->host, &(restride_task){stage_some_rows, step, (size_t)(shape->batch * step->staging_items), 0, cost});
+}
+
+static bool stages_output(const struct conv_shape *shape, restride_layout layout)
+{
+    const int block = layout_block(layout);
+    return layout == RESTRIDE_LAYOUT_PLANAR || (block && shape->groups > 1 && shape->outputs % block);
+}
+
+static bool suits(const struct conv_shape *shape, const struct prologue *prologue, restride_layout input_layout)
+{
+    if (prologue->channels)
+        return shape->groups == 1 && !conv_is_padded(shape);
+    return prologue->length == 0 || input_layout != RESTRIDE_LAYOUT_PLANAR;
+}
+
+static restride_status bind_direct(restride_device *device, const restride_candidate *candidate,
+                                   const restride_desc *operands, const restride_binder *binder)
+{
+    struct direct_step *step;
+    struct prologue prologue;
+    TRY_BIND_NEW(step, binder, 1);
+    struct direct_conv *conv = &step->conv;
+    const restride_layout input_layout = candidate->operands[0].layout;
+    if (!prologue_match(candidate->nodes[0], &prologue) || !conv_shape_of(prologue_conv(&prologue), &conv->shape) ||
+        !suits(&conv->shape, &prologue, input_layout))
+        return UNSUPPORTED("the direct convolution does not suit these shapes");
+    if (conv_is_pointwise(&conv->shape))
+        flatten_pixels(&conv->shape);
+
+    int64_t largest[SPATIAL_AXES];
+    cut_into_boxes(device, isa_for_block(device->isa, layout_block(candidate->layout)), candidate->cost, step, largest);
+    conv->staging = direct_conv_needs_staging(&conv->shape, &prologue, input_layout)
+                        ? choose_staging(device, step, largest)
+                        : STAGE_NOTHING;
+    conv->stages_output = stages_output(&conv->shape, candidate->layout);
+    conv->shared_scratch = (int)candidate->input_count + 1;
+    TRY(direct_conv_bind(device, binder, candidate, operands, &prologue, largest, conv));
+    step->output_map = map_in_layout(&operands[conv->next_operand], candidate->layout);
+    if (conv->epilogue.residual != NO_OPERAND)
+        step->residual_map = map_in_layout(&operands[conv->epilogue.residual], candidate->layout);
+
+    if (conv->staging == STAGE_ONCE)
+        TRY(add_staging_task(device, binder, step));
+    const int64_t columns =
+        min_i64(conv->shape.outputs,
+                ceil_div(step->partition.column_units, step->partition.column_blocks) * step->channels_per_unit);
+    return binder->add_task(binder->host, &(restride_task){run_block, step, partition_items(&step->partition),
+                                                           direct_conv_scratch_bytes(conv, columns), candidate->cost});
+}
+
+static const struct kernel direct_kernel = {"conv_direct", bind_direct};
+static const struct kernel pointwise_kernel = {"conv_1x1", bind_direct};
+
+static restride_status offer_in(restride_device *device, const struct conv_shape *shape,
+                                const struct prologue *prologue, restride_layout input_layout, restride_layout layout,
+                                const restride_offers *offers)
+{
+    if (!suits(shape, prologue, input_layout))
+        return RESTRIDE_OK;
+    const restride_node *node = prologue_conv(prologue);
+    const enum isa isa = isa_for_block(device->isa, layout_block(layout));
+    restride_candidate candidate =
+        prologue_candidate(shape->taps == 1 ? &pointwise_kernel : &direct_kernel, prologue, input_layout, layout);
+    epilogue_offer(&candidate, node, layout, RESTRIDE_CHANNEL_GAPS);
+    candidate_writes(&candidate, node->outputs[0], layout, RESTRIDE_CHANNEL_GAPS);
+    candidate.flops = conv_flops(shape);
+    candidate.cost = direct_conv_cost(device, isa, shape, prologue, input_layout) +
+                     conv_traffic_cost(device, node->outputs[0], layout);
+    if (stages_output(shape, layout))
+        candidate.cost += vector_cost(
+            10 * (double)(shape->batch * shape->groups * round_up(conv_output_pixels(shape), isa_lanes(isa)) *
+                          ceil_div(shape->outputs, isa_lanes(isa))));
+    return offers->add(offers->host, &candidate);
+}
+
+restride_status offer_direct_conv(restride_device *device, const restride_node *node, const restride_offers *offers)
+{
+    struct prologue prologue;
+    struct conv_shape shape;
+    if (!prologue_match(node, &prologue) || !conv_shape_of(prologue_conv(&prologue), &shape) ||
+        conv_is_depthwise(&shape))
+        return RESTRIDE_OK;
+    /* The product reads any layout and can write another, which spares the Reorders at a network's ends. */
+    for (restride_layout layout = FIRST_LAYOUT; layout <= LAST_LAYOUT; layout++) {
+        TRY(offer_in(device, &shape, &prologue, layout, layout, offers));
+        if (layout == RESTRIDE_LAYOUT_PLANAR || prologue.length)
+            continue;
+        TRY(offer_in(device, &shape, &prologue, RESTRIDE_LAYOUT_PLANAR, layout, offers));
+        TRY(offer_in(device, &shape, &prologue, layout, RESTRIDE_LAYOUT_PLANAR, offers));
+    }
+    return RESTRIDE_OK;
+}

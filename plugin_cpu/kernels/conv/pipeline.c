@@ -1,0 +1,411 @@
+/* Chains that run a few rows at a time, so that the tensors between their nodes never leave the cache:
+ *
+ *   Conv -> depthwise -> 1x1      Conv -> depthwise      depthwise -> 1x1      Conv -> pool
+ *
+ * A work item is a band of output rows. The first Conv's rows go round a ring, so only a band's edges are computed
+ * twice. */
+#include "plugin_cpu/kernels/conv/depthwise.h"
+#include "plugin_cpu/kernels/conv/direct.h"
+#include "plugin_cpu/kernels/gemm/partition.h"
+#include "plugin_cpu/kernels/pool/pool.h"
+
+/* Pixels that a product needs at a time to run well. */
+enum { ENOUGH_PIXELS = 48 };
+
+/* The cost can't know the number of threads, and reckons with this many bands. */
+enum { USUAL_BANDS = 4 };
+
+struct chain {
+    struct prologue prologue;
+    const restride_node *first, *middle, *last; /* the outer two may be NULL */
+    struct conv_shape first_shape, middle_shape, last_shape;
+    struct window_axis height, width; /* of the middle node */
+    int64_t channels;                 /* of the middle node */
+    bool pools;
+};
+
+struct pipeline {
+    bool has_first, has_last, pools;
+    struct direct_conv first;
+    struct depthwise_conv depthwise;
+    struct pool_window pool;
+    const struct pool_channel_kernels *pool_kernels;
+    struct epilogue last_epilogue;
+    struct gemm last;
+    const struct gemm_kernels *gemm;
+
+    struct window_axis height, width;
+    int64_t channels;
+    int output;
+    struct channel_map middle_input_map, middle_output_map, output_map, residual_map;
+    int64_t bands, rows_at_a_time, ring_rows;
+    size_t ring_offset, middle_offset, first_offset; /* in the scratch, after the window's rows */
+};
+
+/* The first node's rows that a band holds. Row y is at (y - base) % ring_rows. */
+struct ring {
+    float *data;
+    int64_t base, end;
+};
+
+static float *ring_row(const struct pipeline *pipeline, const struct ring *ring, int64_t y)
+{
+    return ring->data +
+           (y - ring->base) % pipeline->ring_rows * pipeline->width.input * pipeline->middle_input_map.pixel_stride;
+}
+
+static void fill_ring(const struct pipeline *pipeline, void *const *operands, int64_t batch, int64_t first_row,
+                      int64_t end_row, struct ring *ring, char *scratch)
+{
+    const struct window_axis *height = &pipeline->height;
+    const int64_t first = clamp_i64(window_input(height, first_row, 0), 0, height->input);
+    const int64_t end = min_i64(window_input(height, end_row - 1, height->kernel - 1) + 1, height->input);
+    /* A pool reads rows that follow each other, so the few that it still needs move to the front. */
+    if (pipeline->pools && first < ring->end)
+        memmove(ring->data, ring_row(pipeline, ring, first),
+                (size_t)((ring->end - first) * pipeline->width.input * pipeline->middle_input_map.pixel_stride) *
+                    sizeof(float));
+    if (pipeline->pools || first >= ring->end)
+        ring->base = first;
+    ring->end = max_i64(ring->end, first);
+    while (ring->end < end) {
+        const int64_t rows =
+            min_i64(end - ring->end, pipeline->ring_rows - (ring->end - ring->base) % pipeline->ring_rows);
+        const struct pixel_box box = {batch, {0, ring->end, 0}, {1, rows, pipeline->width.input}};
+        const struct conv_target target = {ring_row(pipeline, ring, ring->end), &pipeline->middle_input_map};
+        direct_conv_run(&pipeline->first, operands, &box, 0, pipeline->channels, &target,
+                        scratch + pipeline->first_offset);
+        ring->end += rows;
+    }
+}
+
+static void run_depthwise(const struct pipeline *pipeline, void *const *operands, int64_t batch, int64_t y,
+                          const struct ring *ring, float *to, struct window_row *rows)
+{
+    const struct depthwise_conv *conv = &pipeline->depthwise;
+    struct depthwise_row row = depthwise_row_for(conv, operands, 0, pipeline->channels);
+    row.rows = rows;
+    row.input_map = &pipeline->middle_input_map;
+    row.output_map = &pipeline->middle_output_map;
+    row.output = to;
+    for (int64_t tap = 0; tap < pipeline->height.kernel; tap++) {
+        const int64_t source = window_input(&pipeline->height, y, tap);
+        if (source < 0 || source >= pipeline->height.input)
+            continue;
+        const float *input =
+            pipeline->has_first
+                ? ring_row(pipeline, ring, source)
+                : (const float *)operands[0] + pixel_offset(row.input_map, batch, source * pipeline->width.input);
+        rows[row.row_count++] =
+            (struct window_row){input, conv->weights + tap * pipeline->width.kernel * conv->weight_pitch};
+    }
+    depthwise_run_row(conv, &row, NULL);
+}
+
+static void run_last(const struct pipeline *pipeline, void *const *operands, int64_t batch, int64_t first_row,
+                     int64_t end_row, const float *input)
+{
+    const int64_t pixel = first_row * pipeline->width.output;
+    struct gemm gemm = pipeline->last;
+    gemm.rows = (end_row - first_row) * pipeline->width.output;
+    gemm.a = input;
+    gemm.c = (float *)operands[pipeline->output] + pixel_offset(&pipeline->output_map, batch, pixel);
+    gemm.bias = operand_or_null(operands, pipeline->last_epilogue.bias, 0);
+    gemm.residual =
+        operand_or_null(operands, pipeline->last_epilogue.residual, pixel_offset(&gemm.residual_map, batch, pixel));
+    pipeline->gemm->multiply(&gemm);
+}
+
+static restride_status run_band(const void *state, void *const *operands, size_t item, void *scratch)
+{
+    const struct pipeline *pipeline = state;
+    const int64_t batch = (int64_t)item / pipeline->bands;
+    const int64_t band = (int64_t)item % pipeline->bands;
+    const int64_t band_end = share_start(pipeline->height.output, pipeline->bands, band + 1);
+    const int64_t row_floats = pipeline->width.output * pipeline->middle_output_map.pixel_stride;
+    float *image = (float *)operands[pipeline->output] + batch * pipeline->output_map.batch_stride;
+    float *middle = (float *)((char *)scratch + pipeline->middle_offset);
+    struct ring ring = {(float *)((char *)scratch + pipeline->ring_offset), 0, 0};
+    for (int64_t first = share_start(pipeline->height.output, pipeline->bands, band); first < band_end;
+         first += pipeline->rows_at_a_time) {
+        const int64_t end = min_i64(first + pipeline->rows_at_a_time, band_end);
+        if (pipeline->has_first)
+            fill_ring(pipeline, operands, batch, first, end, &ring, scratch);
+        if (pipeline->pools)
+            pipeline->pool_kernels->pool_region(&pipeline->pool,
+                                                &(struct pool_region){.input = ring.data,
+                                                                      .first_input_row = ring.base,
+                                                                      .output = image,
+                                                                      .input_map = pipeline->middle_input_map,
+                                                                      .output_map = pipeline->output_map,
+                                                                      .channels = pipeline->channels,
+                                                                      .first_row = first,
+                                                                      .end_row = end,
+                                                                      .end_column = pipeline->width.output});
+        for (int64_t y = first; !pipeline->pools && y < end; y++)
+            run_depthwise(pipeline, operands, batch, y, &ring,
+                          pipeline->has_last ? middle + (y - first) * row_floats : image + y * row_floats, scratch);
+        if (pipeline->has_last)
+            run_last(pipeline, operands, batch, first, end, middle);
+    }
+    return RESTRIDE_OK;
+}
+
+/* Matching */
+
+static bool is_2d_conv(const restride_node *node, struct conv_shape *shape)
+{
+    return conv_shape_of(node, shape) && node->inputs[0]->shape.rank == 4;
+}
+
+/* The next node, if it takes this one's result as its data and as nothing else. */
+static const restride_node *data_consumer(const restride_node *node)
+{
+    const restride_node *next = next_in_chain(node);
+    for (size_t i = 1; next && i < next->input_count; i++)
+        if (next->inputs[i] == node->outputs[0])
+            return NULL;
+    return next;
+}
+
+static bool match_middle(const restride_node *node, struct chain *chain)
+{
+    chain->middle = node;
+    chain->pools = chain->first && node && pool_is_supported(node);
+    if (chain->pools) {
+        const restride_attr *kernel = attr_named(node->attrs, "kernel_shape");
+        chain->height =
+            window_axis_of(node->attrs, &node->inputs[0]->shape, &node->outputs[0]->shape, 0, kernel->ints[0]);
+        chain->width =
+            window_axis_of(node->attrs, &node->inputs[0]->shape, &node->outputs[0]->shape, 1, kernel->ints[1]);
+    } else if (is_2d_conv(node, &chain->middle_shape) && conv_is_depthwise(&chain->middle_shape) &&
+               !input_of(node, RESIDUAL_INPUT)) {
+        chain->height = chain->middle_shape.axes[HEIGHT];
+        chain->width = chain->middle_shape.axes[WIDTH];
+    } else {
+        return false;
+    }
+    chain->channels = node->inputs[0]->shape.dims[1];
+    return true;
+}
+
+static bool match_chain(const restride_node *start, struct chain *chain)
+{
+    if (!prologue_match(start, &chain->prologue))
+        return false;
+    const restride_node *conv = prologue_conv(&chain->prologue);
+    if (!is_2d_conv(conv, &chain->first_shape))
+        return false;
+    chain->first = chain->first_shape.groups == 1 ? conv : NULL;
+    if (chain->first
+            ? input_of(conv, RESIDUAL_INPUT) || (chain->prologue.channels && conv_is_padded(&chain->first_shape))
+            : chain->prologue.length > 0)
+        return false;
+    if (!match_middle(chain->first ? data_consumer(conv) : conv, chain))
+        return false;
+    const restride_node *last = chain->pools ? NULL : data_consumer(chain->middle);
+    chain->last =
+        is_2d_conv(last, &chain->last_shape) && chain->last_shape.groups == 1 && conv_is_pointwise(&chain->last_shape)
+            ? last
+            : NULL;
+    return true;
+}
+
+static int64_t rows_at_a_time(const struct chain *chain)
+{
+    const int64_t pixels = chain->last ? chain->width.output : chain->width.input * chain->height.stride;
+    return min_i64(chain->height.output, max_i64(chain->pools ? 2 : 1, ceil_div(ENOUGH_PIXELS, pixels)));
+}
+
+static int64_t ring_rows(const struct chain *chain)
+{
+    return chain->first ? min_i64(chain->height.input, window_span(&chain->height, rows_at_a_time(chain))) : 0;
+}
+
+static int64_t halo_rows(const struct chain *chain)
+{
+    return chain->first ? max_i64(0, window_span(&chain->height, 1) - chain->height.stride) : 0;
+}
+
+/* Binding */
+
+static int64_t band_count(const restride_device *device, const struct chain *chain, double cost)
+{
+    const int64_t batch = chain->first_shape.batch;
+    const int64_t least = ceil_div(device->threads, batch);
+    const int64_t affordable = chain->height.input / (12 * max_i64(1, halo_rows(chain)));
+    return min_i64(chain->height.output, min_i64(ceil_div(items_for_threads(device, cost), batch),
+                                                 max_i64(least, affordable - affordable % least)));
+}
+
+static restride_status bind_first(restride_device *device, const restride_candidate *candidate,
+                                  const restride_desc *operands, const restride_binder *binder,
+                                  const struct chain *chain, struct pipeline *pipeline)
+{
+    struct direct_conv *conv = &pipeline->first;
+    conv->shape = chain->first_shape;
+    conv->staging = direct_conv_needs_staging(&conv->shape, &chain->prologue, candidate->operands[0].layout)
+                        ? STAGE_EACH_BOX
+                        : STAGE_NOTHING;
+    TRY(direct_conv_bind(device, binder, candidate, operands, &chain->prologue,
+                         (const int64_t[]){1, pipeline->ring_rows, chain->width.input}, conv));
+    pipeline->output = conv->next_operand;
+    pipeline->middle_input_map = row_major_map(scratch_pitch(chain->channels));
+    return RESTRIDE_OK;
+}
+
+static restride_status bind_last(restride_device *device, const restride_desc *operands, const restride_binder *binder,
+                                 const struct chain *chain, struct pipeline *pipeline)
+{
+    pipeline->last_epilogue = epilogue_bind(chain->last, &pipeline->output);
+    pipeline->last = (struct gemm){.columns = chain->last_shape.outputs,
+                                   .depth = chain->channels,
+                                   .a_row_stride = scratch_pitch(chain->channels),
+                                   .c_map = channel_map_of(&operands[pipeline->output]),
+                                   .activation = pipeline->last_epilogue.activation};
+    if (pipeline->last_epilogue.residual != NO_OPERAND)
+        pipeline->last.residual_map = channel_map_of(&operands[pipeline->last_epilogue.residual]);
+    const struct weight_matrix weights = conv_weights(chain->last, &chain->last_shape);
+    return bind_packed_weights(device, binder, &weights, &pipeline->last.panels);
+}
+
+static size_t lay_out_scratch(struct pipeline *pipeline)
+{
+    const size_t pixel_bytes = (size_t)scratch_pitch(pipeline->channels) * sizeof(float);
+    pipeline->ring_offset =
+        (size_t)round_up(pipeline->height.kernel * (int64_t)sizeof(struct window_row), PANEL * sizeof(float));
+    pipeline->middle_offset =
+        pipeline->ring_offset + (size_t)(pipeline->ring_rows * pipeline->width.input) * pixel_bytes;
+    pipeline->first_offset =
+        pipeline->middle_offset +
+        (pipeline->has_last ? (size_t)(pipeline->rows_at_a_time * pipeline->width.output) * pixel_bytes : 0);
+    return pipeline->first_offset +
+           (pipeline->has_first ? direct_conv_scratch_bytes(&pipeline->first, pipeline->channels) : 0);
+}
+
+static restride_status bind_pipeline(restride_device *device, const restride_candidate *candidate,
+                                     const restride_desc *operands, const restride_binder *binder)
+{
+    struct chain chain;
+    if (!match_chain(candidate->nodes[0], &chain) ||
+        (candidate_last_node(candidate) != chain.middle && candidate_last_node(candidate) != chain.last))
+        return UNSUPPORTED("the chain does not suit these shapes");
+    if (candidate_last_node(candidate) == chain.middle)
+        chain.last = NULL;
+    struct pipeline *pipeline;
+    TRY_BIND_NEW(pipeline, binder, 1);
+    *pipeline = (struct pipeline){
+        .has_first = chain.first,
+        .has_last = chain.last,
+        .pools = chain.pools,
+        .pool_kernels = pool_channel_kernels_for(device->isa),
+        .gemm = gemm_kernels_for(device->isa),
+        .height = chain.height,
+        .width = chain.width,
+        .channels = chain.channels,
+        .output = 1,
+        .middle_input_map = channel_map_of(&operands[0]),
+        .output_map = channel_map_of(&operands[candidate->input_count]),
+        .bands = band_count(device, &chain, candidate->cost),
+        .rows_at_a_time = rows_at_a_time(&chain),
+        .ring_rows = ring_rows(&chain),
+    };
+    pipeline->middle_output_map = chain.last ? row_major_map(scratch_pitch(chain.channels)) : pipeline->output_map;
+    if (chain.first)
+        TRY(bind_first(device, candidate, operands, binder, &chain, pipeline));
+    TRY(chain.pools
+            ? pool_window_bind(chain.middle, binder, &pipeline->pool)
+            : depthwise_bind(device, binder, chain.middle, candidate->layout, &pipeline->output, &pipeline->depthwise));
+    if (chain.last)
+        TRY(bind_last(device, operands, binder, &chain, pipeline));
+    const size_t scratch_bytes = lay_out_scratch(pipeline);
+    return binder->add_task(binder->host,
+                            &(restride_task){run_band, pipeline, (size_t)(chain.first_shape.batch * pipeline->bands),
+                                             scratch_bytes, candidate->cost});
+}
+
+/* Offering */
+
+static const struct kernel *kernel_for(const struct chain *chain)
+{
+    static const struct kernel kernels[] = {{"conv+pool", bind_pipeline},
+                                            {"conv+depthwise", bind_pipeline},
+                                            {"depthwise+1x1", bind_pipeline},
+                                            {"conv+depthwise+1x1", bind_pipeline}};
+    return &kernels[chain->pools ? 0 : (chain->first ? 1 : 0) + (chain->last ? 2 : 0)];
+}
+
+static bool stays_in_cache(const restride_device *device, const struct chain *chain)
+{
+    int64_t floats = (ring_rows(chain) * chain->width.input + rows_at_a_time(chain) * chain->width.output) *
+                     scratch_pitch(chain->channels);
+    if (chain->first)
+        floats += shape_count(&chain->first->inputs[1]->shape);
+    if (chain->last)
+        floats += shape_count(&chain->last->inputs[1]->shape);
+    return (size_t)floats * sizeof(float) <= device->l2_bytes;
+}
+
+static void price(const restride_device *device, const struct chain *chain, restride_layout input_layout,
+                  restride_candidate *candidate)
+{
+    const restride_layout layout = candidate->layout;
+    const double recomputed =
+        (double)((USUAL_BANDS - 1) * halo_rows(chain)) / (double)(chain->height.input * chain->first_shape.batch);
+    candidate->cost = conv_traffic_cost(device, candidate_last_node(candidate)->outputs[0], layout);
+    if (chain->first) {
+        candidate->cost += (1 + recomputed / 2) *
+                           direct_conv_cost(device, device->isa, &chain->first_shape, &chain->prologue, input_layout);
+        candidate->flops += conv_flops(&chain->first_shape);
+    } else {
+        candidate->cost += 2 * conv_traffic_cost(device, chain->middle->inputs[0], layout);
+    }
+    candidate->cost += chain->pools ? pool_channels_cost(chain->middle, isa_lanes(device->isa))
+                                    : depthwise_cost(device, chain->middle, &chain->middle_shape, layout);
+    candidate->flops += chain->pools ? 0 : conv_flops(&chain->middle_shape);
+    if (chain->last) {
+        const double product =
+            (double)chain->last_shape.batch *
+            gemm_cost(device->isa, conv_output_pixels(&chain->last_shape), chain->last_shape.outputs, chain->channels);
+        candidate->cost +=
+            overlapped_cost(product, weight_cost((double)shape_count(&chain->last->inputs[1]->shape) * sizeof(float))) +
+            epilogue_cost(device, device->isa, chain->last);
+        candidate->flops += conv_flops(&chain->last_shape);
+    }
+}
+
+static restride_status offer_chain(restride_device *device, const struct chain *chain, restride_layout input_layout,
+                                   const restride_offers *offers)
+{
+    if ((!chain->first && !chain->last) || !stays_in_cache(device, chain))
+        return RESTRIDE_OK;
+    const restride_layout layout = RESTRIDE_LAYOUT_CHANNELS_LAST;
+    restride_candidate candidate = prologue_candidate(kernel_for(chain), &chain->prologue, input_layout, layout);
+    if (chain->first) {
+        epilogue_offer(&candidate, chain->first, layout, RESTRIDE_CHANNEL_GAPS);
+        candidate.nodes[candidate.node_count++] = chain->middle;
+    }
+    if (!chain->pools)
+        epilogue_offer(&candidate, chain->middle, layout, RESTRIDE_CHANNEL_GAPS);
+    if (chain->last) {
+        epilogue_offer(&candidate, chain->last, layout, RESTRIDE_CHANNEL_GAPS);
+        candidate.nodes[candidate.node_count++] = chain->last;
+    }
+    candidate_writes(&candidate, candidate_last_node(&candidate)->outputs[0], layout, RESTRIDE_CHANNEL_GAPS);
+    price(device, chain, input_layout, &candidate);
+    return offers->add(offers->host, &candidate);
+}
+
+restride_status offer_conv_pipeline(restride_device *device, const restride_node *node, const restride_offers *offers)
+{
+    struct chain chain;
+    if (!match_chain(node, &chain))
+        return RESTRIDE_OK;
+    for (bool is_longest = true; is_longest || chain.last; is_longest = false) {
+        chain.last = is_longest ? chain.last : NULL;
+        TRY(offer_chain(device, &chain, RESTRIDE_LAYOUT_CHANNELS_LAST, offers));
+        if (chain.first && chain.prologue.length == 0)
+            TRY(offer_chain(device, &chain, RESTRIDE_LAYOUT_PLANAR, offers));
+    }
+    return RESTRIDE_OK;
+}

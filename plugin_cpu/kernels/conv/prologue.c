@@ -1,0 +1,129 @@
+#include "plugin_cpu/kernels/conv/prologue.h"
+
+#include "ir/base/element.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+/* One value for each channel, and perhaps for each image. */
+static bool is_per_channel(const restride_value *side, const restride_shape *data)
+{
+    const int missing = data->rank - side->shape.rank;
+    return side->type == RESTRIDE_FLOAT32 && (missing == 0 || missing == 1) &&
+           side->shape.dims[1 - missing] == data->dims[1] &&
+           shape_product(&side->shape, 2 - missing, side->shape.rank) == 1;
+}
+
+static const restride_value *chain_value(const struct prologue *prologue)
+{
+    return prologue->length ? prologue->nodes[prologue->length - 1]->outputs[0] : NULL;
+}
+
+static bool append(struct prologue *prologue, const restride_node **node, const restride_value *data)
+{
+    if (prologue->length && data != chain_value(prologue))
+        return false;
+    if (prologue->length == 0)
+        prologue->input = data;
+    prologue->nodes[prologue->length++] = *node;
+    *node = next_in_chain(*node);
+    return true;
+}
+
+static const restride_value *take_side(struct prologue *prologue, const restride_node **node, const char *op)
+{
+    if (!node_is(*node, op) || (*node)->outputs[0]->shape.rank < 3)
+        return NULL;
+    const restride_shape *shape = &(*node)->outputs[0]->shape;
+    for (int i = 0; i < 2; i++) {
+        const restride_value *data = (*node)->inputs[i];
+        const restride_value *side = (*node)->inputs[1 - i];
+        if (side != data && shape_equal(&data->shape, shape) && is_per_channel(side, shape) &&
+            append(prologue, node, data))
+            return side;
+    }
+    return NULL;
+}
+
+static bool read_bound(const restride_value *bound, float *value)
+{
+    if (bound && bound->is_constant && bound->type == RESTRIDE_FLOAT32)
+        *value = *(const float *)bound->data;
+    return !bound || (bound->is_constant && !isnan(*value));
+}
+
+static void take_clamp(struct prologue *prologue, const restride_node **node)
+{
+    float low = node_is(*node, "Relu") ? 0 : -INFINITY;
+    float high = INFINITY;
+    const bool clamps = node_is(*node, "Relu") || (node_is(*node, "Clip") && read_bound(input_of(*node, 1), &low) &&
+                                                   read_bound(input_of(*node, 2), &high));
+    if (clamps && append(prologue, node, (*node)->inputs[0])) {
+        prologue->low = low;
+        prologue->high = high;
+    }
+}
+
+static bool is_channel_gather(const restride_node *node)
+{
+    return node_is(node, "Gather") && node->inputs[1]->is_constant && node->inputs[1]->shape.rank == 1 &&
+           attr_axis(node->attrs, "axis", node->inputs[0]->shape.rank) == 1;
+}
+
+bool prologue_match(const restride_node *first, struct prologue *prologue)
+{
+    *prologue = (struct prologue){.low = -INFINITY, .high = INFINITY};
+    const restride_node *node = first;
+    if (is_channel_gather(node)) {
+        prologue->channels = node->inputs[1];
+        append(prologue, &node, node->inputs[0]);
+    } else {
+        prologue->scale = take_side(prologue, &node, "Mul");
+        prologue->shift = take_side(prologue, &node, "Add");
+        take_clamp(prologue, &node);
+    }
+    if (!node_is(node, "Conv"))
+        return false;
+    for (size_t i = 1; prologue->length && i < node->input_count; i++)
+        if (node->inputs[i] == chain_value(prologue))
+            return false;
+    const bool feeds_data = append(prologue, &node, node->inputs[0]);
+    prologue->length--;
+    return feeds_data;
+}
+
+restride_candidate prologue_candidate(const struct kernel *kernel, const struct prologue *prologue,
+                                      restride_layout input_layout, restride_layout layout)
+{
+    restride_candidate candidate = candidate_for(kernel, prologue->nodes[0], layout);
+    candidate.node_count = prologue->length + 1;
+    memcpy(candidate.nodes, prologue->nodes, candidate.node_count * sizeof *candidate.nodes);
+    candidate_reads(&candidate, prologue->input, input_layout, RESTRIDE_CHANNEL_GAPS);
+    if (prologue->scale)
+        candidate_reads(&candidate, prologue->scale, RESTRIDE_LAYOUT_PLANAR, RESTRIDE_DENSE);
+    if (prologue->shift)
+        candidate_reads(&candidate, prologue->shift, RESTRIDE_LAYOUT_PLANAR, RESTRIDE_DENSE);
+    return candidate;
+}
+
+restride_status prologue_read_channels(const struct prologue *prologue, const restride_binder *binder,
+                                       int32_t *channels)
+{
+    enum { AT_A_TIME = 256 };
+    const restride_value *indices = prologue->channels;
+    const int64_t available = prologue->input->shape.dims[1];
+    const size_t size = type_bytes(indices->type);
+    for (int64_t first = 0; first < indices->shape.dims[0]; first += AT_A_TIME) {
+        int64_t buffer[AT_A_TIME];
+        const int64_t count = min_i64(AT_A_TIME, indices->shape.dims[0] - first);
+        TRY(binder->read_constant(binder->host, indices, (size_t)first * size, (size_t)count * size, buffer));
+        for (int64_t i = 0; i < count; i++) {
+            const int64_t index = element_get_int(indices->type, buffer, i);
+            if (index < -available || index >= available)
+                return INVALID_MODEL("the index %" PRId64 " is outside the %" PRId64 " channels of \"%s\"", index,
+                                     available, prologue->input->name);
+            channels[first + i] = (int32_t)(index < 0 ? index + available : index);
+        }
+    }
+    return RESTRIDE_OK;
+}

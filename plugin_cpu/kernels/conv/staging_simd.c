@@ -1,0 +1,125 @@
+#include "plugin_cpu/kernels/conv/staging.h"
+
+#include "plugin_cpu/simd/activation.h"
+#include "plugin_cpu/simd/transpose.h"
+
+static void stage_planar_row(const struct staged_row *row)
+{
+    for (int64_t channel = 0; channel < row->channels; channel++) {
+        float *to = row->to + channel * row->to_map->block_stride;
+        memset(to, 0, (size_t)row->zeros_before * sizeof *to);
+        if (row->pixels)
+            memcpy(to + row->zeros_before, row->from + channel * row->from_map->block_stride,
+                   (size_t)row->pixels * sizeof *to);
+        memset(to + row->zeros_before + row->pixels, 0, (size_t)row->zeros_after * sizeof *to);
+    }
+}
+
+ALWAYS_INLINE vec transformed(const struct channel_affine *affine, vec x, int64_t channel, int64_t count,
+                              const bool scales, const bool shifts)
+{
+    if (scales && shifts)
+        x = vec_fma(x, vec_load_up_to(affine->scale + channel, count), vec_load_up_to(affine->shift + channel, count));
+    else if (scales)
+        x *= vec_load_up_to(affine->scale + channel, count);
+    else if (shifts)
+        x += vec_load_up_to(affine->shift + channel, count);
+    return vec_clip(x, affine->low, affine->high);
+}
+
+/* The scratch image has room for whole vectors. */
+ALWAYS_INLINE void copy_pixels(const struct staged_row *row, float *to, const bool transforms, const bool scales,
+                               const bool shifts)
+{
+    const struct channel_map map = *row->from_map;
+    const struct channel_affine affine = transforms ? *row->affine : (struct channel_affine){0};
+    const int64_t channels = row->channels;
+    const int64_t pitch = row->to_map->pixel_stride;
+    const bool is_contiguous = map.block_stride == 1 << map.block_shift;
+    const float *from = row->from;
+    for (int64_t pixel = row->pixels; pixel > 0; pixel--, from += map.pixel_stride, to += pitch) {
+        int64_t channel = 0;
+        for (; is_contiguous && channel + LANES <= channels; channel += LANES) {
+            const vec x = vec_load(from + channel);
+            vec_store(to + channel, transforms ? transformed(&affine, x, channel, LANES, scales, shifts) : x);
+        }
+        for (; channel < channels; channel += LANES) {
+            const vec x = vec_load_up_to(from + channel_offset(&map, channel), channels - channel);
+            vec_store(to + channel,
+                      transforms ? transformed(&affine, x, channel, channels - channel, scales, shifts) : x);
+        }
+    }
+}
+
+static void stage_row(const struct staged_row *row)
+{
+    if (map_is_planar(row->from_map)) {
+        stage_planar_row(row);
+        return;
+    }
+    const int64_t pitch = row->to_map->pixel_stride;
+    float *to = row->to + row->zeros_before * pitch;
+    memset(row->to, 0, (size_t)(row->zeros_before * pitch) * sizeof *to);
+    if (!row->affine)
+        copy_pixels(row, to, false, false, false);
+    else if (row->affine->scale && row->affine->shift)
+        copy_pixels(row, to, true, true, true);
+    else if (row->affine->scale)
+        copy_pixels(row, to, true, true, false);
+    else
+        copy_pixels(row, to, true, false, row->affine->shift != NULL);
+    memset(to + row->pixels * pitch, 0, (size_t)(row->zeros_after * pitch) * sizeof *to);
+}
+
+/* Reads up to a vector's height past the last pixel, which the scratch has room for. */
+static void unstage_planar(const struct staged_block *block)
+{
+    const int64_t plane = block->to_map->block_stride;
+    float *to = block->to + block->first_channel * plane;
+    for (int64_t channel = 0; channel < block->channels; channel += LANES)
+        for (int64_t pixel = 0; pixel < block->pixels; pixel += LANES) {
+            vec rows[LANES];
+            vec_load_transposed(rows, block->from + pixel * block->pitch + channel, block->pitch);
+            const int64_t count = block->pixels - pixel;
+            for (int64_t c = channel; c < min_i64(channel + LANES, block->channels); c++) {
+                vec row = rows[c - channel];
+                if (block->residual)
+                    row += vec_load_up_to(block->residual +
+                                              (block->first_channel + c) * block->residual_map->block_stride + pixel,
+                                          count);
+                vec_store_up_to(to + c * plane + pixel, row, count);
+            }
+        }
+    if (block->activation->kind != ACTIVATION_NONE)
+        PER_ISA(pointwise_kernels).activate_rows(block->activation, to, plane, block->channels, block->pixels);
+}
+
+/* For groups that start inside a block of channels. */
+static void unstage_blocked(const struct staged_block *block)
+{
+    const int64_t size = (int64_t)1 << block->to_map->block_shift;
+    for (int64_t done = 0, count; done < block->channels; done += count) {
+        const int64_t channel = block->first_channel + done;
+        count = min_i64(min_i64(LANES, size - channel % size), block->channels - done);
+        float *to = block->to + channel_offset(block->to_map, channel);
+        for (int64_t pixel = 0; pixel < block->pixels; pixel++) {
+            vec x = vec_load_first(block->from + pixel * block->pitch + done, (int)count);
+            if (block->residual)
+                x += vec_load_first(block->residual + channel_offset(block->residual_map, channel) + pixel * size,
+                                    (int)count);
+            vec_store_first(to + pixel * size, x, (int)count);
+        }
+        if (block->activation->kind != ACTIVATION_NONE)
+            PER_ISA(pointwise_kernels).activate_rows(block->activation, to, size, block->pixels, count);
+    }
+}
+
+static void unstage_block(const struct staged_block *block)
+{
+    if (map_is_planar(block->to_map))
+        unstage_planar(block);
+    else
+        unstage_blocked(block);
+}
+
+const struct staging_kernels PER_ISA(staging_kernels) = {stage_row, unstage_block};

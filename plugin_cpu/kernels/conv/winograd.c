@@ -1,0 +1,310 @@
+/* With many tiles, a work item takes a block of them through both transforms and the products, inside the cache. With
+ * few tiles and large weights, the input is transformed once for all, and an item takes a share of the output channels.
+ */
+#include "plugin_cpu/kernels/conv/winograd.h"
+
+#include "plugin_cpu/kernels/gemm/partition.h"
+
+#include <math.h>
+
+static const struct winograd_form forms[] = {{4, 3, 6}, {2, 3, 4}, {2, 5, 6}};
+
+/* With fewer channels the transforms cost more than the products save. */
+enum { FEWEST_CHANNELS = 8 };
+
+struct winograd_step {
+    struct conv_shape shape;
+    struct winograd_form form;
+    const struct winograd_kernels *kernels;
+    const struct gemm_kernels *gemm;
+    const struct pointwise_kernels *pointwise;
+    const float *weights; /* [position][panel][channel] */
+    struct channel_map input_map, output_map, residual_map;
+    struct epilogue epilogue;
+    int output;
+
+    int64_t tiles_across, tiles_per_image, tile_count;
+    struct partition partition; /* of tiles, and of units of output channels */
+    int64_t channels_per_unit;
+    bool shares_input;
+    int64_t input_items;
+    int64_t input_pitch, input_position_stride;
+    int64_t product_pitch, product_position_stride;
+};
+
+static int64_t positions_of(struct winograd_form form)
+{
+    return (int64_t)form.points * form.points;
+}
+
+struct tile_place {
+    int64_t batch, y, x; /* of its first output */
+};
+
+static struct tile_place place_of(const struct winograd_step *step, int64_t tile)
+{
+    const int64_t in_image = tile % step->tiles_per_image;
+    return (struct tile_place){tile / step->tiles_per_image, in_image / step->tiles_across * step->form.outputs,
+                               in_image % step->tiles_across * step->form.outputs};
+}
+
+static void transform_inputs(const struct winograd_step *step, void *const *operands, int64_t first, int64_t end,
+                             float *to)
+{
+    const struct window_axis *height = &step->shape.axes[HEIGHT];
+    const struct window_axis *width = &step->shape.axes[WIDTH];
+    struct winograd_tile tile = {.form = step->form,
+                                 .channels = step->shape.inputs,
+                                 .position_stride = step->input_position_stride,
+                                 .image = operands[0],
+                                 .map = &step->input_map,
+                                 .row_stride = width->input * step->input_map.pixel_stride};
+    for (int64_t index = first; index < end; index++) {
+        const struct tile_place place = place_of(step, index);
+        const int64_t y = place.y - height->pad_begin;
+        const int64_t x = place.x - width->pad_begin;
+        tile.transformed = to + (index - first) * step->input_pitch;
+        tile.corner = pixel_offset(&step->input_map, place.batch, y * width->input + x);
+        tile.rows_inside = bits_inside(y, step->form.points, height->input);
+        tile.columns_inside = bits_inside(x, step->form.points, width->input);
+        step->kernels->transform_input(&tile);
+    }
+}
+
+static void transform_outputs(const struct winograd_step *step, void *const *operands, const struct block *block,
+                              int64_t channel, int64_t channels, float *products)
+{
+    const int64_t height = step->shape.axes[HEIGHT].output;
+    const int64_t width = step->shape.axes[WIDTH].output;
+    const struct activation *activation = &step->epilogue.activation;
+    struct winograd_tile tile = {
+        .form = step->form,
+        .channels = channels,
+        .position_stride = step->product_position_stride,
+        .image = (float *)operands[step->output] + channel_offset(&step->output_map, channel),
+        .map = &step->output_map,
+        .row_stride = width * step->output_map.pixel_stride,
+        .bias = operand_or_null(operands, step->epilogue.bias, channel),
+        .residual = operand_or_null(operands, step->epilogue.residual, channel_offset(&step->residual_map, channel)),
+        .residual_map = &step->residual_map,
+        .residual_row_stride = width * step->residual_map.pixel_stride,
+        .low = activation_low(activation),
+        .high = activation_high(activation),
+    };
+    for (int64_t index = block->first_row; index < block->end_row; index++) {
+        const struct tile_place place = place_of(step, index);
+        tile.transformed = products + (index - block->first_row) * step->product_pitch;
+        tile.corner = pixel_offset(&step->output_map, place.batch, place.y * width + place.x);
+        tile.residual_corner = pixel_offset(&step->residual_map, place.batch, place.y * width + place.x);
+        tile.rows_inside = bits_inside(place.y, step->form.outputs, height);
+        tile.columns_inside = bits_inside(place.x, step->form.outputs, width);
+        step->kernels->transform_output(&tile);
+        for (int y = 0; activation->kind > ACTIVATION_CLIP && tile.rows_inside >> y & 1; y++)
+            activate_mapped(step->pointwise, activation, tile.image + tile.corner + y * tile.row_stride,
+                            &step->output_map, min_i64(step->form.outputs, width - place.x), channels);
+    }
+}
+
+static restride_status run_block(const void *state, void *const *operands, size_t item, void *scratch)
+{
+    const struct winograd_step *step = state;
+    const struct block block = partition_block(&step->partition, item);
+    const int64_t positions = positions_of(step->form);
+    float *products = scratch;
+    float *inputs = products + positions * step->product_position_stride;
+    if (step->shares_input)
+        inputs = (float *)operands[step->output + 1] + block.first_row * step->input_pitch;
+    else
+        transform_inputs(step, operands, block.first_row, block.end_row, inputs);
+
+    const int64_t channel = block.first_column * step->channels_per_unit;
+    const int64_t weight_stride = packed_floats(step->shape.inputs, step->shape.outputs);
+    struct gemm gemm = {.rows = block.end_row - block.first_row,
+                        .depth = step->shape.inputs,
+                        .a_row_stride = step->input_pitch,
+                        .columns = min_i64(block.end_column * step->channels_per_unit, step->shape.outputs) - channel,
+                        .c_map = row_major_map(step->product_pitch)};
+    const int64_t channels = gemm.columns;
+    /* The panels are padded with zeros, and whole vectors are quicker to store. */
+    gemm.columns = round_up(channels, step->gemm->lanes);
+    const float *weights = step->weights + channel * gemm.depth;
+    for (int64_t position = 0; position < positions; position++) {
+        gemm.a = inputs + position * step->input_position_stride;
+        gemm.panels = weights + position * weight_stride;
+        gemm.next_panels = position + 1 < positions
+                               ? gemm.panels + weight_stride
+                               : weights + (step->shares_input ? packed_floats(gemm.depth, channels) : 0);
+        gemm.c = products + position * step->product_position_stride;
+        step->gemm->multiply(&gemm);
+    }
+    transform_outputs(step, operands, &block, channel, channels, products);
+    return RESTRIDE_OK;
+}
+
+static restride_status transform_shared_inputs(const void *state, void *const *operands, size_t item, void *scratch)
+{
+    (void)scratch;
+    const struct winograd_step *step = state;
+    const int64_t first = share_start(step->tile_count, step->input_items, (int64_t)item);
+    transform_inputs(step, operands, first, share_start(step->tile_count, step->input_items, (int64_t)item + 1),
+                     (float *)operands[step->output + 1] + first * step->input_pitch);
+    return RESTRIDE_OK;
+}
+
+static void convert_panel(const void *context, const float *panel, int64_t panel_index, float *converted)
+{
+    const struct winograd_step *step = context;
+    const int64_t channels = step->shape.inputs;
+    step->kernels->transform_weights(step->form, panel, channels, converted + panel_index * channels * PANEL,
+                                     packed_floats(channels, step->shape.outputs));
+}
+
+static int64_t tiles_along(const struct conv_shape *shape, struct winograd_form form, int axis)
+{
+    return ceil_div(shape->axes[axis].output, form.outputs);
+}
+
+/* An odd number of cache lines, so that the positions of a tile fall in different sets. */
+static int64_t position_stride(int64_t rows, int64_t pitch)
+{
+    return rows * pitch | PANEL;
+}
+
+static void cut_into_blocks(const restride_device *device, double cost, struct winograd_step *step)
+{
+    const struct conv_shape *shape = &step->shape;
+    const int64_t cached_floats = (int64_t)(device->l2_bytes / sizeof(float));
+    const int64_t positions = positions_of(step->form);
+    const int64_t wanted = items_for_threads(device, cost);
+    step->channels_per_unit = round_up(step->gemm->tile_columns, PANEL);
+    struct partition *partition = &step->partition;
+    *partition = (struct partition){.batches = 1,
+                                    .row_units = step->tile_count,
+                                    .column_units = ceil_div(shape->outputs, step->channels_per_unit),
+                                    .column_blocks = 1,
+                                    .columns_outermost = true};
+
+    /* Each block streams all its weights, which takes a few tiles' worth of rows to hide. */
+    const int64_t rows =
+        clamp_i64(cached_floats / (positions * (shape->inputs + shape->outputs)) / TILE_ROWS, 3, 8) * TILE_ROWS;
+    partition->row_blocks = ceil_div(step->tile_count, rows);
+    const int64_t even_blocks = round_up(partition->row_blocks, min_i64(wanted, device->threads));
+    step->shares_input = even_blocks > 1 && step->tile_count < even_blocks * 2 * TILE_ROWS;
+    if (!step->shares_input) {
+        partition->row_blocks =
+            clamp_i64(wanted, even_blocks,
+                      max_i64(even_blocks, step->tile_count / (3 * TILE_ROWS) / device->threads * device->threads));
+        return;
+    }
+    partition->row_blocks = ceil_div(step->tile_count, 8 * TILE_ROWS);
+    partition->column_blocks = min_i64(partition->column_units, ceil_div(wanted, partition->row_blocks));
+    partition->row_blocks = clamp_i64(ceil_div(wanted, partition->column_blocks), partition->row_blocks,
+                                      ceil_div(step->tile_count, TILE_ROWS));
+}
+
+static bool suits(const struct conv_shape *shape, struct winograd_form form)
+{
+    for (int axis = HEIGHT; axis <= WIDTH; axis++)
+        if (shape->axes[axis].kernel != form.window || shape->axes[axis].stride != 1 || shape->axes[axis].dilation != 1)
+            return false;
+    const struct window_axis *depth = &shape->axes[DEPTH];
+    return depth->input == 1 && depth->output == 1 && depth->kernel == 1 && depth->pad_begin == 0 &&
+           shape->groups == 1 && min_i64(shape->inputs, shape->outputs) >= FEWEST_CHANNELS;
+}
+
+static restride_status add_tasks(const restride_device *device, const restride_binder *binder, double cost,
+                                 struct winograd_step *step)
+{
+    const struct partition *partition = &step->partition;
+    const int64_t positions = positions_of(step->form);
+    const int64_t rows = ceil_div(step->tile_count, partition->row_blocks);
+    step->input_pitch = scratch_pitch(step->shape.inputs);
+    step->input_position_stride = position_stride(step->shares_input ? step->tile_count : rows, step->input_pitch);
+    step->product_pitch = scratch_pitch(min_i64(
+        step->shape.outputs, ceil_div(partition->column_units, partition->column_blocks) * step->channels_per_unit));
+    step->product_position_stride = position_stride(rows, step->product_pitch);
+    const size_t input_bytes = (size_t)(positions * step->input_position_stride) * sizeof(float);
+    const size_t product_bytes = (size_t)(positions * step->product_position_stride) * sizeof(float);
+    if (step->shares_input) {
+        const double input_cost = 4 * traffic_cost(device, (double)input_bytes);
+        step->input_items = min_i64(step->tile_count, items_for_threads(device, input_cost));
+        binder->reserve_shared_scratch(binder->host, input_bytes);
+        TRY(binder->add_task(
+            binder->host, &(restride_task){transform_shared_inputs, step, (size_t)step->input_items, 0, input_cost}));
+    }
+    return binder->add_task(binder->host,
+                            &(restride_task){run_block, step, partition_items(partition),
+                                             product_bytes + (step->shares_input ? 0 : input_bytes), cost});
+}
+
+static restride_status bind_winograd(restride_device *device, const restride_candidate *candidate,
+                                     const restride_desc *operands, const restride_binder *binder)
+{
+    const restride_node *node = candidate->nodes[0];
+    const enum isa isa = isa_for_block(device->isa, layout_block(candidate->layout));
+    struct winograd_step *step;
+    TRY_BIND_NEW(step, binder, 1);
+    step->form = forms[candidate->variant];
+    if (!conv_shape_of(node, &step->shape) || !suits(&step->shape, step->form))
+        return UNSUPPORTED("Winograd's convolution does not suit these shapes");
+    step->kernels = winograd_kernels_for(isa);
+    step->gemm = gemm_kernels_for(device->isa);
+    step->pointwise = pointwise_kernels_for(isa);
+    step->output = 1;
+    step->epilogue = epilogue_bind(node, &step->output);
+    step->input_map = channel_map_of(&operands[0]);
+    step->output_map = channel_map_of(&operands[step->output]);
+    if (step->epilogue.residual != NO_OPERAND)
+        step->residual_map = channel_map_of(&operands[step->epilogue.residual]);
+    step->tiles_across = tiles_along(&step->shape, step->form, WIDTH);
+    step->tiles_per_image = step->tiles_across * tiles_along(&step->shape, step->form, HEIGHT);
+    step->tile_count = step->shape.batch * step->tiles_per_image;
+    cut_into_blocks(device, candidate->cost, step);
+
+    const struct weight_matrix weights = conv_weights(node, &step->shape);
+    const struct weight_conversion conversion = {
+        FORM_WINOGRAD, (uint32_t)candidate->variant,
+        positions_of(step->form) * packed_floats(step->shape.inputs, step->shape.outputs), convert_panel, step};
+    TRY(bind_converted_weights(device, binder, &weights, &conversion, &step->weights));
+    return add_tasks(device, binder, candidate->cost, step);
+}
+
+static const struct kernel kernels[] = {
+    {"winograd_4x3", bind_winograd}, {"winograd_2x3", bind_winograd}, {"winograd_2x5", bind_winograd}};
+
+static double winograd_cost(const restride_device *device, const restride_node *node, const struct conv_shape *shape,
+                            struct winograd_form form, restride_layout layout)
+{
+    const double operations_per_position = 8;
+    const enum isa isa = isa_for_block(device->isa, layout_block(layout));
+    const int64_t tiles = shape->batch * tiles_along(shape, form, HEIGHT) * tiles_along(shape, form, WIDTH);
+    const double positions = (double)positions_of(form);
+    const int64_t vectors = ceil_div(shape->inputs, isa_lanes(isa)) + ceil_div(shape->outputs, isa_lanes(isa));
+    const double products = 1.05 * positions * gemm_cost(device->isa, tiles, shape->outputs, shape->inputs);
+    const double weights =
+        weight_cost(positions * (double)packed_floats(shape->inputs, shape->outputs) * sizeof(float));
+    return overlapped_cost(products, weights) +
+           vector_cost(operations_per_position * positions * (double)(tiles * vectors)) +
+           conv_traffic_cost(device, node->inputs[0], layout) + conv_traffic_cost(device, node->outputs[0], layout) +
+           epilogue_cost(device, isa, node);
+}
+
+restride_status offer_winograd_conv(restride_device *device, const restride_node *node, const restride_offers *offers)
+{
+    struct conv_shape shape;
+    if (!conv_shape_of(node, &shape))
+        return RESTRIDE_OK;
+    for (size_t f = 0; f < COUNT_OF(forms); f++)
+        for (restride_layout layout = RESTRIDE_LAYOUT_CHANNELS_LAST; suits(&shape, forms[f]) && layout <= LAST_LAYOUT;
+             layout++) {
+            restride_candidate candidate = candidate_for(&kernels[f], node, layout);
+            candidate.variant = (int32_t)f;
+            candidate_reads(&candidate, node->inputs[0], layout, RESTRIDE_CHANNEL_GAPS);
+            epilogue_offer(&candidate, node, layout, RESTRIDE_CHANNEL_GAPS);
+            candidate_writes(&candidate, node->outputs[0], layout, RESTRIDE_CHANNEL_GAPS);
+            candidate.flops = conv_flops(&shape);
+            candidate.cost = winograd_cost(device, node, &shape, forms[f], layout);
+            TRY(offers->add(offers->host, &candidate));
+        }
+    return RESTRIDE_OK;
+}

@@ -1,0 +1,56 @@
+/* Packs a matrix with any strides into panels. For gemm_simd.c. */
+#ifndef PLUGIN_CPU_KERNELS_GEMM_PACK_H
+#define PLUGIN_CPU_KERNELS_GEMM_PACK_H
+
+#include "plugin_cpu/kernels/gemm/gemm.h"
+#include "plugin_cpu/simd/transpose.h"
+
+/* Counts through the rows of a panel in the order of the source's depth. */
+struct row_cursor {
+    int64_t tap, channel;
+    int64_t taps, channels;
+};
+
+ALWAYS_INLINE int64_t next_row(struct row_cursor *cursor)
+{
+    const int64_t row = cursor->tap * cursor->channels + cursor->channel;
+    if (++cursor->tap == cursor->taps) {
+        cursor->tap = 0;
+        cursor->channel++;
+    }
+    return row * PANEL;
+}
+
+/* One vector's width of a panel, from `count` columns (perhaps none) that start at `from`. */
+static void pack_lanes(const struct pack_source *source, const float *from, int64_t count, float *to)
+{
+    struct row_cursor cursor = {.taps = source->taps, .channels = source->depth / source->taps};
+    int64_t k = 0;
+    if (source->column_stride == 1 && count > 0)
+        for (; k < source->depth; k++)
+            vec_store(to + next_row(&cursor), vec_load_up_to(from + k * source->depth_stride, count));
+    for (; source->depth_stride == 1 && count >= LANES && k + LANES <= source->depth; k += LANES) {
+        vec rows[LANES];
+        vec_load_transposed(rows, from + k, source->column_stride);
+        UNROLL
+        for (int i = 0; i < LANES; i++)
+            vec_store(to + next_row(&cursor), rows[i]);
+    }
+    for (; k < source->depth; k++) {
+        float *row = to + next_row(&cursor);
+        vec_store(row, vec_zero());
+        for (int64_t lane = 0; lane < min_i64(LANES, count); lane++)
+            row[lane] = from[k * source->depth_stride + lane * source->column_stride];
+    }
+}
+
+static void pack_panels(const struct pack_source *source, float *panels, int64_t panel_stride)
+{
+    for (int64_t column = 0; column < round_up(source->columns, PANEL); column += LANES) {
+        const int64_t count = source->columns - column;
+        pack_lanes(source, count > 0 ? source->data + column * source->column_stride : source->data, count,
+                   panels + column / PANEL * panel_stride + column % PANEL);
+    }
+}
+
+#endif

@@ -1,0 +1,144 @@
+/* The micro-kernel: one tile of a product, kept in registers. For _simd.c files. */
+#ifndef PLUGIN_CPU_KERNELS_GEMM_TILE_H
+#define PLUGIN_CPU_KERNELS_GEMM_TILE_H
+
+#include "plugin_cpu/kernels/gemm/gemm.h"
+#include "plugin_cpu/simd/simd.h"
+
+enum {
+    TILE_VECTORS = VECTOR_REGISTERS / 8,
+    TILE_COLUMNS = TILE_VECTORS * LANES,
+    /* A single row has registers to spare, and only several panels at once keep the memory busy. */
+    ROW_VECTORS = LANES == 16 ? 4 : 8,
+    DEPTH_UNROLL = 4,
+};
+
+/* What stays the same from tile to tile. */
+struct tile_setup {
+    int64_t depth;
+    const int32_t *depth_offsets;
+    int64_t panel_stride;
+    int64_t c_row_stride, residual_row_stride;
+    int64_t c_offsets[ROW_VECTORS], residual_offsets[ROW_VECTORS];
+    bool has_low, has_high;
+    float low, high;
+    int64_t prefetch_step; /* bytes for each DEPTH_UNROLL steps */
+};
+
+struct tile {
+    const float *a;
+    const int64_t *row_offsets;
+    const float *b;
+    const float *bias, *residual;
+    float *c;
+    int last_lanes; /* of the last vector */
+    uintptr_t prefetch;
+};
+
+ALWAYS_INLINE void tile_step(const int rows, const int vectors, vec sums[][ROW_VECTORS], const float *const *a,
+                             int64_t offset, const float *b, int64_t panel_stride)
+{
+    vec weights[ROW_VECTORS];
+    UNROLL
+    for (int v = 0; v < vectors; v++)
+        weights[v] = vec_load(b + v * LANES / PANEL * panel_stride + v * LANES % PANEL);
+    UNROLL
+    for (int r = 0; r < rows; r++) {
+        const vec x = vec_splat(a[r][offset]);
+        UNROLL
+        for (int v = 0; v < vectors; v++)
+            sums[r][v] = vec_fma(x, weights[v], sums[r][v]);
+    }
+}
+
+/* Out of line, since few tiles end in a partial vector and there are many instances of the tile. */
+static __attribute__((noinline)) void finish_partial_tile(const struct tile_setup *setup, const struct tile *tile,
+                                                          int rows, int vectors, const vec *sums)
+{
+    for (int r = 0; r < rows; r++)
+        for (int v = 0; v < vectors; v++) {
+            const int lanes = v == vectors - 1 ? tile->last_lanes : LANES;
+            vec sum = *sums++;
+            if (tile->residual)
+                sum +=
+                    vec_load_up_to(tile->residual + r * setup->residual_row_stride + setup->residual_offsets[v], lanes);
+            if (setup->has_low)
+                sum = vec_max(vec_splat(setup->low), sum);
+            if (setup->has_high)
+                sum = vec_min(vec_splat(setup->high), sum);
+            vec_store_up_to(tile->c + r * setup->c_row_stride + setup->c_offsets[v], sum, lanes);
+        }
+}
+
+/* clang-format off */
+#define FOR_EACH_SUM UNROLL for (int r = 0; r < rows; r++) UNROLL for (int v = 0; v < vectors; v++)
+/* clang-format on */
+
+ALWAYS_INLINE void finish_tile(const int rows, const int vectors, const struct tile_setup *setup,
+                               const struct tile *tile, vec sums[][ROW_VECTORS])
+{
+    if (tile->last_lanes != LANES) {
+        vec spilled[TILE_ROWS * TILE_VECTORS];
+        FOR_EACH_SUM
+        spilled[r * vectors + v] = sums[r][v];
+        finish_partial_tile(setup, tile, rows, vectors, spilled);
+        return;
+    }
+    if (tile->residual) {
+        FOR_EACH_SUM
+        sums[r][v] += vec_load(tile->residual + r * setup->residual_row_stride + setup->residual_offsets[v]);
+    }
+    if (setup->has_low) {
+        FOR_EACH_SUM
+        sums[r][v] = vec_max(vec_splat(setup->low), sums[r][v]);
+    }
+    if (setup->has_high) {
+        FOR_EACH_SUM
+        sums[r][v] = vec_min(vec_splat(setup->high), sums[r][v]);
+    }
+    float *c = tile->c;
+    const int64_t row_stride = setup->c_row_stride;
+    FOR_EACH_SUM
+    vec_store(c + r * row_stride + setup->c_offsets[v], sums[r][v]);
+}
+
+ALWAYS_INLINE void run_tile(const int rows, const int vectors, const bool has_table, const struct tile_setup *setup,
+                            const struct tile *tile)
+{
+    vec sums[TILE_ROWS][ROW_VECTORS];
+    UNROLL
+    for (int v = 0; v < vectors; v++) {
+        vec bias = vec_zero();
+        if (tile->bias)
+            bias = vec_load_up_to(tile->bias + v * LANES, v == vectors - 1 ? tile->last_lanes : LANES);
+        UNROLL
+        for (int r = 0; r < rows; r++)
+            sums[r][v] = bias;
+    }
+    const float *a[TILE_ROWS];
+    UNROLL
+    for (int r = 0; r < rows; r++)
+        a[r] = tile->a + tile->row_offsets[r];
+
+    const float *b = tile->b;
+    const int32_t *table = setup->depth_offsets;
+    const int64_t depth = setup->depth;
+    const int64_t panel_stride = setup->panel_stride;
+    uintptr_t prefetch = tile->prefetch;
+    int64_t k = 0;
+    for (; k <= depth - DEPTH_UNROLL; k += DEPTH_UNROLL, b += DEPTH_UNROLL * PANEL) {
+        UNROLL
+        for (int v = 0; v < vectors; v += PANEL / LANES)
+            __builtin_prefetch((const void *)(prefetch + (uintptr_t)(v * LANES / PANEL * panel_stride) * sizeof(float)),
+                               0, 2);
+        prefetch += (uintptr_t)setup->prefetch_step;
+        UNROLL
+        for (int u = 0; u < DEPTH_UNROLL; u++)
+            tile_step(rows, vectors, sums, a, has_table ? table[k + u] : k + u, b + u * PANEL, panel_stride);
+    }
+    for (; k < depth; k++, b += PANEL)
+        tile_step(rows, vectors, sums, a, has_table ? table[k] : k, b, panel_stride);
+    finish_tile(rows, vectors, setup, tile, sums);
+}
+
+#endif

@@ -1,0 +1,113 @@
+#include "plugin_cpu/kernels/gemm/weights.h"
+
+/* Read at a time, so that a piece is still in the L2 cache when it is packed. */
+enum { PIECE_FLOATS = 32 << 10 };
+
+struct packing {
+    const restride_binder *binder;
+    const struct weight_matrix *matrix;
+    const struct weight_conversion *conversion;
+    const struct gemm_kernels *kernels;
+    int64_t piece; /* rows of the constant */
+    int64_t pieces_per_group;
+    float *packed;
+};
+
+static restride_status read_floats(const struct packing *packing, int64_t first, int64_t count, float *to)
+{
+    const restride_binder *binder = packing->binder;
+    const restride_status status = binder->read_constant(binder->host, packing->matrix->value,
+                                                         (size_t)first * sizeof *to, (size_t)count * sizeof *to, to);
+    return status == RESTRIDE_OK
+               ? status
+               : FAIL(status, "cannot read the weights \"%s\" from their file", packing->matrix->value->name);
+}
+
+static restride_status pack_some_depth(const void *state, void *const *operands, size_t item, void *scratch)
+{
+    (void)operands;
+    const struct packing *packing = state;
+    const struct weight_matrix *matrix = packing->matrix;
+    const int64_t first = (int64_t)item * packing->piece;
+    const struct pack_source source = {
+        scratch, min_i64(packing->piece, matrix->depth - first), matrix->columns, matrix->columns, 1, 1};
+    TRY(read_floats(packing, first * matrix->columns, source.depth * matrix->columns, scratch));
+    packing->kernels->pack(&source, packing->packed + first * PANEL, matrix->depth * PANEL);
+    return RESTRIDE_OK;
+}
+
+static restride_status pack_some_columns(const void *state, void *const *operands, size_t item, void *scratch)
+{
+    (void)operands;
+    const struct packing *packing = state;
+    const struct weight_matrix *matrix = packing->matrix;
+    const int64_t group = (int64_t)item / packing->pieces_per_group;
+    const int64_t first = (int64_t)item % packing->pieces_per_group * packing->piece;
+    const int64_t columns = min_i64(packing->piece, matrix->columns - first);
+    float *rows = (float *)scratch + matrix->depth * PANEL;
+    TRY(read_floats(packing, (group * matrix->columns + first) * matrix->depth, columns * matrix->depth, rows));
+    for (int64_t column = 0; column < columns; column += PANEL) {
+        const int64_t panel = group * ceil_div(matrix->columns, PANEL) + (first + column) / PANEL;
+        const struct pack_source source = {rows + column * matrix->depth,
+                                           matrix->depth,
+                                           min_i64(PANEL, columns - column),
+                                           1,
+                                           matrix->depth,
+                                           matrix->taps};
+        packing->kernels->pack(&source, packing->conversion ? scratch : packing->packed + panel * matrix->depth * PANEL,
+                               0);
+        if (packing->conversion)
+            packing->conversion->convert(packing->conversion->context, scratch, panel, packing->packed);
+    }
+    return RESTRIDE_OK;
+}
+
+static restride_status fill(restride_device *device, struct packing *packing)
+{
+    const struct weight_matrix *matrix = packing->matrix;
+    restride_task task = {.state = packing,
+                          .cost = weight_cost((double)shape_count(&matrix->value->shape) * 4 * sizeof(float))};
+    if (matrix->depth_is_outer) {
+        packing->piece = min_i64(matrix->depth, max_i64(PANEL, PIECE_FLOATS / matrix->columns));
+        task.run = pack_some_depth;
+        task.items = (size_t)ceil_div(matrix->depth, packing->piece);
+        task.scratch_bytes = (size_t)(packing->piece * matrix->columns) * sizeof(float);
+    } else {
+        packing->piece = round_up(min_i64(matrix->columns, ceil_div(PIECE_FLOATS, matrix->depth)), PANEL);
+        packing->pieces_per_group = ceil_div(matrix->columns, packing->piece);
+        task.run = pack_some_columns;
+        task.items = (size_t)(matrix->groups * packing->pieces_per_group);
+        task.scratch_bytes = (size_t)((packing->piece + PANEL) * matrix->depth) * sizeof(float);
+    }
+    return device_run_task(device, &task, NULL);
+}
+
+static restride_status derive(restride_device *device, struct packing packing, uint64_t form, int64_t floats,
+                              const float **result)
+{
+    const restride_binder *binder = packing.binder;
+    void *data;
+    bool is_new;
+    form |= (uint64_t)packing.matrix->groups << 24;
+    TRY(binder->derive_constant(binder->host, packing.matrix->value, form, (size_t)floats * sizeof(float), &data,
+                                &is_new));
+    *result = packing.packed = data;
+    packing.kernels = gemm_kernels_for(device->isa);
+    return is_new ? fill(device, &packing) : RESTRIDE_OK;
+}
+
+restride_status bind_packed_weights(restride_device *device, const restride_binder *binder,
+                                    const struct weight_matrix *matrix, const float **panels)
+{
+    return derive(device, (struct packing){binder, matrix},
+                  matrix->depth_is_outer ? FORM_PANELS_OF_COLUMNS : FORM_PANELS_OF_ROWS,
+                  matrix->groups * packed_floats(matrix->depth, matrix->columns), panels);
+}
+
+restride_status bind_converted_weights(restride_device *device, const restride_binder *binder,
+                                       const struct weight_matrix *matrix, const struct weight_conversion *conversion,
+                                       const float **converted)
+{
+    return derive(device, (struct packing){binder, matrix, conversion},
+                  conversion->form | (uint64_t)conversion->variant << 8, conversion->floats, converted);
+}

@@ -1,0 +1,198 @@
+/* MatMul -> [Mul or Div by a scalar] -> [Add of a mask] -> Softmax -> MatMul, a few rows of scores at a time. */
+#include "plugin_cpu/kernels/matmul/attention.h"
+
+#include "plugin_cpu/kernels/gemm/partition.h"
+
+enum { QUERY, KEY, VALUE, MASK };
+enum { ROWS_AT_A_TIME = 4 * TILE_ROWS };
+
+struct attention_match {
+    struct product_shape scores, result;
+    const restride_node *nodes[5];
+    size_t length;
+    const restride_value *mask;
+    float scale;
+};
+
+struct attention_step {
+    struct product_shape scores;
+    int64_t value_width;
+    const struct gemm_kernels *gemm;
+    const struct attention_kernels *kernels;
+    struct matrix_strides query, key, value, mask, output;
+    float scale;
+    bool has_mask;
+    int64_t row_blocks;
+};
+
+static int64_t score_pitch(const struct attention_step *step)
+{
+    return round_up(step->scores.columns, PANEL) | PANEL;
+}
+
+static restride_status run_block(const void *state, void *const *operands, size_t item, void *scratch)
+{
+    const struct attention_step *step = state;
+    const struct product_shape *shape = &step->scores;
+    const int64_t head = (int64_t)item / step->row_blocks;
+    const int64_t first = share_start(shape->rows, step->row_blocks, (int64_t)item % step->row_blocks);
+    const int64_t count = share_start(shape->rows, step->row_blocks, (int64_t)item % step->row_blocks + 1) - first;
+    float *keys = scratch;
+    float *values = keys + packed_floats(shape->depth, shape->columns);
+    float *scores = values + packed_floats(shape->columns, step->value_width);
+    step->gemm->pack(&(struct pack_source){(const float *)operands[KEY] + batch_offset(&shape->batch, &step->key, head),
+                                           shape->depth, shape->columns, step->key.row, step->key.column, 1},
+                     keys, shape->depth * PANEL);
+    step->gemm->pack(
+        &(struct pack_source){(const float *)operands[VALUE] + batch_offset(&shape->batch, &step->value, head),
+                              shape->columns, step->value_width, step->value.row, step->value.column, 1},
+        values, shape->columns * PANEL);
+
+    const float *query = (const float *)operands[QUERY] + batch_offset(&shape->batch, &step->query, head);
+    const float *mask =
+        operand_or_null(operands, step->has_mask ? MASK : NO_OPERAND, batch_offset(&shape->batch, &step->mask, head));
+    float *output = (float *)operands[MASK + step->has_mask] + batch_offset(&shape->batch, &step->output, head);
+    const int64_t pitch = score_pitch(step);
+    const int64_t pieces = ceil_div(count, ROWS_AT_A_TIME);
+    for (int64_t piece = 0, row = first, rows; piece < pieces; piece++, row += rows) {
+        rows = piece + 2 == pieces ? (first + count - row) / 2 : min_i64(ROWS_AT_A_TIME, first + count - row);
+        float factors[ROWS_AT_A_TIME];
+        step->gemm->multiply(&(struct gemm){.rows = rows,
+                                            .columns = round_up(shape->columns, step->gemm->lanes),
+                                            .depth = shape->depth,
+                                            .a = query + row * step->query.row,
+                                            .a_row_stride = step->query.row,
+                                            .panels = keys,
+                                            .c = scores,
+                                            .c_map = row_major_map(pitch)});
+        step->kernels->exponentiate(&(struct score_rows){scores, rows, shape->columns, pitch, step->scale,
+                                                         mask ? mask + row * step->mask.row : NULL, step->mask.row},
+                                    factors);
+        float *result = output + row * step->output.row;
+        step->gemm->multiply(&(struct gemm){.rows = rows,
+                                            .columns = step->value_width,
+                                            .depth = shape->columns,
+                                            .a = scores,
+                                            .a_row_stride = pitch,
+                                            .panels = values,
+                                            .c = result,
+                                            .c_map = row_major_map(step->output.row)});
+        step->kernels->scale_rows(result, step->output.row, rows, step->value_width, factors);
+    }
+    return RESTRIDE_OK;
+}
+
+static bool is_plain_product(const restride_node *node, struct product_shape *shape)
+{
+    return product_shape_of(node, shape) && node->input_count == 2 && node->inputs[0]->shape.rank > 1 &&
+           node->inputs[1]->shape.rank > 1 && activation_from_attrs(node->attrs).kind == ACTIVATION_NONE;
+}
+
+/* The other input of the chain's next node, if that is this operator and keeps the shape of the scores. */
+static const restride_value *next_side(const struct attention_match *match, const char *op, bool commutes)
+{
+    const restride_node *last = match->nodes[match->length - 1];
+    const restride_node *next = next_in_chain(last);
+    if (!node_is(next, op) || next->inputs[0] == next->inputs[1] ||
+        !shape_equal(&next->outputs[0]->shape, &last->outputs[0]->shape))
+        return NULL;
+    if (next->inputs[0] == last->outputs[0])
+        return next->inputs[1];
+    return commutes ? next->inputs[0] : NULL;
+}
+
+static const restride_node *advance(struct attention_match *match)
+{
+    match->nodes[match->length] = next_in_chain(match->nodes[match->length - 1]);
+    return match->nodes[match->length++];
+}
+
+static bool is_known_scalar(const restride_value *value)
+{
+    return value && value->data && shape_count(&value->shape) == 1;
+}
+
+static bool match_attention(const restride_node *node, struct attention_match *match)
+{
+    if (!is_plain_product(node, &match->scores))
+        return false;
+    match->nodes[0] = node;
+    match->length = 1;
+    match->scale = 1;
+    const restride_value *factor = next_side(match, "Mul", true);
+    const restride_value *divisor = next_side(match, "Div", false);
+    if (is_known_scalar(factor) || is_known_scalar(divisor)) {
+        match->scale = factor ? *(const float *)factor->data : 1 / *(const float *)divisor->data;
+        advance(match);
+    }
+    match->mask = next_side(match, "Add", true);
+    if (match->mask) {
+        const restride_shape *mask = &match->mask->shape;
+        if (mask->rank == 0 || mask->dims[mask->rank - 1] != match->scores.columns)
+            return false;
+        advance(match);
+    }
+    const int rank = node->outputs[0]->shape.rank;
+    const restride_node *softmax = advance(match);
+    if (!node_is(softmax, "Softmax") || attr_axis(softmax->attrs, "axis", rank) != rank - 1)
+        return false;
+    const restride_node *last = advance(match);
+    return is_plain_product(last, &match->result) && last->inputs[1] != softmax->outputs[0] &&
+           shape_equal(&match->result.batch, &match->scores.batch);
+}
+
+static restride_status bind_attention(restride_device *device, const restride_candidate *candidate,
+                                      const restride_desc *operands, const restride_binder *binder)
+{
+    struct attention_match match;
+    if (!match_attention(candidate->nodes[0], &match) || match.length != candidate->node_count)
+        return UNSUPPORTED("the chain is no attention at these shapes");
+    const struct product_shape *scores = &match.scores;
+    const int64_t heads = shape_count(&scores->batch);
+    struct attention_step *step;
+    TRY_BIND_NEW(step, binder, 1);
+    *step = (struct attention_step){
+        .scores = *scores,
+        .value_width = match.result.columns,
+        .gemm = gemm_kernels_for(device->isa),
+        .kernels = attention_kernels_for(device->isa),
+        .query = matrix_strides_of(&operands[QUERY], &scores->batch, true, true),
+        .key = b_strides_of(candidate->nodes[0], &operands[KEY], &scores->batch),
+        .value = b_strides_of(candidate_last_node(candidate), &operands[VALUE], &scores->batch),
+        .output = matrix_strides_of(&operands[candidate->input_count], &scores->batch, true, true),
+        .scale = match.scale,
+        .has_mask = match.mask,
+        .row_blocks = min_i64(ceil_div(scores->rows, ROWS_AT_A_TIME),
+                              max_i64(1, items_for_threads(device, candidate->cost) / heads)),
+    };
+    if (match.mask)
+        step->mask = matrix_strides_of(&operands[MASK], &scores->batch, true, true);
+    const int64_t floats = packed_floats(scores->depth, scores->columns) +
+                           packed_floats(scores->columns, step->value_width) + ROWS_AT_A_TIME * score_pitch(step);
+    return binder->add_task(binder->host, &(restride_task){run_block, step, (size_t)(heads * step->row_blocks),
+                                                           (size_t)floats * sizeof(float), candidate->cost});
+}
+
+static const struct kernel attention_kernel = {"attention", bind_attention};
+
+restride_status offer_attention(restride_device *device, const restride_node *node, const restride_offers *offers)
+{
+    struct attention_match match;
+    if (!match_attention(node, &match))
+        return RESTRIDE_OK;
+    restride_candidate candidate = candidate_for(&attention_kernel, node, RESTRIDE_LAYOUT_AUTO);
+    candidate.node_count = match.length;
+    memcpy(candidate.nodes, match.nodes, match.length * sizeof *match.nodes);
+    const restride_node *last = candidate_last_node(&candidate);
+    candidate_reads(&candidate, node->inputs[0], RESTRIDE_LAYOUT_PLANAR, RESTRIDE_INNER_CONTIGUOUS);
+    candidate_reads(&candidate, node->inputs[1], RESTRIDE_LAYOUT_PLANAR, RESTRIDE_ANY_STRIDES);
+    candidate_reads(&candidate, last->inputs[1], RESTRIDE_LAYOUT_PLANAR, RESTRIDE_ANY_STRIDES);
+    if (match.mask)
+        candidate_reads(&candidate, match.mask, RESTRIDE_LAYOUT_PLANAR, RESTRIDE_INNER_CONTIGUOUS);
+    candidate_writes(&candidate, last->outputs[0], RESTRIDE_LAYOUT_PLANAR, RESTRIDE_INNER_CONTIGUOUS);
+    candidate.flops = product_flops(&match.scores) + product_flops(&match.result);
+    candidate.cost = unpacked_product_cost(device->isa, &match.scores) +
+                     unpacked_product_cost(device->isa, &match.result) +
+                     vector_cost(14 * (double)shape_count(&node->outputs[0]->shape) / isa_lanes(device->isa));
+    return offers->add(offers->host, &candidate);
+}

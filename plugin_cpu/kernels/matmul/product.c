@@ -1,0 +1,58 @@
+#include "plugin_cpu/kernels/matmul/product.h"
+
+bool product_shape_of(const restride_node *node, struct product_shape *shape)
+{
+    if (!node_is(node, "MatMul") || !is_all_float32(node))
+        return false;
+    const restride_shape *a = &node->inputs[0]->shape;
+    const restride_shape *output = &node->outputs[0]->shape;
+    const bool has_columns = node->inputs[1]->shape.rank > 1;
+    shape->batch = *output;
+    shape->batch.rank -= has_columns + (a->rank > 1);
+    shape->rows = a->rank > 1 ? a->dims[a->rank - 2] : 1;
+    shape->columns = has_columns ? output->dims[output->rank - 1] : 1;
+    shape->depth = a->dims[a->rank - 1];
+    return has_columns || !input_of(node, BIAS_INPUT);
+}
+
+struct matrix_strides matrix_strides_of(const restride_desc *desc, const restride_shape *batch, bool has_rows,
+                                        bool has_columns)
+{
+    struct matrix_strides strides = {0};
+    int64_t *targets[RESTRIDE_MAX_RANK + 2];
+    int count = 0;
+    for (; count < batch->rank; count++)
+        targets[count] = &strides.batch[count];
+    if (has_rows)
+        targets[count++] = &strides.row;
+    if (has_columns)
+        targets[count++] = &strides.column;
+    for (int axis = desc->shape.rank - 1; axis >= 0 && count > 0; axis--)
+        *targets[--count] = desc->shape.dims[axis] > 1 ? desc->strides[axis] : 0;
+    return strides;
+}
+
+struct matrix_strides b_strides_of(const restride_node *node, const restride_desc *desc, const restride_shape *batch)
+{
+    struct matrix_strides strides = matrix_strides_of(desc, batch, true, desc->shape.rank > 1);
+    if (desc->shape.rank > 1 && attr_int(node->attrs, "transpose_b")) {
+        const int64_t row = strides.row;
+        strides.row = strides.column;
+        strides.column = row;
+    }
+    return strides;
+}
+
+int64_t batch_offset(const restride_shape *batch, const struct matrix_strides *strides, int64_t index)
+{
+    int64_t offset = 0;
+    for (int axis = batch->rank - 1; index > 0; index /= batch->dims[axis--])
+        offset += index % batch->dims[axis] * strides->batch[axis];
+    return offset;
+}
+
+double unpacked_product_cost(enum isa isa, const struct product_shape *shape)
+{
+    const double packing = vector_cost(6 * (double)packed_floats(shape->depth, shape->columns) / isa_lanes(isa));
+    return (double)shape_count(&shape->batch) * (gemm_cost(isa, shape->rows, shape->columns, shape->depth) + packing);
+}

@@ -1,0 +1,41 @@
+/* A MatMul's operands as batches of matrices, whatever their ranks and strides. */
+#ifndef PLUGIN_CPU_KERNELS_MATMUL_PRODUCT_H
+#define PLUGIN_CPU_KERNELS_MATMUL_PRODUCT_H
+
+#include "plugin_cpu/kernels/gemm/epilogue.h"
+#include "plugin_cpu/kernels/gemm/gemm.h"
+
+offer_function offer_matmul, offer_attention;
+
+struct product_shape {
+    restride_shape batch;
+    int64_t rows, columns, depth;
+};
+
+/* Strides of 0 broadcast. */
+struct matrix_strides {
+    int64_t batch[RESTRIDE_MAX_RANK];
+    int64_t row, column;
+};
+
+/* False unless the node is a float32 MatMul. */
+bool product_shape_of(const restride_node *node, struct product_shape *shape);
+
+/* For a tensor that broadcasts to the batch. A vector operand, and the result of one, lacks its rows or its columns. */
+struct matrix_strides matrix_strides_of(const restride_desc *desc, const restride_shape *batch, bool has_rows,
+                                        bool has_columns);
+
+/* Of input 1, with its rows along the depth also under transpose_b. */
+struct matrix_strides b_strides_of(const restride_node *node, const restride_desc *desc, const restride_shape *batch);
+
+int64_t batch_offset(const restride_shape *batch, const struct matrix_strides *strides, int64_t index);
+
+static inline double product_flops(const struct product_shape *shape)
+{
+    return 2.0 * (double)shape_count(&shape->batch) * (double)(shape->rows * shape->columns) * (double)shape->depth;
+}
+
+/* With `b` packed on every run. */
+double unpacked_product_cost(enum isa isa, const struct product_shape *shape);
+
+#endif

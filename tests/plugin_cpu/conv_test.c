@@ -1,0 +1,141 @@
+#include "tests/support/compare.h"
+#include "tests/support/suite.h"
+
+struct conv_case {
+    const char *input, *weights;
+    int outputs;
+    const char *attrs;
+};
+
+/* Integer data keeps every sum exact, whatever its order. */
+static void compare_exactly(const char *text, const char *kernel)
+{
+    const restride_node_override override = {"y", RESTRIDE_LAYOUT_AUTO, kernel};
+    compare_in_every_layout(text, &(struct comparison){.options = {.overrides = &override, .override_count = 1},
+                                                       .integer_data = true,
+                                                       .tolerance = 1e-30,
+                                                       .expected_kernel = kernel});
+}
+
+static void compare_cases(const struct conv_case *cases, size_t count, const char *kernel)
+{
+    for (size_t i = 0; i < count; i++)
+        compare_exactly(model_text("input %%x : float32[%s]; const %%w : float32[%d,%s] = integers(1); const %%b : "
+                                   "float32[%d] = integers(2)\n"
+                                   "%%y = Conv(%%x, %%w, %%b) {%s}; output %%y",
+                                   cases[i].input, cases[i].outputs, cases[i].weights, cases[i].outputs,
+                                   cases[i].attrs),
+                        kernel);
+}
+
+static void pointwise_covers_every_tile_height_and_width(void)
+{
+    static const int widths[] = {1, 7, 8, 17, 24, 35, 48, 70, 131};
+    for (size_t i = 0; i < COUNT_OF(widths); i++)
+        compare_exactly(model_text("input %%x : float32[2,%zu,%zu]; const %%w : float32[%d,%zu,1] = integers(1)\n%%y = "
+                                   "Conv(%%x, %%w); output %%y",
+                                   3 * i + 1, i + 1, widths[i], 3 * i + 1),
+                        "conv_1x1");
+    static const struct conv_case cases[] = {
+        {"1,19,9,11", "19,1,1", 21, "strides=[2,2]"},
+        {"1,5,4,3", "5,1,1", 9, "pads=[1,0,2,1], activation=Relu"},
+        {"1,801,3,3", "801,1,1", 18, "activation=Clip, activation_alpha=-30, activation_beta=20"},
+        {"1,8,30,30", "8,1,1", 16, ""},
+    };
+    compare_cases(cases, COUNT_OF(cases), "conv_1x1");
+}
+
+static void direct_handles_strides_dilations_and_padding(void)
+{
+    static const struct conv_case cases[] = {
+        {"1,3,17,19", "3,7,7", 20, "strides=[2,2], pads=[3,3,3,3], activation=Relu"},
+        {"2,9,7,8", "9,3,3", 17, ""},
+        {"1,18,9,6", "18,3,2", 8, "dilations=[2,3], pads=[2,0,1,4], strides=[3,1]"},
+        {"1,4,3,3", "4,5,5", 5, "pads=[6,2,2,7]"},
+        {"1,100,4,4", "100,3,3", 70, "pads=[1,1,1,1]"},
+        {"1,2,3,270", "2,3,3", 9, "auto_pad=SAME_LOWER"},
+        {"2,5,37", "5,4", 6, "strides=[2], pads=[3,1]"},
+        {"1,3,4,5,6", "3,2,3,3", 10, "pads=[1,1,0,0,1,2], strides=[2,1,2]"},
+    };
+    compare_cases(cases, COUNT_OF(cases), "conv_direct");
+}
+
+static void groups_may_start_inside_a_block(void)
+{
+    static const struct conv_case cases[] = {
+        {"1,32,5,5", "16,3,3", 32, "group=2, pads=[1,1,1,1]"},
+        {"2,15,6,5", "5,3,3", 21, "group=3, activation=Relu"},
+        {"1,24,5,7", "4,3,3", 24, "group=6, pads=[1,1,1,1], strides=[2,2]"},
+        {"1,5,6,6", "1,3,3", 10, "group=5"},
+    };
+    compare_cases(cases, COUNT_OF(cases), "conv_direct");
+}
+
+static void depthwise_covers_windows_and_channel_tails(void)
+{
+    static const struct conv_case cases[] = {
+        {"1,35,5,23", "1,3,3", 35, "group=35, pads=[1,1,1,1], activation=Relu"},
+        {"2,16,7,28", "1,3,3", 16, "group=16, pads=[1,1,1,1], strides=[2,2]"},
+        {"1,17,6,21", "1,5,5", 17, "group=17, pads=[2,2,2,2]"},
+        {"1,20,6,40", "1,3,5", 20, "group=20, pads=[0,1,1,2], strides=[1,2]"},
+        {"1,16,4,3", "1,7,7", 16, "group=16, pads=[3,3,3,3]"},
+        {"1,3,9,20", "1,3,3", 3, "group=3, dilations=[2,2], pads=[2,2,2,2]"},
+        {"1,9,50", "1,4", 9, "group=9, strides=[3], pads=[5,0]"},
+        {"1,18,3,4,9", "1,3,3,3", 18, "group=18, pads=[1,1,1,1,1,1]"},
+    };
+    compare_cases(cases, COUNT_OF(cases), "conv_depthwise");
+}
+
+static void winograd_covers_partial_tiles_and_channels(void)
+{
+    static const struct {
+        const char *kernel, *input, *weights, *attrs;
+    } cases[] = {
+        {"winograd_4x3", "1,16,8,8", "16,16,3,3", "pads=[1,1,1,1]"},
+        {"winograd_4x3", "2,19,13,6", "35,19,3,3", "pads=[0,2,1,4], activation=Relu"},
+        {"winograd_4x3", "1,8,30,29", "9,8,3,3", "activation=Swish, activation_alpha=1"},
+        {"winograd_2x3", "1,24,7,7", "70,24,3,3", "pads=[1,1,1,1]"},
+        {"winograd_2x3", "3,9,1,2", "8,9,3,3", "pads=[5,1,1,1]"},
+        {"winograd_2x5", "1,17,9,10", "20,17,5,5",
+         "pads=[2,2,2,2], activation=Clip, activation_alpha=-1, activation_beta=3"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const restride_node_override override = {"y", RESTRIDE_LAYOUT_AUTO, cases[i].kernel};
+        compare_in_every_layout(
+            model_text(
+                "input %%x : float32[%s]; const %%w : float32[%s] = random(1)\n%%y = Conv(%%x, %%w) {%s}; output %%y",
+                cases[i].input, cases[i].weights, cases[i].attrs),
+            &(struct comparison){.options = {.overrides = &override, .override_count = 1},
+                                 .tolerance = 5e-5,
+                                 .expected_kernel = cases[i].kernel});
+    }
+}
+
+static void every_kernel_reads_and_writes_ranges_of_channels(void)
+{
+    static const struct {
+        const char *kernel, *weights, *attrs;
+    } cases[] = {
+        {"conv_1x1", "20,1,1", "activation=HardSwish"},
+        {"conv_direct", "20,3,3", "pads=[1,1,1,1], activation=Sigmoid"},
+        {"conv_direct", "5,3,3", "pads=[1,1,1,1], group=4, activation=Tanh"},
+        {"conv_depthwise", "1,3,3", "pads=[1,1,1,1], group=20, activation=LeakyRelu, activation_alpha=0.1"},
+        {"winograd_4x3", "20,3,3", "pads=[1,1,1,1], activation=Relu"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const restride_node_override override = {"y", RESTRIDE_LAYOUT_AUTO, cases[i].kernel};
+        compare_in_every_layout(model_text("input %%x : float32[2,52,5,9]; const %%w : float32[20,%s] = random(1, "
+                                           "0.3); const %%b : float32[20] = random(2)\n"
+                                           "%%all = Abs(%%x); %%head = Slice(%%all, [0], [16], [1]); %%data = "
+                                           "Slice(%%all, [16], [36], [1]); %%residual = Slice(%%all, [32], [52], [1])\n"
+                                           "%%y = Conv(%%data, %%w, %%b, %%residual) {%s}; %%joined = Concat(%%head, "
+                                           "%%y, %%head) {axis=1}; %%z = Neg(%%joined); output %%z",
+                                           cases[i].weights, cases[i].attrs),
+                                &(struct comparison){.options = {.overrides = &override, .override_count = 1},
+                                                     .expected_kernel = cases[i].kernel});
+    }
+}
+
+TEST_MAIN(TEST(pointwise_covers_every_tile_height_and_width), TEST(direct_handles_strides_dilations_and_padding),
+          TEST(groups_may_start_inside_a_block), TEST(depthwise_covers_windows_and_channel_tails),
+          TEST(winograd_covers_partial_tiles_and_channels), TEST(every_kernel_reads_and_writes_ranges_of_channels))
