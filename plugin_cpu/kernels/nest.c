@@ -146,6 +146,26 @@ void nest_build(struct nest *nest, const restride_desc *descs, int key, const st
     pad_rank(nest);
 }
 
+restride_desc desc_collapsed(const restride_desc *desc, unsigned axes)
+{
+    restride_desc collapsed = *desc;
+    for (int axis = 0; axis < desc->shape.rank; axis++)
+        if (axes >> axis & 1)
+            collapsed.shape.dims[axis] = 1;
+    return collapsed;
+}
+
+restride_desc desc_of_result(const restride_desc *desc, int rank, unsigned axes, bool keeps_axes)
+{
+    restride_desc result = {.type = desc->type, .shape.rank = rank, .block = desc->block};
+    for (int axis = rank - 1, own = desc->shape.rank - 1; axis >= 0; axis--) {
+        const bool has_axis = own >= 0 && (keeps_axes || !(axes >> axis & 1));
+        result.shape.dims[axis] = has_axis ? desc->shape.dims[own] : 1;
+        result.strides[axis] = has_axis ? desc->strides[own--] : 0;
+    }
+    return result;
+}
+
 int64_t nest_elements(const struct nest *nest)
 {
     int64_t elements = 1;
@@ -164,7 +184,7 @@ void nest_cut_tiles(struct nest *nest, int64_t elements, int64_t widest)
         if (count > most) {
             /* Even tiles, which end with a vector where they are large enough. */
             size = ceil_div(count, ceil_div(count, most));
-            if (axis == 0 || size > 32)
+            if (size > 32 || (axis == 0 && nest->operands[0].strides[0] == 1 && size > 1))
                 size = min_i64(count, round_up(size, 16));
         }
         nest->tile[axis] = size;

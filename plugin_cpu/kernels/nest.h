@@ -34,6 +34,12 @@ struct nest {
  */
 void nest_build(struct nest *nest, const restride_desc *descs, int key, const struct channel_piece *piece);
 
+/* The descriptor with a size of 1 on the axes whose bits are set. */
+restride_desc desc_collapsed(const restride_desc *desc, unsigned axes);
+
+/* The same for a result that may have lost those axes, or for what broadcasts to it. `rank` counts them. */
+restride_desc desc_of_result(const restride_desc *desc, int rank, unsigned axes, bool keeps_axes);
+
 void nest_move_axis(struct nest *nest, int from, int to);
 void nest_remove_axis(struct nest *nest, int axis);
 int64_t nest_elements(const struct nest *nest);

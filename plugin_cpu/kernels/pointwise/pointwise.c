@@ -1,8 +1,7 @@
 /* A chain of elementwise nodes as one pass over a nest of its operands. */
 #include "plugin_cpu/kernels/pointwise/pointwise.h"
 
-#include "plugin_cpu/kernels/nest.h"
-#include "plugin_cpu/kernels/pointwise/program.h"
+#include "plugin_cpu/kernels/pointwise/planes.h"
 
 struct pointwise {
     struct pointwise_program program;
@@ -15,19 +14,11 @@ static restride_status run_tile(const void *state, void *const *operands, size_t
     (void)scratch;
     const struct pointwise *pointwise = state;
     const struct nest *nest = nest_set_find(&pointwise->nests, &item);
-    const int output = nest->operand_count - 1;
     int64_t sizes[TILE_RANK], offsets[RESTRIDE_MAX_OPERANDS];
     nest_find_tile(nest, (int64_t)item, sizes, offsets);
     for (int64_t plane = 0; plane < sizes[2]; plane++) {
         struct pointwise_source sources[RESTRIDE_MAX_OPERANDS];
-        for (int i = 0; i < output; i++) {
-            const int64_t *strides = nest->operands[i].strides;
-            sources[i] = (struct pointwise_source){(const float *)operands[i] + offsets[i] + plane * strides[2],
-                                                   strides[1], strides[0]};
-        }
-        const int64_t *strides = nest->operands[output].strides;
-        const struct pointwise_target target = {(float *)operands[output] + offsets[output] + plane * strides[2],
-                                                strides[1], strides[0]};
+        const struct pointwise_target target = find_plane(nest, operands, offsets, plane, sources);
         pointwise->kernels->run_rows(&pointwise->program, sources, &target, sizes[1], sizes[0]);
     }
     return RESTRIDE_OK;
@@ -104,16 +95,19 @@ static restride_status bind_pointwise(restride_device *device, const restride_ca
 
 static const struct kernel pointwise_kernel = {"pointwise", bind_pointwise};
 
+bool candidate_reads_broadcast(restride_candidate *candidate, const restride_value *value, const restride_value *result,
+                               restride_layout layout)
+{
+    const bool is_whole = shape_equal(&value->shape, &result->shape);
+    candidate_reads(candidate, value, is_whole ? layout : RESTRIDE_LAYOUT_PLANAR,
+                    is_whole ? RESTRIDE_INNER_CONTIGUOUS : RESTRIDE_ANY_STRIDES);
+    return is_whole;
+}
+
 static void add_input(restride_candidate *candidate, const restride_value *value, restride_layout layout)
 {
-    if (!value)
-        return;
-    if (shape_equal(&value->shape, &candidate_last_node(candidate)->outputs[0]->shape)) {
-        candidate->overwritable_inputs |= 1U << candidate->input_count;
-        candidate_reads(candidate, value, layout, RESTRIDE_INNER_CONTIGUOUS);
-    } else {
-        candidate_reads(candidate, value, RESTRIDE_LAYOUT_PLANAR, RESTRIDE_ANY_STRIDES);
-    }
+    if (value && candidate_reads_broadcast(candidate, value, candidate_last_node(candidate)->outputs[0], layout))
+        candidate->overwritable_inputs |= 1U << (candidate->input_count - 1);
 }
 
 static restride_status offer_prefixes(restride_device *device, const restride_node *node, restride_layout layout,

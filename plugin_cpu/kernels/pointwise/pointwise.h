@@ -9,4 +9,9 @@ offer_function offer_pointwise;
 /* Cast, Where and the comparisons, whose operands differ in type. */
 offer_function offer_mixed_types;
 
+/* Adds an input that broadcasts to `result`: in the result's layout if it has its shape, and else with any strides.
+ * Returns whether it has. */
+bool candidate_reads_broadcast(restride_candidate *candidate, const restride_value *value, const restride_value *result,
+                               restride_layout layout);
+
 #endif

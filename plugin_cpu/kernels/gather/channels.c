@@ -1,0 +1,116 @@
+#include "plugin_cpu/kernels/gather/channels.h"
+
+#include "ir/base/element.h"
+#include "plugin_cpu/kernels/gather/gather.h"
+#include "plugin_cpu/kernels/nest.h"
+
+/* Covers the channels, lowest first, with windows of one vector that stay inside a block. */
+static void choose_windows(struct pick *pick, const int64_t *channels, const restride_desc *input, int vector_lanes)
+{
+    const struct channel_map map = channel_map_of(input);
+    for (int64_t covered = 0;;) {
+        int64_t lowest = INT64_MAX;
+        for (int lane = 0; lane < pick->lanes; lane++)
+            if (channels[lane] >= covered)
+                lowest = min_i64(lowest, channels[lane]);
+        if (lowest == INT64_MAX)
+            return;
+        if (pick->window_count == MOST_WINDOWS) {
+            pick->window_count = 0;
+            return;
+        }
+        const int64_t floor = input->block ? lowest - lowest % input->block : 0;
+        const int64_t ceiling = min_i64(input->shape.dims[1], input->block ? floor + input->block : INT64_MAX);
+        covered = min_i64(lowest + vector_lanes, ceiling);
+        const int64_t start = max_i64(floor, covered - vector_lanes);
+        /* The windows not yet in use repeat this one, so that they can be loaded. */
+        for (int window = pick->window_count; window < MOST_WINDOWS; window++) {
+            pick->window_offsets[window] = channel_offset(&map, start);
+            pick->window_lanes[window] = (int32_t)(covered - start);
+        }
+        for (int lane = 0; lane < pick->lanes; lane++) {
+            if (channels[lane] >= lowest && channels[lane] < covered) {
+                pick->window_of_lane[lane] = pick->window_count;
+                pick->lane_in_window[lane] = (int32_t)(channels[lane] - start);
+            }
+        }
+        pick->window_count++;
+    }
+}
+
+static restride_status read_channels(const restride_value *indices, int64_t first, int count, int64_t size,
+                                     const restride_binder *binder, int64_t *channels)
+{
+    const size_t bytes = type_bytes(indices->type);
+    union {
+        int64_t wide[MOST_LANES];
+        int32_t narrow[MOST_LANES];
+    } given;
+    if (!indices->data)
+        TRY(binder->read_constant(binder->host, indices, (size_t)first * bytes, (size_t)count * bytes, &given));
+    for (int i = 0; i < count; i++) {
+        channels[i] = indices->data ? element_get_int(indices->type, indices->data, first + i)
+                                    : element_get_int(indices->type, &given, i);
+        TRY(resolve_index(&channels[i], 1, size));
+    }
+    return RESTRIDE_OK;
+}
+
+static double pick_cost(const restride_device *device, const restride_shape *result, enum isa isa)
+{
+    const double elements = (double)shape_count(result);
+    return traffic_cost(device, 2 * elements * sizeof(float)) + vector_cost(6 * elements / isa_lanes(isa));
+}
+
+static restride_status bind_picks(restride_device *device, const restride_candidate *candidate,
+                                  const restride_desc *operands, const restride_binder *binder)
+{
+    const restride_shape *shape = &operands[1].shape;
+    const enum isa isa = isa_for_block(device->isa, operands[0].block);
+    const int lanes = isa_lanes(isa);
+    struct channel_picks *state;
+    struct pick *picks;
+    TRY_BIND_NEW(state, binder, 1);
+    state->pick_count = ceil_div(shape->dims[1], lanes);
+    TRY_BIND_NEW(picks, binder, state->pick_count);
+    state->picks = picks;
+    state->from = channel_map_of(&operands[0]);
+    state->to = channel_map_of(&operands[1]);
+    for (int64_t first = 0; first < shape->dims[1]; first += lanes, picks++) {
+        int64_t channels[MOST_LANES];
+        picks->lanes = (int32_t)min_i64(lanes, shape->dims[1] - first);
+        picks->to_offset = channel_offset(&state->to, first);
+        TRY(read_channels(candidate->nodes[0]->inputs[1], first, picks->lanes, operands[0].shape.dims[1], binder,
+                          channels));
+        for (int lane = 0; lane < picks->lanes; lane++)
+            picks->from_offsets[lane] = channel_offset(&state->from, channels[lane]);
+        choose_windows(picks, channels, &operands[0], lanes);
+    }
+
+    const double cost = pick_cost(device, shape, isa);
+    state->pixels = shape_product(shape, 2, shape->rank);
+    state->pixels_per_item = elements_per_item(state->pixels * shape->dims[0], cost);
+    state->items_per_image = ceil_div(state->pixels, state->pixels_per_item);
+    const size_t items = (size_t)(shape->dims[0] * state->items_per_image);
+    return binder->add_task(binder->host, &(restride_task){pick_kernels_for(isa)->run, state, items, 0, cost});
+}
+
+static const struct kernel pick_kernel = {"pick_channels", bind_picks};
+
+restride_status offer_pick_channels(restride_device *device, const restride_node *node, const restride_offers *offers)
+{
+    if (!node_is(node, "Gather"))
+        return RESTRIDE_OK;
+    const restride_value *data = node->inputs[0], *indices = node->inputs[1];
+    if (data->type != RESTRIDE_FLOAT32 || data->shape.rank < 3 ||
+        attr_axis(node->attrs, "axis", data->shape.rank) != 1 || !indices->is_constant || indices->shape.rank != 1)
+        return RESTRIDE_OK;
+    for (restride_layout layout = RESTRIDE_LAYOUT_CHANNELS_LAST; layout <= LAST_LAYOUT; layout++) {
+        restride_candidate candidate = candidate_for(&pick_kernel, node, layout);
+        candidate_reads(&candidate, data, layout, RESTRIDE_CHANNEL_GAPS);
+        candidate_writes(&candidate, node->outputs[0], layout, RESTRIDE_CHANNEL_GAPS);
+        candidate.cost = pick_cost(device, &node->outputs[0]->shape, isa_for_block(device->isa, layout_block(layout)));
+        TRY(offers->add(offers->host, &candidate));
+    }
+    return RESTRIDE_OK;
+}

@@ -1,0 +1,164 @@
+#include "plugin_cpu/kernels/normalize/groups.h"
+
+#include "ir/base/sizes.h"
+#include "plugin_cpu/simd/math.h"
+
+/* Sums are taken in pieces, so that their error does not grow with the size. */
+enum { PIECE = 128 * LANES, PIECE_ACROSS = 128, CHAINS = 4, CHAIN_FLOATS = CHAINS * LANES };
+
+ALWAYS_INLINE vec first_lanes_or(vec v, int64_t count, float filler)
+{
+    return vec_select(ivec_iota() < (int32_t)count, v, vec_splat(filler));
+}
+
+/* A NaN may get lost here, but it then spoils the sum. */
+static float greatest(const float *from, int64_t size)
+{
+    if (size < LANES)
+        return vec_max_lanes(first_lanes_or(vec_load_first(from, (int)size), size, -INFINITY));
+    vec best = vec_load(from + size - LANES), other = best;
+    int64_t k = 0;
+    for (; k + LANES + LANES <= size; k += LANES + LANES) {
+        best = vec_max(best, vec_load(from + k));
+        other = vec_max(other, vec_load(from + k + LANES));
+    }
+    if (k + LANES <= size)
+        best = vec_max(best, vec_load(from + k));
+    return vec_max_lanes(vec_max(best, other));
+}
+
+/* Unless `to` is NULL, it gets the powers. */
+ALWAYS_INLINE float sum_powers(const float *from, float *to, int64_t size, float shift)
+{
+    const int64_t rest = size % LANES, whole = size - rest;
+    vec total = vec_zero();
+    if (rest) {
+        total = vec_exp_bounded(first_lanes_or(vec_load_first(from + whole, (int)rest) - shift, rest, -INFINITY));
+        if (to)
+            vec_store_first(to + whole, total, (int)rest);
+    }
+    for (int64_t k = 0; k < whole;) {
+        vec sum = vec_zero();
+        for (const int64_t end = min_i64(whole, k + PIECE); k < end; k += LANES) {
+            const vec power = vec_exp_bounded(vec_load(from + k) - shift);
+            if (to)
+                vec_store(to + k, power);
+            sum += power;
+        }
+        total += sum;
+    }
+    return vec_sum_lanes(total);
+}
+
+/* A quotient that would be denormal becomes 0 without being computed. */
+ALWAYS_INLINE vec share_of(vec power, vec sum, vec inverse)
+{
+    return (vec)((ivec)power & ~(power < sum * 0x1p-125F)) * inverse;
+}
+
+static void softmax_along(const struct groups *given)
+{
+    const struct groups g = *given;
+    for (int64_t i = 0; i < g.count; i++) {
+        const float *from = g.from + i * g.from_stride;
+        float *to = g.to + i * g.to_stride;
+        const float shift = greatest(from, g.size);
+        if (g.takes_log) {
+            const float log_sum = logf(sum_powers(from, NULL, g.size, shift));
+            for (int64_t k = 0; k < g.size; k += LANES)
+                vec_store_up_to(to + k, vec_load_up_to(from + k, g.size - k) - shift - log_sum, g.size - k);
+        } else {
+            const vec sum = vec_splat(sum_powers(from, to, g.size, shift)), inverse = 1 / sum;
+            for (int64_t k = 0; k < g.size; k += LANES)
+                vec_store_up_to(to + k, share_of(vec_load_up_to(to + k, g.size - k), sum, inverse), g.size - k);
+        }
+    }
+}
+
+/* One vector of groups that lie side by side. */
+ALWAYS_INLINE void softmax_lanes(const struct groups *g, const float *from, float *to, int64_t lanes)
+{
+    vec shift = vec_splat(-INFINITY), total = vec_zero();
+    for (int64_t k = 0; k < g->size; k++)
+        shift = vec_max(shift, vec_load_up_to(from + k * g->from_step, lanes));
+    for (int64_t k = 0; k < g->size;) {
+        vec sum = vec_zero();
+        for (const int64_t end = min_i64(g->size, k + PIECE_ACROSS); k < end; k++) {
+            const vec shifted = vec_load_up_to(from + k * g->from_step, lanes) - shift;
+            const vec power = vec_exp_bounded(shifted);
+            vec_store_up_to(to + k * g->to_step, g->takes_log ? shifted : power, lanes);
+            sum += power;
+        }
+        total += sum;
+    }
+    const vec finish = g->takes_log ? vec_log(total) : 1 / total;
+    for (int64_t k = 0; k < g->size; k++) {
+        const vec x = vec_load_up_to(to + k * g->to_step, lanes);
+        vec_store_up_to(to + k * g->to_step, g->takes_log ? x - finish : share_of(x, total, finish), lanes);
+    }
+}
+
+static void softmax_across(const struct groups *given)
+{
+    const struct groups g = *given;
+    const bool is_contiguous = g.from_stride == 1 && g.to_stride == 1;
+    int64_t i = 0;
+    for (; is_contiguous && i + LANES <= g.count; i += LANES)
+        softmax_lanes(&g, g.from + i, g.to + i, LANES);
+    for (const int64_t lanes = is_contiguous ? g.count - i : 1; i < g.count; i += lanes)
+        softmax_lanes(&g, g.from + i * g.from_stride, g.to + i * g.to_stride, lanes);
+}
+
+ALWAYS_INLINE vec add_distance(vec sum, vec distance, bool squares)
+{
+    return squares ? (vec)vec_fma(distance, distance, sum) : sum + distance;
+}
+
+/* The sum of the distances from origin + offset, or of their squares. */
+ALWAYS_INLINE float sum_distances(const float *from, int64_t size, float origin, float offset, bool squares)
+{
+    vec total = vec_zero();
+    int64_t k = 0;
+    while (k + CHAIN_FLOATS <= size) {
+        vec sums[CHAINS] = {{0}};
+        for (const int64_t end = min_i64(size, k + (int64_t)CHAINS * PIECE); k + CHAIN_FLOATS <= end;
+             k += CHAIN_FLOATS) {
+            UNROLL
+            for (int64_t i = 0; i < CHAINS; i++)
+                sums[i] = add_distance(sums[i], vec_load(from + k + i * LANES) - origin - offset, squares);
+        }
+        total += (sums[0] + sums[1]) + (sums[2] + sums[3]);
+    }
+    for (; k < size; k += LANES)
+        total = add_distance(total, first_lanes_or(vec_load_up_to(from + k, size - k) - origin - offset, size - k, 0),
+                             squares);
+    return vec_sum_lanes(total);
+}
+
+ALWAYS_INLINE vec scale_and_shift(const struct groups *g, vec normal, int64_t k, int64_t lanes)
+{
+    const vec scale = vec_load_up_to(g->scale + k, lanes);
+    return g->bias ? (vec)vec_fma(normal, scale, vec_load_up_to(g->bias + k, lanes)) : normal * scale;
+}
+
+/* The mean is kept in two parts, the first one an element, so that data far from zero loses no digits. */
+static void layer_norm(const struct groups *given)
+{
+    const struct groups g = *given;
+    const int64_t rest = g.size % LANES, whole = g.size - rest;
+    for (int64_t i = 0; i < g.count; i++) {
+        const float *from = g.from + i * g.from_stride;
+        float *to = g.to + i * g.to_stride;
+        const float origin = from[0], offset = sum_distances(from, g.size, origin, 0, false) / (float)g.size;
+        const float variance = sum_distances(from, g.size, origin, offset, true) / (float)g.size;
+        const float inverse = 1 / sqrtf(variance + g.epsilon);
+        for (int64_t k = 0; k < whole; k += LANES)
+            vec_store(to + k, scale_and_shift(&g, (vec_load(from + k) - origin - offset) * inverse, k, LANES));
+        if (rest) {
+            const vec normal = (vec_load_first(from + whole, (int)rest) - origin - offset) * inverse;
+            vec_store_first(to + whole, scale_and_shift(&g, normal, whole, rest), (int)rest);
+        }
+    }
+}
+
+const struct normalize_kernels PER_ISA(normalize_kernels) = {softmax_along, softmax_across, layer_norm};
