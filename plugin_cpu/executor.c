@@ -9,6 +9,9 @@
 /* In nanoseconds: a thread is given no less. */
 #define LEAST_SHARE_COST 1500.0
 
+/* A task that gives each thread this much is worth a barrier of its own. */
+#define OWN_REGION_SHARE_COST 15000.0
+
 /* Tasks that run side by side. Their items are numbered through. */
 struct region {
     restride_run run; /* of these tasks alone */
@@ -93,6 +96,17 @@ static void run_region(restride_device *device, struct region *region)
     pool_run(device->pool, run_items, region, bounds, shares);
 }
 
+/* Joining saves one barrier, but gives a thread other parts of a large tensor than those that it has in its cache. */
+static bool runs_alone(const restride_device *device, const restride_task *task)
+{
+    return task->cost >= OWN_REGION_SHARE_COST * device->threads && task->items >= 4 * (size_t)device->threads;
+}
+
+static bool joins_previous(const restride_device *device, const restride_scheduled_task *task)
+{
+    return task->joins_previous && !runs_alone(device, &task->task) && !runs_alone(device, &task[-1].task);
+}
+
 restride_status execute_run(restride_device *device, const restride_run *run, size_t *failed_task)
 {
     struct region region;
@@ -100,7 +114,7 @@ restride_status execute_run(restride_device *device, const restride_run *run, si
     atomic_init(&region.has_failed, false);
     for (size_t first = 0, end = 0; first < run->task_count; first = end) {
         end++;
-        while (end < run->task_count && run->tasks[end].joins_previous)
+        while (end < run->task_count && joins_previous(device, &run->tasks[end]))
             end++;
         region.run.tasks = run->tasks + first;
         region.run.task_count = end - first;
