@@ -41,7 +41,7 @@ static void append_step(struct text *text, const struct plan_report *report, siz
     const struct plan_step *step = &report->plan->steps.items[index];
     const size_t vertex = step_vertex(report->plan, index), first_note = *next_note;
     text_format(text, "  v%zu [fillcolor=\"%s\", label=\"", vertex, fills[step->layout]);
-    append_escaped(text, step->op, ESCAPE_DOT);
+    append_ops(text, step, ESCAPE_DOT);
     text_append(text, "\\n");
     append_escaped(text, step->name, ESCAPE_DOT);
     text_format(text, "\\n%s, %s", step->kernel, shown_layout(step->layout));

@@ -138,6 +138,16 @@ void append_tensor_type(struct text *text, const struct plan_tensor *tensor)
         text_format(text, "%s%" PRId64, axis ? "," : " strides ", desc->strides[axis]);
 }
 
+void append_ops(struct text *text, const struct plan_step *step, enum escaping escaping)
+{
+    enum { SHOWN_OPS = 4 };
+    append_escaped(text, step->op, escaping);
+    for (size_t i = 1; i < step->node_count && i <= SHOWN_OPS; i++) {
+        text_append(text, "+");
+        append_escaped(text, i < SHOWN_OPS ? node_op_name(step->nodes[i]) : "...", escaping);
+    }
+}
+
 void append_sources(struct text *text, const struct plan_step *step, const char *separator, enum escaping escaping)
 {
     const char *before = "";

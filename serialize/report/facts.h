@@ -49,6 +49,9 @@ void append_count(struct text *text, size_t count, const char *noun);
 /* "float32[1,3,8,8]", and the strides too unless the tensor is dense in its layout. */
 void append_tensor_type(struct text *text, const struct plan_tensor *tensor);
 
+/* The step's operator, or the first few of a chain: "Mul+Add+Conv". */
+void append_ops(struct text *text, const struct plan_step *step, enum escaping escaping);
+
 /* The names of the user's nodes that the step stands for. */
 void append_sources(struct text *text, const struct plan_step *step, const char *separator, enum escaping escaping);
 

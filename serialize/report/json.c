@@ -82,7 +82,12 @@ static void add_tensors(struct text *text, const char *key, const struct plan *p
 
 static void add_sources(struct text *text, const struct plan_step *step)
 {
-    text_append(text, ",\n   \"source_nodes\": [");
+    text_append(text, ",\n   \"chain\": [");
+    for (size_t i = 0; i < step->node_count; i++) {
+        text_append(text, i ? ", " : "");
+        append_quoted(text, node_op_name(step->nodes[i]), ESCAPE_JSON);
+    }
+    text_append(text, "], \"source_nodes\": [");
     const char *before = "";
     for (size_t i = 0; i < step->node_count; i++) {
         for (size_t j = 0; j < step->nodes[i]->origins.count; j++) {

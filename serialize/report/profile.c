@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 struct work {
-    const char *op, *kernel;
+    const char *kernel;
     size_t steps;
     double seconds, flops, bytes;
 };
@@ -26,7 +26,6 @@ static void append_work(struct text *rows, const struct work *work, double total
 static void add_step(struct work *work, const struct plan_report *report, size_t index)
 {
     const struct plan_step *step = &report->plan->steps.items[index];
-    work->op = step->op;
     work->kernel = step->kernel;
     work->steps++;
     work->seconds += report->step_seconds[index];
@@ -41,7 +40,7 @@ static void append_steps(struct text *text, const struct plan_report *report, do
     for (size_t i = 0; i < report->plan->steps.count; i++) {
         const struct plan_step *step = &report->plan->steps.items[i];
         text_format(&rows, "#%zu\t", i);
-        append_escaped(&rows, step->op, ESCAPE_PLAIN);
+        append_ops(&rows, step, ESCAPE_PLAIN);
         text_format(&rows, "\t%s\t%s\t", step->kernel, shown_layout(step->layout));
         struct work work = {0};
         add_step(&work, report, i);
@@ -76,26 +75,23 @@ static restride_status append_kernels(struct text *text, const struct plan_repor
         const struct plan_step *step = &report->plan->steps.items[i];
         if (!step->executed)
             continue;
-        const char *key = arena_format(arena, "%s %s", step->kernel, step->op);
-        TRY_ALLOC(key);
-        struct work *work = map_get(&by_name, key);
+        struct work *work = map_get(&by_name, step->kernel);
         if (!work) {
             work = &kernels[count++];
-            TRY(map_put(&by_name, arena, key, work));
+            TRY(map_put(&by_name, arena, step->kernel, work));
         }
         add_step(work, report, i);
     }
     qsort(kernels, count, sizeof *kernels, slowest_first);
 
     struct text rows = {0};
-    text_append(&rows, "\nop\tkernel\tsteps\ttime\tshare\tGFLOP/s\tGB/s\n");
+    text_append(&rows, "\nkernel\tsteps\ttime\tshare\tGFLOP/s\tGB/s\n");
     for (size_t i = 0; i < count; i++) {
-        append_escaped(&rows, kernels[i].op, ESCAPE_PLAIN);
-        text_format(&rows, "\t%s\t%zu\t", kernels[i].kernel, kernels[i].steps);
+        text_format(&rows, "%s\t%zu\t", kernels[i].kernel, kernels[i].steps);
         append_work(&rows, &kernels[i], total_seconds);
         text_append(&rows, "\n");
     }
-    append_table(text, &rows, "llrrrrr");
+    append_table(text, &rows, "lrrrrr");
     return RESTRIDE_OK;
 }
 

@@ -37,7 +37,7 @@ static void append_step(struct text *rows, const struct plan_report *report, siz
 {
     const struct plan_step *step = &report->plan->steps.items[index];
     text_format(rows, "#%zu\t", index);
-    append_escaped(rows, step->op, ESCAPE_PLAIN);
+    append_ops(rows, step, ESCAPE_PLAIN);
     text_format(rows, "\t%s\t%s\t%s\t", step_role(step), step->executed ? step->kernel : "-",
                 shown_layout(step->layout));
     if (step->output_count)

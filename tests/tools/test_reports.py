@@ -40,7 +40,7 @@ def test_json_has_times_only_after_a_profile(plan):
 
 def test_text_has_a_row_for_each_step(cli, plan):
     rows = [line.split() for line in cli("dump", DEMO).stdout.splitlines() if line.startswith("#")]
-    assert [(row[1], row[2], row[4]) for row in rows] == [
+    assert [(row[1].split("+")[0], row[2], row[4]) for row in rows] == [
         (step["op"], step["role"], step["layout"]) for step in plan(DEMO)["steps"]
     ]
 

@@ -22,6 +22,7 @@ function shortened(text, width, font, keepEnd) {
 }
 
 function itemTitle(item) {
+  if (item.chain?.length > 1) return item.chain.join("+");
   const others = item.source_nodes.map((source) => source.op).filter((op) => op && op !== item.op);
   return item.role === "compute" && others.length < item.source_nodes.length
     ? [item.op, ...new Set(others)].join(" + ")

@@ -57,7 +57,7 @@ function details(plan, items, select) {
   back.addEventListener("click", () => select([]));
   return [
     back,
-    element("h2", {}, (items.length > 1 ? `${items.length} \u00d7 ` : "") + item.op),
+    element("h2", {}, (items.length > 1 ? `${items.length} \u00d7 ` : "") + itemTitle(item)),
     facts([
       ["name", someOf(items.map((each) => each.name))],
       ["kernel", item.role === "view" ? "none: a view, which is not run" : item.kernel],
@@ -81,7 +81,7 @@ function overview(plan, items, select) {
   const { summary } = plan;
   const profiled = summary.time_us !== null;
   const ranked = (role, key) => items.filter(role).sort((a, b) => b[key] - a[key]);
-  const link = (figure) => (item) => row(`${item.op} ${item.name}`, figure(item), () => select([item]));
+  const link = (figure) => (item) => row(`${itemTitle(item)} ${item.name}`, figure(item), () => select([item]));
   const timeKey = profiled ? "time_us" : "cost_us";
   return [
     element("h2", {}, "Overview"),
