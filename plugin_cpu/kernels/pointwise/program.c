@@ -47,11 +47,12 @@ static const struct pointwise_node pointwise_nodes[] = {
 
 /* Vector operations beyond the load, the store and one simple operation that every step has. */
 static const uint8_t extra_operations[POINTWISE_OP_COUNT] = {
-    [ACTIVATION_SIGMOID] = 18, [ACTIVATION_TANH] = 20,   [ACTIVATION_HARD_SIGMOID] = 1, [ACTIVATION_HARD_SWISH] = 2,
-    [ACTIVATION_SWISH] = 18,   [ACTIVATION_GELU] = 18,   [ACTIVATION_GELU_TANH] = 21,   [POINTWISE_RECIPROCAL] = 6,
-    [POINTWISE_SQRT] = 10,     [POINTWISE_EXP] = 12,     [POINTWISE_LOG] = 26,          [POINTWISE_ERF] = 24,
-    [POINTWISE_SIN] = 250,     [POINTWISE_COS] = 250,    [POINTWISE_ELU] = 16,          [POINTWISE_SOFTPLUS] = 36,
-    [POINTWISE_DIV] = 6,       [POINTWISE_DIV_INTO] = 6, [POINTWISE_POW] = 250,         [POINTWISE_POW_OF] = 250,
+    [ACTIVATION_SIGMOID] = 18, [ACTIVATION_TANH] = 20,      [ACTIVATION_HARD_SIGMOID] = 1, [ACTIVATION_HARD_SWISH] = 2,
+    [ACTIVATION_SWISH] = 18,   [ACTIVATION_GELU] = 18,      [ACTIVATION_GELU_TANH] = 21,   [POINTWISE_RECIPROCAL] = 6,
+    [POINTWISE_SQRT] = 10,     [POINTWISE_HALF_POWER] = 12, [POINTWISE_EXP] = 12,          [POINTWISE_LOG] = 26,
+    [POINTWISE_ERF] = 24,      [POINTWISE_SIN] = 250,       [POINTWISE_COS] = 250,         [POINTWISE_ELU] = 16,
+    [POINTWISE_SOFTPLUS] = 36, [POINTWISE_DIV] = 6,         [POINTWISE_DIV_INTO] = 6,      [POINTWISE_POW] = 250,
+    [POINTWISE_POW_OF] = 250,
 };
 
 static const struct pointwise_node *describe(const restride_node *node)
@@ -156,7 +157,7 @@ static int16_t op_for_power(float exponent)
     if (exponent == 3)
         return POINTWISE_CUBE;
     if (exponent == 0.5F)
-        return POINTWISE_SQRT;
+        return POINTWISE_HALF_POWER;
     return exponent == -1 ? POINTWISE_RECIPROCAL : POINTWISE_POW;
 }
 

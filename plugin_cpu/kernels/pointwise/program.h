@@ -30,6 +30,7 @@ enum pointwise_op {
     POINTWISE_COS,
     POINTWISE_ELU,
     POINTWISE_SOFTPLUS,
+    POINTWISE_HALF_POWER,
     POINTWISE_SQUARE,
     POINTWISE_CUBE,
     POINTWISE_ADD, /* the first with an operand */

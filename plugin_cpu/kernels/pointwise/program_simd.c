@@ -102,6 +102,8 @@ ALWAYS_INLINE vec apply_unary(int op, float alpha, vec x)
         return vec_select(x < 0, vec_expm1_bounded(-vec_abs(x)) * alpha, x);
     case POINTWISE_SOFTPLUS:
         return softplus(x);
+    case POINTWISE_HALF_POWER:
+        return vec_select(x == -INFINITY, -x, vec_sqrt(x + 0.0F));
     case POINTWISE_SQUARE:
         return x * x;
     default:
@@ -154,7 +156,7 @@ ALWAYS_INLINE void run_pass(step_function *apply, bool y_varies, const struct pa
     X(NONE) X(RELU) X(CLIP) X(LEAKY_RELU) X(SIGMOID) X(TANH) X(HARD_SIGMOID) X(HARD_SWISH) X(SWISH) X(GELU) X(GELU_TANH)
 #define FOR_EACH_UNARY(X) \
     X(ABS) X(NEG) X(SIGN) X(CEIL) X(FLOOR) X(ROUND) X(RECIPROCAL) X(SQRT) X(EXP) X(LOG) X(ERF) X(SIN) X(COS) X(ELU) \
-    X(SOFTPLUS) X(SQUARE) X(CUBE)
+    X(SOFTPLUS) X(HALF_POWER) X(SQUARE) X(CUBE)
 #define FOR_EACH_BINARY(X) \
     X(ADD) X(MUL) X(MIN) X(MAX) X(SUB) X(SUB_FROM) X(DIV) X(DIV_INTO) X(POW) X(POW_OF) X(PRELU) X(PRELU_OF)
 
