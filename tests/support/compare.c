@@ -138,7 +138,8 @@ static const char *circumstances(const struct oracle *oracle, restride_request *
     return text;
 }
 
-static void check_output(const struct oracle *oracle, restride_request *request, size_t index, double tolerance)
+static void check_output(const struct oracle *oracle, restride_request *request, size_t index,
+                         const struct comparison *comparison)
 {
     const struct tensor *expected = &oracle->outputs[index];
     restride_tensor actual;
@@ -147,12 +148,13 @@ static void check_output(const struct oracle *oracle, restride_request *request,
                  "output %zu is %s %s: %s", index, type_name(actual.type), shape_text(&actual.shape).chars,
                  circumstances(oracle, request));
     const int64_t count = shape_count(&expected->shape);
-    double largest = 0;
+    double largest = comparison->least_magnitude;
     for (int64_t i = 0; i < count; i++) {
         const double value = fabs(element_get_double(expected->type, expected->data, i));
         largest = isfinite(value) && value > largest ? value : largest;
     }
-    const double allowed = type_is_float(expected->type) ? largest * (tolerance > 0 ? tolerance : 1e-5) : 0;
+    const double tolerance = comparison->tolerance > 0 ? comparison->tolerance : 1e-5;
+    const double allowed = type_is_float(expected->type) ? largest * tolerance : 0;
     for (int64_t i = 0; i < count; i++) {
         const double want = element_get_double(expected->type, expected->data, i);
         const double got =
@@ -210,7 +212,7 @@ static uint64_t run_and_check(struct oracle *oracle, const struct comparison *co
 
     uint64_t hash = 0;
     for (size_t i = 0; i < oracle->output_count; i++)
-        check_output(oracle, request, i, comparison->tolerance);
+        check_output(oracle, request, i, comparison);
     for (size_t i = 0; i < bound_count; i++) {
         const unsigned char *data = request->outputs[i].bound;
         const size_t bytes = request->outputs[i].capacity;

@@ -10,6 +10,8 @@ struct comparison {
     restride_options options; /* struct_size is filled in */
     /* The largest error as a share of the largest expected value; 0 stands for 1e-5. Integers must be equal. */
     double tolerance;
+    /* Stands in for a largest value below it, in graphs whose terms may cancel. */
+    double least_magnitude;
     /* Inputs are seeded: floats in [-2, 2), or small integers, which keep sums exact. Integer inputs are in [0, 3). */
     bool integer_data;
     /* If not NULL, it replaces those values. */

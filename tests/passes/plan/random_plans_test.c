@@ -28,7 +28,8 @@ static void random_legal_plans_match_the_planar_plan(void)
         struct text text = random_graph(seed, 4 + (int)(seed % 14));
         struct comparison comparison = {
             .options = {.threads = 1, .layout = RESTRIDE_LAYOUT_PLANAR, .split = RESTRIDE_SPLIT_COPY},
-            .tolerance = 1e-4};
+            .tolerance = 1e-4,
+            .least_magnitude = 0.1};
         compare_with_reference(text.chars, &comparison);
         for (uint64_t plan = 1; plan <= 3; plan++) {
             comparison.options = (restride_options){
@@ -52,7 +53,8 @@ static void every_forced_layout_and_split_mode_is_right(void)
 {
     for (uint64_t seed = 1; seed <= graph_count(); seed++) {
         struct text text = random_graph(seed << 32, 12);
-        compare_with_reference(text.chars, &(struct comparison){.options = some_options(seed), .tolerance = 1e-4});
+        compare_with_reference(
+            text.chars, &(struct comparison){.options = some_options(seed), .tolerance = 1e-4, .least_magnitude = 0.1});
         text_free(&text);
     }
 }
