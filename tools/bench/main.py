@@ -172,6 +172,8 @@ def main() -> int:
         results.append(measure(subject, contenders, table, arguments))
         table.print_result(results[-1])
     means = table.print_means(results)
+    if table.peak_gflops:
+        print("A share counts the operations of direct convolution, so Winograd's can pass 100%.")
     if arguments.json:
         figures = {"speeds": table.speeds(results), "geometric_means": means, "models": list(map(asdict, results))}
         arguments.json.write_text(json.dumps(setting | figures, indent=1) + "\n")
