@@ -4,7 +4,7 @@
 #include "ir/base/sizes.h"
 #include "plugin_cpu/simd/transpose.h"
 
-enum { VECTOR_BYTES = sizeof(vec), LONG_RUN_BYTES = 2048, STAGE_BYTES = 4096 };
+enum { VECTOR_BYTES = sizeof(vec), LONG_RUN_BYTES = 2048, STAGE_BYTES = 4096, PREFETCH_BYTES = 1024 };
 
 typedef char unaligned_bytes __attribute__((vector_size(VECTOR_BYTES), aligned(1)));
 
@@ -50,7 +50,10 @@ static void stream_run(const char *from, char *to, int64_t bytes)
 {
     const int64_t head = min_i64(bytes, (int64_t)(-(uintptr_t)to % CACHE_LINE_BYTES));
     int64_t done = head;
+    __builtin_prefetch(to, 1);
+    __builtin_prefetch(to + bytes - 1, 1);
     for (; done + CACHE_LINE_BYTES <= bytes; done += CACHE_LINE_BYTES) {
+        __builtin_prefetch(from + done + PREFETCH_BYTES);
         UNROLL
         for (int i = 0; i < CACHE_LINE_BYTES; i += VECTOR_BYTES)
             vec_stream((float *)(to + done + i), (vec)(*(const unaligned_bytes *)(from + done + i)));
