@@ -1,6 +1,5 @@
 #include "plugin_cpu/kernels/reduce/fold.h"
 
-#include "ir/base/sizes.h"
 #include "plugin_cpu/simd/simd.h"
 
 #include <math.h>
@@ -75,11 +74,10 @@ ALWAYS_INLINE void fold_across(enum fold_kind kind, const struct fold *given)
     const struct fold fold = *given;
     const int64_t group = (int64_t)CHAINS * LANES;
     /* The hardware does not foresee the jump to the next row of a view. */
-    const int64_t rows_ahead = 1 + PREFETCH_FLOATS / (fold.width * fold.run);
+    const int64_t ahead = (1 + PREFETCH_FLOATS / (fold.width * fold.run)) * fold.row_stride;
     for (int64_t row = 0; row < fold.rows; row++) {
         const float *from = fold.from + row * fold.row_stride;
         float *totals = fold.totals + row * fold.totals_stride;
-        const int64_t ahead = min_i64(rows_ahead, fold.rows - 1 - row) * fold.row_stride;
         int64_t column = 0;
         for (; column + group <= fold.width; column += group)
             fold_columns(kind, &fold, from + column, totals + column, ahead);
