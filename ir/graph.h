@@ -117,7 +117,7 @@ struct node_spec {
 /* clang-format on */
 
 /* Checks the operands and attributes against the operator and infers the outputs. A failure names the node. */
-restride_status graph_add_node(struct graph *graph, const struct node_spec *spec, struct node **node);
+restride_status graph_add_node(struct graph *graph, const struct node_spec *spec, struct node **added);
 
 /* The same, giving output 0. */
 restride_status graph_add_op(struct graph *graph, const struct node_spec *spec, struct value **output);

@@ -75,7 +75,7 @@ struct plan {
     LIST(struct plan_address) addresses;
     LIST(restride_scheduled_task) tasks;
     const struct plan_tensor **inputs, **outputs; /* in the graph's order */
-    restride_shape *decided_for; /* the input shapes whose costs chose the kernels and layouts */
+    restride_shape *decided_for;                  /* the input shapes whose costs chose the kernels and layouts */
     size_t arena_bytes;
     size_t thread_scratch_bytes;
 };
