@@ -70,6 +70,6 @@ static void channel_ranges_are_read_and_written_in_place(void)
             &(struct comparison){.options.split = RESTRIDE_SPLIT_VIEW});
 }
 
-TEST_MAIN(TEST(spatial_axes), TEST(batch_and_channels), TEST(padding_longer_than_the_axis), TEST(work_is_cut_into_runs_of_rows), TEST(negative_amounts_crop),
-          TEST(other_types_and_low_ranks), TEST(listed_axes_and_default_value),
-          TEST(channel_ranges_are_read_and_written_in_place))
+TEST_MAIN(TEST(spatial_axes), TEST(batch_and_channels), TEST(padding_longer_than_the_axis),
+          TEST(work_is_cut_into_runs_of_rows), TEST(negative_amounts_crop), TEST(other_types_and_low_ranks),
+          TEST(listed_axes_and_default_value), TEST(channel_ranges_are_read_and_written_in_place))

@@ -143,5 +143,6 @@ static void indices_and_empty_windows_are_left_to_the_reference(void)
 }
 
 TEST_MAIN(TEST(windows_along_one_axis), TEST(three_by_three_windows_at_every_border), TEST(other_windows_on_two_axes),
-          TEST(windows_on_three_axes), TEST(work_is_cut_along_every_axis), TEST(channel_ranges_are_read_and_written_in_place),
-          TEST(padding_never_wins_a_maximum), TEST(indices_and_empty_windows_are_left_to_the_reference))
+          TEST(windows_on_three_axes), TEST(work_is_cut_along_every_axis),
+          TEST(channel_ranges_are_read_and_written_in_place), TEST(padding_never_wins_a_maximum),
+          TEST(indices_and_empty_windows_are_left_to_the_reference))

@@ -150,8 +150,8 @@ static void antialiasing_is_left_to_the_reference(void)
                            &(struct comparison){.inspect = require_no_resize_kernel});
 }
 
-TEST_MAIN(TEST(upsampling), TEST(downsampling), TEST(one_and_three_spatial_axes), TEST(work_is_cut_along_every_axis), TEST(every_coordinate_mode),
-          TEST(images_whose_channels_come_last), TEST(nearest_moves_other_types),
+TEST_MAIN(TEST(upsampling), TEST(downsampling), TEST(one_and_three_spatial_axes), TEST(work_is_cut_along_every_axis),
+          TEST(every_coordinate_mode), TEST(images_whose_channels_come_last), TEST(nearest_moves_other_types),
           TEST(channel_ranges_are_read_and_written_in_place), TEST(nearest_linear_and_ceil_are_one_step),
           TEST(interpolating_resize_does_not_join_the_next), TEST(chain_stops_at_a_tensor_that_is_used_elsewhere),
           TEST(nearest_resizes_of_other_axes_and_directions_compose), TEST(antialiasing_is_left_to_the_reference))
