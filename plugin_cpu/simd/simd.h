@@ -92,6 +92,22 @@ ALWAYS_INLINE vec vec_abs(vec v)
     return (vec)((ivec)v & INT32_MAX);
 }
 
+ALWAYS_INLINE ivec vec_is_nan(vec v)
+{
+    return v != v; /* NOLINT(misc-redundant-expression) */
+}
+
+/* NaN where either is. */
+ALWAYS_INLINE vec vec_max_or_nan(vec a, vec b)
+{
+    return vec_select(vec_is_nan(a), a, vec_max(a, b));
+}
+
+ALWAYS_INLINE vec vec_min_or_nan(vec a, vec b)
+{
+    return vec_select(vec_is_nan(a), a, vec_min(a, b));
+}
+
 /* 0, 1, 2, ... */
 ALWAYS_INLINE ivec ivec_iota(void)
 {

@@ -47,9 +47,9 @@ ALWAYS_INLINE vec apply_binary(int op, vec x, vec y)
     case POINTWISE_MUL:
         return x * y;
     case POINTWISE_MIN:
-        return vec_select(x == x, vec_min(x, y), x);
+        return vec_min_or_nan(x, y);
     case POINTWISE_MAX:
-        return vec_select(x == x, vec_max(x, y), x);
+        return vec_max_or_nan(x, y);
     case POINTWISE_SUB:
         return x - y;
     case POINTWISE_SUB_FROM:

@@ -16,9 +16,9 @@ ALWAYS_INLINE vec identity(enum fold_kind kind)
 ALWAYS_INLINE vec join(enum fold_kind kind, vec a, vec b)
 {
     if (kind == FOLD_MAX)
-        return vec_select(a == a, vec_max(a, b), a);
+        return vec_max_or_nan(a, b);
     if (kind == FOLD_MIN)
-        return vec_select(a == a, vec_min(a, b), a);
+        return vec_min_or_nan(a, b);
     return kind == FOLD_PRODUCT ? a * b : a + b;
 }
 

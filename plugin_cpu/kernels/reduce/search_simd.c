@@ -24,7 +24,7 @@ static struct leaders challenge_with_nans(struct leaders leaders, const struct r
     for (int32_t k = 0; k < rows->count; k++) {
         const vec given = vec_load_up_to(rows->from + k * rows->stride + column, lanes);
         const vec x = vec_min(vec_splat(rows->high), given * rows->sign);
-        const ivec wins = ~(x <= leaders.best) & (leaders.best == leaders.best);
+        const ivec wins = ~(x <= leaders.best) & ~vec_is_nan(leaders.best);
         leaders.best = vec_select(wins, x, leaders.best);
         leaders.places = (wins & (rows->first + k)) | (~wins & leaders.places);
     }
@@ -45,7 +45,7 @@ ALWAYS_INLINE void challenge(struct search_scratch *scratch, const struct rows *
         leaders.places = (ivec)vec_select(x > leaders.best, (vec)place, (vec)leaders.places);
         leaders.best = vec_max(x, leaders.best);
     }
-    if (__builtin_expect(vec_any(sum != sum), 0))
+    if (__builtin_expect(vec_any(vec_is_nan(sum)), 0))
         leaders = challenge_with_nans(before, rows, column, lanes);
     vec_store(scratch->best + column, leaders.best);
     vec_store(scratch->places + column, (vec)leaders.places);
@@ -111,13 +111,13 @@ static float greatest(const float *from, int64_t count, float sign)
     int64_t i = 0;
     for (; i + LANES + LANES <= count; i += LANES + LANES) {
         const vec x = vec_load(from + i) * sign, y = vec_load(from + i + LANES) * sign;
-        is_nan |= (x != x) | (y != y);
+        is_nan |= vec_is_nan(x) | vec_is_nan(y);
         best = vec_max(best, x);
         other = vec_max(other, y);
     }
     for (; i < count; i += LANES) {
         const vec x = vec_load_up_to(from + i, count - i) * sign;
-        is_nan |= x != x;
+        is_nan |= vec_is_nan(x);
         best = vec_select(ivec_iota() < (int32_t)(count - i), vec_max(best, x), best);
     }
     return vec_any(is_nan) ? NAN : vec_max_lanes(vec_max(best, other));
@@ -126,7 +126,7 @@ static float greatest(const float *from, int64_t count, float sign)
 static bool holds(const float *from, float wanted)
 {
     const vec x = vec_load(from);
-    return vec_any((x == wanted) | (x != x));
+    return vec_any((x == wanted) | vec_is_nan(x));
 }
 
 /* Of an element that is there. If that is a number, no NaN is. */
