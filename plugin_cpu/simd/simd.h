@@ -78,13 +78,21 @@ ALWAYS_INLINE void vec_store_up_to(float *to, vec v, int64_t count)
         vec_store_first(to, v, (int)count);
 }
 
-/* Keeps the compiler from loading a vector again for each of its uses. */
-ALWAYS_INLINE vec vec_in_register(vec v)
+/* vec_fma for a sum that must stay in its register. Left to itself, gcc moves the sums of a full tile around, spills
+ * some, and loads a factor again for each of its uses. */
+ALWAYS_INLINE vec vec_accumulate(vec sum, vec a, vec b)
 {
 #if defined(SIMD_AVX2) || defined(SIMD_AVX512)
-    __asm__("" : "+v"(v));
+    __asm__("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+#else
+    return vec_fma(a, b, sum);
 #endif
-    return v;
+}
+
+ALWAYS_INLINE vec vec_scaled_sum(float factor, vec scaled, vec added)
+{
+    return vec_fma(vec_splat(factor), scaled, added);
 }
 
 ALWAYS_INLINE vec vec_abs(vec v)

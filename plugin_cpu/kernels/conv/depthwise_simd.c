@@ -47,11 +47,11 @@ ALWAYS_INLINE void fixed_strip(const struct depthwise_row *row, const struct str
         for (int i = 0; i < (pixels - 1) * stride + window; i++, address += (uintptr_t)pixel_stride * sizeof(float)) {
             if (!is_interior && __builtin_expect(!(strip->columns_inside >> i & 1), 0))
                 continue;
-            const vec x = vec_in_register(vec_load((const float *)address));
+            const vec x = vec_load((const float *)address);
             UNROLL
             for (int k = 0; k < window; k++)
                 if (i >= k && (i - k) % stride == 0 && (i - k) / stride < pixels)
-                    sums[(i - k) / stride] = vec_fma(x, weights[k], sums[(i - k) / stride]);
+                    sums[(i - k) / stride] = vec_accumulate(sums[(i - k) / stride], x, weights[k]);
         }
     }
     store_strip(row, strip, pixels, is_interior, sums);

@@ -1,24 +1,31 @@
 /* With many tiles, a work item takes a block of them through both transforms and the products, inside the cache. With
  * few tiles and large weights, the input is transformed once for all, and an item takes a share of the output channels.
- */
+ * Such weights may also be transformed on every run, which costs less than fetching four times as many from memory. */
 #include "plugin_cpu/kernels/conv/winograd.h"
 
 #include "plugin_cpu/kernels/gemm/partition.h"
 
 #include <math.h>
 
-static const struct winograd_form forms[] = {{4, 3, 6}, {2, 3, 4}, {2, 5, 6}};
+enum variant { F4X3, F2X3, F2X5, F4X3_UNSTORED };
+
+static const struct winograd_form forms[] = {{4, 3, 6}, {2, 3, 4}, {2, 5, 6}, {4, 3, 6}};
 
 /* With fewer channels the transforms cost more than the products save. */
 enum { FEWEST_CHANNELS = 8 };
+
+/* In a block, where the input is shared. */
+enum { MOST_TILES = 9 * TILE_ROWS };
 
 struct winograd_step {
     struct conv_shape shape;
     struct winograd_form form;
     const struct winograd_kernels *kernels;
+    const struct winograd_weight_kernels *weight_kernels;
     const struct gemm_kernels *gemm;
     const struct pointwise_kernels *pointwise;
-    const float *weights; /* [position][panel][channel] */
+    bool is_stored;
+    const float *weights; /* if stored, [position][panel][channel] */
     struct channel_map input_map, output_map, residual_map;
     struct epilogue epilogue;
     int output;
@@ -28,7 +35,7 @@ struct winograd_step {
     int64_t channels_per_unit;
     bool shares_input;
     int64_t input_items;
-    int64_t input_pitch, input_position_stride;
+    int64_t input_pitch, input_position_stride, chunk_stride;
     int64_t product_pitch, product_position_stride;
 };
 
@@ -56,6 +63,7 @@ static void transform_inputs(const struct winograd_step *step, void *const *oper
     struct winograd_tile tile = {.form = step->form,
                                  .channels = step->shape.inputs,
                                  .position_stride = step->input_position_stride,
+                                 .chunk_stride = step->chunk_stride,
                                  .image = operands[0],
                                  .map = &step->input_map,
                                  .row_stride = width->input * step->input_map.pixel_stride};
@@ -105,39 +113,67 @@ static void transform_outputs(const struct winograd_step *step, void *const *ope
     }
 }
 
+static void multiply_stored(const struct winograd_step *step, const float *inputs, int64_t tiles, int64_t channel,
+                            int64_t channels, float *products)
+{
+    const int64_t positions = positions_of(step->form);
+    const int64_t weight_stride = packed_floats(step->shape.inputs, step->shape.outputs);
+    /* The panels are padded with zeros, and whole vectors are quicker to store. */
+    struct gemm gemm = {.rows = tiles,
+                        .columns = round_up(channels, step->gemm->lanes),
+                        .depth = step->shape.inputs,
+                        .a_row_stride = step->input_pitch,
+                        .c_map = row_major_map(step->product_pitch)};
+    const float *weights = step->weights + channel * gemm.depth;
+    const float *afterwards = weights + (step->shares_input ? packed_floats(gemm.depth, channels) : 0);
+    for (int64_t position = 0; position < positions; position++) {
+        gemm.a = inputs + position * step->input_position_stride;
+        gemm.panels = weights + position * weight_stride;
+        gemm.next_panels = position + 1 < positions ? gemm.panels + weight_stride : afterwards;
+        gemm.c = products + position * step->product_position_stride;
+        step->gemm->multiply(&gemm);
+    }
+}
+
+static void multiply_unstored(const struct winograd_step *step, const float *inputs, int64_t tiles, int64_t channel,
+                              int64_t channels, float *products)
+{
+    const int64_t depth = step->shape.inputs * step->shape.taps;
+    const float *panels = step->weights + channel / PANEL * PANEL * depth + channel % PANEL;
+    step->weight_kernels->multiply_unstored(
+        &(struct unstored_product){.panels = panels,
+                                   .next_panels = channel + channels < step->shape.outputs
+                                                      ? panels - channel % PANEL + packed_floats(depth, channels)
+                                                      : step->weights,
+                                   .channels = step->shape.inputs,
+                                   .columns = channels,
+                                   .tiles = tiles,
+                                   .inputs = inputs,
+                                   .input_position_stride = step->input_position_stride,
+                                   .chunk_stride = step->chunk_stride,
+                                   .products = products,
+                                   .product_position_stride = step->product_position_stride});
+}
+
 static restride_status run_block(const void *state, void *const *operands, size_t item, void *scratch)
 {
     const struct winograd_step *step = state;
     const struct block block = partition_block(&step->partition, item);
-    const int64_t positions = positions_of(step->form);
     float *products = scratch;
-    float *inputs = products + positions * step->product_position_stride;
+    float *inputs = products + positions_of(step->form) * step->product_position_stride;
     if (step->shares_input)
         inputs = (float *)operands[step->output + 1] + block.first_row * step->input_pitch;
     else
         transform_inputs(step, operands, block.first_row, block.end_row, inputs);
 
-    const int64_t channel = block.first_column * step->channels_per_unit;
-    const int64_t weight_stride = packed_floats(step->shape.inputs, step->shape.outputs);
-    struct gemm gemm = {.rows = block.end_row - block.first_row,
-                        .depth = step->shape.inputs,
-                        .a_row_stride = step->input_pitch,
-                        .columns = min_i64(block.end_column * step->channels_per_unit, step->shape.outputs) - channel,
-                        .c_map = row_major_map(step->product_pitch)};
-    const int64_t channels = gemm.columns;
-    /* The panels are padded with zeros, and whole vectors are quicker to store. */
-    gemm.columns = round_up(channels, step->gemm->lanes);
-    const float *weights = step->weights + channel * gemm.depth;
-    for (int64_t position = 0; position < positions; position++) {
-        gemm.a = inputs + position * step->input_position_stride;
-        gemm.panels = weights + position * weight_stride;
-        gemm.next_panels = position + 1 < positions
-                               ? gemm.panels + weight_stride
-                               : weights + (step->shares_input ? packed_floats(gemm.depth, channels) : 0);
-        gemm.c = products + position * step->product_position_stride;
-        step->gemm->multiply(&gemm);
+    const int64_t end = min_i64(block.end_column * step->channels_per_unit, step->shape.outputs);
+    for (int64_t channel = block.first_column * step->channels_per_unit; channel < end;
+         channel += step->product_pitch) {
+        const int64_t channels = min_i64(step->product_pitch, end - channel);
+        (step->is_stored ? multiply_stored : multiply_unstored)(step, inputs, block.end_row - block.first_row, channel,
+                                                                channels, products);
+        transform_outputs(step, operands, &block, channel, channels, products);
     }
-    transform_outputs(step, operands, &block, channel, channels, products);
     return RESTRIDE_OK;
 }
 
@@ -155,8 +191,8 @@ static void convert_panel(const void *context, const float *panel, int64_t panel
 {
     const struct winograd_step *step = context;
     const int64_t channels = step->shape.inputs;
-    step->kernels->transform_weights(step->form, panel, channels, converted + panel_index * channels * PANEL,
-                                     packed_floats(channels, step->shape.outputs));
+    step->weight_kernels->transform(step->form, panel, channels, converted + panel_index * channels * PANEL,
+                                    packed_floats(channels, step->shape.outputs));
 }
 
 static int64_t tiles_along(const struct conv_shape *shape, struct winograd_form form, int axis)
@@ -176,7 +212,8 @@ static void cut_into_blocks(const restride_device *device, double cost, struct w
     const int64_t cached_floats = (int64_t)(device->l2_bytes / sizeof(float));
     const int64_t positions = positions_of(step->form);
     const int64_t wanted = items_for_threads(device, cost);
-    step->channels_per_unit = round_up(step->gemm->tile_columns, PANEL);
+    step->channels_per_unit =
+        round_up(step->is_stored ? step->gemm->tile_columns : step->weight_kernels->strip_columns, PANEL);
     struct partition *partition = &step->partition;
     *partition = (struct partition){.batches = 1,
                                     .row_units = step->tile_count,
@@ -189,14 +226,14 @@ static void cut_into_blocks(const restride_device *device, double cost, struct w
         clamp_i64(cached_floats / (positions * (shape->inputs + shape->outputs)) / TILE_ROWS, 3, 8) * TILE_ROWS;
     partition->row_blocks = ceil_div(step->tile_count, rows);
     const int64_t even_blocks = round_up(partition->row_blocks, min_i64(wanted, device->threads));
-    step->shares_input = even_blocks > 1 && step->tile_count < even_blocks * 2 * TILE_ROWS;
+    step->shares_input = !step->is_stored || (even_blocks > 1 && step->tile_count < even_blocks * 2 * TILE_ROWS);
     if (!step->shares_input) {
         partition->row_blocks =
             clamp_i64(wanted, even_blocks,
                       max_i64(even_blocks, step->tile_count / (3 * TILE_ROWS) / device->threads * device->threads));
         return;
     }
-    partition->row_blocks = ceil_div(step->tile_count, 8 * TILE_ROWS);
+    partition->row_blocks = ceil_div(step->tile_count, MOST_TILES);
     partition->column_blocks = min_i64(partition->column_units, ceil_div(wanted, partition->row_blocks));
     partition->row_blocks = clamp_i64(ceil_div(wanted, partition->column_blocks), partition->row_blocks,
                                       ceil_div(step->tile_count, TILE_ROWS));
@@ -218,12 +255,15 @@ static restride_status add_tasks(const restride_device *device, const restride_b
     const struct partition *partition = &step->partition;
     const int64_t positions = positions_of(step->form);
     const int64_t rows = ceil_div(step->tile_count, partition->row_blocks);
-    step->input_pitch = scratch_pitch(step->shape.inputs);
+    const int64_t columns = min_i64(step->shape.outputs, ceil_div(partition->column_units, partition->column_blocks) *
+                                                             step->channels_per_unit);
+    step->input_pitch = step->is_stored ? scratch_pitch(step->shape.inputs) : CHUNK;
     step->input_position_stride = position_stride(step->shares_input ? step->tile_count : rows, step->input_pitch);
-    step->product_pitch = scratch_pitch(min_i64(
-        step->shape.outputs, ceil_div(partition->column_units, partition->column_blocks) * step->channels_per_unit));
+    step->chunk_stride = step->is_stored ? CHUNK : positions * step->input_position_stride;
+    step->product_pitch = step->is_stored ? scratch_pitch(columns) : step->weight_kernels->strip_columns;
     step->product_position_stride = position_stride(rows, step->product_pitch);
-    const size_t input_bytes = (size_t)(positions * step->input_position_stride) * sizeof(float);
+    const int64_t chunks = step->is_stored ? 1 : ceil_div(step->shape.inputs, CHUNK);
+    const size_t input_bytes = (size_t)(chunks * positions * step->input_position_stride) * sizeof(float);
     const size_t product_bytes = (size_t)(positions * step->product_position_stride) * sizeof(float);
     if (step->shares_input) {
         const double input_cost = 4 * traffic_cost(device, (double)input_bytes);
@@ -248,7 +288,9 @@ static restride_status bind_winograd(restride_device *device, const restride_can
     if (!conv_shape_of(node, &step->shape) || !suits(&step->shape, step->form))
         return UNSUPPORTED("Winograd's convolution does not suit these shapes");
     step->kernels = winograd_kernels_for(isa);
+    step->weight_kernels = winograd_weight_kernels_for(device->isa);
     step->gemm = gemm_kernels_for(device->isa);
+    step->is_stored = candidate->variant != F4X3_UNSTORED;
     step->pointwise = pointwise_kernels_for(isa);
     step->output = 1;
     step->epilogue = epilogue_bind(node, &step->output);
@@ -261,30 +303,45 @@ static restride_status bind_winograd(restride_device *device, const restride_can
     step->tile_count = step->shape.batch * step->tiles_per_image;
     cut_into_blocks(device, candidate->cost, step);
 
-    const struct weight_matrix weights = conv_weights(node, &step->shape);
+    struct weight_matrix weights = conv_weights(node, &step->shape);
+    weights.taps = 1; /* keeps each channel's taps together */
     const struct weight_conversion conversion = {
         FORM_WINOGRAD, (uint32_t)candidate->variant,
         positions_of(step->form) * packed_floats(step->shape.inputs, step->shape.outputs), convert_panel, step};
-    TRY(bind_converted_weights(device, binder, &weights, &conversion, &step->weights));
+    TRY(step->is_stored ? bind_converted_weights(device, binder, &weights, &conversion, &step->weights)
+                        : bind_packed_weights(device, binder, &weights, &step->weights));
     return add_tasks(device, binder, candidate->cost, step);
 }
 
-static const struct kernel kernels[] = {
-    {"winograd_4x3", bind_winograd}, {"winograd_2x3", bind_winograd}, {"winograd_2x5", bind_winograd}};
+static const struct kernel kernels[] = {{"winograd_4x3", bind_winograd},
+                                        {"winograd_2x3", bind_winograd},
+                                        {"winograd_2x5", bind_winograd},
+                                        {"winograd_4x3_unstored", bind_winograd}};
+
+static double products_cost(const restride_device *device, const struct conv_shape *shape, enum variant variant,
+                            int64_t tiles)
+{
+    const double positions = (double)positions_of(forms[variant]);
+    const double panel_floats = (double)packed_floats(shape->inputs, shape->outputs);
+    const double products = positions * gemm_cost(device->isa, tiles, shape->outputs, shape->inputs);
+    if (variant != F4X3_UNSTORED)
+        return overlapped_cost(1.05 * products, weight_cost(positions * panel_floats * sizeof(float)));
+    const double transforms =
+        vector_cost(3 * positions * (double)ceil_div(tiles, MOST_TILES) * panel_floats / isa_lanes(device->isa));
+    return overlapped_cost(1.1 * products + transforms,
+                           weight_cost((double)shape->taps * panel_floats * sizeof(float)));
+}
 
 static double winograd_cost(const restride_device *device, const restride_node *node, const struct conv_shape *shape,
-                            struct winograd_form form, restride_layout layout)
+                            enum variant variant, restride_layout layout)
 {
     const double operations_per_position = 8;
+    const struct winograd_form form = forms[variant];
     const enum isa isa = isa_for_block(device->isa, layout_block(layout));
     const int64_t tiles = shape->batch * tiles_along(shape, form, HEIGHT) * tiles_along(shape, form, WIDTH);
-    const double positions = (double)positions_of(form);
     const int64_t vectors = ceil_div(shape->inputs, isa_lanes(isa)) + ceil_div(shape->outputs, isa_lanes(isa));
-    const double products = 1.05 * positions * gemm_cost(device->isa, tiles, shape->outputs, shape->inputs);
-    const double weights =
-        weight_cost(positions * (double)packed_floats(shape->inputs, shape->outputs) * sizeof(float));
-    return overlapped_cost(products, weights) +
-           vector_cost(operations_per_position * positions * (double)(tiles * vectors)) +
+    return products_cost(device, shape, variant, tiles) +
+           vector_cost(operations_per_position * (double)(positions_of(form) * tiles * vectors)) +
            conv_traffic_cost(device, node->inputs[0], layout) + conv_traffic_cost(device, node->outputs[0], layout) +
            epilogue_cost(device, isa, node);
 }
@@ -303,7 +360,7 @@ restride_status offer_winograd_conv(restride_device *device, const restride_node
             epilogue_offer(&candidate, node, layout, RESTRIDE_CHANNEL_GAPS);
             candidate_writes(&candidate, node->outputs[0], layout, RESTRIDE_CHANNEL_GAPS);
             candidate.flops = conv_flops(&shape);
-            candidate.cost = winograd_cost(device, node, &shape, forms[f], layout);
+            candidate.cost = winograd_cost(device, node, &shape, (enum variant)f, layout);
             TRY(offers->add(offers->host, &candidate));
         }
     return RESTRIDE_OK;

@@ -13,6 +13,9 @@
 
 enum { MOST_POINTS = 6 };
 
+/* The input channels whose weights are transformed at a time, where they are not stored. */
+enum { CHUNK = 32 };
+
 struct winograd_form {
     int outputs, window, points;
 };
@@ -23,6 +26,7 @@ struct winograd_tile {
     int64_t channels;
     float *transformed;
     int64_t position_stride;
+    int64_t chunk_stride; /* of the input: CHUNK, unless each chunk of all the tiles lies together */
 
     /* The tile's corner may lie outside the image, so it is an offset and no address. */
     float *image;
@@ -40,12 +44,31 @@ struct winograd_tile {
 struct winograd_kernels {
     void (*transform_input)(const struct winograd_tile *tile);
     void (*transform_output)(const struct winograd_tile *tile);
-
-    /* From a panel of [tap][channel] to one of [channel] for each position. */
-    void (*transform_weights)(struct winograd_form form, const float *panel, int64_t channels, float *to,
-                              int64_t position_stride);
 };
 
 DECLARE_PER_ISA(winograd_kernels);
+
+/* The products of F(4,3) for one strip of output channels, from panels of [channel][tap]. */
+struct unstored_product {
+    const float *panels, *next_panels;
+    int64_t channels, columns;
+    int64_t tiles;
+    const float *inputs; /* [chunk][position][tile][CHUNK] */
+    int64_t input_position_stride, chunk_stride;
+    float *products; /* [position][tile][strip_columns] */
+    int64_t product_position_stride;
+};
+
+struct winograd_weight_kernels {
+    int64_t strip_columns;
+
+    /* From a panel of [channel][tap] to one of [channel] for each position. */
+    void (*transform)(struct winograd_form form, const float *panel, int64_t channels, float *to,
+                      int64_t position_stride);
+
+    void (*multiply_unstored)(const struct unstored_product *product);
+};
+
+DECLARE_PER_ISA(winograd_weight_kernels);
 
 #endif

@@ -1,12 +1,8 @@
-/* Winograd's three transforms. Each is one 1-D step, applied down the columns and then along the rows. */
+/* Winograd's transforms of the input and the output. Each is one 1-D step, applied down the columns and then along the
+ * rows. */
 #include "plugin_cpu/kernels/conv/winograd.h"
 
 #include "plugin_cpu/simd/activation.h"
-
-ALWAYS_INLINE vec scaled_sum(float factor, vec scaled, vec added)
-{
-    return vec_fma(vec_splat(factor), scaled, added);
-}
 
 ALWAYS_INLINE void input_step(const int points, const vec *d, vec *to)
 {
@@ -17,34 +13,35 @@ ALWAYS_INLINE void input_step(const int points, const vec *d, vec *to)
         to[3] = d[3] - d[1];
         return;
     }
-    const vec even_1 = scaled_sum(-4, d[2], d[4]);
-    const vec odd_1 = scaled_sum(-4, d[1], d[3]);
+    const vec even_1 = vec_scaled_sum(-4, d[2], d[4]);
+    const vec odd_1 = vec_scaled_sum(-4, d[1], d[3]);
     const vec even_2 = d[4] - d[2];
     const vec odd_2 = d[3] - d[1];
-    to[0] = scaled_sum(4, d[0] - d[2], even_2);
+    to[0] = vec_scaled_sum(4, d[0] - d[2], even_2);
     to[1] = even_1 + odd_1;
     to[2] = even_1 - odd_1;
-    to[3] = scaled_sum(2, odd_2, even_2);
-    to[4] = scaled_sum(-2, odd_2, even_2);
-    to[5] = scaled_sum(-4, odd_2, d[5] - d[3]);
+    to[3] = vec_scaled_sum(2, odd_2, even_2);
+    to[4] = vec_scaled_sum(-2, odd_2, even_2);
+    to[5] = vec_scaled_sum(-4, odd_2, d[5] - d[3]);
 }
 
+/* The fractions that belong to the weights' step are here, where there are fewer values to scale. */
 ALWAYS_INLINE void output_step(const int points, const int outputs, const vec *m, vec *to)
 {
-    const vec sum_1 = m[1] + m[2];
-    const vec difference_1 = m[1] - m[2];
     if (points == 4) {
-        to[0] = m[0] + sum_1;
-        to[1] = difference_1 + m[3];
+        to[0] = vec_scaled_sum(0.5F, m[1] + m[2], m[0]);
+        to[1] = vec_scaled_sum(0.5F, m[1] - m[2], m[3]);
         return;
     }
+    const vec sum_1 = (m[1] + m[2]) * (-1.0F / 6);
+    const vec difference_1 = (m[1] - m[2]) * (-1.0F / 6);
     const vec sum_2 = m[3] + m[4];
     const vec difference_2 = m[3] - m[4];
-    to[0] = m[0] + sum_1 + sum_2;
-    to[1] = scaled_sum(2, difference_2, difference_1);
+    to[0] = vec_scaled_sum(0.25F, m[0], vec_scaled_sum(1.0F / 24, sum_2, sum_1));
+    to[1] = vec_scaled_sum(1.0F / 12, difference_2, difference_1);
     if (outputs == 4) {
-        to[2] = scaled_sum(4, sum_2, sum_1);
-        to[3] = scaled_sum(8, difference_2, difference_1);
+        to[2] = vec_scaled_sum(1.0F / 6, sum_2, sum_1);
+        to[3] = vec_scaled_sum(1.0F / 3, difference_2, difference_1);
     }
     to[outputs - 1] += m[5];
 }
@@ -69,7 +66,7 @@ ALWAYS_INLINE void input_vector(const struct winograd_tile *tile, const int poin
                        : vec_zero();
         input_step(points, d, columns[x]);
     }
-    float *to = tile->transformed + channel;
+    float *to = tile->transformed + (channel / CHUNK * tile->chunk_stride + channel % CHUNK);
     for (int y = 0; y < points; y++) {
         vec d[MOST_POINTS];
         vec row[MOST_POINTS];
@@ -167,65 +164,4 @@ static void transform_output(const struct winograd_tile *tile)
         output_tile(tile, 6, 4);
 }
 
-/* The window as a polynomial, at each point, divided by what the input's step leaves there. */
-ALWAYS_INLINE void weight_step(const int points, const int window, const vec *g, vec *to)
-{
-    const vec even_1 = window == 3 ? g[0] + g[2] : g[0] + g[2] + g[4];
-    const vec odd_1 = window == 3 ? g[1] : g[1] + g[3];
-    const float scale_1 = points == 4 ? 0.5F : -1.0F / 6;
-    to[0] = points == 4 ? g[0] : g[0] * 0.25F;
-    to[1] = (even_1 + odd_1) * scale_1;
-    to[2] = (even_1 - odd_1) * scale_1;
-    to[points - 1] = g[window - 1];
-    if (points == 4)
-        return;
-    const vec even_2 = scaled_sum(4, window == 3 ? g[2] : scaled_sum(4, g[4], g[2]), g[0]);
-    const vec odd_2 = window == 3 ? g[1] : scaled_sum(4, g[3], g[1]);
-    to[3] = scaled_sum(2, odd_2, even_2) * (1.0F / 24);
-    to[4] = scaled_sum(-2, odd_2, even_2) * (1.0F / 24);
-}
-
-ALWAYS_INLINE void weight_panel(const int points, const int window, const float *panel, int64_t channels, float *to,
-                                int64_t position_stride)
-{
-    /* A row of positions at a time: more streams of stores than that would thrash the cache. */
-    enum { CHUNK = 16 * PANEL };
-    const int64_t tap_stride = channels * PANEL;
-    for (int64_t first = 0; first < tap_stride; first += CHUNK) {
-        vec columns[CHUNK / LANES][5][MOST_POINTS];
-        const int64_t vectors = min_i64(CHUNK, tap_stride - first) / LANES;
-        for (int64_t v = 0; v < vectors; v++)
-            for (int x = 0; x < window; x++) {
-                vec g[5];
-                UNROLL
-                for (int y = 0; y < window; y++)
-                    g[y] = vec_load(panel + (y * window + x) * tap_stride + first + v * LANES);
-                weight_step(points, window, g, columns[v][x]);
-            }
-        for (int y = 0; y < points; y++)
-            for (int64_t v = 0; v < vectors; v++) {
-                vec g[5];
-                vec row[MOST_POINTS];
-                UNROLL
-                for (int x = 0; x < window; x++)
-                    g[x] = columns[v][x][y];
-                weight_step(points, window, g, row);
-                UNROLL
-                for (int x = 0; x < points; x++)
-                    vec_store(to + (y * points + x) * position_stride + first + v * LANES, row[x]);
-            }
-    }
-}
-
-static void transform_weights(struct winograd_form form, const float *panel, int64_t channels, float *to,
-                              int64_t position_stride)
-{
-    if (form.points == 4)
-        weight_panel(4, 3, panel, channels, to, position_stride);
-    else if (form.window == 3)
-        weight_panel(6, 3, panel, channels, to, position_stride);
-    else
-        weight_panel(6, 5, panel, channels, to, position_stride);
-}
-
-const struct winograd_kernels PER_ISA(winograd_kernels) = {transform_input, transform_output, transform_weights};
+const struct winograd_kernels PER_ISA(winograd_kernels) = {transform_input, transform_output};

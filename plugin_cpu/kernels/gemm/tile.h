@@ -47,13 +47,13 @@ ALWAYS_INLINE void tile_step(const int rows, const int vectors, vec sums[][ROW_V
         const vec x = vec_splat(a[r][offset]);
         UNROLL
         for (int v = 0; v < vectors; v++)
-            sums[r][v] = vec_fma(x, weights[v], sums[r][v]);
+            sums[r][v] = vec_accumulate(sums[r][v], x, weights[v]);
     }
 }
 
 /* Out of line, since few tiles end in a partial vector and there are many instances of the tile. */
-static __attribute__((noinline)) void finish_partial_tile(const struct tile_setup *setup, const struct tile *tile,
-                                                          int rows, int vectors, const vec *sums)
+static __attribute__((noinline, unused)) void
+finish_partial_tile(const struct tile_setup *setup, const struct tile *tile, int rows, int vectors, const vec *sums)
 {
     for (int r = 0; r < rows; r++)
         for (int v = 0; v < vectors; v++) {

@@ -88,7 +88,7 @@ static restride_status derive(restride_device *device, struct packing packing, u
     const restride_binder *binder = packing.binder;
     void *data;
     bool is_new;
-    form |= (uint64_t)packing.matrix->groups << 24;
+    form |= (uint64_t)(packing.matrix->taps > 1) << 23 | (uint64_t)packing.matrix->groups << 24;
     TRY(binder->derive_constant(binder->host, packing.matrix->value, form, (size_t)floats * sizeof(float), &data,
                                 &is_new));
     *result = packing.packed = data;
