@@ -1,5 +1,6 @@
 #include "frontend/frontend.h"
 
+#include "frontend/chosen_outputs.h"
 #include "frontend/onnx/onnx.h"
 #include "frontend/summary.h"
 #include "frontend/text/parse.h"
@@ -64,6 +65,8 @@ restride_status frontend_import(const char *path, const struct import_options *o
     restride_status status = import_file(path, options, &summary, graph);
     if (status == RESTRIDE_OK)
         status = summary_check_supported(&summary);
+    if (status == RESTRIDE_OK)
+        status = apply_chosen_outputs(options, *graph);
     arena_free(&summary.arena);
     if (status != RESTRIDE_OK) {
         graph_free(*graph);

@@ -10,6 +10,10 @@ struct import_options {
     size_t shape_count;
     const restride_custom_op *const *custom_ops;
     size_t custom_op_count;
+    const restride_input_shape *whole_shapes; /* as `shapes`, but a dim of -1 becomes unknown; all have names */
+    size_t whole_shape_count;
+    const char *const *outputs;
+    size_t output_count;
 };
 
 /* The format follows from the path's ending: ".rir" is the IR's text form, and anything else ONNX. A failure names the

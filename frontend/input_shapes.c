@@ -10,7 +10,7 @@ static bool is_meant_for(const restride_input_shape *given, const char *name, si
     return given->name ? strcmp(given->name, name) == 0 : input_count == 1;
 }
 
-static restride_status replace_dims(const restride_shape *given, restride_shape *shape)
+static restride_status replace_dims(const restride_shape *given, bool is_whole, restride_shape *shape)
 {
     if (given->rank < 0 || given->rank > RESTRIDE_MAX_RANK)
         return INVALID_ARGUMENT("its rank is %d, but must be from 0 to %d", given->rank, RESTRIDE_MAX_RANK);
@@ -22,7 +22,7 @@ static restride_status replace_dims(const restride_shape *given, restride_shape 
             return INVALID_ARGUMENT("dim %d is %" PRId64 ", but must be a size or -1", axis, dim);
         if (dim >= 0)
             shape->dims[axis] = dim;
-        else if (shape->rank < 0)
+        else if (shape->rank < 0 || is_whole)
             shape->dims[axis] = DIM_UNKNOWN;
     }
     shape->rank = given->rank;
@@ -34,7 +34,10 @@ restride_status apply_input_shape(const struct import_options *options, const ch
 {
     for (size_t i = 0; options && i < options->shape_count; i++)
         if (is_meant_for(&options->shapes[i], name, input_count))
-            TRY_IN(replace_dims(&options->shapes[i].shape, shape), "the shape given for \"%s\"", name);
+            TRY_IN(replace_dims(&options->shapes[i].shape, false, shape), "the shape given for \"%s\"", name);
+    for (size_t i = 0; options && i < options->whole_shape_count; i++)
+        if (is_meant_for(&options->whole_shapes[i], name, input_count))
+            TRY_IN(replace_dims(&options->whole_shapes[i].shape, true, shape), "the shape given for \"%s\"", name);
     return RESTRIDE_OK;
 }
 

@@ -71,6 +71,14 @@ int dim_input_symbol_index(const struct dim_table *table, int64_t dim);
 /* NULL unless the dim is just a symbol that was given a name. */
 const char *dim_name(const struct dim_table *table, int64_t dim);
 
+/* The outermost operation of a dim that is no integer, and unless that is DIM_SYMBOL its operands. */
+struct dim_parts {
+    enum { DIM_SYMBOL, DIM_SUM, DIM_PRODUCT, DIM_QUOTIENT, DIM_LEAST, DIM_MOST, DIM_BROADCAST } form;
+    int64_t a, b;
+};
+
+struct dim_parts dim_take_apart(struct dim_table *table, int64_t dim);
+
 /* The value for the given sizes of the input symbols, or DIM_UNKNOWN. */
 int64_t dim_evaluate(const struct dim_table *table, int64_t dim, const int64_t *symbol_values);
 

@@ -93,12 +93,23 @@ restride_status graph_add_constant(struct graph *graph, const char *name, restri
     return RESTRIDE_OK;
 }
 
+restride_status graph_note_file(struct graph *graph, const char *path)
+{
+    if (graph->files.count && strcmp(graph->files.items[graph->files.count - 1], path) == 0)
+        return RESTRIDE_OK;
+    const char *copy = arena_string(&graph->arena, path);
+    TRY_ALLOC(copy);
+    TRY_PUSH(graph->files, &graph->arena, copy);
+    return RESTRIDE_OK;
+}
+
 restride_status graph_add_stored_constant(struct graph *graph, const char *name, restride_type type,
                                           const restride_shape *shape, struct byte_source *source, uint64_t offset,
                                           struct value **value)
 {
     size_t bytes;
     TRY(add_empty_constant(graph, name, type, shape, value, &bytes));
+    TRY(graph_note_file(graph, source_name(source)));
     TRY_IN(constant_in_source((*value)->constant, source, offset, bytes), "constant \"%s\"", name);
     (*value)->tensor.data = (*value)->constant->data;
     return RESTRIDE_OK;

@@ -59,6 +59,7 @@ struct graph {
     LIST(struct value *) values; /* all that were ever made, in use or not */
     LIST(struct value *) inputs;
     LIST(struct graph_output) outputs;
+    LIST(const char *) files; /* the paths that it was read from; one may be there several times */
     struct node *first, *last;
     size_t node_count, node_id_limit;
 };
@@ -85,6 +86,8 @@ restride_status graph_add_constant(struct graph *graph, const char *name, restri
 restride_status graph_add_stored_constant(struct graph *graph, const char *name, restride_type type,
                                           const restride_shape *shape, struct byte_source *source, uint64_t offset,
                                           struct value **value);
+
+restride_status graph_note_file(struct graph *graph, const char *path);
 
 /* A constant int64 vector, and a constant scalar of any type. */
 restride_status graph_add_ints(struct graph *graph, const int64_t *ints, size_t count, struct value **value);

@@ -32,6 +32,21 @@ static const struct pass model_passes[] = {
     {"share-concat-prefixes", share_concat_prefixes},
 };
 
+/* These leave a graph of standard operators, in the forms that other engines recognise and fuse for themselves. */
+static const struct pass conversion_passes[] = {
+    {"remove-dead-nodes", remove_dead_nodes},
+    {"unfuse-epilogues", unfuse_epilogues},
+    {"expand-dims", expand_dims},
+    {"fold-weight-transposes", fold_weight_transposes},
+    {"fold-constants", fold_constants},
+    {"simplify", simplify_keeping_gathers},
+    {"merge-duplicates", merge_duplicates},
+    {"recognise-layer-norm", recognise_layer_norm},
+    {"recognise-activations", recognise_activations},
+    {"fold-pads", fold_pads},
+    {"fold-batch-norm", fold_batch_norm},
+};
+
 const char *model_pass_name(size_t index)
 {
     return index < COUNT_OF(model_passes) ? model_passes[index].name : NULL;
@@ -78,4 +93,11 @@ restride_status run_model_pass(struct graph *graph, const char *name)
     size_t index;
     TRY(find_pass(name, &index));
     return run_pass(graph, &model_passes[index]);
+}
+
+restride_status run_conversion_passes(struct graph *graph)
+{
+    for (size_t i = 0; i < COUNT_OF(conversion_passes); i++)
+        TRY(run_pass(graph, &conversion_passes[i]));
+    return RESTRIDE_OK;
 }

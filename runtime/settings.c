@@ -44,7 +44,8 @@ static restride_status check_options(const restride_options *options)
     if (!layout_name(options->layout) || (unsigned)options->split > RESTRIDE_SPLIT_COPY)
         return INVALID_ARGUMENT("the options have an unknown layout or Split mode");
     if ((options->shape_count && !options->shapes) || (options->override_count && !options->overrides) ||
-        (options->custom_op_count && !options->custom_ops) || (options->extension_count && !options->extensions))
+        (options->custom_op_count && !options->custom_ops) || (options->extension_count && !options->extensions) ||
+        (options->output_count && !options->outputs))
         return INVALID_ARGUMENT("a list in the options has a count but no items");
     for (size_t i = 0; i < options->override_count; i++)
         if (!options->overrides[i].node || !layout_name(options->overrides[i].layout))
@@ -69,7 +70,9 @@ restride_status settings_load(const restride_options *options, struct settings *
     settings->import = (struct import_options){.shapes = options->shapes,
                                                .shape_count = options->shape_count,
                                                .custom_ops = settings->custom_ops.items,
-                                               .custom_op_count = settings->custom_ops.count};
+                                               .custom_op_count = settings->custom_ops.count,
+                                               .outputs = options->outputs,
+                                               .output_count = options->output_count};
     return RESTRIDE_OK;
 }
 

@@ -92,6 +92,8 @@ typedef struct restride_options {
     size_t custom_op_count;
     const char *const *extensions; /* paths of shared libraries that define restride_extension_ops */
     size_t extension_count;
+    const char *const *outputs; /* names of any tensors, which take the place of the model's outputs */
+    size_t output_count;
 } restride_options;
 
 /* clang-format off */
@@ -139,6 +141,48 @@ RESTRIDE_API const char *restride_pass_name(size_t index);
 /* The graph in the IR's text form as it is after a pass. The passes that plan need every input's dims. */
 RESTRIDE_API restride_status restride_dump_after(const char *path, const restride_options *options, const char *pass,
                                                  char **text);
+
+/* Converting */
+
+typedef enum restride_compression {
+    RESTRIDE_COMPRESSION_DEFAULT = 0, /* float16 for OpenVINO IR, and none for ONNX */
+    RESTRIDE_COMPRESSION_NONE = 1,
+    RESTRIDE_COMPRESSION_FLOAT16 = 2,
+} restride_compression;
+
+typedef struct restride_convert_input {
+    const char *name;     /* NULL for the model's input at this position */
+    restride_shape shape; /* a dim of -1 becomes unknown; a rank of -1 keeps the model's shape */
+    /* The bounds of the unknown dims, which only OpenVINO IR records. A `most` of 0 is no bound. */
+    int64_t least[RESTRIDE_MAX_RANK], most[RESTRIDE_MAX_RANK];
+} restride_convert_input;
+
+/* Start from RESTRIDE_CONVERT_OPTIONS_INIT. */
+typedef struct restride_convert_options {
+    size_t struct_size;
+    const char *output_path; /* ends in ".xml" for OpenVINO IR, or in ".onnx" */
+    restride_compression compression;
+    const restride_convert_input *inputs; /* these come first in the result, in this order */
+    size_t input_count;
+    bool overwrite_input;                /* without it, writing over one of the model's own files is an error */
+    bool (*is_cancelled)(void *context); /* if not NULL, it is asked often while the files are written */
+    void *context;
+} restride_convert_options;
+
+/* clang-format off */
+#define RESTRIDE_CONVERT_OPTIONS_INIT {.struct_size = sizeof(restride_convert_options)}
+/* clang-format on */
+
+typedef struct restride_convert_result {
+    size_t compressed_constants;
+    bool has_weights_file; /* the IR's ".bin", or for ONNX past 2 GiB the output's path with ".data" appended */
+} restride_convert_result;
+
+/* Writes a model as OpenVINO IR or as ONNX. Of `options` it uses the shapes, the outputs and the custom operators. A
+ * failure leaves earlier files as they were. `options` and `result` may be NULL. */
+RESTRIDE_API restride_status restride_convert(const char *path, const restride_options *options,
+                                              const restride_convert_options *convert_options,
+                                              restride_convert_result *result);
 
 /* Requests */
 

@@ -1,5 +1,6 @@
 #include "ir/base/file.h"
 
+#include "ir/base/element.h"
 #include "ir/base/memory.h"
 #include "ir/base/text.h"
 
@@ -15,6 +16,8 @@ struct byte_source {
     atomic_size_t references;
     int descriptor; /* -1 for memory */
     const char *memory;
+    struct byte_source *narrow; /* of a widening source */
+    uint64_t narrow_offset;
     uint64_t size;
     char name[];
 };
@@ -65,6 +68,14 @@ restride_status source_open(const char *path, struct byte_source **source)
     return status;
 }
 
+restride_status source_widening(struct byte_source *narrow, uint64_t offset, size_t count, struct byte_source **source)
+{
+    TRY(source_from_memory(narrow->name, NULL, count * sizeof(float), source));
+    (*source)->narrow = source_retain(narrow);
+    (*source)->narrow_offset = offset;
+    return RESTRIDE_OK;
+}
+
 struct byte_source *source_retain(struct byte_source *source)
 {
     atomic_fetch_add(&source->references, 1);
@@ -77,6 +88,7 @@ void source_release(struct byte_source *source)
         return;
     if (source->descriptor >= 0)
         (void)close(source->descriptor);
+    source_release(source->narrow);
     memory_free(source);
 }
 
@@ -95,10 +107,28 @@ static restride_status cut_short(const struct byte_source *source)
     return FAIL(RESTRIDE_IO_ERROR, "%s: the file ends too early", source->name);
 }
 
+static restride_status read_widened(const struct byte_source *source, uint64_t offset, size_t bytes, char *to)
+{
+    if (offset % sizeof(float) || bytes % sizeof(float))
+        return INTERNAL_ERROR("%s: a read of widened elements starts or ends inside one", source->name);
+    /* Widening from the front overwrites only those halves, at the back, that are done. */
+    const char *halves = to + bytes / 2;
+    TRY(source_read(source->narrow, source->narrow_offset + offset / 2, bytes / 2, to + bytes / 2));
+    for (size_t i = 0; i < bytes / sizeof(float); i++) {
+        uint16_t half;
+        memcpy(&half, halves + i * sizeof half, sizeof half);
+        const float wide = float16_to_float(half);
+        memcpy(to + i * sizeof wide, &wide, sizeof wide);
+    }
+    return RESTRIDE_OK;
+}
+
 restride_status source_read(const struct byte_source *source, uint64_t offset, size_t bytes, void *to)
 {
     if (offset > source->size || bytes > source->size - offset)
         return cut_short(source);
+    if (source->narrow)
+        return read_widened(source, offset, bytes, to);
     if (source->descriptor < 0) {
         if (bytes)
             memcpy(to, source->memory + offset, bytes);
@@ -192,6 +222,63 @@ restride_status file_writer_commit(struct file_writer *writer)
     memory_free(writer->temporary);
     writer->temporary = NULL;
     return RESTRIDE_OK;
+}
+
+static restride_status prepare_commit(struct file_writer *writer, char **aside)
+{
+    /* Earlier contents are given up only for ones that would survive a crash. */
+    if (writer->temporary && access(writer->path, F_OK) == 0) {
+        if (writer->descriptor >= 0 && fdatasync(writer->descriptor) != 0 && errno != EINVAL)
+            return system_error(writer->path, "write it");
+        struct text name = {0};
+        text_format(&name, "%s.old", writer->temporary);
+        TRY(text_finish(&name, aside));
+    }
+    return file_writer_finish(writer);
+}
+
+/* The old second file goes first and the new one comes last, so that even a process that is killed in between leaves
+ * no file beside a partner that it does not belong to. Freeing the old contents, which is slow, comes after. */
+static restride_status swap_pair(struct file_writer *const *writers, char *const *asides)
+{
+    bool is_aside[2] = {false, false};
+    bool is_new[2] = {false, false};
+    restride_status status = RESTRIDE_OK;
+    for (int i = 1; i >= 0 && status == RESTRIDE_OK; i--)
+        if (asides[i] && !(is_aside[i] = rename(writers[i]->path, asides[i]) == 0))
+            status = system_error(writers[i]->path, "replace it");
+    for (int i = 0; i < 2 && status == RESTRIDE_OK; i++) {
+        const bool is_renamed = writers[i]->temporary != NULL;
+        status = file_writer_commit(writers[i]);
+        is_new[i] = is_renamed && status == RESTRIDE_OK;
+    }
+    for (int i = 0; i < 2; i++) {
+        if (is_aside[i])
+            (void)(status == RESTRIDE_OK ? unlink(asides[i]) : rename(asides[i], writers[i]->path));
+        else if (is_new[i] && status != RESTRIDE_OK)
+            (void)unlink(writers[i]->path);
+    }
+    return status;
+}
+
+restride_status file_writers_commit(struct file_writer *const *writers, size_t count)
+{
+    char *asides[2] = {NULL, NULL};
+    restride_status status = prepare_commit(writers[0], &asides[0]);
+    if (status == RESTRIDE_OK && count > 1)
+        status = prepare_commit(writers[1], &asides[1]);
+    if (status == RESTRIDE_OK)
+        status = count > 1 ? swap_pair(writers, asides) : file_writer_commit(writers[0]);
+    memory_free(asides[0]);
+    memory_free(asides[1]);
+    return status;
+}
+
+bool paths_are_same_file(const char *path, const char *other_path)
+{
+    struct stat facts[2];
+    return stat(path, &facts[0]) == 0 && stat(other_path, &facts[1]) == 0 && facts[0].st_dev == facts[1].st_dev &&
+           facts[0].st_ino == facts[1].st_ino;
 }
 
 void file_writer_free(struct file_writer *writer)

@@ -12,6 +12,9 @@ restride_status source_open(const char *path, struct byte_source **source);
 /* The bytes must outlive the source. `name` stands for them in messages. */
 restride_status source_from_memory(const char *name, const void *bytes, size_t size, struct byte_source **source);
 
+/* Reads as float32 the `count` float16 elements that `narrow` has from `offset` on. Reads take whole elements. */
+restride_status source_widening(struct byte_source *narrow, uint64_t offset, size_t count, struct byte_source **source);
+
 /* A source starts with one reference and closes with the last release. NULL may be released. */
 struct byte_source *source_retain(struct byte_source *source);
 void source_release(struct byte_source *source);
@@ -34,6 +37,11 @@ restride_status file_writer_write(struct file_writer *writer, const void *bytes,
 /* Flushes and closes, so that of several files none need be committed until all are written. Optional. */
 restride_status file_writer_finish(struct file_writer *writer);
 restride_status file_writer_commit(struct file_writer *writer);
+
+/* Commits one file, or two of which the second refers to the first: both or neither. */
+restride_status file_writers_commit(struct file_writer *const *writers, size_t count);
+
+bool paths_are_same_file(const char *path, const char *other_path);
 
 /* Removes what was not committed. NULL may be freed. */
 void file_writer_free(struct file_writer *writer);

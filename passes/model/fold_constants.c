@@ -139,6 +139,27 @@ static restride_status fold_known_elements(struct rewriter *rewriter, struct val
     return replace_value(rewriter, value, constant);
 }
 
+static bool widens_stored_constant(const struct node *node)
+{
+    return node->op == OP_CAST && node->inputs[0]->constant->source &&
+           node->inputs[0]->tensor.type == RESTRIDE_FLOAT16 && is_float32(node->outputs[0]);
+}
+
+/* Compressed weights stay in their file, and are widened whenever they are read. */
+static restride_status fold_widening(struct rewriter *rewriter, struct node *cast)
+{
+    const struct constant *narrow = cast->inputs[0]->constant;
+    struct value *output = cast->outputs[0];
+    struct byte_source *source;
+    struct value *wide;
+    TRY(source_widening(narrow->source, narrow->offset, narrow->bytes / sizeof(uint16_t), &source));
+    const restride_status status =
+        graph_add_stored_constant(rewriter->graph, output->name, RESTRIDE_FLOAT32, shape_of(output), source, 0, &wide);
+    source_release(source);
+    TRY(status);
+    return replace_value(rewriter, output, wide);
+}
+
 static restride_status fold_if_constant(struct rewriter *rewriter, struct node *node)
 {
     TRY(node_infer(rewriter->graph, node));
@@ -147,6 +168,8 @@ static restride_status fold_if_constant(struct rewriter *rewriter, struct node *
         return fold_known_elements(rewriter, output);
     if (!has_affordable_outputs(node))
         return RESTRIDE_OK;
+    if (widens_stored_constant(node))
+        return fold_widening(rewriter, node);
     const bool keeps_the_bytes = op_has(node->op, TRAIT_RESHAPES) || node->op == OP_IDENTITY ||
                                  (node->op == OP_CAST && output->tensor.type == node->inputs[0]->tensor.type);
     if (!keeps_the_bytes)

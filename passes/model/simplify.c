@@ -173,3 +173,14 @@ restride_status simplify(struct rewriter *rewriter)
 {
     return rewrite_each_node(rewriter, simplify_node);
 }
+
+static restride_status simplify_unless_gather(struct rewriter *rewriter, struct node *node)
+{
+    return node->op == OP_GATHER ? RESTRIDE_OK : simplify_node(rewriter, node);
+}
+
+/* Other engines have no views, so for them a Slice and a Squeeze are no better. */
+restride_status simplify_keeping_gathers(struct rewriter *rewriter)
+{
+    return rewrite_each_node(rewriter, simplify_unless_gather);
+}

@@ -21,12 +21,14 @@ struct command {
 
     const struct option *options; /* its own, or NULL */
     size_t settings_size;
-    bool compiles;     /* takes --threads, --layout and the like */
-    bool takes_inputs; /* takes -i */
+    void (*free_settings)(void *settings); /* optional: frees what the options allocated */
+    bool compiles;                         /* takes --threads, --layout and the like */
+    bool takes_inputs;                     /* takes -i */
 
     enum exit_status (*run)(const struct invocation *invocation);
 };
 
-extern const struct command run_command, bench_command, dump_command, explain_command, info_command, test_command;
+extern const struct command run_command, bench_command, dump_command, explain_command, convert_command, info_command,
+    test_command;
 
 #endif

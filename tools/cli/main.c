@@ -5,9 +5,10 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static const struct command *const commands[] = {
-    &run_command, &bench_command, &dump_command, &explain_command, &info_command, &test_command,
+    &run_command, &bench_command, &dump_command, &explain_command, &convert_command, &info_command, &test_command,
 };
 
 static const struct option input_options[] = {
@@ -85,8 +86,19 @@ static enum exit_status invoke(const struct command *command, char **arguments)
     compile_settings_free(&compile);
     free(invocation.operands.items);
     free(invocation.input_files.items);
+    if (command->free_settings)
+        command->free_settings(settings);
     free(settings);
     return status;
+}
+
+/* As OpenVINO's ovc is called: without a command, and with the model first or after some options. */
+static bool is_bare_conversion(char **arguments)
+{
+    for (char **argument = arguments; *argument; argument++)
+        if (ends_with(*argument, ".onnx") || ends_with(*argument, ".xml") || ends_with(*argument, ".rir"))
+            return argument == arguments || arguments[0][0] == '-';
+    return strpbrk(arguments[0], "./") && access(arguments[0], F_OK) == 0;
 }
 
 static enum exit_status dispatch(char **arguments)
@@ -113,6 +125,8 @@ static enum exit_status dispatch(char **arguments)
         print_help(commands[i]);
         return EXIT_OK;
     }
+    if (is_bare_conversion(arguments))
+        return invoke(&convert_command, arguments);
     complain("unknown command \"%s\"; restride --help lists the commands", name);
     return EXIT_BAD_INPUT;
 }

@@ -64,6 +64,12 @@ static const struct option *find_option(const char *argument, const struct optio
     return NULL;
 }
 
+/* An optional value is a plain word, so that neither an option nor a file is taken for it. */
+static bool lacks_optional_value(const struct option *option, const char *next)
+{
+    return ends_with(option->value, "]") && option->value[0] == '[' && (!next || next[0] == '-' || strpbrk(next, "./"));
+}
+
 bool parse_arguments(char **arguments, const struct option_group *groups, size_t group_count,
                      struct string_list *operands)
 {
@@ -84,7 +90,7 @@ bool parse_arguments(char **arguments, const struct option_group *groups, size_t
             return complain("unknown option %s; --help lists the options", argument);
         const char *equals = strchr(argument, '=');
         const char *text = equals ? equals + 1 : NULL;
-        if (option->value && !text) {
+        if (option->value && !text && !lacks_optional_value(option, *arguments)) {
             if (!*arguments)
                 return complain("%s needs a value: %s %s", argument, argument, option->value);
             text = *arguments++;

@@ -11,7 +11,7 @@ typedef const char *option_parser(const char *text, void *field);
 struct option {
     const char *name;  /* "--threads" */
     const char *alias; /* "-o", or NULL */
-    const char *value; /* "N"; NULL for a switch */
+    const char *value; /* "N"; NULL for a switch; in brackets, as "[N]", if it may be left out */
     option_parser *parse;
     size_t offset;
     const char *help;

@@ -8,7 +8,7 @@ enum { MIN_PROFILED_RUNS = 3 };
 
 restride_status runner_open(struct runner *runner, const char *path, const restride_options *options)
 {
-    *runner = (struct runner){0};
+    *runner = (struct runner){.sizing_option = "--shape"};
     const restride_status status = restride_model_load(path, options, &runner->model);
     if (status != RESTRIDE_OK) {
         runner->model = NULL;
@@ -60,13 +60,14 @@ static bool generate_input(struct runner *runner, size_t index, enum input_notic
     bool guessed = false;
     for (int axis = 0; axis < tensor->shape.rank; axis++) {
         if (tensor->shape.dims[axis] < 0) {
-            tensor->shape.dims[axis] = 1;
-            guessed = true;
+            const int64_t least = index < runner->bounded_input_count ? runner->bounded_inputs[index].least[axis] : 0;
+            tensor->shape.dims[axis] = least ? least : 1;
+            guessed |= !least;
         }
     }
     if (guessed && notice != NOTICE_NOTHING)
-        complain("input \"%s\" has unknown dims, which are taken as 1: %s (--shape sets them)", info->name,
-                 shape_string(&tensor->shape).chars);
+        complain("input \"%s\" has unknown dims, which are taken as 1: %s (%s sets them)", info->name,
+                 shape_string(&tensor->shape).chars, runner->sizing_option);
     if (!succeeded(restride_tensor_allocate(tensor)))
         return false;
     fill_randomly(tensor, index);

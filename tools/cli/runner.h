@@ -7,8 +7,12 @@
 struct runner {
     restride_model *model;
     restride_request *request;
-    restride_tensor *inputs;  /* one for each of the model's */
-    restride_tensor *outputs; /* likewise; with data only once they are bound */
+    restride_tensor *inputs;   /* one for each of the model's */
+    restride_tensor *outputs;  /* likewise; with data only once they are bound */
+    const char *sizing_option; /* what a notice of guessed dims points to */
+    /* Optional: for the first inputs, the least sizes that random data may have. */
+    const restride_convert_input *bounded_inputs;
+    size_t bounded_input_count;
 };
 
 /* A zeroed runner, and one that failed to open, may be closed. The cause of a failure is the library's last error. */

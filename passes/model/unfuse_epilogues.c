@@ -1,0 +1,64 @@
+/* Gives the residual and the activation of a Conv or a MatMul nodes of their own, as other formats have them. */
+#include "ir/base/activation.h"
+#include "passes/model/match.h"
+#include "passes/model/passes.h"
+
+static restride_status apply_activation(struct rewriter *rewriter, struct node *place, struct activation activation,
+                                        struct value **value)
+{
+    static const struct {
+        enum op op;
+        size_t parameter_count;
+    } forms[] = {
+        [ACTIVATION_RELU] = {OP_RELU},
+        [ACTIVATION_CLIP] = {OP_CLIP},
+        [ACTIVATION_LEAKY_RELU] = {OP_LEAKY_RELU, 1},
+        [ACTIVATION_SIGMOID] = {OP_SIGMOID},
+        [ACTIVATION_TANH] = {OP_TANH},
+        [ACTIVATION_HARD_SIGMOID] = {OP_HARD_SIGMOID, 2},
+        [ACTIVATION_HARD_SWISH] = {OP_HARD_SWISH},
+        [ACTIVATION_SWISH] = {OP_SWISH, 1},
+        [ACTIVATION_GELU] = {OP_GELU},
+        [ACTIVATION_GELU_TANH] = {OP_GELU, 1},
+    };
+    restride_attr parameters[] = {FLOAT_ATTR("alpha", activation.alpha), FLOAT_ATTR("beta", activation.beta)};
+    struct value *inputs[3] = {*value};
+    if (activation.kind == ACTIVATION_GELU_TANH)
+        parameters[0] = (restride_attr)TEXT_ATTR("approximate", "tanh");
+    if (activation.kind == ACTIVATION_CLIP) {
+        TRY(graph_add_scalar(rewriter->graph, (*value)->tensor.type, activation.alpha, &inputs[1]));
+        TRY(graph_add_scalar(rewriter->graph, (*value)->tensor.type, activation.beta, &inputs[2]));
+    }
+    const struct node_spec spec = {.op = forms[activation.kind].op,
+                                   .inputs = inputs,
+                                   .input_count = inputs[1] ? 3 : 1,
+                                   .attrs = parameters,
+                                   .attr_count = forms[activation.kind].parameter_count};
+    return insert_op(rewriter, place, spec, value);
+}
+
+static restride_status unfuse(struct rewriter *rewriter, struct node *node)
+{
+    if (!op_has(node->op, TRAIT_HAS_EPILOGUE) || !(has_residual(node) || has_activation(node)))
+        return RESTRIDE_OK;
+    const struct node_spec bare = {.op = node->op,
+                                   SPEC_INPUTS(node->inputs[0], node->inputs[1], node_input(node, 2)),
+                                   .attrs = node->attrs.items,
+                                   .attr_count = node->attrs.count};
+    const restride_attr cleared[] = {TEXT_ATTR("activation", "none"), FLOAT_ATTR("activation_alpha", 0),
+                                     FLOAT_ATTR("activation_beta", 0)};
+    struct value *result;
+    TRY(insert_op(rewriter, node, bare, &result));
+    for (size_t i = 0; i < COUNT_OF(cleared); i++)
+        TRY(node_set_attr(rewriter->graph, result->producer, &cleared[i]));
+    if (has_residual(node))
+        TRY(insert_op(rewriter, node, (struct node_spec){.op = OP_ADD, SPEC_INPUTS(result, node->inputs[3])}, &result));
+    if (has_activation(node))
+        TRY(apply_activation(rewriter, node, activation_from_attrs(node->attrs), &result));
+    return replace_value(rewriter, node->outputs[0], result);
+}
+
+restride_status unfuse_epilogues(struct rewriter *rewriter)
+{
+    return rewrite_each_node(rewriter, unfuse);
+}

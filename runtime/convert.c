@@ -1,0 +1,140 @@
+#include "ir/base/memory.h"
+#include "passes/pipeline.h"
+#include "runtime/settings.h"
+#include "serialize/onnx/writer.h"
+#include "serialize/openvino/names.h"
+#include "serialize/openvino/writer.h"
+#include "serialize/paths.h"
+
+struct conversion {
+    const char *path;
+    restride_convert_options options;
+    struct settings settings;
+    struct graph *graph;
+    const char **input_names; /* of the options' inputs */
+    struct input_bounds *bounds;
+};
+
+static restride_status read_options(const restride_convert_options *given, restride_convert_options *options)
+{
+    if (given->struct_size < sizeof given->struct_size)
+        return INVALID_ARGUMENT("the options have no struct_size; start from RESTRIDE_CONVERT_OPTIONS_INIT");
+    memcpy(options, given, given->struct_size < sizeof *options ? given->struct_size : sizeof *options);
+    if (!options->output_path ||
+        !(path_ends_with(options->output_path, ".xml") || path_ends_with(options->output_path, ".onnx")))
+        return INVALID_ARGUMENT("the output's path must end in .xml or .onnx");
+    if ((unsigned)options->compression > RESTRIDE_COMPRESSION_FLOAT16 || (options->input_count && !options->inputs))
+        return INVALID_ARGUMENT("the options have an unknown compression, or a count of inputs but no items");
+    return RESTRIDE_OK;
+}
+
+/* An input without a name is meant by its place, and only reading the model tells what that one is called. */
+static restride_status name_inputs(struct conversion *conversion)
+{
+    struct arena *arena = &conversion->settings.arena;
+    TRY_NEW(conversion->input_names, arena, conversion->options.input_count);
+    for (size_t i = 0; i < conversion->options.input_count; i++) {
+        conversion->input_names[i] = conversion->options.inputs[i].name;
+        if (conversion->input_names[i])
+            continue;
+        if (!conversion->graph)
+            TRY(frontend_import(conversion->path, &conversion->settings.import, &conversion->graph));
+        if (i >= conversion->graph->inputs.count)
+            return INVALID_ARGUMENT("%s: %zu inputs are given, but the model has %zu", conversion->path,
+                                    conversion->options.input_count, conversion->graph->inputs.count);
+        TRY_ALLOC(conversion->input_names[i] = arena_string(arena, conversion->graph->inputs.items[i]->name));
+    }
+    graph_free(conversion->graph);
+    conversion->graph = NULL;
+    return RESTRIDE_OK;
+}
+
+static restride_status import(struct conversion *conversion)
+{
+    TRY(name_inputs(conversion));
+    restride_input_shape *shapes;
+    struct import_options options = conversion->settings.import;
+    TRY_NEW(shapes, &conversion->settings.arena, conversion->options.input_count);
+    for (size_t i = 0; i < conversion->options.input_count; i++)
+        if (conversion->options.inputs[i].shape.rank >= 0)
+            shapes[options.whole_shape_count++] =
+                (restride_input_shape){conversion->input_names[i], conversion->options.inputs[i].shape};
+    options.whole_shapes = shapes;
+    TRY(frontend_import(conversion->path, &options, &conversion->graph));
+    TRY(graph_note_file(conversion->graph, conversion->path));
+    if (!path_ends_with(conversion->path, ".xml"))
+        return RESTRIDE_OK;
+    const char *weights_path = openvino_weights_path(&conversion->settings.arena, conversion->path);
+    TRY_ALLOC(weights_path);
+    return graph_note_file(conversion->graph, weights_path);
+}
+
+/* The listed inputs come first, and the others keep their order. */
+static restride_status order_inputs(struct conversion *conversion)
+{
+    struct value **inputs = conversion->graph->inputs.items;
+    const size_t count = conversion->graph->inputs.count;
+    TRY_NEW(conversion->bounds, &conversion->settings.arena, count);
+    for (size_t i = 0; i < conversion->options.input_count; i++) {
+        const char *name = conversion->input_names[i];
+        size_t found = 0;
+        while (found < count && strcmp(inputs[found]->name, name) != 0)
+            found++;
+        if (found == count)
+            return INVALID_ARGUMENT("the model has no input called \"%s\"", name);
+        if (found < i)
+            return INVALID_ARGUMENT("input \"%s\" is given twice", name);
+        struct value *input = inputs[found];
+        memmove(inputs + i + 1, inputs + i, (found - i) * sizeof *inputs);
+        inputs[i] = input;
+        memcpy(conversion->bounds[i].least, conversion->options.inputs[i].least, sizeof conversion->bounds[i].least);
+        memcpy(conversion->bounds[i].most, conversion->options.inputs[i].most, sizeof conversion->bounds[i].most);
+    }
+    return RESTRIDE_OK;
+}
+
+static restride_status write_graph(struct conversion *conversion, restride_convert_result *result)
+{
+    const restride_convert_options *options = &conversion->options;
+    const bool writes_ir = path_ends_with(options->output_path, ".xml");
+    const struct export_options export_options = {
+        .path = options->output_path,
+        .version = restride_version(),
+        .compresses = options->compression == RESTRIDE_COMPRESSION_DEFAULT
+                          ? writes_ir
+                          : options->compression == RESTRIDE_COMPRESSION_FLOAT16,
+        .may_overwrite_input = options->overwrite_input,
+        .bounds = conversion->bounds,
+        .is_cancelled = options->is_cancelled,
+        .context = options->context,
+    };
+    TRY(order_inputs(conversion));
+    TRY(run_conversion_passes(conversion->graph));
+    struct export_result exported;
+    TRY((writes_ir ? openvino_write : onnx_write)(conversion->graph, &export_options, &exported));
+    if (result)
+        *result = (restride_convert_result){exported.compressed_count, exported.weights_path != NULL};
+    return RESTRIDE_OK;
+}
+
+static restride_status convert(struct conversion *conversion, const restride_options *options,
+                               restride_convert_result *result)
+{
+    TRY(settings_load(options, &conversion->settings));
+    TRY(import(conversion));
+    const restride_status status = write_graph(conversion, result);
+    return path_context(conversion->path, status);
+}
+
+restride_status restride_convert(const char *path, const restride_options *options,
+                                 const restride_convert_options *convert_options, restride_convert_result *result)
+{
+    if (!path || !convert_options)
+        return INVALID_ARGUMENT("restride_convert needs a path, and options with the output's path");
+    struct conversion conversion = {.path = path};
+    TRY(read_options(convert_options, &conversion.options));
+    const restride_status status = convert(&conversion, options, result);
+    graph_free(conversion.graph);
+    settings_free(&conversion.settings);
+    return status;
+}

@@ -1,0 +1,161 @@
+#include "serialize/blobs.h"
+
+#include "ir/base/element.h"
+#include "ir/base/memory.h"
+#include "ir/base/shape.h"
+#include "ir/base/sizes.h"
+#include "serialize/compress.h"
+
+#include <string.h>
+
+enum { BUFFER_BYTES = 256 << 10, HASHED_BYTES = 4096 };
+
+/* What decides a shape is exempt from compression, and so is all that it is computed from. */
+static void mark_what_decides_shapes(struct exporter *exporter)
+{
+    for (const struct node *node = exporter->graph->last; node; node = node->previous) {
+        bool feeds_a_shape = false;
+        for (size_t i = 0; i < node->output_count; i++)
+            feeds_a_shape |= node->outputs[i] && exporter->decides_shapes[node->outputs[i]->id];
+        if (op_has(node->op, TRAIT_READS_SHAPES_ONLY))
+            continue;
+        unsigned shape_inputs = op_def(node->op)->shape_inputs;
+        for (size_t i = 0; i < node->input_count; i++, shape_inputs >>= 1)
+            if (node->inputs[i] && (feeds_a_shape || shape_inputs & 1))
+                exporter->decides_shapes[node->inputs[i]->id] = true;
+    }
+}
+
+restride_status blobs_start(struct exporter *exporter)
+{
+    TRY_ALLOC(exporter->buffers = memory_aligned(2 * (size_t)BUFFER_BYTES));
+    TRY_NEW(exporter->decides_shapes, &exporter->arena, exporter->graph->values.count);
+    mark_what_decides_shapes(exporter);
+    return RESTRIDE_OK;
+}
+
+/* Reads as much from `offset` on as a buffer holds. */
+static restride_status read_piece(struct exporter *exporter, const struct constant *constant, size_t offset,
+                                  char *buffer, size_t *bytes)
+{
+    TRY(exporter_check_cancelled(exporter));
+    *bytes = (size_t)min_i64(BUFFER_BYTES, (int64_t)(constant->bytes - offset));
+    return *bytes ? constant_read(constant, offset, *bytes, buffer) : RESTRIDE_OK;
+}
+
+static restride_status compare(struct exporter *exporter, const struct constant *a, const struct constant *b,
+                               bool *are_equal)
+{
+    *are_equal = true;
+    for (size_t offset = 0, bytes; a != b && *are_equal && offset < a->bytes; offset += bytes) {
+        TRY(read_piece(exporter, a, offset, exporter->buffers, &bytes));
+        TRY(read_piece(exporter, b, offset, exporter->buffers + BUFFER_BYTES, &bytes));
+        *are_equal = memcmp(exporter->buffers, exporter->buffers + BUFFER_BYTES, bytes) == 0;
+    }
+    return RESTRIDE_OK;
+}
+
+static restride_status compress_if_suitable(struct exporter *exporter, struct blob *blob)
+{
+    struct float16_survey survey = {0};
+    for (size_t offset = 0, bytes; offset < blob->constant->bytes; offset += bytes) {
+        TRY(read_piece(exporter, blob->constant, offset, exporter->buffers, &bytes));
+        float16_survey_add(&survey, (const float *)exporter->buffers, bytes / sizeof(float));
+    }
+    if (!float16_suits(&survey))
+        return RESTRIDE_OK;
+    blob->is_compressed = true;
+    blob->type = RESTRIDE_FLOAT16;
+    blob->bytes /= 2;
+    exporter->compressed_count++;
+    return RESTRIDE_OK;
+}
+
+/* Only blobs whose keys are equal are compared in full. All fields have one size, so that there is no padding. */
+struct blob_key {
+    uint64_t hash, bytes, type, may_compress;
+    int64_t rank, dims[RESTRIDE_MAX_RANK];
+};
+
+static restride_status find_or_add(struct exporter *exporter, const struct blob *wanted, bool may_compress,
+                                   bool any_shape, struct blob **blob)
+{
+    const struct constant *constant = wanted->constant;
+    const size_t hashed = (size_t)min_i64(HASHED_BYTES, (int64_t)constant->bytes);
+    if (hashed)
+        TRY(constant_read(constant, 0, hashed, exporter->buffers));
+    struct blob_key key = {hash_bytes(exporter->buffers, hashed), constant->bytes, wanted->type, may_compress,
+                           any_shape ? -1 : wanted->shape.rank};
+    for (int axis = 0; axis < key.rank; axis++)
+        key.dims[axis] = wanted->shape.dims[axis];
+    bool is_twin = false;
+    *blob = map_get_bytes(&exporter->blobs_by_start, &key, sizeof key);
+    if (*blob)
+        TRY(compare(exporter, (*blob)->constant, constant, &is_twin));
+    if (is_twin)
+        return RESTRIDE_OK;
+
+    const struct blob_key *kept_key = arena_copy(&exporter->arena, &key, 1, sizeof key);
+    TRY_ALLOC(kept_key);
+    TRY_ALLOC(*blob = arena_copy(&exporter->arena, wanted, 1, sizeof *wanted));
+    (*blob)->bytes = constant->bytes;
+    TRY_PUSH(exporter->blobs, &exporter->arena, *blob);
+    TRY(map_put_bytes(&exporter->blobs_by_start, &exporter->arena, kept_key, sizeof key, *blob));
+    return may_compress ? compress_if_suitable(exporter, *blob) : RESTRIDE_OK;
+}
+
+struct blob *blob_of_value(struct exporter *exporter, const struct value *value, bool any_shape)
+{
+    const struct blob wanted = {value->constant, value->tensor.type, value->tensor.shape};
+    const bool may_compress = exporter->options->compresses && wanted.type == RESTRIDE_FLOAT32 &&
+                              !exporter->decides_shapes[value->id] && !value->output_count;
+    struct blob *blob = NULL;
+    if (exporter->status == RESTRIDE_OK)
+        exporter_check(exporter, find_or_add(exporter, &wanted, may_compress, any_shape, &blob));
+    return exporter->status == RESTRIDE_OK ? blob : NULL;
+}
+
+struct blob *blob_of_data(struct exporter *exporter, restride_type type, const restride_shape *shape, const void *data)
+{
+    const size_t bytes = (size_t)shape_count(shape) * type_bytes(type);
+    struct constant *constant = exporter_array(exporter, 1, sizeof *constant + bytes);
+    if (exporter->status != RESTRIDE_OK)
+        return NULL;
+    *constant = (struct constant){.bytes = bytes, .data = constant + 1};
+    if (bytes)
+        memcpy(constant->data, data, bytes);
+    struct blob *blob = NULL;
+    exporter_check(exporter, find_or_add(exporter, &(struct blob){constant, type, *shape}, false, false, &blob));
+    return exporter->status == RESTRIDE_OK ? blob : NULL;
+}
+
+void blob_place(struct blob *blob, uint64_t *end)
+{
+    const size_t alignment = blob->bytes >= HASHED_BYTES ? CACHE_LINE_BYTES : type_bytes(blob->type);
+    blob->offset = (uint64_t)round_up((int64_t)*end, (int64_t)alignment);
+    *end = blob->offset + blob->bytes;
+}
+
+restride_status blob_write(struct exporter *exporter, const struct blob *blob, struct file_writer *file)
+{
+    char *narrow = exporter->buffers + BUFFER_BYTES;
+    for (size_t offset = 0, bytes; offset < blob->constant->bytes; offset += bytes) {
+        TRY(read_piece(exporter, blob->constant, offset, exporter->buffers, &bytes));
+        if (!blob->is_compressed) {
+            TRY(file_writer_write(file, exporter->buffers, bytes));
+            continue;
+        }
+        float16_compress((uint16_t *)narrow, (const float *)exporter->buffers, bytes / sizeof(float));
+        TRY(file_writer_write(file, narrow, bytes / 2));
+    }
+    return RESTRIDE_OK;
+}
+
+restride_status blob_write_placed(struct exporter *exporter, const struct blob *blob, struct file_writer *file,
+                                  uint64_t *end)
+{
+    static const char zeros[CACHE_LINE_BYTES];
+    TRY(file_writer_write(file, zeros, blob->offset - *end));
+    *end = blob->offset + blob->bytes;
+    return blob_write(exporter, blob, file);
+}

@@ -1,0 +1,117 @@
+#include "serialize/onnx/draft.h"
+
+#include <string.h>
+
+static restride_status copy_attribute(struct arena *arena, const restride_attr *attr, Onnx__Attribute **copy)
+{
+    static const Onnx__Attribute__Kind kinds[] = {
+        [RESTRIDE_ATTR_INT] = ONNX__ATTRIBUTE__KIND__INT,       [RESTRIDE_ATTR_FLOAT] = ONNX__ATTRIBUTE__KIND__FLOAT,
+        [RESTRIDE_ATTR_TEXT] = ONNX__ATTRIBUTE__KIND__TEXT,     [RESTRIDE_ATTR_INTS] = ONNX__ATTRIBUTE__KIND__INTS,
+        [RESTRIDE_ATTR_FLOATS] = ONNX__ATTRIBUTE__KIND__FLOATS,
+    };
+    Onnx__Attribute proto = ONNX__ATTRIBUTE__INIT;
+    proto.name = (char *)attr->name;
+    proto.has_kind = true;
+    proto.kind = kinds[attr->kind];
+    proto.has_integer = attr->kind == RESTRIDE_ATTR_INT;
+    proto.integer = attr->integer;
+    proto.has_real = attr->kind == RESTRIDE_ATTR_FLOAT;
+    proto.real = attr->real;
+    proto.has_text = attr->kind == RESTRIDE_ATTR_TEXT;
+    if (proto.has_text)
+        proto.text = (ProtobufCBinaryData){strlen(attr->text), (uint8_t *)attr->text};
+    proto.n_ints = attr->kind == RESTRIDE_ATTR_INTS ? attr->count : 0;
+    proto.n_floats = attr->kind == RESTRIDE_ATTR_FLOATS ? attr->count : 0;
+    if (proto.n_ints)
+        TRY_ALLOC(proto.ints = arena_copy(arena, attr->ints, attr->count, sizeof *attr->ints));
+    if (proto.n_floats)
+        TRY_ALLOC(proto.floats = arena_copy(arena, attr->floats, attr->count, sizeof *attr->floats));
+    TRY_ALLOC(*copy = arena_copy(arena, &proto, 1, sizeof proto));
+    return RESTRIDE_OK;
+}
+
+static restride_status note_domain(struct draft *draft, const char *domain)
+{
+    for (size_t i = 0; i < draft->domains.count; i++)
+        if (strcmp(draft->domains.items[i], domain) == 0)
+            return RESTRIDE_OK;
+    TRY_PUSH(draft->domains, &draft->exporter.arena, domain);
+    return RESTRIDE_OK;
+}
+
+static restride_status copy_names(struct arena *arena, const char *const *names, size_t count, char ***copy,
+                                  size_t *copied)
+{
+    while (count && !names[count - 1][0])
+        count--;
+    *copied = count;
+    if (count)
+        TRY_ALLOC(*copy = arena_copy(arena, names, count, sizeof *names));
+    return RESTRIDE_OK;
+}
+
+static restride_status add_node(struct draft *draft, const struct draft_node *node)
+{
+    struct arena *arena = &draft->exporter.arena;
+    Onnx__Node *proto;
+    TRY_NEW(proto, arena, 1);
+    onnx__node__init(proto);
+    proto->op_type = (char *)node->op;
+    proto->name = (char *)exporter_unique_name(&draft->exporter, &draft->exporter.node_names, draft->name);
+    if (node->domain) {
+        proto->domain = (char *)node->domain;
+        TRY(note_domain(draft, node->domain));
+    }
+    TRY(copy_names(arena, node->inputs, node->input_count, &proto->inputs, &proto->n_inputs));
+    TRY(copy_names(arena, node->outputs, node->output_count, &proto->outputs, &proto->n_outputs));
+    TRY_NEW(proto->attributes, arena, node->attr_count);
+    for (; proto->n_attributes < node->attr_count; proto->n_attributes++)
+        TRY(copy_attribute(arena, &node->attrs[proto->n_attributes], &proto->attributes[proto->n_attributes]));
+    TRY_PUSH(draft->nodes, arena, proto);
+    return RESTRIDE_OK;
+}
+
+static const char *new_tensor_name(struct draft *draft, const char *wanted)
+{
+    return exporter_unique_name(&draft->exporter, &draft->exporter.tensor_names, wanted);
+}
+
+const char *draft_add(struct draft *draft, const struct draft_node *node)
+{
+    struct draft_node complete = *node;
+    const char *output = node->outputs ? node->outputs[0] : new_tensor_name(draft, draft->name);
+    if (!node->outputs) {
+        complete.outputs = &output;
+        complete.output_count = 1;
+    }
+    exporter_check(&draft->exporter, add_node(draft, &complete));
+    return output;
+}
+
+const char *draft_cast(struct draft *draft, const char *tensor, restride_type to)
+{
+    return draft_add(draft, &(struct draft_node){"Cast", DRAFT_INPUTS(tensor), SPEC_ATTRS(INT_ATTR("to", to))});
+}
+
+const char *draft_value(struct draft *draft, const struct value *value)
+{
+    if (!value || !value->constant)
+        return value ? draft->exporter.names[value->id] : "";
+    if (draft->constants[value->id])
+        return draft->constants[value->id];
+    struct blob *blob = blob_of_value(&draft->exporter, value, false);
+    if (!blob)
+        return "";
+    if (!blob->name)
+        blob->name = draft->exporter.names[value->id];
+    draft->constants[value->id] = blob->is_compressed ? draft_cast(draft, blob->name, RESTRIDE_FLOAT32) : blob->name;
+    return draft->constants[value->id];
+}
+
+const char *draft_constant(struct draft *draft, restride_type type, const restride_shape *shape, const void *data)
+{
+    struct blob *blob = blob_of_data(&draft->exporter, type, shape, data);
+    if (blob && !blob->name)
+        blob->name = new_tensor_name(draft, "constant");
+    return blob ? blob->name : "";
+}

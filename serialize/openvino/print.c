@@ -1,0 +1,88 @@
+/* The XML of a net. */
+#include "serialize/openvino/names.h"
+#include "serialize/openvino/net.h"
+#include "serialize/report/escape.h"
+
+#include <inttypes.h>
+
+static void print_names(struct text *xml, const char *attribute, const char *name)
+{
+    struct text list = {0};
+    openvino_append_tensor_name(&list, name);
+    text_format(xml, " %s=", attribute);
+    append_quoted(xml, list.chars, ESCAPE_XML);
+    xml->failed |= list.failed;
+    text_free(&list);
+}
+
+static void print_port(struct text *xml, size_t id, const struct port *port, const char *name)
+{
+    text_format(xml, "\t\t\t\t<port id=\"%zu\" precision=\"%s\"", id, openvino_precision_name(port->type));
+    if (name)
+        print_names(xml, "names", name);
+    text_append(xml, port->shape.rank > 0 ? ">\n" : " />\n");
+    for (int axis = 0; axis < port->shape.rank; axis++)
+        text_format(xml, "\t\t\t\t\t<dim>%" PRId64 "</dim>\n",
+                    port->shape.dims[axis] < 0 ? -1 : port->shape.dims[axis]);
+    if (port->shape.rank > 0)
+        text_append(xml, "\t\t\t\t</port>\n");
+}
+
+static void print_const_data(struct text *xml, const struct layer *layer)
+{
+    const restride_shape *shape = &layer->outputs[0].shape;
+    text_format(xml, "\t\t\t<data element_type=\"%s\" shape=\"", openvino_type_name(layer->blob->type));
+    for (int axis = 0; axis < shape->rank; axis++)
+        text_format(xml, "%s%" PRId64, axis ? ", " : "", shape->dims[axis]);
+    text_format(xml, "\" offset=\"%" PRIu64 "\" size=\"%" PRIu64 "\" />\n", layer->blob->offset, layer->blob->bytes);
+}
+
+static void print_layer(struct text *xml, const struct layer *layer)
+{
+    text_format(xml, "\t\t<layer id=\"%zu\" name=", layer->id);
+    append_quoted(xml, layer->name, ESCAPE_XML);
+    text_format(xml, " type=\"%s\" version=\"opset%d\"", layer->kind.type, layer->kind.opset);
+    if (layer->result_name)
+        print_names(xml, "output_names", layer->result_name);
+    text_append(xml, ">\n");
+    if (layer->blob)
+        print_const_data(xml, layer);
+    else if (layer->kind.data)
+        text_format(xml, "\t\t\t<data %s />\n", layer->kind.data);
+    if (layer->decompresses)
+        text_append(xml, "\t\t\t<rt_info>\n\t\t\t\t<attribute name=\"decompression\" version=\"0\" />\n"
+                         "\t\t\t</rt_info>\n");
+    text_append(xml, layer->input_count ? "\t\t\t<input>\n" : "");
+    for (size_t i = 0; i < layer->input_count; i++)
+        print_port(xml, i, layer->inputs[i], NULL);
+    text_append(xml, layer->input_count ? "\t\t\t</input>\n" : "");
+    text_append(xml, layer->output_count ? "\t\t\t<output>\n" : "");
+    for (size_t i = 0; i < layer->output_count; i++)
+        print_port(xml, layer->input_count + i, &layer->outputs[i], layer->outputs[i].name);
+    text_append(xml, layer->output_count ? "\t\t\t</output>\n" : "");
+    text_append(xml, "\t\t</layer>\n");
+}
+
+static void print_edges(struct text *xml, const struct layer *layer)
+{
+    for (size_t i = 0; i < layer->input_count; i++) {
+        const struct layer *from = layer->inputs[i]->layer;
+        text_format(xml, "\t\t<edge from-layer=\"%zu\" from-port=\"%zu\" to-layer=\"%zu\" to-port=\"%zu\" />\n",
+                    from->id, from->input_count + (size_t)(layer->inputs[i] - from->outputs), layer->id, i);
+    }
+}
+
+void net_print(const struct net *net, struct text *xml)
+{
+    const char *name = net->exporter.graph->name;
+    text_append(xml, "<?xml version=\"1.0\"?>\n<net name=");
+    append_quoted(xml, name[0] ? name : "model", ESCAPE_XML);
+    text_append(xml, " version=\"11\">\n\t<layers>\n");
+    for (size_t i = 0; i < net->layers.count; i++)
+        print_layer(xml, net->layers.items[i]);
+    text_append(xml, "\t</layers>\n\t<edges>\n");
+    for (size_t i = 0; i < net->layers.count; i++)
+        print_edges(xml, net->layers.items[i]);
+    text_format(xml, "\t</edges>\n\t<rt_info>\n\t\t<Restride_version value=\"%s\" />\n\t</rt_info>\n</net>\n",
+                net->exporter.options->version);
+}

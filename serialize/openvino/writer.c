@@ -1,0 +1,131 @@
+/* The walk over the graph, and the two files. */
+#include "serialize/openvino/writer.h"
+
+#include "serialize/openvino/names.h"
+#include "serialize/openvino/write_ops.h"
+
+#include <inttypes.h>
+
+static const char *parameter_shape(struct net *net, const restride_shape *shape, const struct input_bounds *bounds)
+{
+    struct text text = {0};
+    text_append(&text, shape->rank < 0 ? "..." : "");
+    for (int axis = 0; axis < shape->rank; axis++) {
+        const int64_t least = bounds ? bounds->least[axis] : 0;
+        const int64_t most = bounds ? bounds->most[axis] : 0;
+        text_append(&text, axis ? "," : "");
+        if (shape->dims[axis] >= 0)
+            text_format(&text, "%" PRId64, shape->dims[axis]);
+        else if (most > 0)
+            text_format(&text, "%" PRId64 "..%" PRId64, least, most);
+        else if (least > 0)
+            text_format(&text, "%" PRId64 "..", least);
+        else
+            text_append(&text, "?");
+    }
+    return net_keep_text(net, &text);
+}
+
+static void write_parameter(struct net *net, size_t index)
+{
+    const struct value *input = net->exporter.graph->inputs.items[index];
+    const struct input_bounds *bounds = net->exporter.options->bounds;
+    const char *data = DATA(net, "shape=\"%s\" element_type=\"%s\"",
+                            parameter_shape(net, &input->tensor.shape, bounds ? &bounds[index] : NULL),
+                            openvino_type_name(input->tensor.type));
+    net->name = net->exporter.names[input->id];
+    struct port *port = LAYER(net, "Parameter", 1, data, NULL);
+    with_shape(with_type(port, input->tensor.type), &input->tensor.shape)->name = net->name;
+    net->ports[input->id] = port;
+}
+
+static void write_node(struct net *net, const struct node *node)
+{
+    static const struct op_writer *const families[] = {openvino_elementwise_writers, openvino_movement_writers,
+                                                       openvino_reduce_writers, openvino_window_writers,
+                                                       openvino_resample_writers};
+    net->node = node;
+    net->name = node->name;
+    for (size_t i = 0; i < COUNT_OF(families); i++) {
+        const struct op_writer *writer = &families[i][node->op];
+        if (writer->write) {
+            net_set_output(net, 0, writer->write(net, node, writer->kind));
+            return;
+        }
+    }
+    net_refuse(net, "no standard opset has this operator");
+}
+
+static restride_status write_results(struct net *net)
+{
+    const struct exported_output *outputs = net->exporter.outputs;
+    const size_t count = net->exporter.graph->outputs.count;
+    struct port **ports;
+    TRY_NEW(ports, &net->exporter.arena, count);
+    for (size_t i = 0; i < count; i++) {
+        net->name = outputs[i].name;
+        ports[i] = outputs[i].first < i ? ports[outputs[i].first] : net_value(net, outputs[i].value);
+        if (outputs[i].needs_copy && outputs[i].first == i) {
+            ports[i] = net_convert(net, ports[i], ports[i]->type);
+            ports[i]->name = outputs[i].name;
+        }
+    }
+    for (size_t i = 0; i < count; i++) {
+        net->name = DATA(net, "%s/sink_port_0", outputs[i].name);
+        struct layer *result = LAYER_WITH_OUTPUTS(net, 0, "Result", 1, NULL, ports[i])->layer;
+        if (result)
+            result->result_name = outputs[i].name;
+    }
+    return RESTRIDE_OK;
+}
+
+static restride_status build_net(struct net *net)
+{
+    const struct graph *graph = net->exporter.graph;
+    TRY_NEW(net->ports, &net->exporter.arena, graph->values.count);
+    for (size_t i = 0; i < graph->inputs.count; i++)
+        write_parameter(net, i);
+    FOR_EACH_NODE (node, graph) {
+        net->nowhere = (struct port){.shape.rank = -1};
+        write_node(net, node);
+        TRY(net->exporter.status);
+    }
+    TRY(write_results(net));
+    return exporter_check_expressed(&net->exporter, "OpenVINO's IR");
+}
+
+static restride_status write_files(struct net *net, struct text *xml, struct export_result *result)
+{
+    struct exporter *exporter = &net->exporter;
+    struct file_writer *weights_file;
+    struct file_writer *xml_file;
+    TRY_ALLOC(result->weights_path = openvino_weights_path(&exporter->graph->arena, exporter->options->path));
+    TRY(exporter_open(exporter, result->weights_path, &weights_file));
+    TRY(exporter_open(exporter, exporter->options->path, &xml_file));
+    uint64_t placed = 0;
+    uint64_t written = 0;
+    for (size_t i = 0; i < exporter->blobs.count; i++) {
+        blob_place(exporter->blobs.items[i], &placed);
+        TRY(blob_write_placed(exporter, exporter->blobs.items[i], weights_file, &written));
+    }
+    net_print(net, xml);
+    if (xml->failed)
+        return OUT_OF_MEMORY();
+    TRY(file_writer_write(xml_file, xml->chars, xml->length));
+    result->compressed_count = exporter->compressed_count;
+    return exporter_commit(exporter);
+}
+
+restride_status openvino_write(struct graph *graph, const struct export_options *options, struct export_result *result)
+{
+    struct net net = {0};
+    struct text xml = {0};
+    restride_status status = exporter_start(&net.exporter, graph, options);
+    if (status == RESTRIDE_OK)
+        status = build_net(&net);
+    if (status == RESTRIDE_OK)
+        status = write_files(&net, &xml, result);
+    text_free(&xml);
+    exporter_free(&net.exporter);
+    return status;
+}

@@ -1,0 +1,171 @@
+#include "command.h"
+#include "convert_options.h"
+#include "verify.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+struct convert_settings {
+    const char *output_model;
+    restride_compression compression;
+    struct input_list inputs;
+    struct string_list outputs, extensions, input_files;
+    bool verify, overwrite_input, verbose;
+};
+
+static const int ending_signals[] = {SIGINT, SIGTERM, SIGHUP};
+static volatile sig_atomic_t caught_signal;
+
+static void catch_signal(int number)
+{
+    caught_signal = number;
+}
+
+static bool has_caught_signal(void *context)
+{
+    (void)context;
+    return caught_signal != 0;
+}
+
+/* A signal ends the program only after the library has removed its temporary files. */
+static bool convert_interruptibly(const char *path, const restride_options *options,
+                                  const restride_convert_options *conversion, restride_convert_result *result)
+{
+    struct sigaction earlier[COUNT_OF(ending_signals)];
+    for (size_t i = 0; i < COUNT_OF(ending_signals); i++)
+        if (sigaction(ending_signals[i], NULL, &earlier[i]) == 0 && earlier[i].sa_handler != SIG_IGN)
+            sigaction(ending_signals[i], &(struct sigaction){.sa_handler = catch_signal, .sa_flags = SA_RESETHAND},
+                      NULL);
+    const bool ok = succeeded(restride_convert(path, options, conversion, result));
+    for (size_t i = 0; i < COUNT_OF(ending_signals); i++)
+        sigaction(ending_signals[i], &earlier[i], NULL);
+    if (caught_signal)
+        raise(caught_signal);
+    return ok;
+}
+
+static const char *base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+static char *output_path_for(const char *model, const char *given)
+{
+    struct stat facts;
+    if (given && !ends_with(given, "/") && !(stat(given, &facts) == 0 && S_ISDIR(facts.st_mode)))
+        return format_string("%s%s", given, ends_with(given, ".xml") || ends_with(given, ".onnx") ? "" : ".xml");
+    const char *name = base_name(model);
+    const char *dot = strrchr(name, '.');
+    return format_string("%s%s%.*s.xml", given ? given : "", given && !ends_with(given, "/") ? "/" : "",
+                         (int)(dot && dot != name ? (size_t)(dot - name) : strlen(name)), name);
+}
+
+static bool make_folder_for(const char *path)
+{
+    char *folder = format_string("%.*s", (int)(base_name(path) - path), path);
+    const bool ok = !*folder || make_folder(folder);
+    free(folder);
+    return ok;
+}
+
+static void print_success(const char *path, const restride_convert_result *result)
+{
+    if (result->compressed_constants)
+        printf("[ INFO ] %zu constant%s compressed to FP16. If accuracy suffers, give --compress_to_fp16 False.\n",
+               result->compressed_constants, result->compressed_constants > 1 ? "s are" : " is");
+    char *absolute = realpath(path, NULL);
+    const char *shown = absolute && strcmp(base_name(absolute), base_name(path)) == 0 ? absolute : path;
+    if (ends_with(path, ".xml"))
+        printf("[ SUCCESS ] XML file: %s\n[ SUCCESS ] BIN file: %.*s.bin\n", shown,
+               (int)(strlen(shown) - strlen(".xml")), shown);
+    else
+        printf("[ SUCCESS ] ONNX file: %s\n", shown);
+    if (!ends_with(path, ".xml") && result->has_weights_file)
+        printf("[ SUCCESS ] DATA file: %s.data\n", shown);
+    free(absolute);
+}
+
+static enum exit_status convert_to(const char *model, const char *path, const struct convert_settings *settings)
+{
+    restride_options options = RESTRIDE_OPTIONS_INIT;
+    options.outputs = settings->outputs.items;
+    options.output_count = settings->outputs.count;
+    options.extensions = settings->extensions.items;
+    options.extension_count = settings->extensions.count;
+    const restride_convert_options conversion = {.struct_size = sizeof conversion,
+                                                 .output_path = path,
+                                                 .compression = settings->compression,
+                                                 .inputs = settings->inputs.items,
+                                                 .input_count = settings->inputs.count,
+                                                 .overwrite_input = settings->overwrite_input,
+                                                 .is_cancelled = has_caught_signal};
+    restride_convert_result result;
+    if (!make_folder_for(path) || !convert_interruptibly(model, &options, &conversion, &result))
+        return EXIT_BAD_INPUT;
+    print_success(path, &result);
+    if (!settings->verify)
+        return EXIT_OK;
+    fflush(stdout);
+    return verify_conversion(&(struct verification){model, path, options, &conversion, &settings->input_files,
+                                                    result.compressed_constants > 0});
+}
+
+static bool check_settings(const struct convert_settings *settings)
+{
+    if (settings->verify && settings->overwrite_input)
+        return complain("--verify needs the source afterwards, so it does not go with --overwrite_input");
+    return settings->verify || !settings->input_files.count || complain("-i gives the inputs of --verify: add that");
+}
+
+static enum exit_status convert(const struct invocation *invocation)
+{
+    const struct convert_settings *settings = invocation->settings;
+    const char *model = invocation->operands.items[0];
+    char *path = output_path_for(model, settings->output_model);
+    const enum exit_status status = check_settings(settings) ? convert_to(model, path, settings) : EXIT_BAD_INPUT;
+    free(path);
+    return status;
+}
+
+static void free_settings(void *memory)
+{
+    const struct convert_settings *settings = memory;
+    input_list_free(&settings->inputs);
+    name_list_free(&settings->outputs);
+    name_list_free(&settings->extensions);
+    free(settings->input_files.items);
+}
+
+#define FIELD(name) offsetof(struct convert_settings, name)
+
+static const struct option options[] = {
+    {"--output_model", "-o", "OUT", parse_string, FIELD(output_model),
+     "a file or a folder; default: the model's stem, here"},
+    {"--compress_to_fp16", NULL, "[True|False]", parse_compression, FIELD(compression),
+     "default: True for IR, False for ONNX"},
+    {"--input", NULL, "a[1,3,?,?],b[1..8]", parse_input_list, FIELD(inputs), "the inputs' order and shapes"},
+    {"--output", NULL, "a,b", parse_name_list, FIELD(outputs), "the tensors to keep as outputs, in this order"},
+    {"--extension", NULL, "LIBS", parse_name_list, FIELD(extensions), "shared libraries of custom operators"},
+    {"--verify", NULL, NULL, parse_switch, FIELD(verify), "runs both models and reports the largest difference"},
+    {"--verify_input", "-i", "[NAME=]FILE", parse_strings, FIELD(input_files), "an input for that; default: random"},
+    {"--overwrite_input", NULL, NULL, parse_switch, FIELD(overwrite_input), "lets the result replace MODEL's files"},
+    {"--verbose", NULL, NULL, parse_switch, FIELD(verbose), "has no effect: errors are always told in full"},
+    {0},
+};
+
+const struct command convert_command = {
+    .name = "convert",
+    .operand = "MODEL",
+    .summary = "Converts a model to OpenVINO IR or to ONNX",
+    .details =
+        "It writes IR, or ONNX if OUT ends in .onnx. The options are those of OpenVINO's ovc, and as there, the\n"
+        "command's name may be left out: restride MODEL [OPTIONS].",
+    .example = "restride convert model.onnx --compress_to_fp16 False --output_model ir/ --verify",
+    .options = options,
+    .settings_size = sizeof(struct convert_settings),
+    .free_settings = free_settings,
+    .run = convert,
+};

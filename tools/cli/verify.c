@@ -1,0 +1,102 @@
+#include "verify.h"
+
+#include "runner.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* As a share of an output's largest value. */
+static const double most_rounding = 1e-4;
+
+struct difference {
+    double absolute, relative;
+    const char *output;
+};
+
+static bool run_result(const struct verification *verification, struct runner *result)
+{
+    restride_options options = verification->source_options;
+    options.output_count = 0;
+    if (!succeeded(runner_open(result, verification->result, &options)))
+        return false;
+    result->sizing_option = "-i";
+    result->bounded_inputs = verification->conversion->inputs;
+    result->bounded_input_count = verification->conversion->input_count;
+    return runner_set_inputs(result, verification->input_files, NOTICE_GUESSED_DIMS) &&
+           succeeded(restride_request_run(result->request));
+}
+
+/* The source gets the result's inputs by name, and their shapes, since converting may have changed order and dims. */
+static bool run_source(const struct verification *verification, const struct runner *result, struct runner *source)
+{
+    const size_t count = restride_model_input_count(result->model);
+    restride_input_shape *shapes = allocate(count, sizeof *shapes);
+    for (size_t i = 0; i < count; i++)
+        shapes[i] = (restride_input_shape){restride_model_input(result->model, i)->name, result->inputs[i].shape};
+    restride_options options = verification->source_options;
+    options.shapes = shapes;
+    options.shape_count = count;
+    bool ok = succeeded(runner_open(source, verification->source, &options));
+    for (size_t i = 0; ok && i < restride_model_input_count(source->model); i++)
+        for (size_t k = 0; ok && k < count; k++)
+            if (strcmp(shapes[k].name, restride_model_input(source->model, i)->name) == 0)
+                ok = succeeded(restride_request_set_input(source->request, i, &result->inputs[k]));
+    free(shapes);
+    return ok && succeeded(restride_request_run(source->request));
+}
+
+static struct difference difference_of(const restride_tensor *actual, const restride_tensor *expected)
+{
+    if (actual->type != expected->type ||
+        strcmp(shape_string(&actual->shape).chars, shape_string(&expected->shape).chars) != 0)
+        return (struct difference){INFINITY, INFINITY};
+    double largest = 0, error = 0;
+    const size_t count = element_count(&expected->shape);
+    for (size_t i = 0; i < count; i++) {
+        const double got = restride_tensor_get(actual, i), wanted = restride_tensor_get(expected, i);
+        if (isfinite(wanted))
+            largest = fmax(largest, fabs(wanted));
+        if (got != wanted && !(isnan(got) && isnan(wanted)))
+            error = fmax(error, isnan(got - wanted) ? INFINITY : fabs(got - wanted));
+    }
+    return (struct difference){error, error > 0 ? error / largest : 0};
+}
+
+static enum exit_status compare_outputs(const struct runner *result, const struct runner *source, bool is_lossy)
+{
+    struct difference worst = {0};
+    for (size_t i = 0; i < restride_model_output_count(source->model); i++) {
+        restride_tensor actual, expected;
+        if (!succeeded(restride_request_output(result->request, i, &actual)) ||
+            !succeeded(restride_request_output(source->request, i, &expected)))
+            return EXIT_BAD_INPUT;
+        const struct difference found = difference_of(&actual, &expected);
+        if (found.relative > worst.relative)
+            worst = (struct difference){found.absolute, found.relative, restride_model_output(source->model, i)->name};
+    }
+    printf("[ VERIFY ] The largest difference is %.3g", worst.absolute);
+    if (worst.output) {
+        fputs(", in \"", stdout);
+        print_visible(stdout, worst.output);
+        printf("\": %.3g of that output's largest value", worst.relative);
+    }
+    puts(".");
+    if (is_lossy ? isfinite(worst.absolute) : worst.relative <= most_rounding)
+        return EXIT_OK;
+    complain("the converted model's results differ from the source's by more than rounding explains");
+    return EXIT_FINDING;
+}
+
+enum exit_status verify_conversion(const struct verification *verification)
+{
+    struct runner result = {0}, source = {0};
+    enum exit_status status = EXIT_BAD_INPUT;
+    if (run_result(verification, &result) && run_source(verification, &result, &source))
+        status = compare_outputs(&result, &source, verification->is_lossy);
+    else
+        complain("the model is converted, but could not be verified");
+    runner_close(&source);
+    runner_close(&result);
+    return status;
+}
