@@ -95,6 +95,7 @@ static restride_status order_inputs(struct conversion *conversion)
 
 static restride_status write_graph(struct conversion *conversion, restride_convert_result *result)
 {
+    TRY(order_inputs(conversion));
     const restride_convert_options *options = &conversion->options;
     const bool writes_ir = path_ends_with(options->output_path, ".xml");
     const struct export_options export_options = {
@@ -108,7 +109,6 @@ static restride_status write_graph(struct conversion *conversion, restride_conve
         .is_cancelled = options->is_cancelled,
         .context = options->context,
     };
-    TRY(order_inputs(conversion));
     TRY(run_conversion_passes(conversion->graph));
     struct export_result exported;
     TRY((writes_ir ? openvino_write : onnx_write)(conversion->graph, &export_options, &exported));

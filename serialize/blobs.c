@@ -8,7 +8,7 @@
 
 #include <string.h>
 
-enum { BUFFER_BYTES = 256 << 10, HASHED_BYTES = 4096 };
+enum { BUFFER_BYTES = 256 << 10, HASHED_BYTES = 4096, BAND_BYTES = 4 << 20 };
 
 /* What decides a shape is exempt from compression, and so is all that it is computed from. */
 static void mark_what_decides_shapes(struct exporter *exporter)
@@ -73,7 +73,7 @@ static restride_status compress_if_suitable(struct exporter *exporter, struct bl
 
 /* Only blobs whose keys are equal are compared in full. All fields have one size, so that there is no padding. */
 struct blob_key {
-    uint64_t hash, bytes, type, may_compress;
+    uint64_t hash, bytes, type, may_compress, is_transposed;
     int64_t rank, dims[RESTRIDE_MAX_RANK];
 };
 
@@ -84,8 +84,9 @@ static restride_status find_or_add(struct exporter *exporter, const struct blob 
     const size_t hashed = (size_t)min_i64(HASHED_BYTES, (int64_t)constant->bytes);
     if (hashed)
         TRY(constant_read(constant, 0, hashed, exporter->buffers));
-    struct blob_key key = {hash_bytes(exporter->buffers, hashed), constant->bytes, wanted->type, may_compress,
-                           any_shape ? -1 : wanted->shape.rank};
+    struct blob_key key = {
+        hash_bytes(exporter->buffers, hashed), constant->bytes, wanted->type, may_compress, wanted->is_transposed,
+        any_shape ? -1 : wanted->shape.rank};
     for (int axis = 0; axis < key.rank; axis++)
         key.dims[axis] = wanted->shape.dims[axis];
     bool is_twin = false;
@@ -104,14 +105,22 @@ static restride_status find_or_add(struct exporter *exporter, const struct blob 
     return may_compress ? compress_if_suitable(exporter, *blob) : RESTRIDE_OK;
 }
 
-struct blob *blob_of_value(struct exporter *exporter, const struct value *value, bool any_shape)
+bool blob_can_transpose(const struct value *value)
 {
-    const struct blob wanted = {value->constant, value->tensor.type, value->tensor.shape};
+    const restride_shape *shape = &value->tensor.shape;
+    return value->constant && value->tensor.type == RESTRIDE_FLOAT32 && shape->rank == 2 && shape->dims[0] > 0 &&
+           shape->dims[0] <= BUFFER_BYTES / (int64_t)sizeof(float);
+}
+
+struct blob *blob_of_value(struct exporter *exporter, const struct value *value, enum blob_form form)
+{
+    const struct blob wanted = {value->constant, value->tensor.type, value->tensor.shape,
+                                .is_transposed = form == BLOB_TRANSPOSED};
     const bool may_compress = exporter->options->compresses && wanted.type == RESTRIDE_FLOAT32 &&
                               !exporter->decides_shapes[value->id] && !value->output_count;
     struct blob *blob = NULL;
     if (exporter->status == RESTRIDE_OK)
-        exporter_check(exporter, find_or_add(exporter, &wanted, may_compress, any_shape, &blob));
+        exporter_check(exporter, find_or_add(exporter, &wanted, may_compress, form == BLOB_FLAT, &blob));
     return exporter->status == RESTRIDE_OK ? blob : NULL;
 }
 
@@ -136,17 +145,54 @@ void blob_place(struct blob *blob, uint64_t *end)
     *end = blob->offset + blob->bytes;
 }
 
+/* Writes a piece from the first buffer. */
+static restride_status write_piece(struct exporter *exporter, const struct blob *blob, size_t bytes,
+                                   struct file_writer *file)
+{
+    if (!blob->is_compressed)
+        return file_writer_write(file, exporter->buffers, bytes);
+    char *narrow = exporter->buffers + BUFFER_BYTES;
+    float16_compress((uint16_t *)narrow, (const float *)exporter->buffers, bytes / sizeof(float));
+    return file_writer_write(file, narrow, bytes / 2);
+}
+
+/* Reads a band of columns at a time, and writes as many of them at once as the buffer holds. */
+static restride_status write_columns(struct exporter *exporter, const struct blob *blob, float *band,
+                                     struct file_writer *file)
+{
+    const int64_t rows = blob->shape.dims[0];
+    const int64_t columns = blob->shape.dims[1];
+    const int64_t column_bytes = rows * (int64_t)sizeof *band;
+    float *piece = (float *)exporter->buffers;
+    for (int64_t first = 0, width; first < columns; first += width) {
+        width = min_i64(BAND_BYTES / column_bytes, columns - first);
+        TRY(exporter_check_cancelled(exporter));
+        for (int64_t row = 0; row < rows; row++)
+            TRY(constant_read(blob->constant, (size_t)(row * columns + first) * sizeof *band,
+                              (size_t)width * sizeof *band, band + row * width));
+        for (int64_t done = 0, count; done < width; done += count) {
+            count = min_i64(BUFFER_BYTES / column_bytes, width - done);
+            for (int64_t row = 0; row < rows; row++)
+                for (int64_t i = 0; i < count; i++)
+                    piece[i * rows + row] = band[row * width + done + i];
+            TRY(write_piece(exporter, blob, (size_t)(count * column_bytes), file));
+        }
+    }
+    return RESTRIDE_OK;
+}
+
 restride_status blob_write(struct exporter *exporter, const struct blob *blob, struct file_writer *file)
 {
-    char *narrow = exporter->buffers + BUFFER_BYTES;
+    if (blob->is_transposed) {
+        float *band = memory_aligned((size_t)min_i64(BAND_BYTES, (int64_t)blob->constant->bytes));
+        TRY_ALLOC(band);
+        const restride_status status = write_columns(exporter, blob, band, file);
+        memory_free(band);
+        return status;
+    }
     for (size_t offset = 0, bytes; offset < blob->constant->bytes; offset += bytes) {
         TRY(read_piece(exporter, blob->constant, offset, exporter->buffers, &bytes));
-        if (!blob->is_compressed) {
-            TRY(file_writer_write(file, exporter->buffers, bytes));
-            continue;
-        }
-        float16_compress((uint16_t *)narrow, (const float *)exporter->buffers, bytes / sizeof(float));
-        TRY(file_writer_write(file, narrow, bytes / 2));
+        TRY(write_piece(exporter, blob, bytes, file));
     }
     return RESTRIDE_OK;
 }

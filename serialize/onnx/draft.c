@@ -99,7 +99,7 @@ const char *draft_value(struct draft *draft, const struct value *value)
         return value ? draft->exporter.names[value->id] : "";
     if (draft->constants[value->id])
         return draft->constants[value->id];
-    struct blob *blob = blob_of_value(&draft->exporter, value, false);
+    struct blob *blob = blob_of_value(&draft->exporter, value, BLOB_SHAPED);
     if (!blob)
         return "";
     if (!blob->name)

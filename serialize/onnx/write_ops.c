@@ -125,6 +125,26 @@ static void adjust_scalar_operands(struct translation *job)
         require_rank(job, i, 0);
 }
 
+/* The opset counts only in float32, float64 and the wider signed integers. */
+static void adjust_range(struct translation *job)
+{
+    const restride_type type = type_of(job, 0);
+    adjust_scalar_operands(job);
+    if (type_bits(type) >= 32 && !type_is_unsigned_integer(type))
+        return;
+    for (size_t i = 0; i < job->input_count; i++)
+        require_type(job, i, type_is_float(type) ? RESTRIDE_FLOAT32 : RESTRIDE_INT64);
+    BECOME(job, "Cast", DRAFT(job->draft, "Range", job->inputs[0], job->inputs[1], job->inputs[2]));
+    set_attr(job, (restride_attr)INT_ATTR("to", type));
+}
+
+/* ONNX Runtime has no kernels for the rarer integer exponents. */
+static void adjust_pow(struct translation *job)
+{
+    if (type_is_integer(type_of(job, 1)) && type_of(job, 1) != RESTRIDE_INT32)
+        require_type(job, 1, RESTRIDE_INT64);
+}
+
 static void adjust_pad(struct translation *job)
 {
     require_type(job, 1, RESTRIDE_INT64);
@@ -273,7 +293,8 @@ static void (*const adjustments[OP_COUNT])(struct translation *job) = {
     [OP_GATHER] = adjust_indices,
     [OP_GATHER_ELEMENTS] = adjust_indices,
     [OP_GATHER_ND] = adjust_indices,
-    [OP_RANGE] = adjust_scalar_operands,
+    [OP_POW] = adjust_pow,
+    [OP_RANGE] = adjust_range,
     [OP_CUSTOM] = adjust_custom,
 };
 

@@ -118,7 +118,14 @@ static struct port *const_layer(struct net *net, const char *name, const struct 
 
 struct port *net_reshaped_constant(struct net *net, const struct value *value, const restride_shape *shape)
 {
-    return const_layer(net, net->exporter.names[value->id], blob_of_value(&net->exporter, value, true), shape);
+    return const_layer(net, net->exporter.names[value->id], blob_of_value(&net->exporter, value, BLOB_FLAT), shape);
+}
+
+struct port *net_transposed_constant(struct net *net, const struct value *value)
+{
+    const restride_shape shape = {2, {value->tensor.shape.dims[1], value->tensor.shape.dims[0]}};
+    return const_layer(net, net->exporter.names[value->id], blob_of_value(&net->exporter, value, BLOB_TRANSPOSED),
+                       &shape);
 }
 
 struct port *net_value(struct net *net, const struct value *value)

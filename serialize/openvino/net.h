@@ -76,8 +76,9 @@ struct port *net_value(struct net *net, const struct value *value);
 /* An input of the current node; NULL if it is omitted. */
 struct port *net_operand(struct net *net, size_t index);
 
-/* A constant of the graph under another shape. */
+/* A constant of the graph under another shape, and a matrix that blob_can_transpose with its axes swapped. */
 struct port *net_reshaped_constant(struct net *net, const struct value *value, const restride_shape *shape);
+struct port *net_transposed_constant(struct net *net, const struct value *value);
 
 /* Sets an output of the current node, unless that is omitted. */
 void net_set_output(struct net *net, size_t index, struct port *port);

@@ -56,9 +56,11 @@ static struct port *write_reduction(struct net *net, const struct node *node, st
     struct port *axes = reduced_axes(net, node, x);
     if (!axes)
         return node->op == OP_REDUCE_L2 ? LAYER(net, "Abs", 1, NULL, x) : x;
-    if (x->type == RESTRIDE_BOOL)
-        kind.type = node->op == OP_REDUCE_MAX ? "ReduceLogicalOr" : "ReduceLogicalAnd";
-    return layer_reduce(net, kind, x, axes, attr_int(node->attrs, "keepdims"));
+    /* The CPU plugin has its logical reductions for constant axes only. */
+    const restride_type type = x->type == RESTRIDE_BOOL ? RESTRIDE_INT32 : x->type;
+    struct port *reduced =
+        layer_reduce(net, kind, layer_convert(net, x, type), axes, attr_int(node->attrs, "keepdims"));
+    return type == x->type ? reduced : layer_comparison(net, "Greater", reduced, net_scalar(net, type, 0));
 }
 
 static struct port *write_log_sum_exp(struct net *net, const struct node *node, struct layer_kind kind)

@@ -104,9 +104,12 @@ static struct port *write_conv_transpose(struct net *net, const struct node *nod
 
 static struct port *write_matmul(struct net *net, const struct node *node, struct layer_kind kind)
 {
-    const char *data =
-        DATA(net, "transpose_a=\"false\" transpose_b=\"%s\"", net_flag_text(attr_int(node->attrs, "transpose_b")));
-    struct port *product = LAYER(net, kind.type, kind.opset, data, net_operand(net, 0), net_operand(net, 1));
+    /* The CPU plugin wants a row for each output, and would otherwise keep a second, transposed copy. */
+    const bool is_transposed = attr_int(node->attrs, "transpose_b");
+    const bool swaps = !is_transposed && blob_can_transpose(node->inputs[1]);
+    const char *data = DATA(net, "transpose_a=\"false\" transpose_b=\"%s\"", net_flag_text(is_transposed || swaps));
+    struct port *product = LAYER(net, kind.type, kind.opset, data, net_operand(net, 0),
+                                 swaps ? net_transposed_constant(net, node->inputs[1]) : net_operand(net, 1));
     const int rank = with_shape(product, &node->outputs[0]->tensor.shape)->shape.rank;
     if (!node_input(node, 2))
         return product;
