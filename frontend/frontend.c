@@ -2,6 +2,7 @@
 
 #include "frontend/chosen_outputs.h"
 #include "frontend/onnx/onnx.h"
+#include "frontend/openvino/openvino.h"
 #include "frontend/summary.h"
 #include "frontend/text/parse.h"
 #include "ir/base/memory.h"
@@ -41,6 +42,8 @@ static const struct format {
                               struct model_summary *summary, struct graph **graph);
 } formats[] = {
     {".rir", text_form_import},
+    {".xml", openvino_import},
+    {".XML", openvino_import},
     {"", onnx_import},
 };
 

@@ -16,8 +16,9 @@ struct import_options {
     size_t output_count;
 };
 
-/* The format follows from the path's ending: ".rir" is the IR's text form, and anything else ONNX. A failure names the
- * file. Large constants stay in their files, which the graph keeps open until they are loaded or discarded. */
+/* The format follows from the path's ending: ".rir" is the IR's text form, ".xml" OpenVINO's IR, and anything else
+ * ONNX. A failure names the file. Large constants stay in their files, which the graph keeps open until they are loaded
+ * or discarded. */
 restride_status frontend_import(const char *path, const struct import_options *options, struct graph **graph);
 
 /* Appends what restride_describe tells. With RESTRIDE_UNSUPPORTED the text is complete all the same. */

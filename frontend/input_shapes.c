@@ -10,6 +10,14 @@ static bool is_meant_for(const restride_input_shape *given, const char *name, si
     return given->name ? strcmp(given->name, name) == 0 : input_count == 1;
 }
 
+static bool is_meant_for_input(const restride_input_shape *given, const struct value *input, size_t input_count)
+{
+    for (const char *const *other = input->other_names; other && *other; other++)
+        if (is_meant_for(given, *other, input_count))
+            return true;
+    return is_meant_for(given, input->name, input_count);
+}
+
 static restride_status replace_dims(const restride_shape *given, bool is_whole, restride_shape *shape)
 {
     if (given->rank < 0 || given->rank > RESTRIDE_MAX_RANK)
@@ -61,7 +69,7 @@ restride_status check_input_shapes_used(const struct import_options *options, co
     for (size_t i = 0; options && i < options->shape_count; i++) {
         bool is_used = false;
         for (size_t k = 0; k < graph->inputs.count && !is_used; k++)
-            is_used = is_meant_for(&options->shapes[i], graph->inputs.items[k]->name, graph->inputs.count);
+            is_used = is_meant_for_input(&options->shapes[i], graph->inputs.items[k], graph->inputs.count);
         if (!is_used)
             return no_such_input(options->shapes[i].name, graph);
     }

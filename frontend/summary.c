@@ -10,7 +10,8 @@
 
 enum { WIDEST_NAME_COLUMN = 48, MOST_ROWS_WITH_EXAMPLES = 20 };
 
-static restride_status tally_add(struct tally *tally, struct arena *arena, const char *subject, const char *example)
+static restride_status tally_add(struct tally *tally, struct arena *arena, const char *subject, const char *example,
+                                 long line)
 {
     struct tally_row *row = map_get(&tally->rows_by_subject, subject);
     if (!row) {
@@ -19,20 +20,28 @@ static restride_status tally_add(struct tally *tally, struct arena *arena, const
         TRY(map_put(&tally->rows_by_subject, arena, row->subject, row));
         TRY_PUSH(tally->rows, arena, row);
     }
-    if (example && row->count < TALLY_EXAMPLES)
+    if (example && row->count < TALLY_EXAMPLES) {
         TRY_ALLOC(row->examples[row->count] = arena_string(arena, example));
+        row->lines[row->count] = line;
+    }
     row->count++;
     return RESTRIDE_OK;
 }
 
 restride_status summary_count_operator(struct model_summary *summary, const char *op)
 {
-    return tally_add(&summary->operators, &summary->arena, op, NULL);
+    return tally_add(&summary->operators, &summary->arena, op, NULL, 0);
 }
 
 restride_status summary_note_unsupported(struct model_summary *summary, const char *subject, const char *example)
 {
-    return tally_add(&summary->unsupported, &summary->arena, subject, example);
+    return summary_note_unsupported_at(summary, subject, example, 0);
+}
+
+restride_status summary_note_unsupported_at(struct model_summary *summary, const char *subject, const char *example,
+                                            long line)
+{
+    return tally_add(&summary->unsupported, &summary->arena, subject, example, line);
 }
 
 static restride_status copy_value(struct arena *arena, const char *name, struct text *type, struct value_summary *value)
@@ -110,8 +119,11 @@ static void print_tally(struct tally *tally, bool with_examples, struct text *te
         text_format(text, "\n  %5zu x %s", row->count, row->subject);
         if (!with_examples)
             continue;
-        for (size_t k = 0; k < TALLY_EXAMPLES && row->examples[k]; k++)
+        for (size_t k = 0; k < TALLY_EXAMPLES && row->examples[k]; k++) {
             text_format(text, "%s\"%s\"", k ? ", " : " (", row->examples[k]);
+            if (row->lines[k])
+                text_format(text, " on line %ld", row->lines[k]);
+        }
         text_append(text, row->count > TALLY_EXAMPLES ? ", ...)" : ")");
     }
 }

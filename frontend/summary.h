@@ -11,6 +11,7 @@ struct tally_row {
     const char *subject;
     size_t count;
     const char *examples[TALLY_EXAMPLES];
+    long lines[TALLY_EXAMPLES]; /* 0 in a format without lines */
 };
 
 struct tally {
@@ -36,6 +37,8 @@ restride_status summary_count_operator(struct model_summary *summary, const char
 
 /* `subject` is an operator's name or a reason, and `example` names the node or the value. */
 restride_status summary_note_unsupported(struct model_summary *summary, const char *subject, const char *example);
+restride_status summary_note_unsupported_at(struct model_summary *summary, const char *subject, const char *example,
+                                            long line);
 
 /* These take the text of the type, and leave it empty. */
 restride_status summary_add_input(struct model_summary *summary, const char *name, struct text *type);

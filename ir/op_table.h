@@ -14,10 +14,10 @@
     X(ADD, add) X(SUB, sub) X(MUL, mul) X(DIV, div) X(MOD, mod) X(POW, pow) X(MIN, min) X(MAX, max) X(PRELU, prelu) \
     X(EQUAL, equal) X(LESS, less) X(LESS_OR_EQUAL, less_or_equal) X(GREATER, greater) \
     X(GREATER_OR_EQUAL, greater_or_equal) X(AND, and) X(OR, or) X(XOR, xor) X(WHERE, where) \
-    /* ops/reduce.c */ \
+    /* ops/reduce.c, ops/top_k.c */ \
     X(REDUCE_SUM, reduce_sum) X(REDUCE_MEAN, reduce_mean) X(REDUCE_MAX, reduce_max) X(REDUCE_MIN, reduce_min) \
     X(REDUCE_PROD, reduce_prod) X(REDUCE_L2, reduce_l2) X(REDUCE_LOG_SUM_EXP, reduce_log_sum_exp) \
-    X(ARG_MAX, arg_max) X(ARG_MIN, arg_min) X(CUM_SUM, cum_sum) \
+    X(ARG_MAX, arg_max) X(ARG_MIN, arg_min) X(CUM_SUM, cum_sum) X(TOP_K, top_k) \
     /* ops/conv.c, ops/matmul.c, ops/pool.c, ops/normalize.c, ops/resize.c */ \
     X(CONV, conv) X(CONV_TRANSPOSE, conv_transpose) X(MATMUL, matmul) X(MAX_POOL, max_pool) \
     X(AVERAGE_POOL, average_pool) X(BATCH_NORM, batch_norm) X(LAYER_NORM, layer_norm) X(LRN, lrn) \
@@ -26,6 +26,7 @@
     X(IDENTITY, identity) X(RESHAPE, reshape) X(FLATTEN, flatten) X(SQUEEZE, squeeze) X(UNSQUEEZE, unsqueeze) \
     X(TRANSPOSE, transpose) X(SLICE, slice) X(SPLIT, split) X(CONCAT, concat) X(EXPAND, expand) X(TILE, tile) \
     X(PAD, pad) X(GATHER, gather) X(GATHER_ELEMENTS, gather_elements) X(GATHER_ND, gather_nd) \
+    X(SCATTER_ELEMENTS, scatter_elements) X(SCATTER_ND, scatter_nd) \
     /* ops/generate.c, ops/custom.c */ \
     X(SHAPE, shape) X(DIMS, dims) X(RANGE, range) X(CUSTOM, custom)
 /* clang-format on */

@@ -21,7 +21,7 @@ restride_status model_create(const char *name, const restride_options *options, 
 
 static restride_value_info info_of(const struct graph *graph, const char *name, const struct value *value)
 {
-    restride_value_info info = {name, value->tensor.type, value->tensor.shape};
+    restride_value_info info = {name, value->tensor.type, value->tensor.shape, .other_names = value->other_names};
     for (int axis = 0; axis < info.shape.rank; axis++)
         if (info.shape.dims[axis] < 0) {
             info.dim_names[axis] = dim_name(graph->dims, info.shape.dims[axis]);

@@ -134,6 +134,7 @@ const struct onnx_op onnx_movement_ops[] = {
     {"Slice", .op = OP_SLICE, .attrs_as_inputs = {"starts", "ends", "axes"}},
     {"Pad", .op = OP_PAD, .attrs_as_inputs = {"pads", "value"}},
     {"Split", import_split, OP_SPLIT, .attrs_as_inputs = {"split"}},
+    {"Scatter", .op = OP_SCATTER_ELEMENTS},
     {"Concat", import_concat, OP_CONCAT},
     {"DepthToSpace", import_depth_to_space, OP_TRANSPOSE, 1, 1},
     {"SpaceToDepth", import_space_to_depth, OP_TRANSPOSE, 1, 1},

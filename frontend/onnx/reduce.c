@@ -57,6 +57,7 @@ const struct onnx_op onnx_reduce_ops[] = {
     {"ReduceL1", import_reduce_l1, OP_REDUCE_SUM, 1, 2, {"axes"}},
     {"ReduceSumSquare", import_reduce_sum_square, OP_REDUCE_SUM, 1, 2, {"axes"}},
     {"ReduceLogSum", import_reduce_log_sum, OP_REDUCE_SUM, 1, 2, {"axes"}},
+    {"TopK", .op = OP_TOP_K, .attrs_as_inputs = {"k"}},
     {"GlobalAveragePool", import_global_pool, OP_REDUCE_MEAN, 1, 1},
     {"GlobalMaxPool", import_global_pool, OP_REDUCE_MAX, 1, 1},
     {"GlobalLpPool", import_global_lp_pool, OP_REDUCE_SUM, 1, 1},

@@ -107,6 +107,7 @@ typedef struct restride_value_info {
     restride_type type;
     restride_shape shape;                     /* -1 for a dim, or a rank, that the inputs decide */
     const char *dim_names[RESTRIDE_MAX_RANK]; /* of those dims, where the model names them; else NULL */
+    const char *const *other_names;           /* of an input that has several, and then NULL; or NULL */
 } restride_value_info;
 
 /* Reads a model and optimises it. No file stays open or mapped afterwards. */

@@ -1,7 +1,9 @@
-/* Operators that pick elements of input 0 by the indices in input 1. */
+/* Operators that pick or replace elements of input 0 by the indices in input 1. */
 #include "ir/ops/elements.h"
 #include "ir/ops/rules.h"
 #include "ir/ops/walk.h"
+
+#include <string.h>
 
 static restride_status read_index(const struct op_call *call, int64_t position, int axis, int64_t *index)
 {
@@ -41,9 +43,14 @@ static restride_status gather_reference(const struct op_call *call)
     const int axis = attr_axis(call->attrs, "axis", data->shape.rank);
     const struct lanes lanes = lanes_along(&data->shape, axis);
     const int64_t count = tensor_count(call->inputs[1]);
+    const bool zero_outside = attr_int(call->attrs, "zero_outside");
+    if (zero_outside)
+        memset(call->outputs[0]->data, 0, tensor_bytes(call->outputs[0]));
     for (int64_t outer = 0; outer < lanes.outer; outer++)
         for (int64_t i = 0; i < count; i++) {
-            int64_t index;
+            int64_t index = dim_at(call->inputs[1], i);
+            if (zero_outside && (index < -lanes.size || index >= lanes.size))
+                continue;
             TRY(read_index(call, i, axis, &index));
             copy_elements(call->outputs[0], (outer * count + i) * lanes.inner, data,
                           (outer * lanes.size + index) * lanes.inner, lanes.inner);
@@ -51,7 +58,7 @@ static restride_status gather_reference(const struct op_call *call)
     return RESTRIDE_OK;
 }
 
-static const struct attr_schema gather_attrs[] = {INT_SCHEMA("axis", 0)};
+static const struct attr_schema gather_attrs[] = {INT_SCHEMA("axis", 0), INT_SCHEMA("zero_outside", 0)};
 
 const struct op_def gather_op = {"Gather", ARITY(2, 2), ATTRS(gather_attrs),
                                  RULES(types_data_and_integers, gather_shapes, gather_reference),
@@ -73,16 +80,22 @@ static restride_status gather_elements_shapes(const struct op_call *call)
     return RESTRIDE_OK;
 }
 
+/* Operand 0 is the offset in the data of each index's position, leaving out the axis `along`. */
+static void walk_indices(struct walk *walk, const struct op_call *call, int along)
+{
+    struct walk_axis axes[RESTRIDE_MAX_RANK];
+    broadcast_axes(&call->inputs[1]->shape, call->inputs, 1, axes);
+    axes[along].strides[0] = 0;
+    walk_start(walk, axes, call->inputs[1]->shape.rank);
+}
+
 static restride_status gather_elements_reference(const struct op_call *call)
 {
     const struct tensor *data = call->inputs[0];
     const int along = attr_axis(call->attrs, "axis", data->shape.rank);
     const int64_t stride = lanes_along(&data->shape, along).inner;
-    struct walk_axis axes[RESTRIDE_MAX_RANK];
-    broadcast_axes(&call->outputs[0]->shape, call->inputs, 1, axes);
-    axes[along].strides[0] = 0;
     struct walk walk;
-    for (walk_start(&walk, axes, data->shape.rank); walk.has_row; walk_next(&walk))
+    for (walk_indices(&walk, call, along); walk.has_row; walk_next(&walk))
         for (int64_t i = 0; i < walk.length; i++) {
             int64_t index;
             TRY(read_index(call, walk.position + i, along, &index));
@@ -91,8 +104,10 @@ static restride_status gather_elements_reference(const struct op_call *call)
     return RESTRIDE_OK;
 }
 
+static const struct attr_schema gather_elements_attrs[] = {INT_SCHEMA("axis", 0)};
+
 const struct op_def gather_elements_op = {
-    "GatherElements", ARITY(2, 2), ATTRS(gather_attrs),
+    "GatherElements", ARITY(2, 2), ATTRS(gather_elements_attrs),
     RULES(types_data_and_integers, gather_elements_shapes, gather_elements_reference)};
 
 static restride_status gather_nd_shapes(const struct op_call *call)
@@ -148,3 +163,89 @@ static const struct attr_schema gather_nd_attrs[] = {INT_SCHEMA("batch_dims", 0)
 
 const struct op_def gather_nd_op = {"GatherND", ARITY(2, 2), ATTRS(gather_nd_attrs),
                                     RULES(types_data_and_integers, gather_nd_shapes, gather_nd_reference)};
+
+/* The scatters write their updates (input 2) where the gathers would read them. */
+
+enum scatter_reduction { SCATTER_REPLACES, SCATTER_ADDS, SCATTER_MULTIPLIES, SCATTER_MINIMUM, SCATTER_MAXIMUM };
+
+static restride_status scatter_types(const struct op_call *call)
+{
+    call->outputs[0]->type = call->inputs[0]->type;
+    TRY(require_class(call, 1, INTEGERS));
+    return require_same_type(call, 2, 0);
+}
+
+static restride_status scatter_shapes(const struct op_call *call)
+{
+    TRY(call->op == OP_SCATTER_ND ? gather_nd_shapes(call) : gather_elements_shapes(call));
+    const restride_shape *updates = &call->inputs[2]->shape;
+    if (shapes_conflict(updates, &call->outputs[0]->shape))
+        return INVALID_MODEL("the updates have the shape %s, but the indices call for %s", shape_text(updates).chars,
+                             shape_text(&call->outputs[0]->shape).chars);
+    return shape_of_first_input(call);
+}
+
+static void apply_update(const struct op_call *call, enum scatter_reduction reduction, int64_t to, int64_t from)
+{
+    const struct tensor *y = call->outputs[0];
+    const struct tensor *updates = call->inputs[2];
+    const bool adds = reduction == SCATTER_ADDS;
+    if (!adds && reduction != SCATTER_MULTIPLIES) {
+        if (reduction == SCATTER_REPLACES ||
+            element_wins(updates, from, y, to, reduction == SCATTER_MINIMUM ? ORDER_LESS : ORDER_GREATER))
+            copy_elements(y, to, updates, from, 1);
+    } else if (type_is_float(y->type)) {
+        set_real(y, to, adds ? real_at(y, to) + real_at(updates, from) : real_at(y, to) * real_at(updates, from));
+    } else {
+        set_integer(y, to, (adds ? wrapping_add : wrapping_mul)(integer_at(y, to), integer_at(updates, from)));
+    }
+}
+
+static restride_status scatter_elements_reference(const struct op_call *call)
+{
+    const struct tensor *data = call->inputs[0];
+    const enum scatter_reduction reduction = (enum scatter_reduction)attr_int(call->attrs, "reduction");
+    const int along = attr_axis(call->attrs, "axis", data->shape.rank);
+    const int64_t stride = lanes_along(&data->shape, along).inner;
+    copy_elements(call->outputs[0], 0, data, 0, tensor_count(data));
+    struct walk walk;
+    for (walk_indices(&walk, call, along); walk.has_row; walk_next(&walk))
+        for (int64_t i = 0; i < walk.length; i++) {
+            int64_t index;
+            TRY(read_index(call, walk.position + i, along, &index));
+            apply_update(call, reduction, walk_offset(&walk, 0, i) + index * stride, walk.position + i);
+        }
+    return RESTRIDE_OK;
+}
+
+static restride_status scatter_nd_reference(const struct op_call *call)
+{
+    const struct tensor *data = call->inputs[0];
+    const restride_shape *indices = &call->inputs[1]->shape;
+    const enum scatter_reduction reduction = (enum scatter_reduction)attr_int(call->attrs, "reduction");
+    const int depth = (int)indices->dims[indices->rank - 1];
+    const int64_t count = shape_product(indices, 0, indices->rank - 1);
+    const int64_t slice = shape_product(&data->shape, depth, data->shape.rank);
+    copy_elements(call->outputs[0], 0, data, 0, tensor_count(data));
+    for (int64_t i = 0; i < count; i++) {
+        int64_t target = 0;
+        for (int axis = 0; axis < depth; axis++) {
+            int64_t index;
+            TRY(read_index(call, i * depth + axis, axis, &index));
+            target = target * data->shape.dims[axis] + index;
+        }
+        for (int64_t k = 0; k < slice; k++)
+            apply_update(call, reduction, target * slice + k, i * slice + k);
+    }
+    return RESTRIDE_OK;
+}
+
+static const char *const reductions[] = {"none", "add", "mul", "min", "max", NULL};
+static const struct attr_schema scatter_elements_attrs[] = {INT_SCHEMA("axis", 0),
+                                                            CHOICE_SCHEMA("reduction", reductions)};
+static const struct attr_schema scatter_nd_attrs[] = {CHOICE_SCHEMA("reduction", reductions)};
+
+const struct op_def scatter_elements_op = {"ScatterElements", ARITY(3, 3), ATTRS(scatter_elements_attrs),
+                                           RULES(scatter_types, scatter_shapes, scatter_elements_reference)};
+const struct op_def scatter_nd_op = {"ScatterND", ARITY(3, 3), ATTRS(scatter_nd_attrs),
+                                     RULES(scatter_types, scatter_shapes, scatter_nd_reference)};

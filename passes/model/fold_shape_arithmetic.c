@@ -6,7 +6,7 @@
 
 static bool follows_from_inputs(const struct graph *graph, const struct tensor *tensor)
 {
-    if (tensor->type != RESTRIDE_INT64 || !tensor->elements)
+    if ((tensor->type != RESTRIDE_INT64 && tensor->type != RESTRIDE_INT32) || !tensor->elements)
         return false;
     for (int64_t i = 0; i < shape_count(&tensor->shape); i++) {
         const int64_t element = tensor->elements[i];
@@ -69,6 +69,24 @@ static restride_status guard_reshapes(struct rewriter *rewriter, bool *is_doubtf
     return RESTRIDE_OK;
 }
 
+/* Dims is int64, so a chain in int32 keeps one Cast. */
+static restride_status replace_with_dims(struct rewriter *rewriter, struct node *node)
+{
+    const struct tensor *tensor = &node->outputs[0]->tensor;
+    const struct node_spec spec = {
+        .op = OP_DIMS,
+        SPEC_ATTRS(INTS_ATTR("values", tensor->elements, (size_t)shape_count(&tensor->shape)),
+                   INT_ATTR("scalar", tensor->shape.rank == 0))};
+    if (tensor->type == RESTRIDE_INT64)
+        return replace_node(rewriter, node, spec);
+    if (node->op == OP_CAST && producer_if(node->inputs[0], OP_DIMS))
+        return RESTRIDE_OK;
+    struct value *dims;
+    TRY(insert_op(rewriter, node, spec, &dims));
+    return replace_node(rewriter, node,
+                        (struct node_spec){.op = OP_CAST, SPEC_INPUTS(dims), SPEC_ATTRS(INT_ATTR("to", tensor->type))});
+}
+
 restride_status fold_shape_arithmetic(struct rewriter *rewriter)
 {
     bool *is_doubtful;
@@ -80,11 +98,7 @@ restride_status fold_shape_arithmetic(struct rewriter *rewriter)
         if (node->is_removed || node->op == OP_DIMS || is_doubtful[node->id] || !value_is_used(node->outputs[0]) ||
             !follows_from_inputs(rewriter->graph, tensor))
             continue;
-        const struct node_spec spec = {
-            .op = OP_DIMS,
-            SPEC_ATTRS(INTS_ATTR("values", tensor->elements, (size_t)shape_count(&tensor->shape)),
-                       INT_ATTR("scalar", tensor->shape.rank == 0))};
-        TRY(replace_node(rewriter, node, spec));
+        TRY(replace_with_dims(rewriter, node));
     }
     return RESTRIDE_OK;
 }

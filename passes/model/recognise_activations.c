@@ -191,8 +191,37 @@ static restride_status recognise_hard_sigmoid(struct rewriter *rewriter, struct 
     return replace_node(rewriter, node, spec);
 }
 
+/* Min(Max(x, low), high) */
+static restride_status recognise_clip(struct rewriter *rewriter, struct node *minimum)
+{
+    double low;
+    double high;
+    struct value *x = operand_beside_scalar(private_producer_if(operand_beside_scalar(minimum, &high), OP_MAX), &low);
+    if (!is_float32(x) || !same_shape(x, minimum->outputs[0]) || isnan(low) || isnan(high))
+        return RESTRIDE_OK;
+    struct value *lowest;
+    struct value *highest;
+    TRY(graph_add_scalar(rewriter->graph, RESTRIDE_FLOAT32, low, &lowest));
+    TRY(graph_add_scalar(rewriter->graph, RESTRIDE_FLOAT32, high, &highest));
+    return replace_node(rewriter, minimum, (struct node_spec){.op = OP_CLIP, SPEC_INPUTS(x, lowest, highest)});
+}
+
+static restride_status recognise_leaky_relu(struct rewriter *rewriter, struct node *prelu)
+{
+    double slope;
+    if (!is_float32(prelu->inputs[0]) || !match_scalar(prelu->inputs[1], &slope))
+        return RESTRIDE_OK;
+    const struct node_spec spec = {
+        .op = OP_LEAKY_RELU, SPEC_INPUTS(prelu->inputs[0]), SPEC_ATTRS(FLOAT_ATTR("alpha", (float)slope))};
+    return replace_node(rewriter, prelu, spec);
+}
+
 static restride_status recognise(struct rewriter *rewriter, struct node *node)
 {
+    if (node->op == OP_MIN)
+        return recognise_clip(rewriter, node);
+    if (node->op == OP_PRELU)
+        return recognise_leaky_relu(rewriter, node);
     struct product product = {.coefficient = 1};
     if ((node->op != OP_MUL && node->op != OP_DIV) || !is_float32(node->outputs[0]) || !add_factors(node, 0, &product))
         return RESTRIDE_OK;

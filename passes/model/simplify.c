@@ -157,6 +157,19 @@ static restride_status gather_to_slice(struct rewriter *rewriter, struct node *g
     return replace_node(rewriter, gather, (struct node_spec){.op = OP_SQUEEZE, SPEC_INPUTS(slice, axes)});
 }
 
+static restride_status top_one_to_search(struct rewriter *rewriter, struct node *top)
+{
+    if (value_is_used(top->outputs[0]) || !is_scalar_equal_to(top->inputs[1], 1))
+        return RESTRIDE_OK;
+    const struct node_spec spec = {.op = attr_int(top->attrs, "largest") ? OP_ARG_MAX : OP_ARG_MIN,
+                                   SPEC_INPUTS(top->inputs[0]),
+                                   SPEC_ATTRS(INT_ATTR("axis", attr_int(top->attrs, "axis")))};
+    struct value *indices;
+    TRY(insert_op(rewriter, top, spec, &indices));
+    indices->name = top->outputs[1]->name;
+    return replace_value(rewriter, top->outputs[1], indices);
+}
+
 static restride_status simplify_node(struct rewriter *rewriter, struct node *node)
 {
     struct value *same = unchanged_input(node);
@@ -164,6 +177,8 @@ static restride_status simplify_node(struct rewriter *rewriter, struct node *nod
         return replace_value(rewriter, node->outputs[0], same);
     if (op_has(node->op, TRAIT_RESHAPES))
         return merge_reshapes(rewriter, node);
+    if (node->op == OP_TOP_K)
+        return top_one_to_search(rewriter, node);
     if (node->op == OP_GATHER)
         return gather_to_slice(rewriter, node);
     return merge_transposes(rewriter, node);

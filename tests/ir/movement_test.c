@@ -91,5 +91,17 @@ static void shapes_and_ranges(void)
     expect_error("%y = Range(0, 1, 0)", "the delta is 0");
 }
 
-TEST_MAIN(TEST(reshapes_keep_the_order), TEST(transposes), TEST(slices_clamp_their_bounds), TEST(splits_and_concats),
-          TEST(expands_and_tiles), TEST(pads_in_every_mode), TEST(gathers_check_their_indices), TEST(shapes_and_ranges))
+static void indices_choose_what_is_written_or_zero(void)
+{
+    expect_result("%y = ScatterElements([1,2,3], [-1,0], [7,8])", "int64[3] = [8,2,7]");
+    expect_result("%y = ScatterElements([1.0,2.0], [1,1], [3.0,4.0]) {reduction=mul}", "float32[2] = [1,24]");
+    expect_result("const %x : int64[2,2] = [1,2,3,4]; %y = ScatterND(%x, [1], [9,0]) {reduction=max}",
+                  "int64[2,2] = [1,2,9,4]");
+    expect_error("%y = ScatterElements([1,2], [2], [7])", "out of range");
+    expect_error("%y = ScatterElements([1,2], [0], [7,8])", "the updates have the shape");
+    expect_result("%y = Gather([4,5], [-1,2,-3]) {zero_outside=1}", "int64[3] = [5,0,0]");
+}
+
+TEST_MAIN(TEST(indices_choose_what_is_written_or_zero), TEST(reshapes_keep_the_order), TEST(transposes),
+          TEST(slices_clamp_their_bounds), TEST(splits_and_concats), TEST(expands_and_tiles), TEST(pads_in_every_mode),
+          TEST(gathers_check_their_indices), TEST(shapes_and_ranges))

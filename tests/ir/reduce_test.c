@@ -66,6 +66,14 @@ static void layer_norm_gives_its_moments(void)
     expect_result(LAYERS "%n, _, %y = LayerNormalization(%x, %s) {epsilon=0.0}", "float32[2,1] = [0.5,0.25]");
 }
 
-TEST_MAIN(TEST(reductions_follow_their_axes), TEST(reducing_nothing_gives_the_identity),
-          TEST(reductions_lose_no_precision), TEST(searches_prefer_nan_and_then_the_first), TEST(cumulative_sums),
-          TEST(normalisations), TEST(layer_norm_gives_its_moments))
+static void top_k_sorts_and_keeps_ties_in_order(void)
+{
+    expect_result("%v, %y = TopK([1.0,3.0,2.0,3.0], [3])", "int64[3] = [1,3,2]");
+    expect_result(MATRIX "%y, %i = TopK(%x, [1]) {axis=0, largest=0}", "float32[1,3] = [1,2,3]");
+    expect_error(MATRIX "%y, %i = TopK(%x, [4])", "k is 4");
+}
+
+TEST_MAIN(TEST(top_k_sorts_and_keeps_ties_in_order), TEST(reductions_follow_their_axes),
+          TEST(reducing_nothing_gives_the_identity), TEST(reductions_lose_no_precision),
+          TEST(searches_prefer_nan_and_then_the_first), TEST(cumulative_sums), TEST(normalisations),
+          TEST(layer_norm_gives_its_moments))

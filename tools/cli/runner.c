@@ -79,11 +79,14 @@ static bool find_named_input(const restride_model *model, const char *argument, 
 {
     *path = argument;
     for (size_t i = 0; i < restride_model_input_count(model); i++) {
-        const char *name = restride_model_input(model, i)->name;
-        const size_t length = strlen(name);
-        if (strncmp(argument, name, length) == 0 && argument[length] == '=' && argument + length >= *path) {
-            *index = i;
-            *path = argument + length + 1;
+        const restride_value_info *info = restride_model_input(model, i);
+        const char *const *others = info->other_names;
+        for (const char *name = info->name; name; name = others ? *others++ : NULL) {
+            const size_t length = strlen(name);
+            if (strncmp(argument, name, length) == 0 && argument[length] == '=' && argument + length >= *path) {
+                *index = i;
+                *path = argument + length + 1;
+            }
         }
     }
     return *path != argument;

@@ -66,8 +66,8 @@ static void take_clamp(struct prologue *prologue, const restride_node **node)
 
 static bool is_channel_gather(const restride_node *node)
 {
-    return node_is(node, "Gather") && node->inputs[1]->is_constant && node->inputs[1]->shape.rank == 1 &&
-           attr_axis(node->attrs, "axis", node->inputs[0]->shape.rank) == 1;
+    return node_is(node, "Gather") && !attr_int(node->attrs, "zero_outside") && node->inputs[1]->is_constant &&
+           node->inputs[1]->shape.rank == 1 && attr_axis(node->attrs, "axis", node->inputs[0]->shape.rank) == 1;
 }
 
 bool prologue_match(const restride_node *first, struct prologue *prologue)

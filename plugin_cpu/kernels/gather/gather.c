@@ -8,7 +8,7 @@
 
 struct gather {
     int axis;
-    bool has_wide_indices;
+    bool has_wide_indices, zero_outside;
     int64_t size, count, slices, slices_per_item;
     int64_t slice_bytes;
     int64_t from_outer_stride, from_stride, to_outer_stride, to_stride; /* in bytes */
@@ -36,6 +36,10 @@ copy_slices(const struct gather *given, void *const *operands, size_t item, size
         char *to = (char *)operands[2] + outer * g.to_outer_stride;
         for (; i < g.count && left; i++, left--) {
             int64_t index = g.has_wide_indices ? ((const int64_t *)indices)[i] : ((const int32_t *)indices)[i];
+            if (g.zero_outside && (index < -g.size || index >= g.size)) {
+                memset(to + i * g.to_stride, 0, bytes);
+                continue;
+            }
             TRY(resolve_index(&index, g.axis, g.size));
             memcpy(to + i * g.to_stride, from + index * g.from_stride, bytes);
         }
@@ -87,6 +91,7 @@ static restride_status bind_gather(restride_device *device, const restride_candi
     TRY_BIND_NEW(g, binder, 1);
     g->axis = attr_axis(node->attrs, "axis", shape->rank);
     g->has_wide_indices = operands[1].type == RESTRIDE_INT64;
+    g->zero_outside = attr_int(node->attrs, "zero_outside");
     g->size = shape->dims[g->axis];
     g->count = shape_count(&operands[1].shape);
     g->slices = shape_product(shape, 0, g->axis) * g->count;

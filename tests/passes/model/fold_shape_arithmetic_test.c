@@ -52,5 +52,13 @@ static void zero_that_would_contradict_a_folded_shape_is_an_error(void)
     graph_free(graph);
 }
 
-TEST_MAIN(TEST(chain_becomes_one_node), TEST(scalar_stays_a_scalar), TEST(size_that_depends_on_data_stays),
-          TEST(reshape_that_is_only_measured_stays), TEST(zero_that_would_contradict_a_folded_shape_is_an_error))
+static void chain_in_int32_keeps_one_cast(void)
+{
+    REQUIRE_REWRITE(pass, "input %x : float32[batch,length]",
+                    "%s = Shape(%x); %n = Cast(%s) {to=int32}; %y = Add(%n, %n); output %y",
+                    "%d = Dims() {values=[2*batch,2*length]}; %y = Cast(%d) {to=int32}; output %y");
+}
+
+TEST_MAIN(TEST(chain_in_int32_keeps_one_cast), TEST(chain_becomes_one_node), TEST(scalar_stays_a_scalar),
+          TEST(size_that_depends_on_data_stays), TEST(reshape_that_is_only_measured_stays),
+          TEST(zero_that_would_contradict_a_folded_shape_is_an_error))

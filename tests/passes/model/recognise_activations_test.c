@@ -76,5 +76,17 @@ static void pattern_with_a_shared_middle_stays(void)
                       "%y = Mul(%m, 0.5); %n = Neg(%a); output %y; output %n");
 }
 
-TEST_MAIN(TEST(gelu_in_any_order), TEST(gelu_by_tanh), TEST(swish), TEST(hard_swish_and_hard_sigmoid),
-          TEST(look_alikes_stay), TEST(pattern_with_a_shared_middle_stays))
+static void scalar_bounds_and_slopes_become_clip_and_leaky_relu(void)
+{
+    const char *name = "recognise-activations";
+    const char *input = "input %x : float32[3,2]";
+    REQUIRE_REWRITE(name, input, "%m = Max(%x, [-0.5]); %y = Min(1.0, %m); output %y",
+                    "%y = Clip(%x, -0.5, 1.0); output %y");
+    REQUIRE_REWRITE(name, input, "%y = PRelu(%x, [0.25]); output %y", "%y = LeakyRelu(%x) {alpha=0.25}; output %y");
+    REQUIRE_UNCHANGED(name, input, "%m = Max(%x, 0.0); %y = Min(%m, 1.0); output %y; output %m");
+    REQUIRE_UNCHANGED(name, input, "%y = PRelu(%x, [0.25,0.5]); output %y");
+}
+
+TEST_MAIN(TEST(scalar_bounds_and_slopes_become_clip_and_leaky_relu), TEST(gelu_in_any_order), TEST(gelu_by_tanh),
+          TEST(swish), TEST(hard_swish_and_hard_sigmoid), TEST(look_alikes_stay),
+          TEST(pattern_with_a_shared_middle_stays))

@@ -59,6 +59,16 @@ static void gather_of_one_index_becomes_views(void)
     REQUIRE_UNCHANGED(pass, image, "%y = Gather(%x, [1,0]) {axis=2}; output %y");
 }
 
-TEST_MAIN(TEST(nodes_that_change_nothing_go), TEST(nodes_that_only_keep_the_shape_stay), TEST(reshapes_merge),
+static void top_one_without_its_values_is_a_search(void)
+{
+    const char *declared = "input %x : float32[3,5]";
+    REQUIRE_REWRITE("simplify", declared, "%v, %i = TopK(%x, [1]) {largest=0}; output %i",
+                    "%i = ArgMin(%x) {axis=-1}; output %i");
+    REQUIRE_UNCHANGED("simplify", declared, "%v, %i = TopK(%x, [1]); output %v; output %i");
+    REQUIRE_UNCHANGED("simplify", declared, "%v, %i = TopK(%x, [2]); output %i");
+}
+
+TEST_MAIN(TEST(top_one_without_its_values_is_a_search), TEST(nodes_that_change_nothing_go),
+          TEST(nodes_that_only_keep_the_shape_stay), TEST(reshapes_merge),
           TEST(reshape_that_copies_a_dim_of_the_middle_stays), TEST(transposes_merge),
           TEST(gather_of_one_index_becomes_views))

@@ -1,0 +1,154 @@
+/* Const layers, which stay in the .bin file if they are large, and the short values computed from them. */
+#include "frontend/openvino/importer.h"
+#include "ir/base/element.h"
+#include "ir/base/shape.h"
+#include "ir/infer.h"
+#include "serialize/openvino/names.h"
+
+#include <inttypes.h>
+
+struct stored_span {
+    int64_t offset, size;
+};
+
+static restride_status locate(struct ov_node *node, size_t needed_bytes, struct stored_span *span)
+{
+    struct ov_importer *importer = node->importer;
+    TRY(read_int_attribute(node->layer->data, "offset", &span->offset));
+    TRY(read_int_attribute(node->layer->data, "size", &span->size));
+    if (span->offset < 0 || span->size < 0)
+        return INVALID_MODEL("its offset or its size is negative");
+    if ((uint64_t)span->size < needed_bytes)
+        return INVALID_MODEL("its size is %" PRId64 ", but its shape and type need %zu bytes", span->size,
+                             needed_bytes);
+    if (!importer->weights) {
+        const char *path = openvino_weights_path(&importer->arena, source_name(importer->source));
+        TRY_ALLOC(path);
+        TRY_IN(source_open(path, &importer->weights), "its weights cannot be read");
+    }
+    const uint64_t available = source_size(importer->weights);
+    if ((uint64_t)span->offset + (uint64_t)span->size > available)
+        return INVALID_MODEL("its %" PRId64 " bytes at offset %" PRId64 " reach past the end of %s, which has %" PRIu64
+                             " bytes; that file may be cut short, or belong to another model",
+                             span->size, span->offset, source_name(importer->weights), available);
+    return RESTRIDE_OK;
+}
+
+/* Elements of four bits widen to bytes. The first of each pair is the low half of its byte. */
+static restride_status import_nibbles(struct ov_node *node, const restride_shape *shape, restride_type type)
+{
+    size_t count;
+    struct stored_span span;
+    TRY(shape_bytes(shape, type, &count));
+    TRY(locate(node, (count + 1) / 2, &span));
+    TRY(ov_result(node, build_constant(node->builder, type, shape, NULL)));
+    uint8_t *bytes = node->outputs[0]->tensor.data;
+    TRY(source_read(node->importer->weights, (uint64_t)span.offset, (count + 1) / 2, bytes));
+    for (size_t i = count; i-- > 0;) {
+        const unsigned nibble = (unsigned)bytes[i / 2] >> (i % 2 * 4) & 0xFU;
+        bytes[i] = (uint8_t)(type == RESTRIDE_INT8 && nibble >= 8 ? nibble | 0xF0U : nibble);
+    }
+    return RESTRIDE_OK;
+}
+
+restride_status ov_import_constant(struct ov_node *node)
+{
+    const char *spelling;
+    restride_shape shape;
+    TRY(read_text_attribute(node->layer->data, "element_type", &spelling));
+    TRY(read_shape_attribute(node->layer->data, &shape));
+    if (!shape_is_static(&shape))
+        return INVALID_MODEL("the shape of a constant must be known");
+    if (openvino_same_word(spelling, "u4"))
+        return import_nibbles(node, &shape, RESTRIDE_UINT8);
+    if (openvino_same_word(spelling, "i4"))
+        return import_nibbles(node, &shape, RESTRIDE_INT8);
+
+    restride_type type;
+    size_t bytes;
+    TRY(openvino_element_type(spelling, &type));
+    TRY(shape_bytes(&shape, type, &bytes));
+    struct value *value;
+    struct stored_span span;
+    if (bytes) {
+        TRY(locate(node, bytes, &span));
+        TRY(graph_add_stored_constant(node->importer->graph, node->layer->name, type, &shape, node->importer->weights,
+                                      (uint64_t)span.offset, &value));
+    } else {
+        value = build_constant(node->builder, type, &shape, NULL);
+    }
+    return ov_result(node, build_cast(node->builder, value, ov_computed_type(node->importer, type)));
+}
+
+static bool is_short(const struct tensor *tensor)
+{
+    return shape_is_static(&tensor->shape) && shape_count(&tensor->shape) <= MAX_SYMBOLIC_ELEMENTS;
+}
+
+static bool has_integer_elements(const struct tensor *tensor)
+{
+    /* The lowest integer among dims also stands for all that are lower. */
+    for (int64_t i = 0; tensor->elements && i < shape_count(&tensor->shape); i++)
+        if (tensor->elements[i] <= DIM_LOWEST_INTEGER)
+            return false;
+    return tensor->elements != NULL;
+}
+
+/* False if an input is not at hand. */
+static bool list_short_inputs(const struct node *built, const struct tensor **inputs)
+{
+    for (size_t i = 0; i < built->input_count; i++) {
+        inputs[i] = built->inputs[i] ? &built->inputs[i]->tensor : NULL;
+        if (inputs[i] && !(inputs[i]->data && is_short(inputs[i])))
+            return false;
+    }
+    return true;
+}
+
+/* Gives NULL if the value stays as it is. A node that fails is left to fail where it runs. */
+static restride_status compute(struct builder *builder, const struct node *built, struct value **constant)
+{
+    const struct tensor *output = &built->outputs[0]->tensor;
+    const struct tensor *inputs[MAX_SYMBOLIC_ELEMENTS];
+    *constant = NULL;
+    if (built->output_count != 1 || built->input_count > COUNT_OF(inputs) || !is_short(output))
+        return RESTRIDE_OK;
+    const bool has_inputs = list_short_inputs(built, inputs);
+    if (!has_inputs && !has_integer_elements(output))
+        return RESTRIDE_OK;
+    struct value *result = build_constant(builder, output->type, &output->shape, NULL);
+    TRY(builder->status);
+    for (int64_t i = 0; !has_inputs && i < shape_count(&output->shape); i++)
+        element_set_int(output->type, result->tensor.data, i, output->elements[i]);
+    const struct op_call call = {.op = built->op,
+                                 .attrs = built->attrs,
+                                 .dims = builder->graph->dims,
+                                 .input_count = built->input_count,
+                                 .output_count = 1,
+                                 .inputs = inputs,
+                                 .outputs = (struct tensor *const[]){&result->tensor}};
+    if (!has_inputs || op_evaluate(&call) == RESTRIDE_OK)
+        *constant = result;
+    return RESTRIDE_OK;
+}
+
+restride_status ov_fold_short_values(struct ov_node *node, const struct node *last_before)
+{
+    struct graph *graph = node->importer->graph;
+    bool has_folded = false;
+    for (struct node *built = last_before ? last_before->next : graph->first; built; built = node_after(built)) {
+        struct value *constant;
+        if (has_folded)
+            TRY(node_infer(graph, built));
+        TRY(compute(node->builder, built, &constant));
+        if (!constant)
+            continue;
+        for (size_t i = 0; i < node->layer->output_count; i++)
+            if (node->outputs[i] == built->outputs[0])
+                node->outputs[i] = constant;
+        graph_replace_uses(graph, built->outputs[0], constant);
+        graph_remove_node(graph, built);
+        has_folded = true;
+    }
+    return RESTRIDE_OK;
+}

@@ -1,0 +1,94 @@
+/* Matrix products and attention. */
+#include "frontend/openvino/importer.h"
+#include "ir/ops/tensor.h"
+
+#include <float.h>
+
+enum { QUERY, KEY, VALUE, MASK, SCALE, SINK };
+
+/* A vector stays as it is. */
+static restride_status transpose_matrices(struct ov_node *node, size_t index)
+{
+    int rank;
+    TRY(ov_rank(node, index, &rank));
+    int64_t order[RESTRIDE_MAX_RANK];
+    for (int axis = 0; axis < rank; axis++)
+        order[axis] = axis < rank - 2 ? axis : 2 * rank - 3 - axis;
+    if (rank >= 2)
+        node->inputs[index] = build_transpose(node->builder, node->inputs[index], order, (size_t)rank);
+    return node->builder->status;
+}
+
+static restride_status import_matmul(struct ov_node *node)
+{
+    if (ov_bool(node, "transpose_a", false))
+        TRY(transpose_matrices(node, 0));
+    if (!ov_bool(node, "transpose_b", false))
+        return ov_import_directly(node);
+    /* Weights are packed from where they lie. Any other Transpose is a view, and merges with the one before it. */
+    if (node->layer->inputs[1].source->layer->is_constant && node->inputs[1]->tensor.shape.rank >= 2)
+        return ov_import_with(node, &(restride_attr)INT_ATTR("transpose_b", 1), 1);
+    TRY(transpose_matrices(node, 1));
+    return ov_import_directly(node);
+}
+
+static struct value *default_scale(struct builder *builder, struct value *query)
+{
+    struct value *depth = build_cast(builder, build_size(builder, query, -1), query->tensor.type);
+    return BUILD(builder, OP_RECIPROCAL, BUILD(builder, OP_SQRT, depth));
+}
+
+/* Query i sees the keys up to i, whatever their numbers. */
+static struct value *causal_mask(struct builder *builder, struct value *scores)
+{
+    struct value *rows = build_trailing_axes(builder, build_iota(builder, build_size(builder, scores, -2)), 1);
+    return BUILD(builder, OP_GREATER_OR_EQUAL, rows, build_iota(builder, build_size(builder, scores, -1)));
+}
+
+static double lowest_finite(restride_type type)
+{
+    if (type == RESTRIDE_FLOAT16)
+        return -65504;
+    return type == RESTRIDE_BFLOAT16 ? -0x1.fep127 : -FLT_MAX;
+}
+
+static struct value *masked(struct builder *builder, struct value *scores, struct value *mask)
+{
+    /* A scalar stands for no mask. */
+    if (!scores || !mask || mask->tensor.shape.rank == 0)
+        return scores;
+    if (mask->tensor.type == RESTRIDE_BOOL) {
+        struct value *kept = build_scalar_like(builder, scores, 0);
+        mask = BUILD(builder, OP_WHERE, mask, kept,
+                     build_scalar_like(builder, scores, lowest_finite(scores->tensor.type)));
+    }
+    return BUILD(builder, OP_ADD, scores, mask);
+}
+
+/* A sink takes part in the Softmax as one more key, which has no value. */
+static struct value *attention_weights(struct builder *builder, struct value *scores, struct value *sink)
+{
+    if (!sink)
+        return BUILD(builder, OP_SOFTMAX, scores);
+    struct value *rows = build_dims(builder, scores, 0, -1);
+    struct value *column = BUILD(builder, OP_EXPAND, sink, BUILD_JOINED(builder, 0, rows, build_int(builder, 1)));
+    return build_slice(builder, BUILD(builder, OP_SOFTMAX, BUILD_JOINED(builder, -1, scores, column)), -1, 0, -1, 1);
+}
+
+static restride_status import_attention(struct ov_node *node)
+{
+    struct builder *builder = node->builder;
+    struct value *const *in = node->inputs;
+    TRY(transpose_matrices(node, KEY));
+    struct value *scale = in[SCALE] ? in[SCALE] : default_scale(builder, in[QUERY]);
+    struct value *scores = BUILD(builder, OP_MUL, BUILD(builder, OP_MATMUL, in[QUERY], in[KEY]), scale);
+    scores = masked(builder, scores, ov_bool(node, "causal", false) ? causal_mask(builder, scores) : in[MASK]);
+    return ov_result(node, BUILD(builder, OP_MATMUL, attention_weights(builder, scores, in[SINK]), in[VALUE]));
+}
+
+const struct ov_op ov_linear_ops[] = {
+    {"MatMul", import_matmul, 2, 2, OP_MATMUL},
+    {"ScaledDotProductAttention", import_attention, 3, 6},
+    {"Einsum", ov_import_einsum, 1, ANY_COUNT},
+    {NULL},
+};

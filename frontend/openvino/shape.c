@@ -1,0 +1,141 @@
+/* Layers that measure a tensor, give it another shape, or make one from a shape. */
+#include "frontend/openvino/importer.h"
+
+static restride_status import_shape_of(struct ov_node *node)
+{
+    struct value *shape = BUILD(node->builder, OP_SHAPE, node->inputs[0]);
+    return ov_result(node, build_cast(node->builder, shape, ov_type(node, "output_type", RESTRIDE_INT64)));
+}
+
+static restride_status import_reshape(struct ov_node *node)
+{
+    TRY(ov_require(node, "special_zero"));
+    const bool copies_zeros = ov_bool(node, "special_zero", false);
+    double count;
+    /* A scalar in place of the vector asks for a scalar. */
+    if (node->inputs[1]->tensor.shape.rank == 0 && ov_is_scalar(node->inputs[1], &count) && count == 1)
+        node->inputs[1] = build_ints(node->builder, NULL, 0);
+    node->inputs[1] = build_int_vector(node->builder, node->inputs[1]);
+    return ov_import_with(node, &(restride_attr)INT_ATTR("allowzero", !copies_zeros), 1);
+}
+
+static struct value *build_axes(struct builder *builder, unsigned mask)
+{
+    struct short_list axes = {0};
+    for (int axis = 0; axis < RESTRIDE_MAX_RANK; axis++)
+        if (mask >> axis & 1)
+            axes.items[axes.count++] = axis;
+    return build_ints(builder, axes.items, axes.count);
+}
+
+/* An axis may be listed twice, and one whose size is not 1 stays. */
+static restride_status import_squeeze(struct ov_node *node)
+{
+    struct value *x = node->inputs[0];
+    const restride_shape *shape = &x->tensor.shape;
+    if (!node->inputs[1] || shape->rank < 0)
+        return ov_import_directly(node);
+    struct short_list axes;
+    TRY(ov_known_axes(node, 1, shape->rank, &axes));
+    if (!axes.count)
+        return ov_result(node, BUILD(node->builder, OP_SQUEEZE, x));
+    unsigned mask = 0;
+    for (size_t i = 0; i < axes.count; i++)
+        mask |= (unsigned)!dims_conflict(shape->dims[axes.items[i]], 1) << axes.items[i];
+    return ov_result(node, mask ? BUILD(node->builder, OP_SQUEEZE, x, build_axes(node->builder, mask)) : x);
+}
+
+static restride_status import_unsqueeze(struct ov_node *node)
+{
+    node->inputs[1] = build_int_vector(node->builder, node->inputs[1]);
+    return ov_import_directly(node);
+}
+
+/* Input 2 says which axis of the output each axis of the input becomes. */
+static restride_status place_axes(struct ov_node *node)
+{
+    const restride_shape *target = &node->inputs[1]->tensor.shape;
+    if (!node->inputs[2])
+        return INVALID_MODEL("the mode \"explicit\" needs a third input");
+    if (target->rank != 1 || target->dims[0] < 0 || target->dims[0] > RESTRIDE_MAX_RANK)
+        return UNSUPPORTED("the rank of the output must be known, and at most %d", RESTRIDE_MAX_RANK);
+    struct short_list axes;
+    TRY(ov_known_axes(node, 2, (int)target->dims[0], &axes));
+    unsigned new_axes = (1U << target->dims[0]) - 1;
+    for (size_t i = 0; i < axes.count; i++) {
+        if (i && axes.items[i] <= axes.items[i - 1])
+            return INVALID_MODEL("the axes must ascend");
+        new_axes &= ~(1U << axes.items[i]);
+    }
+    if (new_axes && node->inputs[0]->tensor.shape.rank != 0)
+        node->inputs[0] = BUILD(node->builder, OP_UNSQUEEZE, node->inputs[0], build_axes(node->builder, new_axes));
+    return node->builder->status;
+}
+
+static restride_status import_broadcast(struct ov_node *node)
+{
+    enum { NUMPY, BIDIRECTIONAL, EXPLICIT };
+    if (OV_CHOICE(node, "mode", "numpy", "bidirectional", "explicit", "none") >= EXPLICIT)
+        TRY(place_axes(node));
+    struct value *shape = build_int_vector(node->builder, node->inputs[1]);
+    return ov_result(node, BUILD(node->builder, OP_EXPAND, node->inputs[0], shape));
+}
+
+/* The shorter of the shape and the repeats gains ones at its front. */
+static restride_status import_tile(struct ov_node *node)
+{
+    struct builder *builder = node->builder;
+    struct value *x = node->inputs[0];
+    struct value *repeats = build_int_vector(builder, node->inputs[1]);
+    int rank;
+    TRY(ov_rank(node, 0, &rank));
+    const int64_t count = repeats->tensor.shape.dims[0];
+    if (count < 0 || count > RESTRIDE_MAX_RANK)
+        return UNSUPPORTED("the number of repeats must be known, and at most %d", RESTRIDE_MAX_RANK);
+    if (count > rank)
+        x = BUILD(builder, OP_UNSQUEEZE, x, build_axes(builder, (1U << (count - rank)) - 1));
+    for (int64_t i = count; i < rank; i++)
+        repeats = BUILD_JOINED(builder, 0, build_int(builder, 1), repeats);
+    return ov_result(node, BUILD(builder, OP_TILE, x, repeats));
+}
+
+static restride_status import_range(struct ov_node *node)
+{
+    const restride_type type = ov_type(node, "output_type", node->inputs[0]->tensor.type);
+    for (size_t i = 0; i < node->input_count; i++)
+        node->inputs[i] = build_cast(node->builder, node->inputs[i], type);
+    return ov_import_directly(node);
+}
+
+static restride_status import_one_hot(struct ov_node *node)
+{
+    enum { INDICES, DEPTH, ON, OFF };
+    struct builder *builder = node->builder;
+    struct value *const *in = node->inputs;
+    int rank;
+    int axis;
+    TRY(ov_require(node, "axis"));
+    TRY(ov_rank(node, INDICES, &rank));
+    TRY(ov_axis(node, -1, rank + 1, &axis));
+    struct value *indices = build_cast(builder, in[INDICES], RESTRIDE_INT64);
+    if (OV_CHOICE(node, "negative_indices_mode", "ignore_negative", "normalize")) {
+        struct value *is_negative = BUILD(builder, OP_LESS, indices, build_scalar_like(builder, indices, 0));
+        struct value *wrapped = BUILD(builder, OP_ADD, indices, build_cast(builder, in[DEPTH], RESTRIDE_INT64));
+        indices = BUILD(builder, OP_WHERE, is_negative, wrapped, indices);
+    }
+    struct value *spread = BUILD(builder, OP_UNSQUEEZE, indices, build_int(builder, axis));
+    struct value *positions = build_trailing_axes(builder, build_iota(builder, in[DEPTH]), rank - axis);
+    return ov_result(node, BUILD(builder, OP_WHERE, BUILD(builder, OP_EQUAL, spread, positions), in[ON], in[OFF]));
+}
+
+const struct ov_op ov_shape_ops[] = {
+    {"Broadcast", import_broadcast, 2, 3},
+    {"OneHot", import_one_hot, 4, 4},
+    {"Range", import_range, 3, 3, OP_RANGE},
+    {"Reshape", import_reshape, 2, 2, OP_RESHAPE},
+    {"ShapeOf", import_shape_of, 1, 1},
+    {"Squeeze", import_squeeze, 1, 2, OP_SQUEEZE},
+    {"Tile", import_tile, 2, 2},
+    {"Unsqueeze", import_unsqueeze, 2, 2, OP_UNSQUEEZE},
+    {NULL},
+};
