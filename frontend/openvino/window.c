@@ -126,6 +126,9 @@ static restride_status import_transposed_convolution(struct ov_node *node)
         if (window.auto_pad == AUTO_PAD_NOTSET) {
             TRY(fit_ends(node, &wanted, &window, output_padding));
             wanted.count = 0;
+        } else {
+            /* OpenVINO cuts the odd element at the other end than ONNX does. */
+            window.auto_pad = window.auto_pad == AUTO_PAD_SAME_UPPER ? AUTO_PAD_SAME_LOWER : AUTO_PAD_SAME_UPPER;
         }
     } else {
         /* Without an output shape, "same_upper" and "same_lower" cut nothing. */

@@ -112,6 +112,8 @@ static void adjust_split(struct translation *job)
 
 static void adjust_indices(struct translation *job)
 {
+    /* ONNX has no zeros for an index out of range, which becomes an error. */
+    drop_attr(job, "zero_outside");
     const bool takes_int32 = job->node->op == OP_GATHER || job->node->op == OP_GATHER_ELEMENTS;
     if (!takes_int32 || type_of(job, 1) != RESTRIDE_INT32)
         require_type(job, 1, RESTRIDE_INT64);

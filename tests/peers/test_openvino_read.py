@@ -40,9 +40,9 @@ def case(kind, *constants, shape=IMAGE, **attributes):
 
 
 def cases():
-    for kind in "Abs Ceiling Erf HSwish HSigmoid Mish SoftSign SoftPlus Swish Tan Sigmoid IsFinite".split():
+    for kind in ["Abs", "Ceiling", "Erf", "HSwish", "HSigmoid", "Mish", "SoftSign", "SoftPlus", "Swish", "Tan", "Sigmoid", "IsFinite"]:
         yield kind, case(kind)
-    for kind in "Subtract Maximum Minimum FloorMod Mod NotEqual LessEqual SquaredDifference".split():
+    for kind in ["Subtract", "Maximum", "Minimum", "FloorMod", "Mod", "NotEqual", "LessEqual", "SquaredDifference"]:
         yield kind, case(kind, reals(7))
     for kind, axes in itertools.product(["Mean", "Max", "Prod", "L1", "L2"], [[1, -1], 2]):
         yield f"Reduce{kind}{axes}", case(f"Reduce{kind}", axes, keep_dims=False)
@@ -54,7 +54,7 @@ def cases():
     yield "prelu_per_channel", case("PRelu", reals(4), shape=(2, 4, 4))
     yield "prelu_as_numpy", case("PRelu", reals(7))
     yield "fake_quantize", case("FakeQuantize", -1.0, 1.0, 0.0, 4.0, levels=9)
-    yield "round_away", (IMAGE, lambda x: op.round(op.floor(x) + np.float32(0.5), "half_away_from_zero"))
+    yield "round_away", (IMAGE, lambda x: op.round(layer("Add", op.floor(x), 0.5), "half_away_from_zero"))
 
     window = {"strides": [2, 2], "pads_begin": [1, 0], "pads_end": [1, 1]}
     for mode in ["explicit", "valid", "same_upper", "same_lower"]:
@@ -74,7 +74,10 @@ def cases():
 
     yield "matmul", case("MatMul", reals(3, 5), transpose_a=True, transpose_b=True)
     for name, mask in [("bool", reals(5, 5) > -1), ("float", reals(2, 1, 1, 5))]:
-        yield f"attention_{name}", (IMAGE, lambda x, mask=mask: op.scaled_dot_product_attention(x, x, x, op.constant(mask)))
+        yield (
+            f"attention_{name}",
+            (IMAGE, lambda x, mask=mask: op.scaled_dot_product_attention(x, x, x, op.constant(mask))),
+        )
     yield "attention_causal", (IMAGE, lambda x: op.scaled_dot_product_attention(x, x, x, causal=True))
     for equation in ["bhid,hjd->bjhi", "...d,xyd->y...", "abcd,bed"]:
         yield f"einsum_{equation}", case("Einsum", reals(4, 3, 7), equation=equation)
@@ -86,7 +89,7 @@ def cases():
     for axes, size in [([1], 3), ([1], 4), ([2, 3], 3)]:
         yield f"lrn_{axes}_{size}", case("LRN", axes, alpha=0.5, beta=0.75, bias=1.0, size=size)
     for mode in ["nearest", "linear", "linear_onnx", "cubic", "bilinear_pillow", "bicubic_pillow"]:
-        resize = {"mode": mode, "shape_calculation_mode": "sizes", "nearest_mode": "simple"}
+        resize = {"mode": mode, "shape_calculation_mode": "sizes", "nearest_mode": "simple", "cube_coeff": -0.5}
         yield f"resize_{mode}", case("Interpolate", [9, 4], [2, 3], **resize)
     yield "resize_4", case("Interpolate", [1], [2.0], [3], opset=4, mode="linear_onnx", shape_calculation_mode="scales")
 
@@ -97,9 +100,10 @@ def cases():
     yield "split", case("Split", 1, num_splits=2)
     yield "split_with_rest", case("VariadicSplit", -1, [2, -1, 1])
     yield "slice", case("Slice", [-1, 1], [0, 9], [-2, 1], [3, 1])
-    masks = {"begin_mask": [0, 0, 0, 1], "end_mask": [0, 0, 0, 1], "new_axis_mask": [0, 1], "shrink_axis_mask": [1]}
+    masks = {"begin_mask": [0, 0, 0, 1], "end_mask": [0, 0, 0, 1], "new_axis_mask": [0, 1, 0, 0]}
+    masks["shrink_axis_mask"] = [1, 0, 0, 0]
     bounds = [-1, 0, 0, 0], [0, 0, 0, 0], [1, 1, 1, -2]
-    yield "strided_slice", case("StridedSlice", *bounds, **masks, ellipsis_mask=[0, 0, 1])
+    yield "strided_slice", case("StridedSlice", *bounds, **masks, ellipsis_mask=[0, 0, 1, 0])
     for mode in ["constant", "edge", "reflect", "symmetric"]:
         yield f"pad_{mode}", case("Pad", [0, 0, 2, 1], [0, 1, 0, 3], pad_mode=mode)
     for kind, mode in itertools.product(["DepthToSpace", "SpaceToDepth"], ["blocks_first", "depth_first"]):
@@ -113,11 +117,14 @@ def cases():
     yield "scatter_slices", case("ScatterUpdate", [3, 0], reals(2, 4, 2, 7), 2)
     for reduction, counts_data in itertools.product(["sum", "max", "mean"], [True, False]):
         scatter = {"shape": (2, 4), "reduction": reduction, "use_init_val": counts_data}
-        yield f"scatter_{reduction}_{counts_data}", case("ScatterElementsUpdate", [[1, 1, 3]], reals(1, 3), 1, **scatter)
+        yield (
+            f"scatter_{reduction}_{counts_data}",
+            case("ScatterElementsUpdate", [[1, 1, 3]], reals(1, 3), 1, **scatter),
+        )
     for order in ["value", "index"]:
         yield f"top_by_{order}", case("TopK", 3, axis=2, mode="min", sort=order, index_element_type="i32")
     yield "cumsum", case("CumSum", 1, exclusive=True, reverse=True)
-    yield "one_hot", ((9,), lambda x: layer("OneHot", op.convert(x * np.float32(2), "i32"), 3, 5.0, 1.0, axis=0))
+    yield "one_hot", ((9,), lambda x: layer("OneHot", op.convert(x + x, "i32"), 3, 5.0, 1.0, axis=0))
 
 
 CASES = dict(cases())
@@ -167,7 +174,9 @@ def check_both_precisions(infer, folder, model, inputs, expected, rounded=frozen
     ov.save_model(model, folder / "full.xml", compress_to_fp16=False)
     ov.save_model(model, folder / "half.xml")
     assert disagreement(infer(folder / "full.xml", inputs), expected, rounded) is None
-    assert disagreement(infer(folder / "half.xml", inputs), run_in_openvino(folder / "half.xml", inputs), rounded) is None
+    assert (
+        disagreement(infer(folder / "half.xml", inputs), run_in_openvino(folder / "half.xml", inputs), rounded) is None
+    )
 
 
 @pytest.mark.parametrize("name", [*OPERATOR_GRAPHS, *(pytest.param(n, marks=pytest.mark.networks) for n in NETWORKS)])
