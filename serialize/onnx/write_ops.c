@@ -114,7 +114,8 @@ static void adjust_indices(struct translation *job)
 {
     /* ONNX has no zeros for an index out of range, which becomes an error. */
     drop_attr(job, "zero_outside");
-    const bool takes_int32 = job->node->op == OP_GATHER || job->node->op == OP_GATHER_ELEMENTS;
+    const bool takes_int32 =
+        job->node->op == OP_GATHER || job->node->op == OP_GATHER_ELEMENTS || job->node->op == OP_SCATTER_ELEMENTS;
     if (!takes_int32 || type_of(job, 1) != RESTRIDE_INT32)
         require_type(job, 1, RESTRIDE_INT64);
 }
@@ -294,6 +295,9 @@ static void (*const adjustments[OP_COUNT])(struct translation *job) = {
     [OP_PAD] = adjust_pad,
     [OP_GATHER] = adjust_indices,
     [OP_GATHER_ELEMENTS] = adjust_indices,
+    [OP_SCATTER_ELEMENTS] = adjust_indices,
+    [OP_SCATTER_ND] = adjust_indices,
+    [OP_TOP_K] = require_int64_lists,
     [OP_GATHER_ND] = adjust_indices,
     [OP_POW] = adjust_pow,
     [OP_RANGE] = adjust_range,

@@ -130,6 +130,16 @@ static struct port *write_gather_nd(struct net *net, const struct node *node, st
     return write_directly(net, node, kind);
 }
 
+static struct port *write_scatter(struct net *net, const struct node *node, struct layer_kind kind)
+{
+    static const char *const reductions[] = {"none", "sum", "prod", "min", "max"};
+    const bool has_axis = node->op == OP_SCATTER_ELEMENTS;
+    const char *data = DATA(net, "reduction=\"%s\"%s", reductions[attr_int(node->attrs, "reduction")],
+                            has_axis ? " use_init_val=\"true\"" : "");
+    return LAYER(net, kind.type, kind.opset, data, net_operand(net, 0), net_operand(net, 1), net_operand(net, 2),
+                 has_axis ? net_int(net, attr_int(node->attrs, "axis")) : NULL);
+}
+
 static struct port *write_shape(struct net *net, const struct node *node, struct layer_kind kind)
 {
     (void)kind;
@@ -160,6 +170,8 @@ const struct op_writer openvino_movement_writers[OP_COUNT] = {
     [OP_GATHER] = {write_gather, {"Gather", 8, "batch_dims=\"0\""}},
     [OP_GATHER_ELEMENTS] = {write_along_axis, {"GatherElements", 6}},
     [OP_GATHER_ND] = {write_gather_nd, {"GatherND", 8}},
+    [OP_SCATTER_ELEMENTS] = {write_scatter, {"ScatterElementsUpdate", 12}},
+    [OP_SCATTER_ND] = {write_scatter, {"ScatterNDUpdate", 15}},
     [OP_SHAPE] = {write_shape},
     [OP_RANGE] = {write_range, {"Range", 4}},
 };

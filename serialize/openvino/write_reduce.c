@@ -109,6 +109,18 @@ static struct port *write_arg(struct net *net, const struct node *node, struct l
     return attr_int(node->attrs, "keepdims") ? index : LAYER(net, kind.type, kind.opset, NULL, index, INTS(net, axis));
 }
 
+static struct port *write_top_k(struct net *net, const struct node *node, struct layer_kind kind)
+{
+    (void)kind;
+    struct port *x = net_operand(net, 0);
+    double known;
+    struct port *count = read_known_scalar(node->inputs[1], &known) ? net_scalar(net, RESTRIDE_INT64, known)
+                                                                    : layer_as_scalar(net, net_operand(net, 1));
+    struct port *values = layer_top(net, x, count, attr_int(node->attrs, "axis"), attr_int(node->attrs, "largest"));
+    net_set_output(net, 1, net_sibling(net, values, 1));
+    return values;
+}
+
 static struct port *write_cum_sum(struct net *net, const struct node *node, struct layer_kind kind)
 {
     const char *data = DATA(net, "exclusive=\"%s\" reverse=\"%s\"", net_flag_text(attr_int(node->attrs, "exclusive")),
@@ -208,6 +220,7 @@ const struct op_writer openvino_reduce_writers[OP_COUNT] = {
     [OP_REDUCE_LOG_SUM_EXP] = {write_log_sum_exp, {"ReduceSum", 1}},
     [OP_ARG_MAX] = {write_arg, {"Squeeze", 1}},
     [OP_ARG_MIN] = {write_arg, {"Squeeze", 1}},
+    [OP_TOP_K] = {write_top_k},
     [OP_CUM_SUM] = {write_cum_sum, {"CumSum", 3}},
     [OP_SOFTMAX] = {write_softmax, {"SoftMax", 8}},
     [OP_LOG_SOFTMAX] = {write_softmax, {"LogSoftmax", 5}},

@@ -36,7 +36,13 @@ WRONG_IN_OPENVINO = (
     *("test_unsqueeze_*", "test_reduce_log_sum_*sc_axes", "test_tile"),  # it needs these axes and repeats constant
     "argmin_first_nan",
 )
-WRONG_IN_ONNX_RUNTIME = ("argmin_first_nan", "relu_clip_float64", "resize_nearest_int64", "test_m??_*int16")
+WRONG_IN_ONNX_RUNTIME = (
+    "argmin_first_nan",
+    "relu_clip_float64",
+    "resize_nearest_int64",
+    "test_m??_*int16",
+    "test_top_k_uint64",
+)
 
 
 def compiled(model):
@@ -188,7 +194,9 @@ def test_hard_forms_keep_their_meaning(convert, infer, tmp_path, shape, body, en
     source.write_text("\n".join([f"input %x : float32{shape}", *lines, f"{results} = {body}", "output %y"]))
     dims = [int({"h": 8, "w": 5}.get(dim, dim)) for dim in shape[1:-1].split(",")]
     inputs = {"x": np.random.default_rng(0).standard_normal(dims, np.float32)}
-    assert disagreement(in_peer(convert(source, f"out{ending}", *EXACT), inputs), infer(source, inputs), set()) is None
+    expected, result = infer(source, inputs), convert(source, f"out{ending}", *EXACT)
+    assert disagreement(in_peer(result, inputs), expected, set()) is None
+    assert disagreement(infer(result, inputs), expected, set()) is None
 
 
 def test_outputs_keep_their_names_and_order(convert, tmp_path):
