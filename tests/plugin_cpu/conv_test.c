@@ -60,6 +60,16 @@ static void direct_handles_strides_dilations_and_padding(void)
     compare_cases(cases, COUNT_OF(cases), "conv_direct");
 }
 
+static void taps_in_the_padding_are_skipped(void)
+{
+    static const struct conv_case cases[] = {
+        {"2,9,7,8", "9,3,3", 35, "dilations=[5,5], pads=[5,5,5,5], activation=Relu"},
+        {"1,20,5,5", "20,3,3", 7, "dilations=[12,12], pads=[12,12,12,12]"},
+        {"1,3,9,11", "3,2,5", 70, "dilations=[3,2], pads=[3,4,0,4], strides=[2,3]"},
+    };
+    compare_cases(cases, COUNT_OF(cases), "conv_by_taps");
+}
+
 static void groups_may_start_inside_a_block(void)
 {
     static const struct conv_case cases[] = {
@@ -80,6 +90,7 @@ static void depthwise_covers_windows_and_channel_tails(void)
         {"1,20,6,40", "1,3,5", 20, "group=20, pads=[0,1,1,2], strides=[1,2]"},
         {"1,16,4,3", "1,7,7", 16, "group=16, pads=[3,3,3,3]"},
         {"1,3,9,20", "1,3,3", 3, "group=3, dilations=[2,2], pads=[2,2,2,2]"},
+        {"1,19,9,23", "1,5,5", 19, "group=19, dilations=[2,3], pads=[4,5,4,7]"},
         {"1,9,50", "1,4", 9, "group=9, strides=[3], pads=[5,0]"},
         {"1,18,3,4,9", "1,3,3,3", 18, "group=18, pads=[1,1,1,1,1,1]"},
     };
@@ -97,6 +108,8 @@ static void winograd_covers_partial_tiles_and_channels(void)
         {"winograd_4x3_unstored", "1,64,7,7", "32,64,3,3", "pads=[1,1,1,1]"},
         {"winograd_4x3_unstored", "1,41,10,17", "43,41,3,3", "pads=[1,0,1,2], activation=HardSwish"},
         {"winograd_4x3_unstored", "3,8,20,16", "9,8,3,3", "pads=[1,1,1,1]"},
+        {"winograd_4x3", "1,9,21,11", "17,9,3,3",
+         "dilations=[2,4], pads=[2,1,3,9], activation=LeakyRelu, activation_alpha=0.5"},
         {"winograd_2x3", "1,24,7,7", "70,24,3,3", "pads=[1,1,1,1]"},
         {"winograd_2x3", "3,9,1,2", "8,9,3,3", "pads=[5,1,1,1]"},
         {"winograd_2x5", "1,17,9,10", "20,17,5,5",
@@ -121,9 +134,11 @@ static void every_kernel_reads_and_writes_ranges_of_channels(void)
     } cases[] = {
         {"conv_1x1", "20,1,1", "activation=HardSwish"},
         {"conv_direct", "20,3,3", "pads=[1,1,1,1], activation=Sigmoid"},
+        {"conv_by_taps", "20,3,3", "pads=[2,2,2,2], dilations=[2,2], activation=Gelu"},
         {"conv_direct", "5,3,3", "pads=[1,1,1,1], group=4, activation=Tanh"},
         {"conv_depthwise", "1,3,3", "pads=[1,1,1,1], group=20, activation=LeakyRelu, activation_alpha=0.1"},
         {"winograd_4x3", "20,3,3", "pads=[1,1,1,1], activation=Relu"},
+        {"winograd_4x3_unstored", "20,3,3", "pads=[2,2,2,2], dilations=[2,2]"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         const restride_node_override override = {"y", RESTRIDE_LAYOUT_AUTO, cases[i].kernel};
@@ -140,5 +155,6 @@ static void every_kernel_reads_and_writes_ranges_of_channels(void)
 }
 
 TEST_MAIN(TEST(pointwise_covers_every_tile_height_and_width), TEST(direct_handles_strides_dilations_and_padding),
-          TEST(groups_may_start_inside_a_block), TEST(depthwise_covers_windows_and_channel_tails),
-          TEST(winograd_covers_partial_tiles_and_channels), TEST(every_kernel_reads_and_writes_ranges_of_channels))
+          TEST(taps_in_the_padding_are_skipped), TEST(groups_may_start_inside_a_block),
+          TEST(depthwise_covers_windows_and_channel_tails), TEST(winograd_covers_partial_tiles_and_channels),
+          TEST(every_kernel_reads_and_writes_ranges_of_channels))

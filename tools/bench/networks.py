@@ -126,5 +126,5 @@ HELD_OUT = {
     "convnext_tiny": from_torchvision("convnext_tiny", layer_scale=0.5),
     "vgg11": from_torchvision("vgg11"),
     "inception_v3": from_torchvision("inception_v3", 299, aux_logits=False, init_weights=False),
-    "deeplabv3_mobilenet": from_torchvision("deeplabv3_mobilenet_v3_large", 320, weights_backbone=None),
+    "fcn_resnet50": from_torchvision("fcn_resnet50", weights_backbone=None),
 }

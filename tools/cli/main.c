@@ -135,6 +135,8 @@ int main(int argc, char **argv)
 {
     /* Past a limit on file sizes a write should fail, so that the partial file is removed. */
     signal(SIGXFSZ, SIG_IGN);
+    /* hwloc's plugins only find GPUs and other devices, and loading them takes longer than loading a small model. */
+    (void)setenv("HWLOC_PLUGINS_PATH", "", 0);
     const enum exit_status status = dispatch(argv + (argc > 0));
     if (fflush(stdout) != 0 || ferror(stdout)) {
         complain("cannot write the standard output: %s", strerror(errno));

@@ -14,6 +14,7 @@ struct depthwise_row {
     const struct window_axis *width;
     const struct window_row *rows;
     int64_t row_count;
+    int64_t input_offset; /* from each of those rows' addresses to its first pixel; planar rows have none */
     int64_t channels, weight_pitch;
     const float *bias, *residual; /* each may be NULL */
     float *output;

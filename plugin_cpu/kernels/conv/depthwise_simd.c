@@ -30,8 +30,8 @@ ALWAYS_INLINE void fixed_strip(const struct depthwise_row *row, const struct str
                                const int stride, const int pixels, const bool is_interior)
 {
     const int64_t pixel_stride = row->input_map->pixel_stride;
-    const int64_t start =
-        (strip->x * stride - row->width->pad_begin) * pixel_stride + channel_offset(row->input_map, strip->channel);
+    const int64_t start = (strip->x * stride - row->width->pad_begin) * pixel_stride + row->input_offset +
+                          channel_offset(row->input_map, strip->channel);
     const vec bias = row->bias ? vec_load(row->bias + strip->channel) : vec_zero();
     vec sums[MOST_PIXELS];
     UNROLL
@@ -62,7 +62,7 @@ static void general_strip(const struct depthwise_row *row, const struct strip *s
 {
     const struct window_axis *width = row->width;
     const int64_t pixel_stride = row->input_map->pixel_stride;
-    const int64_t offset = channel_offset(row->input_map, strip->channel);
+    const int64_t offset = row->input_offset + channel_offset(row->input_map, strip->channel);
     const vec bias = row->bias ? vec_load_up_to(row->bias + strip->channel, strip->lanes) : vec_zero();
     vec sums[MOST_PIXELS];
     UNROLL
@@ -147,7 +147,7 @@ static bool is_contiguous(const struct channel_map *map)
     return map->block_stride == 1 << map->block_shift;
 }
 
-static void channels_row(const struct depthwise_row *row)
+static void dispatch_row(const struct depthwise_row *row)
 {
     static row_function *const functions[WIDEST_WINDOW + 1][3] = {
         [3] = {NULL, row_3_1, row_3_2}, [5] = {NULL, row_5_1, row_5_2}, [7] = {NULL, row_7_1}};
@@ -163,6 +163,42 @@ static void channels_row(const struct depthwise_row *row)
     }
     if (done < row->channels)
         general_row(row, done);
+}
+
+/* At stride 1, every d-th output under a dilation of d is an undilated row over every d-th input. */
+static void dilated_phase(const struct depthwise_row *whole, int64_t phase)
+{
+    const struct window_axis *width = whole->width;
+    const int64_t step = width->dilation;
+    const int64_t first_input = ((phase - width->pad_begin) % step + step) % step;
+    const struct window_axis axis = {.input = ceil_div(max_i64(0, width->input - first_input), step),
+                                     .output = ceil_div(width->output - phase, step),
+                                     .kernel = width->kernel,
+                                     .stride = 1,
+                                     .dilation = 1,
+                                     .pad_begin = (width->pad_begin - phase + first_input) / step};
+    struct channel_map input_map = *whole->input_map;
+    struct channel_map output_map = *whole->output_map;
+    struct depthwise_row row = *whole;
+    row.width = &axis;
+    row.input_map = &input_map;
+    row.output_map = &output_map;
+    row.input_offset = first_input * input_map.pixel_stride;
+    row.output += phase * output_map.pixel_stride;
+    input_map.pixel_stride *= step;
+    output_map.pixel_stride *= step;
+    dispatch_row(&row);
+}
+
+static void channels_row(const struct depthwise_row *row)
+{
+    const struct window_axis *width = row->width;
+    const bool has_phases =
+        width->dilation > 1 && width->stride == 1 && !row->residual && width->output >= 3 * width->dilation;
+    for (int64_t phase = 0; has_phases && phase < width->dilation; phase++)
+        dilated_phase(row, phase);
+    if (!has_phases)
+        dispatch_row(row);
 }
 
 ALWAYS_INLINE vec load_strided(const float *from, int64_t stride, ivec offsets)

@@ -71,7 +71,10 @@ static void cut_into_boxes(const restride_device *device, enum isa isa, double c
     const struct conv_shape *shape = &step->conv.shape;
     const struct window_axis *axes = shape->axes;
     step->cuts_rows = axes[HEIGHT].output == 1 || axes[WIDTH].output >= WIDE_ROW;
-    step->channels_per_unit = shape->groups > 1 ? shape->outputs : round_up(gemm_kernels_for(isa)->tile_columns, PANEL);
+    step->channels_per_unit = shape->groups > 1
+                                  ? shape->outputs
+                                  : unit_of_columns(device, gemm_kernels_for(isa)->tile_columns,
+                                                    shape->batch * conv_output_pixels(shape), shape->outputs);
     if (shape->groups > 1)
         step->channels_per_unit *= PANEL % shape->outputs ? 1 : PANEL / shape->outputs;
     const struct product_size size = {

@@ -48,11 +48,41 @@ struct tile_place {
     int64_t batch, y, x; /* of its first output */
 };
 
+/* Under a dilation of d, every d-th row and column make an image of their own. The tiles of those images take turns. */
+static int64_t first_output(const struct window_axis *axis, int outputs, int64_t tile)
+{
+    return axis->dilation == 1 ? tile * outputs
+                               : tile % axis->dilation + tile / axis->dilation * outputs * axis->dilation;
+}
+
+static int64_t tiles_along(const struct conv_shape *shape, struct winograd_form form, int axis)
+{
+    const struct window_axis *window = &shape->axes[axis];
+    const int64_t span = form.outputs * window->dilation;
+    return window->output / span * window->dilation + min_i64(window->dilation, window->output % span);
+}
+
 static struct tile_place place_of(const struct winograd_step *step, int64_t tile)
 {
     const int64_t in_image = tile % step->tiles_per_image;
-    return (struct tile_place){tile / step->tiles_per_image, in_image / step->tiles_across * step->form.outputs,
-                               in_image % step->tiles_across * step->form.outputs};
+    return (struct tile_place){
+        tile / step->tiles_per_image,
+        first_output(&step->shape.axes[HEIGHT], step->form.outputs, in_image / step->tiles_across),
+        first_output(&step->shape.axes[WIDTH], step->form.outputs, in_image % step->tiles_across)};
+}
+
+static uint32_t dilated_bits_inside(const struct window_axis *axis, int64_t first, int count, int64_t size)
+{
+    if (axis->dilation == 1)
+        return bits_inside(first, count, size);
+    const int64_t before = ceil_div(max_i64(0, -first), axis->dilation);
+    return bits_inside(-before, count, max_i64(0, ceil_div(max_i64(0, size - first), axis->dilation) - before));
+}
+
+static struct channel_map dilated_map(const struct winograd_step *step, struct channel_map map)
+{
+    map.pixel_stride *= step->shape.axes[WIDTH].dilation;
+    return map;
 }
 
 static void transform_inputs(const struct winograd_step *step, void *const *operands, int64_t first, int64_t end,
@@ -60,21 +90,22 @@ static void transform_inputs(const struct winograd_step *step, void *const *oper
 {
     const struct window_axis *height = &step->shape.axes[HEIGHT];
     const struct window_axis *width = &step->shape.axes[WIDTH];
+    const struct channel_map map = dilated_map(step, step->input_map);
     struct winograd_tile tile = {.form = step->form,
                                  .channels = step->shape.inputs,
                                  .position_stride = step->input_position_stride,
                                  .chunk_stride = step->chunk_stride,
                                  .image = operands[0],
-                                 .map = &step->input_map,
-                                 .row_stride = width->input * step->input_map.pixel_stride};
+                                 .map = &map,
+                                 .row_stride = height->dilation * width->input * step->input_map.pixel_stride};
     for (int64_t index = first; index < end; index++) {
         const struct tile_place place = place_of(step, index);
         const int64_t y = place.y - height->pad_begin;
         const int64_t x = place.x - width->pad_begin;
         tile.transformed = to + (index - first) * step->input_pitch;
         tile.corner = pixel_offset(&step->input_map, place.batch, y * width->input + x);
-        tile.rows_inside = bits_inside(y, step->form.points, height->input);
-        tile.columns_inside = bits_inside(x, step->form.points, width->input);
+        tile.rows_inside = dilated_bits_inside(height, y, step->form.points, height->input);
+        tile.columns_inside = dilated_bits_inside(width, x, step->form.points, width->input);
         step->kernels->transform_input(&tile);
     }
 }
@@ -85,17 +116,20 @@ static void transform_outputs(const struct winograd_step *step, void *const *ope
     const int64_t height = step->shape.axes[HEIGHT].output;
     const int64_t width = step->shape.axes[WIDTH].output;
     const struct activation *activation = &step->epilogue.activation;
+    const struct channel_map map = dilated_map(step, step->output_map);
+    const struct channel_map residual_map = dilated_map(step, step->residual_map);
+    const int64_t pixels_down = step->shape.axes[HEIGHT].dilation * width;
     struct winograd_tile tile = {
         .form = step->form,
         .channels = channels,
         .position_stride = step->product_position_stride,
         .image = (float *)operands[step->output] + channel_offset(&step->output_map, channel),
-        .map = &step->output_map,
-        .row_stride = width * step->output_map.pixel_stride,
+        .map = &map,
+        .row_stride = pixels_down * step->output_map.pixel_stride,
         .bias = operand_or_null(operands, step->epilogue.bias, channel),
         .residual = operand_or_null(operands, step->epilogue.residual, channel_offset(&step->residual_map, channel)),
-        .residual_map = &step->residual_map,
-        .residual_row_stride = width * step->residual_map.pixel_stride,
+        .residual_map = &residual_map,
+        .residual_row_stride = pixels_down * step->residual_map.pixel_stride,
         .low = activation_low(activation),
         .high = activation_high(activation),
     };
@@ -104,12 +138,12 @@ static void transform_outputs(const struct winograd_step *step, void *const *ope
         tile.transformed = products + (index - block->first_row) * step->product_pitch;
         tile.corner = pixel_offset(&step->output_map, place.batch, place.y * width + place.x);
         tile.residual_corner = pixel_offset(&step->residual_map, place.batch, place.y * width + place.x);
-        tile.rows_inside = bits_inside(place.y, step->form.outputs, height);
-        tile.columns_inside = bits_inside(place.x, step->form.outputs, width);
+        tile.rows_inside = dilated_bits_inside(&step->shape.axes[HEIGHT], place.y, step->form.outputs, height);
+        tile.columns_inside = dilated_bits_inside(&step->shape.axes[WIDTH], place.x, step->form.outputs, width);
         step->kernels->transform_output(&tile);
         for (int y = 0; activation->kind > ACTIVATION_CLIP && tile.rows_inside >> y & 1; y++)
-            activate_mapped(step->pointwise, activation, tile.image + tile.corner + y * tile.row_stride,
-                            &step->output_map, min_i64(step->form.outputs, width - place.x), channels);
+            activate_mapped(step->pointwise, activation, tile.image + tile.corner + y * tile.row_stride, &map,
+                            __builtin_popcount(tile.columns_inside), channels);
     }
 }
 
@@ -195,11 +229,6 @@ static void convert_panel(const void *context, const float *panel, int64_t panel
                                     packed_floats(channels, step->shape.outputs));
 }
 
-static int64_t tiles_along(const struct conv_shape *shape, struct winograd_form form, int axis)
-{
-    return ceil_div(shape->axes[axis].output, form.outputs);
-}
-
 /* An odd number of cache lines, so that the positions of a tile fall in different sets. */
 static int64_t position_stride(int64_t rows, int64_t pitch)
 {
@@ -213,7 +242,8 @@ static void cut_into_blocks(const restride_device *device, double cost, struct w
     const int64_t positions = positions_of(step->form);
     const int64_t wanted = items_for_threads(device, cost);
     step->channels_per_unit =
-        round_up(step->is_stored ? step->gemm->tile_columns : step->weight_kernels->strip_columns, PANEL);
+        unit_of_columns(device, step->is_stored ? step->gemm->tile_columns : step->weight_kernels->strip_columns,
+                        step->tile_count, shape->outputs);
     struct partition *partition = &step->partition;
     *partition = (struct partition){.batches = 1,
                                     .row_units = step->tile_count,
@@ -237,12 +267,15 @@ static void cut_into_blocks(const restride_device *device, double cost, struct w
     partition->column_blocks = min_i64(partition->column_units, ceil_div(wanted, partition->row_blocks));
     partition->row_blocks = clamp_i64(ceil_div(wanted, partition->column_blocks), partition->row_blocks,
                                       ceil_div(step->tile_count, TILE_ROWS));
+    partition->row_blocks =
+        max_i64(partition->row_blocks,
+                min_i64(step->tile_count, ceil_div(min_i64(wanted, device->threads), partition->column_blocks)));
 }
 
 static bool suits(const struct conv_shape *shape, struct winograd_form form)
 {
     for (int axis = HEIGHT; axis <= WIDTH; axis++)
-        if (shape->axes[axis].kernel != form.window || shape->axes[axis].stride != 1 || shape->axes[axis].dilation != 1)
+        if (shape->axes[axis].kernel != form.window || shape->axes[axis].stride != 1)
             return false;
     const struct window_axis *depth = &shape->axes[DEPTH];
     return depth->input == 1 && depth->output == 1 && depth->kernel == 1 && depth->pad_begin == 0 &&

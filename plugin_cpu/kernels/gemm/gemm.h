@@ -22,6 +22,7 @@ struct gemm {
     const int32_t *depth_offsets; /* NULL: k */
 
     const float *panels;
+    int64_t packed_depth;     /* of the panels, if the product covers only a part of it; else 0 */
     const float *next_panels; /* what the thread is likely to read next, which is fetched meanwhile; or NULL */
 
     /* Rows are the maps' pixels, and columns their channels. The residual may be `c` itself. */

@@ -156,7 +156,7 @@ static void multiply(const struct gemm *gemm)
 {
     struct walk walk;
     walk.gemm = gemm;
-    walk.setup.panel_stride = gemm->depth * PANEL;
+    walk.setup.panel_stride = max_i64(gemm->depth, gemm->packed_depth) * PANEL;
     walk.setup.c_row_stride = gemm->c_map.pixel_stride;
     walk.setup.has_low = walk.setup.has_high = false;
     walk.row_tiles = ceil_div(gemm->rows, TILE_ROWS);

@@ -4,7 +4,7 @@
 
 enum { ITEMS_PER_THREAD = 4, MOST_ROWS = 256, ENOUGH_ROWS = 24 };
 
-static const double least_item_cost = 4000;
+static const double least_item_cost = 3000;
 
 int64_t items_for_threads(const restride_device *device, double cost)
 {
@@ -12,6 +12,14 @@ int64_t items_for_threads(const restride_device *device, double cost)
     if (device->threads == 1)
         return 1;
     return affordable > device->threads ? affordable - affordable % device->threads : max_i64(1, affordable);
+}
+
+int64_t unit_of_columns(const restride_device *device, int64_t tile_columns, int64_t rows, int64_t columns)
+{
+    int64_t unit = round_up(tile_columns, PANEL);
+    while (unit > PANEL && ceil_div(rows, 2 * TILE_ROWS) * ceil_div(columns, unit) < device->threads)
+        unit /= 2;
+    return unit;
 }
 
 struct partition partition_product(const restride_device *device, const struct product_size *size)

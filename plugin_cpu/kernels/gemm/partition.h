@@ -30,6 +30,9 @@ struct block {
 /* Enough items to balance the threads, unless they would be too small to be worth handing out. */
 int64_t items_for_threads(const restride_device *device, double cost);
 
+/* Columns are cut at the width of a tile, or more finely if that would leave threads without an item. */
+int64_t unit_of_columns(const restride_device *device, int64_t tile_columns, int64_t rows, int64_t columns);
+
 struct partition partition_product(const restride_device *device, const struct product_size *size);
 
 static inline size_t partition_items(const struct partition *partition)

@@ -36,7 +36,7 @@ static void exponentiate(const struct score_rows *given, float *factors)
         const vec largest = vec_splat(factors[row]);
         vec sum = vec_zero();
         for (int64_t x = 0; x < rows.width; x += LANES) {
-            const vec weight = vec_exp(vec_load(scores + x) - largest);
+            const vec weight = vec_exp2_bounded((vec_load(scores + x) - largest) * (float)M_LOG2E);
             vec_store(scores + x, weight);
             sum += weight;
         }

@@ -107,7 +107,8 @@ static restride_status bind_matmul(restride_device *device, const restride_candi
     else
         step->b = b_strides_of(node, &operands[1], &shape->batch);
 
-    step->columns_per_unit = shape->rows == 1 ? 4 * PANEL : round_up(step->gemm->tile_columns, PANEL);
+    step->columns_per_unit = unit_of_columns(device, shape->rows == 1 ? 4 * PANEL : step->gemm->tile_columns,
+                                             shape_count(&shape->batch) * shape->rows, shape->columns);
     const int64_t units = ceil_div(shape->columns, step->columns_per_unit);
     step->partition =
         partition_product(device, &(struct product_size){shape_count(&shape->batch), ceil_div(shape->rows, TILE_ROWS),
