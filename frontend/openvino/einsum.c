@@ -64,9 +64,9 @@ static restride_status read_result(const char *arrow, struct term *terms, size_t
     while (ellipsis_rank < RESTRIDE_MAX_RANK && occurrences(terms, 0, count, (char)(ellipsis_rank + 1)))
         ellipsis_rank++;
     char implied[sizeof "..." + 'z' - 'A' + 1] = "...";
-    for (char label = 'A'; label <= 'z'; label++)
-        if (occurrences(terms, 0, count, label) == 1)
-            append_label(implied, label);
+    for (int label = 'A'; label <= 'z'; label++)
+        if (occurrences(terms, 0, count, (char)label) == 1)
+            append_label(implied, (char)label);
     const char *text = arrow ? arrow + 2 : implied;
     TRY(read_term(text, text + strlen(text), ellipsis_rank, &terms[count]));
     for (const char *label = terms[count].labels; *label; label++)

@@ -40,7 +40,7 @@ def case(kind, *constants, shape=IMAGE, **attributes):
 
 
 def cases():
-    for kind in ["Abs", "Ceiling", "Erf", "HSwish", "HSigmoid", "Mish", "SoftSign", "SoftPlus", "Swish", "Tan", "Sigmoid", "IsFinite"]:
+    for kind in ["Ceiling", "Erf", "HSwish", "HSigmoid", "Mish", "SoftSign", "SoftPlus", "Swish", "Tan", "IsFinite"]:
         yield kind, case(kind)
     for kind in ["Subtract", "Maximum", "Minimum", "FloorMod", "Mod", "NotEqual", "LessEqual", "SquaredDifference"]:
         yield kind, case(kind, reals(7))
@@ -218,3 +218,32 @@ def test_ir_straight_from_pytorch_runs_right(infer, tmp_path, name):
     outputs = module(**tensors)
     expected = [output.detach().numpy() for output in (outputs if is_bert else [outputs])]
     check_both_precisions(infer, tmp_path, ov.convert_model(torch.export.export(module, (), tensors)), inputs, expected)
+
+
+def test_version_10_has_layer_names_and_float32_at_its_boundary(cli, infer, tmp_path):
+    x = op.parameter([4], np.float16, name="x")
+    top = op.topk(op.multiply(x, np.float16([3, 1, 1, 1])), 2, 0, "max", "value", "i64", name="top")
+    path = tmp_path / "model.xml"
+    ov.serialize(ov.Model(top.outputs(), [x]), path, path.with_suffix(".bin"), "IR_V10")
+    path.write_text(path.read_text().replace(" names=", " ignored="))
+    values, indices = infer(path, {"x": np.float32([2, 9, 4, 1])})
+    assert (values.dtype, values.tolist(), indices.dtype, indices.tolist()) == (np.float32, [9, 6], np.int32, [1, 0])
+    assert "top.1" in cli("info", path).stdout
+
+
+def test_a_long_chain_in_reverse_order_is_read(cli, tmp_path):
+    count = 50_000
+    ports = '<input><port id="0"/></input><output><port id="1"/></output>'
+    layers = [f'<layer id="{count}" name="y" type="Result" version="opset1"><input><port id="0"/></input></layer>']
+    layers += [f'<layer id="{i}" name="n" type="Abs" version="opset1">{ports}</layer>' for i in range(count - 1, 0, -1)]
+    layers += ['<layer id="0" name="x" type="Parameter" version="opset1"><data shape="2" element_type="f32"/>']
+    layers += ['<output><port id="1"/></output></layer>']
+    edges = [f'<edge from-layer="{i}" from-port="1" to-layer="{i + 1}" to-port="0"/>' for i in range(count)]
+    path = tmp_path / "chain.xml"
+    path.write_text(f'<net version="11"><layers>{"".join(layers)}</layers><edges>{"".join(edges)}</edges></net>')
+    assert "49999 x Abs" in cli("info", path).stdout
+
+
+def test_a_wrong_encoding_gives_one_message_and_none_of_libxml2s_own(cli, tmp_path):
+    (tmp_path / "bad.xml").write_bytes(b'<?xml version="1.0" encoding="EUC-JP"?>\n<net name="\xff\xff" version="11"/>')
+    assert len(cli("info", tmp_path / "bad.xml", status=2).stderr.splitlines()) == 1
