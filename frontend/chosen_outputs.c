@@ -5,6 +5,9 @@
 /* Later entries win: the last value of an expansion over those inside it, and the model's outputs over all. */
 static restride_status index_tensors(const struct graph *graph, struct arena *arena, struct map *tensors)
 {
+    for (size_t i = 0; i < graph->values.count; i++)
+        for (const char *const *other = graph->values.items[i]->other_names; other && *other; other++)
+            TRY(map_put(tensors, arena, *other, graph->values.items[i]));
     for (size_t i = 0; i < graph->values.count; i++) {
         struct value *value = graph->values.items[i];
         if (!value->producer || !value->producer->is_removed)

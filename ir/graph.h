@@ -16,7 +16,7 @@ struct use {
 struct value {
     size_t id;                      /* its index in the graph's values */
     const char *name;               /* for people; it need not be unique */
-    const char *const *other_names; /* that an input is also found under, and then NULL; or NULL */
+    const char *const *other_names; /* that it is also found under, and then NULL; or NULL */
     struct tensor tensor;
     struct node *producer;     /* NULL for inputs and constants */
     struct constant *constant; /* NULL unless it is one; tensor.data follows its data */

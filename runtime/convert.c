@@ -69,6 +69,14 @@ static restride_status import(struct conversion *conversion)
     return graph_note_file(conversion->graph, weights_path);
 }
 
+static bool is_called(const struct value *input, const char *name)
+{
+    for (const char *const *other = input->other_names; other && *other; other++)
+        if (strcmp(*other, name) == 0)
+            return true;
+    return strcmp(input->name, name) == 0;
+}
+
 /* The listed inputs come first, and the others keep their order. */
 static restride_status order_inputs(struct conversion *conversion)
 {
@@ -78,7 +86,7 @@ static restride_status order_inputs(struct conversion *conversion)
     for (size_t i = 0; i < conversion->options.input_count; i++) {
         const char *name = conversion->input_names[i];
         size_t found = 0;
-        while (found < count && strcmp(inputs[found]->name, name) != 0)
+        while (found < count && !is_called(inputs[found], name))
             found++;
         if (found == count)
             return INVALID_ARGUMENT("the model has no input called \"%s\"", name);
@@ -87,6 +95,7 @@ static restride_status order_inputs(struct conversion *conversion)
         struct value *input = inputs[found];
         memmove(inputs + i + 1, inputs + i, (found - i) * sizeof *inputs);
         inputs[i] = input;
+        input->name = name;
         memcpy(conversion->bounds[i].least, conversion->options.inputs[i].least, sizeof conversion->bounds[i].least);
         memcpy(conversion->bounds[i].most, conversion->options.inputs[i].most, sizeof conversion->bounds[i].most);
     }

@@ -85,13 +85,13 @@ restride_status ov_survey_boundary(struct ov_importer *importer, const struct la
     return layer_is(layer, "Parameter") ? survey_parameter(importer, layer) : survey_result(importer, layer);
 }
 
-/* In the graph's arena, and with NULL after the last. */
-static restride_status list_other_names(struct ov_node *node, const char *name, const char ***others)
+restride_status ov_other_names(const struct ov_node *node, const struct port *port, const char *name,
+                               const char ***others)
 {
     struct ov_importer *importer = node->importer;
     struct openvino_names names = {0};
-    TRY(add_names(importer, xml_attribute(node->layer->outputs[0].element, "names"), &names));
-    if (is_version_10(importer))
+    TRY(add_names(importer, xml_attribute(port->element, "names"), &names));
+    if (is_version_10(importer) && node->layer->output_count == 1)
         TRY_PUSH(names, &importer->arena, node->layer->name);
     TRY_NEW(*others, &importer->graph->arena, names.count + 1);
     for (size_t i = 0, count = 0; i < names.count; i++)
@@ -109,7 +109,7 @@ static restride_status import_parameter(struct ov_node *node)
     const char **other_names;
     restride_shape shape;
     TRY(ov_port_name(importer, node->layer->outputs, &name));
-    TRY(list_other_names(node, name, &other_names));
+    TRY(ov_other_names(node, node->layer->outputs, name, &other_names));
     TRY(read_shape_attribute(node->layer->data, &shape));
     TRY(apply_input_shape(importer->options, name, importer->parameter_count, &shape));
     for (const char **other = other_names; *other; other++)

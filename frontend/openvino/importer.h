@@ -74,6 +74,10 @@ restride_status ov_survey_boundary(struct ov_importer *importer, const struct la
 /* The name that suits people best among those of an output. */
 restride_status ov_port_name(struct ov_importer *importer, const struct port *port, const char **name);
 
+/* All its names but `name`, in the graph's arena and with NULL after the last. */
+restride_status ov_other_names(const struct ov_node *node, const struct port *port, const char *name,
+                               const char ***others);
+
 /* constants.c */
 
 restride_status ov_import_constant(struct ov_node *node);

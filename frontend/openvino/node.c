@@ -84,6 +84,9 @@ static restride_status publish_outputs(const struct ov_node *node, size_t first_
         const char *name;
         TRY(ov_port_name(node->importer, port, &name));
         TRY_ALLOC(port->value->name = arena_string(&node->importer->graph->arena, name));
+        const char **other_names;
+        TRY(ov_other_names(node, port, name, &other_names));
+        port->value->other_names = other_names;
     }
     return RESTRIDE_OK;
 }

@@ -243,6 +243,14 @@ def test_inputs_and_outputs_can_be_chosen(cli, convert, small):
         assert f'"{value}"' in cli(small, "-o", small.with_name("bad.xml"), option, value, status=2).stderr
 
 
+def test_any_name_of_an_ir_tensor_can_be_chosen(convert, small):
+    source = convert(small, "source.xml")
+    source.write_text(source.read_text().replace('names="t"', 'names="t,u"').replace('names="z"', 'names="z,zz"'))
+    for inner, outer in [("t", "z"), ("u", "zz")]:
+        graph = read_graph(convert(source, "out.onnx", "--output", inner, "--input", f"{outer}[2,4]", "--verify"))
+        assert [value.name for value in (*graph.input, *graph.output)] == [outer, "x", inner]
+
+
 def test_verify_reports_the_largest_difference(cli, small, tmp_path):
     options = ["--verify", "--input", "z[2..,4],x[2..,4]", "--output", "t"]
     assert "difference is 0." in cli(small, "-o", tmp_path / "out.onnx", *options).stdout

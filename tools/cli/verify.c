@@ -27,6 +27,14 @@ static bool run_result(const struct verification *verification, struct runner *r
            succeeded(restride_request_run(result->request));
 }
 
+static bool has_name(const restride_value_info *input, const char *name)
+{
+    const char *const *other = input->other_names;
+    while (other && *other && strcmp(*other, name) != 0)
+        other++;
+    return (other && *other) || strcmp(input->name, name) == 0;
+}
+
 /* The source gets the result's inputs by name, and their shapes, since converting may have changed order and dims. */
 static bool run_source(const struct verification *verification, const struct runner *result, struct runner *source)
 {
@@ -40,7 +48,7 @@ static bool run_source(const struct verification *verification, const struct run
     bool ok = succeeded(runner_open(source, verification->source, &options));
     for (size_t i = 0; ok && i < restride_model_input_count(source->model); i++)
         for (size_t k = 0; ok && k < count; k++)
-            if (strcmp(shapes[k].name, restride_model_input(source->model, i)->name) == 0)
+            if (has_name(restride_model_input(source->model, i), shapes[k].name))
                 ok = succeeded(restride_request_set_input(source->request, i, &result->inputs[k]));
     free(shapes);
     return ok && succeeded(restride_request_run(source->request));
