@@ -15,10 +15,10 @@ ALWAYS_INLINE vec vec_hard_sigmoid(vec x, float alpha, float beta)
     return vec_clip(vec_fma(x, vec_splat(alpha), vec_splat(beta)), 0, 1);
 }
 
-/* x * sigmoid(gate) */
-ALWAYS_INLINE vec vec_gated(vec x, vec gate)
+/* x * sigmoid(factor * gate). In base 2 the exponential needs no separate reduction of its argument. */
+ALWAYS_INLINE vec vec_gated(vec x, vec gate, float factor)
 {
-    return x / (vec_exp(-gate) + 1);
+    return x / (vec_exp2_bounded(vec_min(vec_splat(128), gate * (factor * -(float)M_LOG2E))) + 1);
 }
 
 /* Within 4e-7 of the result or of 1, whichever is larger. A lower degree misses ONNX's tolerance near -4. */
@@ -51,12 +51,12 @@ ALWAYS_INLINE vec vec_activate_as(enum activation_kind kind, float alpha, float 
     case ACTIVATION_HARD_SWISH:
         return x * vec_hard_sigmoid(x, 1.0F / 6, 0.5F);
     case ACTIVATION_SWISH:
-        return vec_gated(x, x * alpha);
+        return vec_gated(x, x, alpha);
     case ACTIVATION_GELU:
         return vec_gelu(x);
     case ACTIVATION_GELU_TANH:
         /* 1 + tanh(u) = 2 sigmoid(2u) */
-        return vec_gated(x, x * vec_fma(x * x, vec_splat(1.59576912F * 0.044715F), vec_splat(1.59576912F)));
+        return vec_gated(x, x * vec_fma(x * x, vec_splat(0.044715F), vec_splat(1)), 1.59576912F);
     }
     return x;
 }
