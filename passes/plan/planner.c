@@ -78,13 +78,13 @@ bool planner_is_static(const struct planner *planner)
     return true;
 }
 
-/* The size that stands for a range: the next power of two up to 64, and from there on four steps to each doubling. */
+/* The size that stands for a range: the next power of two up to 128, and from there on four steps to each doubling. */
 static int64_t representative_size(int64_t size)
 {
     int64_t power = 1;
     while (power < size)
         power *= 2;
-    return size <= 64 ? min_i64(power, 2 * size) : round_up(size, power / 8);
+    return size <= 128 ? min_i64(power, 2 * size) : round_up(size, power / 8);
 }
 
 static restride_status representative_inputs(const struct planner *planner, const struct tensor *inputs,

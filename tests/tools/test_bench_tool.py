@@ -66,7 +66,8 @@ def test_all_three_engines_run_and_agree(bench):
 
 def test_layouts_mode_runs_every_forced_choice(bench):
     result = bench(DEMO, "--layouts")
-    assert (len(result["milliseconds"]), result["problems"]) == (7, {})
+    assert (len(result["milliseconds"]) + len(result["same_plan"]), result["problems"]) == (7, {})
+    assert "split-view" in result["same_plan"]
 
 
 def test_loading_mode_measures_memory(bench):

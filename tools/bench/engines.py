@@ -58,6 +58,10 @@ class Engine(ABC):
     def flops(self) -> float | None:
         return None
 
+    def plan(self) -> str | None:
+        """A text that is equal for two loads that run the same steps."""
+        return None
+
 
 class Restride(Engine):
     def __init__(self, settings: Settings) -> None:
@@ -83,6 +87,9 @@ class Restride(Engine):
 
     def flops(self) -> float:
         return float(sum(step["flops"] for step in self.model.plan()["steps"]))
+
+    def plan(self) -> str:
+        return str(self.model.plan()["steps"])
 
 
 class OnnxRuntime(Engine):

@@ -16,7 +16,7 @@ from typing import Any, NoReturn
 from engines import ENGINES, Settings
 from measure import Result, Subject, machine_peak, measure_latency, measure_loading
 from networks import EXPORTERS, HELD_OUT, NETWORKS
-from operator_graphs import OPERATOR_GRAPHS
+from operator_graphs import OPERATOR_GRAPHS, VARIANTS
 from restride_api import LAYOUTS, SPLIT_MODES, Choices
 from tables import Table
 from worker import Contender, EngineError, Worker
@@ -25,7 +25,12 @@ from workloads import ALL_NETWORKS, STANDARD, make, model_path
 ROOT = Path(__file__).resolve().parents[2]
 BAD_USAGE, NEEDS_TORCH = 2, 3
 PAST_THE_CACHES_BYTES = 1 << 30
-GROUPS = {"operator graphs": list(OPERATOR_GRAPHS), "networks": list(NETWORKS), "held-out networks": list(HELD_OUT)}
+GROUPS = {
+    "operator graphs": list(OPERATOR_GRAPHS),
+    "networks": list(NETWORKS),
+    "held-out networks": list(HELD_OUT),
+    "variants of the operator graphs": list(VARIANTS),
+}
 
 
 def stop(message: str, status: int = BAD_USAGE) -> NoReturn:
@@ -59,13 +64,19 @@ def parse_arguments() -> argparse.Namespace:
     names = "; ".join(f"{group}: {' '.join(members)}" for group, members in GROUPS.items())
     parser = argparse.ArgumentParser("tools/bench/run.sh", description=__doc__, epilog=f"Models, by kind. {names}.")
     add = parser.add_argument
-    add("names", nargs="*", metavar="MODEL", help="a name from below or an .onnx file; default: all but the held-out")
+    add(
+        "names",
+        nargs="*",
+        metavar="MODEL",
+        help="a name from below or an .onnx file; default: the operator graphs and networks",
+    )
     add("--held-out", action="store_true", help="the eight networks that nothing is tuned on")
+    add("--variants", action="store_true", help="the operator graphs at other shapes, paddings and axes")
     add("--batch", type=count, default=1, metavar="N", help="exports the networks at this batch size")
     add("--shape", type=input_shape, action="append", default=[], metavar="NAME=1x128", help="for unknown dims")
     add("--threads", type=count, default=2, metavar="N", help="default: 2")
-    add("--seconds", type=float, default=0.4, metavar="S", help="of each turn; default: 0.4")
-    add("--rounds", type=count, default=5, metavar="N", help="turns of each engine; default: 5")
+    add("--seconds", type=float, default=0.08, metavar="S", help="of each turn; default: 0.08")
+    add("--rounds", type=count, default=15, metavar="N", help="turns of each engine; default: 15")
     add("--engines", type=engine_names, default=list(ENGINES), metavar="A,B", help=f"of {', '.join(ENGINES)}")
     add("--default-precision", action="store_true", help="lets OpenVINO take bfloat16 where it would by default")
     add("--json", type=Path, metavar="FILE", help="also writes every round's figures")
@@ -85,7 +96,7 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def choose_subjects(arguments: argparse.Namespace) -> list[Subject]:
-    names = [*arguments.names, *(HELD_OUT if arguments.held_out else [])]
+    names = [*arguments.names, *(HELD_OUT if arguments.held_out else []), *(VARIANTS if arguments.variants else [])]
     subjects = []
     for name in names or (NETWORKS if arguments.batch > 1 else STANDARD):
         group = next((group for group, members in GROUPS.items() if name in members), None)

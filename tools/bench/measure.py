@@ -29,6 +29,9 @@ class Result:
     milliseconds: dict[str, list[float]] = field(default_factory=dict)
     peak_megabytes: dict[str, list[float]] = field(default_factory=dict)
     problems: dict[str, str] = field(default_factory=dict)
+    same_plan: list[str] = field(
+        default_factory=list
+    )  # as an earlier contender's, so timing it would measure only noise
     flops: float | None = None
     bytes: int = 0  # that any engine must touch: inputs, outputs and weights
     bandwidth_gb_s: float | None = None  # of the machine, on that many bytes
@@ -56,14 +59,20 @@ def load_and_check(result: Result, subject: Subject, workers: dict[str, Worker],
     inputs, rounded = random_inputs(graph, subject.shapes), rounded_outputs(graph)
     weight_bytes = sum(len(constant.raw_data) for constant in graph.initializer)
     expected: list[Array] | None = None
+    plans = set()
     for label in sorted(workers, key=lambda label: label != oracle):
         try:
             workers[label].call("load", subject.path, inputs)
             outputs = workers[label].call("bind_outputs")
+            plan = workers[label].call("plan")
             result.flops = result.flops or workers[label].call("flops")
         except EngineError as error:
             result.problems[label] = str(error)
             continue
+        if plan and plan in plans:
+            result.same_plan.append(label)
+            continue
+        plans.add(plan)
         result.milliseconds[label] = []
         if expected is None:
             expected, oracle = outputs, label

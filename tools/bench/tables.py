@@ -22,12 +22,12 @@ class Table:
         print(name.ljust(self.name_width), *columns, remark, sep="  ", flush=True)
 
     def print_head(self) -> None:
-        remark = f"speed against the {self.rival_name} (range over rounds)" if len(self.labels) > 1 else ""
+        remark = f"speed against the {self.rival_name} (middle half of the rounds)" if len(self.labels) > 1 else ""
         self.print_row("model", self.labels, remark + ("; share of the machine" if self.peak_gflops else ""))
 
     def cell(self, result: Result, label: str) -> str:
         if label not in result.milliseconds:
-            return "failed"
+            return "same plan" if label in result.same_plan else "failed"
         memory = f" {statistics.median(result.peak_megabytes[label]):5.0f} MB" if self.shows_memory else ""
         time = f"{result.median(label):.1f} ms" if self.shows_memory else f"{result.median(label):.3f}"
         return ("!" if label in result.problems else "") + time + memory
@@ -49,7 +49,8 @@ class Table:
     def print_result(self, result: Result) -> None:
         remark = ""
         if ratios := self.ratios(result):
-            remark = f"{statistics.median(ratios):5.2f}x ({min(ratios):.2f}-{max(ratios):.2f})  "
+            ranked, quarter = sorted(ratios), len(ratios) // 4
+            remark = f"{statistics.median(ratios):5.2f}x ({ranked[quarter]:.2f}-{ranked[-1 - quarter]:.2f})  "
         cells = [self.cell(result, label) for label in self.labels]
         self.print_row(result.name, cells, remark + self.share_of_machine(result))
         for label, problem in result.problems.items():

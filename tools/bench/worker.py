@@ -50,6 +50,9 @@ class Service:
     def flops(self) -> float | None:
         return self.engine.flops()
 
+    def plan(self) -> str | None:
+        return self.engine.plan()
+
     def load(self, path: Path, inputs: dict[str, Array]) -> tuple[float, int]:
         """Gives the seconds to the first result, and by how much the process grew at most."""
         self.inputs = {name: aligned_copy(array) for name, array in inputs.items()}

@@ -8,9 +8,10 @@ import onnx
 
 from engines import Array
 from networks import HELD_OUT, NETWORKS, export
-from operator_graphs import OPERATOR_GRAPHS
+from operator_graphs import OPERATOR_GRAPHS, VARIANTS
 
 STANDARD = [*OPERATOR_GRAPHS, *NETWORKS]
+ALL_GRAPHS = OPERATOR_GRAPHS | VARIANTS
 ALL_NETWORKS = NETWORKS | HELD_OUT
 
 
@@ -25,8 +26,8 @@ def make(folder: Path, name: str, batch: int = 1) -> Path:
     if not path.exists():
         folder.mkdir(parents=True, exist_ok=True)
         partial = path.with_suffix(".part")
-        if name in OPERATOR_GRAPHS:
-            partial.write_bytes(OPERATOR_GRAPHS[name]().SerializeToString())
+        if name in ALL_GRAPHS:
+            partial.write_bytes(ALL_GRAPHS[name]().SerializeToString())
         else:
             export(ALL_NETWORKS[name], batch, partial)
         partial.replace(path)

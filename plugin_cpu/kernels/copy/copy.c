@@ -18,6 +18,8 @@ enum {
     MOST_ITEMS = 1 << 16,
     /* With fewer rows in common, the parts of a Split are long runs that gain nothing from taking turns. */
     LEAST_SHARED_ROWS = 32,
+    /* Of a part in an item, on average: shorter turns cost more to find than to copy. */
+    LEAST_TURN_ELEMENTS = 2048,
 };
 
 struct part {
@@ -206,7 +208,8 @@ static restride_item_function cut_items(struct copy *copy, int64_t elements, dou
 {
     const int64_t per_item = elements_per_item(elements, cost);
     if (parts_interleave(copy)) {
-        const int64_t items = min_i64(ceil_div(elements, per_item), MOST_ITEMS);
+        const int64_t least_per_item = max_i64(per_item, (int64_t)copy->part_count * LEAST_TURN_ELEMENTS);
+        const int64_t items = min_i64(ceil_div(elements, least_per_item), MOST_ITEMS);
         for (size_t i = 0; i < copy->part_count; i++)
             cut_part(&copy->parts[i], ceil_div(nest_elements(&copy->parts[i].nest), items));
         copy->items = (size_t)items;
