@@ -43,7 +43,8 @@ def time_ratio(engine: str, source: Path, paths: dict[str, Path], options: argpa
 
 
 def compare_models(name: str, folder: Path, options: argparse.Namespace) -> None:
-    source, ours, theirs = make(options.models, name), folder / "ours.xml", folder / "ovc.xml"
+    source = Path(name) if name.endswith(".onnx") else make(options.models, name)
+    ours, theirs = folder / "ours.xml", folder / "ovc.xml"
     subprocess.check_output([options.build / "restride", source, "-o", ours, "--compress_to_fp16", "False"])
     openvino = import_openvino()
     openvino.save_model(openvino.convert_model(source), theirs, compress_to_fp16=False)
@@ -69,7 +70,7 @@ def compare_converters(source: Path, folder: Path, options: argparse.Namespace) 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=STANDARD, help="workloads; default: all")
+    parser.add_argument("names", nargs="*", default=STANDARD, help="workloads or .onnx files; default: all workloads")
     parser.add_argument("--build", type=lambda path: Path(path).resolve(), default="build")
     parser.add_argument("--models", type=Path, default="build/models", help="where the workloads are kept")
     parser.add_argument("--converted", default="resnet50", help="the workload whose conversion is timed")

@@ -256,7 +256,9 @@ static void cut_into_blocks(const restride_device *device, double cost, struct w
         clamp_i64(cached_floats / (positions * (shape->inputs + shape->outputs)) / TILE_ROWS, 3, 8) * TILE_ROWS;
     partition->row_blocks = ceil_div(step->tile_count, rows);
     const int64_t even_blocks = round_up(partition->row_blocks, min_i64(wanted, device->threads));
-    step->shares_input = !step->is_stored || (even_blocks > 1 && step->tile_count < even_blocks * 2 * TILE_ROWS);
+    /* Sharing spares each thread most of the weights, but passes the whole transformed input between the cores. */
+    const int64_t fewest_rows = shape->outputs > 4 * step->tile_count ? 2 * TILE_ROWS : TILE_ROWS;
+    step->shares_input = !step->is_stored || (even_blocks > 1 && step->tile_count < even_blocks * fewest_rows);
     if (!step->shares_input) {
         partition->row_blocks =
             clamp_i64(wanted, even_blocks,

@@ -11,6 +11,8 @@ enum {
     /* A single row has registers to spare, and only several panels at once keep the memory busy. */
     ROW_VECTORS = LANES == 16 ? 4 : 8,
     DEPTH_UNROLL = 4,
+    /* With AVX-512 a partial vector costs no more than a whole one, and many more tiles end in one. */
+    MASKS_ARE_FREE = LANES == 16,
 };
 
 /* What stays the same from tile to tile. */
@@ -70,6 +72,19 @@ finish_partial_tile(const struct tile_setup *setup, const struct tile *tile, int
         }
 }
 
+ALWAYS_INLINE vec load_lanes(const bool is_masked, const float *from, int lanes)
+{
+    return is_masked ? vec_load_first(from, lanes) : vec_load(from);
+}
+
+ALWAYS_INLINE void store_lanes(const bool is_masked, float *to, vec v, int lanes)
+{
+    if (is_masked)
+        vec_store_first(to, v, lanes);
+    else
+        vec_store(to, v);
+}
+
 /* clang-format off */
 #define FOR_EACH_SUM UNROLL for (int r = 0; r < rows; r++) UNROLL for (int v = 0; v < vectors; v++)
 /* clang-format on */
@@ -77,7 +92,8 @@ finish_partial_tile(const struct tile_setup *setup, const struct tile *tile, int
 ALWAYS_INLINE void finish_tile(const int rows, const int vectors, const struct tile_setup *setup,
                                const struct tile *tile, vec sums[][ROW_VECTORS])
 {
-    if (tile->last_lanes != LANES) {
+    const int last_lanes = tile->last_lanes;
+    if (!MASKS_ARE_FREE && last_lanes != LANES) {
         vec spilled[TILE_ROWS * TILE_VECTORS];
         FOR_EACH_SUM
         spilled[r * vectors + v] = sums[r][v];
@@ -86,7 +102,9 @@ ALWAYS_INLINE void finish_tile(const int rows, const int vectors, const struct t
     }
     if (tile->residual) {
         FOR_EACH_SUM
-        sums[r][v] += vec_load(tile->residual + r * setup->residual_row_stride + setup->residual_offsets[v]);
+        sums[r][v] +=
+            load_lanes(MASKS_ARE_FREE && v == vectors - 1,
+                       tile->residual + r * setup->residual_row_stride + setup->residual_offsets[v], last_lanes);
     }
     if (setup->has_low) {
         FOR_EACH_SUM
@@ -99,7 +117,7 @@ ALWAYS_INLINE void finish_tile(const int rows, const int vectors, const struct t
     float *c = tile->c;
     const int64_t row_stride = setup->c_row_stride;
     FOR_EACH_SUM
-    vec_store(c + r * row_stride + setup->c_offsets[v], sums[r][v]);
+    store_lanes(MASKS_ARE_FREE && v == vectors - 1, c + r * row_stride + setup->c_offsets[v], sums[r][v], last_lanes);
 }
 
 ALWAYS_INLINE void run_tile(const int rows, const int vectors, const bool has_table, const struct tile_setup *setup,
