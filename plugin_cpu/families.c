@@ -1,6 +1,7 @@
 #include "plugin_cpu/families.h"
 
 #include "plugin_cpu/kernels/conv/conv.h"
+#include "plugin_cpu/kernels/conv_transpose/conv_transpose.h"
 #include "plugin_cpu/kernels/gather/gather.h"
 #include "plugin_cpu/kernels/lrn/lrn.h"
 #include "plugin_cpu/kernels/matmul/product.h"
@@ -12,10 +13,10 @@
 #include "plugin_cpu/kernels/resize/resize.h"
 
 static offer_function *const families[] = {
-    offer_direct_conv, offer_conv_by_taps, offer_winograd_conv, offer_depthwise_conv, offer_conv_pipeline,
-    offer_matmul,      offer_attention,    offer_pointwise,     offer_mixed_types,    offer_reduce,
-    offer_search,      offer_normalize,    offer_gather,        offer_pick_channels,  offer_pool,
-    offer_lrn,         offer_resize,       offer_pad,
+    offer_direct_conv,   offer_conv_by_taps, offer_conv_transpose, offer_winograd_conv, offer_depthwise_conv,
+    offer_conv_pipeline, offer_matmul,       offer_attention,      offer_pointwise,     offer_mixed_types,
+    offer_reduce,        offer_search,       offer_normalize,      offer_gather,        offer_pick_channels,
+    offer_pool,          offer_lrn,          offer_resize,         offer_pad,
 };
 
 restride_status offer_from_families(restride_device *device, const restride_node *node, const restride_offers *offers)

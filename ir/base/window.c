@@ -2,16 +2,37 @@
 
 #include "ir/base/sizes.h"
 
-struct window_axis window_axis_of(restride_attrs attrs, const restride_shape *input, const restride_shape *output,
-                                  int axis, int64_t kernel)
+static struct window_axis unpadded_axis(restride_attrs attrs, const restride_shape *input, const restride_shape *output,
+                                        int axis, int64_t kernel)
 {
-    struct window_axis window = {
+    return (struct window_axis){
         .input = input->dims[2 + axis],
         .output = output->dims[2 + axis],
         .kernel = kernel,
         .stride = attr_item_or(attr_named(attrs, "strides"), (size_t)axis, 1),
         .dilation = attr_item_or(attr_named(attrs, "dilations"), (size_t)axis, 1),
     };
+}
+
+struct window_axis transposed_window_axis_of(restride_attrs attrs, const restride_shape *input,
+                                             const restride_shape *output, int axis, int64_t kernel)
+{
+    struct window_axis window = unpadded_axis(attrs, input, output, axis, kernel);
+    const enum auto_pad mode = (enum auto_pad)attr_int(attrs, "auto_pad");
+    window.pad_begin = attr_item_or(attr_named(attrs, "pads"), (size_t)axis, 0);
+    if (mode != AUTO_PAD_NOTSET || attr_named(attrs, "output_shape")->count) {
+        const int64_t extra = attr_item_or(attr_named(attrs, "output_padding"), (size_t)axis, 0);
+        const int64_t uncut = (window.input - 1) * window.stride + (kernel - 1) * window.dilation + 1 + extra;
+        const int64_t cut = max_i64(0, uncut - window.output);
+        window.pad_begin = mode == AUTO_PAD_SAME_UPPER ? cut / 2 : cut - cut / 2;
+    }
+    return window;
+}
+
+struct window_axis window_axis_of(restride_attrs attrs, const restride_shape *input, const restride_shape *output,
+                                  int axis, int64_t kernel)
+{
+    struct window_axis window = unpadded_axis(attrs, input, output, axis, kernel);
     const enum auto_pad mode = (enum auto_pad)attr_int(attrs, "auto_pad");
     if (mode == AUTO_PAD_NOTSET) {
         const restride_attr *pads = attr_named(attrs, "pads");

@@ -19,6 +19,11 @@ struct window_axis {
 struct window_axis window_axis_of(restride_attrs attrs, const restride_shape *input, const restride_shape *output,
                                   int axis, int64_t kernel);
 
+/* The same for ConvTranspose, where input i reaches the outputs i * stride - pad_begin + k * dilation. It has no
+ * pad_end. */
+struct window_axis transposed_window_axis_of(restride_attrs attrs, const restride_shape *input,
+                                             const restride_shape *output, int axis, int64_t kernel);
+
 /* The taps [first, end) of a window that fall inside the input. */
 struct tap_range {
     int64_t first, end;

@@ -98,23 +98,6 @@ struct convolution {
     int64_t input_plane, tap_count;
 };
 
-/* For ConvTranspose, input i reaches the outputs i * stride - pad_begin + k * dilation. */
-static struct window_axis transposed_window(const struct op_call *call, const struct window_rule *rule, int axis)
-{
-    struct window_axis window = {
-        .input = call->inputs[0]->shape.dims[2 + axis],
-        .output = call->outputs[0]->shape.dims[2 + axis],
-        .stride = attr_item_or(rule->strides, (size_t)axis, 1),
-        .dilation = attr_item_or(rule->dilations, (size_t)axis, 1),
-        .pad_begin = attr_item_or(rule->pads, (size_t)axis, 0),
-    };
-    if (rule->auto_pad != AUTO_PAD_NOTSET || attr_named(call->attrs, "output_shape")->count) {
-        const int64_t cut = max_i64(0, uncut_size(call, rule, axis) - window.output);
-        window.pad_begin = rule->auto_pad == AUTO_PAD_SAME_UPPER ? cut / 2 : cut - cut / 2;
-    }
-    return window;
-}
-
 static restride_status convolution_of(const struct op_call *call, struct convolution *conv)
 {
     struct window_rule rule;
@@ -133,7 +116,7 @@ static restride_status convolution_of(const struct op_call *call, struct convolu
     for (int axis = 0; axis < rule.spatial_rank; axis++) {
         conv->kernel.dims[axis] = conv->weights->shape.dims[2 + axis];
         conv->windows[axis] = conv->is_transposed
-                                  ? transposed_window(call, &rule, axis)
+                                  ? transposed_window_axis_of(call->attrs, input, output, axis, conv->kernel.dims[axis])
                                   : window_axis_of(call->attrs, input, output, axis, conv->kernel.dims[axis]);
     }
     conv->tap_count = shape_count(&conv->kernel);

@@ -29,10 +29,14 @@ static restride_status pack_some_depth(const void *state, void *const *operands,
     const struct packing *packing = state;
     const struct weight_matrix *matrix = packing->matrix;
     const int64_t first = (int64_t)item * packing->piece;
-    const struct pack_source source = {
-        scratch, min_i64(packing->piece, matrix->depth - first), matrix->columns, matrix->columns, 1, 1};
-    TRY(read_floats(packing, first * matrix->columns, source.depth * matrix->columns, scratch));
-    packing->kernels->pack(&source, packing->packed + first * PANEL, matrix->depth * PANEL);
+    const int64_t depth = min_i64(packing->piece, matrix->depth - first);
+    const int64_t row_floats = matrix->columns * matrix->taps;
+    TRY(read_floats(packing, first * row_floats, depth * row_floats, scratch));
+    for (int64_t tap = 0; tap < matrix->taps; tap++)
+        packing->kernels->pack(
+            &(struct pack_source){(const float *)scratch + tap, depth, matrix->columns, row_floats, matrix->taps, 1},
+            packing->packed + tap * packed_floats(matrix->depth, matrix->columns) + first * PANEL,
+            matrix->depth * PANEL);
     return RESTRIDE_OK;
 }
 
@@ -68,10 +72,10 @@ static restride_status fill(restride_device *device, struct packing *packing)
     restride_task task = {.state = packing,
                           .cost = weight_cost((double)shape_count(&matrix->value->shape) * 4 * sizeof(float))};
     if (matrix->depth_is_outer) {
-        packing->piece = min_i64(matrix->depth, max_i64(PANEL, PIECE_FLOATS / matrix->columns));
+        packing->piece = min_i64(matrix->depth, max_i64(PANEL, PIECE_FLOATS / (matrix->columns * matrix->taps)));
         task.run = pack_some_depth;
         task.items = (size_t)ceil_div(matrix->depth, packing->piece);
-        task.scratch_bytes = (size_t)(packing->piece * matrix->columns) * sizeof(float);
+        task.scratch_bytes = (size_t)(packing->piece * matrix->columns * matrix->taps) * sizeof(float);
     } else {
         packing->piece = round_up(min_i64(matrix->columns, ceil_div(PIECE_FLOATS, matrix->depth)), PANEL);
         packing->pieces_per_group = ceil_div(matrix->columns, packing->piece);
@@ -99,9 +103,10 @@ static restride_status derive(restride_device *device, struct packing packing, u
 restride_status bind_packed_weights(restride_device *device, const restride_binder *binder,
                                     const struct weight_matrix *matrix, const float **panels)
 {
-    return derive(device, (struct packing){binder, matrix},
-                  matrix->depth_is_outer ? FORM_PANELS_OF_COLUMNS : FORM_PANELS_OF_ROWS,
-                  matrix->groups * packed_floats(matrix->depth, matrix->columns), panels);
+    return derive(
+        device, (struct packing){binder, matrix}, matrix->depth_is_outer ? FORM_PANELS_OF_COLUMNS : FORM_PANELS_OF_ROWS,
+        (matrix->depth_is_outer ? matrix->taps : matrix->groups) * packed_floats(matrix->depth, matrix->columns),
+        panels);
 }
 
 restride_status bind_converted_weights(restride_device *device, const restride_binder *binder,

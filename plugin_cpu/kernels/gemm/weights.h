@@ -6,14 +6,15 @@
 
 enum weight_form { FORM_PANELS_OF_ROWS = 1, FORM_PANELS_OF_COLUMNS, FORM_DEPTHWISE, FORM_WINOGRAD };
 
-/* A dense constant of [groups][columns][depth], as a Conv's weights are, or of [depth][columns]. */
+/* A dense constant of [groups][columns][depth], as a Conv's weights are, or of [depth][columns][taps], as a MatMul's
+ * and a ConvTranspose's are. */
 struct weight_matrix {
     const restride_value *value;
     int64_t groups, columns, depth, taps;
     bool depth_is_outer;
 };
 
-/* Gives [groups] of packed_floats(depth, columns). */
+/* Gives [groups], or where the depth is outer [taps], of packed_floats(depth, columns). */
 restride_status bind_packed_weights(restride_device *device, const restride_binder *binder,
                                     const struct weight_matrix *matrix, const float **panels);
 

@@ -1,0 +1,40 @@
+#include "tests/support/compare.h"
+#include "tests/support/suite.h"
+
+static const struct comparison exactly = {
+    .integer_data = true, .tolerance = 1e-30, .expected_kernel = "conv_transpose"};
+
+static void every_output_gets_its_taps(void)
+{
+    static const struct {
+        const char *input, *weights;
+        int outputs;
+        const char *attrs;
+    } cases[] = {
+        {"2,9,5,7", "9,17,2,2", 17, "strides=[2,2]"},
+        {"1,20,13,14", "20,70,4,4", 70, "strides=[2,2], pads=[1,1,1,1]"},
+        {"1,3,4,5", "3,1,3,2", 1, "strides=[4,3], dilations=[2,3], pads=[0,2,3,0], output_padding=[1,2]"},
+        {"1,12,6,6", "12,5,3,3", 15, "group=3, strides=[2,1], auto_pad=SAME_UPPER"},
+        {"1,4,3,3", "4,8,3,3", 8, "strides=[3,2], output_shape=[8,6]"},
+        {"2,6,130", "6,9,16", 9, "strides=[8], pads=[4,4]"},
+        {"1,5,2,3,4", "5,6,3,2,3", 6, "strides=[2,1,2], pads=[1,0,1,0,1,1]"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        compare_on_every_isa(model_text("input %%x : float32[%s]; const %%w : float32[%s] = integers(1); const %%b : "
+                                        "float32[%d] = integers(2)\n"
+                                        "%%y = ConvTranspose(%%x, %%w, %%b) {%s}; output %%y",
+                                        cases[i].input, cases[i].weights, cases[i].outputs, cases[i].attrs),
+                             &exactly);
+}
+
+static void it_reads_and_writes_ranges_of_channels_and_shares_weights_with_a_conv(void)
+{
+    compare_in_every_layout("input %x : float32[1,24,6,6]; const %w : float32[16,16,2,2] = integers(1); %all = "
+                            "Abs(%x); %a, %b = Split(%all, [8,16]) {axis=1}\n"
+                            "%small = Conv(%b, %w) {strides=[2,2]}; %up = ConvTranspose(%small, %w) {strides=[2,2]}; "
+                            "%same = ConvTranspose(%b, %w) {pads=[1,0,0,1]}\n"
+                            "%joined = Concat(%up, %a, %same) {axis=1}; %y = Neg(%joined); output %y",
+                            &exactly);
+}
+
+TEST_MAIN(TEST(every_output_gets_its_taps), TEST(it_reads_and_writes_ranges_of_channels_and_shares_weights_with_a_conv))
