@@ -165,12 +165,38 @@ static restride_status prepare_output(restride_request *request, size_t index)
     return output->bound ? RESTRIDE_OK : reserve(&output->own, bytes);
 }
 
+static bool overlaps(const void *data, size_t bytes, const void *other, size_t other_bytes)
+{
+    return data && other && bytes && other_bytes && (uintptr_t)data < (uintptr_t)other + other_bytes &&
+           (uintptr_t)other < (uintptr_t)data + bytes;
+}
+
+/* A host that feeds an output back would otherwise get wrong values, or have its input freed under it. */
+static restride_status check_not_overwritten(const restride_request *request, size_t index)
+{
+    const struct plan *plan = request->plan->plan;
+    const void *data = request->inputs[index].data;
+    const size_t bytes = desc_bytes(&plan->inputs[index]->desc);
+    bool is_overwritten = overlaps(data, bytes, request->arena.data, request->arena.bytes);
+    for (size_t i = 0; i < plan->graph->outputs.count; i++) {
+        const struct request_output *output = &request->outputs[i];
+        is_overwritten |= output->bound ? overlaps(data, bytes, output->bound, desc_bytes(&plan->outputs[i]->desc))
+                                        : overlaps(data, bytes, output->own.data, output->own.bytes);
+    }
+    return is_overwritten ? INVALID_ARGUMENT("input \"%s\" lies where this request writes its outputs; copy it, or "
+                                             "bind the output to another buffer",
+                                             request->model->inputs[index].name)
+                          : RESTRIDE_OK;
+}
+
 static restride_status prepare(restride_request *request)
 {
     TRY(find_plan(request));
     if (request->is_prepared)
         return RESTRIDE_OK;
     const struct plan *plan = request->plan->plan;
+    for (size_t i = 0; i < plan->graph->inputs.count; i++)
+        TRY(check_not_overwritten(request, i));
     request->scratch_stride = (size_t)round_up((int64_t)plan->thread_scratch_bytes, CACHE_LINE_BYTES);
     TRY(reserve(&request->arena,
                 plan->arena_bytes + request->scratch_stride * (size_t)request->model->target.traits.threads));

@@ -175,6 +175,28 @@ static void a_strided_output_is_a_view_of_the_input(void)
     unload(&loaded);
 }
 
+static void an_input_that_the_run_would_overwrite_is_refused(void)
+{
+    for (int is_strided = 0; is_strided < 2; is_strided++) {
+        struct loaded_model loaded = load_text("input %x : float32[8,8]; %y = MatMul(%x, %x); output %y",
+                                               &(restride_options){.strided_outputs = is_strided});
+        restride_tensor output;
+        feed(&loaded, NULL);
+        REQUIRE_OK(restride_request_run(loaded.request));
+        REQUIRE_OK(restride_request_output(loaded.request, 0, &output));
+        REQUIRE_OK(restride_request_set_input(loaded.request, 0, &output));
+        REQUIRE_ERROR(restride_request_run(loaded.request), "input \"x\" lies where this request writes");
+        if (!is_strided) {
+            float elsewhere[8 * 8];
+            REQUIRE_OK(restride_request_set_output(loaded.request, 0, elsewhere, sizeof elsewhere));
+            REQUIRE_OK(restride_request_run(loaded.request));
+            REQUIRE_OK(restride_request_set_output(loaded.request, 0, output.data, sizeof elsewhere));
+            REQUIRE_ERROR(restride_request_run(loaded.request), "input \"x\" lies where this request writes");
+        }
+        unload(&loaded);
+    }
+}
+
 struct caller {
     restride_model *model;
     restride_tensor input;
@@ -236,4 +258,5 @@ TEST_MAIN(TEST(results_depend_on_the_shapes_and_not_on_earlier_calls),
           TEST(the_elements_of_a_small_input_may_decide_shapes),
           TEST(bad_inputs_say_what_was_expected_and_leave_the_request_usable),
           TEST(a_failure_while_running_names_its_node), TEST(a_strided_output_is_a_view_of_the_input),
-          TEST(requests_share_a_model_across_threads), TEST(options_of_an_older_size_get_defaults_for_the_rest))
+          TEST(an_input_that_the_run_would_overwrite_is_refused), TEST(requests_share_a_model_across_threads),
+          TEST(options_of_an_older_size_get_defaults_for_the_rest))
