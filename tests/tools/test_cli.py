@@ -176,9 +176,10 @@ def test_dump_shows_the_graph_after_each_pass_that_help_lists(cli):
     assert "no-such-pass" in cli("dump", DEMO, "--after", "no-such-pass", status=2).stderr
 
 
-def test_dump_does_not_overwrite_the_model(cli, model):
+@pytest.mark.parametrize(("command", "option"), [("dump", "-o"), ("bench", "--json")])
+def test_a_report_does_not_overwrite_the_model(cli, model, command, option):
     before = model.read_bytes()
-    assert "overwrite" in cli("dump", model, "-o", "./model.onnx", status=2).stderr
+    assert "overwrite" in cli(command, model, option, "./model.onnx", status=2).stderr
     assert model.read_bytes() == before
 
 

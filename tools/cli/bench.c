@@ -219,6 +219,8 @@ static bool measure(struct stream *streams, const struct invocation *invocation,
 static enum exit_status bench(const struct invocation *invocation)
 {
     const struct bench_settings *settings = invocation->settings;
+    if (!spares_model("--json", settings->json, invocation->operands.items[0]))
+        return EXIT_BAD_INPUT;
     struct figures figures = {.streams = settings->streams ? settings->streams : 1};
     struct stream *streams = allocate((size_t)figures.streams, sizeof *streams);
     const bool ok = measure(streams, invocation, &figures);

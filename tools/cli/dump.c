@@ -51,10 +51,8 @@ static bool dump_plan(const struct invocation *invocation)
 static enum exit_status dump(const struct invocation *invocation)
 {
     const struct dump_settings *settings = invocation->settings;
-    if (settings->file && is_same_file(settings->file, invocation->operands.items[0])) {
-        complain("-o %s would overwrite the model", settings->file);
+    if (!spares_model("-o", settings->file, invocation->operands.items[0]))
         return EXIT_BAD_INPUT;
-    }
     return (settings->pass ? dump_after_pass(invocation) : dump_plan(invocation)) ? EXIT_OK : EXIT_BAD_INPUT;
 }
 

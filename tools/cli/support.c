@@ -90,6 +90,11 @@ bool is_same_file(const char *path, const char *other_path)
            file.st_ino == other.st_ino;
 }
 
+bool spares_model(const char *option, const char *path, const char *model)
+{
+    return !path || !is_same_file(path, model) || complain("%s %s would overwrite the model", option, path);
+}
+
 bool make_folder(const char *path)
 {
     char *partial = format_string("%s/", path);

@@ -34,6 +34,9 @@ bool ends_with(const char *string, const char *suffix);
 
 bool is_same_file(const char *path, const char *other_path);
 
+/* Complains if the file that an option names, which may be NULL, is the model. */
+bool spares_model(const char *option, const char *path, const char *model);
+
 /* Creates the folder and its parents. */
 bool make_folder(const char *path);
 
