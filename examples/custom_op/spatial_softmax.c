@@ -12,8 +12,9 @@ static float temperature_of(const restride_custom_call *call)
 {
     for (size_t i = 0; i < call->attrs.count; i++) {
         const restride_attr *attr = &call->attrs.items[i];
-        if (attr->kind == RESTRIDE_ATTR_FLOAT && strcmp(attr->name, "temperature") == 0)
-            return attr->real;
+        /* OpenVINO IR has no types for attributes, so a whole number arrives from it as an integer. */
+        if (strcmp(attr->name, "temperature") == 0)
+            return attr->kind == RESTRIDE_ATTR_INT ? (float)attr->integer : attr->real;
     }
     return 1;
 }

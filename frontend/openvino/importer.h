@@ -150,6 +150,9 @@ struct value *build_slice(struct builder *builder, struct value *x, int64_t axis
 #define BUILD_ALONG(builder, op_, axis_, ...)                                                                          \
     build_op(builder, &(struct node_spec){.op = (op_), SPEC_INPUTS(__VA_ARGS__), SPEC_ATTRS(INT_ATTR("axis", axis_))})
 
+/* custom.c: NULL unless the options have an operator for the layer. */
+const struct ov_op *ov_find_custom_op(const struct ov_importer *importer, const struct layer *layer);
+
 /* einsum.c */
 restride_status ov_import_einsum(struct ov_node *node);
 

@@ -1,5 +1,7 @@
 #include "frontend/openvino/literals.h"
 
+#include "ir/graph.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -107,5 +109,37 @@ restride_status read_shape_attribute(const struct xml_element *element, restride
         return FAIL(RESTRIDE_LIMIT_EXCEEDED, "rank %zu is past the limit of %d", dims.count, RESTRIDE_MAX_RANK);
     shape->rank = (int32_t)dims.count;
     memcpy(shape->dims, dims.items, dims.count * sizeof *dims.items);
+    return RESTRIDE_OK;
+}
+
+restride_status read_untyped_attribute(const struct xml_attribute *attribute, struct arena *arena, restride_attr *attr)
+{
+    const char *cursor = attribute->value;
+    *attr = (restride_attr)TEXT_ATTR(attribute->name, cursor);
+    int64_t *ints;
+    float *floats;
+    const size_t most_items = strlen(cursor) / 2 + 1;
+    TRY_NEW(ints, arena, most_items);
+    TRY_NEW(floats, arena, most_items);
+    size_t count = 0;
+    bool are_whole = true;
+    do {
+        char *end;
+        const double real = text_to_double(cursor, &end);
+        if (end == cursor)
+            return RESTRIDE_OK;
+        are_whole &= scan_int(&cursor, &ints[count]) && cursor == after_blanks(end);
+        floats[count++] = (float)real;
+        cursor = after_blanks(end);
+    } while (skip(&cursor, ","));
+    if (*cursor)
+        return RESTRIDE_OK;
+    if (count == 1)
+        *attr =
+            are_whole ? (restride_attr)INT_ATTR(attr->name, ints[0]) : (restride_attr)FLOAT_ATTR(attr->name, floats[0]);
+    else if (are_whole)
+        *attr = (restride_attr)INTS_ATTR(attr->name, ints, count);
+    else
+        *attr = (restride_attr){.name = attr->name, .kind = RESTRIDE_ATTR_FLOATS, .floats = floats, .count = count};
     return RESTRIDE_OK;
 }

@@ -20,4 +20,7 @@ restride_status read_list_attribute(const struct xml_element *element, const cha
 /* The attribute "shape". A dim that is unknown or a range comes out as DIM_UNKNOWN, and an unknown rank as -1. */
 restride_status read_shape_attribute(const struct xml_element *element, restride_shape *shape);
 
+/* The first of these that the text can be: an integer, a real, a list of either, or else the text itself. */
+restride_status read_untyped_attribute(const struct xml_attribute *attribute, struct arena *arena, restride_attr *attr);
+
 #endif

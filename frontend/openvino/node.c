@@ -12,7 +12,7 @@ static const struct ov_op *const families[] = {
 
 restride_status ov_find_op(struct ov_importer *importer, const struct layer *layer, const struct ov_op **row)
 {
-    *row = layer->opset ? map_get(&importer->operators, layer->type) : NULL;
+    *row = layer->opset ? map_get(&importer->operators, layer->type) : ov_find_custom_op(importer, layer);
     for (size_t i = 0; layer->opset && !*row && i < COUNT_OF(families); i++)
         for (const struct ov_op *candidate = families[i]; candidate->name; candidate++)
             if (openvino_same_word(candidate->name, layer->type)) {

@@ -28,13 +28,21 @@ static struct value *build_axes(struct builder *builder, unsigned mask)
     return build_ints(builder, axes.items, axes.count);
 }
 
-/* An axis may be listed twice, and one whose size is not 1 stays. */
+static restride_status import_with_axes_as_given(struct ov_node *node)
+{
+    node->inputs[1] = build_int_vector(node->builder, node->inputs[1]);
+    return ov_import_directly(node);
+}
+
+/* Among constant axes one may be listed twice, and one whose size is not 1 stays. */
 static restride_status import_squeeze(struct ov_node *node)
 {
     struct value *x = node->inputs[0];
     const restride_shape *shape = &x->tensor.shape;
-    if (!node->inputs[1] || shape->rank < 0)
+    if (!node->inputs[1])
         return ov_import_directly(node);
+    if (shape->rank < 0 || !node->inputs[1]->constant)
+        return import_with_axes_as_given(node);
     struct short_list axes;
     TRY(ov_known_axes(node, 1, shape->rank, &axes));
     if (!axes.count)
@@ -43,12 +51,6 @@ static restride_status import_squeeze(struct ov_node *node)
     for (size_t i = 0; i < axes.count; i++)
         mask |= (unsigned)!dims_conflict(shape->dims[axes.items[i]], 1) << axes.items[i];
     return ov_result(node, mask ? BUILD(node->builder, OP_SQUEEZE, x, build_axes(node->builder, mask)) : x);
-}
-
-static restride_status import_unsqueeze(struct ov_node *node)
-{
-    node->inputs[1] = build_int_vector(node->builder, node->inputs[1]);
-    return ov_import_directly(node);
 }
 
 /* Input 2 says which axis of the output each axis of the input becomes. */
@@ -136,6 +138,6 @@ const struct ov_op ov_shape_ops[] = {
     {"ShapeOf", import_shape_of, 1, 1},
     {"Squeeze", import_squeeze, 1, 2, OP_SQUEEZE},
     {"Tile", import_tile, 2, 2},
-    {"Unsqueeze", import_unsqueeze, 2, 2, OP_UNSQUEEZE},
+    {"Unsqueeze", import_with_axes_as_given, 2, 2, OP_UNSQUEEZE},
     {NULL},
 };
