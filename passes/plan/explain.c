@@ -101,8 +101,26 @@ static restride_status price_alternative(struct explainer *explainer, struct dem
     return RESTRIDE_OK;
 }
 
-static const char *const lift_options =
-    "drop the option (--layout, --split, --node-layout or --node-kernel) that rules the alternative out";
+static const char *advise_lifting(const struct explainer *explainer)
+{
+    const struct plan_options *options = &explainer->planner->options;
+    const char *given[3] = {"", "", ""};
+    size_t count = 0;
+    if (options->layout != RESTRIDE_LAYOUT_AUTO)
+        given[count++] = "--layout";
+    if (options->split != RESTRIDE_SPLIT_AUTO)
+        given[count++] = "--split";
+    if (options->override_count)
+        given[count++] = "--node-layout or --node-kernel";
+    return arena_format(explainer->arena, "drop %s%s%s%s%s, which rules the cheaper alternative out", given[0],
+                        count > 1 ? " or " : "", given[1], count > 2 ? " or " : "", given[2]);
+}
+
+/* Lifting an option is no advice where the planner would make the same choice without it. */
+static bool is_options_fault(enum verdict verdict, const struct plan_note *note)
+{
+    return verdict == FORBIDDEN_BY_OPTION && note->alternative_cost < 0;
+}
 
 static restride_status add_note(struct explainer *explainer, const struct plan_note *note)
 {
@@ -136,7 +154,7 @@ static void blame_output(const struct explainer *explainer, const struct plan_te
 }
 
 static void blame_consumer(const struct explainer *explainer, const struct plan_step *reorder,
-                           const struct plan_step *reader, struct plan_note *note)
+                           const struct plan_step *reader, enum verdict verdict, struct plan_note *note)
 {
     const char *layout = layout_name(reorder->layout);
     const struct node_state *node = node_state_of(explainer, reader->nodes[0]);
@@ -149,9 +167,9 @@ static void blame_consumer(const struct explainer *explainer, const struct plan_
     } else if (reader->kind == STEP_REFERENCE) {
         note->reason = "the consumer has no tuned kernel, and its reference implementation reads dense planar data";
         note->advice = "use an operator or element type that has a tuned kernel";
-    } else if (layout_forced_on(&explainer->problem, node) != RESTRIDE_LAYOUT_AUTO || node->forced_kernel) {
+    } else if (verdict != COSTS_MORE &&
+               (layout_forced_on(&explainer->problem, node) == reorder->layout || node->forced_kernel)) {
         note->reason = arena_format(explainer->arena, "an option holds the consumer to a kernel that reads %s", layout);
-        note->advice = lift_options;
     } else if (reader->kind == STEP_VIEW || reader->kind == STEP_SPLIT) {
         note->reason = arena_format(explainer->arena,
                                     "the consumer is a view, and what follows it needs the strides of %s data", layout);
@@ -188,8 +206,11 @@ static restride_status explain_reorder(struct explainer *explainer, size_t index
                              .alternative = "the best plan without this Reorder"};
     const struct plan_step *reader = explainer->first_readers[index];
     const struct plan_step *producer = producer_of(explainer, source);
+    enum verdict verdict;
+    TRY(price_alternative(explainer, (struct demand){DEMAND_NO_REORDER, state_of(explainer->planner, source->value)},
+                          &note, &verdict));
     if (reader) {
-        blame_consumer(explainer, step, reader, &note);
+        blame_consumer(explainer, step, reader, verdict, &note);
         note.reason = with_source(explainer, source, note.reason);
     } else {
         blame_output(explainer, source, &note);
@@ -198,14 +219,11 @@ static restride_status explain_reorder(struct explainer *explainer, size_t index
         note.forced_by = step_title(explainer, producer);
         note.advice = "let the custom operator accept its consumer's layout";
     }
-    enum verdict verdict;
-    TRY(price_alternative(explainer, (struct demand){DEMAND_NO_REORDER, state_of(explainer->planner, source->value)},
-                          &note, &verdict));
     if (verdict == IMPOSSIBLE || (!reader && explainer->plan->buffers.items[source->buffer].kind == BUFFER_OUTPUT)) {
         note.alternative = "none: no form that the producer can give suits all its consumers";
         note.alternative_cost = NAN;
-    } else if (verdict == FORBIDDEN_BY_OPTION && reader) {
-        note.advice = lift_options;
+    } else if (reader && is_options_fault(verdict, &note)) {
+        note.advice = advise_lifting(explainer);
     }
     return add_note(explainer, &note);
 }
@@ -283,8 +301,8 @@ static void word_concat(const struct explainer *explainer, const struct view *pa
     note->reason = verdict == IMPOSSIBLE
                        ? "its producer cannot write through these strides"
                        : "its producer and other consumers would lose more on the strides than the copy costs";
-    note->advice = verdict == FORBIDDEN_BY_OPTION
-                       ? lift_options
+    note->advice = is_options_fault(verdict, note)
+                       ? advise_lifting(explainer)
                        : "concatenate along the channels or the batch, where kernels accept gaps";
 }
 

@@ -60,3 +60,36 @@ def test_the_reorder_before_the_custom_operator_is_blamed_on_it(plan, extension)
 
 def test_without_the_extension_the_operator_is_unsupported(cli):
     assert "SpatialSoftmax" in cli("run", CUSTOM_OP, status=2).stderr
+
+
+@pytest.mark.parametrize("layout", ["planar", "channels-last", "blocked8"])
+def test_dropping_an_option_is_advised_only_where_it_would_save_time(cli, extension, layout):
+    _, *entries = cli("explain", CUSTOM_OP, *extension, "--layout", layout).stdout.split("\n\n")
+    advised = [entry for entry in entries if "drop " in entry]
+    assert advised or layout == "planar"
+    assert all("it would save" in entry and "drop --layout, which" in entry for entry in advised)
+
+
+@pytest.mark.parametrize("version", ["example", "extension"])
+@pytest.mark.parametrize("temperature", ["2", "0.5"])
+def test_a_custom_layer_of_openvino_ir_runs_and_converts(cli, infer, extension, tmp_path, version, temperature):
+    path, back = tmp_path / "model.xml", tmp_path / "back.onnx"
+    path.write_text(f"""<net version="11"><layers>
+        <layer id="0" name="x" type="Parameter" version="opset1"><data shape="1,2,3,4" element_type="f32"/>
+            <output><port id="0"/></output></layer>
+        <layer id="1" name="heat" type="SpatialSoftmax" version="{version}">
+            <data temperature="{temperature}" sizes="1, 2" rates="1,2.5" mode="3d" blank=""/>
+            <input><port id="0"/></input><output><port id="1"/></output></layer>
+        <layer id="2" name="y" type="Result" version="opset1"><input><port id="0"/></input></layer>
+        </layers><edges><edge from-layer="0" from-port="0" to-layer="1" to-port="0"/>
+        <edge from-layer="1" from-port="1" to-layer="2" to-port="0"/></edges></net>""")
+    x = np.random.default_rng(0).standard_normal((1, 2, 3, 4), np.float32)
+    weights = np.exp(x / float(temperature))
+    expected = [weights / weights.sum(axis=(2, 3), keepdims=True)]
+    assert disagreement(infer(path, {"x": x}, *extension), expected, set()) is None
+    assert "SpatialSoftmax" in cli("run", path, status=2).stderr
+
+    cli("convert", path, "-o", back, *extension)
+    attributes = {each.name: onnx.helper.get_attribute_value(each) for each in onnx.load(back).graph.node[0].attribute}
+    others = {"sizes": [1, 2], "rates": [1, 2.5], "mode": b"3d", "blank": b""}
+    assert attributes == {"temperature": float(temperature), **others}
