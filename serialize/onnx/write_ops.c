@@ -112,12 +112,50 @@ static void adjust_split(struct translation *job)
 
 static void adjust_indices(struct translation *job)
 {
-    /* ONNX has no zeros for an index out of range, which becomes an error. */
-    drop_attr(job, "zero_outside");
     const bool takes_int32 =
         job->node->op == OP_GATHER || job->node->op == OP_GATHER_ELEMENTS || job->node->op == OP_SCATTER_ELEMENTS;
     if (!takes_int32 || type_of(job, 1) != RESTRIDE_INT32)
         require_type(job, 1, RESTRIDE_INT64);
+}
+
+static const char *int64_scalar(struct draft *draft, int64_t integer)
+{
+    return draft_constant(draft, RESTRIDE_INT64, &(restride_shape){0}, &integer);
+}
+
+/* In ONNX an index out of range is an error, so its zeros must be spelled out. */
+static void adjust_gather(struct translation *job)
+{
+    drop_attr(job, "zero_outside");
+    if (!attr_int(job->node->attrs, "zero_outside")) {
+        adjust_indices(job);
+        return;
+    }
+    struct draft *draft = job->draft;
+    const int rank = rank_of(job->node->inputs[0]);
+    const int64_t axis = attr_int(job->node->attrs, "axis");
+    if (rank < 0) {
+        exporter_refuse(&draft->exporter, job->node, "the rank of its input is not known");
+        return;
+    }
+    require_type(job, 1, RESTRIDE_INT64);
+    const char *indices = job->inputs[1];
+    const char *size = DRAFT(draft, "Gather", DRAFT(draft, "Shape", job->inputs[0]), int64_scalar(draft, axis));
+    const char *is_inside = DRAFT(draft, "And", DRAFT(draft, "Less", indices, size),
+                                  DRAFT(draft, "GreaterOrEqual", indices, DRAFT(draft, "Neg", size)));
+    const char *safe = DRAFT(draft, "Where", is_inside, indices, int64_scalar(draft, 0));
+    const char *picked = draft_add(
+        draft, &(struct draft_node){"Gather", DRAFT_INPUTS(job->inputs[0], safe), SPEC_ATTRS(INT_ATTR("axis", axis))});
+    for (int64_t later = axis < 0 ? -axis - 1 : rank - axis - 1; later > 0; later--)
+        is_inside = DRAFT(draft, "Unsqueeze", is_inside,
+                          draft_constant(draft, RESTRIDE_INT64, &(restride_shape){1, {1}}, &(int64_t){-1}));
+    const restride_type type = type_of(job, 0);
+    if (type_is_float(type)) {
+        BECOME(job, "Where", is_inside, picked, scalar_like(job, 0));
+    } else {
+        /* ONNX Runtime's Where lacks most integer types, and they have no NaN that a product would keep. */
+        BECOME(job, type == RESTRIDE_BOOL ? "And" : "Mul", picked, draft_cast(draft, is_inside, type));
+    }
 }
 
 static void adjust_scalar_operands(struct translation *job)
@@ -293,7 +331,7 @@ static void (*const adjustments[OP_COUNT])(struct translation *job) = {
     [OP_EXPAND] = require_int64_lists,
     [OP_TILE] = require_int64_lists,
     [OP_PAD] = adjust_pad,
-    [OP_GATHER] = adjust_indices,
+    [OP_GATHER] = adjust_gather,
     [OP_GATHER_ELEMENTS] = adjust_indices,
     [OP_SCATTER_ELEMENTS] = adjust_indices,
     [OP_SCATTER_ND] = adjust_indices,

@@ -199,6 +199,24 @@ def test_hard_forms_keep_their_meaning(convert, infer, tmp_path, shape, body, en
     assert disagreement(infer(result, inputs), expected, set()) is None
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.int8, np.int64, np.bool_])
+@pytest.mark.parametrize("axis", [0, 1, -1])
+def test_gather_of_ir_keeps_its_zeros_for_indices_out_of_range(convert, tmp_path, dtype, axis):
+    x = openvino.opset8.parameter([-1, 3, 3], dtype, name="x")
+    indices = openvino.opset8.parameter([2, 3], np.int32, name="i")
+    openvino.save_model(openvino.Model([openvino.opset8.gather(x, indices, axis)], [x, indices]), tmp_path / "m.xml")
+    inputs = {"x": np.arange(1, 28).reshape(3, 3, 3).astype(dtype), "i": np.int32([[2, 3, -3], [-4, 99, -1]])}
+    with_zeros = np.insert(inputs["x"], 3, 0, axis)
+    expected = np.take(with_zeros, [[2, 3, 0], [3, 3, 2]], axis)
+    np.testing.assert_array_equal(in_peer(convert(tmp_path / "m.xml", "out.onnx"), inputs)[0], expected, strict=True)
+
+
+def test_squeeze_with_axes_from_an_input_is_read_back(convert, infer, tmp_path):
+    source = save_model(tmp_path / "m.onnx", "m (float[1,2,1] x, int64[1] a) => (float[?,?] y) {y = Squeeze(x, a)}")
+    inputs = {"x": np.float32([[[3], [4]]]), "a": np.int64([-1])}
+    assert infer(convert(source, "out.xml"), inputs)[0].tolist() == [[3, 4]]
+
+
 def test_outputs_keep_their_names_and_order(convert, tmp_path):
     text = """m (float[2] x) => (float[2] "b,<é>", float[2] x, float[2] a, float[2] c, float[2] same)
               {a = Relu(x)\n "b,<é>" = Identity(a)\n same = Identity(x)}"""
