@@ -15,6 +15,14 @@ static restride_status import_split(struct onnx_node *node)
     return import_directly(node);
 }
 
+static restride_status import_scatter(struct onnx_node *node)
+{
+    const char *reduction = take_text(node, "reduction", "none");
+    if (strcmp(reduction, "mean") == 0)
+        return UNSUPPORTED("the reduction \"mean\" is not supported");
+    return import_with_attrs(node, &(restride_attr)TEXT_ATTR("reduction", reduction), 1);
+}
+
 static restride_status import_concat(struct onnx_node *node)
 {
     if (node->importer->opset >= CONCAT_NEEDS_AXIS_OPSET)
@@ -135,6 +143,8 @@ const struct onnx_op onnx_movement_ops[] = {
     {"Pad", .op = OP_PAD, .attrs_as_inputs = {"pads", "value"}},
     {"Split", import_split, OP_SPLIT, .attrs_as_inputs = {"split"}},
     {"Scatter", .op = OP_SCATTER_ELEMENTS},
+    {"ScatterElements", import_scatter, OP_SCATTER_ELEMENTS},
+    {"ScatterND", import_scatter, OP_SCATTER_ND},
     {"Concat", import_concat, OP_CONCAT},
     {"DepthToSpace", import_depth_to_space, OP_TRANSPOSE, 1, 1},
     {"SpaceToDepth", import_space_to_depth, OP_TRANSPOSE, 1, 1},

@@ -101,13 +101,46 @@ static restride_status import_elementwise_batch_norm(struct onnx_node *node)
     return set_result(node, BUILD(builder, OP_ADD, scaled, inputs[2]));
 }
 
+/* Takes the statistics from the batch. Networks for inference do that too, to standardise their weights. */
+static restride_status import_training_batch_norm(struct onnx_node *node)
+{
+    enum { SCALE = 1, BIAS, RUNNING_MEAN };
+    struct builder *builder = node->builder;
+    int rank;
+    TRY(known_rank(node->inputs[0], &rank));
+    if (rank < 2)
+        return INVALID_MODEL("its input has no axis of channels");
+    const float epsilon = take_float(node, "epsilon", default_epsilon);
+    const float momentum = take_float(node, "momentum", 0.9F);
+    struct value *x = widened(builder, node->inputs[0]);
+    int64_t others[RESTRIDE_MAX_RANK] = {0};
+    for (int axis = 2; axis < rank; axis++)
+        others[axis - 1] = axis;
+    struct value *axes = build_ints(builder, others, (size_t)rank - 1);
+    struct value *mean = build_reduction(builder, OP_REDUCE_MEAN, x, axes);
+    struct value *differences = BUILD(builder, OP_SUB, x, mean);
+    struct value *variance = mean_square(builder, differences, axes);
+    for (size_t i = 0; i < 2; i++) {
+        if (!output_is_wanted(node, 1 + i))
+            continue;
+        struct value *running = node->inputs[RUNNING_MEAN + i];
+        struct value *current = BUILD(builder, OP_SQUEEZE, i ? variance : mean, axes);
+        current = build_cast(builder, build_scaled(builder, current, 1 - momentum), running->tensor.type);
+        node->outputs[1 + i] = BUILD(builder, OP_ADD, build_scaled(builder, running, momentum), current);
+    }
+    struct value *factor = BUILD(builder, OP_DIV, along_channels(builder, node->inputs[SCALE], rank),
+                                 root_with_epsilon(builder, variance, epsilon));
+    return set_narrowed_result(node, BUILD(builder, OP_ADD, BUILD(builder, OP_MUL, differences, factor),
+                                           along_channels(builder, node->inputs[BIAS], rank)));
+}
+
 static restride_status import_batch_norm(struct onnx_node *node)
 {
-    bool is_training = take_int(node, "training_mode", 0) != 0;
+    if (take_int(node, "training_mode", 0))
+        return import_training_batch_norm(node);
     for (size_t i = 1; i < node->proto->n_outputs; i++)
-        is_training |= output_is_wanted(node, i);
-    if (is_training)
-        return UNSUPPORTED("training mode is not supported; export the model for inference");
+        if (output_is_wanted(node, i))
+            return UNSUPPORTED("training mode is supported only from opset 14; export the model for inference");
     if (!take_int(node, "spatial", 1) && node->inputs[1]->tensor.shape.rank > 1)
         return import_elementwise_batch_norm(node);
     return import_directly(node);
