@@ -7,6 +7,7 @@
 #include "ir/base/desc.h"
 #include "ir/base/shape.h"
 #include "ir/base/sizes.h"
+#include "ir/base/window.h"
 #include "plugin_cpu/cost.h"
 
 #include <string.h>
@@ -68,6 +69,18 @@ static inline void candidate_writes(restride_candidate *candidate, const restrid
 /* Points `pointer` at `count` zeroed items that last as long as the plan, or returns the out-of-memory status. */
 #define TRY_BIND_NEW(pointer, binder, count)                                                                           \
     TRY_ALLOC((pointer) = (binder)->allocate((binder)->host, (size_t)(count) * sizeof *(pointer)))
+
+/* How many inputs so many outputs read, padding included. */
+static inline int64_t window_span(const struct window_axis *axis, int64_t outputs)
+{
+    return (outputs - 1) * axis->stride + (axis->kernel - 1) * axis->dilation + 1;
+}
+
+/* The input that a tap of an output falls on, which may be outside. */
+static inline int64_t window_input(const struct window_axis *axis, int64_t output, int64_t tap)
+{
+    return output * axis->stride - axis->pad_begin + tap * axis->dilation;
+}
 
 /* The addressing of a tensor of rank 3 or more that meets RESTRIDE_CHANNEL_GAPS in channels-last or a blocked layout.
  * Channels-last counts as blocks of 16 that follow each other, so one kernel serves all three. */

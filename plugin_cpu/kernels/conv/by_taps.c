@@ -12,7 +12,7 @@ struct by_taps_step {
     int64_t whole_tap;
     struct epilogue epilogue;
     int output;
-    struct channel_map input_map, output_map, residual_map;
+    struct conv_maps maps;
     struct partition partition;
     int64_t channels_per_unit;
 };
@@ -62,24 +62,24 @@ static void add_tap(const struct by_taps_step *step, void *const *operands, cons
     struct gemm gemm = {.columns = channels,
                         .depth = step->shape.inputs,
                         .packed_depth = depth,
-                        .a_row_stride = width->stride * step->input_map.pixel_stride,
+                        .a_row_stride = width->stride * step->maps.input.pixel_stride,
                         .panels = step->panels + channel * depth + tap * step->shape.inputs * PANEL,
-                        .c_map = step->output_map};
+                        .c_map = step->maps.output};
     for (int64_t y = max_i64(rows.first, block->first_row); y < end_row && columns.first < columns.end;
          y = rows_join ? end_row : y + 1) {
         const int64_t source = window_input(height, y, tap / width->kernel) * width->input +
                                window_input(width, columns.first, tap % width->kernel);
         const int64_t pixel = y * width->output + columns.first;
         gemm.rows = (columns.end - columns.first) * (rows_join ? end_row - y : 1);
-        gemm.a = (const float *)operands[0] + pixel_offset(&step->input_map, block->batch, source);
+        gemm.a = (const float *)operands[0] + pixel_offset(&step->maps.input, block->batch, source);
         gemm.residual = gemm.c =
-            (float *)operands[step->output] + pixel_offset(&step->output_map, block->batch, pixel) + channel;
-        gemm.residual_map = step->output_map;
+            (float *)operands[step->output] + pixel_offset(&step->maps.output, block->batch, pixel) + channel;
+        gemm.residual_map = step->maps.output;
         if (tap == step->whole_tap) {
             gemm.bias = operand_or_null(operands, step->epilogue.bias, channel);
             gemm.residual = operand_or_null(operands, step->epilogue.residual,
-                                            pixel_offset(&step->residual_map, block->batch, pixel) + channel);
-            gemm.residual_map = step->residual_map;
+                                            pixel_offset(&step->maps.residual, block->batch, pixel) + channel);
+            gemm.residual_map = step->maps.residual;
         }
         step->gemm->multiply(&gemm);
     }
@@ -97,9 +97,9 @@ static restride_status run_block(const void *state, void *const *operands, size_
         for (int64_t i = 0; i < step->shape.taps; i++)
             add_tap(step, operands, &block, channel, channels, (step->whole_tap + i) % step->shape.taps);
         float *result = (float *)operands[step->output] +
-                        pixel_offset(&step->output_map, block.batch, block.first_row * width) + channel;
+                        pixel_offset(&step->maps.output, block.batch, block.first_row * width) + channel;
         if (step->epilogue.activation.kind != ACTIVATION_NONE)
-            activate_mapped(step->pointwise, &step->epilogue.activation, result, &step->output_map,
+            activate_mapped(step->pointwise, &step->epilogue.activation, result, &step->maps.output,
                             (block.end_row - block.first_row) * width, channels);
     }
     return RESTRIDE_OK;
@@ -119,10 +119,7 @@ static restride_status bind_by_taps(restride_device *device, const restride_cand
     step->pointwise = pointwise_kernels_for(device->isa);
     step->output = 1;
     step->epilogue = epilogue_bind(node, &step->output);
-    step->input_map = channel_map_of(&operands[0]);
-    step->output_map = channel_map_of(&operands[step->output]);
-    if (step->epilogue.residual != NO_OPERAND)
-        step->residual_map = channel_map_of(&operands[step->epilogue.residual]);
+    step->maps = conv_maps_of(candidate, operands, &step->epilogue);
     step->channels_per_unit = max_i64(step->gemm->tile_columns, 2 * PANEL);
     step->partition = partition_product(
         device, &(struct product_size){shape->batch, shape->axes[HEIGHT].output, shape->axes[WIDTH].output,
@@ -144,11 +141,7 @@ restride_status offer_conv_by_taps(restride_device *device, const restride_node 
         return RESTRIDE_OK;
     const restride_layout layout = RESTRIDE_LAYOUT_CHANNELS_LAST;
     const double call_cost = 30 * (double)ceil_div(shape.outputs, 2 * PANEL);
-    restride_candidate candidate = candidate_for(&by_taps_kernel, node, layout);
-    candidate_reads(&candidate, node->inputs[0], layout, RESTRIDE_CHANNEL_GAPS);
-    epilogue_offer(&candidate, node, layout, RESTRIDE_CHANNEL_GAPS);
-    candidate_writes(&candidate, node->outputs[0], layout, RESTRIDE_CHANNEL_GAPS);
-    candidate.flops = conv_flops(&shape);
+    restride_candidate candidate = conv_candidate(&by_taps_kernel, node, &shape, layout);
     candidate.cost = conv_traffic_cost(device, node->inputs[0], layout) +
                      2 * conv_traffic_cost(device, node->outputs[0], layout) + epilogue_cost(device, device->isa, node);
     for (int64_t tap = 0; tap < shape.taps; tap++) {

@@ -78,3 +78,24 @@ struct channel_map map_in_layout(const restride_desc *desc, restride_layout layo
     return layout == RESTRIDE_LAYOUT_PLANAR ? (struct channel_map){desc->strides[0], desc->strides[1], 1, 0}
                                             : channel_map_of(desc);
 }
+
+struct conv_maps conv_maps_of(const restride_candidate *candidate, const restride_desc *operands,
+                              const struct epilogue *epilogue)
+{
+    struct conv_maps maps = {.input = map_in_layout(&operands[0], candidate->operands[0].layout),
+                             .output = map_in_layout(&operands[candidate->input_count], candidate->layout)};
+    if (epilogue->residual != NO_OPERAND)
+        maps.residual = map_in_layout(&operands[epilogue->residual], candidate->layout);
+    return maps;
+}
+
+restride_candidate conv_candidate(const struct kernel *kernel, const restride_node *node,
+                                  const struct conv_shape *shape, restride_layout layout)
+{
+    restride_candidate candidate = candidate_for(kernel, node, layout);
+    candidate_reads(&candidate, node->inputs[0], layout, RESTRIDE_CHANNEL_GAPS);
+    epilogue_offer(&candidate, node, layout, RESTRIDE_CHANNEL_GAPS);
+    candidate_writes(&candidate, node->outputs[0], layout, RESTRIDE_CHANNEL_GAPS);
+    candidate.flops = conv_flops(shape);
+    return candidate;
+}

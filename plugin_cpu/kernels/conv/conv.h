@@ -2,7 +2,6 @@
 #ifndef PLUGIN_CPU_KERNELS_CONV_CONV_H
 #define PLUGIN_CPU_KERNELS_CONV_CONV_H
 
-#include "ir/base/window.h"
 #include "plugin_cpu/kernels/gemm/epilogue.h"
 #include "plugin_cpu/kernels/gemm/weights.h"
 
@@ -31,18 +30,6 @@ static inline int64_t conv_output_pixels(const struct conv_shape *shape)
     return shape->axes[DEPTH].output * shape->axes[HEIGHT].output * shape->axes[WIDTH].output;
 }
 
-/* How many inputs so many outputs read, padding included. */
-static inline int64_t window_span(const struct window_axis *axis, int64_t outputs)
-{
-    return (outputs - 1) * axis->stride + (axis->kernel - 1) * axis->dilation + 1;
-}
-
-/* The input that a tap of an output falls on, which may be outside. */
-static inline int64_t window_input(const struct window_axis *axis, int64_t output, int64_t tap)
-{
-    return output * axis->stride - axis->pad_begin + tap * axis->dilation;
-}
-
 /* A bit for each of `count` positions from `first` on that is inside an axis of this size. */
 static inline uint32_t bits_inside(int64_t first, int count, int64_t size)
 {
@@ -63,6 +50,18 @@ double conv_traffic_cost(const restride_device *device, const restride_value *va
 
 /* Planar data counts as blocks of one channel. */
 struct channel_map map_in_layout(const restride_desc *desc, restride_layout layout);
+
+/* Of a step's data, result and residual. The last is all zeros if there is no residual. */
+struct conv_maps {
+    struct channel_map input, output, residual;
+};
+
+struct conv_maps conv_maps_of(const restride_candidate *candidate, const restride_desc *operands,
+                              const struct epilogue *epilogue);
+
+/* For a Conv alone, with its data, residual and result in one layout. All but the cost is set. */
+restride_candidate conv_candidate(const struct kernel *kernel, const restride_node *node,
+                                  const struct conv_shape *shape, restride_layout layout);
 
 static inline int64_t pixel_offset(const struct channel_map *map, int64_t batch, int64_t pixel)
 {

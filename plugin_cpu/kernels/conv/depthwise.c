@@ -4,7 +4,7 @@
 
 struct depthwise_step {
     struct depthwise_conv conv;
-    struct channel_map input_map, output_map, residual_map;
+    struct conv_maps maps;
     int output;
     struct partition partition; /* of the output's rows, and of runs of channels */
     int64_t run;                /* channels that lie side by side */
@@ -85,7 +85,7 @@ static int64_t list_window_rows(const struct depthwise_step *step, const float *
             const int64_t y = window_input(&axes[HEIGHT], output_y, ky);
             if (z >= 0 && z < axes[DEPTH].input && y >= 0 && y < axes[HEIGHT].input)
                 rows[count++] = (struct window_row){
-                    image + (z * axes[HEIGHT].input + y) * axes[WIDTH].input * step->input_map.pixel_stride,
+                    image + (z * axes[HEIGHT].input + y) * axes[WIDTH].input * step->maps.input.pixel_stride,
                     step->conv.weights +
                         (kz * axes[HEIGHT].kernel + ky) * axes[WIDTH].kernel * step->conv.weight_pitch + channel};
         }
@@ -105,21 +105,21 @@ static restride_status run_block(const void *state, void *const *operands, size_
     const int64_t end = min_i64(block.end_column * step->unit, conv->shape.groups);
     struct window_row *rows = scratch;
     for (int64_t channel = block.first_column * step->unit; channel < end; channel += step->run) {
-        const float *image = (const float *)operands[0] + block.batch * step->input_map.batch_stride +
-                             channel_offset(&step->input_map, channel);
+        const float *image = (const float *)operands[0] + block.batch * step->maps.input.batch_stride +
+                             channel_offset(&step->maps.input, channel);
         struct depthwise_row row = depthwise_row_for(conv, operands, channel, min_i64(step->run, end - channel));
         row.rows = rows;
-        row.input_map = &step->input_map;
-        row.output_map = &step->output_map;
-        row.residual_map = &step->residual_map;
+        row.input_map = &step->maps.input;
+        row.output_map = &step->maps.output;
+        row.residual_map = &step->maps.residual;
         for (int64_t y = block.first_row; y < block.end_row; y++) {
             const int64_t pixel = y * row.width->output;
             row.row_count = list_window_rows(step, image, channel, y, rows);
-            row.output = (float *)operands[step->output] + pixel_offset(&step->output_map, block.batch, pixel) +
-                         channel_offset(&step->output_map, channel);
+            row.output = (float *)operands[step->output] + pixel_offset(&step->maps.output, block.batch, pixel) +
+                         channel_offset(&step->maps.output, channel);
             row.residual = operand_or_null(operands, conv->epilogue.residual,
-                                           pixel_offset(&step->residual_map, block.batch, pixel) +
-                                               channel_offset(&step->residual_map, channel));
+                                           pixel_offset(&step->maps.residual, block.batch, pixel) +
+                                               channel_offset(&step->maps.residual, channel));
             depthwise_run_row(conv, &row, (float *)(rows + window_row_count(&conv->shape)));
         }
     }
@@ -151,10 +151,7 @@ static restride_status bind_depthwise(restride_device *device, const restride_ca
     TRY_BIND_NEW(step, binder, 1);
     step->output = 1;
     TRY(depthwise_bind(device, binder, candidate->nodes[0], candidate->layout, &step->output, &step->conv));
-    step->input_map = map_in_layout(&operands[0], candidate->layout);
-    step->output_map = map_in_layout(&operands[step->output], candidate->layout);
-    if (step->conv.epilogue.residual != NO_OPERAND)
-        step->residual_map = map_in_layout(&operands[step->conv.epilogue.residual], candidate->layout);
+    step->maps = conv_maps_of(candidate, operands, &step->conv.epilogue);
     cut_into_blocks(device, candidate->layout, candidate->cost, step);
     const int64_t padded_floats =
         candidate->layout == RESTRIDE_LAYOUT_PLANAR ? depthwise_padded_pitch(&step->conv.shape.axes[WIDTH]) : 0;
@@ -172,11 +169,7 @@ restride_status offer_depthwise_conv(restride_device *device, const restride_nod
     if (!conv_shape_of(node, &shape) || !conv_is_depthwise(&shape))
         return RESTRIDE_OK;
     for (restride_layout layout = FIRST_LAYOUT; layout <= LAST_LAYOUT; layout++) {
-        restride_candidate candidate = candidate_for(&depthwise_kernel, node, layout);
-        candidate_reads(&candidate, node->inputs[0], layout, RESTRIDE_CHANNEL_GAPS);
-        epilogue_offer(&candidate, node, layout, RESTRIDE_CHANNEL_GAPS);
-        candidate_writes(&candidate, node->outputs[0], layout, RESTRIDE_CHANNEL_GAPS);
-        candidate.flops = conv_flops(&shape);
+        restride_candidate candidate = conv_candidate(&depthwise_kernel, node, &shape, layout);
         candidate.cost = depthwise_cost(device, node, &shape, layout) +
                          2 * conv_traffic_cost(device, node->inputs[0], layout) +
                          2 * conv_traffic_cost(device, node->outputs[0], layout);

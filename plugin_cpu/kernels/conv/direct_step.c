@@ -11,7 +11,7 @@ struct direct_step {
     struct partition partition;
     bool cuts_rows; /* the partition's row units are then tiles of one row, and else whole rows */
     int64_t channels_per_unit;
-    struct channel_map output_map, residual_map;
+    struct conv_maps maps;
     int64_t staged_rows, staging_items; /* of each image, for STAGE_ONCE */
 };
 
@@ -37,9 +37,9 @@ static restride_status run_block(const void *state, void *const *operands, size_
     const int64_t pixel =
         (box.first[DEPTH] * axes[HEIGHT].output + box.first[HEIGHT]) * axes[WIDTH].output + box.first[WIDTH];
     const struct conv_target target = {
-        (float *)operands[conv->next_operand] + pixel_offset(&step->output_map, box.batch, pixel), &step->output_map,
-        operand_or_null(operands, conv->epilogue.residual, pixel_offset(&step->residual_map, box.batch, pixel)),
-        &step->residual_map};
+        (float *)operands[conv->next_operand] + pixel_offset(&step->maps.output, box.batch, pixel), &step->maps.output,
+        operand_or_null(operands, conv->epilogue.residual, pixel_offset(&step->maps.residual, box.batch, pixel)),
+        &step->maps.residual};
     direct_conv_run(conv, operands, &box, block.first_column * step->channels_per_unit,
                     min_i64(block.end_column * step->channels_per_unit, conv->shape.groups * conv->shape.outputs),
                     &target, scratch);
@@ -161,9 +161,7 @@ static restride_status bind_direct(restride_device *device, const restride_candi
     conv->stages_output = stages_output(&conv->shape, candidate->layout);
     conv->shared_scratch = (int)candidate->input_count + 1;
     TRY(direct_conv_bind(device, binder, candidate, operands, &prologue, largest, conv));
-    step->output_map = map_in_layout(&operands[conv->next_operand], candidate->layout);
-    if (conv->epilogue.residual != NO_OPERAND)
-        step->residual_map = map_in_layout(&operands[conv->epilogue.residual], candidate->layout);
+    step->maps = conv_maps_of(candidate, operands, &conv->epilogue);
 
     if (conv->staging == STAGE_ONCE)
         TRY(add_staging_task(device, binder, step));

@@ -26,7 +26,7 @@ struct winograd_step {
     const struct pointwise_kernels *pointwise;
     bool is_stored;
     const float *weights; /* if stored, [position][panel][channel] */
-    struct channel_map input_map, output_map, residual_map;
+    struct conv_maps maps;
     struct epilogue epilogue;
     int output;
 
@@ -90,20 +90,20 @@ static void transform_inputs(const struct winograd_step *step, void *const *oper
 {
     const struct window_axis *height = &step->shape.axes[HEIGHT];
     const struct window_axis *width = &step->shape.axes[WIDTH];
-    const struct channel_map map = dilated_map(step, step->input_map);
+    const struct channel_map map = dilated_map(step, step->maps.input);
     struct winograd_tile tile = {.form = step->form,
                                  .channels = step->shape.inputs,
                                  .position_stride = step->input_position_stride,
                                  .chunk_stride = step->chunk_stride,
                                  .image = operands[0],
                                  .map = &map,
-                                 .row_stride = height->dilation * width->input * step->input_map.pixel_stride};
+                                 .row_stride = height->dilation * width->input * step->maps.input.pixel_stride};
     for (int64_t index = first; index < end; index++) {
         const struct tile_place place = place_of(step, index);
         const int64_t y = place.y - height->pad_begin;
         const int64_t x = place.x - width->pad_begin;
         tile.transformed = to + (index - first) * step->input_pitch;
-        tile.corner = pixel_offset(&step->input_map, place.batch, y * width->input + x);
+        tile.corner = pixel_offset(&step->maps.input, place.batch, y * width->input + x);
         tile.rows_inside = dilated_bits_inside(height, y, step->form.points, height->input);
         tile.columns_inside = dilated_bits_inside(width, x, step->form.points, width->input);
         step->kernels->transform_input(&tile);
@@ -116,28 +116,28 @@ static void transform_outputs(const struct winograd_step *step, void *const *ope
     const int64_t height = step->shape.axes[HEIGHT].output;
     const int64_t width = step->shape.axes[WIDTH].output;
     const struct activation *activation = &step->epilogue.activation;
-    const struct channel_map map = dilated_map(step, step->output_map);
-    const struct channel_map residual_map = dilated_map(step, step->residual_map);
+    const struct channel_map map = dilated_map(step, step->maps.output);
+    const struct channel_map residual_map = dilated_map(step, step->maps.residual);
     const int64_t pixels_down = step->shape.axes[HEIGHT].dilation * width;
     struct winograd_tile tile = {
         .form = step->form,
         .channels = channels,
         .position_stride = step->product_position_stride,
-        .image = (float *)operands[step->output] + channel_offset(&step->output_map, channel),
+        .image = (float *)operands[step->output] + channel_offset(&step->maps.output, channel),
         .map = &map,
-        .row_stride = pixels_down * step->output_map.pixel_stride,
+        .row_stride = pixels_down * step->maps.output.pixel_stride,
         .bias = operand_or_null(operands, step->epilogue.bias, channel),
-        .residual = operand_or_null(operands, step->epilogue.residual, channel_offset(&step->residual_map, channel)),
+        .residual = operand_or_null(operands, step->epilogue.residual, channel_offset(&step->maps.residual, channel)),
         .residual_map = &residual_map,
-        .residual_row_stride = pixels_down * step->residual_map.pixel_stride,
+        .residual_row_stride = pixels_down * step->maps.residual.pixel_stride,
         .low = activation_low(activation),
         .high = activation_high(activation),
     };
     for (int64_t index = block->first_row; index < block->end_row; index++) {
         const struct tile_place place = place_of(step, index);
         tile.transformed = products + (index - block->first_row) * step->product_pitch;
-        tile.corner = pixel_offset(&step->output_map, place.batch, place.y * width + place.x);
-        tile.residual_corner = pixel_offset(&step->residual_map, place.batch, place.y * width + place.x);
+        tile.corner = pixel_offset(&step->maps.output, place.batch, place.y * width + place.x);
+        tile.residual_corner = pixel_offset(&step->maps.residual, place.batch, place.y * width + place.x);
         tile.rows_inside = dilated_bits_inside(&step->shape.axes[HEIGHT], place.y, step->form.outputs, height);
         tile.columns_inside = dilated_bits_inside(&step->shape.axes[WIDTH], place.x, step->form.outputs, width);
         step->kernels->transform_output(&tile);
@@ -329,10 +329,7 @@ static restride_status bind_winograd(restride_device *device, const restride_can
     step->pointwise = pointwise_kernels_for(isa);
     step->output = 1;
     step->epilogue = epilogue_bind(node, &step->output);
-    step->input_map = channel_map_of(&operands[0]);
-    step->output_map = channel_map_of(&operands[step->output]);
-    if (step->epilogue.residual != NO_OPERAND)
-        step->residual_map = channel_map_of(&operands[step->epilogue.residual]);
+    step->maps = conv_maps_of(candidate, operands, &step->epilogue);
     step->tiles_across = tiles_along(&step->shape, step->form, WIDTH);
     step->tiles_per_image = step->tiles_across * tiles_along(&step->shape, step->form, HEIGHT);
     step->tile_count = step->shape.batch * step->tiles_per_image;
@@ -389,12 +386,8 @@ restride_status offer_winograd_conv(restride_device *device, const restride_node
     for (size_t f = 0; f < COUNT_OF(forms); f++)
         for (restride_layout layout = RESTRIDE_LAYOUT_CHANNELS_LAST; suits(&shape, forms[f]) && layout <= LAST_LAYOUT;
              layout++) {
-            restride_candidate candidate = candidate_for(&kernels[f], node, layout);
+            restride_candidate candidate = conv_candidate(&kernels[f], node, &shape, layout);
             candidate.variant = (int32_t)f;
-            candidate_reads(&candidate, node->inputs[0], layout, RESTRIDE_CHANNEL_GAPS);
-            epilogue_offer(&candidate, node, layout, RESTRIDE_CHANNEL_GAPS);
-            candidate_writes(&candidate, node->outputs[0], layout, RESTRIDE_CHANNEL_GAPS);
-            candidate.flops = conv_flops(&shape);
             candidate.cost = winograd_cost(device, node, &shape, (enum variant)f, layout);
             TRY(offers->add(offers->host, &candidate));
         }

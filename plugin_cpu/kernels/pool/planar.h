@@ -23,12 +23,6 @@ struct planar_pool {
     int64_t row_buffer_floats; /* the buffer of combined layers follows it */
 };
 
-/* The columns of the padded input under a run of outputs. */
-static inline int64_t pool_reach(const struct window_axis *axis, int64_t outputs)
-{
-    return (outputs - 1) * axis->stride + (axis->kernel - 1) * axis->dilation + 1;
-}
-
 /* Where the input rows of a band are. */
 struct pool_source {
     const float *data; /* row `first_row` */

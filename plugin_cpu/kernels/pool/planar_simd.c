@@ -342,7 +342,7 @@ static void pool_columns(const struct tile *tile, struct part columns, bool is_b
     const struct window_axis *width = &window->width.window;
     const enum stepping stepping = stepping_of(width, columns.end - columns.first);
     const int64_t start = columns.first * width->stride - width->pad_begin;
-    const int64_t reach = pool_reach(width, columns.end - columns.first);
+    const int64_t reach = window_span(width, columns.end - columns.first);
     const int64_t padding = max_i64(0, -start);
     float *const buffer = tile->scratch + (-padding & (LANES - 1));
     struct pass across = {.to_pitch = round_up(reach, LANES),

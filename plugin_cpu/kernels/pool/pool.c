@@ -23,7 +23,7 @@ static double with_traffic(const restride_device *device, const restride_node *n
 
 static bool suits_strips(const struct window_axis *axis)
 {
-    return pool_slides_in_registers(axis) && pool_reach(axis, axis->output) <= axis->pad_begin + axis->input + 1;
+    return pool_slides_in_registers(axis) && window_span(axis, axis->output) <= axis->pad_begin + axis->input + 1;
 }
 
 static bool goes_by_strips(const struct window_axis *height, const struct window_axis *width, int lanes)
@@ -102,12 +102,12 @@ static restride_status bind_planar(restride_device *device, const restride_candi
     pool->goes_by_strips = goes_by_strips(&window->height.window, &window->width.window, isa_lanes(device->isa));
     cut_planar(pool, shape->dims[0], cost);
 
-    const int64_t pitch = round_up(pool_reach(&window->width.window, pool->columns.size), 16);
+    const int64_t pitch = round_up(window_span(&window->width.window, pool->columns.size), 16);
     pool->band_rows = clamp_i64(BAND_FLOATS / pitch, pool->goes_by_strips ? 8 : 1, pool->rows.size);
     pool->row_buffer_floats = pool->goes_by_strips ? 0 : pool->band_rows * pitch + POOL_BUFFER_SLACK;
     int64_t floats = pool->row_buffer_floats;
     if (window->depth.window.kernel > 1)
-        floats += pool_reach(&window->height.window, pool->band_rows) * pool->input.row + POOL_BUFFER_SLACK;
+        floats += window_span(&window->height.window, pool->band_rows) * pool->input.row + POOL_BUFFER_SLACK;
     const restride_task task = {.run = pool_planar_kernels_for(device->isa)->run,
                                 .state = pool,
                                 .items = (size_t)(pool->layers.count * pool->rows.count * pool->columns.count),

@@ -2,7 +2,6 @@
 #ifndef PLUGIN_CPU_KERNELS_POOL_POOL_H
 #define PLUGIN_CPU_KERNELS_POOL_POOL_H
 
-#include "ir/base/window.h"
 #include "plugin_cpu/kernels/kernel.h"
 
 offer_function offer_pool;
@@ -35,8 +34,8 @@ restride_status pool_window_bind(const restride_node *node, const restride_binde
 static inline struct pool_span pool_input_rows(const struct pool_window *window, int64_t first_row, int64_t end_row)
 {
     const struct window_axis *axis = &window->height.window;
-    const int64_t first = max_i64(0, first_row * axis->stride - axis->pad_begin);
-    const int64_t last = (end_row - 1) * axis->stride - axis->pad_begin + (axis->kernel - 1) * axis->dilation;
+    const int64_t first = max_i64(0, window_input(axis, first_row, 0));
+    const int64_t last = window_input(axis, end_row - 1, axis->kernel - 1);
     return (struct pool_span){first, min_i64(axis->input, last + 1) - first};
 }
 

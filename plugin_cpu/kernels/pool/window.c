@@ -30,7 +30,7 @@ static bool axis_is_supported(const struct window_axis *axis)
     /* The buffers hold the padding too. */
     const int64_t most_padding = axis->input + 256;
     return axis->pad_begin >= 0 && axis->pad_begin <= most_padding &&
-           pool_reach(axis, axis->output) <= axis->input + 2 * most_padding && axis->dilation <= axis->input &&
+           window_span(axis, axis->output) <= axis->input + 2 * most_padding && axis->dilation <= axis->input &&
            meets_input(axis, 0) && meets_input(axis, axis->output - 1);
 }
 
@@ -55,7 +55,7 @@ restride_status pool_axis_bind(struct window_axis window, bool counts_padding, c
     float *scales;
     TRY_BIND_NEW(spans, binder, window.output);
     TRY_BIND_NEW(scales, binder, window.output);
-    const int64_t room = window.input + window.pad_begin - pool_reach(&window, 1);
+    const int64_t room = window.input + window.pad_begin - window_span(&window, 1);
     const int64_t first = min_i64(window.output, ceil_div(window.pad_begin, window.stride));
     const int64_t end = room < 0 ? first : clamp_i64(room / window.stride + 1, first, window.output);
     const float whole_scale = 1.0F / (float)window.kernel;
