@@ -48,12 +48,13 @@ static void require_slices(const struct plan *plan, void *context)
     REQUIRE(plan->tasks.count == 2 && plan->tasks.items[0].task.items >= 4);
 }
 
+/* The sizes are worth slicing even where the L2 cache holds the whole input, which makes it cheaper. */
 static void few_results_are_shared_by_slices(void)
 {
     const struct comparison sliced = {.inspect = require_slices, .integer_data = true};
-    compare_on_every_isa(reduction("ReduceSum", "200003", "0", 0), &sliced);
-    compare_on_every_isa(reduction("ReduceL2", "9001,21", "0", 0), &sliced);
-    compare_on_every_isa(reduction("ReduceMax", "37,3,1999", "0,2", 0), &sliced);
+    compare_on_every_isa(reduction("ReduceSum", "600011", "0", 0), &sliced);
+    compare_on_every_isa(reduction("ReduceL2", "27001,21", "0", 0), &sliced);
+    compare_on_every_isa(reduction("ReduceMax", "37,3,5999", "0,2", 0), &sliced);
     compare_in_every_layout(reduction("ReduceMean", "1,21,95,97", "2,3", 1), &reduced);
     compare_on_every_isa(reduction("ReduceSum", "3,5,9001", "1", 0), &reduced);
 }

@@ -126,6 +126,57 @@ static void a_sleeping_worker_wakes_and_its_message_reaches_the_caller(void)
     device_destroy(device);
 }
 
+struct relay {
+    atomic_size_t first_done, early_starts;
+    size_t first_items;
+};
+
+/* One item lingers, which gives the other thread time to start on the next task if it may. */
+static restride_status run_first_leg(const void *state, void *const *operands, size_t item, void *scratch)
+{
+    (void)state, (void)scratch;
+    if (item == 0)
+        usleep(20000);
+    ((struct relay *)operands[0])->first_done++;
+    return RESTRIDE_OK;
+}
+
+static restride_status run_second_leg(const void *state, void *const *operands, size_t item, void *scratch)
+{
+    (void)state, (void)item, (void)scratch;
+    struct relay *relay = operands[0];
+    relay->early_starts += relay->first_done < relay->first_items;
+    return RESTRIDE_OK;
+}
+
+static void a_large_joined_task_gets_a_region_of_its_own(void)
+{
+    restride_device *device = device_with(2);
+    const restride_task sizes[] = {{.items = 64, .cost = 1e6}, {.items = 2, .cost = 1e4}};
+    for (int first = 0; first < 2; first++) {
+        restride_scheduled_task tasks[] = {{sizes[first]}, {sizes[1 - first], .joins_previous = true}};
+        tasks[0].task.run = run_first_leg;
+        tasks[1].task.run = run_second_leg;
+        struct relay relay = {.first_items = sizes[first].items};
+        REQUIRE_OK(execute_run(device, &(restride_run){tasks, 2, (void *[]){&relay}}, NULL));
+        REQUIRE(relay.first_done == relay.first_items && relay.early_starts == 0);
+    }
+    device_destroy(device);
+}
+
+/* However long they take, tasks of one item each have nothing to share out, and so they meet. */
+static void joined_tasks_of_few_items_run_side_by_side(void)
+{
+    restride_device *device = device_with(2);
+    struct meeting meeting = {.caller = pthread_self()};
+    pthread_barrier_init(&meeting.barrier, NULL, 2);
+    const restride_scheduled_task tasks[] = {{{meet, NULL, 1, 0, 1e6}}, {{meet, NULL, 1, 0, 1e6}, 0, true}};
+    REQUIRE_OK(execute_run(device, &(restride_run){tasks, 2, (void *[]){&meeting}}, NULL));
+    REQUIRE(meeting.worker_sum == 1);
+    pthread_barrier_destroy(&meeting.barrier);
+    device_destroy(device);
+}
+
 static void workers_round_as_the_caller_does(void)
 {
     restride_device *device = device_with(2);
@@ -246,7 +297,9 @@ static void an_absurd_number_of_threads_is_refused(void)
 }
 
 TEST_MAIN(TEST(every_item_runs_once_and_regions_in_order), TEST(callers_share_one_pool),
-          TEST(a_sleeping_worker_wakes_and_its_message_reaches_the_caller), TEST(workers_round_as_the_caller_does),
-          TEST(a_failure_names_its_task_and_stops_the_run), TEST(the_callers_affinity_is_left_alone),
-          TEST(a_forked_child_gets_new_workers), TEST(siblings_count_as_one_core),
-          TEST(the_tightest_cgroup_quota_counts), TEST(an_absurd_number_of_threads_is_refused))
+          TEST(a_sleeping_worker_wakes_and_its_message_reaches_the_caller),
+          TEST(a_large_joined_task_gets_a_region_of_its_own), TEST(joined_tasks_of_few_items_run_side_by_side),
+          TEST(workers_round_as_the_caller_does), TEST(a_failure_names_its_task_and_stops_the_run),
+          TEST(the_callers_affinity_is_left_alone), TEST(a_forked_child_gets_new_workers),
+          TEST(siblings_count_as_one_core), TEST(the_tightest_cgroup_quota_counts),
+          TEST(an_absurd_number_of_threads_is_refused))
