@@ -118,7 +118,7 @@ double stride_cost(restride_device *device, const restride_desc *desc)
     double wasted = (double)clamp_i64((step - run) * element_bytes, 1, CACHE_LINE_BYTES / 2) / run_bytes;
     /* Runs that are whole pages apart compete for the same few sets of the cache. */
     if (step * element_bytes % PAGE_BYTES == 0 && run_bytes < PAGE_BYTES && nest.counts[gap_axis] > 8)
-        wasted += 0.5 * (1 - run_bytes / PAGE_BYTES);
+        wasted += 0.4 * (1 - run_bytes / PAGE_BYTES);
     return traffic_cost(device, bytes) * wasted;
 }
 
