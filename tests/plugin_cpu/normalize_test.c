@@ -41,6 +41,24 @@ static void spread_widely(size_t index, restride_tensor *tensor)
         ((float *)tensor->data)[i] *= 100;
 }
 
+/* The first row and the first column stand out, though not where they cross. */
+static void raise_the_edges(size_t index, restride_tensor *tensor)
+{
+    (void)index;
+    const int64_t width = tensor->shape.dims[1];
+    for (int64_t i = 1; i < shape_count(&tensor->shape); i++)
+        ((float *)tensor->data)[i] += i < width || i % width == 0 ? 25 : 0;
+}
+
+static void log_softmax_keeps_the_digits_of_a_probability_near_one(void)
+{
+    for (int axis = 0; axis < 2; axis++)
+        compare_on_every_isa(model_text("input %%x : float32[43,21]; %%y = LogSoftmax(%%x) {axis=%d}\n"
+                                        "%%z = Slice(%%y, [0,1], [1,99], [%d,%d]); output %%z",
+                                        axis, axis, 1 - axis),
+                             &(struct comparison){.expected_kernel = "softmax", .fill_input = raise_the_edges});
+}
+
 static void softmax_of_extreme_values(void)
 {
     for (int axis = 0; axis < 2; axis++) {
@@ -75,5 +93,6 @@ static void layer_norm_with_broadcast_weights(void)
     compare_with_reference(layer_norm("2,3,7", "7", 1), &(struct comparison){0});
 }
 
-TEST_MAIN(TEST(softmax_on_every_axis), TEST(softmax_of_extreme_values), TEST(layer_norm_over_tails_and_several_axes),
+TEST_MAIN(TEST(softmax_on_every_axis), TEST(softmax_of_extreme_values),
+          TEST(log_softmax_keeps_the_digits_of_a_probability_near_one), TEST(layer_norm_over_tails_and_several_axes),
           TEST(layer_norm_keeps_its_digits_far_from_zero), TEST(layer_norm_with_broadcast_weights))

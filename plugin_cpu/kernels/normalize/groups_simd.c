@@ -27,8 +27,25 @@ static float greatest(const float *from, int64_t size)
     return vec_max_lanes(vec_max(best, other));
 }
 
+/* The greatest values each add 1 to a sum of powers, which would round away the small rest that is all of their
+ * logarithm. So they are counted apart, unless `ones` is NULL. */
+ALWAYS_INLINE vec term_of(vec power, vec *ones)
+{
+    if (!ones)
+        return power;
+    const ivec is_one = power == 1;
+    *ones += vec_select(is_one, power, vec_zero());
+    return vec_select(is_one, vec_zero(), power);
+}
+
+ALWAYS_INLINE vec log_of_one_plus(vec x)
+{
+    const vec sum = 1 + x;
+    return vec_log(sum) + (x - (sum - 1)) / sum;
+}
+
 /* Unless `to` is NULL, it gets the powers. */
-ALWAYS_INLINE float sum_powers(const float *from, float *to, int64_t size, float shift)
+ALWAYS_INLINE float sum_powers(const float *from, float *to, int64_t size, float shift, vec *ones)
 {
     const int64_t rest = size % LANES, whole = size - rest;
     vec total = vec_zero();
@@ -36,6 +53,7 @@ ALWAYS_INLINE float sum_powers(const float *from, float *to, int64_t size, float
         total = vec_exp_bounded(first_lanes_or(vec_load_first(from + whole, (int)rest) - shift, rest, -INFINITY));
         if (to)
             vec_store_first(to + whole, total, (int)rest);
+        total = term_of(total, ones);
     }
     for (int64_t k = 0; k < whole;) {
         vec sum = vec_zero();
@@ -43,7 +61,7 @@ ALWAYS_INLINE float sum_powers(const float *from, float *to, int64_t size, float
             const vec power = vec_exp_bounded(vec_load(from + k) - shift);
             if (to)
                 vec_store(to + k, power);
-            sum += power;
+            sum += term_of(power, ones);
         }
         total += sum;
     }
@@ -64,11 +82,13 @@ static void softmax_along(const struct groups *given)
         float *to = g.to + i * g.to_stride;
         const float shift = greatest(from, g.size);
         if (g.takes_log) {
-            const float log_sum = logf(sum_powers(from, NULL, g.size, shift));
+            vec ones = vec_zero();
+            const float others = sum_powers(from, NULL, g.size, shift, &ones);
+            const float log_sum = log1pf(others + (vec_sum_lanes(ones) - 1));
             for (int64_t k = 0; k < g.size; k += LANES)
                 vec_store_up_to(to + k, vec_load_up_to(from + k, g.size - k) - shift - log_sum, g.size - k);
         } else {
-            const vec sum = vec_splat(sum_powers(from, to, g.size, shift)), inverse = 1 / sum;
+            const vec sum = vec_splat(sum_powers(from, to, g.size, shift, NULL)), inverse = 1 / sum;
             for (int64_t k = 0; k < g.size; k += LANES)
                 vec_store_up_to(to + k, share_of(vec_load_up_to(to + k, g.size - k), sum, inverse), g.size - k);
         }
@@ -78,7 +98,7 @@ static void softmax_along(const struct groups *given)
 /* One vector of groups that lie side by side. */
 ALWAYS_INLINE void softmax_lanes(const struct groups *g, const float *from, float *to, int64_t lanes)
 {
-    vec shift = vec_splat(-INFINITY), total = vec_zero();
+    vec shift = vec_splat(-INFINITY), total = vec_zero(), ones = vec_zero();
     for (int64_t k = 0; k < g->size; k++)
         shift = vec_max(shift, vec_load_up_to(from + k * g->from_step, lanes));
     for (int64_t k = 0; k < g->size;) {
@@ -87,11 +107,11 @@ ALWAYS_INLINE void softmax_lanes(const struct groups *g, const float *from, floa
             const vec shifted = vec_load_up_to(from + k * g->from_step, lanes) - shift;
             const vec power = vec_exp_bounded(shifted);
             vec_store_up_to(to + k * g->to_step, g->takes_log ? shifted : power, lanes);
-            sum += power;
+            sum += g->takes_log ? term_of(power, &ones) : power;
         }
         total += sum;
     }
-    const vec finish = g->takes_log ? vec_log(total) : 1 / total;
+    const vec finish = g->takes_log ? log_of_one_plus(total + (ones - 1)) : 1 / total;
     for (int64_t k = 0; k < g->size; k++) {
         const vec x = vec_load_up_to(to + k * g->to_step, lanes);
         vec_store_up_to(to + k * g->to_step, g->takes_log ? x - finish : share_of(x, total, finish), lanes);
