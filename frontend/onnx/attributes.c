@@ -1,5 +1,7 @@
 #include "frontend/onnx/node.h"
+#include "serialize/onnx/names.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 /* The oldest files do not state the kind. */
@@ -107,4 +109,20 @@ struct value *build_attr_value(struct builder *builder, const restride_attr *att
         build_check(builder, INVALID_MODEL("the attribute %s must be numbers, not a text", attr->name));
         return NULL;
     }
+}
+
+restride_status take_axis(struct onnx_node *node, int64_t fallback, int rank, int *axis)
+{
+    const int64_t given = take_int(node, "axis", fallback);
+    if (given < -rank || given >= rank)
+        return INVALID_MODEL("the axis is %" PRId64 ", but the input has rank %d", given, rank);
+    *axis = (int)(given < 0 ? given + rank : given);
+    return RESTRIDE_OK;
+}
+
+restride_status take_type(struct onnx_node *node, const char *name, restride_type *type)
+{
+    const int64_t number = take_int(node, name, 0);
+    TRY(node->builder->status);
+    return number ? onnx_element_type(number, type) : RESTRIDE_OK;
 }

@@ -182,6 +182,36 @@ static restride_status import_is_inf(struct onnx_node *node)
     return set_result(node, BUILD(builder, OP_EQUAL, positive && negative ? BUILD(builder, OP_ABS, x) : x, target));
 }
 
+static restride_status import_tan(struct onnx_node *node)
+{
+    struct builder *builder = node->builder;
+    struct value *x = widened(builder, node->inputs[0]);
+    struct value *sine = BUILD(builder, OP_SIN, x);
+    return set_narrowed_result(node, BUILD(builder, OP_DIV, sine, BUILD(builder, OP_COS, x)));
+}
+
+/* exp(x) overflows before cosh(x) does, and its root does not. */
+static struct value *build_cosh(struct builder *builder, struct value *x)
+{
+    struct value *root = BUILD(builder, OP_EXP, build_scaled(builder, BUILD(builder, OP_ABS, x), 0.5));
+    struct value *half = BUILD(builder, OP_MUL, build_scaled(builder, root, 0.5), root);
+    return BUILD(builder, OP_ADD, half, BUILD(builder, OP_DIV, build_scalar_like(builder, x, 0.25), half));
+}
+
+static restride_status import_cosh(struct onnx_node *node)
+{
+    return set_narrowed_result(node, build_cosh(node->builder, widened(node->builder, node->inputs[0])));
+}
+
+/* A difference of exponentials would cancel near 0. */
+static restride_status import_sinh(struct onnx_node *node)
+{
+    struct builder *builder = node->builder;
+    struct value *x = widened(builder, node->inputs[0]);
+    struct value *ratio = BUILD(builder, OP_TANH, x);
+    return set_narrowed_result(node, BUILD(builder, OP_MUL, ratio, build_cosh(builder, x)));
+}
+
 const struct onnx_op onnx_elementwise_ops[] = {
     {"Add", import_binary, OP_ADD, 2, 2},
     {"Sub", import_binary, OP_SUB, 2, 2},
@@ -210,5 +240,8 @@ const struct onnx_op onnx_elementwise_ops[] = {
     {"ThresholdedRelu", import_thresholded_relu, OP_WHERE, 1, 1},
     {"Shrink", import_shrink, OP_WHERE, 1, 1},
     {"IsInf", import_is_inf, OP_EQUAL, 1, 1},
+    {"Tan", import_tan, OP_DIV, 1, 1},
+    {"Cosh", import_cosh, OP_EXP, 1, 1},
+    {"Sinh", import_sinh, OP_EXP, 1, 1},
     {NULL},
 };

@@ -11,7 +11,10 @@ struct importer {
     const struct import_options *options;
     struct model_summary *summary;
     const Onnx__Model *model;
-    int64_t opset; /* of the default domain; 0 if the model names none */
+    int64_t model_opset; /* of the default domain; 0 if the model names none */
+    int64_t opset;       /* the same for the node at hand, which may come from a function */
+    struct map functions;
+    struct map opsets_by_node;
     struct graph *graph;
     struct map definitions;
     struct map operators;
@@ -26,6 +29,16 @@ struct definition {
     const Onnx__Node *producer;
     size_t producer_index;
 };
+
+/* functions.c: replaces each call of one of the model's functions with the function's nodes. */
+restride_status onnx_inline_functions(struct importer *importer);
+
+/* Gives NULL unless the node is such a call. */
+restride_status onnx_called_function(struct importer *importer, const Onnx__Node *node,
+                                     const Onnx__Function **function);
+
+int64_t onnx_default_opset(Onnx__Opset *const *opsets, size_t count);
+int64_t onnx_opset_of(const struct importer *importer, const Onnx__Node *node);
 
 /* survey.c: fills the summary with what the file declares, and notes the unsupported operators. */
 restride_status onnx_survey(struct importer *importer);

@@ -5,6 +5,7 @@
 #include "ir/base/shape.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { ANY_RANK_GEMM_OPSET = 29 };
 
@@ -55,14 +56,7 @@ static restride_status transpose_first_input(struct onnx_node *node)
     int rank = 2;
     if (node->importer->opset >= ANY_RANK_GEMM_OPSET)
         TRY(known_rank(node->inputs[0], &rank));
-    if (rank < 2)
-        return RESTRIDE_OK;
-    int64_t order[RESTRIDE_MAX_RANK];
-    for (int axis = 0; axis < rank - 2; axis++)
-        order[axis] = axis;
-    order[rank - 2] = rank - 1;
-    order[rank - 1] = rank - 2;
-    node->inputs[0] = build_transpose(node->builder, node->inputs[0], order, (size_t)rank);
+    node->inputs[0] = build_matrix_transpose(node->builder, node->inputs[0], rank);
     return node->builder->status;
 }
 
@@ -91,11 +85,52 @@ static restride_status import_gemm(struct onnx_node *node)
     return set_result(node, BUILD(builder, OP_ADD, product, build_scaled(builder, addend, beta)));
 }
 
+static restride_status import_einsum(struct onnx_node *node)
+{
+    const char *equation = take_text(node, "equation", NULL);
+    TRY(node->builder->status);
+    if (!equation)
+        return INVALID_MODEL("the attribute equation is missing");
+    return build_einsum(node->builder, equation, node->inputs, node->input_count, &node->outputs[0]);
+}
+
+/* A depthwise convolution of the state and the input. The new state is their last kernel - 1 steps. */
+static restride_status import_causal_conv(struct onnx_node *node)
+{
+    struct builder *builder = node->builder;
+    TRY(require_input_rank(node, 0, 3, 3));
+    TRY(require_input_rank(node, 1, 3, 3));
+    const int64_t *dims = node->inputs[1]->tensor.shape.dims;
+    if (dims[0] < 1 || dims[2] < 1)
+        return UNSUPPORTED("weights of unknown shape are not supported");
+    const char *activation = take_text(node, "activation", "none");
+    const bool has_swish = strcmp(activation, "silu") == 0 || strcmp(activation, "swish") == 0;
+    if (!has_swish && strcmp(activation, "none") != 0)
+        return UNSUPPORTED("the activation %s is not supported", activation);
+    struct value *x = node->inputs[0];
+    struct value *state = input_or_null(node, 3);
+    struct value *steps =
+        state ? BUILD_JOINED(builder, 2, state, x)
+              : BUILD(builder, OP_PAD, x, build_ints(builder, (int64_t[]){0, 0, dims[2] - 1, 0, 0, 0}, 6));
+    if (output_is_wanted(node, 1))
+        node->outputs[1] =
+            build_slice(builder, steps, 2, dims[2] > 1 ? 1 - dims[2] : 0, dims[2] > 1 ? FAR_AFTER : 0, 1);
+    struct value *wide = widened(builder, steps);
+    struct value *weights = widened(builder, node->inputs[1]);
+    struct value *bias = widened(builder, input_or_null(node, 2));
+    struct value *y = build_op(
+        builder,
+        &(struct node_spec){.op = OP_CONV, SPEC_INPUTS(wide, weights, bias), SPEC_ATTRS(INT_ATTR("group", dims[0]))});
+    return set_narrowed_result(node, has_swish ? BUILD(builder, OP_SWISH, y) : y);
+}
+
 /* The limits on inputs keep out the IR's own residual and bias. */
 const struct onnx_op onnx_linear_ops[] = {
     {"Conv", import_convolution, OP_CONV, 2, 3},
     {"ConvTranspose", import_convolution, OP_CONV_TRANSPOSE, 2, 3},
     {"MatMul", import_directly, OP_MATMUL, 2, 2},
     {"Gemm", import_gemm, OP_MATMUL, 2, 3},
+    {"Einsum", import_einsum, OP_MATMUL, 1, ANY_COUNT},
+    {"CausalConvWithState", import_causal_conv, OP_CONV, 2, 4},
     {NULL},
 };

@@ -37,13 +37,6 @@ struct block_shuffle {
     bool is_channel_outermost; /* among the channel, the block's row and its column */
 };
 
-static struct value *build_dim(struct builder *builder, struct value *x, int axis)
-{
-    return build_op(builder, &(struct node_spec){.op = OP_SHAPE,
-                                                 SPEC_INPUTS(x),
-                                                 SPEC_ATTRS(INT_ATTR("start", axis), INT_ATTR("end", axis + 1))});
-}
-
 static restride_status start_shuffle(struct onnx_node *node, struct block_shuffle *shuffle)
 {
     struct builder *builder = node->builder;
@@ -57,10 +50,10 @@ static restride_status start_shuffle(struct onnx_node *node, struct block_shuffl
         return INVALID_MODEL("the attribute mode cannot be \"%s\"", mode);
     if (x->tensor.shape.rank >= 0 && x->tensor.shape.rank != IMAGE_RANK)
         return INVALID_MODEL("its input has rank %d, but must have rank %d", x->tensor.shape.rank, IMAGE_RANK);
-    shuffle->batch = build_dim(builder, x, 0);
-    shuffle->channels = build_dim(builder, x, 1);
-    shuffle->height = build_dim(builder, x, 2);
-    shuffle->width = build_dim(builder, x, 3);
+    shuffle->batch = build_size(builder, x, 0);
+    shuffle->channels = build_size(builder, x, 1);
+    shuffle->height = build_size(builder, x, 2);
+    shuffle->width = build_size(builder, x, 3);
     shuffle->side = build_ints(builder, &side, 1);
     shuffle->area = build_ints(builder, (int64_t[]){side * side}, 1);
     shuffle->is_channel_outermost = strcmp(mode, "CRD") == 0;
@@ -69,9 +62,7 @@ static restride_status start_shuffle(struct onnx_node *node, struct block_shuffl
 
 static struct value *reshape_to(struct builder *builder, struct value *x, struct value *const *dims, size_t rank)
 {
-    const struct node_spec concat = {
-        .op = OP_CONCAT, .inputs = dims, .input_count = rank, SPEC_ATTRS(INT_ATTR("axis", 0))};
-    return build_reshape(builder, x, build_op(builder, &concat));
+    return build_reshape(builder, x, build_concat(builder, 0, dims, rank));
 }
 
 static restride_status finish_shuffle(struct onnx_node *node, struct value *const *blocked_dims, const int64_t *order,
@@ -112,27 +103,52 @@ static restride_status import_space_to_depth(struct onnx_node *node)
                           (struct value *[]){in.batch, channels, height, width});
 }
 
-/* 0, 1, 2 and so on, for each position along an axis. */
-static struct value *build_positions(struct builder *builder, struct value *x, int axis)
-{
-    struct value *shape = BUILD(builder, OP_SHAPE, x);
-    struct value *length = BUILD(builder, OP_GATHER, shape, build_scalar(builder, RESTRIDE_INT64, axis));
-    struct value *start = build_scalar(builder, RESTRIDE_INT64, 0);
-    return BUILD(builder, OP_RANGE, start, length, build_scalar(builder, RESTRIDE_INT64, 1));
-}
-
 static restride_status import_trilu(struct onnx_node *node)
 {
     struct builder *builder = node->builder;
     struct value *x = node->inputs[0];
     if (x->tensor.shape.rank == 0 || x->tensor.shape.rank == 1)
         return INVALID_MODEL("its input has rank %d, but must have at least rank 2", x->tensor.shape.rank);
-    struct value *rows = build_trailing_axes(builder, build_positions(builder, x, -2), 1);
-    struct value *diagonals = BUILD(builder, OP_SUB, build_positions(builder, x, -1), rows);
+    struct value *diagonals = build_diagonals(builder, build_size(builder, x, -2), build_size(builder, x, -1));
     struct value *border = input_or_null(node, 1) ? node->inputs[1] : build_scalar(builder, RESTRIDE_INT64, 0);
     const enum op comparison = take_int(node, "upper", 1) ? OP_GREATER_OR_EQUAL : OP_LESS_OR_EQUAL;
     struct value *is_kept = BUILD(builder, comparison, diagonals, border);
     return set_result(node, BUILD(builder, OP_WHERE, is_kept, x, build_scalar_like(builder, x, 0)));
+}
+
+/* Negative pads crop, and the odd element goes at the end either way. */
+static restride_status import_center_crop_pad(struct onnx_node *node)
+{
+    struct builder *builder = node->builder;
+    struct value *x = node->inputs[0];
+    restride_attr given;
+    const bool has_axes = take_attr(node, "axes", RESTRIDE_ATTR_INTS, &given);
+    struct value *axes = has_axes ? build_attr_value(builder, &given) : build_axes_from(builder, x, 0);
+    struct value *sizes = BUILD(builder, OP_GATHER, BUILD(builder, OP_SHAPE, x), axes);
+    struct value *growth = BUILD(builder, OP_SUB, build_int_vector(builder, node->inputs[1]), sizes);
+    struct value *before = BUILD(builder, OP_DIV, growth, build_int(builder, 2));
+    struct value *pads = BUILD_JOINED(builder, 0, before, BUILD(builder, OP_SUB, growth, before));
+    return set_result(node, BUILD(builder, OP_PAD, x, pads, NULL, axes));
+}
+
+static restride_status import_reverse_sequence(struct onnx_node *node)
+{
+    struct builder *builder = node->builder;
+    struct value *x = node->inputs[0];
+    TRY(require_input_rank(node, 0, 2, RESTRIDE_MAX_RANK));
+    const int64_t time = take_int(node, "time_axis", 0);
+    const int64_t batch = take_int(node, "batch_axis", 1);
+    if ((time != 0 && time != 1) || batch != 1 - time)
+        return INVALID_MODEL("one of time_axis and batch_axis must be 0, and the other 1");
+    const int last_axis = x->tensor.shape.rank - 1;
+    struct value *steps = build_iota(builder, build_size(builder, x, (int)time));
+    steps = build_trailing_axes(builder, steps, last_axis - (int)time);
+    struct value *ends = BUILD(builder, OP_SUB, node->inputs[1], build_int(builder, 1));
+    ends = build_trailing_axes(builder, ends, last_axis - (int)batch);
+    struct value *is_inside = BUILD(builder, OP_LESS_OR_EQUAL, steps, ends);
+    struct value *sources = BUILD(builder, OP_WHERE, is_inside, BUILD(builder, OP_SUB, ends, steps), steps);
+    sources = BUILD(builder, OP_EXPAND, sources, BUILD(builder, OP_SHAPE, x));
+    return set_result(node, BUILD_ALONG(builder, OP_GATHER_ELEMENTS, time, x, sources));
 }
 
 const struct onnx_op onnx_movement_ops[] = {
@@ -149,5 +165,7 @@ const struct onnx_op onnx_movement_ops[] = {
     {"DepthToSpace", import_depth_to_space, OP_TRANSPOSE, 1, 1},
     {"SpaceToDepth", import_space_to_depth, OP_TRANSPOSE, 1, 1},
     {"Trilu", import_trilu, OP_WHERE, 1, 2},
+    {"CenterCropPad", import_center_crop_pad, OP_PAD, 2, 2},
+    {"ReverseSequence", import_reverse_sequence, OP_GATHER_ELEMENTS, 2, 2},
     {NULL},
 };

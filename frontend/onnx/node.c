@@ -1,14 +1,17 @@
 #include "frontend/onnx/node.h"
 
 #include "frontend/input_shapes.h"
+#include "ir/base/element.h"
 #include "serialize/onnx/names.h"
 
 #include <string.h>
 
 static const struct onnx_op *const families[] = {
-    onnx_elementwise_ops, onnx_reduce_ops,   onnx_linear_ops,   onnx_normalize_ops,
-    onnx_resize_ops,      onnx_movement_ops, onnx_generate_ops,
+    onnx_elementwise_ops, onnx_reduce_ops,   onnx_linear_ops,    onnx_normalize_ops, onnx_resize_ops,
+    onnx_movement_ops,    onnx_generate_ops, onnx_attention_ops, onnx_quantize_ops,  onnx_class_ops,
 };
+
+static const struct onnx_op *const microsoft_families[] = {microsoft_fused_ops, microsoft_attention_ops};
 
 static const struct onnx_op custom_row = {.name = "Custom", .op = OP_CUSTOM};
 
@@ -21,16 +24,20 @@ static const restride_custom_op *custom_op_of(const struct importer *importer, c
     return find_custom_op(importer->options, proto->domain, proto->op_type);
 }
 
+static const struct onnx_op *find_row(const struct onnx_op *const *tables, size_t count, const char *name)
+{
+    for (size_t i = 0; i < count; i++)
+        for (const struct onnx_op *row = tables[i]; row->name; row++)
+            if (strcmp(row->name, name) == 0)
+                return row;
+    return NULL;
+}
+
 static restride_status find_standard_op(struct arena *arena, const char *name, const struct onnx_op **found)
 {
-    for (size_t i = 0; i < COUNT_OF(families); i++)
-        for (const struct onnx_op *row = families[i]; row->name; row++)
-            if (strcmp(row->name, name) == 0) {
-                *found = row;
-                return RESTRIDE_OK;
-            }
+    *found = find_row(families, COUNT_OF(families), name);
     const enum op op = op_named(name);
-    if (op != OP_COUNT && op != OP_DIMS && op != OP_CUSTOM)
+    if (!*found && op != OP_COUNT && op != OP_DIMS && op != OP_CUSTOM)
         TRY_ALLOC(*found = arena_copy(arena, &(struct onnx_op){.name = name, .op = op}, 1, sizeof **found));
     return RESTRIDE_OK;
 }
@@ -38,6 +45,8 @@ static restride_status find_standard_op(struct arena *arena, const char *name, c
 restride_status onnx_find_op(struct importer *importer, const Onnx__Node *proto, const struct onnx_op **row)
 {
     *row = custom_op_of(importer, proto) ? &custom_row : NULL;
+    if (!*row && strcmp(proto->domain, "com.microsoft") == 0)
+        *row = find_row(microsoft_families, COUNT_OF(microsoft_families), proto->op_type);
     if (*row || !onnx_is_default_domain(proto->domain))
         return RESTRIDE_OK;
     *row = map_get(&importer->operators, proto->op_type);
@@ -68,6 +77,23 @@ restride_status set_result(struct onnx_node *node, struct value *result)
 {
     node->outputs[0] = result;
     return node->builder->status;
+}
+
+struct value *widened(struct builder *builder, struct value *x)
+{
+    return x && type_bits(x->tensor.type) < 32 ? build_cast(builder, x, RESTRIDE_FLOAT32) : x;
+}
+
+restride_status set_narrowed_result(struct onnx_node *node, struct value *result)
+{
+    return set_result(node, build_cast(node->builder, result, node->inputs[0]->tensor.type));
+}
+
+restride_status require_input_rank(const struct onnx_node *node, size_t index, int least, int most)
+{
+    int rank;
+    TRY(known_rank(node->inputs[index], &rank));
+    return rank >= least && rank <= most ? RESTRIDE_OK : INVALID_MODEL("input %zu cannot have rank %d", index, rank);
 }
 
 restride_status known_rank(const struct value *value, int *rank)

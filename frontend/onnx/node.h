@@ -2,7 +2,7 @@
 #ifndef FRONTEND_ONNX_NODE_H
 #define FRONTEND_ONNX_NODE_H
 
-#include "frontend/builder.h"
+#include "frontend/expansions.h"
 #include "frontend/onnx/importer.h"
 
 enum { MOST_ATTRS_AS_INPUTS = 3 };
@@ -31,7 +31,11 @@ struct onnx_op {
 };
 
 extern const struct onnx_op onnx_elementwise_ops[], onnx_reduce_ops[], onnx_linear_ops[], onnx_normalize_ops[],
-    onnx_resize_ops[], onnx_movement_ops[], onnx_generate_ops[];
+    onnx_resize_ops[], onnx_movement_ops[], onnx_generate_ops[], onnx_attention_ops[], onnx_quantize_ops[],
+    onnx_class_ops[];
+
+/* The domain com.microsoft. */
+extern const struct onnx_op microsoft_fused_ops[], microsoft_attention_ops[];
 
 /* Gives NULL for an unsupported operator. */
 restride_status onnx_find_op(struct importer *importer, const Onnx__Node *proto, const struct onnx_op **row);
@@ -67,6 +71,20 @@ restride_status set_result(struct onnx_node *node, struct value *result);
 /* Fails, as unsupported, unless the value's rank is known. */
 restride_status known_rank(const struct value *value, int *rank);
 
+/* The same for an input that is there, whose rank must also lie in a range. */
+restride_status require_input_rank(const struct onnx_node *node, size_t index, int least, int most);
+
+/* Sums in 16 bits would overflow or lose their digits, so expansions compute in float32 and give the result the type
+ * of input 0. NULL stays NULL. */
+struct value *widened(struct builder *builder, struct value *x);
+restride_status set_narrowed_result(struct onnx_node *node, struct value *result);
+
+/* reduce.c */
+struct value *reduce_to_scalar(struct builder *builder, enum op op, struct value *x);
+
+/* normalize.c: over the axes from `axis` on. */
+struct value *build_rms_norm(struct builder *builder, struct value *x, struct value *scale, int axis, float epsilon);
+
 /* attributes.c. An attribute of the wrong kind leaves a failure in the builder. */
 
 /* NULL if it is absent. */
@@ -78,6 +96,12 @@ bool take_attr(struct onnx_node *node, const char *name, restride_attr_kind kind
 int64_t take_int(struct onnx_node *node, const char *name, int64_t fallback);
 float take_float(struct onnx_node *node, const char *name, float fallback);
 const char *take_text(struct onnx_node *node, const char *name, const char *fallback);
+
+/* Leaves `type` as it is if the attribute is absent or 0. */
+restride_status take_type(struct onnx_node *node, const char *name, restride_type *type);
+
+/* The attribute "axis", counted from the front. */
+restride_status take_axis(struct onnx_node *node, int64_t fallback, int rank, int *axis);
 
 /* Fails, as unsupported, for a kind that the IR lacks. */
 restride_status convert_attribute(struct arena *arena, const Onnx__Attribute *proto, restride_attr *attr);

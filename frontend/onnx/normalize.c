@@ -9,17 +9,6 @@ enum { SINGLE_AXIS_SOFTMAX_OPSET = 13, PER_CHANNEL_GROUP_NORM_OPSET = 21 };
 
 static const float default_epsilon = 1e-5F;
 
-/* Statistics in 16 bits would overflow or lose their digits. */
-static struct value *widened(struct builder *builder, struct value *x)
-{
-    return x && type_bits(x->tensor.type) < 32 ? build_cast(builder, x, RESTRIDE_FLOAT32) : x;
-}
-
-static restride_status set_narrowed_result(struct onnx_node *node, struct value *result)
-{
-    return set_result(node, build_cast(node->builder, result, node->inputs[0]->tensor.type));
-}
-
 static struct value *root_with_epsilon(struct builder *builder, struct value *variance, float epsilon)
 {
     return BUILD(builder, OP_SQRT, BUILD(builder, OP_ADD, variance, build_scalar_like(builder, variance, epsilon)));
@@ -146,13 +135,13 @@ static restride_status import_batch_norm(struct onnx_node *node)
     return import_directly(node);
 }
 
-static restride_status take_axis(struct onnx_node *node, int64_t fallback, int rank, int *axis)
+struct value *build_rms_norm(struct builder *builder, struct value *x, struct value *scale, int axis, float epsilon)
 {
-    const int64_t given = take_int(node, "axis", fallback);
-    if (given < -rank || given >= rank)
-        return INVALID_MODEL("the axis is %" PRId64 ", but the input has rank %d", given, rank);
-    *axis = (int)(given < 0 ? given + rank : given);
-    return RESTRIDE_OK;
+    x = widened(builder, x);
+    struct value *root =
+        root_with_epsilon(builder, mean_square(builder, x, build_axes_from(builder, x, axis)), epsilon);
+    struct value *normalised = build_cast(builder, BUILD(builder, OP_DIV, x, root), scale->tensor.type);
+    return BUILD(builder, OP_MUL, normalised, scale);
 }
 
 static restride_status import_rms_norm(struct onnx_node *node)
@@ -163,12 +152,9 @@ static restride_status import_rms_norm(struct onnx_node *node)
     TRY(known_rank(node->inputs[0], &rank));
     TRY(take_axis(node, -1, rank, &axis));
     const float epsilon = take_float(node, "epsilon", default_epsilon);
-    struct value *x = widened(builder, node->inputs[0]);
-    struct value *root =
-        root_with_epsilon(builder, mean_square(builder, x, build_axes_from(builder, x, axis)), epsilon);
-    struct value *scale = node->inputs[1];
-    struct value *normalised = build_cast(builder, BUILD(builder, OP_DIV, x, root), scale->tensor.type);
-    return set_result(node, BUILD(builder, OP_MUL, normalised, scale));
+    if (output_is_wanted(node, 1))
+        return UNSUPPORTED("the output inv_std_var is not supported");
+    return set_result(node, build_rms_norm(builder, node->inputs[0], node->inputs[1], axis, epsilon));
 }
 
 static restride_status import_lp_norm(struct onnx_node *node)
@@ -231,6 +217,8 @@ const struct onnx_op onnx_normalize_ops[] = {
     {"InstanceNormalization", import_instance_norm, OP_ADD, 3, 3},
     {"GroupNormalization", import_group_norm, OP_ADD, 3, 3},
     {"RMSNormalization", import_rms_norm, OP_MUL, 2, 2},
+    /* ONNX Runtime puts this one in the default domain. */
+    {"SimplifiedLayerNormalization", import_rms_norm, OP_MUL, 2, 2},
     {"LpNormalization", import_lp_norm, OP_DIV, 1, 1},
     {"MeanVarianceNormalization", import_mean_variance_norm, OP_DIV, 1, 1},
     {"Softmax", import_softmax, OP_SOFTMAX, 1, 1},

@@ -23,10 +23,7 @@ static restride_status unpack_model(struct importer *importer)
         return INVALID_MODEL("it has no graph");
     if (!model->n_opsets && model->ir_version >= FIRST_IR_VERSION_WITH_OPSETS)
         return INVALID_MODEL("it names no opset, and may be cut short");
-    importer->opset = model->n_opsets ? 0 : 1;
-    for (size_t i = 0; i < model->n_opsets; i++)
-        if (onnx_is_default_domain(model->opsets[i]->domain) && model->opsets[i]->version > importer->opset)
-            importer->opset = model->opsets[i]->version;
+    importer->model_opset = model->n_opsets ? onnx_default_opset(model->opsets, model->n_opsets) : 1;
     return RESTRIDE_OK;
 }
 
@@ -211,7 +208,8 @@ static restride_status import_node(struct importer *importer, const Onnx__Node *
         return RESTRIDE_OK;
     if (!is_complete)
         return onnx_note_unsupported(importer, check_unbuilt_node(&node), builder.origin.name);
-    if (!importer->opset && node.row->op != OP_CUSTOM)
+    importer->opset = onnx_opset_of(importer, proto);
+    if (!importer->opset && node.row->op != OP_CUSTOM && onnx_is_default_domain(proto->domain))
         return INVALID_MODEL("it names no opset for the standard operators, and may be cut short");
     const size_t first_new_id = importer->graph->values.count;
     restride_status status = onnx_import_node(&node);
@@ -245,6 +243,7 @@ static restride_status import_graph(struct importer *importer)
 static restride_status import_model(struct importer *importer)
 {
     TRY(read_model(importer));
+    TRY(onnx_inline_functions(importer));
     TRY(define_initializers(importer));
     TRY(onnx_survey(importer));
     TRY(graph_create(importer->model->graph->name, &importer->graph));

@@ -46,6 +46,34 @@ static restride_status import_global_lp_pool(struct onnx_node *node)
     return set_result(node, BUILD(builder, OP_POW, sum, build_scalar_like(builder, x, 1 / (double)p)));
 }
 
+struct value *reduce_to_scalar(struct builder *builder, enum op op, struct value *x)
+{
+    return build_op(builder, &(struct node_spec){.op = op, SPEC_INPUTS(x), SPEC_ATTRS(INT_ATTR("keepdims", 0))});
+}
+
+/* The mean of the powers, times the window's size, is their sum. */
+static restride_status import_lp_pool(struct onnx_node *node)
+{
+    struct builder *builder = node->builder;
+    const int64_t p = take_int(node, "p", 2);
+    if (p < 1)
+        return INVALID_MODEL("p is %" PRId64 ", but must be at least 1", p);
+    if (take_int(node, "ceil_mode", 0))
+        return UNSUPPORTED("ceil_mode is not supported");
+    const restride_type type = node->inputs[0]->tensor.type;
+    struct value *x = BUILD(builder, OP_ABS, widened(builder, node->inputs[0]));
+    node->inputs[0] = BUILD(builder, OP_POW, x, build_scalar_like(builder, x, (double)p));
+    restride_attr attrs[] = {INT_ATTR("count_include_pad", 1), {0}};
+    const bool has_kernel = take_attr(node, "kernel_shape", RESTRIDE_ATTR_INTS, &attrs[1]);
+    TRY(import_with_attrs(node, attrs, has_kernel ? 2 : 1));
+    double taps = 1;
+    for (size_t i = 0; i < attrs[1].count; i++)
+        taps *= (double)attrs[1].ints[i];
+    struct value *sum = build_scaled(builder, node->outputs[0], taps);
+    return set_result(
+        node, build_cast(builder, BUILD(builder, OP_POW, sum, build_scalar_like(builder, x, 1 / (double)p)), type));
+}
+
 const struct onnx_op onnx_reduce_ops[] = {
     {"ReduceSum", .op = OP_REDUCE_SUM, .attrs_as_inputs = {"axes"}},
     {"ReduceMean", .op = OP_REDUCE_MEAN, .attrs_as_inputs = {"axes"}},
@@ -61,5 +89,6 @@ const struct onnx_op onnx_reduce_ops[] = {
     {"GlobalAveragePool", import_global_pool, OP_REDUCE_MEAN, 1, 1},
     {"GlobalMaxPool", import_global_pool, OP_REDUCE_MAX, 1, 1},
     {"GlobalLpPool", import_global_lp_pool, OP_REDUCE_SUM, 1, 1},
+    {"LpPool", import_lp_pool, OP_AVERAGE_POOL, 1, 1},
     {NULL},
 };

@@ -90,7 +90,10 @@ static restride_status survey_operator(struct importer *importer, const Onnx__No
     TRY(summary_count_operator(importer->summary, name));
     const struct onnx_op *row;
     TRY(onnx_find_op(importer, node, &row));
-    return row ? RESTRIDE_OK : summary_note_unsupported(importer->summary, name, onnx_node_name(node));
+    /* Calls remain only in subgraphs, whose owners are listed. */
+    const Onnx__Function *function;
+    TRY(onnx_called_function(importer, node, &function));
+    return row || function ? RESTRIDE_OK : summary_note_unsupported(importer->summary, name, onnx_node_name(node));
 }
 
 /* onnx_unpack has bounded the depth. */
@@ -117,7 +120,7 @@ static restride_status survey_format(struct importer *importer)
     struct model_summary *summary = importer->summary;
     summary->format =
         arena_format(&summary->arena, "ONNX, IR version %" PRId64 ", opset %" PRId64 "%s%s%s%s", model->ir_version,
-                     importer->opset, model->producer_name[0] ? ", from " : "", model->producer_name,
+                     importer->model_opset, model->producer_name[0] ? ", from " : "", model->producer_name,
                      model->producer_version[0] ? " " : "", model->producer_version);
     TRY_ALLOC(summary->format);
     return RESTRIDE_OK;

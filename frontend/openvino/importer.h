@@ -2,7 +2,7 @@
 #ifndef FRONTEND_OPENVINO_IMPORTER_H
 #define FRONTEND_OPENVINO_IMPORTER_H
 
-#include "frontend/builder.h"
+#include "frontend/expansions.h"
 #include "frontend/openvino/literals.h"
 #include "frontend/openvino/network.h"
 #include "frontend/openvino/openvino.h"
@@ -118,42 +118,7 @@ restride_status ov_known_axis(const struct ov_node *node, size_t index, int rank
 /* Whether it is a constant of one element, at any rank. */
 bool ov_is_scalar(const struct value *value, double *scalar);
 
-/* vectors.c: shapes and their parts, as int64 vectors. */
-
-struct value *build_int(struct builder *builder, int64_t integer);
-
-/* A scalar or a vector of any integer type. */
-struct value *build_int_vector(struct builder *builder, struct value *value);
-
-/* The dims [first, end) of `x`, the one at `axis`, and the product of [first, end). */
-struct value *build_dims(struct builder *builder, struct value *x, int first, int end);
-struct value *build_size(struct builder *builder, struct value *x, int axis);
-struct value *build_volume(struct builder *builder, struct value *x, int first, int end);
-
-/* 0, 1, ... below a count, which is a scalar or a vector of one element. */
-struct value *build_iota(struct builder *builder, struct value *count);
-
-struct value *build_concat(struct builder *builder, int64_t axis, struct value *const *parts, size_t count);
-
-#define BUILD_JOINED(builder, axis, ...)                                                                               \
-    build_concat(builder, axis, (struct value *const[]){__VA_ARGS__},                                                  \
-                 sizeof((struct value *const[]){__VA_ARGS__}) / sizeof(struct value *))
-
-/* Bounds of a Slice that lie past any axis, and that arithmetic on dims still holds. */
-#define FAR_AFTER ((int64_t)1 << 62)
-#define FAR_BEFORE (-FAR_AFTER)
-
-struct value *build_slice(struct builder *builder, struct value *x, int64_t axis, int64_t start, int64_t end,
-                          int64_t step);
-
-/* An operator whose only attribute to set is "axis". */
-#define BUILD_ALONG(builder, op_, axis_, ...)                                                                          \
-    build_op(builder, &(struct node_spec){.op = (op_), SPEC_INPUTS(__VA_ARGS__), SPEC_ATTRS(INT_ATTR("axis", axis_))})
-
 /* custom.c: NULL unless the options have an operator for the layer. */
 const struct ov_op *ov_find_custom_op(const struct ov_importer *importer, const struct layer *layer);
-
-/* einsum.c */
-restride_status ov_import_einsum(struct ov_node *node);
 
 #endif

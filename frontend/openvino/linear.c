@@ -2,20 +2,13 @@
 #include "frontend/openvino/importer.h"
 #include "ir/ops/tensor.h"
 
-#include <float.h>
-
 enum { QUERY, KEY, VALUE, MASK, SCALE, SINK };
 
-/* A vector stays as it is. */
 static restride_status transpose_matrices(struct ov_node *node, size_t index)
 {
     int rank;
     TRY(ov_rank(node, index, &rank));
-    int64_t order[RESTRIDE_MAX_RANK];
-    for (int axis = 0; axis < rank; axis++)
-        order[axis] = axis < rank - 2 ? axis : 2 * rank - 3 - axis;
-    if (rank >= 2)
-        node->inputs[index] = build_transpose(node->builder, node->inputs[index], order, (size_t)rank);
+    node->inputs[index] = build_matrix_transpose(node->builder, node->inputs[index], rank);
     return node->builder->status;
 }
 
@@ -32,24 +25,12 @@ static restride_status import_matmul(struct ov_node *node)
     return ov_import_directly(node);
 }
 
-static struct value *default_scale(struct builder *builder, struct value *query)
-{
-    struct value *depth = build_cast(builder, build_size(builder, query, -1), query->tensor.type);
-    return BUILD(builder, OP_RECIPROCAL, BUILD(builder, OP_SQRT, depth));
-}
-
 /* Query i sees the keys up to i, whatever their numbers. */
 static struct value *causal_mask(struct builder *builder, struct value *scores)
 {
-    struct value *rows = build_trailing_axes(builder, build_iota(builder, build_size(builder, scores, -2)), 1);
-    return BUILD(builder, OP_GREATER_OR_EQUAL, rows, build_iota(builder, build_size(builder, scores, -1)));
-}
-
-static double lowest_finite(restride_type type)
-{
-    if (type == RESTRIDE_FLOAT16)
-        return -65504;
-    return type == RESTRIDE_BFLOAT16 ? -0x1.fep127 : -FLT_MAX;
+    struct value *diagonals =
+        build_diagonals(builder, build_size(builder, scores, -2), build_size(builder, scores, -1));
+    return BUILD(builder, OP_LESS_OR_EQUAL, diagonals, build_scalar_like(builder, diagonals, 0));
 }
 
 static struct value *masked(struct builder *builder, struct value *scores, struct value *mask)
@@ -57,11 +38,8 @@ static struct value *masked(struct builder *builder, struct value *scores, struc
     /* A scalar stands for no mask. */
     if (!scores || !mask || mask->tensor.shape.rank == 0)
         return scores;
-    if (mask->tensor.type == RESTRIDE_BOOL) {
-        struct value *kept = build_scalar_like(builder, scores, 0);
-        mask = BUILD(builder, OP_WHERE, mask, kept,
-                     build_scalar_like(builder, scores, lowest_finite(scores->tensor.type)));
-    }
+    if (mask->tensor.type == RESTRIDE_BOOL)
+        mask = build_mask_bias(builder, mask, scores, lowest_finite(scores->tensor.type));
     return BUILD(builder, OP_ADD, scores, mask);
 }
 
@@ -80,15 +58,22 @@ static restride_status import_attention(struct ov_node *node)
     struct builder *builder = node->builder;
     struct value *const *in = node->inputs;
     TRY(transpose_matrices(node, KEY));
-    struct value *scale = in[SCALE] ? in[SCALE] : default_scale(builder, in[QUERY]);
+    struct value *scale = in[SCALE] ? in[SCALE] : build_attention_scale(builder, in[QUERY]);
     struct value *scores = BUILD(builder, OP_MUL, BUILD(builder, OP_MATMUL, in[QUERY], in[KEY]), scale);
     scores = masked(builder, scores, ov_bool(node, "causal", false) ? causal_mask(builder, scores) : in[MASK]);
     return ov_result(node, BUILD(builder, OP_MATMUL, attention_weights(builder, scores, in[SINK]), in[VALUE]));
 }
 
+static restride_status import_einsum(struct ov_node *node)
+{
+    const char *equation;
+    TRY(read_text_attribute(node->layer->data, "equation", &equation));
+    return build_einsum(node->builder, equation, node->inputs, node->input_count, &node->outputs[0]);
+}
+
 const struct ov_op ov_linear_ops[] = {
     {"MatMul", import_matmul, 2, 2, OP_MATMUL},
     {"ScaledDotProductAttention", import_attention, 3, 6},
-    {"Einsum", ov_import_einsum, 1, ANY_COUNT},
+    {"Einsum", import_einsum, 1, ANY_COUNT},
     {NULL},
 };

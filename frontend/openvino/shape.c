@@ -119,15 +119,9 @@ static restride_status import_one_hot(struct ov_node *node)
     TRY(ov_require(node, "axis"));
     TRY(ov_rank(node, INDICES, &rank));
     TRY(ov_axis(node, -1, rank + 1, &axis));
-    struct value *indices = build_cast(builder, in[INDICES], RESTRIDE_INT64);
-    if (OV_CHOICE(node, "negative_indices_mode", "ignore_negative", "normalize")) {
-        struct value *is_negative = BUILD(builder, OP_LESS, indices, build_scalar_like(builder, indices, 0));
-        struct value *wrapped = BUILD(builder, OP_ADD, indices, build_cast(builder, in[DEPTH], RESTRIDE_INT64));
-        indices = BUILD(builder, OP_WHERE, is_negative, wrapped, indices);
-    }
-    struct value *spread = BUILD(builder, OP_UNSQUEEZE, indices, build_int(builder, axis));
-    struct value *positions = build_trailing_axes(builder, build_iota(builder, in[DEPTH]), rank - axis);
-    return ov_result(node, BUILD(builder, OP_WHERE, BUILD(builder, OP_EQUAL, spread, positions), in[ON], in[OFF]));
+    const bool wraps = OV_CHOICE(node, "negative_indices_mode", "ignore_negative", "normalize");
+    struct value *is_hot = build_one_hot(builder, in[INDICES], in[DEPTH], axis, wraps);
+    return ov_result(node, BUILD(builder, OP_WHERE, is_hot, in[ON], in[OFF]));
 }
 
 const struct ov_op ov_shape_ops[] = {

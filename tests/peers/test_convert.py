@@ -35,6 +35,7 @@ WRONG_IN_OPENVINO = (
     *("add_uint8_wraps", "test_reduce_max_empty_set"),  # it saturates
     *("test_unsqueeze_*", "test_reduce_log_sum_*sc_axes", "test_tile"),  # it needs these axes and repeats constant
     "argmin_first_nan",
+    "test_dynamicquantizelinear",  # it rounds a quotient of 25.5 down
 )
 WRONG_IN_ONNX_RUNTIME = (
     "argmin_first_nan",

@@ -44,6 +44,7 @@ def assert_outputs(actual, expected):
 
 IMAGE = floats(2, 4, 5, 6)
 CHANNEL = floats(4)
+BYTES = np.random.default_rng(0).integers(200, 256, (3, 1100), np.uint8)
 EMPTY = vector()
 ARGUMENTS = ("op", "opset", "x", "constants", "outputs", "attributes")
 
@@ -100,6 +101,28 @@ CASES = [
     case("Trilu", 14, IMAGE, np.array(-1), upper=0),
     case("Celu", 12, IMAGE, alpha=-2.0),
     case("Size", 7, IMAGE),
+    case("Einsum", 12, IMAGE, floats(6, 3), floats(2, 3), equation="bchw,wk,bk->hcb"),
+    case("Einsum", 12, floats(3, 2, 3), equation="iji->ji"),
+    case("Einsum", 12, floats(3, 3), equation="ii"),
+    case("Einsum", 12, IMAGE, floats(1, 3), equation="...k,kj->...j"),
+    case("Attention", 23, IMAGE, floats(2, 2, 7, 6), floats(2, 2, 7, 3), floats(5, 7) > -1, is_causal=1),
+    case("Attention", 23, floats(2, 5, 8), floats(2, 7, 4), floats(2, 7, 3), q_num_heads=2, kv_num_heads=1),
+    case("RotaryEmbedding", 23, IMAGE, floats(2, 5, 3), -floats(2, 5, 3), interleaved=1),
+    case("RotaryEmbedding", 23, IMAGE, floats(2, 5, 2), -floats(2, 5, 2), rotary_embedding_dim=4),
+    case("QuantizeLinear", 13, IMAGE, np.abs(CHANNEL) / 50, vector(-3, 0, 5, 100, dtype=np.int8)),
+    case("QuantizeLinear", 21, floats(2, 5), np.abs(floats(2, 3)) / 50, block_size=2),
+    case("DequantizeLinear", 13, BYTES[:, :4], CHANNEL, vector(3, 0, 5, 200, dtype=np.uint8)),
+    case("DynamicQuantizeLinear", 11, IMAGE, outputs=3),
+    case("DynamicQuantizeLinear", 11, 0 * IMAGE, outputs=3),
+    case("Hardmax", 11, IMAGE),
+    case("Hardmax", 13, IMAGE.round(), axis=1),
+    case("OneHot", 11, ints(0, -1, 7, 2, -9), np.array(4), vector(2, 5), axis=0),
+    case("SoftmaxCrossEntropyLoss", 13, floats(3, 4), ints(3, 9, 0), np.abs(CHANNEL), outputs=2, ignore_index=9),
+    case("LpPool", 18, IMAGE, kernel_shape=[2, 3], pads=[1, 0, 0, 2], p=3),
+    case("EyeLike", 9, floats(3, 5), k=-1),
+    case("CenterCropPad", 18, IMAGE, ints(2, 9), axes=[2, -1]),
+    case("ReverseSequence", 10, IMAGE, ints(3, 1), time_axis=1, batch_axis=0),
+    case("AffineGrid", 20, floats(2, 2, 3), ints(2, 1, 4, 5)),
 ]
 
 
@@ -141,6 +164,20 @@ SQUARE = floats(2, 4, 4, 4)
 def test_matches_numpy(infer, tmp_path, op, opset, x, constants, attributes, expected):
     path = save_model(tmp_path / "model.onnx", op, opset, x, constants, 1, attributes, x.shape)
     assert_outputs(infer(path, {"x": x}), [expected])
+
+
+def test_integer_products_are_exact_past_the_digits_of_float32(infer, tmp_path):
+    zero = np.array(1, np.uint8)
+    path = save_model(tmp_path / "model.onnx", "MatMulInteger", 10, BYTES, [BYTES.T, zero], 1, {}, BYTES.shape)
+    wide = BYTES.astype(np.int32)
+    np.testing.assert_array_equal(infer(path, {"x": BYTES})[0], (wide - 1) @ wide.T, strict=True)
+
+
+@pytest.mark.parametrize("op", ["Tan", "Sinh", "Cosh"])
+def test_expanded_functions_keep_their_digits_from_tiny_to_huge(infer, tmp_path, op):
+    x = np.outer([1, -1], [*np.geomspace(1e-30, 89.3, 2000), np.pi / 2]).astype(np.float32)
+    path = save_model(tmp_path / "model.onnx", op, 13, x, [], 1, {}, x.shape)
+    np.testing.assert_allclose(infer(path, {"x": x})[0], getattr(np, op.lower())(x.astype(np.float64)), rtol=1e-6)
 
 
 def test_global_pool_of_an_input_without_a_rank(infer, tmp_path):

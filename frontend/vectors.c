@@ -1,5 +1,4 @@
-/* Arithmetic on shapes, which expansions are written in so that they hold for dynamic dims. */
-#include "frontend/openvino/importer.h"
+#include "frontend/vectors.h"
 
 struct value *build_int(struct builder *builder, int64_t integer)
 {

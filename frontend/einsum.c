@@ -1,5 +1,5 @@
 /* Einsum, as one MatMul for each operand after the first. */
-#include "frontend/openvino/importer.h"
+#include "frontend/expansions.h"
 
 #include <string.h>
 
@@ -39,8 +39,6 @@ static restride_status read_term(const char *cursor, const char *end, int ellips
                 append_label(term->labels, (char)ellipsis_rank--);
             cursor += 2;
         } else if (is_letter(*cursor)) {
-            if (strchr(term->labels, *cursor))
-                return UNSUPPORTED("a label that is repeated in one term is not supported");
             append_label(term->labels, *cursor);
         } else if (*cursor != ' ') {
             return INVALID_MODEL("the equation cannot hold '%c'", *cursor);
@@ -49,12 +47,13 @@ static restride_status read_term(const char *cursor, const char *end, int ellips
     return RESTRIDE_OK;
 }
 
-/* How many of the terms [first, end) have the label. */
+/* How often the terms [first, end) have the label. */
 static size_t occurrences(const struct term *terms, size_t first, size_t end, char label)
 {
     size_t count = 0;
     for (size_t i = first; i < end; i++)
-        count += strchr(terms[i].labels, label) != NULL;
+        for (const char *other = terms[i].labels; *other; other++)
+            count += *other == label;
     return count;
 }
 
@@ -69,30 +68,32 @@ static restride_status read_result(const char *arrow, struct term *terms, size_t
             append_label(implied, (char)label);
     const char *text = arrow ? arrow + 2 : implied;
     TRY(read_term(text, text + strlen(text), ellipsis_rank, &terms[count]));
-    for (const char *label = terms[count].labels; *label; label++)
+    for (const char *label = terms[count].labels; *label; label++) {
         if (!occurrences(terms, 0, count, *label))
             return INVALID_MODEL("the result has the label %c, which no input has", *label);
+        if (strchr(label + 1, *label))
+            return INVALID_MODEL("the result has the label %c twice", *label);
+    }
     return RESTRIDE_OK;
 }
 
 /* The result's term follows those of the inputs. */
-static restride_status read_equation(const struct ov_node *node, struct term *terms)
+static restride_status read_equation(const char *cursor, struct value *const *inputs, size_t count, struct term *terms)
 {
-    const char *cursor;
-    TRY(read_text_attribute(node->layer->data, "equation", &cursor));
     const char *arrow = strstr(cursor, "->");
-    for (size_t i = 0; i < node->input_count; i++) {
+    for (size_t i = 0; i < count; i++) {
         const char *end = cursor + strcspn(cursor, ",-");
-        int rank;
-        TRY(ov_rank(node, i, &rank));
+        const int rank = inputs[i]->tensor.shape.rank;
+        if (rank < 0)
+            return UNSUPPORTED("input %zu has an unknown rank, which is not supported; give the model's shapes", i);
         TRY(read_term(cursor, end, rank - count_letters(cursor, end), &terms[i]));
-        const bool is_last = i + 1 == node->input_count;
+        const bool is_last = i + 1 == count;
         if ((int)strlen(terms[i].labels) != rank || (is_last ? *end && end != arrow : *end != ','))
             return INVALID_MODEL("the equation does not fit input %zu", i);
-        terms[i].value = node->inputs[i];
+        terms[i].value = inputs[i];
         cursor = end + 1;
     }
-    return read_result(arrow, terms, node->input_count);
+    return read_result(arrow, terms, count);
 }
 
 static int axis_of(const struct term *term, char label)
@@ -109,24 +110,58 @@ static struct value *in_order(struct builder *builder, const struct term *term, 
                                              : build_transpose(builder, term->value, order, strlen(labels));
 }
 
+/* With the two axes last and merged, the diagonal is every (side + 1)th element. */
+static void take_diagonal(struct builder *builder, struct term *term, int first, int second)
+{
+    struct term kept = {0};
+    int64_t order[RESTRIDE_MAX_RANK];
+    int outer = 0;
+    for (int axis = 0; term->labels[axis]; axis++)
+        if (axis != first && axis != second) {
+            order[outer++] = axis;
+            append_label(kept.labels, term->labels[axis]);
+        }
+    order[outer] = first;
+    order[outer + 1] = second;
+    append_label(kept.labels, term->labels[first]);
+    struct value *x = build_transpose(builder, term->value, order, (size_t)outer + 2);
+    struct value *side = build_size(builder, x, -1);
+    struct value *area = BUILD(builder, OP_MUL, side, side);
+    x = build_reshape(builder, x, BUILD_JOINED(builder, 0, build_dims(builder, x, 0, outer), area));
+    struct value *step = BUILD(builder, OP_ADD, side, build_int(builder, 1));
+    kept.value = BUILD_ALONG(builder, OP_GATHER, outer, x, BUILD(builder, OP_MUL, build_iota(builder, side), step));
+    *term = kept;
+}
+
+static void take_diagonals(struct builder *builder, struct term *term)
+{
+    for (int axis = 0; term->labels[axis];) {
+        const char *twin = strchr(term->labels + axis + 1, term->labels[axis]);
+        if (twin)
+            take_diagonal(builder, term, axis, (int)(twin - term->labels));
+        else
+            axis++;
+    }
+}
+
 /* Sums over the labels of `term` that neither `partner` nor any of the terms [first, end) has. */
 static void sum_lone_labels(struct builder *builder, struct term *term, const char *partner, const struct term *terms,
                             size_t first, size_t end)
 {
     struct term kept = {0};
-    struct short_list axes = {0};
+    int64_t axes[RESTRIDE_MAX_RANK];
+    size_t count = 0;
     for (const char *label = term->labels; *label; label++) {
         if (strchr(partner, *label) || occurrences(terms, first, end, *label))
             append_label(kept.labels, *label);
         else
-            axes.items[axes.count++] = label - term->labels;
+            axes[count++] = label - term->labels;
     }
-    if (!axes.count)
+    if (!count)
         return;
-    kept.value =
-        build_op(builder, &(struct node_spec){.op = OP_REDUCE_SUM,
-                                              SPEC_INPUTS(term->value, build_ints(builder, axes.items, axes.count)),
-                                              SPEC_ATTRS(INT_ATTR("keepdims", 0))});
+    kept.value = build_op(builder, &(struct node_spec){.op = OP_REDUCE_SUM,
+                                                       SPEC_INPUTS(term->value, build_ints(builder, axes, count)),
+                                                       SPEC_ATTRS(INT_ATTR("keepdims", 0))});
     *term = kept;
 }
 
@@ -156,13 +191,25 @@ static struct value *as_matrices(struct builder *builder, const struct term *ter
     return build_reshape(builder, x, BUILD_JOINED(builder, 0, outer, height, width));
 }
 
+/* An axis of one element broadcasts, so that each operand can be summed along it by itself. */
+static struct term paired_labels(const struct term *a, const struct term *b)
+{
+    struct term paired = {0};
+    for (const char *label = a->labels; *label; label++)
+        if (strchr(b->labels, *label) && a->value->tensor.shape.dims[axis_of(a, *label)] != 1 &&
+            b->value->tensor.shape.dims[axis_of(b, *label)] != 1)
+            append_label(paired.labels, *label);
+    return paired;
+}
+
 /* Replaces term `next` with its product with the one before. */
 static void contract(struct builder *builder, struct term *terms, size_t next, size_t end)
 {
     struct term *a = &terms[next - 1];
     struct term *b = &terms[next];
-    sum_lone_labels(builder, a, b->labels, terms, next + 1, end);
-    sum_lone_labels(builder, b, a->labels, terms, next + 1, end);
+    const struct term paired = paired_labels(a, b);
+    sum_lone_labels(builder, a, paired.labels, terms, next + 1, end);
+    sum_lone_labels(builder, b, paired.labels, terms, next + 1, end);
     struct term batch = {0};
     struct term rows = {0};
     struct term inner = {0};
@@ -181,18 +228,22 @@ static void contract(struct builder *builder, struct term *terms, size_t next, s
     b->value = build_reshape(builder, product, BUILD_JOINED(builder, 0, outer, rows.value, columns.value));
 }
 
-restride_status ov_import_einsum(struct ov_node *node)
+restride_status build_einsum(struct builder *builder, const char *equation, struct value *const *inputs, size_t count,
+                             struct value **result)
 {
     enum { MOST_OPERANDS = 32 };
     struct term terms[MOST_OPERANDS + 1] = {0};
-    const size_t count = node->input_count;
     if (count > MOST_OPERANDS)
         return UNSUPPORTED("over %d inputs are not supported", MOST_OPERANDS);
-    TRY(read_equation(node, terms));
+    TRY(read_equation(equation, inputs, count, terms));
+    for (size_t i = 0; i < count; i++)
+        take_diagonals(builder, &terms[i]);
+    TRY(builder->status);
     for (size_t next = 1; next < count; next++) {
-        contract(node->builder, terms, next, count + 1);
-        TRY(node->builder->status);
+        contract(builder, terms, next, count + 1);
+        TRY(builder->status);
     }
-    sum_lone_labels(node->builder, &terms[count - 1], "", terms, count, count + 1);
-    return ov_result(node, in_order(node->builder, &terms[count - 1], terms[count].labels));
+    sum_lone_labels(builder, &terms[count - 1], "", terms, count, count + 1);
+    *result = in_order(builder, &terms[count - 1], terms[count].labels);
+    return builder->status;
 }

@@ -1,0 +1,42 @@
+/* What ONNX's Attention and those of com.microsoft have in common. */
+#ifndef FRONTEND_ONNX_ATTENTION_H
+#define FRONTEND_ONNX_ATTENTION_H
+
+#include "frontend/onnx/node.h"
+
+/* The operands are [batch, heads, length, size]. */
+struct attention {
+    struct value *query, *key, *value;
+    struct value *past_length; /* NULL without a cache */
+    struct value *bias;        /* of the scores, or NULL */
+    struct value *scale;       /* NULL for the usual one */
+    float softcap;
+};
+
+enum attention_stage { SCALED_SCORES, CAPPED_SCORES, BIASED_SCORES, ATTENTION_WEIGHTS, ATTENTION_STAGES };
+
+restride_status take_head_count(struct onnx_node *node, const char *name, int64_t *heads);
+
+/* From [batch, length, heads * size], and back. */
+struct value *split_heads(struct builder *builder, struct value *x, int64_t heads);
+struct value *merge_heads(struct builder *builder, struct value *x);
+
+/* Puts the cache, if there is one, before the keys and the values. */
+restride_status prepend_past(struct builder *builder, struct attention *attention, struct value *key,
+                             struct value *value);
+
+/* How far each key lies after each query, where the first query is at `offset`, or at 0 if that is NULL. */
+struct value *key_distances(struct builder *builder, const struct attention *attention, struct value *offset);
+
+/* Whether each key's position compares so with its sample's bound, as [batch, 1, 1, keys]. */
+struct value *compare_key_positions(struct builder *builder, const struct attention *attention, enum op comparison,
+                                    struct value *bounds);
+
+/* NULL adds nothing. */
+void add_score_bias(struct builder *builder, struct attention *attention, struct value *bias);
+
+/* Builds the chain that plugins know as attention, and gives its result. */
+struct value *attend(struct builder *builder, const struct attention *attention,
+                     struct value *stages[ATTENTION_STAGES]);
+
+#endif

@@ -1,0 +1,37 @@
+/* Shapes and their parts, as int64 vectors. Expansions are written in these so that they hold for dynamic dims. */
+#ifndef FRONTEND_VECTORS_H
+#define FRONTEND_VECTORS_H
+
+#include "frontend/builder.h"
+
+struct value *build_int(struct builder *builder, int64_t integer);
+
+/* A scalar or a vector of any integer type. */
+struct value *build_int_vector(struct builder *builder, struct value *value);
+
+/* The dims [first, end) of `x`, the one at `axis`, and the product of [first, end). */
+struct value *build_dims(struct builder *builder, struct value *x, int first, int end);
+struct value *build_size(struct builder *builder, struct value *x, int axis);
+struct value *build_volume(struct builder *builder, struct value *x, int first, int end);
+
+/* 0, 1, ... below a count, which is a scalar or a vector of one element. */
+struct value *build_iota(struct builder *builder, struct value *count);
+
+struct value *build_concat(struct builder *builder, int64_t axis, struct value *const *parts, size_t count);
+
+#define BUILD_JOINED(builder, axis, ...)                                                                               \
+    build_concat(builder, axis, (struct value *const[]){__VA_ARGS__},                                                  \
+                 sizeof((struct value *const[]){__VA_ARGS__}) / sizeof(struct value *))
+
+/* Bounds of a Slice that lie past any axis, and that arithmetic on dims still holds. */
+#define FAR_AFTER ((int64_t)1 << 62)
+#define FAR_BEFORE (-FAR_AFTER)
+
+struct value *build_slice(struct builder *builder, struct value *x, int64_t axis, int64_t start, int64_t end,
+                          int64_t step);
+
+/* An operator whose only attribute to set is "axis". */
+#define BUILD_ALONG(builder, op_, axis_, ...)                                                                          \
+    build_op(builder, &(struct node_spec){.op = (op_), SPEC_INPUTS(__VA_ARGS__), SPEC_ATTRS(INT_ATTR("axis", axis_))})
+
+#endif

@@ -1,0 +1,134 @@
+"""The operators that ONNX Runtime's transformer optimiser leaves, against ONNX Runtime."""
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from onnx import helper, numpy_helper
+from test_onnx_opsets import assert_outputs, floats
+
+
+class Weights:
+    def __init__(self, *shape):
+        self.array = floats(*shape) / 2
+
+
+def int32(values):
+    return np.array(values, np.int32)
+
+
+def case(op, *operands, outputs=("y",), domain="com.microsoft", **attributes):
+    names = ["" if operand is None else f"x{index}" for index, operand in enumerate(operands)]
+    return helper.make_node(op, names, outputs, domain=domain, **attributes), dict(zip(names, operands, strict=True))
+
+
+def save_model(path, node, operands, is_open=False):
+    """Gives the inputs."""
+    inputs = {name: operand for name, operand in operands.items() if isinstance(operand, np.ndarray)}
+    declared = [
+        helper.make_tensor_value_info(
+            name, helper.np_dtype_to_tensor_dtype(x.dtype), [None] * x.ndim if is_open else x.shape
+        )
+        for name, x in inputs.items()
+    ]
+    weights = [numpy_helper.from_array(x.array, name) for name, x in operands.items() if isinstance(x, Weights)]
+    outputs = [helper.make_empty_tensor_value_info(name) for name in node.output if name]
+    opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
+    graph = helper.make_graph([node], "graph", declared, outputs, weights)
+    onnx.save(helper.make_model(graph, ir_version=8, opset_imports=opsets), path)
+    return inputs
+
+
+X, SKIP = floats(2, 5, 8), floats(2, 5, 8)[::-1] + 1
+ROW, OTHER_ROW = Weights(8), floats(9)[1:]
+KEYS, VALUES = floats(2, 7, 8), floats(2, 7, 12)
+PAST_KEYS, PAST_VALUES = floats(2, 2, 3, 4), floats(3, 2, 3, 4)[1:]
+PADDING = int32([[1, 1, 1, 1, 1], [0, 1, 1, 0, 0]])
+TOKENS = int32([[3, 1, 4, 1, 5], [9, 2, 6, 5, 3]])
+PROJECTION = (X, Weights(8, 24), Weights(24))
+WITH_SUM = ("y", "", "", "sum")
+WITH_CACHE = ("y", "keys", "values")
+WORDS, POSITIONS = Weights(10, 8), Weights(12, 8)
+
+CASES = [
+    case("Gelu", X),
+    case("BiasGelu", X, ROW),
+    case("FastGelu", X),
+    case("FastGelu", X, ROW),
+    case("QuickGelu", X),
+    case("QuickGelu", X, alpha=0.5),
+    case("FusedMatMul", X, KEYS, transB=1, alpha=0.25),
+    case("FusedMatMul", X, Weights(5, 3), transA=1),
+    case("FusedMatMul", floats(4, 2, 3, 5), floats(6, 2, 3, 4), transA=1, transB=1, transBatchA=1, transBatchB=1),
+    case("SkipLayerNormalization", X, SKIP, ROW),
+    case("SkipLayerNormalization", X, SKIP[0], ROW, OTHER_ROW, ROW, outputs=WITH_SUM, epsilon=0.1),
+    case("SkipSimplifiedLayerNormalization", X, SKIP, ROW, OTHER_ROW, outputs=WITH_SUM, epsilon=0.1),
+    case("SimplifiedLayerNormalization", X, ROW, domain="", epsilon=0.1),
+    case(
+        "EmbedLayerNormalization",
+        *(TOKENS, TOKENS % 2, WORDS, POSITIONS, Weights(2, 8), ROW, ROW, PADDING),
+        outputs=("y", "counts", "sum"),
+    ),
+    case(
+        "EmbedLayerNormalization",
+        *(TOKENS, None, WORDS, POSITIONS, None, ROW, ROW, None, TOKENS[:1]),
+        outputs=("y", "counts"),
+    ),
+    case("Attention", *PROJECTION, num_heads=2),
+    case("Attention", *PROJECTION, int32([5, 2]), num_heads=2, scale=0.3),
+    case("Attention", *PROJECTION, int32([5, 4, 2, 1]), num_heads=2),
+    case("Attention", *PROJECTION, PADDING, num_heads=2, mask_filter_value=-2.0),
+    case("Attention", *PROJECTION, PADDING, num_heads=2, unidirectional=1),
+    case("Attention", *PROJECTION, int32(floats(2, 5, 5) > -1), None, floats(1, 2, 5, 5), num_heads=2),
+    case("Attention", *PROJECTION, num_heads=2, qkv_hidden_sizes=[6, 6, 12]),
+    case("Attention", *PROJECTION, None, floats(2, 2, 2, 3, 4), outputs=("y", "cache"), num_heads=2, unidirectional=1),
+    case("MultiHeadAttention", X, KEYS, VALUES, Weights(28), int32([7, 3]), num_heads=2),
+    case("MultiHeadAttention", X, SKIP, -X, None, PADDING, floats(2, 1, 5, 5), num_heads=4, scale=0.2),
+    case("MultiHeadAttention", X, PAST_KEYS, PAST_VALUES, Weights(24), num_heads=2),
+    case("MultiHeadAttention", X[:, :1], PAST_KEYS, PAST_VALUES, num_heads=2, unidirectional=1),
+    case(
+        "MultiHeadAttention",
+        *(X, SKIP, -X, Weights(24), None, None, PAST_KEYS, PAST_VALUES),
+        outputs=WITH_CACHE,
+        num_heads=2,
+        unidirectional=1,
+    ),
+]
+
+
+@pytest.mark.parametrize(("node", "operands"), CASES, ids=[node.op_type for node, _ in CASES])
+def test_matches_onnx_runtime_with_fixed_and_open_dims(infer, tmp_path, node, operands):
+    path = tmp_path / "model.onnx"
+    inputs = save_model(path, node, operands)
+    expected = onnxruntime.InferenceSession(path).run(None, inputs)
+    assert_outputs(infer(path, inputs), expected)
+    save_model(path, node, operands, is_open=True)
+    assert_outputs(infer(path, inputs), expected)
+
+
+@pytest.mark.parametrize(
+    ("model", "kernels"),
+    [
+        (case("Attention", *PROJECTION, PADDING, num_heads=2, unidirectional=1), {"matmul", "attention"}),
+        (case("MultiHeadAttention", X, KEYS, VALUES, Weights(28), int32([7, 3]), num_heads=2), {"attention"}),
+        (case("SkipLayerNormalization", X, SKIP, ROW, ROW), {"layer_norm"}),
+    ],
+)
+def test_expansions_get_the_fused_kernels(plan, tmp_path, model, kernels):
+    save_model(tmp_path / "model.onnx", *model)
+    assert kernels <= {step["kernel"] for step in plan(tmp_path / "model.onnx")["steps"]}
+
+
+@pytest.mark.parametrize(
+    ("model", "cause"),
+    [
+        (case("Attention", *PROJECTION, num_heads=2, do_rotary=1), "do_rotary"),
+        (case("Attention", *PROJECTION, num_heads=2, past_present_share_buffer=1), "past_present_share_buffer"),
+        (case("Attention", *PROJECTION, int32([1] * 8), num_heads=2), "mask vector"),
+        (case("MultiHeadAttention", floats(2, 5, 2, 3, 4), num_heads=2), "packed"),
+        (case("SkipLayerNormalization", X, SKIP, ROW, outputs=("y", "mean")), "mean"),
+    ],
+)
+def test_other_forms_are_refused_by_name(cli, tmp_path, model, cause):
+    save_model(tmp_path / "model.onnx", *model)
+    assert cause in cli("dump", tmp_path / "model.onnx", status=2).stderr
