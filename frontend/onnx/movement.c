@@ -151,6 +151,29 @@ static restride_status import_reverse_sequence(struct onnx_node *node)
     return set_result(node, BUILD_ALONG(builder, OP_GATHER_ELEMENTS, time, x, sources));
 }
 
+static restride_status import_tensor_scatter(struct onnx_node *node)
+{
+    struct builder *builder = node->builder;
+    struct value *cache = node->inputs[0];
+    struct value *update = node->inputs[1];
+    int rank;
+    int axis;
+    TRY(known_rank(cache, &rank));
+    TRY(take_axis(node, -2, rank, &axis));
+    const char *mode = take_text(node, "mode", "linear");
+    const bool is_circular = strcmp(mode, "circular") == 0;
+    if (!is_circular && strcmp(mode, "linear") != 0)
+        return UNSUPPORTED("the mode \"%s\" is not supported", mode);
+    struct value *places = build_iota(builder, build_size(builder, update, axis));
+    places = build_trailing_axes(builder, places, rank - 1 - axis);
+    if (input_or_null(node, 2))
+        places = BUILD(builder, OP_ADD, places, build_trailing_axes(builder, node->inputs[2], rank - 1));
+    if (is_circular)
+        places = BUILD(builder, OP_MOD, places, build_size(builder, cache, axis));
+    places = BUILD(builder, OP_EXPAND, places, BUILD(builder, OP_SHAPE, update));
+    return set_result(node, BUILD_ALONG(builder, OP_SCATTER_ELEMENTS, axis, cache, places, update));
+}
+
 const struct onnx_op onnx_movement_ops[] = {
     {"Reshape", .op = OP_RESHAPE, .attrs_as_inputs = {"shape"}},
     {"Squeeze", .op = OP_SQUEEZE, .attrs_as_inputs = {"axes"}},
@@ -167,5 +190,6 @@ const struct onnx_op onnx_movement_ops[] = {
     {"Trilu", import_trilu, OP_WHERE, 1, 2},
     {"CenterCropPad", import_center_crop_pad, OP_PAD, 2, 2},
     {"ReverseSequence", import_reverse_sequence, OP_GATHER_ELEMENTS, 2, 2},
+    {"TensorScatter", import_tensor_scatter, OP_SCATTER_ELEMENTS, 2, 3},
     {NULL},
 };

@@ -7,8 +7,9 @@
 #include <string.h>
 
 static const struct onnx_op *const families[] = {
-    onnx_elementwise_ops, onnx_reduce_ops,   onnx_linear_ops,    onnx_normalize_ops, onnx_resize_ops,
-    onnx_movement_ops,    onnx_generate_ops, onnx_attention_ops, onnx_quantize_ops,  onnx_class_ops,
+    onnx_elementwise_ops, onnx_reduce_ops,   onnx_linear_ops,      onnx_normalize_ops,
+    onnx_resize_ops,      onnx_movement_ops, onnx_generate_ops,    onnx_attention_ops,
+    onnx_quantize_ops,    onnx_class_ops,    onnx_grid_sample_ops,
 };
 
 static const struct onnx_op *const microsoft_families[] = {microsoft_fused_ops, microsoft_attention_ops};

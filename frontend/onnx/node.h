@@ -32,7 +32,7 @@ struct onnx_op {
 
 extern const struct onnx_op onnx_elementwise_ops[], onnx_reduce_ops[], onnx_linear_ops[], onnx_normalize_ops[],
     onnx_resize_ops[], onnx_movement_ops[], onnx_generate_ops[], onnx_attention_ops[], onnx_quantize_ops[],
-    onnx_class_ops[];
+    onnx_class_ops[], onnx_grid_sample_ops[];
 
 /* The domain com.microsoft. */
 extern const struct onnx_op microsoft_fused_ops[], microsoft_attention_ops[];

@@ -122,6 +122,14 @@ CASES = [
     case("EyeLike", 9, floats(3, 5), k=-1),
     case("CenterCropPad", 18, IMAGE, ints(2, 9), axes=[2, -1]),
     case("ReverseSequence", 10, IMAGE, ints(3, 1), time_axis=1, batch_axis=0),
+    case("TensorScatter", 24, IMAGE, floats(2, 4, 2, 6), ints(4, 1), mode="circular"),
+    *(
+        case("GridSample", 20, IMAGE, 2 * floats(2, 7, 9, 2), mode=mode, padding_mode=padding, align_corners=aligns)
+        for mode in ("nearest", "linear", "cubic")
+        for padding in ("zeros", "border", "reflection")
+        for aligns in (0, 1)
+    ),
+    case("GridSample", 20, floats(2, 2, 1, 4, 5), floats(2, 3, 2, 4, 3), padding_mode="reflection"),
     case("AffineGrid", 20, floats(2, 2, 3), ints(2, 1, 4, 5)),
 ]
 
