@@ -17,6 +17,9 @@ static bool load_cores_and_caches(hwloc_topology_t loaded)
         hwloc_topology_set_type_filter(loaded, wanted[i], HWLOC_TYPE_FILTER_KEEP_ALL);
     /* This component moves the calling thread to every CPU in turn. */
     hwloc_topology_set_components(loaded, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
+    /* Without /sys, as in some sandboxes, this one complains on standard error. */
+    if (access("/sys/devices/system/cpu/cpu0/topology", F_OK) != 0)
+        hwloc_topology_set_components(loaded, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "linux");
     unsigned long flags = HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED;
 #if HWLOC_API_VERSION >= 0x00020800
     flags |= HWLOC_TOPOLOGY_FLAG_NO_DISTANCES | HWLOC_TOPOLOGY_FLAG_NO_MEMATTRS | HWLOC_TOPOLOGY_FLAG_NO_CPUKINDS;
