@@ -5,6 +5,10 @@ file(GLOB support_sources CONFIGURE_DEPENDS tests/support/*.c)
 add_library(restride_for_tests STATIC ${library_objects} ${support_sources})
 target_link_libraries(restride_for_tests PUBLIC restride_internal PkgConfig::CUNIT)
 
+if(CMAKE_CROSSCOMPILING_EMULATOR)
+    target_compile_definitions(restride_for_tests INTERFACE TESTS_ARE_EMULATED)
+endif()
+
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/tests tests/*_test.c)
 foreach(source IN LISTS test_sources)
     string(REGEX REPLACE "\\.c$" "" name ${source})

@@ -230,8 +230,8 @@ static void a_forked_child_gets_new_workers(void)
     const pid_t child = fork();
     if (child == 0) {
         device_destroy(unused);
-        /* ThreadSanitizer ends a child that starts threads. */
-#ifndef __SANITIZE_THREAD__
+        /* ThreadSanitizer ends a child that starts threads, and qemu-user fails an assertion of its own. */
+#if !defined(__SANITIZE_THREAD__) && !defined(TESTS_ARE_EMULATED)
         if (hold_meeting(used, &(struct meeting){0}) != RESTRIDE_OK || !regions_count_right(used))
             _exit(1);
 #endif
