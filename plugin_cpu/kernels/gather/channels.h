@@ -4,7 +4,8 @@
 
 #include "plugin_cpu/kernels/kernel.h"
 
-enum { MOST_WINDOWS = 4, MOST_LANES = 16 };
+/* Permuting more windows than this takes longer than moving the lanes one by one. */
+enum { MOST_WINDOWS = 2, MOST_LANES = 16 };
 
 /* Offsets count from the pixel's first channel. */
 struct pick {

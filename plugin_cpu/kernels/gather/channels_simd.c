@@ -11,7 +11,7 @@ struct pixels {
     int64_t count, from_stride, to_stride;
 };
 
-ALWAYS_INLINE void blend_windows(int windows, bool is_whole, const struct pick *pick, struct pixels pixels)
+static void blend_windows(const struct pick *pick, struct pixels pixels)
 {
     ivec window_of_lane, lane_in_window;
     memcpy(&window_of_lane, pick->window_of_lane, sizeof window_of_lane);
@@ -20,29 +20,37 @@ ALWAYS_INLINE void blend_windows(int windows, bool is_whole, const struct pick *
         const float *from = pixels.from + i * pixels.from_stride;
         vec result = vec_zero();
         UNROLL
-        for (int window = 0; window < windows; window++) {
-            const vec source =
-                vec_load_up_to(from + pick->window_offsets[window], is_whole ? LANES : pick->window_lanes[window]);
+        for (int window = 0; window < MOST_WINDOWS; window++) {
+            const vec source = vec_load(from + pick->window_offsets[window]);
             const vec permuted = vec_permute(source, lane_in_window);
             result = window ? vec_select(window_of_lane == window, permuted, result) : permuted;
         }
-        vec_store_up_to(pixels.to + i * pixels.to_stride + pick->to_offset, result, is_whole ? LANES : pick->lanes);
+        vec_store(pixels.to + i * pixels.to_stride + pick->to_offset, result);
+    }
+}
+
+ALWAYS_INLINE void copy_lanes(int lanes, const struct pick *pick, struct pixels pixels)
+{
+    int64_t offsets[LANES];
+    memcpy(offsets, pick->from_offsets, sizeof offsets);
+    const float *from = pixels.from;
+    float *to = pixels.to + pick->to_offset;
+    for (int64_t i = 0; i < pixels.count; i++, from += pixels.from_stride, to += pixels.to_stride) {
+        UNROLL
+        for (int lane = 0; lane < LANES; lane++)
+            if (lane < lanes)
+                to[lane] = from[offsets[lane]];
     }
 }
 
 static void run_pick(const struct pick *pick, struct pixels pixels)
 {
-    const bool is_whole = pick->lanes == LANES && pick->window_lanes[0] == LANES && pick->window_lanes[1] == LANES;
-    if (pick->window_count > 2 || (pick->window_count && !is_whole)) {
-        blend_windows(MOST_WINDOWS, false, pick, pixels);
-    } else if (pick->window_count) {
-        blend_windows(2, true, pick, pixels);
-    } else {
-        for (int64_t i = 0; i < pixels.count; i++)
-            for (int lane = 0; lane < pick->lanes; lane++)
-                pixels.to[i * pixels.to_stride + pick->to_offset + lane] =
-                    pixels.from[i * pixels.from_stride + pick->from_offsets[lane]];
-    }
+    if (pick->lanes < LANES)
+        copy_lanes(pick->lanes, pick, pixels);
+    else if (pick->window_count && pick->window_lanes[0] == LANES && pick->window_lanes[1] == LANES)
+        blend_windows(pick, pixels);
+    else
+        copy_lanes(LANES, pick, pixels);
 }
 
 static restride_status run_pixels(const void *state, void *const *operands, size_t item, void *scratch)
