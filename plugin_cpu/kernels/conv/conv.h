@@ -68,6 +68,12 @@ static inline int64_t pixel_offset(const struct channel_map *map, int64_t batch,
     return batch * map->batch_stride + pixel * map->pixel_stride;
 }
 
+/* Whether a pixel's channels all lie side by side. */
+static inline bool map_is_contiguous(const struct channel_map *map)
+{
+    return map->block_stride == 1 << map->block_shift;
+}
+
 static inline bool map_is_planar(const struct channel_map *map)
 {
     return map->block_shift == 0;

@@ -142,11 +142,6 @@ DEFINE_ROWS(5, 1)
 DEFINE_ROWS(5, 2)
 DEFINE_ROWS(7, 1)
 
-static bool is_contiguous(const struct channel_map *map)
-{
-    return map->block_stride == 1 << map->block_shift;
-}
-
 static void dispatch_row(const struct depthwise_row *row)
 {
     static row_function *const functions[WIDEST_WINDOW + 1][3] = {
@@ -157,8 +152,9 @@ static void dispatch_row(const struct depthwise_row *row)
                               : NULL;
     int64_t done = 0;
     if (fixed && !row->residual && row->channels >= LANES) {
-        done = is_contiguous(row->input_map) && is_contiguous(row->output_map) ? row->channels
-                                                                               : row->channels - row->channels % LANES;
+        done = map_is_contiguous(row->input_map) && map_is_contiguous(row->output_map)
+                   ? row->channels
+                   : row->channels - row->channels % LANES;
         fixed(row, done);
     }
     if (done < row->channels)

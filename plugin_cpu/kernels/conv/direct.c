@@ -59,7 +59,7 @@ static restride_status make_depth_offsets(const restride_binder *binder, const s
 {
     const struct conv_shape *shape = &conv->shape;
     const struct channel_map *map = &conv->source_map;
-    if (shape->taps == 1 && !prologue->channels && map->block_stride == 1 << map->block_shift)
+    if (shape->taps == 1 && !prologue->channels && map_is_contiguous(map))
         return RESTRIDE_OK;
     TRY_BIND_NEW(conv->depth_offsets, binder, shape->taps * shape->inputs);
     int32_t *offsets = conv->depth_offsets;

@@ -35,7 +35,7 @@ ALWAYS_INLINE void copy_pixels(const struct staged_row *row, float *to, const bo
     const struct channel_affine affine = transforms ? *row->affine : (struct channel_affine){0};
     const int64_t channels = row->channels;
     const int64_t pitch = row->to_map->pixel_stride;
-    const bool is_contiguous = map.block_stride == 1 << map.block_shift;
+    const bool is_contiguous = map_is_contiguous(&map);
     const float *from = row->from;
     for (int64_t pixel = row->pixels; pixel > 0; pixel--, from += map.pixel_stride, to += pitch) {
         int64_t channel = 0;
