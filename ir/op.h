@@ -16,9 +16,10 @@ enum { MAX_SYMBOLIC_ELEMENTS = 2 * RESTRIDE_MAX_RANK };
 /* What is known of a value: while loading, perhaps little; while binding, its shape; while running, everything. */
 struct tensor {
     restride_type type;
-    restride_shape shape; /* of dims as in dim.h; a rank of -1 is unknown */
-    void *data;           /* dense elements, or NULL */
-    int64_t *elements;    /* in place of data, the elements as dims (some may be DIM_UNKNOWN); or NULL */
+    restride_shape shape;         /* of dims as in dim.h; a rank of -1 is unknown */
+    void *data;                   /* dense elements, or NULL */
+    int64_t *elements;            /* in place of data, the elements as dims (some may be DIM_UNKNOWN); or NULL */
+    restride_container container; /* of a sequence, only the type is known */
 };
 
 struct op_call {
@@ -48,6 +49,14 @@ enum op_trait {
     TRAIT_HAS_EPILOGUE = 1 << 6,
     /* It is never folded, merged with a twin or evaluated while binding. */
     TRAIT_OPAQUE = 1 << 7,
+    /* The sizes of its outputs depend on the elements of its inputs. Its shape rule leaves those dims unknown while
+     * loading, and gives the most that they can be while binding. Its reference writes dense outputs and lowers their
+     * dims to the true ones. It is also opaque. */
+    TRAIT_SIZED_BY_DATA = 1 << 8,
+    /* The interpreter runs it: it has bodies, or works on sequences or optionals. It is also opaque. */
+    TRAIT_INTERPRETED = 1 << 9,
+    /* ONNX has no operator of this name. */
+    TRAIT_INTERNAL = 1 << 10,
 };
 
 struct attr_schema {

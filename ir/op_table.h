@@ -2,6 +2,11 @@
 #ifndef IR_OP_TABLE_H
 #define IR_OP_TABLE_H
 
+#include "ir/op_rows_quant.h"
+#include "ir/op_rows_rare.h"
+#include "ir/op_rows_recurrent.h"
+#include "ir/op_rows_types.h"
+
 /* clang-format off */
 #define FOR_EACH_OP(X) \
     /* ops/unary.c, ops/activation.c */ \
@@ -27,6 +32,7 @@
     X(TRANSPOSE, transpose) X(SLICE, slice) X(SPLIT, split) X(CONCAT, concat) X(EXPAND, expand) X(TILE, tile) \
     X(PAD, pad) X(GATHER, gather) X(GATHER_ELEMENTS, gather_elements) X(GATHER_ND, gather_nd) \
     X(SCATTER_ELEMENTS, scatter_elements) X(SCATTER_ND, scatter_nd) \
+    TYPES_OP_ROWS(X) QUANT_OP_ROWS(X) RECURRENT_OP_ROWS(X) RARE_OP_ROWS(X) \
     /* ops/generate.c, ops/custom.c */ \
     X(SHAPE, shape) X(DIMS, dims) X(RANGE, range) X(CUSTOM, custom)
 /* clang-format on */

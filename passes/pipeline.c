@@ -12,7 +12,9 @@ struct pass {
 
 static const struct pass model_passes[] = {
     {"remove-dead-nodes", remove_dead_nodes},
-    /* Before folding, which would copy the weights. */
+    {"widen-half-floats", widen_half_floats},
+    /* These two come before folding, which would copy the weights. */
+    {"recognise-quantisation", recognise_quantisation},
     {"fold-weight-transposes", fold_weight_transposes},
     {"fold-constants", fold_constants},
     {"fold-shape-arithmetic", fold_shape_arithmetic},
@@ -28,6 +30,7 @@ static const struct pass model_passes[] = {
     {"fold-pads", fold_pads},
     {"fold-batch-norm", fold_batch_norm},
     {"fuse-epilogues", fuse_epilogues},
+    {"fuse-quantised-chains", fuse_quantised_chains},
     {"merge-sibling-matmuls", merge_sibling_matmuls},
     {"share-concat-prefixes", share_concat_prefixes},
 };

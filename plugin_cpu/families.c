@@ -9,6 +9,7 @@
 #include "plugin_cpu/kernels/pad/pad.h"
 #include "plugin_cpu/kernels/pointwise/pointwise.h"
 #include "plugin_cpu/kernels/pool/pool.h"
+#include "plugin_cpu/kernels/quantized/quantized.h"
 #include "plugin_cpu/kernels/reduce/reduce.h"
 #include "plugin_cpu/kernels/resize/resize.h"
 
@@ -16,7 +17,7 @@ static offer_function *const families[] = {
     offer_direct_conv,   offer_conv_by_taps, offer_conv_transpose, offer_winograd_conv, offer_depthwise_conv,
     offer_conv_pipeline, offer_matmul,       offer_attention,      offer_pointwise,     offer_mixed_types,
     offer_reduce,        offer_search,       offer_normalize,      offer_gather,        offer_pick_channels,
-    offer_pool,          offer_lrn,          offer_resize,         offer_pad,
+    offer_pool,          offer_lrn,          offer_resize,         offer_pad,           offer_quantized,
 };
 
 restride_status offer_from_families(restride_device *device, const restride_node *node, const restride_offers *offers)

@@ -7,12 +7,26 @@
 #include <string.h>
 
 static const struct onnx_op *const families[] = {
-    onnx_elementwise_ops, onnx_reduce_ops,   onnx_linear_ops,      onnx_normalize_ops,
-    onnx_resize_ops,      onnx_movement_ops, onnx_generate_ops,    onnx_attention_ops,
-    onnx_quantize_ops,    onnx_class_ops,    onnx_grid_sample_ops,
+    onnx_elementwise_ops,      onnx_reduce_ops,   onnx_linear_ops,         onnx_normalize_ops,
+    onnx_resize_ops,           onnx_movement_ops, onnx_generate_ops,       onnx_attention_ops,
+    onnx_quantize_ops,         onnx_class_ops,    onnx_grid_sample_ops,    onnx_bits_ops,
+    onnx_recurrent_ops,        onnx_select_ops,   onnx_signal_ops,         onnx_regions_ops,
+    onnx_linear_attention_ops, onnx_random_ops,   onnx_linear_algebra_ops,
 };
 
-static const struct onnx_op *const microsoft_families[] = {microsoft_fused_ops, microsoft_attention_ops};
+static const struct onnx_op *const microsoft_families[] = {microsoft_fused_ops, microsoft_attention_ops,
+                                                           microsoft_quantized_ops};
+
+static const struct onnx_domain {
+    const char *name;
+    const struct onnx_op *const *families;
+    size_t family_count;
+} other_domains[] = {
+    {"com.microsoft", microsoft_families, COUNT_OF(microsoft_families)},
+    {"ai.onnx.ml", (const struct onnx_op *const[]){onnx_ml_ops}, 1},
+    {"ai.onnx.preview", (const struct onnx_op *const[]){onnx_flex_attention_ops}, 1},
+    {"ai.onnx.preview.training", (const struct onnx_op *const[]){onnx_training_ops}, 1},
+};
 
 static const struct onnx_op custom_row = {.name = "Custom", .op = OP_CUSTOM};
 
@@ -38,7 +52,7 @@ static restride_status find_standard_op(struct arena *arena, const char *name, c
 {
     *found = find_row(families, COUNT_OF(families), name);
     const enum op op = op_named(name);
-    if (!*found && op != OP_COUNT && op != OP_DIMS && op != OP_CUSTOM)
+    if (!*found && op != OP_COUNT && !op_has(op, TRAIT_INTERNAL))
         TRY_ALLOC(*found = arena_copy(arena, &(struct onnx_op){.name = name, .op = op}, 1, sizeof **found));
     return RESTRIDE_OK;
 }
@@ -46,8 +60,9 @@ static restride_status find_standard_op(struct arena *arena, const char *name, c
 restride_status onnx_find_op(struct importer *importer, const Onnx__Node *proto, const struct onnx_op **row)
 {
     *row = custom_op_of(importer, proto) ? &custom_row : NULL;
-    if (!*row && strcmp(proto->domain, "com.microsoft") == 0)
-        *row = find_row(microsoft_families, COUNT_OF(microsoft_families), proto->op_type);
+    for (size_t i = 0; !*row && i < COUNT_OF(other_domains); i++)
+        if (strcmp(proto->domain, other_domains[i].name) == 0)
+            *row = find_row(other_domains[i].families, other_domains[i].family_count, proto->op_type);
     if (*row || !onnx_is_default_domain(proto->domain))
         return RESTRIDE_OK;
     *row = map_get(&importer->operators, proto->op_type);

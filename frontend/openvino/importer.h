@@ -40,7 +40,7 @@ struct ov_op {
 
 extern const struct ov_op ov_boundary_ops[], ov_activation_ops[], ov_arithmetic_ops[], ov_window_ops[], ov_linear_ops[],
     ov_normalize_ops[], ov_reduce_ops[], ov_resize_ops[], ov_shape_ops[], ov_movement_ops[], ov_slice_ops[],
-    ov_indexing_ops[];
+    ov_indexing_ops[], ov_quantize_ops[], ov_recurrent_ops[], ov_select_ops[], ov_regions_ops[];
 
 /* node.c */
 

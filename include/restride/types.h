@@ -41,7 +41,28 @@ typedef enum restride_type {
     RESTRIDE_UINT32 = 12,
     RESTRIDE_UINT64 = 13,
     RESTRIDE_BFLOAT16 = 16,
+    RESTRIDE_FLOAT8E4M3FN = 17,
+    RESTRIDE_FLOAT8E4M3FNUZ = 18,
+    RESTRIDE_FLOAT8E5M2 = 19,
+    RESTRIDE_FLOAT8E5M2FNUZ = 20,
+    RESTRIDE_FLOAT8E8M0 = 24,
+    /* These are packed as in ONNX, with the first element in the lowest bits, and are always dense. */
+    RESTRIDE_UINT4 = 21,
+    RESTRIDE_INT4 = 22,
+    RESTRIDE_FLOAT4E2M1 = 23,
+    RESTRIDE_UINT2 = 25,
+    RESTRIDE_INT2 = 26,
+    RESTRIDE_FLOAT6E2M3 = 27,
+    RESTRIDE_FLOAT6E3M2 = 28,
 } restride_type;
+
+/* What a value holds. The two bits combine. */
+typedef enum restride_container {
+    RESTRIDE_TENSOR = 0,
+    RESTRIDE_SEQUENCE = 1, /* any number of tensors of one type */
+    RESTRIDE_OPTIONAL = 2, /* a tensor, or nothing */
+    RESTRIDE_OPTIONAL_SEQUENCE = 3,
+} restride_container;
 
 /* Where the channels (axis 1) of a tensor lie in memory. Shapes stay logical (NCHW) in every layout. */
 typedef enum restride_layout {

@@ -82,7 +82,7 @@ static restride_status dims_reference(const struct op_call *call)
 static const struct attr_schema dims_attrs[] = {INTS_SCHEMA("values"), INT_SCHEMA("scalar", 0)};
 
 const struct op_def dims_op = {"Dims",
-                               TRAIT_READS_SHAPES_ONLY,
+                               TRAIT_READS_SHAPES_ONLY | TRAIT_INTERNAL,
                                ARITY(0, 0),
                                ATTRS(dims_attrs),
                                RULES(int64_output, dims_shapes, dims_reference),

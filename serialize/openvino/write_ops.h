@@ -12,7 +12,9 @@ struct op_writer {
 
 /* Each has the rows of its family, by operator. */
 extern const struct op_writer openvino_elementwise_writers[OP_COUNT], openvino_movement_writers[OP_COUNT],
-    openvino_reduce_writers[OP_COUNT], openvino_window_writers[OP_COUNT], openvino_resample_writers[OP_COUNT];
+    openvino_reduce_writers[OP_COUNT], openvino_window_writers[OP_COUNT], openvino_resample_writers[OP_COUNT],
+    openvino_quantize_writers[OP_COUNT], openvino_recurrent_writers[OP_COUNT], openvino_select_writers[OP_COUNT],
+    openvino_regions_writers[OP_COUNT];
 
 #define NUMPY_BROADCAST "auto_broadcast=\"numpy\""
 

@@ -41,9 +41,10 @@ static void write_parameter(struct net *net, size_t index)
 
 static void write_node(struct net *net, const struct node *node)
 {
-    static const struct op_writer *const families[] = {openvino_elementwise_writers, openvino_movement_writers,
-                                                       openvino_reduce_writers, openvino_window_writers,
-                                                       openvino_resample_writers};
+    static const struct op_writer *const families[] = {
+        openvino_elementwise_writers, openvino_movement_writers, openvino_reduce_writers,
+        openvino_window_writers,      openvino_resample_writers, openvino_quantize_writers,
+        openvino_recurrent_writers,   openvino_select_writers,   openvino_regions_writers};
     net->node = node;
     net->name = node->name;
     for (size_t i = 0; i < COUNT_OF(families); i++) {

@@ -1,0 +1,1 @@
+#define QUANT_OP_ROWS(X)

@@ -1,0 +1,1 @@
+#define RARE_OP_ROWS(X)

@@ -1,0 +1,1 @@
+#define RECURRENT_OP_ROWS(X)

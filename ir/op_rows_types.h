@@ -1,0 +1,1 @@
+#define TYPES_OP_ROWS(X)

@@ -1,0 +1,3 @@
+#include "serialize/openvino/write_ops.h"
+
+const struct op_writer openvino_select_writers[OP_COUNT] = {{0}};
