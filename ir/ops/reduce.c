@@ -232,7 +232,7 @@ static const struct attr_schema arg_attrs[] = {INT_SCHEMA("axis", 0), INT_SCHEMA
 const struct op_def arg_max_op = {"ArgMax", ARITY(1, 1), ATTRS(arg_attrs), RULES(arg_types, arg_shapes, arg_reference)};
 const struct op_def arg_min_op = {"ArgMin", ARITY(1, 1), ATTRS(arg_attrs), RULES(arg_types, arg_shapes, arg_reference)};
 
-static restride_status cum_sum_shapes(const struct op_call *call)
+static restride_status scan_shapes(const struct op_call *call)
 {
     TRY(require_one_element(call, 1, "the axis"));
     const int64_t given = dim_at(call->inputs[1], 0);
@@ -242,25 +242,26 @@ static restride_status cum_sum_shapes(const struct op_call *call)
     return shape_of_first_input(call);
 }
 
-static void sum_along(struct run x, const struct tensor *y, int64_t count, bool is_exclusive)
+static void scan_along(struct run x, const struct tensor *y, int64_t count, bool multiplies, bool is_exclusive)
 {
     const bool is_float = type_is_float(y->type);
-    double real_sum = 0;
-    int64_t integer_sum = 0;
+    double real_total = multiplies;
+    int64_t integer_total = multiplies;
     for (int64_t i = 0, index = x.first; i < count; i++, index += x.step) {
         if (is_float) {
-            const double next = real_sum + real_at(x.tensor, index);
-            set_real(y, index, is_exclusive ? real_sum : next);
-            real_sum = next;
+            const double next =
+                fold_real(multiplies ? OP_REDUCE_PROD : OP_REDUCE_SUM, real_total, real_at(x.tensor, index));
+            set_real(y, index, is_exclusive ? real_total : next);
+            real_total = next;
         } else {
-            const int64_t next = wrapping_add(integer_sum, integer_at(x.tensor, index));
-            set_integer(y, index, is_exclusive ? integer_sum : next);
-            integer_sum = next;
+            const int64_t next = (multiplies ? wrapping_mul : wrapping_add)(integer_total, integer_at(x.tensor, index));
+            set_integer(y, index, is_exclusive ? integer_total : next);
+            integer_total = next;
         }
     }
 }
 
-static restride_status cum_sum_reference(const struct op_call *call)
+static restride_status scan_reference(const struct op_call *call)
 {
     const struct tensor *x = call->inputs[0];
     int axis;
@@ -272,12 +273,14 @@ static restride_status cum_sum_reference(const struct op_call *call)
     const int64_t step = is_reversed ? -lanes.inner : lanes.inner;
     for (int64_t outer = 0; outer < lanes.outer; outer++)
         for (int64_t inner = 0; inner < lanes.inner; inner++)
-            sum_along((struct run){x, (outer * lanes.size + start) * lanes.inner + inner, step}, call->outputs[0],
-                      lanes.size, is_exclusive);
+            scan_along((struct run){x, (outer * lanes.size + start) * lanes.inner + inner, step}, call->outputs[0],
+                       lanes.size, call->op == OP_CUM_PROD, is_exclusive);
     return RESTRIDE_OK;
 }
 
-static const struct attr_schema cum_sum_attrs[] = {INT_SCHEMA("exclusive", 0), INT_SCHEMA("reverse", 0)};
+static const struct attr_schema scan_attrs[] = {INT_SCHEMA("exclusive", 0), INT_SCHEMA("reverse", 0)};
 
-const struct op_def cum_sum_op = {"CumSum", ARITY(2, 2), ATTRS(cum_sum_attrs),
-                                  RULES(reduce_types, cum_sum_shapes, cum_sum_reference)};
+const struct op_def cum_sum_op = {"CumSum", ARITY(2, 2), ATTRS(scan_attrs),
+                                  RULES(reduce_types, scan_shapes, scan_reference)};
+const struct op_def cum_prod_op = {"CumProd", ARITY(2, 2), ATTRS(scan_attrs),
+                                   RULES(reduce_types, scan_shapes, scan_reference)};
