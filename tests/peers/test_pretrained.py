@@ -1,5 +1,6 @@
 """Published models with their real weights, against ONNX Runtime. They are downloaded from the Hugging Face hub."""
 
+import os
 from pathlib import Path
 
 import numpy as np
@@ -7,9 +8,12 @@ import onnxruntime
 import pytest
 from huggingface_hub import hf_hub_download
 
-from agreement import disagreement
+from agreement import disagreement, disagreement_of_calls
+from engines import Restride, Settings, open_oracle
 from networks import export_module
+from real_models import RECIPES, make_model, make_script
 from restride_api import Choices, Model, open_library
+from sequences import BoundScript
 
 
 def sentences(batch, length):
@@ -42,3 +46,14 @@ def test_resnet18_from_timm(infer, tmp_path):
     export_module(timm.create_model("resnet18.a1_in1k", pretrained=True), torch.from_numpy(image), path)
     expected = onnxruntime.InferenceSession(path).run(None, {"x": image})
     assert disagreement(infer(path, {"x": image}), expected, set()) is None
+
+
+@pytest.mark.networks
+@pytest.mark.parametrize("name", RECIPES)
+def test_every_call_on_real_input_agrees(build, name):
+    folder = Path(os.environ.get("RESTRIDE_MODELS", build / "models")) / "real"
+    path, script = make_model(folder, name), make_script(folder, name)
+    engine, peer = Restride(Settings(2, build)), open_oracle(path)
+    engine.load(path, script.calls[0])
+    expected = script.play(lambda inputs: peer.run(None, inputs))
+    assert disagreement_of_calls(BoundScript(engine, script).outputs(), expected, RECIPES[name].tolerance) is None

@@ -4,12 +4,16 @@ import subprocess
 import sys
 
 import numpy as np
+import onnx
 import pytest
 from sample_models import DEMO, ROOT, unknown_operators
 
-from agreement import disagreement
-from measure import Result
+from agreement import disagreement, disagreement_of_calls
+from engines import ENGINES, Settings
+from measure import Result, Subject, measure_latency
+from sequences import BoundScript, Script, load_calls, save_calls
 from tables import Table
+from worker import Contender
 
 VALUES = np.arange(20000, dtype=np.float32)
 
@@ -77,3 +81,35 @@ def test_loading_mode_measures_memory(bench):
 def test_a_model_that_restride_cannot_run_fails_the_benchmark(bench, tmp_path):
     result = bench(unknown_operators(tmp_path / "m.onnx"), "--engines", "restride", status=1)
     assert "Frobnicate" in result["problems"]["restride"]
+
+
+@pytest.fixture
+def growing_history(tmp_path):
+    """A model that appends its input to what it has seen, and a script that feeds that back."""
+    path = tmp_path / "history.onnx"
+    graph = "g (float[n] x, float[m] seen) => (float[k] all) { all = Concat<axis=0>(seen, x) }"
+    onnx.save(onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["": 17]> {graph}'), path)
+    calls = [{"x": VALUES[1:3], "seen": VALUES[:1]}, {"x": VALUES[3:4]}, {"x": VALUES[4:9]}]
+    save_calls(calls, tmp_path / "calls.npz")
+    return path, Script(load_calls(tmp_path / "calls.npz"), {"seen": 0})
+
+
+@pytest.mark.parametrize("name", ["restride", "onnxruntime"])
+def test_a_bound_script_feeds_outputs_back(build, growing_history, name):
+    path, script = growing_history
+    engine = ENGINES[name](Settings(1, build))
+    engine.load(path, script.calls[0])
+    bound = BoundScript(engine, script)
+    bound.run()
+    assert [outputs[0].tolist() for outputs in bound.outputs()] == [list(range(end)) for end in (3, 4, 9)]
+
+
+def test_all_three_engines_agree_on_a_script(build, growing_history):
+    path, script = growing_history
+    contenders = [Contender(name, name, Settings(1, build)) for name in ENGINES]
+    result = measure_latency(Subject("history", "files", path, {}, script), contenders, contenders[1], 1, 0.001)
+    assert (set(result.milliseconds), result.problems) == (set(ENGINES), {})
+
+
+def test_a_disagreement_names_its_call():
+    assert disagreement_of_calls([[VALUES], [VALUES + 9]], [[VALUES], [VALUES]], 1e-4).startswith("call 1, output 0")

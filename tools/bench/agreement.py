@@ -1,6 +1,6 @@
 """Whether two engines computed the same thing."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import onnx
@@ -16,7 +16,7 @@ def rounded_outputs(graph: onnx.GraphProto) -> set[int]:
     return {index for index, output in enumerate(graph.output) if output.name in rounded}
 
 
-def difference(actual: Array, expected: Array, is_rounded: bool) -> str | None:
+def difference(actual: Array, expected: Array, is_rounded: bool, tolerance: float) -> str | None:
     if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
         return f"{actual.dtype}{list(actual.shape)} instead of {expected.dtype}{list(expected.shape)}"
     if np.array_equal(actual, expected, equal_nan=True):
@@ -32,14 +32,25 @@ def difference(actual: Array, expected: Array, is_rounded: bool) -> str | None:
         agrees = errors.max() <= 1 and wrong <= ROUNDED_THE_OTHER_WAY * expected.size
         return None if agrees else f"{wrong} of {expected.size} rounded values differ, by up to {errors.max():g}"
     largest = float(np.abs(expected[finite]).max())
-    return None if errors.max() <= TOLERANCE * largest else f"off by {errors.max():.3g} in values up to {largest:.3g}"
+    return None if errors.max() <= tolerance * largest else f"off by {errors.max():.3g} in values up to {largest:.3g}"
 
 
-def disagreement(actual: Sequence[Array], expected: Sequence[Array], rounded: set[int]) -> str | None:
+def disagreement(
+    actual: Sequence[Array], expected: Sequence[Array], rounded: set[int], tolerance: float = TOLERANCE
+) -> str | None:
     """None if all the outputs agree."""
     if len(actual) != len(expected):
         return f"{len(actual)} outputs instead of {len(expected)}"
     for index, pair in enumerate(zip(actual, expected, strict=True)):
-        if found := difference(*pair, index in rounded):
+        if found := difference(*pair, index in rounded, tolerance):
             return f"output {index}: {found}"
+    return None
+
+
+def disagreement_of_calls(
+    actual: Iterable[Sequence[Array]], expected: Iterable[Sequence[Array]], tolerance: float
+) -> str | None:
+    for index, pair in enumerate(zip(actual, expected, strict=True)):
+        if found := disagreement(*pair, set(), tolerance):
+            return f"call {index}, {found}"
     return None

@@ -3,6 +3,7 @@
 import os
 import sys
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from time import perf_counter
@@ -34,6 +35,15 @@ def aligned_copy(array: Array) -> Array:
     return copy
 
 
+def timed(function: Callable[[], object]) -> Callable[[], float]:
+    def run() -> float:
+        start = perf_counter()
+        function()
+        return perf_counter() - start
+
+    return run
+
+
 class Engine(ABC):
     version: str
 
@@ -54,6 +64,14 @@ class Engine(ABC):
 
     @abstractmethod
     def outputs(self) -> list[Array]: ...
+
+    @abstractmethod
+    def infer(self, inputs: dict[str, Array]) -> list[Array]:
+        """Runs on other inputs, untimed."""
+
+    @abstractmethod
+    def bind_call(self, inputs: dict[str, Array], outputs: list[Array]) -> Callable[[], float]:
+        """Gives a function that runs from and to these arrays, which the caller keeps alive, and gives its seconds."""
 
     def flops(self) -> float | None:
         return None
@@ -85,6 +103,14 @@ class Restride(Engine):
     def outputs(self) -> list[Array]:
         return self.model.outputs()
 
+    def infer(self, inputs: dict[str, Array]) -> list[Array]:
+        self.model.set_inputs(inputs)
+        self.model.run()
+        return self.model.outputs()
+
+    def bind_call(self, inputs: dict[str, Array], outputs: list[Array]) -> Callable[[], float]:
+        return timed(self.model.bind_call(inputs, outputs))
+
     def flops(self) -> float:
         return float(sum(step["flops"] for step in self.model.plan()["steps"]))
 
@@ -92,14 +118,26 @@ class Restride(Engine):
         return str(self.model.plan()["steps"])
 
 
+def import_onnxruntime() -> Any:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    return onnxruntime
+
+
+def open_oracle(path: Path) -> Any:
+    """A session of ONNX Runtime for values, not for times."""
+    api = import_onnxruntime()
+    options = api.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 3
+    return api.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+
+
 class OnnxRuntime(Engine):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-        import onnxruntime
-
-        self.api = onnxruntime
-        self.version = onnxruntime.__version__
+        self.api = import_onnxruntime()
+        self.version = self.api.__version__
 
     def load(self, path: Path, inputs: dict[str, Array]) -> None:
         options = self.api.SessionOptions()
@@ -124,6 +162,16 @@ class OnnxRuntime(Engine):
 
     def outputs(self) -> list[Array]:
         return [np.array(output) for output in self.binding.copy_outputs_to_cpu()]
+
+    def infer(self, inputs: dict[str, Array]) -> list[Array]:
+        return list(self.session.run(None, inputs))
+
+    def bind_call(self, inputs: dict[str, Array], outputs: list[Array]) -> Callable[[], float]:
+        binding = self.binding = self.session.io_binding()
+        for name, array in inputs.items():
+            binding.bind_input(name, "cpu", 0, array.dtype, array.shape, array.ctypes.data)
+        self.bind_outputs(outputs)
+        return timed(lambda: self.session.run_with_iobinding(binding))
 
 
 def import_openvino() -> Any:
@@ -164,6 +212,21 @@ class OpenVino(Engine):
 
     def outputs(self) -> list[Array]:
         return [np.array(tensor.data) for tensor in self.request.output_tensors]
+
+    def infer(self, inputs: dict[str, Array]) -> list[Array]:
+        for name, array in inputs.items():
+            self.request.set_tensor(name, self.api.Tensor(array, shared_memory=True))
+        self.run()
+        return self.outputs()
+
+    def bind_call(self, inputs: dict[str, Array], outputs: list[Array]) -> Callable[[], float]:
+        def run() -> float:
+            # Its clock starts after the tensors are set, so copying the outputs costs it nothing.
+            for buffer, output in zip(outputs, self.infer(inputs), strict=True):
+                buffer[...] = output
+            return float(self.request.latency) / 1e3
+
+        return run
 
 
 def physical_cores() -> int:

@@ -17,6 +17,7 @@ from engines import ENGINES, Settings
 from measure import Result, Subject, machine_peak, measure_latency, measure_loading
 from networks import EXPORTERS, HELD_OUT, NETWORKS
 from operator_graphs import OPERATOR_GRAPHS, VARIANTS
+from real_models import PACKAGES, QUANTISED, REAL, RECIPES, is_made, make_model, make_script
 from restride_api import LAYOUTS, SPLIT_MODES, Choices
 from tables import Table
 from worker import Contender, EngineError, Worker
@@ -30,6 +31,8 @@ GROUPS = {
     "networks": list(NETWORKS),
     "held-out networks": list(HELD_OUT),
     "variants of the operator graphs": list(VARIANTS),
+    "real models": list(REAL),
+    "quantised models": list(QUANTISED),
 }
 
 
@@ -72,6 +75,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     add("--held-out", action="store_true", help="the eight networks that nothing is tuned on")
     add("--variants", action="store_true", help="the operator graphs at other shapes, paddings and axes")
+    add("--real", action="store_true", help="published models, each timed over a sequence of calls on real input")
     add("--batch", type=count, default=1, metavar="N", help="exports the networks at this batch size")
     add("--shape", type=input_shape, action="append", default=[], metavar="NAME=1x128", help="for unknown dims")
     add("--threads", type=count, default=2, metavar="N", help="default: 2")
@@ -95,13 +99,29 @@ def parse_arguments() -> argparse.Namespace:
     return parser.parse_intermixed_args()
 
 
+def require(packages: tuple[str, ...], purpose: str) -> None:
+    if not all(map(importlib.util.find_spec, packages)):
+        stop(f"{purpose} needs {', '.join(packages)}", NEEDS_TORCH)
+
+
+def real_subject(name: str, group: str, folder: Path) -> Subject:
+    if not is_made(folder, name):
+        require(PACKAGES, "making the real models and their input")
+        print(f"Making {name} in {folder}", file=sys.stderr)
+    return Subject(name, group, make_model(folder, name), {}, make_script(folder, name), RECIPES[name].tolerance)
+
+
 def choose_subjects(arguments: argparse.Namespace) -> list[Subject]:
     names = [*arguments.names, *(HELD_OUT if arguments.held_out else []), *(VARIANTS if arguments.variants else [])]
+    names += RECIPES if arguments.real else []
     subjects = []
     for name in names or (NETWORKS if arguments.batch > 1 else STANDARD):
         group = next((group for group, members in GROUPS.items() if name in members), None)
         if not group and not Path(name).is_file():
             stop(f"{name} is neither a file nor one of the models that --help lists")
+        if group and name in RECIPES:
+            subjects.append(real_subject(name, group, arguments.models / "real"))
+            continue
         path = model_path(arguments.models, name, arguments.batch) if group else Path(name)
         subjects.append(Subject(name, group or "files", path, dict(arguments.shape)))
     return subjects
@@ -109,8 +129,8 @@ def choose_subjects(arguments: argparse.Namespace) -> list[Subject]:
 
 def make_missing_models(subjects: list[Subject], arguments: argparse.Namespace) -> None:
     missing = [subject.name for subject in subjects if not subject.path.exists()]
-    if set(missing) & set(ALL_NETWORKS) and not all(map(importlib.util.find_spec, EXPORTERS)):
-        stop(f"exporting networks needs {', '.join(EXPORTERS)}", NEEDS_TORCH)
+    if set(missing) & set(ALL_NETWORKS):
+        require(EXPORTERS, "exporting networks")
     for name in missing:
         print(f"Made {make(arguments.models, name, arguments.batch)}", file=sys.stderr)
 
@@ -157,7 +177,7 @@ def measure(subject: Subject, contenders: list[Contender], table: Table, argumen
     result = measure_latency(subject, contenders, oracle, arguments.rounds, arguments.seconds)
     if arguments.default_precision and "openvino" in result.milliseconds:
         result.problems.pop("openvino", None)  # bfloat16 is not expected to agree
-    if table.peak_gflops:
+    if table.peak_gflops and result.bytes:
         result.bandwidth_gb_s = machine_peak(arguments.build, arguments.threads, result.bytes)
     return result
 

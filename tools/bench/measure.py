@@ -6,8 +6,9 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from agreement import disagreement, rounded_outputs
+from agreement import TOLERANCE, disagreement, disagreement_of_calls, rounded_outputs
 from engines import Array
+from sequences import Script
 from worker import Contender, EngineError, Worker
 from workloads import random_inputs, read_graph
 
@@ -18,6 +19,8 @@ class Subject:
     group: str  # "networks", "operator graphs" and so on
     path: Path
     shapes: dict[str, list[int]]
+    script: Script | None = None  # takes the place of one call on random input
+    tolerance: float = TOLERANCE
 
 
 @dataclass
@@ -81,6 +84,24 @@ def load_and_check(result: Result, subject: Subject, workers: dict[str, Worker],
             result.problems[label] = f"differs from {oracle}: {found}"
 
 
+def load_and_check_script(
+    result: Result, subject: Subject, script: Script, workers: dict[str, Worker], oracle: str
+) -> None:
+    expected: list[list[Array]] | None = None
+    for label in sorted(workers, key=lambda label: label != oracle):
+        try:
+            workers[label].call("load", subject.path, script.calls[0])
+            outputs = workers[label].call("bind_script", script)
+        except EngineError as error:
+            result.problems[label] = str(error)
+            continue
+        result.milliseconds[label] = []
+        if expected is None:
+            expected, oracle = outputs, label
+        elif found := disagreement_of_calls(outputs, expected, subject.tolerance):
+            result.problems[label] = f"differs from {oracle}: {found}"
+
+
 def measure_latency(
     subject: Subject, contenders: list[Contender], oracle: Contender, rounds: int, seconds: float
 ) -> Result:
@@ -89,7 +110,10 @@ def measure_latency(
     with ExitStack() as stack:
         everyone = {contender.label: contender for contender in (*contenders, oracle)}
         workers = {label: stack.enter_context(Worker(contender)) for label, contender in everyone.items()}
-        load_and_check(result, subject, workers, oracle.label)
+        if subject.script:
+            load_and_check_script(result, subject, subject.script, workers, oracle.label)
+        else:
+            load_and_check(result, subject, workers, oracle.label)
         if oracle not in contenders:
             result.milliseconds.pop(oracle.label, None)
         for round_index in range(rounds):
@@ -105,7 +129,8 @@ def measure_latency(
 def measure_loading(subject: Subject, contenders: list[Contender], rounds: int) -> Result:
     """Reading the graph for its inputs also leaves the file in the page cache, for the first engine as for the last."""
     result = Result(subject.name, subject.group)
-    inputs = random_inputs(read_graph(subject.path), subject.shapes)
+    graph = read_graph(subject.path)
+    inputs = subject.script.calls[0] if subject.script else random_inputs(graph, subject.shapes)
     by_label = {contender.label: contender for contender in contenders}
     for round_index in range(rounds):
         for label in in_turn([label for label in by_label if label not in result.problems], round_index):

@@ -64,7 +64,8 @@ def bert(layers: int, width: int, heads: int, length: int) -> Network:
     return Network(build, (length,), takes_tokens=True)
 
 
-def randomise(module: Any, sample_shape: tuple[int, ...]) -> None:
+def randomise(module: Any, samples: Any) -> None:
+    """The samples are a batch, or the shape of one sample to draw at random."""
     import torch
 
     for part in module.modules():
@@ -81,7 +82,7 @@ def randomise(module: Any, sample_shape: tuple[int, ...]) -> None:
         torch.nn.init.uniform_(norm.bias, -0.2, 0.4)
     if norms:
         with torch.no_grad():
-            module(torch.randn((4, *sample_shape)))
+            module(torch.randn((4, *samples)) if isinstance(samples, tuple) else samples)
 
 
 def export_module(module: Any, sample: Any, path: Path) -> None:

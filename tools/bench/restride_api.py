@@ -3,6 +3,7 @@
 import ctypes
 import json
 import os
+from collections.abc import Callable
 from ctypes import POINTER, byref, c_bool, c_char_p, c_int, c_int32, c_int64, c_size_t, c_void_p
 from dataclasses import dataclass
 from pathlib import Path
@@ -88,6 +89,10 @@ def open_library(build: Path) -> ctypes.CDLL:
     return library
 
 
+def tensor_of(array: NDArray[Any]) -> Any:
+    return byref(Tensor(TYPES[array.dtype], Shape(array.ndim, array.shape), array.ctypes.data))
+
+
 class Model:
     """A loaded model with one request. It keeps the arrays that it is given alive."""
 
@@ -111,18 +116,39 @@ class Model:
         if status:
             raise RuntimeError(self.library.restride_last_error().decode(errors="replace"))
 
+    def input_names(self) -> list[str]:
+        indices = range(self.library.restride_model_input_count(self.model))
+        return [self.library.restride_model_input(self.model, c_size_t(index))[0].decode() for index in indices]
+
     def set_inputs(self, inputs: dict[str, NDArray[Any]]) -> None:
-        for index in range(self.library.restride_model_input_count(self.model)):
-            name = self.library.restride_model_input(self.model, c_size_t(index))[0].decode()
+        for index, name in enumerate(self.input_names()):
             array = self.inputs[name] = np.asarray(inputs[name], order="C")
-            tensor = Tensor(TYPES[array.dtype], Shape(array.ndim, array.shape), array.ctypes.data)
-            self.check(self.library.restride_request_set_input(self.request, c_size_t(index), byref(tensor)))
+            self.check(self.library.restride_request_set_input(self.request, c_size_t(index), tensor_of(array)))
 
     def bind_outputs(self, buffers: list[NDArray[Any]]) -> None:
         self.bound_outputs = buffers
         for index, buffer in enumerate(buffers):
             place = c_void_p(buffer.ctypes.data), c_size_t(buffer.nbytes)
             self.check(self.library.restride_request_set_output(self.request, c_size_t(index), *place))
+
+    def bind_call(self, inputs: dict[str, NDArray[Any]], outputs: list[NDArray[Any]]) -> Callable[[], None]:
+        """Gives a function that sets these dense arrays and runs. Its arguments are converted here, once."""
+        library, request = self.library, self.request
+        calls: list[tuple[Any, tuple[Any, ...]]] = [
+            (library.restride_request_set_input, (request, c_size_t(index), tensor_of(inputs[name])))
+            for index, name in enumerate(self.input_names())
+        ]
+        for index, buffer in enumerate(outputs):
+            place = c_void_p(buffer.ctypes.data), c_size_t(buffer.nbytes)
+            calls.append((library.restride_request_set_output, (request, c_size_t(index), *place)))
+        calls.append((library.restride_request_run, (request,)))
+
+        def run() -> None:
+            for function, arguments in calls:
+                if status := function(*arguments):
+                    self.check(status)
+
+        return run
 
     def run(self) -> None:
         self.check(self.library.restride_request_run(self.request))

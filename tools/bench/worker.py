@@ -16,10 +16,12 @@ from typing import Any
 import numpy as np
 
 from engines import ENGINES, Array, Settings, aligned_copy
+from sequences import BoundScript, Script
 
 PR_SET_PDEATHSIG = 1
 MIN_RUNS = 3
 WARM_UP_SHARE = 0.15
+LONG_RUN_SECONDS = 0.5  # cold caches and sleeping threads are lost in it, so one run is a turn
 
 
 class EngineError(Exception):
@@ -43,6 +45,7 @@ class Service:
 
     def __init__(self, contender: Contender) -> None:
         self.engine = ENGINES[contender.engine](contender.settings)
+        self.run = self.engine.run
 
     def version(self) -> str:
         return self.engine.version
@@ -71,14 +74,22 @@ class Service:
         self.engine.run()
         return self.engine.outputs()
 
+    def bind_script(self, script: Script) -> list[list[Array]]:
+        """From now on a run is the whole script. Gives the outputs of all its calls."""
+        bound = BoundScript(self.engine, script)
+        self.run = bound.run
+        return bound.outputs()
+
     def run_for(self, seconds: float, min_runs: int) -> list[float]:
         end, times = perf_counter() + seconds, list[float]()
         while len(times) < min_runs or perf_counter() < end:
-            times.append(self.engine.run())
+            times.append(self.run())
         return times
 
     def median_seconds(self, seconds: float) -> float:
-        self.run_for(WARM_UP_SHARE * seconds, 1)
+        warm_up = self.run_for(WARM_UP_SHARE * seconds, 1)
+        if warm_up[0] > LONG_RUN_SECONDS:
+            return warm_up[0]
         return statistics.median(self.run_for(seconds, MIN_RUNS))
 
 
