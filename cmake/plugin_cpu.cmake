@@ -14,8 +14,8 @@ if(RESTRIDE_TESTS)
     # Portable code with the lanes and tiles of AVX-512, so that those are tested on any machine.
     list(APPEND isas portable16)
 endif()
-set(flags_avx2 -mavx2 -mfma)
-set(flags_avx512 -mavx512f -mavx512vl -mavx512dq -mavx512bw -mfma)
+set(flags_avx2 -mavx2 -mfma -mf16c)
+set(flags_avx512 -mavx512f -mavx512vl -mavx512dq -mavx512bw -mfma -mf16c)
 set(flags_portable16 -Wno-psabi)
 
 foreach(isa IN LISTS isas)

@@ -27,7 +27,8 @@ int isa_lanes(enum isa isa)
 bool isa_is_available(enum isa isa)
 {
 #ifdef HAVE_ISA_AVX2
-    const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+    const bool has_avx2 =
+        __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("f16c");
     if (isa == ISA_AVX2)
         return has_avx2;
     if (isa == ISA_AVX512)

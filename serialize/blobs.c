@@ -126,7 +126,7 @@ struct blob *blob_of_value(struct exporter *exporter, const struct value *value,
 
 struct blob *blob_of_data(struct exporter *exporter, restride_type type, const restride_shape *shape, const void *data)
 {
-    const size_t bytes = (size_t)shape_count(shape) * type_bytes(type);
+    const size_t bytes = elements_bytes(type, shape_count(shape));
     struct constant *constant = exporter_array(exporter, 1, sizeof *constant + bytes);
     if (exporter->status != RESTRIDE_OK)
         return NULL;

@@ -157,7 +157,7 @@ static restride_status format_proto_header(const char *name, const restride_tens
 
 static restride_status write_elements(struct file_writer *writer, const restride_tensor *tensor, size_t bytes)
 {
-    if (!tensor->strides)
+    if (!tensor->strides || type_is_packed(tensor->type))
         return file_writer_write(writer, tensor->data, bytes);
     char gathered[GATHER_BYTES];
     for (size_t done = 0; done < bytes; done += sizeof gathered) {
@@ -168,6 +168,15 @@ static restride_status write_elements(struct file_writer *writer, const restride
     return RESTRIDE_OK;
 }
 
+static bool is_row_major(const restride_tensor *tensor)
+{
+    const restride_shape *shape = &tensor->shape;
+    for (int axis = 0; tensor->strides && axis < shape->rank; axis++)
+        if (shape->dims[axis] > 1 && tensor->strides[axis] != shape_product(shape, axis + 1, shape->rank))
+            return false;
+    return true;
+}
+
 static restride_status write_file(const char *path, const char *name, const restride_tensor *tensor,
                                   struct text *header, struct file_writer **writer)
 {
@@ -175,6 +184,8 @@ static restride_status write_file(const char *path, const char *name, const rest
     TRY(tensor_dense_bytes(tensor, &bytes));
     if (bytes && !tensor->data)
         return INVALID_ARGUMENT("the tensor has no data");
+    if (bytes && type_is_packed(tensor->type) && !is_row_major(tensor))
+        return INVALID_ARGUMENT("a tensor of %s must be dense and row-major", type_name(tensor->type));
     TRY(path_ends_with(path, ".pb") ? format_proto_header(name, tensor, bytes, header)
                                     : npy_format_header(tensor->type, &tensor->shape, header));
     TRY(file_writer_open(path, writer));

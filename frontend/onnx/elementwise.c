@@ -76,7 +76,11 @@ static restride_status import_cast(struct onnx_node *node)
 
 static restride_status import_cast_like(struct onnx_node *node)
 {
-    return set_result(node, build_cast(node->builder, node->inputs[0], node->inputs[1]->tensor.type));
+    const restride_type type = node->inputs[1]->tensor.type;
+    if (type == node->inputs[0]->tensor.type)
+        return set_result(node, node->inputs[0]);
+    node->input_count = 1;
+    return import_with_attrs(node, &(restride_attr)INT_ATTR("to", type), 1);
 }
 
 static bool is_constant_zero(const struct value *value)
@@ -174,42 +178,16 @@ static restride_status import_is_inf(struct onnx_node *node)
     struct value *x = node->inputs[0];
     if (!type_is_float(x->tensor.type))
         return INVALID_MODEL("its input must be of a float type, not %s", type_name(x->tensor.type));
+    /* Infinity would saturate in the narrowest floats. */
+    if (type_bits(x->tensor.type) <= 8)
+        x = widened(builder, x);
+    TRY(builder->status);
     const bool positive = take_int(node, "detect_positive", 1) != 0;
     const bool negative = take_int(node, "detect_negative", 1) != 0;
     /* Nothing equals NaN. */
     const double negative_target = negative ? -INFINITY : NAN;
     struct value *target = build_scalar_like(builder, x, positive ? INFINITY : negative_target);
     return set_result(node, BUILD(builder, OP_EQUAL, positive && negative ? BUILD(builder, OP_ABS, x) : x, target));
-}
-
-static restride_status import_tan(struct onnx_node *node)
-{
-    struct builder *builder = node->builder;
-    struct value *x = widened(builder, node->inputs[0]);
-    struct value *sine = BUILD(builder, OP_SIN, x);
-    return set_narrowed_result(node, BUILD(builder, OP_DIV, sine, BUILD(builder, OP_COS, x)));
-}
-
-/* exp(x) overflows before cosh(x) does, and its root does not. */
-static struct value *build_cosh(struct builder *builder, struct value *x)
-{
-    struct value *root = BUILD(builder, OP_EXP, build_scaled(builder, BUILD(builder, OP_ABS, x), 0.5));
-    struct value *half = BUILD(builder, OP_MUL, build_scaled(builder, root, 0.5), root);
-    return BUILD(builder, OP_ADD, half, BUILD(builder, OP_DIV, build_scalar_like(builder, x, 0.25), half));
-}
-
-static restride_status import_cosh(struct onnx_node *node)
-{
-    return set_narrowed_result(node, build_cosh(node->builder, widened(node->builder, node->inputs[0])));
-}
-
-/* A difference of exponentials would cancel near 0. */
-static restride_status import_sinh(struct onnx_node *node)
-{
-    struct builder *builder = node->builder;
-    struct value *x = widened(builder, node->inputs[0]);
-    struct value *ratio = BUILD(builder, OP_TANH, x);
-    return set_narrowed_result(node, BUILD(builder, OP_MUL, ratio, build_cosh(builder, x)));
 }
 
 const struct onnx_op onnx_elementwise_ops[] = {
@@ -231,6 +209,7 @@ const struct onnx_op onnx_elementwise_ops[] = {
     {"Mean", import_mean, OP_ADD, 1, ANY_COUNT},
     {"Clip", .op = OP_CLIP, .attrs_as_inputs = {"min", "max"}},
     {"Cast", import_cast, OP_CAST, 1, 1},
+    {"BitCast", import_cast, OP_BIT_CAST, 1, 1},
     {"CastLike", import_cast_like, OP_CAST, 2, 2},
     {"Dropout", import_dropout, OP_IDENTITY, 1, 3},
     {"Selu", import_selu, OP_ELU, 1, 1},
@@ -240,8 +219,5 @@ const struct onnx_op onnx_elementwise_ops[] = {
     {"ThresholdedRelu", import_thresholded_relu, OP_WHERE, 1, 1},
     {"Shrink", import_shrink, OP_WHERE, 1, 1},
     {"IsInf", import_is_inf, OP_EQUAL, 1, 1},
-    {"Tan", import_tan, OP_DIV, 1, 1},
-    {"Cosh", import_cosh, OP_EXP, 1, 1},
-    {"Sinh", import_sinh, OP_EXP, 1, 1},
     {NULL},
 };

@@ -125,12 +125,6 @@ static restride_status import_soft_sign(struct ov_node *node)
     return ov_result(node, BUILD(builder, OP_DIV, node->inputs[0], divisor));
 }
 
-static restride_status import_tan(struct ov_node *node)
-{
-    struct value *sine = BUILD(node->builder, OP_SIN, node->inputs[0]);
-    return ov_result(node, BUILD(node->builder, OP_DIV, sine, BUILD(node->builder, OP_COS, node->inputs[0])));
-}
-
 static restride_status import_is_finite(struct ov_node *node)
 {
     struct value *magnitude = BUILD(node->builder, OP_ABS, node->inputs[0]);
@@ -163,8 +157,15 @@ static restride_status import_convert_like(struct ov_node *node)
 
 const struct ov_op ov_activation_ops[] = {
     {"Abs", ov_import_directly, 1, 1, OP_ABS},
+    {"Acos", ov_import_directly, 1, 1, OP_ACOS},
+    {"Acosh", ov_import_directly, 1, 1, OP_ACOSH},
+    {"Asin", ov_import_directly, 1, 1, OP_ASIN},
+    {"Asinh", ov_import_directly, 1, 1, OP_ASINH},
+    {"Atan", ov_import_directly, 1, 1, OP_ATAN},
+    {"Atanh", ov_import_directly, 1, 1, OP_ATANH},
     {"Ceiling", ov_import_directly, 1, 1, OP_CEIL},
     {"Cos", ov_import_directly, 1, 1, OP_COS},
+    {"Cosh", ov_import_directly, 1, 1, OP_COSH},
     {"Erf", ov_import_directly, 1, 1, OP_ERF},
     {"Exp", ov_import_directly, 1, 1, OP_EXP},
     {"Floor", ov_import_directly, 1, 1, OP_FLOOR},
@@ -178,8 +179,10 @@ const struct ov_op ov_activation_ops[] = {
     {"Sigmoid", ov_import_directly, 1, 1, OP_SIGMOID},
     {"Sign", ov_import_directly, 1, 1, OP_SIGN},
     {"Sin", ov_import_directly, 1, 1, OP_SIN},
+    {"Sinh", ov_import_directly, 1, 1, OP_SINH},
     {"SoftPlus", ov_import_directly, 1, 1, OP_SOFTPLUS},
     {"Sqrt", ov_import_directly, 1, 1, OP_SQRT},
+    {"Tan", ov_import_directly, 1, 1, OP_TAN},
     {"Tanh", ov_import_directly, 1, 1, OP_TANH},
     {"Clamp", import_clamp, 1, 1},
     {"Convert", import_convert, 1, 1},
@@ -196,6 +199,5 @@ const struct ov_op ov_activation_ops[] = {
     {"Selu", import_selu, 3, 3},
     {"SoftSign", import_soft_sign, 1, 1},
     {"Swish", import_swish, 1, 2, OP_SWISH},
-    {"Tan", import_tan, 1, 1},
     {NULL},
 };

@@ -35,9 +35,30 @@ static restride_status import_broadcasting(struct ov_node *node)
 
 static restride_status import_bitwise(struct ov_node *node)
 {
+    static const enum op logical[OP_COUNT] = {
+        [OP_BITWISE_AND] = OP_AND, [OP_BITWISE_OR] = OP_OR, [OP_BITWISE_XOR] = OP_XOR, [OP_BITWISE_NOT] = OP_NOT};
     if (node->inputs[0]->tensor.type != RESTRIDE_BOOL)
-        return UNSUPPORTED("only booleans are supported");
-    return import_broadcasting(node);
+        return import_broadcasting(node);
+    TRY(align_operands(node));
+    const struct node_spec spec = {
+        .op = logical[node->row->op], .inputs = node->inputs, .input_count = node->input_count};
+    return ov_result(node, build_op(node->builder, &spec));
+}
+
+static restride_status import_shift(struct ov_node *node, const char *direction)
+{
+    TRY(align_operands(node));
+    return ov_import_with(node, &(restride_attr)TEXT_ATTR("direction", direction), 1);
+}
+
+static restride_status import_left_shift(struct ov_node *node)
+{
+    return import_shift(node, "LEFT");
+}
+
+static restride_status import_right_shift(struct ov_node *node)
+{
+    return import_shift(node, "RIGHT");
 }
 
 static restride_status import_not_equal(struct ov_node *node)
@@ -136,10 +157,12 @@ const struct ov_op ov_arithmetic_ops[] = {
     {"LogicalXor", import_broadcasting, 2, 2, OP_XOR},
     {"Xor", import_broadcasting, 2, 2, OP_XOR},
     {"Select", import_broadcasting, 3, 3, OP_WHERE},
-    {"BitwiseAnd", import_bitwise, 2, 2, OP_AND},
-    {"BitwiseOr", import_bitwise, 2, 2, OP_OR},
-    {"BitwiseXor", import_bitwise, 2, 2, OP_XOR},
-    {"BitwiseNot", import_bitwise, 1, 1, OP_NOT},
+    {"BitwiseAnd", import_bitwise, 2, 2, OP_BITWISE_AND},
+    {"BitwiseOr", import_bitwise, 2, 2, OP_BITWISE_OR},
+    {"BitwiseXor", import_bitwise, 2, 2, OP_BITWISE_XOR},
+    {"BitwiseNot", import_bitwise, 1, 1, OP_BITWISE_NOT},
+    {"BitwiseLeftShift", import_left_shift, 2, 2, OP_BIT_SHIFT},
+    {"BitwiseRightShift", import_right_shift, 2, 2, OP_BIT_SHIFT},
     {"Divide", import_divide, 2, 2, OP_DIV},
     {"FakeQuantize", import_fake_quantize, 5, 5},
     {"Mod", import_mod, 2, 2, OP_MOD},

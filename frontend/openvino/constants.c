@@ -34,21 +34,61 @@ static restride_status locate(struct ov_node *node, size_t needed_bytes, struct 
     return RESTRIDE_OK;
 }
 
-/* Elements of four bits widen to bytes. The first of each pair is the low half of its byte. */
-static restride_status import_nibbles(struct ov_node *node, const restride_shape *shape, restride_type type)
+static restride_status add_stored(struct ov_node *node, restride_type type, const restride_shape *shape,
+                                  struct value **value)
+{
+    size_t bytes;
+    struct stored_span span;
+    TRY(shape_bytes(shape, type, &bytes));
+    if (!bytes) {
+        *value = build_constant(node->builder, type, shape, NULL);
+        return node->builder->status;
+    }
+    TRY(locate(node, bytes, &span));
+    return graph_add_stored_constant(node->importer->graph, node->layer->name, type, shape, node->importer->weights,
+                                     (uint64_t)span.offset, value);
+}
+
+/* Single bits widen to bytes. Unlike in the other packed types, the first is the highest of its byte. */
+static restride_status import_bits(struct ov_node *node, const restride_shape *shape)
 {
     size_t count;
     struct stored_span span;
-    TRY(shape_bytes(shape, type, &count));
-    TRY(locate(node, (count + 1) / 2, &span));
-    TRY(ov_result(node, build_constant(node->builder, type, shape, NULL)));
+    TRY(shape_bytes(shape, RESTRIDE_UINT8, &count));
+    TRY(locate(node, (count + 7) / 8, &span));
+    TRY(ov_result(node, build_constant(node->builder, RESTRIDE_UINT8, shape, NULL)));
     uint8_t *bytes = node->outputs[0]->tensor.data;
-    TRY(source_read(node->importer->weights, (uint64_t)span.offset, (count + 1) / 2, bytes));
-    for (size_t i = count; i-- > 0;) {
-        const unsigned nibble = (unsigned)bytes[i / 2] >> (i % 2 * 4) & 0xFU;
-        bytes[i] = (uint8_t)(type == RESTRIDE_INT8 && nibble >= 8 ? nibble | 0xF0U : nibble);
-    }
+    TRY(source_read(node->importer->weights, (uint64_t)span.offset, (count + 7) / 8, bytes));
+    for (size_t i = count; i-- > 0;)
+        bytes[i] = bytes[i / 8] >> (7 - i % 8) & 1;
     return RESTRIDE_OK;
+}
+
+/* Four bits choose one of sixteen quantiles of the normal distribution. */
+static restride_status import_normal_floats(struct ov_node *node, const restride_shape *shape)
+{
+    static const float quantiles[] = {-1.0F,
+                                      -0.6961928009986877F,
+                                      -0.5250730514526367F,
+                                      -0.39491748809814453F,
+                                      -0.28444138169288635F,
+                                      -0.18477343022823334F,
+                                      -0.09105003625154495F,
+                                      0.0F,
+                                      0.07958029955625534F,
+                                      0.16093020141124725F,
+                                      0.24611230194568634F,
+                                      0.33791524171829224F,
+                                      0.44070982933044434F,
+                                      0.5626170039176941F,
+                                      0.7229568362236023F,
+                                      1.0F};
+    struct builder *builder = node->builder;
+    struct value *codes;
+    TRY(add_stored(node, RESTRIDE_UINT4, shape, &codes));
+    struct value *table =
+        build_constant(builder, RESTRIDE_FLOAT32, &(restride_shape){1, {COUNT_OF(quantiles)}}, quantiles);
+    return ov_result(node, BUILD(builder, OP_GATHER, table, build_cast(builder, codes, RESTRIDE_UINT8)));
 }
 
 restride_status ov_import_constant(struct ov_node *node)
@@ -59,24 +99,15 @@ restride_status ov_import_constant(struct ov_node *node)
     TRY(read_shape_attribute(node->layer->data, &shape));
     if (!shape_is_static(&shape))
         return INVALID_MODEL("the shape of a constant must be known");
-    if (openvino_same_word(spelling, "u4"))
-        return import_nibbles(node, &shape, RESTRIDE_UINT8);
-    if (openvino_same_word(spelling, "i4"))
-        return import_nibbles(node, &shape, RESTRIDE_INT8);
+    if (openvino_same_word(spelling, "u1"))
+        return import_bits(node, &shape);
+    if (openvino_same_word(spelling, "nf4"))
+        return import_normal_floats(node, &shape);
 
     restride_type type;
-    size_t bytes;
-    TRY(openvino_element_type(spelling, &type));
-    TRY(shape_bytes(&shape, type, &bytes));
     struct value *value;
-    struct stored_span span;
-    if (bytes) {
-        TRY(locate(node, bytes, &span));
-        TRY(graph_add_stored_constant(node->importer->graph, node->layer->name, type, &shape, node->importer->weights,
-                                      (uint64_t)span.offset, &value));
-    } else {
-        value = build_constant(node->builder, type, &shape, NULL);
-    }
+    TRY(openvino_element_type(spelling, &type));
+    TRY(add_stored(node, type, &shape, &value));
     return ov_result(node, build_cast(node->builder, value, ov_computed_type(node->importer, type)));
 }
 

@@ -16,14 +16,36 @@ static uint64_t next_random(uint64_t *state)
     return bits ^ bits >> 31;
 }
 
+/* Floats are read as float64, so that a float8's infinity does not saturate. */
+static restride_type scanned_type(restride_type type)
+{
+    return type_is_float(type) && type_bits(type) <= 8 ? RESTRIDE_FLOAT64 : type;
+}
+
+/* The scanner gives each element bytes of its own. With a step of 0, one stands for all. */
+static void store_scanned(const struct tensor *tensor, const char *scanned, size_t step)
+{
+    const restride_type type = tensor->type;
+    const struct narrowing exact = {.power_rounding = ROUND_POWER_NEAREST};
+    const int64_t count = shape_count(&tensor->shape);
+    const size_t size = type_bytes(scanned_type(type));
+    for (int64_t i = 0; i < count; i++, scanned += step * size) {
+        if (scanned_type(type) != type)
+            element_set_narrowed(type, tensor->data, i, element_get_double(RESTRIDE_FLOAT64, scanned, 0), exact);
+        else if (type_is_packed(type))
+            element_set_code(type, tensor->data, i, element_get_code(type, scanned, 0));
+        else
+            memcpy((char *)tensor->data + (size_t)i * size, scanned, size);
+    }
+    clear_spare_bits(type, tensor->data, count);
+}
+
 static restride_status generate_fill(struct scanner *scanner, const struct tensor *tensor)
 {
-    uint64_t element;
-    TRY(scan_element(scanner, tensor->type, &element));
-    const size_t size = type_bytes(tensor->type);
-    const size_t count = (size_t)shape_count(&tensor->shape);
-    for (size_t i = 0; i < count; i++)
-        memcpy((char *)tensor->data + i * size, &element, size);
+    void *element = arena_array(&scanner->arena, 1, sizeof(uint64_t));
+    TRY_ALLOC(element);
+    TRY(scan_element(scanner, scanned_type(tensor->type), element));
+    store_scanned(tensor, element, 0);
     return RESTRIDE_OK;
 }
 
@@ -88,15 +110,18 @@ restride_status parse_constant(struct scanner *scanner, struct graph *graph, con
         TRY(scan_expect(scanner, "("));
         TRY(graph_add_constant(graph, name, type, &shape, NULL, value));
         TRY(generators[i].generate(scanner, &(*value)->tensor));
+        clear_spare_bits(type, (*value)->tensor.data, shape_count(&shape));
         return scan_expect(scanner, ")");
     }
     void *elements;
     size_t count;
-    TRY(scan_literal(scanner, type, &elements, &count));
+    TRY(scan_literal(scanner, scanned_type(type), &elements, &count));
     if ((int64_t)count != shape_count(&shape))
         return INVALID_MODEL("constant \"%s\" lists %zu elements, but its shape %s has %" PRId64, name, count,
                              shape_text(&shape).chars, shape_count(&shape));
-    return graph_add_constant(graph, name, type, &shape, elements, value);
+    TRY(graph_add_constant(graph, name, type, &shape, NULL, value));
+    store_scanned(&(*value)->tensor, elements, 1);
+    return RESTRIDE_OK;
 }
 
 static bool starts_literal(char c)
@@ -139,7 +164,7 @@ static restride_attr_kind attr_kind(struct scanner *scanner, enum op op, const c
 
 static restride_status parse_int_attr(struct scanner *scanner, enum op op, restride_attr *attr)
 {
-    if (op != OP_CAST || strcmp(attr->name, "to") != 0 || sees_literal(scanner))
+    if ((op != OP_CAST && op != OP_BIT_CAST) || strcmp(attr->name, "to") != 0 || sees_literal(scanner))
         return scan_element(scanner, RESTRIDE_INT64, &attr->integer);
     restride_type type;
     TRY(scan_type(scanner, &type));

@@ -75,7 +75,7 @@ int64_t desc_offset(const restride_desc *desc, const int64_t *index)
 
 size_t desc_bytes(const restride_desc *desc)
 {
-    return (size_t)shape_count(&desc->shape) * type_bytes(desc->type);
+    return elements_bytes(desc->type, shape_count(&desc->shape));
 }
 
 size_t desc_span_bytes(const restride_desc *desc)
@@ -85,7 +85,7 @@ size_t desc_span_bytes(const restride_desc *desc)
     int64_t span = desc->block ? desc->block : 1;
     for (int axis = 0; axis < desc->shape.rank; axis++)
         span += (extent_of(desc, axis) - 1) * llabs(desc->strides[axis]);
-    return (size_t)span * type_bytes(desc->type);
+    return elements_bytes(desc->type, span);
 }
 
 bool desc_reblock(const restride_desc *desc, int block, restride_desc *reblocked)

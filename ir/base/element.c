@@ -1,8 +1,8 @@
 #include "ir/base/element.h"
 
+#include "ir/base/small_floats.h"
 #include "ir/base/status.h"
 
-#include <math.h>
 #include <string.h>
 
 enum type_kind { KIND_NONE, KIND_FLOAT, KIND_SIGNED, KIND_UNSIGNED, KIND_BOOL };
@@ -12,14 +12,35 @@ static const struct type_row {
     size_t bits;
     enum type_kind kind;
 } types[] = {
-    [RESTRIDE_UNDEFINED] = {"undefined", 0, KIND_NONE}, [RESTRIDE_FLOAT32] = {"float32", 32, KIND_FLOAT},
-    [RESTRIDE_UINT8] = {"uint8", 8, KIND_UNSIGNED},     [RESTRIDE_INT8] = {"int8", 8, KIND_SIGNED},
-    [RESTRIDE_UINT16] = {"uint16", 16, KIND_UNSIGNED},  [RESTRIDE_INT16] = {"int16", 16, KIND_SIGNED},
-    [RESTRIDE_INT32] = {"int32", 32, KIND_SIGNED},      [RESTRIDE_INT64] = {"int64", 64, KIND_SIGNED},
-    [RESTRIDE_BOOL] = {"bool", 8, KIND_BOOL},           [RESTRIDE_FLOAT16] = {"float16", 16, KIND_FLOAT},
-    [RESTRIDE_FLOAT64] = {"float64", 64, KIND_FLOAT},   [RESTRIDE_UINT32] = {"uint32", 32, KIND_UNSIGNED},
-    [RESTRIDE_UINT64] = {"uint64", 64, KIND_UNSIGNED},  [RESTRIDE_BFLOAT16] = {"bfloat16", 16, KIND_FLOAT},
+    [RESTRIDE_UNDEFINED] = {"undefined", 0, KIND_NONE},
+    [RESTRIDE_FLOAT32] = {"float32", 32, KIND_FLOAT},
+    [RESTRIDE_UINT8] = {"uint8", 8, KIND_UNSIGNED},
+    [RESTRIDE_INT8] = {"int8", 8, KIND_SIGNED},
+    [RESTRIDE_UINT16] = {"uint16", 16, KIND_UNSIGNED},
+    [RESTRIDE_INT16] = {"int16", 16, KIND_SIGNED},
+    [RESTRIDE_INT32] = {"int32", 32, KIND_SIGNED},
+    [RESTRIDE_INT64] = {"int64", 64, KIND_SIGNED},
+    [RESTRIDE_BOOL] = {"bool", 8, KIND_BOOL},
+    [RESTRIDE_FLOAT16] = {"float16", 16, KIND_FLOAT},
+    [RESTRIDE_FLOAT64] = {"float64", 64, KIND_FLOAT},
+    [RESTRIDE_UINT32] = {"uint32", 32, KIND_UNSIGNED},
+    [RESTRIDE_UINT64] = {"uint64", 64, KIND_UNSIGNED},
+    [RESTRIDE_BFLOAT16] = {"bfloat16", 16, KIND_FLOAT},
+    [RESTRIDE_FLOAT8E4M3FN] = {"float8e4m3fn", 8, KIND_FLOAT},
+    [RESTRIDE_FLOAT8E4M3FNUZ] = {"float8e4m3fnuz", 8, KIND_FLOAT},
+    [RESTRIDE_FLOAT8E5M2] = {"float8e5m2", 8, KIND_FLOAT},
+    [RESTRIDE_FLOAT8E5M2FNUZ] = {"float8e5m2fnuz", 8, KIND_FLOAT},
+    [RESTRIDE_FLOAT8E8M0] = {"float8e8m0", 8, KIND_FLOAT},
+    [RESTRIDE_FLOAT6E2M3] = {"float6e2m3", 6, KIND_FLOAT},
+    [RESTRIDE_FLOAT6E3M2] = {"float6e3m2", 6, KIND_FLOAT},
+    [RESTRIDE_FLOAT4E2M1] = {"float4e2m1", 4, KIND_FLOAT},
+    [RESTRIDE_UINT4] = {"uint4", 4, KIND_UNSIGNED},
+    [RESTRIDE_INT4] = {"int4", 4, KIND_SIGNED},
+    [RESTRIDE_UINT2] = {"uint2", 2, KIND_UNSIGNED},
+    [RESTRIDE_INT2] = {"int2", 2, KIND_SIGNED},
 };
+
+static const struct narrowing usual_narrowing = {.saturates = true, .power_rounding = ROUND_POWER_UP};
 
 static const struct type_row *row_of(restride_type type)
 {
@@ -46,7 +67,24 @@ size_t type_bits(restride_type type)
 
 size_t type_bytes(restride_type type)
 {
-    return row_of(type)->bits / 8;
+    return elements_bytes(type, 1);
+}
+
+bool type_is_packed(restride_type type)
+{
+    return type_bits(type) % 8 != 0;
+}
+
+size_t elements_bytes(restride_type type, int64_t count)
+{
+    return ((size_t)count * type_bits(type) + 7) / 8;
+}
+
+void clear_spare_bits(restride_type type, void *data, int64_t count)
+{
+    const size_t end = (size_t)count * type_bits(type);
+    if (end % 8)
+        ((uint8_t *)data)[end / 8] &= (uint8_t)((1U << end % 8) - 1);
 }
 
 bool type_is_float(restride_type type)
@@ -92,36 +130,36 @@ float bfloat16_to_float(uint16_t bits)
     return float_from_bits((uint32_t)bits << 16);
 }
 
-/* Rounds in one step, since going through float32 would round twice. */
-static uint16_t narrow_to_16_bits(double value, int fraction_bits)
-{
-    const int bias = (1 << (14 - fraction_bits)) - 1;
-    const uint64_t infinity = (uint64_t)(2 * bias + 1) << fraction_bits;
-    uint64_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    const uint64_t sign = bits >> 48 & 0x8000U;
-    if (isnan(value))
-        return (uint16_t)(sign | infinity | 1U << (fraction_bits - 1));
-
-    const int exponent = (int)(bits >> 52 & 0x7ffU) - 1023 + bias;
-    const int dropped = 52 - fraction_bits + (exponent < 1 ? 1 - exponent : 0);
-    if (dropped > 54)
-        return (uint16_t)sign;
-    const uint64_t significand = (bits & 0xfffffffffffffU) | (uint64_t)1 << 52;
-    const uint64_t half = (uint64_t)1 << (dropped - 1);
-    const uint64_t kept = (significand + half - 1 + (significand >> dropped & 1)) >> dropped;
-    const uint64_t magnitude = kept + (exponent < 1 ? 0 : (uint64_t)(exponent - 1) << fraction_bits);
-    return (uint16_t)(sign | (magnitude < infinity ? magnitude : infinity));
-}
-
 uint16_t float16_from_double(double value)
 {
-    return narrow_to_16_bits(value, 10);
+    return (uint16_t)small_float_encode(RESTRIDE_FLOAT16, value, usual_narrowing);
 }
 
 uint16_t bfloat16_from_double(double value)
 {
-    return narrow_to_16_bits(value, 7);
+    return (uint16_t)small_float_encode(RESTRIDE_BFLOAT16, value, usual_narrowing);
+}
+
+/* An element of 6 bits may reach into the next byte. */
+unsigned element_get_code(restride_type type, const void *data, int64_t index)
+{
+    const int64_t bits = (int64_t)type_bits(type);
+    const uint8_t *bytes = (const uint8_t *)data + (index * bits >> 3);
+    const int64_t shift = index * bits & 7;
+    const unsigned window = bytes[0] | (shift + bits > 8 ? (unsigned)bytes[1] << 8 : 0);
+    return window >> shift & ((1U << bits) - 1);
+}
+
+void element_set_code(restride_type type, void *data, int64_t index, unsigned code)
+{
+    const int64_t bits = (int64_t)type_bits(type);
+    uint8_t *bytes = (uint8_t *)data + (index * bits >> 3);
+    const int64_t shift = index * bits & 7;
+    const unsigned mask = ((1U << bits) - 1) << shift;
+    const unsigned placed = code << shift & mask;
+    bytes[0] = (uint8_t)((bytes[0] & ~mask) | placed);
+    if (shift + bits > 8)
+        bytes[1] = (uint8_t)((bytes[1] & ~(mask >> 8)) | placed >> 8);
 }
 
 /* C leaves a conversion out of range undefined; this gives what x86 does. */
@@ -139,19 +177,21 @@ static double get_float(restride_type type, const void *data, int64_t index)
         return ((const double *)data)[index];
     case RESTRIDE_FLOAT16:
         return float16_to_float(((const uint16_t *)data)[index]);
-    default:
+    case RESTRIDE_BFLOAT16:
         return bfloat16_to_float(((const uint16_t *)data)[index]);
+    default:
+        return small_float_decode(type, element_get_code(type, data, index));
     }
 }
 
-static void set_float(restride_type type, void *data, int64_t index, double value)
+static void set_float(restride_type type, void *data, int64_t index, double value, struct narrowing narrowing)
 {
     if (type == RESTRIDE_FLOAT32)
         ((float *)data)[index] = (float)value;
     else if (type == RESTRIDE_FLOAT64)
         ((double *)data)[index] = value;
     else
-        ((uint16_t *)data)[index] = type == RESTRIDE_FLOAT16 ? float16_from_double(value) : bfloat16_from_double(value);
+        element_set_code(type, data, index, small_float_encode(type, value, narrowing));
 }
 
 int64_t element_get_int(restride_type type, const void *data, int64_t index)
@@ -174,6 +214,13 @@ int64_t element_get_int(restride_type type, const void *data, int64_t index)
     case RESTRIDE_UINT64:
     case RESTRIDE_INT64:
         return ((const int64_t *)data)[index];
+    case RESTRIDE_UINT4:
+    case RESTRIDE_UINT2:
+        return element_get_code(type, data, index);
+    case RESTRIDE_INT4:
+        return (int64_t)(element_get_code(type, data, index) ^ 8U) - 8;
+    case RESTRIDE_INT2:
+        return (int64_t)(element_get_code(type, data, index) ^ 2U) - 2;
     default:
         return truncated(get_float(type, data, index));
     }
@@ -192,7 +239,9 @@ void element_set_int(restride_type type, void *data, int64_t index, int64_t valu
     if (type == RESTRIDE_FLOAT32)
         ((float *)data)[index] = (float)value;
     else if (type_is_float(type))
-        set_float(type, data, index, (double)value);
+        set_float(type, data, index, (double)value, usual_narrowing);
+    else if (type_is_packed(type))
+        element_set_code(type, data, index, (unsigned)value);
     else if (type_bits(type) == 8)
         ((uint8_t *)data)[index] = type == RESTRIDE_BOOL ? value != 0 : (uint8_t)value;
     else if (type_bits(type) == 16)
@@ -203,14 +252,19 @@ void element_set_int(restride_type type, void *data, int64_t index, int64_t valu
         ((int64_t *)data)[index] = value;
 }
 
-void element_set_double(restride_type type, void *data, int64_t index, double value)
+void element_set_narrowed(restride_type type, void *data, int64_t index, double value, struct narrowing narrowing)
 {
     if (type_is_float(type))
-        set_float(type, data, index, value);
+        set_float(type, data, index, value, narrowing);
     else if (type == RESTRIDE_BOOL)
         element_set_int(type, data, index, value != 0);
     else if (type == RESTRIDE_UINT64 && value >= 0x1p63 && value < 0x1p64)
         ((uint64_t *)data)[index] = (uint64_t)value;
     else
         element_set_int(type, data, index, truncated(value));
+}
+
+void element_set_double(restride_type type, void *data, int64_t index, double value)
+{
+    element_set_narrowed(type, data, index, value, usual_narrowing);
 }

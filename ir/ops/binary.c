@@ -3,15 +3,6 @@
 #include "ir/ops/rules.h"
 #include "ir/ops/walk.h"
 
-static restride_status broadcast_inputs(const struct op_call *call)
-{
-    restride_shape *shape = &call->outputs[0]->shape;
-    *shape = call->inputs[0]->shape;
-    for (size_t i = 1; i < call->input_count; i++)
-        TRY(broadcast_shapes(call->dims, shape, &call->inputs[i]->shape, shape));
-    return RESTRIDE_OK;
-}
-
 /* Arithmetic */
 
 /* Mod without `fmod` takes the sign of the divisor. */
@@ -325,7 +316,8 @@ static bool where_elements(const struct op_call *call, int64_t *elements)
 }
 
 #define BINARY(name_, traits_, types_, reference_)                                                                     \
-    .name = (name_), .traits = TRAIT_ELEMENTWISE | (traits_), ARITY(2, 2), RULES(types_, broadcast_inputs, reference_)
+    .name = (name_), .traits = TRAIT_ELEMENTWISE | (traits_), ARITY(2, 2),                                             \
+    RULES(types_, shape_of_broadcast_inputs, reference_)
 #define SYMBOLIC(...) BINARY(__VA_ARGS__), .infer_elements = binary_elements
 #define COMPARISON(name_, traits_) SYMBOLIC(name_, traits_, comparison_types, comparison_reference)
 
@@ -350,5 +342,5 @@ const struct op_def and_op = {SYMBOLIC("And", TRAIT_COMMUTATIVE, types_all_bools
 const struct op_def or_op = {SYMBOLIC("Or", TRAIT_COMMUTATIVE, types_all_bools, arithmetic_reference)};
 const struct op_def xor_op = {BINARY("Xor", TRAIT_COMMUTATIVE, types_all_bools, arithmetic_reference)};
 const struct op_def where_op = {"Where", TRAIT_ELEMENTWISE, ARITY(3, 3),
-                                RULES(where_types, broadcast_inputs, choice_reference),
+                                RULES(where_types, shape_of_broadcast_inputs, choice_reference),
                                 .infer_elements = where_elements};

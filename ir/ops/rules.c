@@ -78,6 +78,24 @@ restride_status types_data_and_integers(const struct op_call *call)
     return RESTRIDE_OK;
 }
 
+restride_status type_from_to_attr(const struct op_call *call)
+{
+    const int64_t to = attr_int(call->attrs, "to");
+    if (to < 0 || to > INT32_MAX || !type_bits((restride_type)to))
+        return UNSUPPORTED("it casts to the unsupported element type %" PRId64, to);
+    call->outputs[0]->type = (restride_type)to;
+    return RESTRIDE_OK;
+}
+
+restride_status shape_of_broadcast_inputs(const struct op_call *call)
+{
+    restride_shape *shape = &call->outputs[0]->shape;
+    *shape = call->inputs[0]->shape;
+    for (size_t i = 1; i < call->input_count; i++)
+        TRY(broadcast_shapes(call->dims, shape, &call->inputs[i]->shape, shape));
+    return RESTRIDE_OK;
+}
+
 restride_status shape_of_first_input(const struct op_call *call)
 {
     call->outputs[0]->shape = call->inputs[0]->shape;

@@ -23,7 +23,11 @@ restride_status types_all_bools(const struct op_call *call);
 /* Every output has the type of input 0, and the other inputs are integers. */
 restride_status types_data_and_integers(const struct op_call *call);
 
+/* Output 0 has the type that the attribute `to` names. */
+restride_status type_from_to_attr(const struct op_call *call);
+
 restride_status shape_of_first_input(const struct op_call *call);
+restride_status shape_of_broadcast_inputs(const struct op_call *call);
 
 restride_status require_rank(const struct tensor *tensor, int least, const char *role);
 

@@ -57,22 +57,33 @@ static inline void copy_sized(struct run to, struct run from, int64_t count, int
         memmove(target + i * to.step * size, source + i * from.step * size, (size_t)size);
 }
 
+static void copy_packed(struct run to, struct run from, int64_t count)
+{
+    const restride_type type = to.tensor->type;
+    for (int64_t i = 0; i < count; i++)
+        element_set_code(type, to.tensor->data, to.first + i * to.step,
+                         element_get_code(type, from.tensor->data, from.first + i * from.step));
+}
+
 void copy_run(struct run to, struct run from, int64_t count)
 {
     if (count <= 0)
         return;
-    switch (type_bytes(to.tensor->type)) {
-    case 1:
+    switch (type_bits(to.tensor->type)) {
+    case 8:
         copy_sized(to, from, count, 1);
         break;
-    case 2:
+    case 16:
         copy_sized(to, from, count, 2);
         break;
-    case 4:
+    case 32:
         copy_sized(to, from, count, 4);
         break;
-    default:
+    case 64:
         copy_sized(to, from, count, 8);
+        break;
+    default:
+        copy_packed(to, from, count);
     }
 }
 

@@ -15,7 +15,7 @@ static inline int64_t tensor_count(const struct tensor *tensor)
 
 static inline size_t tensor_bytes(const struct tensor *tensor)
 {
-    return (size_t)tensor_count(tensor) * type_bytes(tensor->type);
+    return elements_bytes(tensor->type, tensor_count(tensor));
 }
 
 static inline double real_at(const struct tensor *tensor, int64_t index)

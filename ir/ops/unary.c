@@ -31,7 +31,10 @@ static double (*const functions[OP_COUNT])(double) = {
     [OP_ABS] = fabs,    [OP_NEG] = negated,     [OP_SIGN] = sign_of,  [OP_CEIL] = ceil,
     [OP_FLOOR] = floor, [OP_ROUND] = nearbyint, [OP_SQRT] = sqrt,     [OP_RECIPROCAL] = reciprocal_of,
     [OP_EXP] = exp,     [OP_LOG] = log,         [OP_ERF] = erf,       [OP_SIN] = sin,
-    [OP_COS] = cos,     [OP_NOT] = is_zero,     [OP_IS_NAN] = is_nan,
+    [OP_COS] = cos,     [OP_NOT] = is_zero,     [OP_IS_NAN] = is_nan, [OP_TAN] = tan,
+    [OP_ASIN] = asin,   [OP_ACOS] = acos,       [OP_ATAN] = atan,     [OP_SINH] = sinh,
+    [OP_COSH] = cosh,   [OP_ASINH] = asinh,     [OP_ACOSH] = acosh,   [OP_ATANH] = atanh,
+    [OP_EXPM1] = expm1, [OP_LOG1P] = log1p,
 };
 
 static restride_status map_reals(const struct op_call *call)
@@ -90,17 +93,19 @@ const struct op_def log_op = {UNARY("Log", 0, types_all_floats, map_reals)};
 const struct op_def erf_op = {UNARY("Erf", 0, types_all_numbers, map_reals)};
 const struct op_def sin_op = {UNARY("Sin", 0, types_all_floats, map_reals)};
 const struct op_def cos_op = {UNARY("Cos", 0, types_all_floats, map_reals)};
+const struct op_def tan_op = {UNARY("Tan", 0, types_all_floats, map_reals)};
+const struct op_def asin_op = {UNARY("Asin", 0, types_all_floats, map_reals)};
+const struct op_def acos_op = {UNARY("Acos", 0, types_all_floats, map_reals)};
+const struct op_def atan_op = {UNARY("Atan", 0, types_all_floats, map_reals)};
+const struct op_def sinh_op = {UNARY("Sinh", 0, types_all_floats, map_reals)};
+const struct op_def cosh_op = {UNARY("Cosh", 0, types_all_floats, map_reals)};
+const struct op_def asinh_op = {UNARY("Asinh", 0, types_all_floats, map_reals)};
+const struct op_def acosh_op = {UNARY("Acosh", 0, types_all_floats, map_reals)};
+const struct op_def atanh_op = {UNARY("Atanh", 0, types_all_floats, map_reals)};
+const struct op_def expm1_op = {UNARY("Expm1", 0, types_all_floats, map_reals)};
+const struct op_def log1p_op = {UNARY("Log1p", 0, types_all_floats, map_reals)};
 const struct op_def not_op = {UNARY("Not", 0, types_all_bools, map_reals)};
 const struct op_def is_nan_op = {UNARY("IsNaN", 0, is_nan_types, map_reals)};
-
-static restride_status cast_types(const struct op_call *call)
-{
-    const int64_t to = attr_int(call->attrs, "to");
-    if (to < 0 || to > INT32_MAX || !type_bits((restride_type)to))
-        return UNSUPPORTED("it casts to the unsupported element type %" PRId64, to);
-    call->outputs[0]->type = (restride_type)to;
-    return RESTRIDE_OK;
-}
 
 static bool cast_elements(const struct op_call *call, int64_t *elements)
 {
@@ -123,10 +128,15 @@ static restride_status cast_reference(const struct op_call *call)
     const struct tensor *x = call->inputs[0];
     const struct tensor *y = call->outputs[0];
     const int64_t count = tensor_count(y);
+    const struct narrowing narrowing = {attr_int(call->attrs, "saturate") != 0,
+                                        (enum power_rounding)attr_int(call->attrs, "round_mode")};
     if (x->type == y->type)
         copy_elements(y, 0, x, 0, count);
     else if (x->type == RESTRIDE_FLOAT16 && y->type == RESTRIDE_FLOAT32)
         widen_float16(y->data, x->data, count);
+    else if (type_is_float(y->type) && type_bits(y->type) == 8)
+        for (int64_t i = 0; i < count; i++)
+            element_set_narrowed(y->type, y->data, i, real_at(x, i), narrowing);
     else if (type_is_float(x->type) || (x->type == RESTRIDE_UINT64 && type_is_float(y->type)))
         for (int64_t i = 0; i < count; i++)
             set_real(y, i, real_at(x, i));
@@ -136,7 +146,10 @@ static restride_status cast_reference(const struct op_call *call)
     return RESTRIDE_OK;
 }
 
-static const struct attr_schema cast_attrs[] = {REQUIRED_SCHEMA("to", RESTRIDE_ATTR_INT)};
+static const char *const power_roundings[] = {
+    [ROUND_POWER_UP] = "up", [ROUND_POWER_DOWN] = "down", [ROUND_POWER_NEAREST] = "nearest", NULL};
+static const struct attr_schema cast_attrs[] = {REQUIRED_SCHEMA("to", RESTRIDE_ATTR_INT), INT_SCHEMA("saturate", 1),
+                                                CHOICE_SCHEMA("round_mode", power_roundings)};
 
-const struct op_def cast_op = {UNARY("Cast", 0, cast_types, cast_reference), ATTRS(cast_attrs),
+const struct op_def cast_op = {UNARY("Cast", 0, type_from_to_attr, cast_reference), ATTRS(cast_attrs),
                                .infer_elements = cast_elements};

@@ -141,7 +141,7 @@ static restride_status add_kernel_choices(struct problem *problem, const struct 
 {
     const struct target *target = problem->planner->target;
     struct collector collector = {.problem = problem, .node = node};
-    if (!has_empty_operand(&node->call)) {
+    if (!has_empty_operand(&node->call) && !node_gives_packed(node->node)) {
         const restride_status status =
             target->plugin->offer(target->device, &node->shown, &(restride_offers){&collector, receive_offer});
         TRY(collector.status);
@@ -166,7 +166,7 @@ restride_status problem_build(const struct planner *planner, struct problem *pro
     for (size_t n = 0; n < planner->node_count; n++) {
         const struct node_state *node = &planner->nodes[n];
         const enum op op = node->node->op;
-        if (node->runs && op != OP_SPLIT && op != OP_CONCAT && !op_is_view(op))
+        if (node->runs && !node_has_parts(node->node) && !node_is_view(node->node))
             TRY(node_context(node->node,
                              op == OP_CUSTOM ? add_custom_choices(problem, node) : add_kernel_choices(problem, node)));
     }

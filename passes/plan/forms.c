@@ -2,6 +2,7 @@
 #include "passes/plan/problem.h"
 
 #include "ir/base/desc.h"
+#include "ir/base/element.h"
 #include "ir/base/shape.h"
 #include "passes/plan/views.h"
 
@@ -58,7 +59,7 @@ static bool is_given(const struct value_state *value)
 static restride_status add_basic_forms(struct problem *problem, const struct value_state *value)
 {
     struct value_forms *forms = &problem->values[value->index];
-    forms->dense_count = value->tensor.shape.rank >= 3 ? LAYOUT_COUNT : 1;
+    forms->dense_count = value->tensor.shape.rank >= 3 && !type_is_packed(value->tensor.type) ? LAYOUT_COUNT : 1;
     forms->forms.capacity = (size_t)forms->dense_count + is_given(value);
     TRY_NEW(forms->forms.items, &problem->arena, forms->forms.capacity);
     for (int i = 0; i < forms->dense_count; i++)
@@ -69,7 +70,7 @@ static restride_status add_basic_forms(struct problem *problem, const struct val
 
 static bool can_be_placed(const struct problem *problem, const struct value_state *value)
 {
-    return !is_given(value) && !op_is_view(value->value->producer->op) && shape_count(&value->tensor.shape) > 0 &&
+    return !is_given(value) && !node_is_view(value->value->producer) && shape_count(&value->tensor.shape) > 0 &&
            problem->values[value->index].forms.count < ENOUGH_FORMS;
 }
 
@@ -212,15 +213,18 @@ restride_status problem_add_forms(struct problem *problem)
     /* Places to write in travel from consumers to producers, and views the other way. */
     for (size_t n = planner->node_count; n-- > 0;) {
         const struct node_state *node = &planner->nodes[n];
-        if (node->runs && node->node->op == OP_CONCAT)
+        if (!node->runs || node_gives_packed(node->node))
+            continue;
+        if (node->node->op == OP_CONCAT)
             TRY(add_concat_choices(problem, node));
-        else if (node->runs && node->node->op == OP_TRANSPOSE)
+        else if (node->node->op == OP_TRANSPOSE)
             TRY(add_permuted_form(problem, node));
     }
     for (size_t n = 0; n < planner->node_count; n++) {
         const struct node_state *node = &planner->nodes[n];
-        if (node->runs && (node->node->op == OP_SPLIT || op_is_view(node->node->op)))
-            TRY(add_view_choices(problem, node, node->node->op == OP_SPLIT ? STEP_SPLIT : STEP_VIEW));
+        const bool splits = node->node->op == OP_SPLIT && node_has_parts(node->node);
+        if (node->runs && (splits || node_is_view(node->node)))
+            TRY(add_view_choices(problem, node, splits ? STEP_SPLIT : STEP_VIEW));
     }
     return RESTRIDE_OK;
 }

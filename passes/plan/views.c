@@ -10,6 +10,21 @@ bool op_is_view(enum op op)
     return op_has(op, TRAIT_RESHAPES) || op == OP_TRANSPOSE || op == OP_SLICE || op == OP_EXPAND;
 }
 
+bool node_gives_packed(const struct node *node)
+{
+    return node->outputs[0] && type_is_packed(node->outputs[0]->tensor.type);
+}
+
+bool node_is_view(const struct node *node)
+{
+    return node_gives_packed(node) ? op_has(node->op, TRAIT_RESHAPES) : op_is_view(node->op);
+}
+
+bool node_has_parts(const struct node *node)
+{
+    return (node->op == OP_SPLIT || node->op == OP_CONCAT) && !node_gives_packed(node);
+}
+
 struct view view_of_part(const restride_desc *whole, int axis, int64_t start, int64_t length)
 {
     struct view part = {*whole, start * whole->strides[axis]};

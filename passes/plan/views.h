@@ -12,6 +12,13 @@ struct view {
 /* Whether the operator's one output can be a view of input 0. It always can when that is dense and planar. */
 bool op_is_view(enum op op);
 
+/* Strides cannot address packed elements, so a node that gives them is the reference's unless it keeps their order. */
+bool node_gives_packed(const struct node *node);
+bool node_is_view(const struct node *node);
+
+/* Whether it is a Split or a Concat whose parts the planner places. */
+bool node_has_parts(const struct node *node);
+
 /* False if no strides describe the result. */
 bool view_through(const struct op_call *call, const restride_desc *input, struct view *view);
 

@@ -1,21 +1,20 @@
 #include "serialize/onnx/names.h"
 
 #include "ir/base/element.h"
+#include "ir/base/sizes.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-static const char *const types_beyond_the_ir[] = {
-    [8] = "string",      [14] = "complex64",      [15] = "complex128", [17] = "float8e4m3fn", [18] = "float8e4m3fnuz",
-    [19] = "float8e5m2", [20] = "float8e5m2fnuz", [21] = "uint4",      [22] = "int4",         [23] = "float4e2m1",
-    [24] = "float8e8m0", [25] = "uint2",          [26] = "int2",       [27] = "float6e2m3",   [28] = "float6e3m2",
-};
+static const char *const types_beyond_the_ir[] = {[8] = "string", [14] = "complex64", [15] = "complex128"};
 
 const char *onnx_type_name(int64_t number)
 {
-    if (number < 0 || number >= (int64_t)COUNT_OF(types_beyond_the_ir))
+    if (number < 0 || number > INT32_MAX)
         return NULL;
-    return type_bits((restride_type)number) ? type_name((restride_type)number) : types_beyond_the_ir[number];
+    if (type_bits((restride_type)number))
+        return type_name((restride_type)number);
+    return number < (int64_t)COUNT_OF(types_beyond_the_ir) ? types_beyond_the_ir[number] : NULL;
 }
 
 restride_status onnx_element_type(int64_t number, restride_type *type)
@@ -27,6 +26,57 @@ restride_status onnx_element_type(int64_t number, restride_type *type)
         return UNSUPPORTED("the element type number %" PRId64 " is not supported", number);
     *type = (restride_type)number;
     return type_bits(*type) ? RESTRIDE_OK : UNSUPPORTED("the element type %s is not supported", name);
+}
+
+enum { USUAL_OPSET = 22, NEWEST_OPSET = 29 };
+
+static int first_opset_of_type(restride_type type)
+{
+    switch (type) {
+    case RESTRIDE_FLOAT4E2M1:
+        return 23;
+    case RESTRIDE_FLOAT8E8M0:
+        return 24;
+    case RESTRIDE_UINT2:
+    case RESTRIDE_INT2:
+        return 25;
+    case RESTRIDE_FLOAT6E2M3:
+    case RESTRIDE_FLOAT6E3M2:
+        return 28;
+    default:
+        return USUAL_OPSET;
+    }
+}
+
+static int first_opset_of_node(const struct node *node)
+{
+    switch (node->op) {
+    case OP_CAST:
+        return attr_int(node->attrs, "round_mode") == ROUND_POWER_UP ? USUAL_OPSET : 24;
+    case OP_BIT_CAST:
+        return 26;
+    case OP_BIT_SHIFT:
+        return type_is_signed_integer(node->inputs[0]->tensor.type) ? 28 : USUAL_OPSET;
+    case OP_EXPM1:
+    case OP_LOG1P:
+        return 29;
+    default:
+        return USUAL_OPSET;
+    }
+}
+
+struct onnx_versions onnx_versions_for(const struct graph *graph)
+{
+    static const int ir_versions[NEWEST_OPSET - USUAL_OPSET + 1] = {10, 11, 12, 13, 13, 13, 14, 14};
+    int64_t opset = USUAL_OPSET;
+    FOR_EACH_NODE (node, graph)
+        opset = max_i64(opset, first_opset_of_node(node));
+    for (size_t i = 0; i < graph->values.count; i++) {
+        const struct value *value = graph->values.items[i];
+        if (value->is_input || value_is_used(value))
+            opset = max_i64(opset, first_opset_of_type(value->tensor.type));
+    }
+    return (struct onnx_versions){(int)opset, ir_versions[opset - USUAL_OPSET]};
 }
 
 bool onnx_is_default_domain(const char *domain)

@@ -32,6 +32,19 @@ static struct element_list typed_list(const Onnx__Tensor *proto, restride_type t
     }
 }
 
+/* In a list, the other packed types come as whole bytes. */
+static bool is_listed_by_element(restride_type type)
+{
+    return type_bits(type) == 6;
+}
+
+static size_t listed_bytes(const struct onnx_tensor *tensor)
+{
+    const size_t count = typed_list(tensor->proto, tensor->type).count;
+    return is_listed_by_element(tensor->type) ? elements_bytes(tensor->type, (int64_t)count)
+                                              : count * type_bytes(tensor->type);
+}
+
 static bool has_raw_data(const Onnx__Tensor *proto)
 {
     return proto->raw_data.len || proto->skipped_field == TENSOR_RAW_DATA;
@@ -43,8 +56,11 @@ static restride_status check_data(const struct onnx_tensor *tensor)
     if ((proto->skipped_field == TENSOR_FLOAT_DATA && tensor->type != RESTRIDE_FLOAT32) ||
         (proto->skipped_field == TENSOR_DOUBLE_DATA && tensor->type != RESTRIDE_FLOAT64))
         return INVALID_MODEL("it is of type %s, but holds floats of another type", type_name(tensor->type));
-    const size_t unpacked =
-        has_raw_data(proto) ? proto->raw_data.len : typed_list(proto, tensor->type).count * type_bytes(tensor->type);
+    const int64_t count = shape_count(&tensor->shape);
+    if (!has_raw_data(proto) && is_listed_by_element(tensor->type) && (int64_t)proto->n_int32_data != count)
+        return INVALID_MODEL("it lists %zu elements, but its shape %s has %" PRId64, proto->n_int32_data,
+                             shape_text(&tensor->shape).chars, count);
+    const size_t unpacked = has_raw_data(proto) ? proto->raw_data.len : listed_bytes(tensor);
     if (proto->skipped_bytes + unpacked != tensor->bytes)
         return INVALID_MODEL("it holds %" PRIu64 " bytes of data, but %s%s takes %zu", proto->skipped_bytes + unpacked,
                              type_name(tensor->type), shape_text(&tensor->shape).chars, tensor->bytes);
@@ -66,10 +82,16 @@ restride_status onnx_tensor_check(const Onnx__Tensor *proto, struct onnx_tensor 
     return tensor->is_external ? RESTRIDE_OK : check_data(tensor);
 }
 
-static void copy_list(struct element_list list, size_t element_bytes, char *to)
+static void copy_list(const Onnx__Tensor *proto, restride_type type, char *to)
 {
-    for (size_t i = 0; i < list.count; i++)
-        memcpy(to + i * element_bytes, (const char *)list.items + i * list.item_bytes, element_bytes);
+    const struct element_list list = typed_list(proto, type);
+    const size_t bytes = type_bytes(type);
+    if (is_listed_by_element(type))
+        for (size_t i = 0; i < list.count; i++)
+            element_set_code(type, to, (int64_t)i, (unsigned)proto->int32_data[i]);
+    else
+        for (size_t i = 0; i < list.count; i++)
+            memcpy(to + i * bytes, (const char *)list.items + i * list.item_bytes, bytes);
 }
 
 restride_status onnx_tensor_read(const struct onnx_tensor *tensor, const struct byte_source *source, void *to)
@@ -80,7 +102,8 @@ restride_status onnx_tensor_read(const struct onnx_tensor *tensor, const struct 
     if (proto->raw_data.len)
         memcpy(rest, proto->raw_data.data, proto->raw_data.len);
     else if (!has_raw_data(proto))
-        copy_list(typed_list(proto, tensor->type), type_bytes(tensor->type), rest);
+        copy_list(proto, tensor->type, rest);
+    clear_spare_bits(tensor->type, to, shape_count(&tensor->shape));
     normalise_bools(tensor->type, to, tensor->bytes);
     return RESTRIDE_OK;
 }

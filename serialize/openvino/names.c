@@ -19,12 +19,24 @@ static const struct spelling {
     [RESTRIDE_UINT32] = {"u32", "U32"},
     [RESTRIDE_UINT64] = {"u64", "U64"},
     [RESTRIDE_BOOL] = {"boolean", "BOOL"},
+    [RESTRIDE_FLOAT8E4M3FN] = {"f8e4m3", "F8E4M3"},
+    [RESTRIDE_FLOAT8E5M2] = {"f8e5m2", "F8E5M2"},
+    [RESTRIDE_FLOAT8E8M0] = {"f8e8m0", "F8E8M0"},
+    [RESTRIDE_FLOAT4E2M1] = {"f4e2m1", "F4E2M1"},
+    [RESTRIDE_INT4] = {"i4", "I4"},
+    [RESTRIDE_UINT4] = {"u4", "U4"},
+    [RESTRIDE_UINT2] = {"u2", "U2"},
 };
 
 static const struct spelling *spelling_of(restride_type type)
 {
     const bool is_listed = (size_t)type < COUNT_OF(spellings) && spellings[type].element_type;
     return &spellings[is_listed ? type : RESTRIDE_UNDEFINED];
+}
+
+bool openvino_has_type(restride_type type)
+{
+    return spelling_of(type) != &spellings[RESTRIDE_UNDEFINED];
 }
 
 const char *openvino_type_name(restride_type type)

@@ -5,6 +5,8 @@
 #include "ir/base/arena.h"
 #include "ir/base/text.h"
 
+bool openvino_has_type(restride_type type);
+
 /* As in element_type and destination_type ("f32"), and as in a port's precision ("FP32"). */
 const char *openvino_type_name(restride_type type);
 const char *openvino_precision_name(restride_type type);

@@ -4,6 +4,7 @@
 #include "ir/base/element.h"
 
 #include <math.h>
+#include <string.h>
 
 static restride_type type_of(const struct node *node, size_t index)
 {
@@ -110,6 +111,27 @@ static struct port *write_prelu(struct net *net, const struct node *node, struct
     return layer_select(net, is_negative, layer_binary(net, "Multiply", x, net_operand(net, 1)), x);
 }
 
+/* OpenVINO leaves open what an amount outside the width gives. */
+static struct port *write_shift(struct net *net, const struct node *node, struct layer_kind kind)
+{
+    const bool goes_right = strcmp(attr_named(node->attrs, "direction")->text, "RIGHT") == 0;
+    const restride_type type = type_of(node, 0);
+    const double width = (double)type_bits(type);
+    kind.type = goes_right ? "BitwiseRightShift" : "BitwiseLeftShift";
+    struct port *shifted = write_directly(net, node, kind);
+    double known;
+    if (read_known_scalar(node->inputs[1], &known) && known >= 0 && known < width)
+        return shifted;
+    struct port *amount = net_operand(net, 1);
+    struct port *fill = net_scalar(net, type, 0);
+    struct port *is_inside = layer_comparison(net, "Less", amount, net_scalar(net, type, width));
+    if (type_is_signed_integer(type))
+        is_inside = layer_binary(net, "LogicalAnd", is_inside, layer_comparison(net, "GreaterEqual", amount, fill));
+    if (type_is_signed_integer(type) && goes_right)
+        fill = LAYER(net, kind.type, kind.opset, kind.data, net_operand(net, 0), net_scalar(net, type, width - 1));
+    return layer_select(net, is_inside, shifted, fill);
+}
+
 /* clang-format off */
 #define UNARY(type, opset) {write_directly, {type, opset}}
 #define BINARY(type) {write_directly, {type, 1, NUMPY_BROADCAST}}
@@ -132,6 +154,15 @@ const struct op_writer openvino_elementwise_writers[OP_COUNT] = {
     [OP_ERF] = UNARY("Erf", 1),
     [OP_SIN] = UNARY("Sin", 1),
     [OP_COS] = UNARY("Cos", 1),
+    [OP_ACOS] = UNARY("Acos", 1),
+    [OP_ACOSH] = UNARY("Acosh", 4),
+    [OP_ASIN] = UNARY("Asin", 1),
+    [OP_ASINH] = UNARY("Asinh", 4),
+    [OP_ATAN] = UNARY("Atan", 1),
+    [OP_ATANH] = UNARY("Atanh", 4),
+    [OP_COSH] = UNARY("Cosh", 1),
+    [OP_SINH] = UNARY("Sinh", 1),
+    [OP_TAN] = UNARY("Tan", 1),
     [OP_NOT] = UNARY("LogicalNot", 1),
     [OP_IS_NAN] = UNARY("IsNaN", 10),
     [OP_CAST] = {write_cast, {"NotEqual"}},
@@ -163,5 +194,10 @@ const struct op_writer openvino_elementwise_writers[OP_COUNT] = {
     [OP_AND] = BINARY("LogicalAnd"),
     [OP_OR] = BINARY("LogicalOr"),
     [OP_XOR] = BINARY("LogicalXor"),
+    [OP_BITWISE_AND] = {write_directly, {"BitwiseAnd", 13, NUMPY_BROADCAST}},
+    [OP_BITWISE_OR] = {write_directly, {"BitwiseOr", 13, NUMPY_BROADCAST}},
+    [OP_BITWISE_XOR] = {write_directly, {"BitwiseXor", 13, NUMPY_BROADCAST}},
+    [OP_BITWISE_NOT] = UNARY("BitwiseNot", 13),
+    [OP_BIT_SHIFT] = {write_shift, {NULL, 15, NUMPY_BROADCAST}},
     [OP_WHERE] = BINARY("Select"),
 };

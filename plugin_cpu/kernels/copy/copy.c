@@ -53,12 +53,25 @@ static enum copy_method choose_method(struct part *part)
     return COPY_ELEMENTS;
 }
 
+/* Both sides are dense and planar. */
+static void nest_packed_bytes(struct nest *nest, const restride_desc *pair)
+{
+    const restride_desc bytes = {RESTRIDE_UINT8, {1, {(int64_t)desc_bytes(pair)}}, {1}};
+    const restride_desc as_bytes[] = {bytes, bytes};
+    struct channel_piece pieces[MAX_CHANNEL_PIECES];
+    cut_channels(as_bytes, 2, pieces);
+    nest_build(nest, as_bytes, TO, pieces);
+}
+
 static void plan_part(struct part *part, const restride_desc *pair, const struct channel_piece *piece)
 {
     part->nest.operand_count = 2;
     part->nest.operands = part->operands;
     part->element_bytes = (int64_t)type_bytes(pair->type);
-    nest_build(&part->nest, pair, TO, piece);
+    if (type_is_packed(pair->type))
+        nest_packed_bytes(&part->nest, pair);
+    else
+        nest_build(&part->nest, pair, TO, piece);
     part->method = choose_method(part);
 }
 
