@@ -10,6 +10,7 @@
 #include "plugin_cpu/kernels/pointwise/pointwise.h"
 #include "plugin_cpu/kernels/pool/pool.h"
 #include "plugin_cpu/kernels/quantized/quantized.h"
+#include "plugin_cpu/kernels/recurrent/recurrent.h"
 #include "plugin_cpu/kernels/reduce/reduce.h"
 #include "plugin_cpu/kernels/resize/resize.h"
 
@@ -18,6 +19,7 @@ static offer_function *const families[] = {
     offer_conv_pipeline, offer_matmul,       offer_attention,      offer_pointwise,     offer_mixed_types,
     offer_reduce,        offer_search,       offer_normalize,      offer_gather,        offer_pick_channels,
     offer_pool,          offer_lrn,          offer_resize,         offer_pad,           offer_quantized,
+    offer_recurrent,
 };
 
 restride_status offer_from_families(restride_device *device, const restride_node *node, const restride_offers *offers)
