@@ -6,6 +6,7 @@
 #include "ir/infer.h"
 #include "passes/model/match.h"
 #include "passes/model/passes.h"
+#include "passes/model/widen_half_floats.h"
 
 enum {
     /* A result may always have this size, and beyond it what a Cast to the widest type would give. */
@@ -101,11 +102,16 @@ static bool serves_as_weights(const struct value *value)
     return false;
 }
 
+static size_t unpacked_bytes(const struct value *value)
+{
+    return (size_t)shape_count(shape_of(value)) * type_bytes(value->tensor.type);
+}
+
 static bool has_affordable_outputs(const struct node *node)
 {
     size_t input_bytes = 0;
     for (size_t i = 0; i < node->input_count; i++)
-        input_bytes += node->inputs[i] ? node->inputs[i]->constant->bytes : 0;
+        input_bytes += node->inputs[i] ? unpacked_bytes(node->inputs[i]) : 0;
     for (size_t i = 0; i < node->output_count; i++) {
         const struct value *output = node->outputs[i];
         size_t bytes;
@@ -139,25 +145,12 @@ static restride_status fold_known_elements(struct rewriter *rewriter, struct val
     return replace_value(rewriter, value, constant);
 }
 
-static bool widens_stored_constant(const struct node *node)
-{
-    return node->op == OP_CAST && node->inputs[0]->constant->source &&
-           node->inputs[0]->tensor.type == RESTRIDE_FLOAT16 && is_float32(node->outputs[0]);
-}
-
 /* Compressed weights stay in their file, and are widened whenever they are read. */
 static restride_status fold_widening(struct rewriter *rewriter, struct node *cast)
 {
-    const struct constant *narrow = cast->inputs[0]->constant;
-    struct value *output = cast->outputs[0];
-    struct byte_source *source;
     struct value *wide;
-    TRY(source_widening(narrow->source, narrow->offset, narrow->bytes / sizeof(uint16_t), &source));
-    const restride_status status =
-        graph_add_stored_constant(rewriter->graph, output->name, RESTRIDE_FLOAT32, shape_of(output), source, 0, &wide);
-    source_release(source);
-    TRY(status);
-    return replace_value(rewriter, output, wide);
+    TRY(widened_constant(rewriter, cast->inputs[0], cast->outputs[0]->name, &wide));
+    return replace_value(rewriter, cast->outputs[0], wide);
 }
 
 static restride_status fold_if_constant(struct rewriter *rewriter, struct node *node)
@@ -168,7 +161,7 @@ static restride_status fold_if_constant(struct rewriter *rewriter, struct node *
         return fold_known_elements(rewriter, output);
     if (!has_affordable_outputs(node))
         return RESTRIDE_OK;
-    if (widens_stored_constant(node))
+    if (node->op == OP_CAST && is_half_float(node->inputs[0]) && is_float32(output))
         return fold_widening(rewriter, node);
     const bool keeps_the_bytes = op_has(node->op, TRAIT_RESHAPES) || node->op == OP_IDENTITY ||
                                  (node->op == OP_CAST && output->tensor.type == node->inputs[0]->tensor.type);
