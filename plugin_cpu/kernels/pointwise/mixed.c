@@ -1,4 +1,5 @@
-/* Cast, Where and the comparisons. An input that is not contiguous along a row is first packed into scratch. */
+/* Cast, Where, the comparisons, and arithmetic on integers and bools. An input that is not contiguous along a row is
+ * first packed into scratch. */
 #include "plugin_cpu/kernels/pointwise/mixed.h"
 
 #include "ir/base/element.h"
@@ -8,9 +9,15 @@
 
 enum { MOST_OPERANDS = 4, WIDEST_ROW = 1024, ROW_BYTES = WIDEST_ROW * sizeof(int64_t) };
 
+/* A Cast between a half float and a type other than float32 goes through float32. */
+struct spans {
+    span_function *to_float32; /* or NULL */
+    span_function *run;
+};
+
 struct mixed {
     struct nest_set nests;
-    span_function *run;
+    struct spans spans;
     copy_function *copy;
     int64_t element_bytes[MOST_OPERANDS];
 };
@@ -39,7 +46,11 @@ static void run_row(const struct mixed *mixed, const struct nest *nest, char *co
         packed[i] = rows[i];
     }
     const int64_t stride = nest->operands[output].strides[0];
-    mixed->run(inputs, stride == 1 ? rows[output] : scratch, width);
+    if (mixed->spans.to_float32) {
+        mixed->spans.to_float32(inputs, scratch + ROW_BYTES, width);
+        inputs[0] = scratch + ROW_BYTES;
+    }
+    mixed->spans.run(inputs, stride == 1 ? rows[output] : scratch, width);
     if (stride != 1)
         copy_row(mixed, output,
                  (struct copy_tile){scratch, rows[output], .width = width, .from_stride = 1, .to_stride = stride});
@@ -68,35 +79,108 @@ static restride_status run_tile(const void *state, void *const *operands, size_t
     return RESTRIDE_OK;
 }
 
-static enum cast_type cast_type_of(restride_type type)
+/* SPAN_TYPE_COUNT if there is none. */
+static enum span_type span_type_of(const restride_value *value)
 {
-    static const restride_type types[CAST_TYPE_COUNT] = {RESTRIDE_FLOAT32, RESTRIDE_INT32, RESTRIDE_INT64,
-                                                         RESTRIDE_BOOL};
-    enum cast_type found = CAST_FLOAT32;
-    while (found < CAST_TYPE_COUNT && types[found] != type)
+    static const restride_type types[SPAN_TYPE_COUNT] = {
+        [SPAN_FLOAT32] = RESTRIDE_FLOAT32, [SPAN_INT32] = RESTRIDE_INT32,      [SPAN_INT64] = RESTRIDE_INT64,
+        [SPAN_BOOL] = RESTRIDE_BOOL,       [SPAN_UINT8] = RESTRIDE_UINT8,      [SPAN_INT8] = RESTRIDE_INT8,
+        [SPAN_FLOAT16] = RESTRIDE_FLOAT16, [SPAN_BFLOAT16] = RESTRIDE_BFLOAT16};
+    enum span_type found = SPAN_FLOAT32;
+    while (found < SPAN_TYPE_COUNT && types[found] != value->type)
         found++;
     return found;
 }
 
-/* NULL if there is none. */
-static span_function *function_for(enum isa isa, const restride_node *node)
+static struct spans spans_for_cast(const struct mixed_kernels *kernels, const restride_node *node)
 {
-    static const char *const relations[RELATION_COUNT] = {"Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual"};
+    const enum span_type from = span_type_of(node->inputs[0]), to = span_type_of(node->outputs[0]);
+    /* A large integer would be rounded twice. In float16 it is infinite either way. */
+    const bool rounds_twice = to == SPAN_BFLOAT16 && (from == SPAN_INT32 || from == SPAN_INT64);
+    if (from == SPAN_TYPE_COUNT || to == SPAN_TYPE_COUNT || rounds_twice)
+        return (struct spans){0};
+    if (kernels->cast[from][to])
+        return (struct spans){.run = kernels->cast[from][to]};
+    return (struct spans){kernels->cast[from][SPAN_FLOAT32], kernels->cast[SPAN_FLOAT32][to]};
+}
+
+/* Any other divisor might be 0, which is an error that the reference reports. */
+static bool is_positive_constant(const restride_value *value)
+{
+    if (!value->is_constant || !value->data)
+        return false;
+    for (int64_t i = shape_count(&value->shape); i-- > 0;)
+        if (element_get_int(value->type, value->data, i) <= 0)
+            return false;
+    return true;
+}
+
+static enum span_op op_for_clip(const restride_node *node)
+{
+    for (size_t i = 1; i < node->input_count; i++)
+        if (node->inputs[i] && node->inputs[i]->shape.rank > node->inputs[0]->shape.rank)
+            return SPAN_OP_COUNT;
+    if (input_of(node, 1))
+        return input_of(node, 2) ? SPAN_CLIP : SPAN_MAX;
+    return input_of(node, 2) ? SPAN_MIN : SPAN_OP_COUNT;
+}
+
+/* SPAN_OP_COUNT if there is none. */
+static enum span_op span_op_of(const restride_node *node)
+{
+    static const struct {
+        const char *name;
+        enum span_op op;
+    } plain_ops[] = {
+        {"Equal", SPAN_EQUAL},
+        {"Less", SPAN_LESS},
+        {"LessOrEqual", SPAN_LESS_OR_EQUAL},
+        {"Greater", SPAN_GREATER},
+        {"GreaterOrEqual", SPAN_GREATER_OR_EQUAL},
+        {"IsNaN", SPAN_IS_NAN},
+        {"Add", SPAN_ADD},
+        {"Sub", SPAN_SUB},
+        {"Mul", SPAN_MUL},
+        {"Min", SPAN_MIN},
+        {"Max", SPAN_MAX},
+        {"Neg", SPAN_NEG},
+        {"Abs", SPAN_ABS},
+        {"And", SPAN_AND},
+        {"Or", SPAN_OR},
+        {"Xor", SPAN_XOR},
+        {"Not", SPAN_NOT},
+        {"BitwiseAnd", SPAN_AND},
+        {"BitwiseOr", SPAN_OR},
+        {"BitwiseXor", SPAN_XOR},
+        {"BitwiseNot", SPAN_NOT},
+    };
+    for (size_t i = 0; i < COUNT_OF(plain_ops); i++)
+        if (node_is(node, plain_ops[i].name))
+            return plain_ops[i].op;
+    if (node_is(node, "Clip"))
+        return op_for_clip(node);
+    if (node_is(node, "BitShift"))
+        return attr_int(node->attrs, "direction") ? SPAN_SHIFT_RIGHT : SPAN_SHIFT_LEFT;
+    if (node_is(node, "Div") && is_positive_constant(node->inputs[1]))
+        return SPAN_DIV;
+    if (node_is(node, "Mod") && is_positive_constant(node->inputs[1]))
+        return attr_int(node->attrs, "fmod") ? SPAN_TRUNCATED_MOD : SPAN_MOD;
+    return SPAN_OP_COUNT;
+}
+
+/* `run` is NULL if there are none. */
+static struct spans spans_for(enum isa isa, const restride_node *node)
+{
     const struct mixed_kernels *kernels = mixed_kernels_for(isa);
-    if (node_is(node, "Cast")) {
-        const enum cast_type from = cast_type_of(node->inputs[0]->type), to = cast_type_of(node->outputs[0]->type);
-        return from < CAST_TYPE_COUNT && to < CAST_TYPE_COUNT ? kernels->cast[from][to] : NULL;
-    }
-    if (node_is(node, "Where")) {
-        const size_t bytes = type_bytes(node->outputs[0]->type);
-        if (bytes == 4)
-            return kernels->where4;
-        return bytes == 8 ? kernels->where8 : NULL;
-    }
-    for (int relation = 0; relation < RELATION_COUNT; relation++)
-        if (node_is(node, relations[relation]) && node->inputs[0]->type == RESTRIDE_FLOAT32)
-            return kernels->compare[relation];
-    return NULL;
+    if (node_is(node, "Cast"))
+        return spans_for_cast(kernels, node);
+    if (node_is(node, "Where"))
+        return (struct spans){.run = kernels->where[type_bits(node->outputs[0]->type) / 8]};
+    const enum span_op op = span_op_of(node);
+    if (op == SPAN_OP_COUNT)
+        return (struct spans){0};
+    const enum span_type type = span_type_of(node->inputs[0]);
+    return (struct spans){.run = type == SPAN_TYPE_COUNT ? NULL : kernels->compute[type][op]};
 }
 
 static double mixed_cost(const restride_device *device, const restride_candidate *candidate)
@@ -115,7 +199,7 @@ static restride_status bind_mixed(restride_device *device, const restride_candid
     const int output = (int)candidate->input_count;
     struct mixed *mixed;
     TRY_BIND_NEW(mixed, binder, 1);
-    mixed->run = function_for(device->isa, candidate->nodes[0]);
+    mixed->spans = spans_for(device->isa, candidate->nodes[0]);
     mixed->copy = copy_kernels_for(device->isa)->copy[COPY_ELEMENTS];
     for (int i = 0; i <= output; i++)
         mixed->element_bytes[i] = (int64_t)type_bytes(operands[i].type);
@@ -123,21 +207,22 @@ static restride_status bind_mixed(restride_device *device, const restride_candid
     const double cost = mixed_cost(device, candidate);
     nest_set_cut_tiles(&mixed->nests, elements_per_item(shape_count(&operands[output].shape), cost));
     return binder->add_task(binder->host, &(restride_task){run_tile, mixed, mixed->nests.tile_count,
-                                                           (size_t)(output + 1) * ROW_BYTES, cost});
+                                                           (size_t)(output + 2) * ROW_BYTES, cost});
 }
 
 static const struct kernel mixed_kernel = {"mixed_types", bind_mixed};
 
 restride_status offer_mixed_types(restride_device *device, const restride_node *node, const restride_offers *offers)
 {
-    if (!function_for(device->isa, node))
+    if (!spans_for(device->isa, node).run)
         return RESTRIDE_OK;
     const restride_value *result = node->outputs[0];
     const bool has_layout = result->shape.rank >= 3;
     for (restride_layout layout = FIRST_LAYOUT; layout <= (has_layout ? LAST_LAYOUT : FIRST_LAYOUT); layout++) {
         restride_candidate candidate = candidate_for(&mixed_kernel, node, has_layout ? layout : RESTRIDE_LAYOUT_AUTO);
         for (size_t i = 0; i < node->input_count; i++)
-            candidate_reads_broadcast(&candidate, node->inputs[i], result, layout);
+            if (node->inputs[i])
+                candidate_reads_broadcast(&candidate, node->inputs[i], result, layout);
         candidate_writes(&candidate, result, layout, RESTRIDE_INNER_CONTIGUOUS);
         /* Broadcast inputs cut the rows short in the other layouts. */
         candidate.cost = mixed_cost(device, &candidate) * (layout == RESTRIDE_LAYOUT_PLANAR ? 1 : 1.25);

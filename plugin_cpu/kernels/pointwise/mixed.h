@@ -1,19 +1,57 @@
-/* Elementwise operations whose operands differ in type, on contiguous spans. */
+/* Elementwise operations that are not from float32 to float32, on contiguous spans. */
 #ifndef PLUGIN_CPU_KERNELS_POINTWISE_MIXED_H
 #define PLUGIN_CPU_KERNELS_POINTWISE_MIXED_H
 
 #include "plugin_cpu/isa.h"
 
-enum cast_type { CAST_FLOAT32, CAST_INT32, CAST_INT64, CAST_BOOL, CAST_TYPE_COUNT };
-enum relation { IS_EQUAL, IS_LESS, IS_LESS_OR_EQUAL, IS_GREATER, IS_GREATER_OR_EQUAL, RELATION_COUNT };
+enum span_type {
+    SPAN_FLOAT32,
+    SPAN_INT32,
+    SPAN_INT64,
+    SPAN_BOOL,
+    SPAN_UINT8,
+    SPAN_INT8,
+    SPAN_FLOAT16,
+    SPAN_BFLOAT16,
+    SPAN_TYPE_COUNT,
+};
+
+enum span_op {
+    SPAN_EQUAL,
+    SPAN_LESS,
+    SPAN_LESS_OR_EQUAL,
+    SPAN_GREATER,
+    SPAN_GREATER_OR_EQUAL,
+    SPAN_IS_NAN,
+    SPAN_ADD,
+    SPAN_SUB,
+    SPAN_MUL,
+    SPAN_MIN,
+    SPAN_MAX,
+    SPAN_CLIP,
+    SPAN_NEG,
+    SPAN_ABS,
+    SPAN_AND,
+    SPAN_OR,
+    SPAN_XOR,
+    SPAN_NOT,
+    SPAN_SHIFT_LEFT,
+    SPAN_SHIFT_RIGHT,
+    /* The divisor must be above 0. */
+    SPAN_DIV,
+    SPAN_MOD,
+    SPAN_TRUNCATED_MOD,
+    SPAN_OP_COUNT,
+};
 
 /* The result overlaps no input. */
 typedef void span_function(const void *const *inputs, void *result, int64_t count);
 
+/* NULL where there is none. */
 struct mixed_kernels {
-    span_function *cast[CAST_TYPE_COUNT][CAST_TYPE_COUNT]; /* from, to */
-    span_function *compare[RELATION_COUNT];                /* float32 */
-    span_function *where4, *where8;                        /* by the size of an element */
+    span_function *cast[SPAN_TYPE_COUNT][SPAN_TYPE_COUNT];  /* from, to */
+    span_function *compute[SPAN_TYPE_COUNT][SPAN_OP_COUNT]; /* by the type of the inputs */
+    span_function *where[sizeof(int64_t) + 1];              /* by the size of an element */
 };
 
 DECLARE_PER_ISA(mixed_kernels);

@@ -41,6 +41,17 @@ static const struct pointwise_node pointwise_nodes[] = {
     {"Erf", POINTWISE_ERF},
     {"Sin", POINTWISE_SIN},
     {"Cos", POINTWISE_COS},
+    {"Tan", POINTWISE_TAN},
+    {"Asin", POINTWISE_ASIN},
+    {"Acos", POINTWISE_ACOS},
+    {"Atan", POINTWISE_ATAN},
+    {"Sinh", POINTWISE_SINH},
+    {"Cosh", POINTWISE_COSH},
+    {"Asinh", POINTWISE_ASINH},
+    {"Acosh", POINTWISE_ACOSH},
+    {"Atanh", POINTWISE_ATANH},
+    {"Expm1", POINTWISE_EXPM1},
+    {"Log1p", POINTWISE_LOG1P},
     {"Elu", POINTWISE_ELU},
     {"Softplus", POINTWISE_SOFTPLUS},
 };
@@ -50,9 +61,11 @@ static const uint8_t extra_operations[POINTWISE_OP_COUNT] = {
     [ACTIVATION_SIGMOID] = 18, [ACTIVATION_TANH] = 20,      [ACTIVATION_HARD_SIGMOID] = 1, [ACTIVATION_HARD_SWISH] = 2,
     [ACTIVATION_SWISH] = 18,   [ACTIVATION_GELU] = 18,      [ACTIVATION_GELU_TANH] = 21,   [POINTWISE_RECIPROCAL] = 6,
     [POINTWISE_SQRT] = 10,     [POINTWISE_HALF_POWER] = 12, [POINTWISE_EXP] = 12,          [POINTWISE_LOG] = 26,
-    [POINTWISE_ERF] = 24,      [POINTWISE_SIN] = 250,       [POINTWISE_COS] = 250,         [POINTWISE_ELU] = 16,
-    [POINTWISE_SOFTPLUS] = 36, [POINTWISE_DIV] = 6,         [POINTWISE_DIV_INTO] = 6,      [POINTWISE_POW] = 250,
-    [POINTWISE_POW_OF] = 250,
+    [POINTWISE_ERF] = 24,      [POINTWISE_SIN] = 36,        [POINTWISE_COS] = 36,          [POINTWISE_ELU] = 16,
+    [POINTWISE_SOFTPLUS] = 36, [POINTWISE_DIV] = 6,         [POINTWISE_DIV_INTO] = 6,      [POINTWISE_POW] = 120,
+    [POINTWISE_POW_OF] = 120,  [POINTWISE_TAN] = 42,        [POINTWISE_ASIN] = 250,        [POINTWISE_ACOS] = 250,
+    [POINTWISE_ATAN] = 250,    [POINTWISE_SINH] = 250,      [POINTWISE_COSH] = 250,        [POINTWISE_ASINH] = 250,
+    [POINTWISE_ACOSH] = 250,   [POINTWISE_ATANH] = 250,     [POINTWISE_EXPM1] = 250,       [POINTWISE_LOG1P] = 250,
 };
 
 static const struct pointwise_node *describe(const restride_node *node)

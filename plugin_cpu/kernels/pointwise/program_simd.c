@@ -1,6 +1,7 @@
 /* Runs pointwise programs: each step is one tight loop over a chunk that stays in the L1 cache. */
 #include "plugin_cpu/kernels/pointwise/program.h"
 #include "plugin_cpu/simd/activation.h"
+#include "plugin_cpu/simd/wide_math.h"
 
 enum { CHUNK = 1024 };
 
@@ -15,18 +16,11 @@ struct pass {
 
 typedef void pass_function(const struct pass *pass);
 
-static vec each_lane(float (*function)(float), vec x)
+__attribute__((noinline)) static vec each_lane(float (*function)(float), vec x)
 {
     for (int lane = 0; lane < LANES; lane++)
         x[lane] = function(x[lane]);
     return x;
-}
-
-static vec power(vec base, vec exponent)
-{
-    for (int lane = 0; lane < LANES; lane++)
-        base[lane] = powf(base[lane], exponent[lane]);
-    return base;
 }
 
 ALWAYS_INLINE vec softplus(vec x)
@@ -59,9 +53,9 @@ ALWAYS_INLINE vec apply_binary(int op, vec x, vec y)
     case POINTWISE_DIV_INTO:
         return y / x;
     case POINTWISE_POW:
-        return power(x, y);
+        return vec_power(x, y);
     case POINTWISE_POW_OF:
-        return power(y, x);
+        return vec_power(y, x);
     case POINTWISE_PRELU:
         return vec_select(x < 0, x * y, x);
     default:
@@ -95,9 +89,11 @@ ALWAYS_INLINE vec apply_unary(int op, float alpha, vec x)
     case POINTWISE_ERF:
         return vec_erf(x);
     case POINTWISE_SIN:
-        return each_lane(sinf, x);
+        return vec_circular(SINE, x);
     case POINTWISE_COS:
-        return each_lane(cosf, x);
+        return vec_circular(COSINE, x);
+    case POINTWISE_TAN:
+        return vec_circular(TANGENT, x);
     case POINTWISE_ELU:
         return vec_select(x < 0, vec_expm1_bounded(-vec_abs(x)) * alpha, x);
     case POINTWISE_SOFTPLUS:
@@ -156,7 +152,10 @@ ALWAYS_INLINE void run_pass(step_function *apply, bool y_varies, const struct pa
     X(NONE) X(RELU) X(CLIP) X(LEAKY_RELU) X(SIGMOID) X(TANH) X(HARD_SIGMOID) X(HARD_SWISH) X(SWISH) X(GELU) X(GELU_TANH)
 #define FOR_EACH_UNARY(X) \
     X(ABS) X(NEG) X(SIGN) X(CEIL) X(FLOOR) X(ROUND) X(RECIPROCAL) X(SQRT) X(EXP) X(LOG) X(ERF) X(SIN) X(COS) X(ELU) \
-    X(SOFTPLUS) X(HALF_POWER) X(SQUARE) X(CUBE)
+    X(SOFTPLUS) X(HALF_POWER) X(SQUARE) X(CUBE) X(TAN)
+#define FOR_EACH_LIBRARY_CALL(X) \
+    X(ASIN, asinf) X(ACOS, acosf) X(ATAN, atanf) X(SINH, sinhf) X(COSH, coshf) X(ASINH, asinhf) \
+    X(ACOSH, acoshf) X(ATANH, atanhf) X(EXPM1, expm1f) X(LOG1P, log1pf)
 #define FOR_EACH_BINARY(X) \
     X(ADD) X(MUL) X(MIN) X(MAX) X(SUB) X(SUB_FROM) X(DIV) X(DIV_INTO) X(POW) X(POW_OF) X(PRELU) X(PRELU_OF)
 
@@ -169,21 +168,25 @@ ALWAYS_INLINE void run_pass(step_function *apply, bool y_varies, const struct pa
     __attribute__((flatten)) static void pass_##name(const struct pass *pass) { run_pass(step_##name, false, pass); }
 #define DEFINE_ACTIVATION(name) DEFINE_PASS(name, vec_activate_as(ACTIVATION_##name, alpha, beta, x))
 #define DEFINE_UNARY(name) DEFINE_PASS(name, apply_unary(POINTWISE_##name, alpha, x))
+#define DEFINE_LIBRARY_CALL(name, function) DEFINE_PASS(name, each_lane(function, x))
 #define DEFINE_BINARY(name) \
     DEFINE_PASS(name, apply_binary(POINTWISE_##name, x, y)) \
     __attribute__((flatten)) static void varying_##name(const struct pass *pass) { run_pass(step_##name, true, pass); }
 
 #define ACTIVATION_ROW(name) [ACTIVATION_##name] = {pass_##name},
 #define UNARY_ROW(name) [POINTWISE_##name] = {pass_##name},
+#define LIBRARY_CALL_ROW(name, function) UNARY_ROW(name)
 #define BINARY_ROW(name) [POINTWISE_##name] = {pass_##name, varying_##name},
 
 FOR_EACH_ACTIVATION(DEFINE_ACTIVATION)
 FOR_EACH_UNARY(DEFINE_UNARY)
+FOR_EACH_LIBRARY_CALL(DEFINE_LIBRARY_CALL)
 FOR_EACH_BINARY(DEFINE_BINARY)
 
 /* By operation, and by whether y varies along a row. */
 static pass_function *const passes[POINTWISE_OP_COUNT][2] = {
-    FOR_EACH_ACTIVATION(ACTIVATION_ROW) FOR_EACH_UNARY(UNARY_ROW) FOR_EACH_BINARY(BINARY_ROW)
+    FOR_EACH_ACTIVATION(ACTIVATION_ROW) FOR_EACH_UNARY(UNARY_ROW) FOR_EACH_LIBRARY_CALL(LIBRARY_CALL_ROW)
+    FOR_EACH_BINARY(BINARY_ROW)
 };
 /* clang-format on */
 
