@@ -1,6 +1,7 @@
 /* Operators that make a tensor from attributes or from a shape. */
 #include "frontend/onnx/node.h"
 
+#include "frontend/onnx/sparse.h"
 #include "ir/base/shape.h"
 
 #include <math.h>
@@ -31,6 +32,11 @@ static restride_status import_constant(struct onnx_node *node)
         return INVALID_MODEL("it must have one attribute, its value, and no inputs");
     if (take_attribute(node, "value_string") || take_attribute(node, "value_strings"))
         return UNSUPPORTED("the element type string is not supported");
+    const Onnx__Attribute *sparse = take_attribute(node, "sparse_value");
+    if (sparse && !sparse->sparse_tensor)
+        return INVALID_MODEL("the attribute sparse_value must be a sparse tensor");
+    if (sparse)
+        return onnx_add_sparse_constant(node->importer, sparse->sparse_tensor, node->proto->outputs[0], node->outputs);
     restride_attr attr;
     for (size_t i = 0; i < COUNT_OF(listed_values); i++)
         if (take_attr(node, listed_values[i].name, listed_values[i].kind, &attr))
