@@ -17,15 +17,18 @@ static void compare_exactly(const char *text, const char *kernel)
                                                        .expected_kernel = kernel});
 }
 
+static const char *conv_text(const struct conv_case *conv, const char *weights_kind, const char *weights_value)
+{
+    return model_text("input %%x : float32[%s]; %s %%w : float32[%d,%s] %s; const %%b : float32[%d] = integers(2)\n"
+                      "%%y = Conv(%%x, %%w, %%b) {%s}; output %%y",
+                      conv->input, weights_kind, conv->outputs, conv->weights, weights_value, conv->outputs,
+                      conv->attrs);
+}
+
 static void compare_cases(const struct conv_case *cases, size_t count, const char *kernel)
 {
     for (size_t i = 0; i < count; i++)
-        compare_exactly(model_text("input %%x : float32[%s]; const %%w : float32[%d,%s] = integers(1); const %%b : "
-                                   "float32[%d] = integers(2)\n"
-                                   "%%y = Conv(%%x, %%w, %%b) {%s}; output %%y",
-                                   cases[i].input, cases[i].outputs, cases[i].weights, cases[i].outputs,
-                                   cases[i].attrs),
-                        kernel);
+        compare_exactly(conv_text(&cases[i], "const", "= integers(1)"), kernel);
 }
 
 static void pointwise_covers_every_tile_height_and_width(void)
@@ -127,6 +130,76 @@ static void winograd_covers_partial_tiles_and_channels(void)
     }
 }
 
+static void winograd_along_one_axis_covers_every_window(void)
+{
+    static const struct conv_case cases[] = {
+        {"1,16,9", "16,3", 16, "pads=[1,1]"},
+        {"2,19,70", "19,4", 35, "dilations=[3], pads=[7,0], activation=Relu"},
+        {"1,17,23,1", "17,5,1", 70, "activation=Gelu"},
+        {"1,16,1,300", "16,1,7", 17, "dilations=[1,7], pads=[0,21,0,21], activation=LeakyRelu, activation_alpha=0.5"},
+        {"1,16,31", "16,9", 16, "dilations=[2], pads=[1,20], activation=Tanh"},
+        {"1,16,5", "16,11", 16, "dilations=[9], pads=[45,45], activation=Sigmoid"},
+    };
+    const restride_node_override override = {"y", RESTRIDE_LAYOUT_AUTO, "winograd_1d"};
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        compare_on_every_isa(
+            model_text(
+                "input %%x : float32[%s]; const %%w : float32[%d,%s] = random(1, 0.1); const %%b : float32[%d] = "
+                "random(2); %%y = Conv(%%x, %%w, %%b) {%s}; output %%y",
+                cases[i].input, cases[i].outputs, cases[i].weights, cases[i].outputs, cases[i].attrs),
+            &(struct comparison){.options = {.overrides = &override, .override_count = 1},
+                                 .expected_kernel = "winograd_1d"});
+}
+
+static void require_no_step_of_its_own(const struct plan *plan, void *context)
+{
+    (void)context;
+    REQUIRE(count_steps(plan, "LeakyRelu", true) + count_steps(plan, "Conv", true) <= 1);
+}
+
+static void a_vocoder_block_takes_in_its_leaky_relu_and_residual(void)
+{
+    compare_on_every_isa(
+        "input %t : float32[1,200,32]; const %w : float32[32,32,7] = random(1, 0.1)\n"
+        "%a = Abs(%t); %s = Sub(%a, 1.0); %x = Transpose(%s) {perm=[0,2,1]}; %l = LeakyRelu(%x) {alpha=0.1}\n"
+        "%c = Conv(%l, %w, _, %x) {dilations=[3], pads=[9,9]}; %y = Neg(%c); output %y",
+        &(struct comparison){.expected_kernel = "winograd_1d", .inspect = require_no_step_of_its_own});
+}
+
+static void few_outputs_take_vectors_of_inputs(void)
+{
+    static const struct conv_case cases[] = {
+        {"1,32,300", "32,7", 1, "pads=[3,3]"},
+        {"2,19,5,21", "19,3,3", 3, "pads=[1,2,0,4], strides=[1,2], dilations=[2,3], activation=Relu"},
+        {"2,9,4,5", "9,1,1", 8, ""},
+        {"1,8,3,2,2", "8,2,1,2", 2, "pads=[1,2,5,1,0,5]"},
+    };
+    const restride_node_override override = {"y", RESTRIDE_LAYOUT_AUTO, "conv_narrow"};
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        compare_on_every_isa(conv_text(&cases[i], "const", "= integers(1)"),
+                             &(struct comparison){.options = {.overrides = &override, .override_count = 1},
+                                                  .integer_data = true,
+                                                  .tolerance = 1e-30,
+                                                  .expected_kernel = "conv_narrow"});
+    compare_on_every_isa("input %x : float32[2,16,3,9]; input %r : float32[2,2,3,9]; const %w : float32[2,16,1,3] = "
+                         "random(1); %y = Conv(%x, %w, _, %r) {pads=[0,1,0,1], activation=Tanh}; output %y",
+                         &(struct comparison){.options = {.overrides = &override, .override_count = 1},
+                                              .expected_kernel = "conv_narrow"});
+}
+
+static void weights_may_be_computed(void)
+{
+    static const struct conv_case direct[] = {
+        {"2,9,7,8", "9,3,3", 17, "pads=[1,1,1,1], activation=Relu"},
+        {"1,100,4,4", "100,3,3", 70, "pads=[1,1,1,1]"},
+        {"1,15,20", "5,4", 21, "group=3"},
+    };
+    for (size_t i = 0; i < COUNT_OF(direct); i++)
+        compare_exactly(conv_text(&direct[i], "input", ""), "conv_direct");
+    compare_exactly(conv_text(&(struct conv_case){"1,19,9,9", "1,5,5", 19, "group=19"}, "input", ""), "conv_depthwise");
+    compare_exactly("input %x : float32[3,3,1,1]; %y = Conv(%x, %x); output %y", "conv_1x1");
+}
+
 static void every_kernel_reads_and_writes_ranges_of_channels(void)
 {
     static const struct {
@@ -157,4 +230,6 @@ static void every_kernel_reads_and_writes_ranges_of_channels(void)
 TEST_MAIN(TEST(pointwise_covers_every_tile_height_and_width), TEST(direct_handles_strides_dilations_and_padding),
           TEST(taps_in_the_padding_are_skipped), TEST(groups_may_start_inside_a_block),
           TEST(depthwise_covers_windows_and_channel_tails), TEST(winograd_covers_partial_tiles_and_channels),
+          TEST(winograd_along_one_axis_covers_every_window), TEST(a_vocoder_block_takes_in_its_leaky_relu_and_residual),
+          TEST(few_outputs_take_vectors_of_inputs), TEST(weights_may_be_computed),
           TEST(every_kernel_reads_and_writes_ranges_of_channels))

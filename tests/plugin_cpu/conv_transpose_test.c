@@ -37,4 +37,31 @@ static void it_reads_and_writes_ranges_of_channels_and_shares_weights_with_a_con
                             &exactly);
 }
 
-TEST_MAIN(TEST(every_output_gets_its_taps), TEST(it_reads_and_writes_ranges_of_channels_and_shares_weights_with_a_conv))
+static void few_outputs_take_vectors_of_inputs(void)
+{
+    static const char *const cases[][3] = {
+        {"2,24,3,140", "24,1,2,2", "strides=[2,2]"},
+        {"1,9,4,5", "9,3,3,4", "strides=[4,3], dilations=[2,3], pads=[0,2,3,0], output_padding=[1,2]"},
+        {"1,17,40", "17,2,16", "strides=[8], pads=[4,4]"},
+        {"1,8,2,3,4", "8,8,3,2,1", "strides=[2,1,3], pads=[1,0,0,0,1,0]"},
+    };
+    const restride_node_override override = {"y", RESTRIDE_LAYOUT_AUTO, "conv_narrow"};
+    struct comparison comparison = exactly;
+    comparison.options = (restride_options){.overrides = &override, .override_count = 1};
+    comparison.expected_kernel = override.kernel;
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        compare_on_every_isa(model_text("input %%x : float32[%s]; const %%w : float32[%s] = integers(1)\n"
+                                        "%%y = ConvTranspose(%%x, %%w) {%s}; output %%y",
+                                        cases[i][0], cases[i][1], cases[i][2]),
+                             &comparison);
+}
+
+static void weights_may_be_computed(void)
+{
+    compare_on_every_isa("input %x : float32[2,12,5,7]; input %w : float32[12,9,3,3]; input %b : float32[18]\n"
+                         "%y = ConvTranspose(%x, %w, %b) {strides=[2,2], group=2}; output %y",
+                         &exactly);
+}
+
+TEST_MAIN(TEST(few_outputs_take_vectors_of_inputs), TEST(weights_may_be_computed), TEST(every_output_gets_its_taps),
+          TEST(it_reads_and_writes_ranges_of_channels_and_shares_weights_with_a_conv))

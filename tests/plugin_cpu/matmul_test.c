@@ -39,6 +39,20 @@ static void batches_and_vectors_broadcast(void)
     }
 }
 
+static void one_row_meets_a_computed_matrix_in_either_order(void)
+{
+    static const int sizes[][2] = {{1, 1}, {7, 3}, {16, 64}, {37, 201}, {130, 300}};
+    for (size_t i = 0; i < COUNT_OF(sizes); i++)
+        for (int transposed = 0; transposed < 2; transposed++)
+            compare_on_every_isa(
+                model_text(
+                    "input %%a : float32[2,1,%d]; input %%b : float32[2,%d,%d]; input %%bias : float32[%d]; "
+                    "input %%r : float32[2,1,%d]; %%n = Neg(%%r)\n"
+                    "%%p = MatMul(%%a, %%b, %%bias, %%n) {transpose_b=%d, activation=Relu}; %%y = Neg(%%p); output %%y",
+                    sizes[i][0], sizes[i][transposed], sizes[i][1 - transposed], sizes[i][1], sizes[i][1], transposed),
+                &exactly);
+}
+
 static void require_no_copy(const struct plan *plan, void *context)
 {
     (void)context;
@@ -85,6 +99,7 @@ static void attention_is_one_step_with_no_copy(void)
     const struct comparison comparison = {
         .expected_kernel = "attention", .inspect = require_no_copy, .fill_input = hide_some_keys};
     compare_on_every_isa(attention(1, 5, "2,1,1,5", "", ""), &comparison);
+    compare_on_every_isa(attention(1, 77, "77", "", ""), &comparison);
     compare_on_every_isa(attention(25, 32, "25,32", "", ""), &comparison);
     compare_on_every_isa(attention(53, 19, "2,3,53,19", "", ""), &comparison);
 }
@@ -106,5 +121,5 @@ static void lookalikes_of_attention_stay_apart(void)
 }
 
 TEST_MAIN(TEST(weights_are_packed_from_either_order), TEST(batches_and_vectors_broadcast),
-          TEST(operands_are_read_and_written_through_strides), TEST(attention_is_one_step_with_no_copy),
-          TEST(lookalikes_of_attention_stay_apart))
+          TEST(one_row_meets_a_computed_matrix_in_either_order), TEST(operands_are_read_and_written_through_strides),
+          TEST(attention_is_one_step_with_no_copy), TEST(lookalikes_of_attention_stay_apart))

@@ -1,8 +1,8 @@
 #include "plugin_cpu/kernels/conv/conv.h"
 
-bool conv_shape_of(const restride_node *node, struct conv_shape *shape)
+bool any_conv_shape_of(const restride_node *node, struct conv_shape *shape)
 {
-    if (!node_is(node, "Conv") || !is_all_float32(node) || !node->inputs[1]->is_constant)
+    if (!node_is(node, "Conv") || !is_all_float32(node))
         return false;
     const restride_shape *input = &node->inputs[0]->shape;
     const restride_shape *weights = &node->inputs[1]->shape;
@@ -29,6 +29,29 @@ bool conv_shape_of(const restride_node *node, struct conv_shape *shape)
     return padded_floats < INT32_MAX;
 }
 
+bool conv_shape_of(const restride_node *node, struct conv_shape *shape)
+{
+    return any_conv_shape_of(node, shape) && node->inputs[1]->is_constant;
+}
+
+bool transposed_shape_of(const restride_node *node, struct conv_shape *shape)
+{
+    if (!node_is(node, "ConvTranspose") || !is_all_float32(node))
+        return false;
+    const restride_shape *input = &node->inputs[0]->shape;
+    const restride_shape *weights = &node->inputs[1]->shape;
+    const int missing = 2 + SPATIAL_AXES - input->rank;
+    const int64_t groups = attr_int(node->attrs, "group");
+    *shape = (struct conv_shape){input->dims[0], groups, input->dims[1] / groups, weights->dims[1],
+                                 shape_product(weights, 2, weights->rank)};
+    for (int axis = 0; missing >= 0 && axis < SPATIAL_AXES; axis++)
+        shape->axes[axis] = axis < missing
+                                ? (struct window_axis){1, 1, 1, 1, 1, 0, 0}
+                                : transposed_window_axis_of(node->attrs, input, &node->outputs[0]->shape,
+                                                            axis - missing, weights->dims[2 + axis - missing]);
+    return missing >= 0;
+}
+
 bool conv_is_padded(const struct conv_shape *shape)
 {
     for (int axis = 0; axis < SPATIAL_AXES; axis++) {
@@ -47,6 +70,13 @@ bool conv_is_pointwise(const struct conv_shape *shape)
     return shape->taps == 1 && !conv_is_padded(shape);
 }
 
+void conv_flatten_pixels(struct conv_shape *shape)
+{
+    const int64_t pixels = conv_output_pixels(shape);
+    shape->axes[DEPTH] = shape->axes[HEIGHT] = (struct window_axis){1, 1, 1, 1, 1, 0, 0};
+    shape->axes[WIDTH] = (struct window_axis){pixels, pixels, 1, 1, 1, 0, 0};
+}
+
 bool conv_is_depthwise(const struct conv_shape *shape)
 {
     return shape->groups > 1 && shape->inputs == 1 && shape->outputs == 1;
@@ -62,6 +92,16 @@ struct weight_matrix conv_weights(const restride_node *node, const struct conv_s
 {
     return (struct weight_matrix){node->inputs[1], shape->groups, shape->outputs, shape->inputs * shape->taps,
                                   shape->taps,     false};
+}
+
+void offer_computed_weights(const restride_device *device, restride_candidate *candidate)
+{
+    const restride_value *weights = candidate_last_node(candidate)->inputs[1];
+    if (weights->is_constant)
+        return;
+    candidate->operands[candidate->input_count + 1] = candidate->operands[candidate->input_count];
+    candidate_reads(candidate, weights, RESTRIDE_LAYOUT_PLANAR, RESTRIDE_DENSE);
+    candidate->cost += 2 * traffic_cost(device, (double)shape_count(&weights->shape) * sizeof(float));
 }
 
 double conv_traffic_cost(const restride_device *device, const restride_value *value, restride_layout layout)

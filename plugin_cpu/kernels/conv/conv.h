@@ -6,6 +6,7 @@
 #include "plugin_cpu/kernels/gemm/weights.h"
 
 offer_function offer_direct_conv, offer_conv_by_taps, offer_winograd_conv, offer_depthwise_conv, offer_conv_pipeline;
+offer_function offer_winograd_1d, offer_narrow_conv;
 
 enum { DEPTH, HEIGHT, WIDTH, SPATIAL_AXES };
 
@@ -19,6 +20,10 @@ struct conv_shape {
 
 /* False unless the node is a float32 Conv with constant weights and up to three spatial axes. */
 bool conv_shape_of(const restride_node *node, struct conv_shape *shape);
+
+/* The same, and for a ConvTranspose, with weights that may be computed. */
+bool any_conv_shape_of(const restride_node *node, struct conv_shape *shape);
+bool transposed_shape_of(const restride_node *node, struct conv_shape *shape);
 
 static inline int64_t conv_input_pixels(const struct conv_shape *shape)
 {
@@ -36,14 +41,27 @@ static inline uint32_t bits_inside(int64_t first, int count, int64_t size)
     return (1U << clamp_i64(size - first, 0, count)) - (1U << clamp_i64(-first, 0, count));
 }
 
+/* Under a dilation of d, every d-th pixel is on a line of its own, which has its own tiles of so many outputs. */
+static inline int64_t winograd_tiles(const struct window_axis *axis, int outputs)
+{
+    const int64_t span = outputs * axis->dilation;
+    return axis->output / span * axis->dilation + min_i64(axis->dilation, axis->output % span);
+}
+
 bool conv_is_padded(const struct conv_shape *shape);
 
 /* One tap, stride 1 and no padding: a plain product over the pixels. */
 bool conv_is_pointwise(const struct conv_shape *shape);
 
+/* A pointwise convolution has no rows or borders, so it can be one long row. */
+void conv_flatten_pixels(struct conv_shape *shape);
+
 bool conv_is_depthwise(const struct conv_shape *shape);
 double conv_flops(const struct conv_shape *shape);
 struct weight_matrix conv_weights(const restride_node *node, const struct conv_shape *shape);
+
+/* Unless the weights are constant, makes them the last input of a candidate that is otherwise complete. */
+void offer_computed_weights(const restride_device *device, restride_candidate *candidate);
 
 /* Of reading or writing a value in a layout, alongside arithmetic that hides part of it. */
 double conv_traffic_cost(const restride_device *device, const restride_value *value, restride_layout layout);

@@ -34,10 +34,11 @@ static void convert_panel(const void *context, const float *panel, int64_t panel
         memcpy(converted + tap * conv->weight_pitch + panel_index * PANEL, panel + tap * PANEL, PANEL * sizeof *panel);
 }
 
-restride_status depthwise_bind(restride_device *device, const restride_binder *binder, const restride_node *node,
-                               restride_layout layout, int *next_operand, struct depthwise_conv *conv)
+restride_status depthwise_bind(restride_device *device, const restride_binder *binder,
+                               const restride_candidate *candidate, const restride_node *node, restride_layout layout,
+                               int *next_operand, struct depthwise_conv *conv)
 {
-    if (!conv_shape_of(node, &conv->shape))
+    if (!any_conv_shape_of(node, &conv->shape))
         return UNSUPPORTED("the depthwise convolution does not suit these shapes");
     const enum isa isa = isa_for_block(device->isa, layout_block(layout));
     const int64_t taps = conv->shape.taps;
@@ -47,7 +48,8 @@ restride_status depthwise_bind(restride_device *device, const restride_binder *b
     conv->weight_pitch = scratch_pitch(conv->shape.groups);
     const struct weight_matrix weights = {node->inputs[1], 1, conv->shape.groups, taps, taps, false};
     const struct weight_conversion conversion = {FORM_DEPTHWISE, 0, taps * conv->weight_pitch, convert_panel, conv};
-    return bind_converted_weights(device, binder, &weights, &conversion, &conv->weights);
+    *next_operand += !weights.value->is_constant;
+    return bind_any_weights(device, binder, candidate, &weights, &conversion, 0, &conv->weights);
 }
 
 struct depthwise_row depthwise_row_for(const struct depthwise_conv *conv, void *const *operands, int64_t channel,
@@ -72,7 +74,7 @@ void depthwise_run_row(const struct depthwise_conv *conv, const struct depthwise
                         row->channels);
 }
 
-static int64_t list_window_rows(const struct depthwise_step *step, const float *image, int64_t channel,
+static int64_t list_window_rows(const struct depthwise_step *step, const float *image, const float *weights,
                                 int64_t output_row, struct window_row *rows)
 {
     const struct window_axis *axes = step->conv.shape.axes;
@@ -86,8 +88,7 @@ static int64_t list_window_rows(const struct depthwise_step *step, const float *
             if (z >= 0 && z < axes[DEPTH].input && y >= 0 && y < axes[HEIGHT].input)
                 rows[count++] = (struct window_row){
                     image + (z * axes[HEIGHT].input + y) * axes[WIDTH].input * step->maps.input.pixel_stride,
-                    step->conv.weights +
-                        (kz * axes[HEIGHT].kernel + ky) * axes[WIDTH].kernel * step->conv.weight_pitch + channel};
+                    weights + (kz * axes[HEIGHT].kernel + ky) * axes[WIDTH].kernel * step->conv.weight_pitch};
         }
     return count;
 }
@@ -114,7 +115,7 @@ static restride_status run_block(const void *state, void *const *operands, size_
         row.residual_map = &step->maps.residual;
         for (int64_t y = block.first_row; y < block.end_row; y++) {
             const int64_t pixel = y * row.width->output;
-            row.row_count = list_window_rows(step, image, channel, y, rows);
+            row.row_count = list_window_rows(step, image, weights_in_run(&conv->weights, operands) + channel, y, rows);
             row.output = (float *)operands[step->output] + pixel_offset(&step->maps.output, block.batch, pixel) +
                          channel_offset(&step->maps.output, channel);
             row.residual = operand_or_null(operands, conv->epilogue.residual,
@@ -150,7 +151,7 @@ static restride_status bind_depthwise(restride_device *device, const restride_ca
     struct depthwise_step *step;
     TRY_BIND_NEW(step, binder, 1);
     step->output = 1;
-    TRY(depthwise_bind(device, binder, candidate->nodes[0], candidate->layout, &step->output, &step->conv));
+    TRY(depthwise_bind(device, binder, candidate, candidate->nodes[0], candidate->layout, &step->output, &step->conv));
     step->maps = conv_maps_of(candidate, operands, &step->conv.epilogue);
     cut_into_blocks(device, candidate->layout, candidate->cost, step);
     const int64_t padded_floats =
@@ -166,13 +167,14 @@ static const struct kernel depthwise_kernel = {"conv_depthwise", bind_depthwise}
 restride_status offer_depthwise_conv(restride_device *device, const restride_node *node, const restride_offers *offers)
 {
     struct conv_shape shape;
-    if (!conv_shape_of(node, &shape) || !conv_is_depthwise(&shape))
+    if (!any_conv_shape_of(node, &shape) || !conv_is_depthwise(&shape))
         return RESTRIDE_OK;
     for (restride_layout layout = FIRST_LAYOUT; layout <= LAST_LAYOUT; layout++) {
         restride_candidate candidate = conv_candidate(&depthwise_kernel, node, &shape, layout);
         candidate.cost = depthwise_cost(device, node, &shape, layout) +
                          2 * conv_traffic_cost(device, node->inputs[0], layout) +
                          2 * conv_traffic_cost(device, node->outputs[0], layout);
+        offer_computed_weights(device, &candidate);
         TRY(offers->add(offers->host, &candidate));
     }
     return RESTRIDE_OK;

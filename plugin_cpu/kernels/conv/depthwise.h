@@ -40,7 +40,7 @@ struct depthwise_conv {
     struct conv_shape shape;
     const struct depthwise_kernels *kernels;
     const struct pointwise_kernels *pointwise;
-    const float *weights;
+    struct packed_weights weights;
     int64_t weight_pitch;
     struct epilogue epilogue;
 };
@@ -50,8 +50,9 @@ double depthwise_cost(const restride_device *device, const restride_node *node, 
                       restride_layout layout);
 
 /* `*next_operand` is as for epilogue_bind. */
-restride_status depthwise_bind(restride_device *device, const restride_binder *binder, const restride_node *node,
-                               restride_layout layout, int *next_operand, struct depthwise_conv *conv);
+restride_status depthwise_bind(restride_device *device, const restride_binder *binder,
+                               const restride_candidate *candidate, const restride_node *node, restride_layout layout,
+                               int *next_operand, struct depthwise_conv *conv);
 
 /* A row with all but its rows, maps and addresses, for the channels from `channel` on. */
 struct depthwise_row depthwise_row_for(const struct depthwise_conv *conv, void *const *operands, int64_t channel,

@@ -107,7 +107,9 @@ restride_status direct_conv_bind(restride_device *device, const restride_binder 
     lay_out_source(conv, largest);
     TRY(make_depth_offsets(binder, prologue, conv));
     const struct weight_matrix weights = conv_weights(prologue_conv(prologue), &conv->shape);
-    return bind_packed_weights(device, binder, &weights, &conv->panels);
+    conv->next_operand += !weights.value->is_constant;
+    const int64_t taken_floats = conv->staging == STAGE_ONCE ? conv->shape.batch * conv->staged_floats : 0;
+    return bind_any_weights(device, binder, candidate, &weights, NULL, taken_floats, &conv->weights);
 }
 
 /* The scratch holds the offsets of the rows, the staged input and the staged output, in that order. */
@@ -256,12 +258,13 @@ void direct_conv_run(const struct direct_conv *conv, void *const *operands, cons
     struct gemm gemm = {.depth = shape->inputs * shape->taps, .depth_offsets = conv->depth_offsets};
     set_rows(conv, box, scratch, &gemm);
     const int64_t group_floats = packed_floats(gemm.depth, shape->outputs);
+    const float *panels = weights_in_run(&conv->weights, operands);
     for (int64_t channel = first_channel; channel < end_channel; channel += gemm.columns) {
         const int64_t group = channel / shape->outputs;
         gemm.columns = min_i64(shape->outputs, end_channel - channel);
         gemm.a = source + channel_offset(&conv->source_map, group * shape->inputs);
-        gemm.panels = conv->panels + group * group_floats + channel % shape->outputs * gemm.depth;
-        gemm.next_panels = panels_after(&gemm, conv->panels, shape->groups * group_floats);
+        gemm.panels = panels + group * group_floats + channel % shape->outputs * gemm.depth;
+        gemm.next_panels = panels_after(&gemm, panels, shape->groups * group_floats);
         gemm.bias = operand_or_null(operands, conv->epilogue.bias, channel);
         multiply_into(conv, &gemm, channel, target, staged_input + own_staged_floats(conv));
     }

@@ -26,7 +26,7 @@ struct direct_conv {
     struct conv_shape shape;
     const struct gemm_kernels *gemm;
     const struct staging_kernels *staging_kernels;
-    const float *panels;
+    struct packed_weights weights;
     int32_t *depth_offsets;
 
     struct channel_map input_map;

@@ -57,14 +57,6 @@ static restride_status stage_some_rows(const void *state, void *const *operands,
     return RESTRIDE_OK;
 }
 
-/* A pointwise convolution has no rows or borders, so it can be cut at any pixel. */
-static void flatten_pixels(struct conv_shape *shape)
-{
-    const int64_t pixels = conv_output_pixels(shape);
-    shape->axes[DEPTH] = shape->axes[HEIGHT] = (struct window_axis){1, 1, 1, 1, 1, 0, 0};
-    shape->axes[WIDTH] = (struct window_axis){pixels, pixels, 1, 1, 1, 0, 0};
-}
-
 static void cut_into_boxes(const restride_device *device, enum isa isa, double cost, struct direct_step *step,
                            int64_t *largest)
 {
@@ -147,11 +139,11 @@ static restride_status bind_direct(restride_device *device, const restride_candi
     TRY_BIND_NEW(step, binder, 1);
     struct direct_conv *conv = &step->conv;
     const restride_layout input_layout = candidate->operands[0].layout;
-    if (!prologue_match(candidate->nodes[0], &prologue) || !conv_shape_of(prologue_conv(&prologue), &conv->shape) ||
+    if (!prologue_match(candidate->nodes[0], &prologue) || !any_conv_shape_of(prologue_conv(&prologue), &conv->shape) ||
         !suits(&conv->shape, &prologue, input_layout))
         return UNSUPPORTED("the direct convolution does not suit these shapes");
     if (conv_is_pointwise(&conv->shape))
-        flatten_pixels(&conv->shape);
+        conv_flatten_pixels(&conv->shape);
 
     int64_t largest[SPATIAL_AXES];
     cut_into_boxes(device, isa_for_block(device->isa, layout_block(candidate->layout)), candidate->cost, step, largest);
@@ -194,14 +186,16 @@ static restride_status offer_in(restride_device *device, const struct conv_shape
         candidate.cost += vector_cost(
             10 * (double)(shape->batch * shape->groups * round_up(conv_output_pixels(shape), isa_lanes(isa)) *
                           ceil_div(shape->outputs, isa_lanes(isa))));
+    offer_computed_weights(device, &candidate);
     return offers->add(offers->host, &candidate);
 }
 
 restride_status offer_direct_conv(restride_device *device, const restride_node *node, const restride_offers *offers)
 {
+    TRY(offer_narrow_conv(device, node, offers));
     struct prologue prologue;
     struct conv_shape shape;
-    if (!prologue_match(node, &prologue) || !conv_shape_of(prologue_conv(&prologue), &shape) ||
+    if (!prologue_match(node, &prologue) || !any_conv_shape_of(prologue_conv(&prologue), &shape) ||
         conv_is_depthwise(&shape))
         return RESTRIDE_OK;
     /* The product reads any layout and can write another, which spares the Reorders at a network's ends. */

@@ -97,7 +97,7 @@ static void run_depthwise(const struct pipeline *pipeline, void *const *operands
                 ? ring_row(pipeline, ring, source)
                 : (const float *)operands[0] + pixel_offset(row.input_map, batch, source * pipeline->width.input);
         rows[row.row_count++] =
-            (struct window_row){input, conv->weights + tap * pipeline->width.kernel * conv->weight_pitch};
+            (struct window_row){input, conv->weights.constant + tap * pipeline->width.kernel * conv->weight_pitch};
     }
     depthwise_run_row(conv, &row, NULL);
 }
@@ -313,9 +313,9 @@ static restride_status bind_pipeline(restride_device *device, const restride_can
     pipeline->middle_output_map = chain.last ? row_major_map(scratch_pitch(chain.channels)) : pipeline->output_map;
     if (chain.first)
         TRY(bind_first(device, candidate, operands, binder, &chain, pipeline));
-    TRY(chain.pools
-            ? pool_window_bind(chain.middle, binder, &pipeline->pool)
-            : depthwise_bind(device, binder, chain.middle, candidate->layout, &pipeline->output, &pipeline->depthwise));
+    TRY(chain.pools ? pool_window_bind(chain.middle, binder, &pipeline->pool)
+                    : depthwise_bind(device, binder, candidate, chain.middle, candidate->layout, &pipeline->output,
+                                     &pipeline->depthwise));
     if (chain.last)
         TRY(bind_last(device, operands, binder, &chain, pipeline));
     const size_t scratch_bytes = lay_out_scratch(pipeline);

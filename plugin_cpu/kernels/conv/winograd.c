@@ -57,9 +57,7 @@ static int64_t first_output(const struct window_axis *axis, int outputs, int64_t
 
 static int64_t tiles_along(const struct conv_shape *shape, struct winograd_form form, int axis)
 {
-    const struct window_axis *window = &shape->axes[axis];
-    const int64_t span = form.outputs * window->dilation;
-    return window->output / span * window->dilation + min_i64(window->dilation, window->output % span);
+    return winograd_tiles(&shape->axes[axis], form.outputs);
 }
 
 static struct tile_place place_of(const struct winograd_step *step, int64_t tile)
@@ -380,6 +378,7 @@ static double winograd_cost(const restride_device *device, const restride_node *
 
 restride_status offer_winograd_conv(restride_device *device, const restride_node *node, const restride_offers *offers)
 {
+    TRY(offer_winograd_1d(device, node, offers));
     struct conv_shape shape;
     if (!conv_shape_of(node, &shape))
         return RESTRIDE_OK;

@@ -12,7 +12,7 @@ enum { PIECE_INPUTS = 8 * TILE_ROWS };
 struct transpose_step {
     struct conv_shape shape;
     const struct gemm_kernels *gemm;
-    const float *panels; /* for each tap, over the input channels of all groups */
+    struct packed_weights weights; /* for each tap, over the input channels of all groups */
     int bias, output;
     struct channel_map input_map, output_map;
     int64_t pieces_per_row;
@@ -23,8 +23,9 @@ struct transpose_step {
 struct piece {
     int64_t z, y, first_x, end_x;
     int64_t group, channel, channels; /* the channel counts within the group */
-    const float *input;               /* the image, at the group's first channel */
-    float *output;                    /* the row, at the piece's first channel */
+    const float *panels;
+    const float *input; /* the image, at the group's first channel */
+    float *output;      /* the row, at the piece's first channel */
 };
 
 /* The input from which a tap reaches an output, or -1. */
@@ -54,7 +55,7 @@ static void add_window_row(const struct transpose_step *step, const struct piece
         if (gemm.rows <= 0)
             continue;
         gemm.a = piece->input + (input_row * width->input + first) * step->input_map.pixel_stride;
-        gemm.panels = step->panels + (first_tap + tap) * packed_floats(all_inputs, shape->outputs) +
+        gemm.panels = piece->panels + (first_tap + tap) * packed_floats(all_inputs, shape->outputs) +
                       piece->channel * all_inputs + piece->group * shape->inputs * PANEL;
         gemm.residual = gemm.c = piece->output + window_input(width, first, tap) * step->output_map.pixel_stride;
         step->gemm->multiply(&gemm);
@@ -91,7 +92,8 @@ static restride_status run_block(const void *state, void *const *operands, size_
     const int64_t width = shape->axes[WIDTH].output;
     const struct block block = partition_block(&step->partition, item);
     for (int64_t unit = block.first_column; unit < block.end_column; unit++) {
-        struct piece piece = {.group = unit / step->units_per_group,
+        struct piece piece = {.panels = weights_in_run(&step->weights, operands),
+                              .group = unit / step->units_per_group,
                               .channel = unit % step->units_per_group * step->channels_per_unit};
         const int64_t channel = piece.group * shape->outputs + piece.channel;
         piece.channels = min_i64(step->channels_per_unit, shape->outputs - piece.channel);
@@ -109,24 +111,6 @@ static restride_status run_block(const void *state, void *const *operands, size_
         }
     }
     return RESTRIDE_OK;
-}
-
-static bool transposed_shape_of(const restride_node *node, struct conv_shape *shape)
-{
-    if (!node_is(node, "ConvTranspose") || !is_all_float32(node) || !node->inputs[1]->is_constant)
-        return false;
-    const restride_shape *input = &node->inputs[0]->shape;
-    const restride_shape *weights = &node->inputs[1]->shape;
-    const int missing = 2 + SPATIAL_AXES - input->rank;
-    const int64_t groups = attr_int(node->attrs, "group");
-    *shape = (struct conv_shape){input->dims[0], groups, input->dims[1] / groups, weights->dims[1],
-                                 shape_product(weights, 2, weights->rank)};
-    for (int axis = 0; missing >= 0 && axis < SPATIAL_AXES; axis++)
-        shape->axes[axis] = axis < missing
-                                ? (struct window_axis){1, 1, 1, 1, 1, 0, 0}
-                                : transposed_window_axis_of(node->attrs, input, &node->outputs[0]->shape,
-                                                            axis - missing, weights->dims[2 + axis - missing]);
-    return missing >= 0;
 }
 
 static restride_status bind_conv_transpose(restride_device *device, const restride_candidate *candidate,
@@ -154,7 +138,7 @@ static restride_status bind_conv_transpose(restride_device *device, const restri
                     step->channels_per_unit, shape->inputs, shape->inputs * shape->taps, candidate->cost});
     const struct weight_matrix weights = {node->inputs[1], 1,   shape->outputs, shape->groups * shape->inputs,
                                           shape->taps,     true};
-    TRY(bind_packed_weights(device, binder, &weights, &step->panels));
+    TRY(bind_any_weights(device, binder, candidate, &weights, NULL, 0, &step->weights));
     return binder->add_task(binder->host,
                             &(restride_task){run_block, step, partition_items(&step->partition), 0, candidate->cost});
 }
@@ -178,5 +162,6 @@ restride_status offer_conv_transpose(restride_device *device, const restride_nod
     candidate.cost = products * (1.1 * gemm_cost(device->isa, width, shape.outputs, shape.inputs) + 30) +
                      conv_traffic_cost(device, node->inputs[0], layout) +
                      2 * conv_traffic_cost(device, node->outputs[0], layout);
+    offer_computed_weights(device, &candidate);
     return offers->add(offers->host, &candidate);
 }

@@ -11,10 +11,15 @@ struct packing {
     int64_t piece; /* rows of the constant */
     int64_t pieces_per_group;
     float *packed;
+    const float *computed; /* NULL for a constant */
 };
 
 static restride_status read_floats(const struct packing *packing, int64_t first, int64_t count, float *to)
 {
+    if (packing->computed) {
+        memcpy(to, packing->computed + first, (size_t)count * sizeof *to);
+        return RESTRIDE_OK;
+    }
     const restride_binder *binder = packing->binder;
     const restride_status status = binder->read_constant(binder->host, packing->matrix->value,
                                                          (size_t)first * sizeof *to, (size_t)count * sizeof *to, to);
@@ -66,7 +71,7 @@ static restride_status pack_some_columns(const void *state, void *const *operand
     return RESTRIDE_OK;
 }
 
-static restride_status fill(restride_device *device, struct packing *packing)
+static restride_task packing_task(struct packing *packing)
 {
     const struct weight_matrix *matrix = packing->matrix;
     restride_task task = {.state = packing,
@@ -83,7 +88,7 @@ static restride_status fill(restride_device *device, struct packing *packing)
         task.items = (size_t)(matrix->groups * packing->pieces_per_group);
         task.scratch_bytes = (size_t)((packing->piece + PANEL) * matrix->depth) * sizeof(float);
     }
-    return device_run_task(device, &task, NULL);
+    return task;
 }
 
 static restride_status derive(restride_device *device, struct packing packing, uint64_t form, int64_t floats,
@@ -97,16 +102,20 @@ static restride_status derive(restride_device *device, struct packing packing, u
                                 &is_new));
     *result = packing.packed = data;
     packing.kernels = gemm_kernels_for(device->isa);
-    return is_new ? fill(device, &packing) : RESTRIDE_OK;
+    const restride_task task = packing_task(&packing);
+    return is_new ? device_run_task(device, &task, NULL) : RESTRIDE_OK;
+}
+
+static int64_t panel_floats(const struct weight_matrix *matrix)
+{
+    return (matrix->depth_is_outer ? matrix->taps : matrix->groups) * packed_floats(matrix->depth, matrix->columns);
 }
 
 restride_status bind_packed_weights(restride_device *device, const restride_binder *binder,
                                     const struct weight_matrix *matrix, const float **panels)
 {
-    return derive(
-        device, (struct packing){binder, matrix}, matrix->depth_is_outer ? FORM_PANELS_OF_COLUMNS : FORM_PANELS_OF_ROWS,
-        (matrix->depth_is_outer ? matrix->taps : matrix->groups) * packed_floats(matrix->depth, matrix->columns),
-        panels);
+    return derive(device, (struct packing){binder, matrix},
+                  matrix->depth_is_outer ? FORM_PANELS_OF_COLUMNS : FORM_PANELS_OF_ROWS, panel_floats(matrix), panels);
 }
 
 restride_status bind_converted_weights(restride_device *device, const restride_binder *binder,
@@ -115,4 +124,53 @@ restride_status bind_converted_weights(restride_device *device, const restride_b
 {
     return derive(device, (struct packing){binder, matrix, conversion},
                   conversion->form | (uint64_t)conversion->variant << 8, conversion->floats, converted);
+}
+
+struct computed_packing {
+    struct packing packing;
+    struct weight_matrix matrix;
+    struct weight_conversion conversion;
+    restride_item_function pack;
+    int operand;
+    struct packed_weights place;
+};
+
+static restride_status pack_computed(const void *state, void *const *operands, size_t item, void *scratch)
+{
+    const struct computed_packing *computed = state;
+    struct packing packing = computed->packing;
+    packing.computed = operands[computed->operand];
+    packing.packed = (float *)operands[computed->place.shared_scratch] + computed->place.offset;
+    return computed->pack(&packing, operands, item, scratch);
+}
+
+restride_status bind_any_weights(restride_device *device, const restride_binder *binder,
+                                 const restride_candidate *candidate, const struct weight_matrix *matrix,
+                                 const struct weight_conversion *conversion, int64_t taken_floats,
+                                 struct packed_weights *weights)
+{
+    if (matrix->value->is_constant)
+        return conversion ? bind_converted_weights(device, binder, matrix, conversion, &weights->constant)
+                          : bind_packed_weights(device, binder, matrix, &weights->constant);
+    *weights = (struct packed_weights){NULL, (int)(candidate->input_count + candidate->output_count),
+                                       round_up(taken_floats, PANEL)};
+    struct computed_packing *computed;
+    TRY_BIND_NEW(computed, binder, 1);
+    *computed = (struct computed_packing){
+        .packing = {.matrix = &computed->matrix, .kernels = gemm_kernels_for(device->isa)},
+        .matrix = *matrix,
+        .operand = (int)candidate->input_count - 1,
+        .place = *weights,
+    };
+    if (conversion) {
+        computed->conversion = *conversion;
+        computed->packing.conversion = &computed->conversion;
+    }
+    restride_task task = packing_task(&computed->packing);
+    computed->pack = task.run;
+    task.run = pack_computed;
+    task.state = computed;
+    const int64_t floats = conversion ? conversion->floats : panel_floats(matrix);
+    binder->reserve_shared_scratch(binder->host, (size_t)(weights->offset + floats) * sizeof(float));
+    return binder->add_task(binder->host, &task);
 }

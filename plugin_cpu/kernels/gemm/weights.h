@@ -4,7 +4,14 @@
 
 #include "plugin_cpu/kernels/gemm/gemm.h"
 
-enum weight_form { FORM_PANELS_OF_ROWS = 1, FORM_PANELS_OF_COLUMNS, FORM_DEPTHWISE, FORM_WINOGRAD };
+enum weight_form {
+    FORM_PANELS_OF_ROWS = 1,
+    FORM_PANELS_OF_COLUMNS,
+    FORM_DEPTHWISE,
+    FORM_WINOGRAD,
+    FORM_WINOGRAD_1D,
+    FORM_NARROW
+};
 
 /* A dense constant of [groups][columns][depth], as a Conv's weights are, or of [depth][columns][taps], as a MatMul's
  * and a ConvTranspose's are. */
@@ -30,5 +37,25 @@ struct weight_conversion {
 restride_status bind_converted_weights(restride_device *device, const restride_binder *binder,
                                        const struct weight_matrix *matrix, const struct weight_conversion *conversion,
                                        const float **converted);
+
+/* Packed weights: a constant's, or else floats that each run makes in the step's shared scratch. */
+struct packed_weights {
+    const float *constant;
+    int shared_scratch;
+    int64_t offset;
+};
+
+static inline const float *weights_in_run(const struct packed_weights *weights, void *const *operands)
+{
+    return weights->constant ? weights->constant : (const float *)operands[weights->shared_scratch] + weights->offset;
+}
+
+/* As the two above, where `conversion` may be NULL. Weights that are not constant must be the candidate's last input,
+ * and get a task that packs them after the first `taken_floats` of the shared scratch. The conversion's context must
+ * then last as long as the plan. */
+restride_status bind_any_weights(restride_device *device, const restride_binder *binder,
+                                 const restride_candidate *candidate, const struct weight_matrix *matrix,
+                                 const struct weight_conversion *conversion, int64_t taken_floats,
+                                 struct packed_weights *weights);
 
 #endif

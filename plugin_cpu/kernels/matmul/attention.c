@@ -2,6 +2,7 @@
 #include "plugin_cpu/kernels/matmul/attention.h"
 
 #include "plugin_cpu/kernels/gemm/partition.h"
+#include "plugin_cpu/kernels/gemm/row.h"
 
 enum { QUERY, KEY, VALUE, MASK };
 enum { ROWS_AT_A_TIME = 4 * TILE_ROWS };
@@ -18,10 +19,11 @@ struct attention_step {
     struct product_shape scores;
     int64_t value_width;
     const struct gemm_kernels *gemm;
+    const struct row_kernels *row;
     const struct attention_kernels *kernels;
     struct matrix_strides query, key, value, mask, output;
     float scale;
-    bool has_mask;
+    bool has_mask, nan_to_zero;
     int64_t row_blocks;
 };
 
@@ -30,28 +32,69 @@ static int64_t score_pitch(const struct attention_step *step)
     return round_up(step->scores.columns, PANEL) | PANEL;
 }
 
+/* One head's operands, at its first row. */
+struct head {
+    const float *query, *mask;
+    struct pack_source keys, values;
+    float *output;
+};
+
+static struct head head_at(const struct attention_step *step, void *const *operands, int64_t index)
+{
+    const struct product_shape *shape = &step->scores;
+    const restride_shape *batch = &shape->batch;
+    return (struct head){
+        .query = (const float *)operands[QUERY] + batch_offset(batch, &step->query, index),
+        .mask = operand_or_null(operands, step->has_mask ? MASK : NO_OPERAND, batch_offset(batch, &step->mask, index)),
+        .keys = {(const float *)operands[KEY] + batch_offset(batch, &step->key, index), shape->depth, shape->columns,
+                 step->key.row, step->key.column, 1},
+        .values = {(const float *)operands[VALUE] + batch_offset(batch, &step->value, index), shape->columns,
+                   step->value_width, step->value.row, step->value.column, 1},
+        .output = (float *)operands[MASK + step->has_mask] + batch_offset(batch, &step->output, index),
+    };
+}
+
+static void weigh_rows(const struct attention_step *step, const struct head *head, int64_t row, int64_t rows,
+                       float *scores, float *factors)
+{
+    const int64_t pitch = score_pitch(step);
+    step->kernels->exponentiate(&(struct score_rows){scores, rows, step->scores.columns, pitch, step->scale,
+                                                     head->mask ? head->mask + row * step->mask.row : NULL,
+                                                     step->mask.row},
+                                factors);
+    for (int64_t i = 0; step->nan_to_zero && i < rows; i++)
+        if (isnan(factors[i])) {
+            memset(scores + i * pitch, 0, (size_t)pitch * sizeof *scores);
+            factors[i] = 1;
+        }
+}
+
+/* Decoding has one query, which reads the cache once and so gains nothing from packing it. */
+static restride_status run_single_query(const void *state, void *const *operands, size_t item, void *scratch)
+{
+    const struct attention_step *step = state;
+    const struct head head = head_at(step, operands, (int64_t)item);
+    float factor;
+    step->row->multiply(head.query, &head.keys, scratch);
+    weigh_rows(step, &head, 0, 1, scratch, &factor);
+    step->row->multiply(scratch, &head.values, head.output);
+    step->kernels->scale_rows(head.output, 0, 1, step->value_width, &factor);
+    return RESTRIDE_OK;
+}
+
 static restride_status run_block(const void *state, void *const *operands, size_t item, void *scratch)
 {
     const struct attention_step *step = state;
     const struct product_shape *shape = &step->scores;
-    const int64_t head = (int64_t)item / step->row_blocks;
+    const struct head head = head_at(step, operands, (int64_t)item / step->row_blocks);
     const int64_t first = share_start(shape->rows, step->row_blocks, (int64_t)item % step->row_blocks);
     const int64_t count = share_start(shape->rows, step->row_blocks, (int64_t)item % step->row_blocks + 1) - first;
     float *keys = scratch;
     float *values = keys + packed_floats(shape->depth, shape->columns);
     float *scores = values + packed_floats(shape->columns, step->value_width);
-    step->gemm->pack(&(struct pack_source){(const float *)operands[KEY] + batch_offset(&shape->batch, &step->key, head),
-                                           shape->depth, shape->columns, step->key.row, step->key.column, 1},
-                     keys, shape->depth * PANEL);
-    step->gemm->pack(
-        &(struct pack_source){(const float *)operands[VALUE] + batch_offset(&shape->batch, &step->value, head),
-                              shape->columns, step->value_width, step->value.row, step->value.column, 1},
-        values, shape->columns * PANEL);
+    step->gemm->pack(&head.keys, keys, shape->depth * PANEL);
+    step->gemm->pack(&head.values, values, shape->columns * PANEL);
 
-    const float *query = (const float *)operands[QUERY] + batch_offset(&shape->batch, &step->query, head);
-    const float *mask =
-        operand_or_null(operands, step->has_mask ? MASK : NO_OPERAND, batch_offset(&shape->batch, &step->mask, head));
-    float *output = (float *)operands[MASK + step->has_mask] + batch_offset(&shape->batch, &step->output, head);
     const int64_t pitch = score_pitch(step);
     const int64_t pieces = ceil_div(count, ROWS_AT_A_TIME);
     for (int64_t piece = 0, row = first, rows; piece < pieces; piece++, row += rows) {
@@ -60,15 +103,13 @@ static restride_status run_block(const void *state, void *const *operands, size_
         step->gemm->multiply(&(struct gemm){.rows = rows,
                                             .columns = round_up(shape->columns, step->gemm->lanes),
                                             .depth = shape->depth,
-                                            .a = query + row * step->query.row,
+                                            .a = head.query + row * step->query.row,
                                             .a_row_stride = step->query.row,
                                             .panels = keys,
                                             .c = scores,
                                             .c_map = row_major_map(pitch)});
-        step->kernels->exponentiate(&(struct score_rows){scores, rows, shape->columns, pitch, step->scale,
-                                                         mask ? mask + row * step->mask.row : NULL, step->mask.row},
-                                    factors);
-        float *result = output + row * step->output.row;
+        weigh_rows(step, &head, row, rows, scores, factors);
+        float *result = head.output + row * step->output.row;
         step->gemm->multiply(&(struct gemm){.rows = rows,
                                             .columns = step->value_width,
                                             .depth = shape->columns,
@@ -155,6 +196,7 @@ static restride_status bind_attention(restride_device *device, const restride_ca
         .scores = *scores,
         .value_width = match.result.columns,
         .gemm = gemm_kernels_for(device->isa),
+        .row = row_kernels_for(device->isa),
         .kernels = attention_kernels_for(device->isa),
         .query = matrix_strides_of(&operands[QUERY], &scores->batch, true, true),
         .key = b_strides_of(candidate->nodes[0], &operands[KEY], &scores->batch),
@@ -162,11 +204,16 @@ static restride_status bind_attention(restride_device *device, const restride_ca
         .output = matrix_strides_of(&operands[candidate->input_count], &scores->batch, true, true),
         .scale = match.scale,
         .has_mask = match.mask,
+        .nan_to_zero = attr_int(match.nodes[match.length - 2]->attrs, "nan_to_zero"),
         .row_blocks = min_i64(ceil_div(scores->rows, ROWS_AT_A_TIME),
                               max_i64(1, items_for_threads(device, candidate->cost) / heads)),
     };
     if (match.mask)
         step->mask = matrix_strides_of(&operands[MASK], &scores->batch, true, true);
+    if (needs_no_packing(scores, &step->key) && needs_no_packing(scores, &step->value))
+        return binder->add_task(binder->host,
+                                &(restride_task){run_single_query, step, (size_t)heads,
+                                                 (size_t)score_pitch(step) * sizeof(float), candidate->cost});
     const int64_t floats = packed_floats(scores->depth, scores->columns) +
                            packed_floats(scores->columns, step->value_width) + ROWS_AT_A_TIME * score_pitch(step);
     return binder->add_task(binder->host, &(restride_task){run_block, step, (size_t)(heads * step->row_blocks),

@@ -1,18 +1,30 @@
 #include "plugin_cpu/kernels/matmul/product.h"
 
 #include "plugin_cpu/kernels/gemm/partition.h"
+#include "plugin_cpu/kernels/gemm/row.h"
 #include "plugin_cpu/kernels/gemm/weights.h"
 
 struct matmul_step {
     struct product_shape shape;
     const struct gemm_kernels *gemm;
-    const float *panels; /* NULL if each item packs its part of operand 1 */
+    const struct row_kernels *row; /* NULL unless a single row meets operand 1 where it lies */
+    const struct pointwise_kernels *pointwise;
+    const float *panels; /* NULL if operand 1 is no constant */
     struct matrix_strides a, b, c, residual;
     struct epilogue epilogue;
     int output;
     struct partition partition;
     int64_t columns_per_unit;
 };
+
+static void multiply_row(const struct matmul_step *step, const struct gemm *gemm, const struct pack_source *b,
+                         float *sums)
+{
+    step->row->multiply(gemm->a, b, sums);
+    step->row->finish(sums, gemm->bias, gemm->residual, gemm->c, gemm->columns);
+    if (gemm->activation.kind != ACTIVATION_NONE)
+        step->pointwise->activate_span(&gemm->activation, gemm->c, gemm->columns);
+}
 
 static restride_status run_block(const void *state, void *const *operands, size_t item, void *scratch)
 {
@@ -44,8 +56,12 @@ static restride_status run_block(const void *state, void *const *operands, size_
     } else {
         const float *b =
             (const float *)operands[1] + batch_offset(&shape->batch, &step->b, block.batch) + column * step->b.column;
-        step->gemm->pack(&(struct pack_source){b, shape->depth, gemm.columns, step->b.row, step->b.column, 1}, scratch,
-                         shape->depth * PANEL);
+        const struct pack_source source = {b, shape->depth, gemm.columns, step->b.row, step->b.column, 1};
+        if (step->row) {
+            multiply_row(step, &gemm, &source, scratch);
+            return RESTRIDE_OK;
+        }
+        step->gemm->pack(&source, scratch, shape->depth * PANEL);
     }
     step->gemm->multiply(&gemm);
     return RESTRIDE_OK;
@@ -116,7 +132,9 @@ static restride_status bind_matmul(restride_device *device, const restride_candi
                                                          shape->depth, shape->depth, candidate->cost});
     size_t scratch_bytes = 0;
     if (!step->panels) {
-        const int64_t unit_bytes = shape->depth * step->columns_per_unit * (int64_t)sizeof(float);
+        step->row = needs_no_packing(shape, &step->b) ? row_kernels_for(device->isa) : NULL;
+        step->pointwise = pointwise_kernels_for(device->isa);
+        const int64_t unit_bytes = (step->row ? 1 : shape->depth) * step->columns_per_unit * (int64_t)sizeof(float);
         step->partition.column_blocks = max_i64(
             step->partition.column_blocks, ceil_div(units, max_i64(1, (int64_t)device->l2_bytes / 2 / unit_bytes)));
         scratch_bytes = (size_t)(ceil_div(units, step->partition.column_blocks) * unit_bytes);

@@ -53,6 +53,8 @@ int64_t batch_offset(const restride_shape *batch, const struct matrix_strides *s
 
 double unpacked_product_cost(enum isa isa, const struct product_shape *shape)
 {
+    if (shape->rows == 1)
+        return vector_cost(product_flops(shape) / isa_lanes(isa));
     const double packing = vector_cost(6 * (double)packed_floats(shape->depth, shape->columns) / isa_lanes(isa));
     return (double)shape_count(&shape->batch) * (gemm_cost(isa, shape->rows, shape->columns, shape->depth) + packing);
 }

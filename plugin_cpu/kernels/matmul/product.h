@@ -35,6 +35,12 @@ static inline double product_flops(const struct product_shape *shape)
     return 2.0 * (double)shape_count(&shape->batch) * (double)(shape->rows * shape->columns) * (double)shape->depth;
 }
 
+/* Whether a single row can meet `b` where it lies. */
+static inline bool needs_no_packing(const struct product_shape *shape, const struct matrix_strides *b)
+{
+    return shape->rows == 1 && (b->row == 1 || b->column == 1);
+}
+
 /* With `b` packed on every run. */
 double unpacked_product_cost(enum isa isa, const struct product_shape *shape);
 

@@ -12,7 +12,7 @@ struct groups {
     int64_t from_stride, to_stride, from_step, to_step;
     const float *scale, *bias; /* over k; the bias may be NULL */
     float epsilon;
-    bool takes_log;
+    bool takes_log, nan_to_zero;
 };
 
 typedef void groups_function(const struct groups *groups);

@@ -3,6 +3,8 @@
 #include "ir/base/sizes.h"
 #include "plugin_cpu/simd/math.h"
 
+#include <string.h>
+
 /* Sums are taken in pieces, so that their error does not grow with the size. */
 enum { PIECE = 128 * LANES, PIECE_ACROSS = 128, CHAINS = 4, CHAIN_FLOATS = CHAINS * LANES };
 
@@ -91,6 +93,8 @@ static void softmax_along(const struct groups *given)
             const vec sum = vec_splat(sum_powers(from, to, g.size, shift, NULL)), inverse = 1 / sum;
             for (int64_t k = 0; k < g.size; k += LANES)
                 vec_store_up_to(to + k, share_of(vec_load_up_to(to + k, g.size - k), sum, inverse), g.size - k);
+            if (g.nan_to_zero && isnan(sum[0]))
+                memset(to, 0, (size_t)g.size * sizeof *to);
         }
     }
 }
@@ -112,9 +116,11 @@ ALWAYS_INLINE void softmax_lanes(const struct groups *g, const float *from, floa
         total += sum;
     }
     const vec finish = g->takes_log ? log_of_one_plus(total + (ones - 1)) : 1 / total;
+    const ivec zeroed = g->nan_to_zero ? vec_is_nan(total) : (ivec){0};
     for (int64_t k = 0; k < g->size; k++) {
         const vec x = vec_load_up_to(to + k * g->to_step, lanes);
-        vec_store_up_to(to + k * g->to_step, g->takes_log ? x - finish : share_of(x, total, finish), lanes);
+        const vec result = g->takes_log ? x - finish : share_of(x, total, finish);
+        vec_store_up_to(to + k * g->to_step, vec_select(zeroed, vec_zero(), result), lanes);
     }
 }
 

@@ -65,7 +65,8 @@ static restride_status bind_softmax(restride_device *device, const restride_cand
     normalize->groups = (struct groups){.size = operands->shape.dims[axis],
                                         .from_step = operands[0].strides[axis],
                                         .to_step = operands[1].strides[axis],
-                                        .takes_log = node_is(node, "LogSoftmax")};
+                                        .takes_log = node_is(node, "LogSoftmax"),
+                                        .nan_to_zero = attr_int(node->attrs, "nan_to_zero")};
     const struct normalize_kernels *kernels = normalize_kernels_for(device->isa);
     const bool is_along = normalize->groups.from_step == 1 && normalize->groups.to_step == 1;
     normalize->run = is_along ? kernels->softmax_along : kernels->softmax_across;

@@ -1,0 +1,31 @@
+/* Products with a single row. They use each element of the other operand once, so they read it where it lies. */
+#ifndef PLUGIN_CPU_KERNELS_GEMM_ROW_H
+#define PLUGIN_CPU_KERNELS_GEMM_ROW_H
+
+#include "plugin_cpu/kernels/gemm/gemm.h"
+
+struct dot_term {
+    const float *many, *one;
+};
+
+/* to[i * to_stride] = bias + the sum over the terms of the dot product of `one` and `many + i * stride`. */
+struct dots {
+    const struct dot_term *terms;
+    int64_t term_count, length;
+    int64_t count, stride;
+    float bias;
+    float *to;
+    int64_t to_stride;
+};
+
+struct row_kernels {
+    void (*dots)(const struct dots *dots);
+    /* For a matrix with a stride of 1 along either axis. Its taps are ignored. */
+    void (*multiply)(const float *row, const struct pack_source *matrix, float *to);
+    /* to = sums + bias + residual. The last two may be NULL, and the residual may be `to` itself. */
+    void (*finish)(const float *sums, const float *bias, const float *residual, float *to, int64_t count);
+};
+
+DECLARE_PER_ISA(row_kernels);
+
+#endif

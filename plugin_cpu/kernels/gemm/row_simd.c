@@ -1,0 +1,110 @@
+#include "plugin_cpu/kernels/gemm/row.h"
+
+#include "plugin_cpu/simd/transpose.h"
+
+enum { DEPTH_AT_A_TIME = 8 };
+
+/* One result in each lane. The lanes past `count` repeat the last. */
+ALWAYS_INLINE vec dot_lanes(const struct dots *dots, int64_t first, const int64_t count)
+{
+    const int64_t length = dots->length;
+    const int64_t stride = dots->stride;
+    vec sums[LANES];
+    UNROLL
+    for (int i = 0; i < LANES; i++)
+        sums[i] = vec_zero();
+    for (const struct dot_term *term = dots->terms; term < dots->terms + dots->term_count; term++) {
+        const float *many = term->many + first * stride;
+        int64_t k = 0;
+        for (; k + LANES <= length; k += LANES) {
+            const vec one = vec_load(term->one + k);
+            UNROLL
+            for (int i = 0; i < LANES; i++)
+                sums[i] = vec_fma(vec_load(many + min_i64(i, count - 1) * stride + k), one, sums[i]);
+        }
+        if (k < length) {
+            const int rest = (int)(length - k);
+            const vec one = vec_load_first(term->one + k, rest);
+            UNROLL
+            for (int i = 0; i < LANES; i++)
+                sums[i] = vec_fma(vec_load_first(many + min_i64(i, count - 1) * stride + k, rest), one, sums[i]);
+        }
+    }
+    vec_transpose(sums);
+    UNROLL
+    for (int half = LANES / 2; half > 0; half /= 2) {
+        UNROLL
+        for (int i = 0; i < half; i++)
+            sums[i] += sums[i + half];
+    }
+    return sums[0] + dots->bias;
+}
+
+static void run_dots(const struct dots *given)
+{
+    const struct dots dots = *given;
+    for (int64_t first = 0; first < dots.count; first += LANES) {
+        const int64_t count = min_i64(LANES, dots.count - first);
+        const vec results = count == LANES ? dot_lanes(&dots, first, LANES) : dot_lanes(&dots, first, count);
+        if (dots.to_stride == 1)
+            vec_store_up_to(dots.to + first, results, count);
+        else
+            for (int i = 0; i < count; i++)
+                dots.to[(first + i) * dots.to_stride] = results[i];
+    }
+}
+
+ALWAYS_INLINE void add_scaled_lanes(const int depth, const vec *factors, const float *from, int64_t stride, float *to,
+                                    int64_t lanes)
+{
+    vec sum = vec_load_up_to(to, lanes);
+    UNROLL
+    for (int k = 0; k < depth; k++)
+        sum = vec_fma(vec_load_up_to(from + k * stride, lanes), factors[k], sum);
+    vec_store_up_to(to, sum, lanes);
+}
+
+/* The matrix is read along its rows, a few at once, which is the order that memory serves fastest. */
+ALWAYS_INLINE void add_scaled_rows(const int depth, const float *row, const float *from, int64_t stride,
+                                   int64_t columns, float *to)
+{
+    vec factors[DEPTH_AT_A_TIME];
+    UNROLL
+    for (int k = 0; k < depth; k++)
+        factors[k] = vec_splat(row[k]);
+    int64_t column = 0;
+    for (; column + LANES <= columns; column += LANES)
+        add_scaled_lanes(depth, factors, from + column, stride, to + column, LANES);
+    if (column < columns)
+        add_scaled_lanes(depth, factors, from + column, stride, to + column, columns - column);
+}
+
+static void multiply(const float *row, const struct pack_source *matrix, float *to)
+{
+    const int64_t stride = matrix->depth_stride;
+    if (stride == 1) {
+        run_dots(&(struct dots){&(struct dot_term){matrix->data, row}, 1, matrix->depth, matrix->columns,
+                                matrix->column_stride, 0, to, 1});
+        return;
+    }
+    memset(to, 0, (size_t)matrix->columns * sizeof *to);
+    int64_t k = 0;
+    for (; k + DEPTH_AT_A_TIME <= matrix->depth; k += DEPTH_AT_A_TIME)
+        add_scaled_rows(DEPTH_AT_A_TIME, row + k, matrix->data + k * stride, stride, matrix->columns, to);
+    for (; k < matrix->depth; k++)
+        add_scaled_rows(1, row + k, matrix->data + k * stride, stride, matrix->columns, to);
+}
+
+static void finish(const float *sums, const float *bias, const float *residual, float *to, int64_t count)
+{
+    for (int64_t i = 0; i < count; i += LANES) {
+        vec sum = vec_load_up_to(sums + i, count - i);
+        if (bias)
+            sum += vec_load_up_to(bias + i, count - i);
+        if (residual)
+            sum += vec_load_up_to(residual + i, count - i);
+        vec_store_up_to(to + i, sum, count - i);
+    }
+}
+
+const struct row_kernels PER_ISA(row_kernels) = {run_dots, multiply, finish};
