@@ -143,16 +143,28 @@ static restride_status import_is_inf(struct ov_node *node)
     return ov_result(node, BUILD(builder, OP_OR, is_top, BUILD(builder, OP_EQUAL, x, bottom)));
 }
 
+/* Unlike Cast by default, it does not saturate a float8. */
+static restride_status convert_to(struct ov_node *node, restride_type type)
+{
+    struct value *x = node->inputs[0];
+    if (x->tensor.type == type || !type_is_float(type) || type_bits(type) != 8)
+        return ov_result(node, build_cast(node->builder, x, type));
+    if (type == RESTRIDE_FLOAT8E8M0)
+        return UNSUPPORTED("converting to f8e8m0 is not supported");
+    const struct node_spec spec = {
+        .op = OP_CAST, SPEC_INPUTS(x), SPEC_ATTRS(INT_ATTR("to", type), INT_ATTR("saturate", 0))};
+    return ov_result(node, build_op(node->builder, &spec));
+}
+
 static restride_status import_convert(struct ov_node *node)
 {
     TRY(ov_require(node, "destination_type"));
-    const restride_type type = ov_type(node, "destination_type", RESTRIDE_FLOAT32);
-    return ov_result(node, build_cast(node->builder, node->inputs[0], type));
+    return convert_to(node, ov_type(node, "destination_type", RESTRIDE_FLOAT32));
 }
 
 static restride_status import_convert_like(struct ov_node *node)
 {
-    return ov_result(node, build_cast(node->builder, node->inputs[0], node->inputs[1]->tensor.type));
+    return convert_to(node, node->inputs[1]->tensor.type);
 }
 
 const struct ov_op ov_activation_ops[] = {

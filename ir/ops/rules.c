@@ -71,8 +71,11 @@ restride_status types_all_bools(const struct op_call *call)
 
 restride_status types_data_and_integers(const struct op_call *call)
 {
-    for (size_t i = 1; i < call->input_count; i++)
+    for (size_t i = 1; i < call->input_count; i++) {
         TRY(require_class(call, i, INTEGERS));
+        if (call->inputs[i] && type_is_packed(call->inputs[i]->type))
+            return INVALID_MODEL("input %zu is %s, but must have 8 bits or more", i, type_name(call->inputs[i]->type));
+    }
     for (size_t i = 0; i < call->output_count; i++)
         call->outputs[i]->type = call->inputs[0]->type;
     return RESTRIDE_OK;

@@ -26,6 +26,18 @@ static struct port *write_reciprocal(struct net *net, const struct node *node, s
     return LAYER(net, kind.type, kind.opset, kind.data, net_scalar(net, type_of(node, 0), 1), net_operand(net, 0));
 }
 
+/* Convert does not saturate, and Clamp would lose a NaN. */
+static struct port *saturated(struct net *net, struct port *x, restride_type to)
+{
+    uint8_t code = 0;
+    element_set_double(to, &code, 0, INFINITY);
+    struct port *highest = net_scalar(net, RESTRIDE_FLOAT32, element_get_double(to, &code, 0));
+    struct port *lowest = net_scalar(net, RESTRIDE_FLOAT32, -element_get_double(to, &code, 0));
+    x = layer_convert(net, x, RESTRIDE_FLOAT32);
+    struct port *capped = layer_select(net, layer_comparison(net, "Less", highest, x), highest, x);
+    return layer_select(net, layer_comparison(net, "Less", x, lowest), lowest, capped);
+}
+
 static struct port *write_cast(struct net *net, const struct node *node, struct layer_kind kind)
 {
     struct port *x = net_operand(net, 0);
@@ -33,6 +45,10 @@ static struct port *write_cast(struct net *net, const struct node *node, struct 
     /* The CPU plugin's bool is a byte, to which 0.5 and 256 would both convert as 0. */
     if (to == RESTRIDE_BOOL && x->type != RESTRIDE_BOOL)
         return layer_comparison(net, kind.type, x, net_scalar(net, x->type, 0));
+    if (to == RESTRIDE_FLOAT8E8M0 && x->type != to)
+        return net_refuse(net, "Convert rounds to f8e8m0 in another way");
+    if (type_is_float(to) && type_bits(to) == 8 && x->type != to && attr_int(node->attrs, "saturate"))
+        x = saturated(net, x, to);
     return layer_convert(net, x, to);
 }
 

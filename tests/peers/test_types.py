@@ -114,6 +114,17 @@ def test_bitwise_operators_convert(cli, infer, tmp_path, node, dtype):
         np.testing.assert_array_equal(result, expected)
 
 
+@pytest.mark.parametrize("name", ["float8e4m3fn", "float8e5m2"])
+@pytest.mark.parametrize("saturate", [0, 1])
+def test_saturation_converts(cli, infer, tmp_path, name, saturate):
+    body = f"n = Cast<to={NARROW_TYPES[name]}, saturate={saturate}>(x) y = Cast<to=1>(n)"
+    model = saved(tmp_path, f"g (float[6] x) => (float[6] y) {{ {body} }}")
+    inputs = {"x": np.array([0.3, -2.7, 500, 1e6, -np.inf, np.nan], np.float32)}
+    expected = ReferenceEvaluator(str(model)).run(None, inputs)[0]
+    for result in converted_results(cli, infer, model, inputs):
+        np.testing.assert_array_equal(result, expected)
+
+
 def model_of_sparse_constant(folder, indices, dims=(2, 3)):
     values = numpy_helper.from_array(np.array([5, -1], np.float32), "w")
     sparse = helper.make_sparse_tensor(values, numpy_helper.from_array(np.array(indices)), dims)
