@@ -2,6 +2,10 @@
 
 #include <string.h>
 
+#ifdef HAVE_ISA_AVX2
+#include <cpuid.h>
+#endif
+
 static const struct {
     const char *name;
     int lanes;
@@ -24,11 +28,19 @@ int isa_lanes(enum isa isa)
     return isas[isa].lanes;
 }
 
+#ifdef HAVE_ISA_AVX2
+/* clang 14's __builtin_cpu_supports does not know it. */
+static bool has_f16c(void)
+{
+    unsigned eax, ebx, ecx, edx;
+    return __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
+}
+#endif
+
 bool isa_is_available(enum isa isa)
 {
 #ifdef HAVE_ISA_AVX2
-    const bool has_avx2 =
-        __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("f16c");
+    const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && has_f16c();
     if (isa == ISA_AVX2)
         return has_avx2;
     if (isa == ISA_AVX512)
