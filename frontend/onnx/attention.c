@@ -108,8 +108,7 @@ static restride_status input_by_heads(struct onnx_node *node, size_t index, int6
     return node->builder->status;
 }
 
-/* Repeats each head for its group of query heads. A single head broadcasts. */
-static struct value *for_each_query_head(struct builder *builder, struct value *x, struct value *query)
+struct value *for_each_query_head(struct builder *builder, struct value *x, struct value *query)
 {
     if (!x || x->tensor.shape.dims[1] == query->tensor.shape.dims[1] || x->tensor.shape.dims[1] == 1)
         return x;

@@ -21,6 +21,9 @@ restride_status take_head_count(struct onnx_node *node, const char *name, int64_
 struct value *split_heads(struct builder *builder, struct value *x, int64_t heads);
 struct value *merge_heads(struct builder *builder, struct value *x);
 
+/* Repeats each head for its group of query heads. A single head broadcasts. */
+struct value *for_each_query_head(struct builder *builder, struct value *x, struct value *query);
+
 /* Puts the cache, if there is one, before the keys and the values. */
 restride_status prepend_past(struct builder *builder, struct attention *attention, struct value *key,
                              struct value *value);

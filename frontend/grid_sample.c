@@ -1,0 +1,162 @@
+/* GridSample, as one GatherElements for each pixel that a point is mixed from. */
+#include "frontend/grid_sample.h"
+
+#include "frontend/vectors.h"
+#include "ir/base/element.h"
+
+#include <string.h>
+
+enum { MOST_AXES = 3, MOST_TAPS = 4 };
+enum padding { ZEROS, BORDER, REFLECTION };
+
+/* Each is [batch, 1, points]. */
+struct tap {
+    struct value *offset;
+    struct value *weight;    /* NULL for 1 */
+    struct value *is_inside; /* NULL unless the padding is zeros */
+};
+
+struct sampler {
+    struct builder *builder;
+    int axes, tap_count;
+    enum padding padding;
+    bool aligns_corners;
+    struct value *pixels;       /* [batch, channels, pixels] */
+    struct value *result_shape; /* [batch, channels, points] */
+    struct tap taps[MOST_AXES][MOST_TAPS];
+};
+
+static struct value *plus(struct builder *builder, struct value *x, double addend)
+{
+    return addend == 0 ? x : BUILD(builder, OP_ADD, x, build_scalar_like(builder, x, addend));
+}
+
+/* The cubic kernel has the coefficient -0.75. */
+static struct value *tap_weight(const struct sampler *sampler, struct value *distance, int tap)
+{
+    struct builder *builder = sampler->builder;
+    if (sampler->tap_count == 2)
+        return plus(builder, BUILD(builder, OP_NEG, distance), 1);
+    if (tap == 1 || tap == 2) {
+        struct value *slope =
+            BUILD(builder, OP_MUL, plus(builder, build_scaled(builder, distance, 1.25), -2.25), distance);
+        return plus(builder, BUILD(builder, OP_MUL, slope, distance), 1);
+    }
+    struct value *from_end = plus(builder, distance, -2);
+    struct value *square = BUILD(builder, OP_MUL, from_end, from_end);
+    return build_scaled(builder, BUILD(builder, OP_MUL, square, plus(builder, distance, -1)), -0.75);
+}
+
+static struct value *reflected(const struct sampler *sampler, struct value *index, struct value *length)
+{
+    struct builder *builder = sampler->builder;
+    struct value *period = plus(builder, build_scaled(builder, length, 2), sampler->aligns_corners ? -2 : 0);
+    period = BUILD(builder, OP_MAX, period, build_scalar_like(builder, length, 1));
+    struct value *turns = BUILD(builder, OP_FLOOR, BUILD(builder, OP_DIV, index, period));
+    struct value *phase = BUILD(builder, OP_SUB, index, BUILD(builder, OP_MUL, turns, period));
+    struct value *mirror = plus(builder, period, sampler->aligns_corners ? 0 : -1);
+    return BUILD(builder, OP_MIN, phase, BUILD(builder, OP_SUB, mirror, phase));
+}
+
+static void locate_tap(const struct sampler *sampler, struct value *index, struct value *length, struct value *stride,
+                       struct tap *tap)
+{
+    struct builder *builder = sampler->builder;
+    if (sampler->padding == REFLECTION)
+        index = reflected(sampler, index, length);
+    struct value *zero = build_scalar_like(builder, index, 0);
+    /* A NaN fails the comparison, and so reads pixel 0. */
+    struct value *clamped = BUILD(builder, OP_WHERE, BUILD(builder, OP_GREATER, index, zero), index, zero);
+    clamped = BUILD(builder, OP_MIN, clamped, plus(builder, length, -1));
+    tap->is_inside = sampler->padding == ZEROS ? BUILD(builder, OP_EQUAL, clamped, index) : NULL;
+    tap->offset = BUILD(builder, OP_MUL, build_cast(builder, clamped, RESTRIDE_INT64), stride);
+}
+
+static void find_taps(struct sampler *sampler, struct value *x, struct value *points, int axis)
+{
+    struct builder *builder = sampler->builder;
+    struct value *item = build_scalar(builder, RESTRIDE_INT64, sampler->axes - 1 - axis);
+    struct value *position = plus(builder, BUILD_ALONG(builder, OP_GATHER, -1, points, item), 1);
+    struct value *length = build_cast(builder, build_size(builder, x, axis + 2), points->tensor.type);
+    position = BUILD(builder, OP_MUL, position, plus(builder, length, sampler->aligns_corners ? -1 : 0));
+    position = build_scaled(builder, plus(builder, position, sampler->aligns_corners ? 0 : -1), 0.5);
+    struct value *base = BUILD(builder, sampler->tap_count == 1 ? OP_ROUND : OP_FLOOR, position);
+    struct value *stride = build_volume(builder, x, axis + 3, sampler->axes + 2);
+    for (int i = 0; i < sampler->tap_count; i++) {
+        struct tap *tap = &sampler->taps[axis][i];
+        struct value *index = plus(builder, base, sampler->tap_count == MOST_TAPS ? i - 1 : i);
+        locate_tap(sampler, index, length, stride, tap);
+        if (sampler->tap_count > 1)
+            tap->weight = tap_weight(sampler, BUILD(builder, OP_ABS, BUILD(builder, OP_SUB, position, index)), i);
+    }
+}
+
+/* Mixes along the axes from `axis` on, at an offset along the earlier ones. */
+static struct value *mix(const struct sampler *sampler, int axis, struct value *offset)
+{
+    struct builder *builder = sampler->builder;
+    if (axis == sampler->axes)
+        return BUILD_ALONG(builder, OP_GATHER_ELEMENTS, 2, sampler->pixels,
+                           BUILD(builder, OP_EXPAND, offset, sampler->result_shape));
+    struct value *sum = NULL;
+    for (int i = 0; i < sampler->tap_count; i++) {
+        const struct tap *tap = &sampler->taps[axis][i];
+        struct value *term = mix(sampler, axis + 1, offset ? BUILD(builder, OP_ADD, offset, tap->offset) : tap->offset);
+        if (tap->weight)
+            term = BUILD(builder, OP_MUL, term, build_cast(builder, tap->weight, sampler->pixels->tensor.type));
+        if (tap->is_inside)
+            term = BUILD(builder, OP_WHERE, tap->is_inside, term, build_scalar_like(builder, term, 0));
+        sum = sum ? BUILD(builder, OP_ADD, sum, term) : term;
+    }
+    return sum;
+}
+
+static restride_status read_modes(const char *mode, const char *padding, struct sampler *sampler)
+{
+    static const struct {
+        const char *name;
+        int taps;
+    } modes[] = {{"nearest", 1}, {"linear", 2}, {"bilinear", 2}, {"cubic", 4}, {"bicubic", 4}};
+    static const char *const paddings[] = {[ZEROS] = "zeros", [BORDER] = "border", [REFLECTION] = "reflection"};
+    for (size_t i = 0; i < COUNT_OF(modes); i++)
+        if (strcmp(mode, modes[i].name) == 0)
+            sampler->tap_count = modes[i].taps;
+    if (!sampler->tap_count)
+        return UNSUPPORTED("the mode \"%s\" is not supported", mode);
+    for (sampler->padding = ZEROS; sampler->padding <= REFLECTION; sampler->padding++)
+        if (strcmp(padding, paddings[sampler->padding]) == 0)
+            return RESTRIDE_OK;
+    return UNSUPPORTED("the padding_mode \"%s\" is not supported", padding);
+}
+
+static struct value *in_32_bits_or_more(struct builder *builder, struct value *x)
+{
+    return type_bits(x->tensor.type) < 32 ? build_cast(builder, x, RESTRIDE_FLOAT32) : x;
+}
+
+restride_status build_grid_sample(struct builder *builder, struct value *x, struct value *grid,
+                                  const struct grid_modes *modes, struct value **result)
+{
+    const int rank = x->tensor.shape.rank;
+    if (rank < 3 || grid->tensor.shape.rank != rank)
+        return INVALID_MODEL("the input and the grid must have the same rank, of 3 or more");
+    if (rank > MOST_AXES + 2 || !type_is_float(x->tensor.type))
+        return UNSUPPORTED("only floats with up to %d spatial axes are supported", MOST_AXES);
+    struct sampler sampler = {.builder = builder, .axes = rank - 2, .aligns_corners = modes->aligns_corners};
+    TRY(read_modes(modes->interpolation, modes->padding, &sampler));
+    struct value *outer = build_dims(builder, x, 0, 2);
+    struct value *count = build_volume(builder, grid, 1, rank - 1);
+    sampler.result_shape = BUILD_JOINED(builder, 0, outer, count);
+    struct value *flat = BUILD_JOINED(builder, 0, outer, build_volume(builder, x, 2, rank));
+    sampler.pixels = build_reshape(builder, in_32_bits_or_more(builder, x), flat);
+    struct value *batch = build_size(builder, x, 0);
+    struct value *one = build_int(builder, 1);
+    struct value *listed = BUILD_JOINED(builder, 0, batch, one, count, build_int(builder, sampler.axes));
+    struct value *points = build_reshape(builder, in_32_bits_or_more(builder, grid), listed);
+    TRY(builder->status);
+    for (int axis = 0; axis < sampler.axes; axis++)
+        find_taps(&sampler, x, points, axis);
+    struct value *shape = BUILD_JOINED(builder, 0, outer, build_dims(builder, grid, 1, rank - 1));
+    *result = build_cast(builder, build_reshape(builder, mix(&sampler, 0, NULL), shape), x->tensor.type);
+    return builder->status;
+}
