@@ -3,6 +3,7 @@
 #include "plugin_cpu/kernels/conv/conv.h"
 #include "plugin_cpu/kernels/conv_transpose/conv_transpose.h"
 #include "plugin_cpu/kernels/gather/gather.h"
+#include "plugin_cpu/kernels/generate/generate.h"
 #include "plugin_cpu/kernels/lrn/lrn.h"
 #include "plugin_cpu/kernels/matmul/product.h"
 #include "plugin_cpu/kernels/normalize/normalize.h"
@@ -13,13 +14,15 @@
 #include "plugin_cpu/kernels/recurrent/recurrent.h"
 #include "plugin_cpu/kernels/reduce/reduce.h"
 #include "plugin_cpu/kernels/resize/resize.h"
+#include "plugin_cpu/kernels/top_k/top_k.h"
 
 static offer_function *const families[] = {
     offer_direct_conv,   offer_conv_by_taps, offer_conv_transpose, offer_winograd_conv, offer_depthwise_conv,
     offer_conv_pipeline, offer_matmul,       offer_attention,      offer_pointwise,     offer_mixed_types,
     offer_reduce,        offer_search,       offer_normalize,      offer_gather,        offer_pick_channels,
     offer_pool,          offer_lrn,          offer_resize,         offer_pad,           offer_quantized,
-    offer_recurrent,
+    offer_recurrent,     offer_dense_reduce, offer_scan,           offer_pick,          offer_scatter,
+    offer_top_k,         offer_tile,         offer_range,
 };
 
 restride_status offer_from_families(restride_device *device, const restride_node *node, const restride_offers *offers)

@@ -54,10 +54,14 @@ static restride_status run_slices(const void *state, void *const *operands, size
     switch (gather->slice_bytes) {
     case 1:
         return copy_slices(gather, operands, item, 1);
+    case 2:
+        return copy_slices(gather, operands, item, 2);
     case 4:
         return copy_slices(gather, operands, item, 4);
     case 8:
         return copy_slices(gather, operands, item, 8);
+    case 16:
+        return copy_slices(gather, operands, item, 16);
     default:
         return copy_slices(gather, operands, item, (size_t)gather->slice_bytes);
     }

@@ -143,8 +143,7 @@ static restride_status join_slices(const void *state, void *const *operands, siz
     return RESTRIDE_OK;
 }
 
-/* One bit for each axis that goes. False if they are not known. */
-static bool folded_axes(const restride_node *node, unsigned *mask)
+bool folded_axes(const restride_node *node, unsigned *mask)
 {
     const restride_value *axes = input_of(node, 1);
     const int rank = node->inputs[0]->shape.rank;

@@ -1,0 +1,49 @@
+/* GatherElements and GatherND. */
+#include "plugin_cpu/kernels/gather/gather.h"
+
+#include "plugin_cpu/kernels/dense_candidate.h"
+#include "plugin_cpu/kernels/gather/places.h"
+#include "plugin_cpu/kernels/parts.h"
+
+struct pick {
+    struct places places;
+    struct parts positions;
+};
+
+static restride_status run_pick(const void *state, void *const *operands, size_t item, void *scratch)
+{
+    (void)scratch;
+    const struct pick *pick = state;
+    const struct part part = parts_take(&pick->positions, &item);
+    int64_t found[PLACES_AT_ONCE];
+    for (int64_t first = part.first; first < part.end; first += PLACES_AT_ONCE) {
+        const int64_t count = min_i64(PLACES_AT_ONCE, part.end - first);
+        TRY(find_places(&pick->places, operands[1], first, count, found));
+        read_places(&pick->places, (char *)operands[2] + first * pick->places.slice_bytes, operands[0], found, count);
+    }
+    return RESTRIDE_OK;
+}
+
+static restride_status bind_pick(restride_device *device, const restride_candidate *candidate,
+                                 const restride_desc *operands, const restride_binder *binder)
+{
+    (void)operands;
+    struct pick *pick;
+    TRY_BIND_NEW(pick, binder, 1);
+    pick->places = places_of(candidate->nodes[0], node_is(candidate->nodes[0], "GatherND"));
+    const double cost = places_cost(device, &pick->places);
+    pick->positions = parts_cut(pick->places.count, 1, &(int64_t){items_wanted(cost)});
+    return binder->add_task(binder->host, &(restride_task){run_pick, pick, (size_t)pick->positions.count, 0, cost});
+}
+
+static const struct kernel pick_kernel = {"pick", bind_pick};
+
+restride_status offer_pick(restride_device *device, const restride_node *node, const restride_offers *offers)
+{
+    const bool has_tuples = node_is(node, "GatherND");
+    if ((!has_tuples && !node_is(node, "GatherElements")) || !places_can_be_found(node))
+        return RESTRIDE_OK;
+    const struct places places = places_of(node, has_tuples);
+    const restride_candidate candidate = dense_candidate(&pick_kernel, node, 2, places_cost(device, &places));
+    return offers->add(offers->host, &candidate);
+}
