@@ -66,6 +66,7 @@ static void sorted_rows_ties_and_extremes(void)
     compare_top("float32", "1001", 0, 31, fill_ascending);
     compare_top("float32", "1001", 0, 31, fill_zeros_of_both_signs);
     compare_top("int32", "301", 0, 290, fill_extremes);
+    compare_top("float32", "1001", 0, 1, fill_ascending);
     compare_top("int32", "301", 0, 3, fill_extremes);
     compare_top("int64", "2,301", 1, 290, fill_extremes);
     compare_top("int64", "21,2", 0, 21, fill_extremes);

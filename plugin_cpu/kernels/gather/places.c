@@ -75,6 +75,7 @@ SPECIALISED restride_status find_in_row(const bool is_wide, const struct places 
     const int64_t step = places->strides[0], axis_stride = places->axis_stride, size = sizes[0];
     int64_t index;
     if (!places->has_tuples) {
+#pragma GCC unroll 4
         for (int64_t i = 0; i < count; i++, base += step) {
             TRY(read_index(is_wide, indices, first + i, first_axis, size, &index));
             found[i] = base + index * axis_stride;
@@ -122,6 +123,7 @@ restride_status find_places(const struct places *places, const void *indices, in
 SPECIALISED void move_sized(const bool writes, char *to, const char *from, const int64_t *found, int64_t count,
                             int64_t bytes)
 {
+#pragma GCC unroll 4
     for (int64_t i = 0; i < count; i++)
         memcpy(to + (writes ? found[i] : i) * bytes, from + (writes ? i : found[i]) * bytes, (size_t)bytes);
 }

@@ -199,9 +199,26 @@ static int64_t keep_those_that_reach(const struct ranking *given, int64_t count,
     return kept;
 }
 
+static int32_t place_of_greatest(const struct ranking *ranking, int64_t count)
+{
+    find_maxima(ranking->keys, count, ranking->spare_keys, LANES);
+    int32_t greatest = INT32_MIN, place = 0;
+    for (int lane = 0; lane < LANES; lane++)
+        greatest = (int32_t)max_i64(greatest, ranking->spare_keys[lane]);
+    while (!vec_any(load_keys(ranking->keys + place) == greatest))
+        place += LANES;
+    while (ranking->keys[place] != greatest)
+        place++;
+    return place;
+}
+
 static void select_best(struct ranking *ranking, int64_t count, int64_t k)
 {
     const int64_t padded = pad_keys(ranking->keys, count);
+    if (k == 1) {
+        ranking->places[0] = place_of_greatest(ranking, padded);
+        return;
+    }
     const int64_t groups = max_i64(LEAST_GROUPS, round_up(GROUPS_PER_RESULT * k, LANES));
     int32_t bar = INT32_MIN;
     if (padded >= 2 * groups) {
