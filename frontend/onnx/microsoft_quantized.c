@@ -1,3 +1,131 @@
-#include "frontend/onnx/node.h"
+/* What ONNX Runtime's quantiser and optimiser leave in files, as the standard operators that they were fused from. */
+#include "frontend/onnx/microsoft_blocks.h"
+#include "frontend/onnx/quantize.h"
 
-const struct onnx_op microsoft_quantized_ops[] = {{0}};
+/* A quantised operand is its steps, its scale and its zero point. */
+enum { OPERAND_INPUTS = 3 };
+
+static struct value *scaled_sums(struct builder *builder, struct value *sums, struct value *a_scale,
+                                 struct value *b_scale, struct value *bias)
+{
+    struct value *factor = BUILD(builder, OP_MUL, build_float(builder, a_scale), build_float(builder, b_scale));
+    struct value *y = BUILD(builder, OP_MUL, build_float(builder, sums), factor);
+    return bias ? BUILD(builder, OP_ADD, y, build_float(builder, bias)) : y;
+}
+
+static restride_status import_dynamic_matmul(struct onnx_node *node)
+{
+    enum { A, B, B_SCALE, B_ZERO, BIAS };
+    struct builder *builder = node->builder;
+    struct value *const *in = node->inputs;
+    const struct node *a =
+        build_node(builder, &(struct node_spec){.op = OP_DYNAMIC_QUANTIZE, SPEC_INPUTS(in[A]), .output_count = 3});
+    if (!a)
+        return builder->status;
+    struct value *sums = BUILD(builder, OP_MATMUL_INTEGER, a->outputs[0], in[B], a->outputs[2], input_or_null(node, B_ZERO));
+    return set_result(node, scaled_sums(builder, sums, a->outputs[1], in[B_SCALE], input_or_null(node, BIAS)));
+}
+
+static restride_status import_matmul_to_float(struct onnx_node *node)
+{
+    enum { A, B, A_SCALE, B_SCALE, A_ZERO, B_ZERO, BIAS };
+    struct builder *builder = node->builder;
+    struct value *const *in = node->inputs;
+    struct value *sums =
+        BUILD(builder, OP_MATMUL_INTEGER, in[A], in[B], input_or_null(node, A_ZERO), input_or_null(node, B_ZERO));
+    struct value *y = scaled_sums(builder, sums, in[A_SCALE], in[B_SCALE], input_or_null(node, BIAS));
+    return set_result(node, build_cast(builder, y, in[A_SCALE]->tensor.type));
+}
+
+static restride_status import_gemm(struct onnx_node *node)
+{
+    enum { A, A_SCALE, A_ZERO, B, B_SCALE, B_ZERO, ADDEND, Y_SCALE };
+    struct builder *builder = node->builder;
+    struct value **in = node->inputs;
+    const bool transpose_b = take_int(node, "transB", 0);
+    if (take_int(node, "transA", 0))
+        in[A] = build_matrix_transpose(builder, in[A], 2);
+    in[A_SCALE] = build_scaled(builder, in[A_SCALE], take_float(node, "alpha", 1));
+    struct value *a = dequantized_input(node, A, 1), *b = dequantized_input(node, B, !transpose_b);
+    struct value *y = build_op(
+        builder,
+        &(struct node_spec){.op = OP_MATMUL, SPEC_INPUTS(a, b), SPEC_ATTRS(INT_ATTR("transpose_b", transpose_b))});
+    if (input_or_null(node, ADDEND))
+        y = BUILD(builder, OP_ADD, y, scaled_sums(builder, in[ADDEND], in[A_SCALE], in[B_SCALE], NULL));
+    if (!y || !input_or_null(node, Y_SCALE))
+        return set_result(node, y);
+    return set_quantized_result(node, y, Y_SCALE, in[A]->tensor.type);
+}
+
+static restride_status import_binary(struct onnx_node *node)
+{
+    struct value *operands[] = {dequantized_input(node, 0, 1), dequantized_input(node, OPERAND_INPUTS, 1)};
+    return set_quantized_result(node, import_on(node, operands, 2), 2 * OPERAND_INPUTS, node->inputs[0]->tensor.type);
+}
+
+static restride_status import_where(struct onnx_node *node)
+{
+    struct value *operands[] = {node->inputs[0], dequantized_input(node, 1, 1),
+                                dequantized_input(node, 1 + OPERAND_INPUTS, 1)};
+    return set_quantized_result(node, import_on(node, operands, 3), 1 + 2 * OPERAND_INPUTS, RESTRIDE_UNDEFINED);
+}
+
+static restride_status import_unary(struct onnx_node *node)
+{
+    struct builder *builder = node->builder;
+    const bool is_channels_last = take_int(node, "channels_last", 0);
+    struct value *x = dequantized_input(node, 0, 1);
+    if (is_channels_last)
+        x = build_channels_moved(builder, x, false);
+    x = node->row->op == OP_REDUCE_MEAN ? build_reduction(builder, OP_REDUCE_MEAN, x, build_axes_from(builder, x, 2))
+                                        : import_on(node, &x, 1);
+    if (is_channels_last)
+        x = build_channels_moved(builder, x, true);
+    return set_quantized_result(node, x, OPERAND_INPUTS, node->inputs[0]->tensor.type);
+}
+
+/* Before opset 13, Softmax ran over all axes from its own on. */
+static restride_status import_softmax(struct onnx_node *node)
+{
+    struct builder *builder = node->builder;
+    if (take_int(node, "opset", 13) >= 13)
+        return import_unary(node);
+    struct value *x = dequantized_input(node, 0, 1);
+    struct value *rows = BUILD(builder, OP_SOFTMAX, BUILD_ALONG(builder, OP_FLATTEN, take_int(node, "axis", -1), x));
+    return set_quantized_result(node, build_reshape(builder, rows, BUILD(builder, OP_SHAPE, x)), OPERAND_INPUTS,
+                                node->inputs[0]->tensor.type);
+}
+
+static restride_status import_concat(struct onnx_node *node)
+{
+    enum { FIRST_PART = 2 };
+    if ((node->input_count - FIRST_PART) % OPERAND_INPUTS || node->input_count < FIRST_PART + OPERAND_INPUTS)
+        return INVALID_MODEL("each part needs its steps, a scale and a zero point");
+    const size_t count = (node->input_count - FIRST_PART) / OPERAND_INPUTS;
+    struct value **parts;
+    TRY_NEW(parts, &node->importer->arena, count);
+    for (size_t i = 0; i < count; i++)
+        parts[i] = dequantized_input(node, FIRST_PART + i * OPERAND_INPUTS, 1);
+    return set_quantized_result(node, import_on(node, parts, count), 0, RESTRIDE_UNDEFINED);
+}
+
+const struct onnx_op microsoft_quantized_ops[] = {
+    {"QuantizeLinear", import_quantize, OP_QUANTIZE, 2, 3},
+    {"DequantizeLinear", import_dequantize, OP_DEQUANTIZE, 2, 3},
+    {"DynamicQuantizeMatMul", import_dynamic_matmul, OP_MATMUL_INTEGER, 3, 5},
+    {"MatMulIntegerToFloat", import_matmul_to_float, OP_MATMUL_INTEGER, 4, 7},
+    {"MatMulNBits", import_matmul_nbits, OP_MATMUL, 3, 6},
+    {"GatherBlockQuantized", import_gather_block_quantized, OP_GATHER, 3, 4},
+    {"QGemm", import_gemm, OP_MATMUL, 6, 9},
+    {"QLinearConv", import_qlinear_conv, OP_CONV, 8, 9},
+    {"QLinearAdd", import_binary, OP_ADD, 2, 8},
+    {"QLinearMul", import_binary, OP_MUL, 2, 8},
+    {"QLinearWhere", import_where, OP_WHERE, 9, 9},
+    {"QLinearSigmoid", import_unary, OP_SIGMOID, 2, 5},
+    {"QLinearLeakyRelu", import_unary, OP_LEAKY_RELU, 2, 5},
+    {"QLinearAveragePool", import_unary, OP_AVERAGE_POOL, 2, 5},
+    {"QLinearGlobalAveragePool", import_unary, OP_REDUCE_MEAN, 2, 5},
+    {"QLinearSoftmax", import_softmax, OP_SOFTMAX, 2, 5},
+    {"QLinearConcat", import_concat, OP_CONCAT, 5, ANY_COUNT},
+    {NULL},
+};

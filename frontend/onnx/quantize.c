@@ -1,185 +1,147 @@
-/* Quantisation to 8 and 16 bits, and the products of quantised tensors, whose sums are exact. */
-#include "frontend/onnx/node.h"
+/* Quantisation. The QLinear operators become the operator on floats between DequantizeLinear and QuantizeLinear, in
+ * which the passes find the integer product again. */
+#include "frontend/onnx/quantize.h"
 
 #include "ir/base/element.h"
 
-#include <inttypes.h>
-
-/* float32 holds any sum of this many products of two differences of bytes. */
-enum { EXACT_DEPTH = 256, MOST_PIECES = 64 };
-
-static struct value *as_float(struct builder *builder, struct value *x)
+struct value *build_float(struct builder *builder, struct value *x)
 {
     return build_cast(builder, x, RESTRIDE_FLOAT32);
 }
 
-static bool is_per_tensor(const struct value *parameter)
+struct value *import_on(struct onnx_node *node, struct value *const *inputs, size_t count)
 {
-    const restride_shape *shape = &parameter->tensor.shape;
-    return shape->rank == 0 || (shape->rank == 1 && shape->dims[0] == 1);
-}
-
-/* Shapes a scale or a zero point to broadcast along an axis that `later_axes` others follow. NULL stays NULL. */
-static struct value *along_axis(struct builder *builder, struct value *parameter, int later_axes)
-{
-    if (!parameter || parameter->tensor.shape.rank != 1)
-        return parameter;
-    return is_per_tensor(parameter) ? BUILD(builder, OP_SQUEEZE, parameter)
-                                    : build_trailing_axes(builder, parameter, later_axes);
-}
-
-static struct value *without_zero_point(struct builder *builder, struct value *x, struct value *zero_point)
-{
-    x = as_float(builder, x);
-    return zero_point ? BUILD(builder, OP_SUB, x, as_float(builder, zero_point)) : x;
-}
-
-static struct value *saturated(struct builder *builder, struct value *steps, struct value *zero_point,
-                               restride_type type)
-{
-    if (!type_is_integer(type) || type_bits(type) > 16) {
-        if (builder->status == RESTRIDE_OK)
-            builder->status = UNSUPPORTED("quantising to %s is not supported", type_name(type));
+    struct onnx_node inner = *node;
+    inner.inputs = (struct value **)inputs;
+    inner.input_count = count;
+    if (node->builder->status != RESTRIDE_OK || !build_check(node->builder, import_directly(&inner)))
         return NULL;
-    }
-    const double levels = (double)(1U << type_bits(type));
-    const double lowest = type_is_signed_integer(type) ? -levels / 2 : 0;
-    struct value *x = BUILD(builder, OP_ROUND, as_float(builder, steps));
-    if (zero_point)
-        x = BUILD(builder, OP_ADD, x, as_float(builder, zero_point));
-    struct value *low = build_scalar_like(builder, x, lowest);
-    return build_cast(builder, BUILD(builder, OP_CLIP, x, low, build_scalar_like(builder, x, lowest + levels - 1)),
-                      type);
+    return node->outputs[0];
 }
 
-/* Makes inputs 1 and 2 broadcast over input 0. */
-static restride_status spread_parameters(struct onnx_node *node)
+restride_status import_quantize(struct onnx_node *node)
 {
-    struct builder *builder = node->builder;
-    const int64_t block = take_int(node, "block_size", 0);
-    if (block < 0)
-        return INVALID_MODEL("block_size cannot be %" PRId64, block);
-    const bool is_shared = is_per_tensor(node->inputs[1]);
-    int rank = 1;
-    int axis = 0;
-    if (!is_shared) {
-        TRY(known_rank(node->inputs[0], &rank));
-        TRY(take_axis(node, 1, rank, &axis));
-        TRY(require_input_rank(node, 1, block ? rank : 1, block ? rank : 1));
-    }
-    take_attribute(node, "axis");
-    struct value *blocks = NULL;
-    if (block && !is_shared)
-        blocks = BUILD(builder, OP_DIV, build_iota(builder, build_size(builder, node->inputs[0], axis)),
-                       build_int(builder, block));
-    for (size_t i = 1; i < node->input_count; i++)
-        node->inputs[i] = blocks ? BUILD_ALONG(builder, OP_GATHER, axis, node->inputs[i], blocks)
-                                 : along_axis(builder, node->inputs[i], rank - 1 - axis);
-    return builder->status;
-}
-
-static restride_status import_quantize(struct onnx_node *node)
-{
-    struct builder *builder = node->builder;
-    TRY(spread_parameters(node));
-    struct value *scale = node->inputs[1];
-    struct value *zero_point = input_or_null(node, 2);
-    restride_type type = zero_point ? zero_point->tensor.type : RESTRIDE_UINT8;
-    restride_type precision = type_is_float(scale->tensor.type) ? scale->tensor.type : RESTRIDE_FLOAT64;
-    TRY(take_type(node, "output_dtype", &type));
+    const restride_type given = node->inputs[1]->tensor.type;
+    restride_type precision = type_is_float(given) ? given : RESTRIDE_FLOAT64;
+    if (type_bits(precision) <= 8)
+        precision = RESTRIDE_FLOAT32;
     TRY(take_type(node, "precision", &precision));
-    struct value *x = build_cast(builder, node->inputs[0], precision);
-    return set_result(
-        node, saturated(builder, BUILD(builder, OP_DIV, x, build_cast(builder, scale, precision)), zero_point, type));
+    for (size_t i = 0; i < 2; i++)
+        node->inputs[i] = build_cast(node->builder, node->inputs[i], precision);
+    return import_directly(node);
 }
 
-static restride_status import_dequantize(struct onnx_node *node)
+restride_status import_dequantize(struct onnx_node *node)
 {
-    struct builder *builder = node->builder;
-    TRY(spread_parameters(node));
     restride_type type = node->inputs[1]->tensor.type;
     TRY(take_type(node, "output_dtype", &type));
-    struct value *steps = without_zero_point(builder, node->inputs[0], input_or_null(node, 2));
-    return set_result(node,
-                      build_cast(builder, BUILD(builder, OP_MUL, steps, as_float(builder, node->inputs[1])), type));
+    if (type != node->inputs[1]->tensor.type)
+        node->inputs[1] = build_float(node->builder, node->inputs[1]);
+    return set_result(node, build_cast(node->builder, import_on(node, node->inputs, node->input_count), type));
 }
 
 static restride_status import_dynamic_quantize(struct onnx_node *node)
 {
+    const struct node *built = build_node(
+        node->builder, &(struct node_spec){.op = OP_DYNAMIC_QUANTIZE, SPEC_INPUTS(node->inputs[0]), .output_count = 3});
+    for (size_t i = 0; built && i < built->output_count; i++)
+        if (output_is_wanted(node, i))
+            node->outputs[i] = built->outputs[i];
+    return node->builder->status;
+}
+
+struct value *dequantized_input(struct onnx_node *node, size_t first, int64_t axis)
+{
     struct builder *builder = node->builder;
-    struct value *x = node->inputs[0];
-    struct value *zero = build_scalar_like(builder, x, 0);
-    struct value *low = BUILD(builder, OP_MIN, reduce_to_scalar(builder, OP_REDUCE_MIN, x), zero);
-    struct value *high = BUILD(builder, OP_MAX, reduce_to_scalar(builder, OP_REDUCE_MAX, x), zero);
-    struct value *range = BUILD(builder, OP_SUB, high, low);
-    struct value *step = BUILD(builder, OP_DIV, range, build_scalar_like(builder, x, UINT8_MAX));
-    struct value *is_flat = BUILD(builder, OP_EQUAL, range, zero);
-    struct value *scale = BUILD(builder, OP_WHERE, is_flat, build_scalar_like(builder, x, 1), step);
-    struct value *zero_point =
-        saturated(builder, BUILD(builder, OP_DIV, BUILD(builder, OP_NEG, low), scale), NULL, RESTRIDE_UINT8);
-    if (output_is_wanted(node, 1))
-        node->outputs[1] = scale;
-    if (output_is_wanted(node, 2))
-        node->outputs[2] = zero_point;
-    return set_result(node, saturated(builder, BUILD(builder, OP_DIV, x, scale), zero_point, RESTRIDE_UINT8));
-}
-
-/* Multiplies on the float32 kernels, in pieces of the depth that keep the sums exact. Gives int32. */
-static struct value *exact_product(struct builder *builder, struct value *a, struct value *b)
-{
-    if (!a || !b)
+    if (!input_or_null(node, first) || !input_or_null(node, first + 1)) {
+        if (builder->status == RESTRIDE_OK)
+            builder->status = INVALID_MODEL("input %zu or its scale is missing", first);
         return NULL;
-    const int rank = b->tensor.shape.rank;
-    const int axis = rank > 1 ? rank - 2 : 0;
-    const int64_t depth = rank > 0 ? b->tensor.shape.dims[axis] : DIM_UNKNOWN;
-    if (depth < 0 || depth > EXACT_DEPTH * MOST_PIECES) {
-        a = build_cast(builder, a, RESTRIDE_INT32);
-        return BUILD(builder, OP_MATMUL, a, build_cast(builder, b, RESTRIDE_INT32));
     }
-    if (depth <= EXACT_DEPTH)
-        return build_cast(builder, BUILD(builder, OP_MATMUL, a, b), RESTRIDE_INT32);
-    struct value *sum = NULL;
-    for (int64_t start = 0; start < depth; start += EXACT_DEPTH) {
-        const int64_t end = start + EXACT_DEPTH < depth ? start + EXACT_DEPTH : FAR_AFTER;
-        struct value *left = build_slice(builder, a, -1, start, end, 1);
-        struct value *piece = BUILD(builder, OP_MATMUL, left, build_slice(builder, b, axis, start, end, 1));
-        piece = build_cast(builder, piece, RESTRIDE_INT32);
-        sum = sum ? BUILD(builder, OP_ADD, sum, piece) : piece;
-    }
-    return sum;
+    return BUILD_ALONG(builder, OP_DEQUANTIZE, axis, node->inputs[first], build_float(builder, node->inputs[first + 1]),
+                       input_or_null(node, first + 2));
 }
 
-static struct value *integer_product(struct builder *builder, struct value *a, struct value *a_zero, struct value *b,
-                                     struct value *b_zero)
+restride_status set_quantized_result(struct onnx_node *node, struct value *x, size_t first, restride_type type)
 {
-    a = without_zero_point(builder, a, along_axis(builder, a_zero, 1));
-    return exact_product(builder, a, without_zero_point(builder, b, along_axis(builder, b_zero, 0)));
+    struct builder *builder = node->builder;
+    TRY(builder->status);
+    if (!input_or_null(node, first))
+        return INVALID_MODEL("input %zu is missing", first);
+    struct value *zero = input_or_null(node, first + 1);
+    return set_result(node, BUILD(builder, OP_QUANTIZE, x, build_float(builder, node->inputs[first]),
+                                  zero ? zero : build_scalar(builder, type, 0)));
 }
 
-static restride_status import_matmul_integer(struct onnx_node *node)
+struct value *build_channels_moved(struct builder *builder, struct value *x, bool to_the_end)
 {
-    return set_result(node, integer_product(node->builder, node->inputs[0], input_or_null(node, 2), node->inputs[1],
-                                            input_or_null(node, 3)));
+    int rank;
+    if (!x || !build_check(builder, known_rank(x, &rank)))
+        return NULL;
+    int64_t order[RESTRIDE_MAX_RANK] = {0};
+    for (int axis = 1; axis < rank; axis++)
+        order[axis] = 1 + (to_the_end ? axis : axis + rank - 3) % (rank - 1);
+    return build_transpose(builder, x, order, (size_t)rank);
 }
 
+/* The weights give the kernel's shape. */
+static restride_status import_conv_integer(struct onnx_node *node)
+{
+    take_attribute(node, "kernel_shape");
+    return import_directly(node);
+}
+
+enum { A, A_SCALE, A_ZERO, B, B_SCALE, B_ZERO, Y_SCALE, Y_ZERO, BIAS };
+
+restride_status import_qlinear_conv(struct onnx_node *node)
+{
+    struct builder *builder = node->builder;
+    struct value **in = node->inputs;
+    take_attribute(node, "kernel_shape");
+    const bool is_channels_last = take_int(node, "channels_last", 0);
+    if (is_channels_last)
+        in[A] = build_channels_moved(builder, in[A], false);
+    struct value *operands[] = {dequantized_input(node, A, 1), dequantized_input(node, B, 0), NULL};
+    if (input_or_null(node, BIAS))
+        operands[2] = BUILD_ALONG(builder, OP_DEQUANTIZE, 0, in[BIAS], BUILD(builder, OP_MUL, in[A_SCALE], in[B_SCALE]));
+    TRY(set_quantized_result(node, import_on(node, operands, COUNT_OF(operands)), Y_SCALE, RESTRIDE_UNDEFINED));
+    return is_channels_last ? set_result(node, build_channels_moved(builder, node->outputs[0], true)) : RESTRIDE_OK;
+}
+
+/* Shapes a parameter that has an element for each row to broadcast over matrices. */
+static struct value *along_rows(struct builder *builder, struct value *parameter)
+{
+    if (parameter->tensor.shape.rank != 1)
+        return parameter;
+    return parameter->tensor.shape.dims[0] == 1 ? BUILD(builder, OP_SQUEEZE, parameter)
+                                                : build_trailing_axes(builder, parameter, 1);
+}
+
+/* The sums meet one combined factor, as the specification has it, so that ties round alike. */
 static restride_status import_qlinear_matmul(struct onnx_node *node)
 {
-    enum { A, A_SCALE, A_ZERO, B, B_SCALE, B_ZERO, Y_SCALE, Y_ZERO };
     struct builder *builder = node->builder;
     struct value *const *in = node->inputs;
-    struct value *sums = as_float(builder, integer_product(builder, in[A], in[A_ZERO], in[B], in[B_ZERO]));
-    struct value *factor = as_float(builder, along_axis(builder, in[A_SCALE], 1));
-    factor = BUILD(builder, OP_MUL, factor, as_float(builder, along_axis(builder, in[B_SCALE], 0)));
-    factor = BUILD(builder, OP_DIV, factor, as_float(builder, along_axis(builder, in[Y_SCALE], 1)));
+    struct value *sums = build_float(builder, BUILD(builder, OP_MATMUL_INTEGER, in[A], in[B], in[A_ZERO], in[B_ZERO]));
+    struct value *factor = build_float(builder, along_rows(builder, in[A_SCALE]));
+    factor = BUILD(builder, OP_MUL, factor, build_float(builder, in[B_SCALE]));
+    factor = BUILD(builder, OP_DIV, factor, build_float(builder, along_rows(builder, in[Y_SCALE])));
     struct value *steps = BUILD(builder, OP_MUL, sums, factor);
-    return set_result(node, saturated(builder, steps, along_axis(builder, in[Y_ZERO], 1), in[Y_ZERO]->tensor.type));
+    struct value *one = build_scalar(builder, RESTRIDE_FLOAT32, 1);
+    struct value *zero = along_rows(builder, in[Y_ZERO]);
+    if (zero && zero->tensor.shape.rank != 0) {
+        steps = BUILD(builder, OP_ADD, BUILD(builder, OP_ROUND, steps), build_float(builder, zero));
+        zero = build_scalar_like(builder, zero, 0);
+    }
+    return set_result(node, BUILD(builder, OP_QUANTIZE, steps, one, zero));
 }
 
 const struct onnx_op onnx_quantize_ops[] = {
-    {"QuantizeLinear", import_quantize, OP_CAST, 2, 3},
-    {"DequantizeLinear", import_dequantize, OP_MUL, 2, 3},
-    {"DynamicQuantizeLinear", import_dynamic_quantize, OP_CAST, 1, 1},
-    {"MatMulInteger", import_matmul_integer, OP_MATMUL, 2, 4},
-    {"QLinearMatMul", import_qlinear_matmul, OP_MATMUL, 8, 8},
+    {"QuantizeLinear", import_quantize, OP_QUANTIZE, 2, 3},
+    {"DequantizeLinear", import_dequantize, OP_DEQUANTIZE, 2, 3},
+    {"DynamicQuantizeLinear", import_dynamic_quantize, OP_DYNAMIC_QUANTIZE, 1, 1},
+    {"ConvInteger", import_conv_integer, OP_CONV_INTEGER, 2, 4},
+    {"QLinearConv", import_qlinear_conv, OP_CONV, 8, 9},
+    {"QLinearMatMul", import_qlinear_matmul, OP_MATMUL_INTEGER, 8, 8},
     {NULL},
 };

@@ -1,3 +1,93 @@
+/* FakeQuantize. Weights that pass through Convert, Subtract and Multiply need nothing here: the passes know that form. */
 #include "frontend/openvino/importer.h"
+#include "ir/ops/tensor.h"
 
-const struct ov_op ov_quantize_ops[] = {{0}};
+#include <inttypes.h>
+#include <math.h>
+
+enum { X, INPUT_LOW, INPUT_HIGH, OUTPUT_LOW, OUTPUT_HIGH };
+
+/* Whether one range serves the whole tensor, and has 0 on one of its 256 levels as nearly as float32 can say. */
+static bool match_grid(struct ov_node *node, size_t first, double *scale, double *zero)
+{
+    const double tolerance = 1e-4;
+    double low;
+    double high;
+    for (size_t i = first; i < first + 2; i++)
+        if (node->inputs[i]->tensor.shape.rank > node->inputs[X]->tensor.shape.rank)
+            return false;
+    if (!ov_is_scalar(node->inputs[first], &low) || !ov_is_scalar(node->inputs[first + 1], &high) || !(low < high))
+        return false;
+    *scale = (high - low) / UINT8_MAX;
+    *zero = nearbyint(-low / *scale);
+    return *zero >= 0 && *zero <= UINT8_MAX && fabs(*zero + low / *scale) < tolerance;
+}
+
+static struct value *build_linear(struct builder *builder, enum op op, struct value *x, double scale, double zero)
+{
+    return BUILD(builder, op, x, build_scalar(builder, RESTRIDE_FLOAT32, scale),
+                 build_scalar(builder, RESTRIDE_UINT8, zero));
+}
+
+static bool has_rising_range(const struct ov_node *node)
+{
+    const struct tensor *low = &node->inputs[INPUT_LOW]->tensor, *high = &node->inputs[INPUT_HIGH]->tensor;
+    if (!low->data || !high->data || !shape_equal(&low->shape, &high->shape))
+        return false;
+    for (int64_t i = tensor_count(low); i-- > 0;)
+        if (!(real_at(low, i) < real_at(high, i)))
+            return false;
+    return true;
+}
+
+static struct value *build_levels(struct builder *builder, struct value *const *in, struct value *x, int64_t levels)
+{
+    struct value *steps = build_scalar_like(builder, x, (double)(levels - 1));
+    struct value *offset = BUILD(builder, OP_SUB, x, in[INPUT_LOW]);
+    struct value *share = BUILD(builder, OP_DIV, offset, BUILD(builder, OP_SUB, in[INPUT_HIGH], in[INPUT_LOW]));
+    struct value *level = BUILD(builder, OP_ROUND, BUILD(builder, OP_MUL, share, steps));
+    struct value *step = BUILD(builder, OP_DIV, BUILD(builder, OP_SUB, in[OUTPUT_HIGH], in[OUTPUT_LOW]), steps);
+    return BUILD(builder, OP_ADD, BUILD(builder, OP_MUL, level, step), in[OUTPUT_LOW]);
+}
+
+/* The range may be empty, or run downwards. */
+static struct value *build_with_any_range(struct builder *builder, struct value *const *in, int64_t levels)
+{
+    struct value *is_above = BUILD(builder, OP_GREATER, in[X], BUILD(builder, OP_MAX, in[INPUT_LOW], in[INPUT_HIGH]));
+    struct value *unless_below =
+        BUILD(builder, OP_WHERE, is_above, in[OUTPUT_HIGH], build_levels(builder, in, in[X], levels));
+    struct value *is_below =
+        BUILD(builder, OP_LESS_OR_EQUAL, in[X], BUILD(builder, OP_MIN, in[INPUT_LOW], in[INPUT_HIGH]));
+    return BUILD(builder, OP_WHERE, is_below, in[OUTPUT_LOW], unless_below);
+}
+
+static restride_status import_fake_quantize(struct ov_node *node)
+{
+    struct builder *builder = node->builder;
+    struct value *const *in = node->inputs;
+    TRY(ov_require(node, "levels"));
+    const int64_t levels = ov_int(node, "levels", 2);
+    OV_CHOICE(node, "auto_broadcast", "numpy", "none", "explicit", "pdpd");
+    TRY(builder->status);
+    if (ov_int(node, "auto_broadcast.auto_broadcast_axis", -1) != -1)
+        return UNSUPPORTED("auto_broadcast=\"pdpd\" with an axis is not supported");
+    if (levels < 2)
+        return INVALID_MODEL("levels is %" PRId64 ", but must be at least 2", levels);
+    double scales[2];
+    double zeros[2];
+    if (levels == UINT8_MAX + 1 && in[X]->tensor.type == RESTRIDE_FLOAT32 &&
+        match_grid(node, INPUT_LOW, &scales[0], &zeros[0]) && match_grid(node, OUTPUT_LOW, &scales[1], &zeros[1])) {
+        struct value *steps = build_linear(builder, OP_QUANTIZE, in[X], scales[0], zeros[0]);
+        return ov_result(node, build_linear(builder, OP_DEQUANTIZE, steps, scales[1], zeros[1]));
+    }
+    if (!has_rising_range(node))
+        return ov_result(node, build_with_any_range(builder, in, levels));
+    /* This is one chain for the elementwise kernel. */
+    struct value *clamped = BUILD(builder, OP_MIN, BUILD(builder, OP_MAX, in[X], in[INPUT_LOW]), in[INPUT_HIGH]);
+    return ov_result(node, build_levels(builder, in, clamped, levels));
+}
+
+const struct ov_op ov_quantize_ops[] = {
+    {"FakeQuantize", import_fake_quantize, 5, 5},
+    {NULL},
+};

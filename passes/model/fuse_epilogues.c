@@ -74,7 +74,7 @@ static restride_status fuse_activation(struct rewriter *rewriter, struct node *n
 static int bias_axis(const struct node *node)
 {
     const restride_shape *shape = shape_of(node->outputs[0]);
-    const int axis = node->op == OP_CONV ? 1 : shape->rank - 1;
+    const int axis = node->op == OP_CONV || node->op == OP_QUANTIZED_CONV ? 1 : shape->rank - 1;
     return shape_of(node->inputs[1])->rank >= 2 && axis >= 0 && axis < shape->rank && shape->dims[axis] > 0 ? axis : -1;
 }
 

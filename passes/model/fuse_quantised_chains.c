@@ -1,7 +1,102 @@
+/* Leaves the conversions around quantised tensors in forms that one elementwise step can run. */
+#include "ir/base/quantization.h"
+#include "ir/ops/tensor.h"
+#include "passes/model/dequantised.h"
 #include "passes/model/passes.h"
+
+static bool is_per_tensor(const struct node *node)
+{
+    return is_single(node->inputs[1]) && (!node_input(node, 2) || is_single(node->inputs[2]));
+}
+
+static bool is_plain_addend(const struct value *value)
+{
+    const struct node *node = producer_if(value, OP_DEQUANTIZE);
+    return node && is_float32(value) && type_is_byte(node->inputs[0]->tensor.type) && is_per_tensor(node);
+}
+
+static restride_status zero_of(struct rewriter *rewriter, const struct node *node, restride_type type, struct value **zero)
+{
+    *zero = node_input(node, 2);
+    return *zero ? RESTRIDE_OK : graph_add_scalar(rewriter->graph, type, 0, zero);
+}
+
+/* A chain has room for one DequantizeLinear at its head, and a sum has two. */
+static restride_status fuse_sum(struct rewriter *rewriter, struct node *add)
+{
+    if (!is_plain_addend(add->inputs[0]) || !is_plain_addend(add->inputs[1]) ||
+        !same_shape(add->inputs[0], add->inputs[1]))
+        return RESTRIDE_OK;
+    struct value *inputs[2][3];
+    for (size_t i = 0; i < 2; i++) {
+        const struct node *addend = add->inputs[i]->producer;
+        inputs[i][0] = addend->inputs[0];
+        inputs[i][1] = addend->inputs[1];
+        TRY(zero_of(rewriter, addend, addend->inputs[0]->tensor.type, &inputs[i][2]));
+    }
+    const struct node_spec spec = {
+        .op = OP_QUANTIZED_ADD,
+        SPEC_INPUTS(inputs[0][0], inputs[0][1], inputs[0][2], inputs[1][0], inputs[1][1], inputs[1][2])};
+    return replace_node(rewriter, add, spec);
+}
+
+static bool has_constant_parameters(const struct node *node)
+{
+    return is_constant(node->inputs[1]) && (!node_input(node, 2) || is_constant(node->inputs[2])) &&
+           (is_per_tensor(node) || (!attr_int(node->attrs, "block_size") && shape_of(node->inputs[0])->rank > 0));
+}
+
+/* Applies `op` to `*x` and a constant: offset + sign * (the node's input `index`), along the node's axis. */
+static restride_status apply_parameter(struct rewriter *rewriter, struct node *place, const struct node *node,
+                                       size_t index, enum op op, double offset, double sign, struct value **x)
+{
+    struct value *parameter = node_input(node, index);
+    restride_shape shape = {0};
+    if (parameter && !is_single(parameter)) {
+        const int rank = shape_of(node->inputs[0])->rank;
+        for (int axis = attr_axis(node->attrs, "axis", rank); axis < rank; axis++, shape.rank++)
+            shape.dims[shape.rank] = shape.rank ? 1 : shape_count(shape_of(parameter));
+    }
+    struct value *constant;
+    TRY(graph_add_constant(rewriter->graph, node->name, RESTRIDE_FLOAT32, &shape, NULL, &constant));
+    if (parameter)
+        TRY(value_load(parameter));
+    for (int64_t i = shape_count(&shape); i-- > 0;)
+        set_real(&constant->tensor, i, offset + (parameter ? sign * real_at(&parameter->tensor, i) : 0));
+    return insert_op(rewriter, place, (struct node_spec){.op = op, SPEC_INPUTS(*x, constant)}, x);
+}
+
+/* The kernels convert bytes that have one scale. Other steps that are dequantised at once can stay floats. */
+static restride_status fuse_pair(struct rewriter *rewriter, struct node *back)
+{
+    const struct node *there = producer_if(back->inputs[0], OP_QUANTIZE);
+    const restride_type type = back->inputs[0]->tensor.type;
+    if (!there || !is_float32(there->inputs[0]) || !is_float32(back->outputs[0]) || !type_is_integer(type) ||
+        type_bits(type) > 16 || (type_is_byte(type) && is_per_tensor(there) && is_per_tensor(back)) ||
+        !has_constant_parameters(there) || !has_constant_parameters(back))
+        return RESTRIDE_OK;
+    struct value *x = there->inputs[0];
+    TRY(apply_parameter(rewriter, back, there, 1, OP_DIV, 0, 1, &x));
+    TRY(insert_op(rewriter, back, (struct node_spec){.op = OP_ROUND, SPEC_INPUTS(x)}, &x));
+    TRY(apply_parameter(rewriter, back, there, 2, OP_MAX, lowest_step(type), -1, &x));
+    TRY(apply_parameter(rewriter, back, there, 2, OP_MIN, highest_step(type), -1, &x));
+    if (node_input(there, 2) != node_input(back, 2) || attr_int(there->attrs, "axis") != attr_int(back->attrs, "axis")) {
+        TRY(apply_parameter(rewriter, back, there, 2, OP_ADD, 0, 1, &x));
+        TRY(apply_parameter(rewriter, back, back, 2, OP_SUB, 0, 1, &x));
+    }
+    TRY(apply_parameter(rewriter, back, back, 1, OP_MUL, 0, 1, &x));
+    x->name = back->outputs[0]->name;
+    return replace_value(rewriter, back->outputs[0], x);
+}
+
+static restride_status fuse(struct rewriter *rewriter, struct node *node)
+{
+    if (node->op == OP_DEQUANTIZE)
+        return fuse_pair(rewriter, node);
+    return node->op == OP_ADD ? fuse_sum(rewriter, node) : RESTRIDE_OK;
+}
 
 restride_status fuse_quantised_chains(struct rewriter *rewriter)
 {
-    (void)rewriter;
-    return RESTRIDE_OK;
+    return rewrite_each_node(rewriter, fuse);
 }

@@ -1,7 +1,258 @@
+/* Finds the products and lookups of quantised tensors, before constant folding would turn their weights into floats. */
+#include "ir/base/quantization.h"
+#include "ir/base/shape.h"
+#include "ir/base/sizes.h"
+#include "passes/model/dequantised.h"
 #include "passes/model/passes.h"
+#include "passes/model/permutation.h"
+
+enum {
+    /* With fewer input channels in a group, gathering the taps costs more than integers save. */
+    LEAST_INTEGER_CHANNELS = 8,
+    MOST_INTEGER_CONV_RANK = 5,
+    /* Smaller weights may as well be floats. */
+    LEAST_KEPT_ELEMENTS = 1024,
+    /* A block fills whole words of this many bits. */
+    WORD_BITS = 32,
+};
+
+static restride_status cast_to_float(struct rewriter *rewriter, struct node *place, struct value **value)
+{
+    if (!*value || is_float32(*value))
+        return RESTRIDE_OK;
+    const struct node_spec cast = {.op = OP_CAST, SPEC_INPUTS(*value), SPEC_ATTRS(INT_ATTR("to", RESTRIDE_FLOAT32))};
+    return insert_op(rewriter, place, cast, value);
+}
+
+static restride_status reshape_to(struct rewriter *rewriter, struct node *place, const restride_shape *shape,
+                                  struct value **value)
+{
+    if (shape_equal(shape_of(*value), shape))
+        return RESTRIDE_OK;
+    if (is_constant(*value))
+        return reshaped_constant(rewriter, *value, shape, value);
+    struct value *dims;
+    TRY(graph_add_ints(rewriter->graph, shape->dims, (size_t)shape->rank, &dims));
+    return insert_op(rewriter, place, (struct node_spec){.op = OP_RESHAPE, SPEC_INPUTS(*value, dims)}, value);
+}
+
+/* A MatMul or a Conv whose second factor is dequantised. */
+struct product {
+    struct node *node;
+    const struct value *weights;
+    struct dequantised a, b;
+    bool transpose_b;
+    int column_axis; /* of the weights */
+};
+
+static bool match_product(struct node *node, struct product *product)
+{
+    *product = (struct product){node, node->inputs[1], .transpose_b = attr_int(node->attrs, "transpose_b")};
+    struct permutation permutation;
+    if (node->op == OP_MATMUL && match_transpose(product->weights->producer, &permutation) && permutation.rank == 2 &&
+        permutation_swaps(&permutation, 0)) {
+        product->weights = product->weights->producer->inputs[0];
+        product->transpose_b = !product->transpose_b;
+    }
+    const int rank = shape_of(product->weights)->rank;
+    product->column_axis = node->op == OP_CONV ? 0 : rank - 1 - product->transpose_b;
+    return rank >= 2 && match_dequantised(product->weights, &product->b);
+}
+
+static bool has_byte_steps(const struct dequantised *factor)
+{
+    const restride_type type = factor->steps->tensor.type;
+    return type_is_byte(type) && !factor->block && (!factor->zero || factor->zero->tensor.type == type);
+}
+
+static bool suits_integers(const struct node *conv)
+{
+    const restride_shape *weights = shape_of(conv->inputs[1]);
+    const bool is_depthwise = weights->dims[1] == 1 && weights->dims[0] == attr_int(conv->attrs, "group") &&
+                              weights->dims[0] >= LEAST_INTEGER_CHANNELS;
+    return weights->rank <= MOST_INTEGER_CONV_RANK && (is_depthwise || weights->dims[1] >= LEAST_INTEGER_CHANNELS);
+}
+
+static bool match_integer_product(struct product *product)
+{
+    const struct node *node = product->node;
+    return match_dequantised(node->inputs[0], &product->a) && product->a.axis == NO_AXIS &&
+           same_shape(product->a.steps, node->inputs[0]) && has_byte_steps(&product->a) && has_byte_steps(&product->b) &&
+           (product->b.axis == NO_AXIS || product->b.axis == product->column_axis) &&
+           (node->op == OP_MATMUL || suits_integers(node));
+}
+
+/* The new node has the old one's attributes, and then `extra`. */
+static restride_status replace_product(struct rewriter *rewriter, const struct product *product, struct node_spec spec,
+                                       const restride_attr *extra)
+{
+    const struct node *node = product->node;
+    restride_attr *attrs;
+    TRY_NEW(attrs, &rewriter->scratch, node->attrs.count + 1);
+    for (; spec.attr_count < node->attrs.count; spec.attr_count++) {
+        attrs[spec.attr_count] = node->attrs.items[spec.attr_count];
+        if (&node->attrs.items[spec.attr_count] == attr_named(node->attrs, "transpose_b"))
+            attrs[spec.attr_count].integer = product->transpose_b;
+    }
+    if (extra)
+        attrs[spec.attr_count++] = *extra;
+    spec.attrs = attrs;
+    return replace_node(rewriter, product->node, spec);
+}
+
+static restride_status use_integers(struct rewriter *rewriter, struct product *product)
+{
+    struct node *node = product->node;
+    struct dequantised *a = &product->a, *b = &product->b;
+    TRY(cast_to_float(rewriter, node, &a->scale));
+    TRY(cast_to_float(rewriter, node, &b->scale));
+    TRY(reshape_to(rewriter, node, shape_of(product->weights), &b->steps));
+    const struct node_spec spec = {
+        .op = node->op == OP_CONV ? OP_QUANTIZED_CONV : OP_QUANTIZED_MATMUL,
+        SPEC_INPUTS(a->steps, b->steps, node_input(node, 2), node_input(node, 3), a->scale, a->zero, b->scale, b->zero)};
+    return replace_product(rewriter, product, spec, NULL);
+}
+
+static bool is_worth_keeping(const struct value *value, const struct dequantised *match)
+{
+    return shape_of(value)->rank == 2 && shape_is_static(shape_of(value)) &&
+           shape_count(shape_of(value)) >= LEAST_KEPT_ELEMENTS && folds_to_constant(match->steps);
+}
+
+/* The size of the blocks along the depth, or 0 if the weights have no such blocks. */
+static int64_t depth_block(const struct product *product)
+{
+    const struct dequantised *b = &product->b;
+    if (product->node->op != OP_MATMUL || !is_worth_keeping(product->weights, b) || !folds_to_constant(b->scale) ||
+        !folds_to_constant(b->zero))
+        return 0;
+    const int64_t depth = shape_of(product->weights)->dims[1 - product->column_axis];
+    if (depth > INT32_MAX)
+        return 0;
+    if (!b->block)
+        return b->axis == NO_AXIS || b->axis == product->column_axis ? depth : 0;
+    const bool fills_words = b->block >= depth || b->block * (int64_t)type_bits(b->steps->tensor.type) % WORD_BITS == 0;
+    return b->axis != product->column_axis && fills_words ? min_i64(b->block, depth) : 0;
+}
+
+static restride_status recognise_product(struct rewriter *rewriter, struct node *node)
+{
+    struct product product;
+    if (!match_product(node, &product))
+        return RESTRIDE_OK;
+    if (match_integer_product(&product))
+        return use_integers(rewriter, &product);
+    const int64_t block = depth_block(&product);
+    if (!block)
+        return RESTRIDE_OK;
+    struct dequantised *b = &product.b;
+    TRY(cast_to_float(rewriter, node, &b->scale));
+    TRY(cast_to_float(rewriter, node, &b->zero));
+    TRY(reshape_to(rewriter, node, shape_of(product.weights), &b->steps));
+    const struct node_spec spec = {
+        .op = OP_WEIGHT_ONLY_MATMUL,
+        SPEC_INPUTS(node->inputs[0], b->steps, node_input(node, 2), node_input(node, 3), b->scale, b->zero)};
+    return replace_product(rewriter, &product, spec, &(restride_attr)INT_ATTR("block_size", block));
+}
+
+/* Whether a factor of the sums has one element, or one for each column. */
+static bool follows_columns(const struct value *factor, const struct node *integers)
+{
+    const restride_shape *shape = shape_of(factor), *sums = shape_of(integers->outputs[0]);
+    if (!shape_is_static(shape) || shape->rank > sums->rank || shape_of(integers->inputs[1])->rank < 2)
+        return false;
+    const int axis = integers->op == OP_CONV_INTEGER ? 1 : sums->rank - 1, own = axis - sums->rank + shape->rank;
+    return is_single(factor) || (own >= 0 && shape->dims[own] == sums->dims[axis] && shape_count(shape) == sums->dims[axis]);
+}
+
+/* Dynamic quantisation spells a product as Mul(Cast(MatMulInteger), Mul(the input's scale, the weights' scales)). */
+static restride_status recognise_scaled_sums(struct rewriter *rewriter, struct node *mul, size_t side)
+{
+    const struct node *cast = private_producer_if(mul->inputs[side], OP_CAST);
+    const struct node *sums = cast && is_private(cast->inputs[0]) ? cast->inputs[0]->producer : NULL;
+    if (!sums || (sums->op != OP_MATMUL_INTEGER && sums->op != OP_CONV_INTEGER) || !is_float32(mul->outputs[0]))
+        return RESTRIDE_OK;
+    struct value *a_scale = NULL, *b_scale = mul->inputs[1 - side];
+    struct value *a_zero = node_input(sums, 2), *b_zero = node_input(sums, 3);
+    if (!follows_columns(b_scale, sums) || (a_zero && !is_single(a_zero)) ||
+        (b_zero && sums->op == OP_MATMUL_INTEGER && !follows_columns(b_zero, sums)))
+        return RESTRIDE_OK;
+    const struct node *scales = producer_if(b_scale, OP_MUL);
+    for (size_t i = 0; scales && !a_scale && i < 2; i++)
+        if (is_single(scales->inputs[i])) {
+            a_scale = scales->inputs[i];
+            b_scale = scales->inputs[1 - i];
+        }
+    const struct node_spec spec = {
+        .op = sums->op == OP_CONV_INTEGER ? OP_QUANTIZED_CONV : OP_QUANTIZED_MATMUL,
+        SPEC_INPUTS(sums->inputs[0], sums->inputs[1], NULL, NULL, a_scale, a_zero, b_scale, b_zero),
+        .attrs = sums->attrs.items,
+        .attr_count = sums->attrs.count};
+    return replace_node(rewriter, mul, spec);
+}
+
+/* Gives the rows of a part of a table, as floats. The part keeps an axis for blocks, and one for what is in them. */
+static restride_status gather_part(struct rewriter *rewriter, struct node *gather, int64_t blocks, struct value **part)
+{
+    if (is_single(*part)) {
+        TRY(reshape_to(rewriter, gather, &(restride_shape){0}, part));
+        return cast_to_float(rewriter, gather, part);
+    }
+    const int64_t rows = shape_of(gather->inputs[0])->dims[0];
+    TRY(reshape_to(rewriter, gather, &(restride_shape){3, {rows, blocks, shape_count(shape_of(*part)) / rows / blocks}}, part));
+    const struct node_spec spec = {.op = OP_GATHER,
+                                   SPEC_INPUTS(*part, gather->inputs[1]),
+                                   .attrs = gather->attrs.items,
+                                   .attr_count = gather->attrs.count};
+    TRY(insert_op(rewriter, gather, spec, part));
+    return cast_to_float(rewriter, gather, part);
+}
+
+/* A table stays quantised, and only the rows that are looked up become floats. */
+static restride_status recognise_lookup(struct rewriter *rewriter, struct node *gather)
+{
+    const struct value *table = gather->inputs[0];
+    const int index_rank = shape_of(gather->inputs[1])->rank;
+    struct dequantised match;
+    if (!match_dequantised(table, &match) || !is_worth_keeping(table, &match) || attr_axis(gather->attrs, "axis", 2) ||
+        index_rank < 0 || index_rank + 2 > RESTRIDE_MAX_RANK || attr_int(gather->attrs, "zero_outside"))
+        return RESTRIDE_OK;
+    const int64_t width = shape_of(table)->dims[1];
+    if (match.block ? match.axis != 1 || width % match.block : match.axis == 1)
+        return RESTRIDE_OK;
+    const int64_t blocks = match.block ? width / match.block : 1;
+    struct value *x = match.steps;
+    TRY(gather_part(rewriter, gather, blocks, &x));
+    if (match.zero) {
+        TRY(gather_part(rewriter, gather, blocks, &match.zero));
+        TRY(insert_op(rewriter, gather, (struct node_spec){.op = OP_SUB, SPEC_INPUTS(x, match.zero)}, &x));
+    }
+    TRY(gather_part(rewriter, gather, blocks, &match.scale));
+    TRY(insert_op(rewriter, gather, (struct node_spec){.op = OP_MUL, SPEC_INPUTS(x, match.scale)}, &x));
+    int64_t kept_dims[RESTRIDE_MAX_RANK] = {0};
+    kept_dims[index_rank] = width;
+    struct value *dims;
+    TRY(graph_add_ints(rewriter->graph, kept_dims, (size_t)index_rank + 1, &dims));
+    return replace_node(rewriter, gather, (struct node_spec){.op = OP_RESHAPE, SPEC_INPUTS(x, dims)});
+}
+
+static restride_status recognise(struct rewriter *rewriter, struct node *node)
+{
+    switch (node->op) {
+    case OP_MATMUL:
+    case OP_CONV:
+        return recognise_product(rewriter, node);
+    case OP_GATHER:
+        return recognise_lookup(rewriter, node);
+    case OP_MUL:
+        TRY(recognise_scaled_sums(rewriter, node, 0));
+        return node->is_removed ? RESTRIDE_OK : recognise_scaled_sums(rewriter, node, 1);
+    default:
+        return RESTRIDE_OK;
+    }
+}
 
 restride_status recognise_quantisation(struct rewriter *rewriter)
 {
-    (void)rewriter;
-    return RESTRIDE_OK;
+    return rewrite_each_node(rewriter, recognise);
 }

@@ -1,7 +1,52 @@
 #include "plugin_cpu/kernels/quantized/quantized.h"
 
+#include "plugin_cpu/kernels/quantized/steps.h"
+
+static bool converts_plainly(const restride_node *node, const restride_value *floats, const restride_value *steps)
+{
+    const restride_value *zero = input_of(node, 2);
+    return floats->type == RESTRIDE_FLOAT32 && type_is_byte(steps->type) &&
+           shape_count(&node->inputs[1]->shape) == 1 && (!zero || shape_count(&zero->shape) == 1);
+}
+
+bool is_plain_quantize(const restride_node *node)
+{
+    return node_is(node, "QuantizeLinear") && converts_plainly(node, node->inputs[0], node->outputs[0]);
+}
+
+bool is_plain_dequantize(const restride_node *node)
+{
+    return node_is(node, "DequantizeLinear") && converts_plainly(node, node->outputs[0], node->inputs[0]);
+}
+
+int parameter_operand(const restride_candidate *candidate, const restride_value *value)
+{
+    for (size_t i = 0; value && i < candidate->input_count; i++) {
+        const restride_operand *operand = &candidate->operands[i];
+        if (operand->value == value && operand->spacing == RESTRIDE_DENSE && operand->layout == RESTRIDE_LAYOUT_PLANAR)
+            return (int)i;
+    }
+    return NO_OPERAND;
+}
+
+void candidate_reads_parameters(restride_candidate *candidate, const restride_node *node, size_t first, size_t last)
+{
+    for (size_t i = first; i <= last; i++)
+        if (input_of(node, i) && parameter_operand(candidate, node->inputs[i]) == NO_OPERAND)
+            candidate_reads(candidate, node->inputs[i], RESTRIDE_LAYOUT_PLANAR, RESTRIDE_DENSE);
+}
+
+struct coding_source coding_source_of(const restride_candidate *candidate, restride_type type,
+                                      const restride_value *scale, const restride_value *zero)
+{
+    return (struct coding_source){parameter_operand(candidate, scale), parameter_operand(candidate, zero),
+                                  flip_of(type)};
+}
+
 restride_status offer_quantized(restride_device *device, const restride_node *node, const restride_offers *offers)
 {
-    (void)device, (void)node, (void)offers;
-    return RESTRIDE_OK;
+    TRY(offer_requantize(device, node, offers));
+    TRY(offer_dynamic_quantize(device, node, offers));
+    TRY(offer_integer_product(device, node, offers));
+    return offer_weight_only_matmul(device, node, offers);
 }

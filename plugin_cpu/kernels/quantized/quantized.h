@@ -3,6 +3,19 @@
 
 #include "plugin_cpu/kernels/kernel.h"
 
+/* It offers the four below. */
 offer_function offer_quantized;
+
+offer_function offer_requantize, offer_dynamic_quantize, offer_integer_product, offer_weight_only_matmul;
+
+/* Whether the node is a QuantizeLinear or a DequantizeLinear between float32 and bytes, with one scale for them all. */
+bool is_plain_quantize(const restride_node *node);
+bool is_plain_dequantize(const restride_node *node);
+
+/* Adds those of the node's inputs from `first` to `last` that are there, as dense operands. */
+void candidate_reads_parameters(restride_candidate *candidate, const restride_node *node, size_t first, size_t last);
+
+/* Where among the candidate's inputs a value is read densely; NO_OPERAND for NULL. */
+int parameter_operand(const restride_candidate *candidate, const restride_value *value);
 
 #endif

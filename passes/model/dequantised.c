@@ -1,0 +1,137 @@
+#include "passes/model/dequantised.h"
+
+#include "ir/base/element.h"
+#include "ir/base/shape.h"
+
+/* Bounds the search, whatever the graph. */
+enum { MOST_FOLDED_VALUES = 32, MOST_CASTS = 4 };
+
+bool is_single(const struct value *value)
+{
+    return shape_is_static(shape_of(value)) && shape_count(shape_of(value)) == 1;
+}
+
+bool folds_to_constant(const struct value *value)
+{
+    const struct value *found[MOST_FOLDED_VALUES] = {value};
+    for (size_t next = 0, count = 1; next < count; next++) {
+        if (!found[next] || is_constant(found[next]))
+            continue;
+        const struct node *node = found[next]->producer;
+        if (!node || !node->input_count || op_has(node->op, TRAIT_OPAQUE) ||
+            node->input_count > MOST_FOLDED_VALUES - count)
+            return false;
+        for (size_t i = 0; i < node->input_count; i++)
+            found[count++] = node->inputs[i];
+    }
+    return true;
+}
+
+static bool is_step(const struct value *value)
+{
+    return type_is_integer(value->tensor.type) && type_bits(value->tensor.type) <= 8;
+}
+
+static bool match_node(const struct node *node, struct dequantised *match)
+{
+    *match = (struct dequantised){node->inputs[0], node->inputs[1], node_input(node, 2), NO_AXIS};
+    if (!is_step(match->steps))
+        return false;
+    if (is_single(match->scale) && (!match->zero || is_single(match->zero)))
+        return true;
+    match->axis = attr_axis(node->attrs, "axis", shape_of(match->steps)->rank);
+    match->block = attr_int(node->attrs, "block_size");
+    return shape_is_static(shape_of(match->steps)) && shape_is_static(shape_of(match->scale)) &&
+           (!match->zero || shape_is_static(shape_of(match->zero)));
+}
+
+/* What a value was before it was cast to floats of 16 bits or more. */
+static struct value *before_casts(const struct value *value)
+{
+    for (int i = 0; i < MOST_CASTS && producer_if(value, OP_CAST) && type_is_float(value->tensor.type) &&
+                    type_bits(value->tensor.type) >= 16;
+         i++)
+        value = value->producer->inputs[0];
+    return (struct value *)value;
+}
+
+/* Bit i: the parameter varies along axis i of the steps. False if it would broadcast them. */
+static bool match_varying_axes(const struct value *parameter, const restride_shape *steps, unsigned *axes)
+{
+    const restride_shape *shape = shape_of(parameter);
+    *axes = 0;
+    if (!shape_is_static(shape) || shape->rank > steps->rank)
+        return false;
+    for (int own = 0, axis = steps->rank - shape->rank; own < shape->rank; own++, axis++) {
+        if (shape->dims[own] != 1 && shape->dims[own] != steps->dims[axis])
+            return false;
+        *axes |= (unsigned)(shape->dims[own] != 1) << axis;
+    }
+    return true;
+}
+
+static bool match_arithmetic(const struct node *product, size_t side, struct dequantised *match, unsigned *axes)
+{
+    const struct node *difference = producer_if(before_casts(product->inputs[side]), OP_SUB);
+    struct value *steps = before_casts(difference ? difference->inputs[0] : product->inputs[side]);
+    *match = (struct dequantised){steps, product->inputs[1 - side], NULL, NO_AXIS};
+    if (!type_is_float(product->outputs[0]->tensor.type) || !is_step(steps) ||
+        !match_varying_axes(match->scale, shape_of(steps), axes))
+        return false;
+    if (!difference)
+        return true;
+    unsigned zero_axes;
+    match->zero = is_step(before_casts(difference->inputs[1])) ? before_casts(difference->inputs[1]) : difference->inputs[1];
+    return type_is_float(difference->outputs[0]->tensor.type) &&
+           match_varying_axes(match->zero, shape_of(steps), &zero_axes) && (!zero_axes || zero_axes == *axes);
+}
+
+/* [columns, blocks, block] or [blocks, block, columns] as a matrix. */
+static bool match_joined_blocks(const restride_shape *matrix, unsigned axes, struct dequantised *match)
+{
+    const restride_shape *steps = shape_of(match->steps);
+    if (matrix->rank != 2 || steps->rank != 3 || !shape_is_static(steps) || !shape_is_static(matrix))
+        return false;
+    for (int inner = 2; inner > 0; inner--) {
+        const int columns = inner == 2 ? 0 : 2;
+        unsigned expected = 0;
+        for (int axis = 0; axis < steps->rank; axis++)
+            expected |= (unsigned)(axis != inner && steps->dims[axis] != 1) << axis;
+        if (axes == expected && matrix->dims[columns / 2] == steps->dims[columns]) {
+            match->axis = 1 - columns / 2;
+            match->block = steps->dims[inner];
+            return match->block > 0;
+        }
+    }
+    return false;
+}
+
+/* The weights of a grouped convolution, [groups, outputs of one, ...], with their first two axes joined. */
+static bool match_joined_groups(const restride_shape *joined, unsigned axes, struct dequantised *match)
+{
+    const restride_shape *steps = shape_of(match->steps);
+    if (steps->rank < 4 || !shape_is_static(steps) || !shape_is_static(joined) || joined->rank != steps->rank - 1 ||
+        joined->dims[0] != steps->dims[0] * steps->dims[1])
+        return false;
+    match->axis = axes ? 0 : NO_AXIS;
+    return !axes || axes == ((unsigned)(steps->dims[0] != 1) | (unsigned)(steps->dims[1] != 1) << 1);
+}
+
+bool match_dequantised(const struct value *value, struct dequantised *match)
+{
+    if (!is_float32(value))
+        return false;
+    if (producer_if(value, OP_DEQUANTIZE))
+        return match_node(value->producer, match);
+    const struct value *inner = before_casts(value);
+    const bool is_reshaped = producer_if(inner, OP_RESHAPE);
+    const struct node *product = producer_if(is_reshaped ? before_casts(inner->producer->inputs[0]) : inner, OP_MUL);
+    unsigned axes;
+    if (!product || !(match_arithmetic(product, 0, match, &axes) || match_arithmetic(product, 1, match, &axes)))
+        return false;
+    if (is_reshaped)
+        return match_joined_blocks(shape_of(value), axes, match) || match_joined_groups(shape_of(value), axes, match);
+    if (axes)
+        match->axis = __builtin_ctz(axes);
+    return !(axes & (axes - 1));
+}

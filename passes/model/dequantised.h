@@ -1,0 +1,26 @@
+/* Floats that are quantised steps times a scale, in ONNX's spelling or in OpenVINO's. */
+#ifndef PASSES_MODEL_DEQUANTISED_H
+#define PASSES_MODEL_DEQUANTISED_H
+
+#include "passes/model/match.h"
+
+enum { NO_AXIS = -1 };
+
+/* The steps have the elements of the matched value, in its order. The scale and the zero point each have one element, or
+ * in row-major order one for each position along the axis, or one for each block. They may be of any type. */
+struct dequantised {
+    struct value *steps, *scale, *zero; /* the zero point may be NULL */
+    int axis;                           /* of the matched value; NO_AXIS if one scale and zero point serve it all */
+    int64_t block;                      /* 0 unless the axis is cut into blocks */
+};
+
+/* For a float32 DequantizeLinear of integers; or a Cast, perhaps a Sub, a Mul, and perhaps a Reshape that joins blocks. */
+bool match_dequantised(const struct value *value, struct dequantised *match);
+
+/* Whether the shape is known to hold one element. */
+bool is_single(const struct value *value);
+
+/* Whether constant folding will make a constant of it, as far as a few nodes tell. */
+bool folds_to_constant(const struct value *value);
+
+#endif

@@ -1,0 +1,76 @@
+/* DynamicQuantizeLinear: one task finds the range of each piece, and a second one quantises the pieces. */
+#include "plugin_cpu/kernels/quantized/quantized.h"
+
+#include "plugin_cpu/kernels/gemm/partition.h"
+#include "plugin_cpu/kernels/quantized/steps.h"
+
+enum { FLOATS, STEPS, SCALE, ZERO, RANGES };
+
+/* So that no two threads write one cache line of steps. */
+enum { PIECE_MULTIPLE = 64 };
+
+struct dynamic_step {
+    const struct step_kernels *kernels;
+    int64_t count, piece, pieces;
+};
+
+static restride_status find_range(const void *state, void *const *operands, size_t item, void *scratch)
+{
+    (void)scratch;
+    const struct dynamic_step *step = state;
+    const int64_t first = (int64_t)item * step->piece;
+    ((struct float_range *)operands[RANGES])[item] =
+        step->kernels->range((const float *)operands[FLOATS] + first, min_i64(step->piece, step->count - first));
+    return RESTRIDE_OK;
+}
+
+static restride_status quantize_piece(const void *state, void *const *operands, size_t item, void *scratch)
+{
+    (void)scratch;
+    const struct dynamic_step *step = state;
+    const struct float_range whole = step->kernels->range(operands[RANGES], 2 * step->pieces);
+    const struct quantization found = quantization_of_range(whole.low, whole.high);
+    const int64_t first = (int64_t)item * step->piece;
+    step->kernels->quantize((const float *)operands[FLOATS] + first, (uint8_t *)operands[STEPS] + first,
+                            min_i64(step->piece, step->count - first), (struct coding){found.scale, found.zero});
+    if (item == 0) {
+        *(float *)operands[SCALE] = found.scale;
+        *(uint8_t *)operands[ZERO] = (uint8_t)found.zero;
+    }
+    return RESTRIDE_OK;
+}
+
+static restride_status bind_dynamic(restride_device *device, const restride_candidate *candidate,
+                                    const restride_desc *operands, const restride_binder *binder)
+{
+    struct dynamic_step *step;
+    TRY_BIND_NEW(step, binder, 1);
+    step->kernels = step_kernels_for(device->isa);
+    step->count = shape_count(&operands[FLOATS].shape);
+    const double cost = traffic_cost(device, (double)step->count * 2 * sizeof(float));
+    step->piece = round_up(ceil_div(step->count, items_for_threads(device, cost)), PIECE_MULTIPLE);
+    step->pieces = ceil_div(step->count, step->piece);
+    binder->reserve_shared_scratch(binder->host, (size_t)step->pieces * sizeof(struct float_range));
+    TRY(binder->add_task(binder->host, &(restride_task){find_range, step, (size_t)step->pieces, 0, cost / 2}));
+    return binder->add_task(binder->host, &(restride_task){quantize_piece, step, (size_t)step->pieces, 0, cost / 2});
+}
+
+static const struct kernel dynamic_kernel = {"dynamic_quantize", bind_dynamic};
+
+restride_status offer_dynamic_quantize(restride_device *device, const restride_node *node,
+                                       const restride_offers *offers)
+{
+    if (!node_is(node, "DynamicQuantizeLinear"))
+        return RESTRIDE_OK;
+    const restride_shape *shape = &node->inputs[0]->shape;
+    const restride_layout last = shape->rank < 3 ? RESTRIDE_LAYOUT_PLANAR : RESTRIDE_LAYOUT_CHANNELS_LAST;
+    for (restride_layout layout = RESTRIDE_LAYOUT_PLANAR; layout <= last; layout++) {
+        restride_candidate candidate = candidate_for(&dynamic_kernel, node, RESTRIDE_LAYOUT_AUTO);
+        candidate_reads(&candidate, node->inputs[0], layout, RESTRIDE_DENSE);
+        for (size_t i = 0; i < node->output_count; i++)
+            candidate_writes(&candidate, node->outputs[i], i ? RESTRIDE_LAYOUT_PLANAR : layout, RESTRIDE_DENSE);
+        candidate.cost = traffic_cost(device, (double)shape_count(shape) * 2 * sizeof(float));
+        TRY(offers->add(offers->host, &candidate));
+    }
+    return RESTRIDE_OK;
+}

@@ -1,0 +1,79 @@
+#include "plugin_cpu/kernels/quantized/steps.h"
+
+#include "plugin_cpu/simd/integers.h"
+
+/* NaN gives the bound on every instruction set. */
+ALWAYS_INLINE vec at_least(vec x, vec bound)
+{
+#if defined(SIMD_NEON)
+    return vmaxnmq_f32(x, bound);
+#else
+    return vec_max(x, bound);
+#endif
+}
+
+ALWAYS_INLINE ivec steps_of(vec x, struct coding coding)
+{
+    const vec quotient = at_least(x / coding.scale, vec_splat((float)-coding.zero));
+    return ivec_nearest(vec_min(quotient, vec_splat((float)(UINT8_MAX - coding.zero)))) + (coding.zero + coding.flip);
+}
+
+static void quantize(const float *from, uint8_t *to, int64_t count, struct coding coding)
+{
+    int64_t i = 0;
+    for (; i + LANES <= count; i += LANES)
+        ivec_store_bytes(to + i, steps_of(vec_load(from + i), coding));
+    if (i < count)
+        ivec_store_bytes_up_to(to + i, steps_of(vec_load_up_to(from + i, count - i), coding), count - i);
+}
+
+ALWAYS_INLINE void dequantize_vector(const bool adds, const uint8_t *from, float *to, int64_t count,
+                                     struct coding coding)
+{
+    const vec x = ivec_to_floats((ivec_load_bytes_up_to(from, count) ^ coding.flip) - coding.zero) * coding.scale;
+    vec_store_up_to(to, adds ? vec_load_up_to(to, count) + x : x, count);
+}
+
+ALWAYS_INLINE void dequantize_span(const bool adds, const uint8_t *from, float *to, int64_t count, struct coding coding)
+{
+    int64_t i = 0;
+    for (; i + LANES <= count; i += LANES)
+        dequantize_vector(adds, from + i, to + i, LANES, coding);
+    if (i < count)
+        dequantize_vector(adds, from + i, to + i, count - i, coding);
+}
+
+static void dequantize(const uint8_t *from, float *to, int64_t count, struct coding coding)
+{
+    dequantize_span(false, from, to, count, coding);
+}
+
+static void add_dequantized(const uint8_t *from, float *to, int64_t count, struct coding coding)
+{
+    dequantize_span(true, from, to, count, coding);
+}
+
+static struct float_range range(const float *from, int64_t count)
+{
+    enum { WAYS = 4 };
+    vec depths[WAYS] = {0}, heights[WAYS] = {0};
+    int64_t i = 0;
+    for (; i + WAYS * LANES <= count; i += WAYS * LANES) {
+        UNROLL
+        for (int way = 0; way < WAYS; way++) {
+            const vec x = vec_load(from + i + way * LANES);
+            depths[way] = at_least(-x, depths[way]);
+            heights[way] = at_least(x, heights[way]);
+        }
+    }
+    vec depth = vec_max(vec_max(depths[0], depths[1]), vec_max(depths[2], depths[3]));
+    vec height = vec_max(vec_max(heights[0], heights[1]), vec_max(heights[2], heights[3]));
+    for (; i < count; i += LANES) {
+        const vec x = vec_load_up_to(from + i, count - i);
+        depth = at_least(-x, depth);
+        height = at_least(x, height);
+    }
+    return (struct float_range){-vec_max_lanes(depth), vec_max_lanes(height)};
+}
+
+const struct step_kernels PER_ISA(step_kernels) = {quantize, dequantize, add_dequantized, range};

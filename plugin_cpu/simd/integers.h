@@ -1,0 +1,132 @@
+/* Bytes and 16-bit integers in the lanes of an ivec. A pair is a lane that holds two int16.
+ *
+ *   ivec_load_bytes(from)            LANES unsigned bytes
+ *   ivec_store_bytes(to, v)          the low byte of each lane
+ *   ivec_load_pairs(from)            2 * LANES signed bytes, as pairs
+ *   ivec_dot_pairs(sum, a, b)        adds both products of each lane's pairs, exactly; the sum wraps
+ *   ivec_nearest(v)                  ties to even, for magnitudes below 2^22
+ */
+#ifndef PLUGIN_CPU_SIMD_INTEGERS_H
+#define PLUGIN_CPU_SIMD_INTEGERS_H
+
+#include "plugin_cpu/simd/simd.h"
+
+typedef uint32_t uvec __attribute__((vector_size(4 * LANES)));
+typedef int16_t short_vec __attribute__((vector_size(4 * LANES)));
+
+#if defined(SIMD_AVX512)
+
+#define ivec_load_bytes(from) ((ivec)_mm512_cvtepu8_epi32(_mm_loadu_si128((const void *)(from))))
+#define ivec_store_bytes(to, v) _mm_storeu_si128((void *)(to), _mm512_cvtepi32_epi8((__m512i)(v)))
+#define ivec_load_pairs(from) ((ivec)_mm512_cvtepi8_epi16(_mm256_loadu_si256((const void *)(from))))
+#define ivec_nearest(v) ((ivec)_mm512_cvtps_epi32(v))
+
+#elif defined(SIMD_AVX2)
+
+#define ivec_load_bytes(from) ((ivec)_mm256_cvtepu8_epi32(_mm_loadu_si64(from)))
+#define ivec_load_pairs(from) ((ivec)_mm256_cvtepi8_epi16(_mm_loadu_si128((const void *)(from))))
+#define ivec_nearest(v) ((ivec)_mm256_cvtps_epi32(v))
+
+ALWAYS_INLINE void ivec_store_bytes(uint8_t *to, ivec v)
+{
+    const __m256i halves = _mm256_shuffle_epi8((__m256i)v, _mm256_set1_epi32(0x0c080400));
+    _mm_storeu_si64(to, _mm_unpacklo_epi32(_mm256_castsi256_si128(halves), _mm256_extracti128_si256(halves, 1)));
+}
+
+#else
+
+typedef uint8_t lane_bytes __attribute__((vector_size(LANES)));
+typedef int8_t pair_bytes __attribute__((vector_size(2 * LANES)));
+
+ALWAYS_INLINE ivec ivec_load_bytes(const uint8_t *from)
+{
+    lane_bytes bytes;
+    memcpy(&bytes, from, sizeof bytes);
+    return __builtin_convertvector(bytes, ivec);
+}
+
+ALWAYS_INLINE void ivec_store_bytes(uint8_t *to, ivec v)
+{
+    const lane_bytes bytes = __builtin_convertvector(v, lane_bytes);
+    memcpy(to, &bytes, sizeof bytes);
+}
+
+ALWAYS_INLINE ivec ivec_load_pairs(const void *from)
+{
+#if defined(SIMD_NEON)
+    return (ivec)vmovl_s8(vld1_s8(from));
+#else
+    pair_bytes bytes;
+    memcpy(&bytes, from, sizeof bytes);
+    return (ivec) __builtin_convertvector(bytes, short_vec);
+#endif
+}
+
+/* Beside 1.5 * 2^23 a float's last digit is worth 1, so the addition does the rounding. */
+ALWAYS_INLINE ivec ivec_nearest(vec v)
+{
+    const vec bias = vec_splat(0x1.8p23F);
+    return (ivec)(v + bias) - (ivec)bias;
+}
+
+#endif
+
+ALWAYS_INLINE ivec ivec_dot_pairs(ivec sum, ivec a, ivec b)
+{
+#if defined(SIMD_AVX2) || defined(SIMD_AVX512)
+    /* As in vec_accumulate, this keeps gcc from spilling the sums of a full tile. */
+    ivec products;
+    __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+v"(sum), "=&v"(products) : "v"(a), "v"(b));
+    return sum;
+#elif defined(SIMD_NEON)
+    return vmlal_s16(vmlal_s16(sum, vmovn_s32(a), vmovn_s32(b)), vshrn_n_s32(a, 16), vshrn_n_s32(b, 16));
+#else
+    const ivec low = ((ivec)((uvec)a << 16) >> 16) * ((ivec)((uvec)b << 16) >> 16);
+    return (ivec)((uvec)sum + (uvec)low + (uvec)((a >> 16) * (b >> 16)));
+#endif
+}
+
+ALWAYS_INLINE ivec ivec_splat(int32_t x)
+{
+    return x + (ivec){0};
+}
+
+ALWAYS_INLINE ivec ivec_load(const void *from)
+{
+    ivec v;
+    memcpy(&v, from, sizeof v);
+    return v;
+}
+
+ALWAYS_INLINE void ivec_store(void *to, ivec v)
+{
+    memcpy(to, &v, sizeof v);
+}
+
+ALWAYS_INLINE vec ivec_to_floats(ivec v)
+{
+    return __builtin_convertvector(v, vec);
+}
+
+/* As vec_load_up_to and vec_store_up_to. */
+ALWAYS_INLINE ivec ivec_load_bytes_up_to(const uint8_t *from, int64_t count)
+{
+    if (count >= LANES)
+        return ivec_load_bytes(from);
+    uint8_t bytes[LANES] = {0};
+    memcpy(bytes, from, (size_t)count);
+    return ivec_load_bytes(bytes);
+}
+
+ALWAYS_INLINE void ivec_store_bytes_up_to(uint8_t *to, ivec v, int64_t count)
+{
+    if (count >= LANES) {
+        ivec_store_bytes(to, v);
+        return;
+    }
+    uint8_t bytes[LANES];
+    ivec_store_bytes(bytes, v);
+    memcpy(to, bytes, (size_t)count);
+}
+
+#endif
