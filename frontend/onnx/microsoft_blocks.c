@@ -19,8 +19,8 @@ static struct value *reinterpreted(struct builder *builder, const struct value *
     const struct constant *constant = value->constant;
     struct value *result = NULL;
     if (bytes != constant->bytes)
-        builder->status = INVALID_MODEL("\"%s\" has %zu bytes, but the attributes call for %zu", value->name,
-                                        constant->bytes, bytes);
+        builder->status =
+            INVALID_MODEL("\"%s\" has %zu bytes, but the attributes call for %zu", value->name, constant->bytes, bytes);
     else if (value->tensor.data)
         builder->status = graph_add_constant(builder->graph, value->name, type, shape, value->tensor.data, &result);
     else
@@ -41,11 +41,13 @@ static struct value *unpacked(struct builder *builder, struct value *bytes, int6
     for (int64_t i = 0; i < count; i++)
         shifts[i] = 1 / (float)(1 << (i * bits));
     struct value *factors = build_constant(builder, RESTRIDE_FLOAT32, &(restride_shape){1, {count}}, shifts);
-    struct value *shifted = BUILD(builder, OP_FLOOR, BUILD(builder, OP_MUL, build_trailing_axes(builder, x, 1), factors));
+    struct value *shifted =
+        BUILD(builder, OP_FLOOR, BUILD(builder, OP_MUL, build_trailing_axes(builder, x, 1), factors));
     struct value *wraps = build_scaled(builder, shifted, 1 / levels);
     if (is_signed)
         wraps = BUILD(builder, OP_ADD, wraps, build_scalar_like(builder, wraps, 0.5));
-    struct value *steps = BUILD(builder, OP_SUB, shifted, build_scaled(builder, BUILD(builder, OP_FLOOR, wraps), levels));
+    struct value *steps =
+        BUILD(builder, OP_SUB, shifted, build_scaled(builder, BUILD(builder, OP_FLOOR, wraps), levels));
     struct value *length = BUILD(builder, OP_MUL, build_size(builder, x, -1), build_int(builder, count));
     return build_reshape(builder, steps, BUILD_JOINED(builder, 0, build_dims(builder, x, 0, -1), length));
 }
@@ -75,7 +77,8 @@ static restride_status check_packing(int64_t bits, int64_t block)
 }
 
 /* Packed zero points fill whole bytes for each column. */
-static struct value *block_zeros(struct builder *builder, struct value *given, int64_t bits, const restride_shape *shape)
+static struct value *block_zeros(struct builder *builder, struct value *given, int64_t bits,
+                                 const restride_shape *shape)
 {
     if (!given)
         return build_scalar(builder, RESTRIDE_FLOAT32, (double)(1 << (bits - 1)));

@@ -22,7 +22,8 @@ static restride_status import_dynamic_matmul(struct onnx_node *node)
         build_node(builder, &(struct node_spec){.op = OP_DYNAMIC_QUANTIZE, SPEC_INPUTS(in[A]), .output_count = 3});
     if (!a)
         return builder->status;
-    struct value *sums = BUILD(builder, OP_MATMUL_INTEGER, a->outputs[0], in[B], a->outputs[2], input_or_null(node, B_ZERO));
+    struct value *sums =
+        BUILD(builder, OP_MATMUL_INTEGER, a->outputs[0], in[B], a->outputs[2], input_or_null(node, B_ZERO));
     return set_result(node, scaled_sums(builder, sums, a->outputs[1], in[B_SCALE], input_or_null(node, BIAS)));
 }
 

@@ -103,7 +103,8 @@ restride_status import_qlinear_conv(struct onnx_node *node)
         in[A] = build_channels_moved(builder, in[A], false);
     struct value *operands[] = {dequantized_input(node, A, 1), dequantized_input(node, B, 0), NULL};
     if (input_or_null(node, BIAS))
-        operands[2] = BUILD_ALONG(builder, OP_DEQUANTIZE, 0, in[BIAS], BUILD(builder, OP_MUL, in[A_SCALE], in[B_SCALE]));
+        operands[2] =
+            BUILD_ALONG(builder, OP_DEQUANTIZE, 0, in[BIAS], BUILD(builder, OP_MUL, in[A_SCALE], in[B_SCALE]));
     TRY(set_quantized_result(node, import_on(node, operands, COUNT_OF(operands)), Y_SCALE, RESTRIDE_UNDEFINED));
     return is_channels_last ? set_result(node, build_channels_moved(builder, node->outputs[0], true)) : RESTRIDE_OK;
 }

@@ -1,4 +1,5 @@
-/* FakeQuantize. Weights that pass through Convert, Subtract and Multiply need nothing here: the passes know that form. */
+/* FakeQuantize. Weights that pass through Convert, Subtract and Multiply need nothing here: the passes know that form.
+ */
 #include "frontend/openvino/importer.h"
 #include "ir/ops/tensor.h"
 

@@ -80,7 +80,8 @@ static restride_status require_one_or(const struct op_call *call, size_t index, 
     return RESTRIDE_OK;
 }
 
-/* The shape under which a zero point broadcasts over its factor. Only MatMulInteger's may vary from matrix to matrix. */
+/* The shape under which a zero point broadcasts over its factor. Only MatMulInteger's may vary from matrix to matrix.
+ */
 static restride_shape zero_shape(const struct op_call *call, size_t factor)
 {
     const restride_shape *given = &call->inputs[zero_input(call, factor)]->shape;
@@ -146,8 +147,8 @@ static void widen_blocks(const struct op_call *call, double *to)
         for (int64_t i = 0; i < width; i++) {
             const int64_t index = is_transposed ? row * ceil_div(width, block) + i / block : row / block * width + i;
             const double zero = one_or_each(call_input(call, BLOCK_ZEROS_INPUT), index, 0);
-            *to++ = (real_at(steps, row * width + i) - zero) *
-                    one_or_each(call_input(call, BLOCK_SCALES_INPUT), index, 1);
+            *to++ =
+                (real_at(steps, row * width + i) - zero) * one_or_each(call_input(call, BLOCK_SCALES_INPUT), index, 1);
         }
 }
 
@@ -165,8 +166,9 @@ static void finish_sums(const struct op_call *call, const double *sums)
             continue;
         }
         if (call->op != OP_WEIGHT_ONLY_MATMUL)
-            sum = (double)(float)(int32_t)(int64_t)sum * (float)(one_or_each(call_input(call, A_SCALE_INPUT), 0, 1) *
-                                                                 one_or_each(call_input(call, B_SCALE_INPUT), column, 1));
+            sum =
+                (double)(float)(int32_t)(int64_t)sum * (float)(one_or_each(call_input(call, A_SCALE_INPUT), 0, 1) *
+                                                               one_or_each(call_input(call, B_SCALE_INPUT), column, 1));
         epilogue_store(&epilogue, &sum, 1, i, column, 0);
     }
 }

@@ -81,7 +81,8 @@ static bool match_arithmetic(const struct node *product, size_t side, struct deq
     if (!difference)
         return true;
     unsigned zero_axes;
-    match->zero = is_step(before_casts(difference->inputs[1])) ? before_casts(difference->inputs[1]) : difference->inputs[1];
+    match->zero =
+        is_step(before_casts(difference->inputs[1])) ? before_casts(difference->inputs[1]) : difference->inputs[1];
     return type_is_float(difference->outputs[0]->tensor.type) &&
            match_varying_axes(match->zero, shape_of(steps), &zero_axes) && (!zero_axes || zero_axes == *axes);
 }

@@ -6,15 +6,16 @@
 
 enum { NO_AXIS = -1 };
 
-/* The steps have the elements of the matched value, in its order. The scale and the zero point each have one element, or
- * in row-major order one for each position along the axis, or one for each block. They may be of any type. */
+/* The steps have the elements of the matched value, in its order. The scale and the zero point each have one element,
+ * or in row-major order one for each position along the axis, or one for each block. They may be of any type. */
 struct dequantised {
     struct value *steps, *scale, *zero; /* the zero point may be NULL */
     int axis;                           /* of the matched value; NO_AXIS if one scale and zero point serve it all */
     int64_t block;                      /* 0 unless the axis is cut into blocks */
 };
 
-/* For a float32 DequantizeLinear of integers; or a Cast, perhaps a Sub, a Mul, and perhaps a Reshape that joins blocks. */
+/* For a float32 DequantizeLinear of integers; or a Cast, perhaps a Sub, a Mul, and perhaps a Reshape that joins blocks.
+ */
 bool match_dequantised(const struct value *value, struct dequantised *match);
 
 /* Whether the shape is known to hold one element. */

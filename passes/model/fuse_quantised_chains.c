@@ -15,7 +15,8 @@ static bool is_plain_addend(const struct value *value)
     return node && is_float32(value) && type_is_byte(node->inputs[0]->tensor.type) && is_per_tensor(node);
 }
 
-static restride_status zero_of(struct rewriter *rewriter, const struct node *node, restride_type type, struct value **zero)
+static restride_status zero_of(struct rewriter *rewriter, const struct node *node, restride_type type,
+                               struct value **zero)
 {
     *zero = node_input(node, 2);
     return *zero ? RESTRIDE_OK : graph_add_scalar(rewriter->graph, type, 0, zero);
@@ -80,7 +81,8 @@ static restride_status fuse_pair(struct rewriter *rewriter, struct node *back)
     TRY(insert_op(rewriter, back, (struct node_spec){.op = OP_ROUND, SPEC_INPUTS(x)}, &x));
     TRY(apply_parameter(rewriter, back, there, 2, OP_MAX, lowest_step(type), -1, &x));
     TRY(apply_parameter(rewriter, back, there, 2, OP_MIN, highest_step(type), -1, &x));
-    if (node_input(there, 2) != node_input(back, 2) || attr_int(there->attrs, "axis") != attr_int(back->attrs, "axis")) {
+    if (node_input(there, 2) != node_input(back, 2) ||
+        attr_int(there->attrs, "axis") != attr_int(back->attrs, "axis")) {
         TRY(apply_parameter(rewriter, back, there, 2, OP_ADD, 0, 1, &x));
         TRY(apply_parameter(rewriter, back, back, 2, OP_SUB, 0, 1, &x));
     }

@@ -77,8 +77,8 @@ static bool match_integer_product(struct product *product)
 {
     const struct node *node = product->node;
     return match_dequantised(node->inputs[0], &product->a) && product->a.axis == NO_AXIS &&
-           same_shape(product->a.steps, node->inputs[0]) && has_byte_steps(&product->a) && has_byte_steps(&product->b) &&
-           (product->b.axis == NO_AXIS || product->b.axis == product->column_axis) &&
+           same_shape(product->a.steps, node->inputs[0]) && has_byte_steps(&product->a) &&
+           has_byte_steps(&product->b) && (product->b.axis == NO_AXIS || product->b.axis == product->column_axis) &&
            (node->op == OP_MATMUL || suits_integers(node));
 }
 
@@ -107,9 +107,9 @@ static restride_status use_integers(struct rewriter *rewriter, struct product *p
     TRY(cast_to_float(rewriter, node, &a->scale));
     TRY(cast_to_float(rewriter, node, &b->scale));
     TRY(reshape_to(rewriter, node, shape_of(product->weights), &b->steps));
-    const struct node_spec spec = {
-        .op = node->op == OP_CONV ? OP_QUANTIZED_CONV : OP_QUANTIZED_MATMUL,
-        SPEC_INPUTS(a->steps, b->steps, node_input(node, 2), node_input(node, 3), a->scale, a->zero, b->scale, b->zero)};
+    const struct node_spec spec = {.op = node->op == OP_CONV ? OP_QUANTIZED_CONV : OP_QUANTIZED_MATMUL,
+                                   SPEC_INPUTS(a->steps, b->steps, node_input(node, 2), node_input(node, 3), a->scale,
+                                               a->zero, b->scale, b->zero)};
     return replace_product(rewriter, product, spec, NULL);
 }
 
@@ -162,7 +162,8 @@ static bool follows_columns(const struct value *factor, const struct node *integ
     if (!shape_is_static(shape) || shape->rank > sums->rank || shape_of(integers->inputs[1])->rank < 2)
         return false;
     const int axis = integers->op == OP_CONV_INTEGER ? 1 : sums->rank - 1, own = axis - sums->rank + shape->rank;
-    return is_single(factor) || (own >= 0 && shape->dims[own] == sums->dims[axis] && shape_count(shape) == sums->dims[axis]);
+    return is_single(factor) ||
+           (own >= 0 && shape->dims[own] == sums->dims[axis] && shape_count(shape) == sums->dims[axis]);
 }
 
 /* Dynamic quantisation spells a product as Mul(Cast(MatMulInteger), Mul(the input's scale, the weights' scales)). */
@@ -199,7 +200,8 @@ static restride_status gather_part(struct rewriter *rewriter, struct node *gathe
         return cast_to_float(rewriter, gather, part);
     }
     const int64_t rows = shape_of(gather->inputs[0])->dims[0];
-    TRY(reshape_to(rewriter, gather, &(restride_shape){3, {rows, blocks, shape_count(shape_of(*part)) / rows / blocks}}, part));
+    TRY(reshape_to(rewriter, gather, &(restride_shape){3, {rows, blocks, shape_count(shape_of(*part)) / rows / blocks}},
+                   part));
     const struct node_spec spec = {.op = OP_GATHER,
                                    SPEC_INPUTS(*part, gather->inputs[1]),
                                    .attrs = gather->attrs.items,

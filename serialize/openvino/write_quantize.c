@@ -16,7 +16,8 @@ static struct port *as_float(struct net *net, struct port *x)
 
 static struct port *clamped(struct net *net, struct port *x, double low, double high)
 {
-    return LAYER(net, "Clamp", 1, DATA(net, "min=\"%s\" max=\"%s\"", net_real_text(net, low), net_real_text(net, high)), x);
+    return LAYER(net, "Clamp", 1, DATA(net, "min=\"%s\" max=\"%s\"", net_real_text(net, low), net_real_text(net, high)),
+                 x);
 }
 
 static struct port *rounded(struct net *net, struct port *x)
@@ -61,7 +62,8 @@ static struct port *write_quantize(struct net *net, const struct node *node, str
         (!node_input(node, 2) || read_known_scalar(node->inputs[2], &zero))) {
         const double low = lowest_step(type), high = highest_step(type);
         return net_convert(net,
-                           LAYER(net, kind.type, kind.opset, kind.data, x, net_scalar(net, x->type, (low - zero) * scale),
+                           LAYER(net, kind.type, kind.opset, kind.data, x,
+                                 net_scalar(net, x->type, (low - zero) * scale),
                                  net_scalar(net, x->type, (high - zero) * scale), net_scalar(net, x->type, low),
                                  net_scalar(net, x->type, high)),
                            type);
@@ -95,8 +97,10 @@ static struct port *write_dynamic_quantize(struct net *net, const struct node *n
     struct port *x = net_operand(net, 0);
     struct port *flat = layer_reshape(net, x, INTS(net, -1), false);
     struct port *low = bound_of(net, flat, "ReduceMin", "Minimum"), *high = bound_of(net, flat, "ReduceMax", "Maximum");
-    struct port *step = layer_binary(net, "Divide", layer_binary(net, "Subtract", high, low), net_scalar(net, x->type, UINT8_MAX));
-    struct port *scale = layer_select(net, layer_comparison(net, "Equal", low, high), net_scalar(net, x->type, 1), step);
+    struct port *step =
+        layer_binary(net, "Divide", layer_binary(net, "Subtract", high, low), net_scalar(net, x->type, UINT8_MAX));
+    struct port *scale =
+        layer_select(net, layer_comparison(net, "Equal", low, high), net_scalar(net, x->type, 1), step);
     struct port *depth = layer_binary(net, "Divide", LAYER(net, "Negative", 1, NULL, low), scale);
     struct port *zero = rounded(net, clamped(net, depth, 0, UINT8_MAX));
     net_set_output(net, 1, scale);

@@ -39,7 +39,8 @@ static uint32_t gather_word(const uint8_t *bytes, int64_t bits, int64_t first, i
 static restride_status read_bytes(const struct packing *packing, int64_t first, int64_t count, void *to)
 {
     const restride_binder *binder = packing->binder;
-    const restride_status status = binder->read_constant(binder->host, packing->value, (size_t)first, (size_t)count, to);
+    const restride_status status =
+        binder->read_constant(binder->host, packing->value, (size_t)first, (size_t)count, to);
     return status == RESTRIDE_OK ? status
                                  : FAIL(status, "cannot read the weights \"%s\" from their file", packing->value->name);
 }

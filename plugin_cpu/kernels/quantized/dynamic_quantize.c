@@ -43,6 +43,7 @@ static restride_status quantize_piece(const void *state, void *const *operands, 
 static restride_status bind_dynamic(restride_device *device, const restride_candidate *candidate,
                                     const restride_desc *operands, const restride_binder *binder)
 {
+    (void)candidate;
     struct dynamic_step *step;
     TRY_BIND_NEW(step, binder, 1);
     step->kernels = step_kernels_for(device->isa);

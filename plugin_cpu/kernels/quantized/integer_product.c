@@ -48,8 +48,10 @@ static bool shape_of_product(const restride_node *node, struct product_shape *sh
     const restride_shape *output = &node->outputs[0]->shape;
     if (is_conv(node)) {
         const int64_t groups = is_depthwise(node) ? 1 : attr_int(node->attrs, "group");
-        *shape = (struct product_shape){{2, {a->dims[0], groups}}, shape_product(output, 2, output->rank),
-                                        b->dims[0] / groups, shape_product(b, 1, b->rank)};
+        *shape = (struct product_shape){{2, {a->dims[0], groups}},
+                                        shape_product(output, 2, output->rank),
+                                        b->dims[0] / groups,
+                                        shape_product(b, 1, b->rank)};
         return a->rank - 2 <= MOST_WINDOW_AXES;
     }
     *shape = (struct product_shape){*output, a->rank > 1 ? a->dims[a->rank - 2] : 1,
@@ -66,9 +68,9 @@ static double product_cost(const restride_device *device, const restride_node *n
     const double batches = (double)shape_count(&shape->batch);
     const double outputs = (double)shape_count(&node->outputs[0]->shape);
     const int64_t finishing_depth = 8;
-    return overlapped_cost(
-               batches * gemm_cost(device->isa, shape->rows, shape->columns, shape->depth / 2 + finishing_depth),
-               weight_cost((double)shape_count(&node->inputs[1]->shape))) +
+    return overlapped_cost(batches *
+                               gemm_cost(device->isa, shape->rows, shape->columns, shape->depth / 2 + finishing_depth),
+                           weight_cost((double)shape_count(&node->inputs[1]->shape))) +
            traffic_cost(device, (double)shape_count(&node->inputs[0]->shape) + outputs) / 2;
 }
 
@@ -145,8 +147,10 @@ static void bind_parameters(const restride_candidate *candidate, struct integer_
     const restride_node *node = candidate->nodes[0], *last = candidate_last_node(candidate);
     int next = has_weights(node) ? 1 : 2;
     step->epilogue = gives_integers(node) ? (struct epilogue){NO_OPERAND, NO_OPERAND} : epilogue_bind(node, &next);
-    step->a_coding = coding_source_of(candidate, node->inputs[0]->type, input_of(node, A_SCALE_INPUT), zero_of(node, 0));
-    step->b_coding = coding_source_of(candidate, node->inputs[1]->type, input_of(node, B_SCALE_INPUT), zero_of(node, 1));
+    step->a_coding =
+        coding_source_of(candidate, node->inputs[0]->type, input_of(node, A_SCALE_INPUT), zero_of(node, 0));
+    step->b_coding =
+        coding_source_of(candidate, node->inputs[1]->type, input_of(node, B_SCALE_INPUT), zero_of(node, 1));
     step->scale_step = varies(input_of(node, B_SCALE_INPUT));
     step->zero_step = varies(zero_of(node, 1));
     step->output = (int)candidate->input_count;
@@ -158,13 +162,11 @@ static void bind_parameters(const restride_candidate *candidate, struct integer_
 static restride_status bind_weights(restride_device *device, const restride_node *node, const restride_binder *binder,
                                     struct integer_step *step)
 {
-    const bool depth_is_outer = !is_conv(node) && node->inputs[1]->shape.rank > 1 && !attr_int(node->attrs, "transpose_b");
-    const struct weight_matrix weights = {node->inputs[1],
-                                          step->groups,
-                                          step->shape.columns,
-                                          step->shape.depth,
-                                          step->window ? step->window->taps : 1,
-                                          depth_is_outer};
+    const bool depth_is_outer =
+        !is_conv(node) && node->inputs[1]->shape.rank > 1 && !attr_int(node->attrs, "transpose_b");
+    const struct weight_matrix weights = {
+        node->inputs[1], step->groups, step->shape.columns, step->shape.depth, step->window ? step->window->taps : 1,
+        depth_is_outer};
     return bind_packed_bytes(device, binder, &weights, &step->panels);
 }
 
@@ -191,7 +193,8 @@ static restride_status bind_product(restride_device *device, const restride_cand
     /* The partition counts in floats. Each block of columns widens its rows again, so rows are cut first. */
     const int64_t batches = shape_count(&shape->batch);
     const double cost = product_cost(device, node, shape);
-    step->columns_per_unit = unit_of_columns(device, step->kernels->tile_columns, batches * shape->rows, shape->columns);
+    step->columns_per_unit =
+        unit_of_columns(device, step->kernels->tile_columns, batches * shape->rows, shape->columns);
     step->partition = partition_product(
         device, &(struct product_size){batches, ceil_div(shape->rows, TILE_ROWS), min_i64(shape->rows, TILE_ROWS),
                                        ceil_div(shape->columns, step->columns_per_unit), step->columns_per_unit,

@@ -167,9 +167,9 @@ static void sum_depthwise_strip(const struct job *job, const struct strip *strip
         for (uint64_t i = 0; i < (uint64_t)strip->count; i++)
             weights[tap * STRIP + i] = (uint16_t)(row[i / PANEL * panel_stride + i % PANEL * 2] - strip->zeros[i]);
     }
-    step->kernels->multiply_depthwise(
-        &(struct integer_depthwise){job->rows, strip->count, taps, (const uint8_t *const *)(job->scratch + step->taps_at),
-                                    strip->first, weights, job->a_coding, (int32_t *)job->scratch});
+    step->kernels->multiply_depthwise(&(struct integer_depthwise){
+        job->rows, strip->count, taps, (const uint8_t *const *)(job->scratch + step->taps_at), strip->first, weights,
+        job->a_coding, (int32_t *)job->scratch});
 }
 
 static int64_t offset_in(const struct job *job, const struct matrix_strides *strides, const struct strip *strip)
@@ -225,7 +225,8 @@ static restride_status run_block(const void *state, void *const *operands, size_
     job.a_coding = coding_from(&step->a_coding, operands);
     job.a = (const uint8_t *)operands[0] + batch_offset(&shape->batch, &step->a, block.batch);
     if (step->is_depthwise)
-        find_taps(&job, memset(job.scratch + step->a_at, job.a_coding.zero ^ job.a_coding.flip, (size_t)shape->columns));
+        find_taps(&job,
+                  memset(job.scratch + step->a_at, job.a_coding.zero ^ job.a_coding.flip, (size_t)shape->columns));
     else
         widen_rows(&job);
     const int64_t end = min_i64(block.end_column * step->columns_per_unit, shape->columns);

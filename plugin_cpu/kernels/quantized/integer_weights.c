@@ -28,8 +28,9 @@ static restride_status pack_piece(const void *state, void *const *operands, size
         return FAIL(status, "cannot read the weights \"%s\" from their file", matrix->value->name);
     const uint8_t flip = flip_of(matrix->value->type) ^ SIGN_BIT;
     const struct byte_matrix source =
-        matrix->depth_is_outer ? (struct byte_matrix){scratch, rows, matrix->columns, matrix->columns, 1, 1, flip}
-                               : (struct byte_matrix){scratch, matrix->depth, rows, 1, matrix->depth, matrix->taps, flip};
+        matrix->depth_is_outer
+            ? (struct byte_matrix){scratch, rows, matrix->columns, matrix->columns, 1, 1, flip}
+            : (struct byte_matrix){scratch, matrix->depth, rows, 1, matrix->depth, matrix->taps, flip};
     const int64_t offset = matrix->depth_is_outer ? first * PANEL : packed_bytes(matrix->depth, first);
     packing->kernels->pack(&source, packing->packed + group * packed_bytes(matrix->depth, matrix->columns) + offset,
                            packed_bytes(matrix->depth, PANEL));

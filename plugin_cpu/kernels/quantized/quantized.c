@@ -5,8 +5,8 @@
 static bool converts_plainly(const restride_node *node, const restride_value *floats, const restride_value *steps)
 {
     const restride_value *zero = input_of(node, 2);
-    return floats->type == RESTRIDE_FLOAT32 && type_is_byte(steps->type) &&
-           shape_count(&node->inputs[1]->shape) == 1 && (!zero || shape_count(&zero->shape) == 1);
+    return floats->type == RESTRIDE_FLOAT32 && type_is_byte(steps->type) && shape_count(&node->inputs[1]->shape) == 1 &&
+           (!zero || shape_count(&zero->shape) == 1);
 }
 
 bool is_plain_quantize(const restride_node *node)

@@ -1,5 +1,5 @@
-/* One pass for a chain of these, of which any may be missing: a DequantizeLinear or a QuantizedAdd; elementwise nodes; a
- * QuantizeLinear; and the DequantizeLinear that undoes it. */
+/* One pass for a chain of these, of which any may be missing: a DequantizeLinear or a QuantizedAdd; elementwise nodes;
+ * a QuantizeLinear; and the DequantizeLinear that undoes it. */
 #include "plugin_cpu/kernels/quantized/quantized.h"
 
 #include "plugin_cpu/kernels/nest.h"
@@ -62,7 +62,8 @@ static restride_status run_tile(const void *state, void *const *operands, size_t
         for (int64_t column = 0; column < sizes[0]; column += span) {
             for (int i = 0; i < nest->operand_count; i++) {
                 const int64_t *strides = nest->operands[i].strides;
-                offsets[i] = firsts[i] + row / sizes[1] * strides[2] + row % sizes[1] * strides[1] + column * strides[0];
+                offsets[i] =
+                    firsts[i] + row / sizes[1] * strides[2] + row % sizes[1] * strides[1] + column * strides[0];
             }
             run_span(step, operands, offsets, min_i64(span, sizes[0] - column));
         }

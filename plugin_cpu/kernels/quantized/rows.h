@@ -4,8 +4,8 @@
 #include "plugin_cpu/kernels/matmul/product.h"
 
 /* Matrices that follow each other in every operand, and share their weights, are one taller matrix. */
-static inline void merge_batch_into_rows(struct product_shape *shape, struct matrix_strides *a, struct matrix_strides *c,
-                                         struct matrix_strides *residual)
+static inline void merge_batch_into_rows(struct product_shape *shape, struct matrix_strides *a,
+                                         struct matrix_strides *c, struct matrix_strides *residual)
 {
     struct matrix_strides *operands[] = {a, c, residual};
     for (; shape->batch.rank > 0; shape->batch.rank--) {

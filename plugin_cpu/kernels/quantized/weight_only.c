@@ -125,10 +125,11 @@ static restride_status bind_weight_only(restride_device *device, const restride_
     const bool has_few_rows = shape->rows <= MOST_SINGLE_ROWS;
     const double cost = product_cost(device, shape);
     step->columns_per_unit = has_few_rows ? ROW_COLUMNS : round_up(step->gemm->tile_columns, PANEL);
-    step->partition = partition_product(
-        device, &(struct product_size){shape_count(&shape->batch), ceil_div(shape->rows, TILE_ROWS),
-                                       min_i64(shape->rows, TILE_ROWS), ceil_div(shape->columns, step->columns_per_unit),
-                                       step->columns_per_unit, shape->depth, shape->depth, cost});
+    step->partition =
+        partition_product(device, &(struct product_size){shape_count(&shape->batch), ceil_div(shape->rows, TILE_ROWS),
+                                                         min_i64(shape->rows, TILE_ROWS),
+                                                         ceil_div(shape->columns, step->columns_per_unit),
+                                                         step->columns_per_unit, shape->depth, shape->depth, cost});
     const int64_t floats =
         has_few_rows ? shape->rows * row_floats(&step->weights) : packed_floats(shape->depth, step->columns_per_unit);
     return binder->add_task(binder->host,

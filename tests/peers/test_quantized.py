@@ -1,0 +1,209 @@
+"""Quantised operators against ONNX Runtime and OpenVINO, as they are and converted."""
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from onnx import TensorProto, helper, numpy_helper
+from test_convert import EXACT, in_openvino, in_peer, openvino
+from test_onnx_opsets import floats
+
+RANDOM = np.random.default_rng(0)
+INT4, UINT4 = (helper.tensor_dtype_to_np_dtype(each) for each in (TensorProto.INT4, TensorProto.UINT4))
+MICROSOFT = "com.microsoft"
+
+
+def steps(*shape, dtype=np.uint8):
+    """int8 keeps to 7 bits, beyond which ONNX Runtime's products saturate on AVX2."""
+    low, high = {np.uint8: (0, 256), np.int8: (-64, 64), INT4: (-8, 8), UINT4: (0, 16)}[dtype]
+    return RANDOM.integers(low, high, shape).astype(dtype)
+
+
+def scales(*shape):
+    return np.array(RANDOM.uniform(0.01, 0.02, shape), np.float32)
+
+
+def coding(scale, zero=120, dtype=np.uint8):
+    return np.array(scale, np.float32), np.array(zero, dtype)
+
+
+def case(op, *operands, given=0, kernel=None, domain=MICROSOFT, **attributes):
+    """The operand at `given` is the model's input, and the others are constants."""
+    names = ["" if operand is None else f"x{index}" for index, operand in enumerate(operands)]
+    node = helper.make_node(op, names, ["y"], domain=domain, **attributes)
+    return pytest.param(node, dict(zip(names, operands, strict=True)), names[given], kernel, id=op)
+
+
+def save_model(path, node, operands, given):
+    x = operands[given]
+    declared = helper.make_tensor_value_info(given, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
+    weights = [numpy_helper.from_array(array, name) for name, array in operands.items() if name not in ("", given)]
+    graph = helper.make_graph([node], "graph", [declared], [helper.make_empty_tensor_value_info("y")], weights)
+    opsets = [helper.make_opsetid("", 21), helper.make_opsetid(MICROSOFT, 1)]
+    onnx.save(helper.make_model(graph, ir_version=10, opset_imports=opsets), path)
+    return {given: x}
+
+
+def nbits(rows, depth, bits, block, zeros=None, bias=None):
+    blocks, columns = -(-depth // block), 37
+    zeros = {None: None, "packed": steps(columns, -(-blocks * bits // 8)), "float": floats(columns, blocks) + 8}[zeros]
+    operands = (floats(rows, depth), steps(columns, blocks, block * bits // 8), scales(columns, blocks), zeros)
+    sizes = {"K": depth, "N": columns, "bits": bits, "block_size": block}
+    return case("MatMulNBits", *operands, None, bias, kernel="weight_only_matmul", **sizes)
+
+
+def lookup(table, zeros, **attributes):
+    return case("GatherBlockQuantized", table, INDICES, scales(9, 3), zeros, given=1, block_size=16, **attributes)
+
+
+IMAGE, IN, OUT = steps(2, 16, 7, 6), coding(0.0213), coding(0.0371, 101)
+MATRIX, WEIGHTS = steps(5, 40), steps(40, 19, dtype=np.int8)
+SYMMETRIC = (scales(19), np.zeros(19, np.int8))
+SUMS = RANDOM.integers(-5000, 5000, 19, np.int32)
+INDICES = np.array([[3, -1], [0, 8]])
+FILTERS = (steps(19, 16, 3, 3, dtype=np.int8), *SYMMETRIC, *coding(0.23), SUMS)
+DEPTHWISE = (steps(16, 1, 3, 3), *coding(0.003), *OUT)
+
+CASES = [
+    case("QuantizeLinear", floats(3, 40), *IN, kernel="requantize"),
+    case("DequantizeLinear", MATRIX, *IN, kernel="requantize"),
+    case("DequantizeLinear", MATRIX, scales(5, 3), steps(5, 3), domain="", block_size=16),
+    case("MatMulInteger", MATRIX, WEIGHTS, IN[1], steps(19, dtype=np.int8), domain="", kernel="integer_matmul"),
+    case("ConvInteger", IMAGE, steps(4, 8, 3, 2), IN[1], OUT[1], domain="", group=2, pads=[1, 0, 2, 1]),
+    case("QLinearMatMul", MATRIX, *IN, WEIGHTS, *SYMMETRIC, *coding(0.23), domain="", kernel="integer_matmul"),
+    case("QLinearConv", IMAGE, *IN, *FILTERS, domain="", kernel="integer_conv", pads=[1, 1, 1, 1]),
+    case("QLinearConv", IMAGE, *IN, *DEPTHWISE, domain="", kernel="integer_conv", group=16, strides=[2, 1]),
+    case("QLinearConv", steps(1, 5, 6, 16), *IN, *FILTERS, kernel="integer_conv", channels_last=1),
+    case("DynamicQuantizeMatMul", floats(2, 5, 40), WEIGHTS, *SYMMETRIC, floats(19), kernel="integer_matmul"),
+    case("MatMulIntegerToFloat", MATRIX, WEIGHTS, IN[0], scales(19), IN[1], None, floats(19), kernel="integer_matmul"),
+    case("QGemm", MATRIX, *IN, WEIGHTS, *SYMMETRIC, SUMS, kernel="integer_matmul", alpha=0.7),
+    case("QGemm", MATRIX.T.copy(), *IN, WEIGHTS.T.copy(), *SYMMETRIC, SUMS, *coding(0.23), transA=1, transB=1),
+    case("QLinearAdd", IMAGE, *IN, steps(16, 1, 1), *coding(0.0117, 3), *OUT),
+    case("QLinearMul", IMAGE, *IN, steps(*IMAGE.shape), *coding(0.0117, 3), *OUT),
+    case("QLinearWhere", MATRIX > 99, MATRIX, *IN, steps(5, 40), *coding(0.0117), *OUT, given=1),
+    case("QLinearSigmoid", IMAGE, *IN, *coding(1 / 256, 0), kernel="requantize"),
+    case("QLinearLeakyRelu", steps(3, 50, dtype=np.int8), IN[0], None, OUT[0], None, alpha=0.2),
+    case("QLinearConcat", *OUT, IMAGE, *IN, steps(2, 3, 7, 6), *coding(0.0117), given=2, axis=1),
+    case("QLinearGlobalAveragePool", IMAGE, *IN, *coding(0.0037)),
+    case("QLinearGlobalAveragePool", IMAGE, *IN, *coding(0.0037), channels_last=1),
+    case("QLinearAveragePool", IMAGE, *IN, *OUT, kernel_shape=[3, 2], pads=[1, 0, 1, 1], strides=[2, 2]),
+    case("QLinearSoftmax", IMAGE, *IN, *coding(1 / 256, 0), opset=13, axis=1),
+    case("QLinearSoftmax", IMAGE, *IN, *coding(1 / 256, 0), opset=11, axis=2),
+    nbits(1, 96, 4, 32),
+    nbits(9, 70, 4, 32, "packed", floats(37)),
+    nbits(2, 64, 4, 16, "float"),
+    nbits(1, 96, 8, 32, "packed"),
+    nbits(5, 96, 2, 32, "packed"),
+    lookup(steps(9, 48, dtype=INT4), None),
+    lookup(steps(9, 40, dtype=UINT4), steps(9, 3, dtype=UINT4)),
+    lookup(steps(9, 24), steps(9, 2)),
+    lookup(steps(9, 48), None, bits=8),
+]
+ARGUMENTS = ("node", "operands", "given", "kernel")
+
+
+def assert_agrees(ours, theirs):
+    """Engines round in different places, so a rare step may be its neighbour."""
+    assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
+    if theirs.dtype.itemsize == 1:
+        difference = np.abs(ours.astype(int) - theirs)
+        assert difference.max() <= 1
+        assert difference.mean() < 0.01
+    elif theirs.dtype == np.int32:
+        np.testing.assert_array_equal(ours, theirs)
+    else:
+        np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-5 * np.abs(theirs).max())
+
+
+def kernels_of(dumped):
+    return {step.get("kernel") for step in dumped["steps"]}
+
+
+@pytest.mark.parametrize(ARGUMENTS, CASES)
+def test_operator_agrees_with_onnx_runtime(infer, plan, tmp_path, node, operands, given, kernel):
+    path = tmp_path / "model.onnx"
+    inputs = save_model(path, node, operands, given)
+    assert_agrees(*infer(path, inputs), *onnxruntime.InferenceSession(path).run(None, inputs))
+    assert kernel is None or kernel in kernels_of(plan(path))
+
+
+@pytest.mark.parametrize("ending", [".xml", ".onnx"])
+@pytest.mark.parametrize(ARGUMENTS, CASES)
+def test_converted_operator_agrees(cli, infer, tmp_path, node, operands, given, kernel, ending):
+    path, converted = tmp_path / "model.onnx", tmp_path / f"converted{ending}"
+    inputs = save_model(path, node, operands, given)
+    if ending == ".xml" and any(each.name == "bits" and each.i == 2 for each in node.attribute):
+        pytest.skip("OpenVINO has no kernel for these weights")
+    cli("convert", path, "--output_model", converted, *EXACT)
+    (expected,) = onnxruntime.InferenceSession(path).run(None, inputs)
+    assert_agrees(*in_peer(converted, inputs), expected)
+    assert_agrees(*infer(converted, inputs), expected)
+
+
+@pytest.mark.parametrize(("ending", "weights"), [(".xml", ".bin"), (".onnx", ".onnx")])
+def test_converted_weights_stay_narrow(cli, plan, tmp_path, ending, weights):
+    sizes = {"K": 256, "N": 128, "bits": 4, "block_size": 128}
+    node, operands, given, _ = case("MatMulNBits", floats(1, 256), steps(128, 2, 64), scales(128, 2), **sizes).values
+    path, converted = tmp_path / "model.onnx", tmp_path / f"converted{ending}"
+    save_model(path, node, operands, given)
+    cli("convert", path, "--output_model", converted)
+    assert converted.with_suffix(weights).stat().st_size < 1.2 * path.stat().st_size
+    assert "weight_only_matmul" in kernels_of(plan(converted))
+
+
+def test_products_do_not_saturate(infer, tmp_path):
+    a, b = np.full((3, 3000), 255, np.uint8), np.tile(np.array([127, -128], np.int8), (3000, 9))
+    inputs = save_model(tmp_path / "model.onnx", *case("MatMulInteger", a, b, domain="").values[:3])
+    np.testing.assert_array_equal(*infer(tmp_path / "model.onnx", inputs), a.astype(np.int32) @ b.astype(np.int32))
+
+
+@pytest.mark.parametrize(
+    ("parameters", "message"),
+    [
+        (case("MatMulNBits", floats(1, 32), steps(4, 1, 8), scales(4), K=32, N=4, block_size=32), "call for 64"),
+        (case("MatMulNBits", floats(1, 32), steps(4, 1, 12), scales(4), K=32, N=4, block_size=32, bits=3), "bits is 3"),
+        (case("DequantizeLinear", MATRIX, scales(7), domain=""), "the scale has the shape [7]"),
+        (case("MatMulInteger", MATRIX, WEIGHTS, steps(4), domain=""), "the zero point"),
+        (case("QLinearAdd", IMAGE, *IN), "input 3 or its scale is missing"),
+    ],
+)
+def test_misfitting_operands_are_named(cli, tmp_path, parameters, message):
+    save_model(tmp_path / "model.onnx", *parameters.values[:3])
+    assert message in cli("run", tmp_path / "model.onnx", status=2).stderr
+
+
+def fake_quantized(x, low, high, levels=256):
+    low, high = np.array(low, np.float32), np.array(high, np.float32)
+    return openvino.opset13.fake_quantize(x, low, high, low, high, levels)
+
+
+def decompressed(weights, scale):
+    ops = openvino.opset13
+    return ops.multiply(ops.convert(ops.constant(weights), np.float32), scale)
+
+
+def convolved(x):
+    weights = decompressed(steps(19, 16, 3, 3, dtype=np.int8), scales(19, 1, 1, 1))
+    return openvino.opset13.convolution(fake_quantized(x, -2.56, 2.54), weights, [1, 1], [1, 1], [1, 1], [1, 1])
+
+
+def convolved_by_channel(x):
+    weights = decompressed(steps(16, 1, 1, 3, 3, dtype=np.int8), scales(16, 1, 1, 1, 1))
+    return openvino.opset13.group_convolution(fake_quantized(x, 0, 2.55), weights, [1, 1], [1, 1], [1, 1], [1, 1])
+
+
+@pytest.mark.parametrize(
+    ("build_graph", "kernel"),
+    [
+        (lambda x: fake_quantized(x, -1.28, 1.27), "requantize"),
+        (lambda x: fake_quantized(x, -scales(1, 16, 1, 1) * 90, scales(1, 16, 1, 1) * 70, 255), "pointwise"),
+        (convolved, "integer_conv"),
+        (convolved_by_channel, "integer_conv"),
+    ],
+)
+def test_fake_quantize_agrees_with_openvino(infer, plan, tmp_path, build_graph, kernel):
+    x, path = floats(1, 16, 5, 6), tmp_path / "model.xml"
+    parameter = openvino.opset13.parameter(x.shape, np.float32, name="x")
+    openvino.save_model(openvino.Model([build_graph(parameter)], [parameter]), path, compress_to_fp16=False)
+    assert_agrees(*infer(path, {"x": x}), *in_openvino(path, {"x": x}))
+    assert kernel in kernels_of(plan(path))
