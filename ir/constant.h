@@ -9,6 +9,7 @@ struct constant {
     void *data;                 /* aligned; NULL while in the file, and after constant_discard */
     struct byte_source *source; /* NULL once loaded */
     uint64_t offset;
+    struct derived_constant *derived; /* the planner's list of its packed forms */
 };
 
 /* The data is not initialised. */

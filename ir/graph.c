@@ -20,15 +20,29 @@ restride_status graph_create(const char *name, struct graph **graph)
     return OUT_OF_MEMORY();
 }
 
+void graph_discard_constants(struct graph *graph)
+{
+    for (size_t i = 0; i < graph->bodies.count; i++)
+        graph_discard_constants(graph->bodies.items[i]);
+    for (size_t i = 0; i < graph->values.count; i++)
+        value_discard(graph->values.items[i]);
+}
+
+static void free_family(struct graph *graph)
+{
+    for (size_t i = 0; i < graph->bodies.count; i++)
+        free_family(graph->bodies.items[i]);
+    dim_table_free(graph->dims);
+    arena_free(&graph->arena);
+    memory_free(graph);
+}
+
 void graph_free(struct graph *graph)
 {
     if (!graph)
         return;
-    for (size_t i = 0; i < graph->values.count; i++)
-        value_discard(graph->values.items[i]);
-    dim_table_free(graph->dims);
-    arena_free(&graph->arena);
-    memory_free(graph);
+    graph_discard_constants(graph);
+    free_family(graph);
 }
 
 static restride_status add_value(struct graph *graph, const char *name, struct value **value)
@@ -78,6 +92,21 @@ static restride_status add_empty_constant(struct graph *graph, const char *name,
     TRY_IN(shape_bytes(shape, type, bytes), "constant \"%s\"", name);
     TRY(add_typed_value(graph, name, type, shape, value));
     TRY_NEW((*value)->constant, &graph->arena, 1);
+    (*value)->previous_sharer = (*value)->next_sharer = *value;
+    return RESTRIDE_OK;
+}
+
+restride_status graph_share_constant(struct graph *graph, struct value *constant, struct value **value)
+{
+    if (!constant->next_sharer)
+        return INTERNAL_ERROR("the constant \"%s\" was used after it was discarded", constant->name);
+    TRY(add_value(graph, constant->name, value));
+    (*value)->tensor = constant->tensor;
+    (*value)->constant = constant->constant;
+    (*value)->previous_sharer = constant;
+    (*value)->next_sharer = constant->next_sharer;
+    constant->next_sharer->previous_sharer = *value;
+    constant->next_sharer = *value;
     return RESTRIDE_OK;
 }
 
@@ -130,15 +159,20 @@ restride_status graph_add_scalar(struct graph *graph, restride_type type, double
 restride_status value_load(struct value *value)
 {
     TRY_IN(constant_load(value->constant), "constant \"%s\"", value->name);
-    value->tensor.data = value->constant->data;
+    for (struct value *sharer = value; sharer && !sharer->tensor.data; sharer = sharer->next_sharer)
+        sharer->tensor.data = value->constant->data;
     return RESTRIDE_OK;
 }
 
 void value_discard(struct value *value)
 {
-    if (!value->constant)
+    if (!value->next_sharer)
         return;
-    constant_discard(value->constant);
+    if (value->next_sharer == value)
+        constant_discard(value->constant);
+    value->previous_sharer->next_sharer = value->next_sharer;
+    value->next_sharer->previous_sharer = value->previous_sharer;
+    value->previous_sharer = value->next_sharer = NULL;
     value->tensor.data = NULL;
 }
 
@@ -261,6 +295,7 @@ restride_status graph_add_node(struct graph *graph, const struct node_spec *spec
     struct node *node;
     TRY_NEW(node, &graph->arena, 1);
     *node = (struct node){.id = graph->node_id_limit++, .op = spec->op, .custom = spec->custom};
+    memcpy(node->bodies, spec->bodies, sizeof node->bodies);
     TRY(name_node(graph, node, spec));
     TRY(node_context(node, fill_node(graph, node, spec)));
     TRY(node_infer(graph, node));
@@ -376,6 +411,15 @@ struct node *node_after(const struct node *node)
     while (next && next->is_removed)
         next = next->next;
     return next;
+}
+
+bool value_has_few_elements(const struct value *value)
+{
+    const int64_t most_elements = 64;
+    size_t bytes;
+    return shape_is_static(&value->tensor.shape) &&
+           shape_bytes(&value->tensor.shape, value->tensor.type, &bytes) == RESTRIDE_OK &&
+           shape_count(&value->tensor.shape) <= most_elements;
 }
 
 struct node *value_sole_consumer(const struct value *value)

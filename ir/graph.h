@@ -20,6 +20,8 @@ struct value {
     struct tensor tensor;
     struct node *producer;     /* NULL for inputs and constants */
     struct constant *constant; /* NULL unless it is one; tensor.data follows its data */
+    /* The ring of the values, in this graph's family, that hold the same constant; NULL once it is discarded. */
+    struct value *previous_sharer, *next_sharer;
     struct use *uses;
     size_t use_count;
     size_t output_count; /* how many outputs of the graph it is */
@@ -37,6 +39,7 @@ struct node {
     enum op op;
     const char *name;
     const restride_custom_op *custom;
+    struct graph *bodies[MOST_BODIES]; /* of an If, Loop or Stage */
     restride_attrs attrs;
     size_t input_count, output_count;
     struct value **inputs;  /* NULL for an omitted one; change them through node_set_input */
@@ -60,7 +63,9 @@ struct graph {
     LIST(struct value *) values; /* all that were ever made, in use or not */
     LIST(struct value *) inputs;
     LIST(struct graph_output) outputs;
-    LIST(const char *) files; /* the paths that it was read from; one may be there several times */
+    LIST(const char *) files;    /* the paths that it was read from; one may be there several times */
+    LIST(struct graph *) bodies; /* all that it owns, in use or not */
+    int depth;                   /* 0 unless it is a body */
     struct node *first, *last;
     size_t node_count, node_id_limit;
 };
@@ -88,6 +93,9 @@ restride_status graph_add_stored_constant(struct graph *graph, const char *name,
                                           const restride_shape *shape, struct byte_source *source, uint64_t offset,
                                           struct value **value);
 
+/* A value for a constant of another graph of the family, without a copy of its bytes. */
+restride_status graph_share_constant(struct graph *graph, struct value *constant, struct value **value);
+
 restride_status graph_note_file(struct graph *graph, const char *path);
 
 /* A constant int64 vector, and a constant scalar of any type. */
@@ -98,6 +106,7 @@ struct node_spec {
     enum op op;
     const char *name; /* NULL: that of `like`, or else the operator's */
     const restride_custom_op *custom;
+    struct graph *bodies[MOST_BODIES];
     struct value *const *inputs;
     size_t input_count;
     const restride_attr *attrs; /* any of the operator's, in any order */
@@ -145,6 +154,9 @@ void graph_remove_node(struct graph *graph, struct node *node);
 restride_status value_load(struct value *value);
 void value_discard(struct value *value);
 
+/* Discards every constant of the graph and its bodies. */
+void graph_discard_constants(struct graph *graph);
+
 /* Asking */
 
 struct node *node_after(const struct node *node);
@@ -158,6 +170,9 @@ static inline bool value_is_used(const struct value *value)
 {
     return value && (value->use_count || value->output_count);
 }
+
+/* Arithmetic on so few known elements is done while binding, and never becomes a step. */
+bool value_has_few_elements(const struct value *value);
 
 /* NULL unless one node alone uses the value and it is no output of the graph. */
 struct node *value_sole_consumer(const struct value *value);

@@ -4,14 +4,12 @@
 #include "ir/node_call.h"
 #include "ir/ops/elements.h"
 
-#include <limits.h>
 #include <string.h>
 
 static restride_status load_shape_inputs(const struct node *node)
 {
-    const unsigned shape_inputs = op_def(node->op)->shape_inputs;
-    for (size_t i = 0; i < node->input_count && i < sizeof shape_inputs * CHAR_BIT; i++)
-        if (shape_inputs >> i & 1 && node->inputs[i] && node->inputs[i]->constant)
+    for (size_t i = 0; i < node->input_count; i++)
+        if (op_shape_depends_on(node->op, i) && node->inputs[i] && node->inputs[i]->constant)
             TRY(value_load(node->inputs[i]));
     return RESTRIDE_OK;
 }
@@ -40,7 +38,7 @@ static restride_status infer_elements(struct graph *graph, const struct op_call 
     const struct op_def *def = op_def(call->op);
     struct tensor *output = call->outputs[0];
     int64_t elements[MAX_SYMBOLIC_ELEMENTS];
-    if (!def->infer_elements || !may_have_elements(output) || !def->infer_elements(call, elements))
+    if (!def->infer_elements || output->container || !may_have_elements(output) || !def->infer_elements(call, elements))
         return RESTRIDE_OK;
     const size_t count = (size_t)tensor_count(output);
     bool any_known = count == 0;

@@ -19,6 +19,7 @@ restride_status node_call_create(const struct graph *graph, const struct node *n
     **call = (struct op_call){.op = node->op,
                               .attrs = node->attrs,
                               .custom = node->custom,
+                              .bodies = node->bodies,
                               .dims = graph->dims,
                               .input_count = node->input_count,
                               .output_count = node->output_count,

@@ -1,5 +1,6 @@
 #include "ir/op.h"
 
+#include "ir/base/element.h"
 #include "ir/base/shape.h"
 #include "ir/ops/definitions.h"
 
@@ -44,14 +45,35 @@ static restride_status check_output(const struct op_call *call, size_t index)
     return RESTRIDE_OK;
 }
 
+static restride_status require_tensors(const struct op_call *call)
+{
+    for (size_t i = 0; i < call->input_count; i++)
+        if (call->inputs[i] && call->inputs[i]->container)
+            return INVALID_MODEL("input %zu is %s, but must be a tensor", i,
+                                 container_phrase(call->inputs[i]->container));
+    return RESTRIDE_OK;
+}
+
+const char *container_phrase(restride_container container)
+{
+    static const char *const phrases[] = {"a tensor", "a sequence", "an optional tensor", "an optional sequence"};
+    return phrases[container];
+}
+
 static restride_status infer_outputs(const struct op_call *call)
 {
     const struct op_def *def = definitions[call->op];
+    if (call->op == OP_IDENTITY && call->inputs[0]->container) {
+        *call->outputs[0] = *call->inputs[0];
+        return RESTRIDE_OK;
+    }
     for (size_t i = 0; i < call->output_count; i++)
         if (call->outputs[i])
             call->outputs[i]->shape.rank = -1;
+    if (!(def->traits & TRAIT_INTERPRETED))
+        TRY(require_tensors(call));
     TRY(def->infer_types(call));
-    if (ranks_are_known(call))
+    if (def->traits & TRAIT_INTERPRETED || ranks_are_known(call))
         TRY(def->infer_shapes(call));
     for (size_t i = 0; i < call->output_count; i++)
         if (call->outputs[i])
@@ -68,6 +90,10 @@ restride_status op_infer(const struct op_call *call)
 
 restride_status op_evaluate(const struct op_call *call)
 {
+    /* A reference writes packed elements one by one, and so never the bits after the last. */
+    for (size_t i = 0; i < call->output_count; i++)
+        if (call->outputs[i] && type_is_packed(call->outputs[i]->type))
+            clear_spare_bits(call->outputs[i]->type, call->outputs[i]->data, shape_count(&call->outputs[i]->shape));
     for (size_t i = 0; i < call->output_count; i++)
         if (call->outputs[i] && shape_count(&call->outputs[i]->shape))
             return definitions[call->op]->reference(call);

@@ -16,16 +16,23 @@ enum { MAX_SYMBOLIC_ELEMENTS = 2 * RESTRIDE_MAX_RANK };
 /* What is known of a value: while loading, perhaps little; while binding, its shape; while running, everything. */
 struct tensor {
     restride_type type;
-    restride_shape shape;         /* of dims as in dim.h; a rank of -1 is unknown */
-    void *data;                   /* dense elements, or NULL */
-    int64_t *elements;            /* in place of data, the elements as dims (some may be DIM_UNKNOWN); or NULL */
-    restride_container container; /* of a sequence, only the type is known */
+    restride_shape shape; /* of dims as in dim.h; a rank of -1 is unknown */
+    void *data;           /* dense elements, or NULL */
+    int64_t *elements;    /* in place of data, the elements as dims (some may be DIM_UNKNOWN); or NULL */
+    /* The type and shape of a sequence are those of all its items, so only its integer dims say anything. */
+    restride_container container;
 };
+
+/* The rank of a sequence that is known to be empty. */
+enum { RANK_OF_NO_ITEMS = -2 };
+
+enum { MOST_BODIES = 2 };
 
 struct op_call {
     enum op op;
     restride_attrs attrs;
     const restride_custom_op *custom;
+    struct graph *const *bodies;
     struct dim_table *dims;
     const int64_t *symbol_values; /* the sizes of the input symbols; NULL while loading */
     size_t input_count, output_count;
@@ -80,14 +87,15 @@ struct op_def {
     /* Checks the types of the inputs and sets those of the outputs. */
     restride_status (*infer_types)(const struct op_call *call);
 
-    /* Checks the shapes of the inputs and sets those of the outputs. It is called only when every input's rank is
-     * known. */
+    /* Checks the shapes of the inputs and sets those of the outputs. Unless the operator is interpreted, it is called
+     * only when every input's rank is known. */
     restride_status (*infer_shapes)(const struct op_call *call);
 
     /* Optional: writes the symbolic elements of output 0, or returns false. */
     bool (*infer_elements)(const struct op_call *call, int64_t *elements);
 
-    /* Computes dense outputs from dense inputs, plainly. It is not called when all outputs are empty. */
+    /* Computes dense outputs from dense inputs, plainly. It is not called when all outputs are empty. Interpreted
+     * operators have none. */
     restride_status (*reference)(const struct op_call *call);
 };
 
@@ -100,6 +108,14 @@ static inline bool op_has(enum op op, enum op_trait trait)
 {
     return (op_def(op)->traits & trait) != 0;
 }
+
+static inline bool op_shape_depends_on(enum op op, size_t input)
+{
+    return input < 32 && op_def(op)->shape_inputs >> input & 1;
+}
+
+/* "a tensor", "an optional sequence" and so on. */
+const char *container_phrase(restride_container container);
 
 /* NULL if the input is omitted, or past the last. */
 static inline const struct tensor *call_input(const struct op_call *call, size_t index)

@@ -33,6 +33,12 @@
     X(PAD, pad) X(GATHER, gather) X(GATHER_ELEMENTS, gather_elements) X(GATHER_ND, gather_nd) \
     X(SCATTER_ELEMENTS, scatter_elements) X(SCATTER_ND, scatter_nd) \
     TYPES_OP_ROWS(X) QUANT_OP_ROWS(X) RECURRENT_OP_ROWS(X) RARE_OP_ROWS(X) \
+    /* ops/control.c, ops/containers.c */ \
+    X(IF, if) X(LOOP, loop) X(STAGE, stage) \
+    X(SEQUENCE_EMPTY, sequence_empty) X(SEQUENCE_CONSTRUCT, sequence_construct) X(SEQUENCE_INSERT, sequence_insert) \
+    X(SEQUENCE_ERASE, sequence_erase) X(SEQUENCE_AT, sequence_at) X(SEQUENCE_LENGTH, sequence_length) \
+    X(SPLIT_TO_SEQUENCE, split_to_sequence) X(CONCAT_FROM_SEQUENCE, concat_from_sequence) X(OPTIONAL, optional) \
+    X(OPTIONAL_HAS_ELEMENT, optional_has_element) X(OPTIONAL_GET_ELEMENT, optional_get_element) \
     /* ops/generate.c, ops/custom.c */ \
     X(SHAPE, shape) X(DIMS, dims) X(RANGE, range) X(CUSTOM, custom)
 /* clang-format on */

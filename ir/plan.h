@@ -34,10 +34,11 @@ enum step_kind {
     STEP_KERNEL,    /* the plugin's, for one node or a chain */
     STEP_REFERENCE, /* a node that the plugin has no kernel for */
     STEP_CUSTOM,
-    STEP_VIEW,    /* a change of descriptor */
-    STEP_SPLIT,   /* views, and one copy for the outputs that are none */
-    STEP_CONCAT,  /* one copy for the inputs that were not written in place */
-    STEP_REORDER, /* a copy that the planner added */
+    STEP_INTERPRETED, /* only in the report of a model that runs in stages */
+    STEP_VIEW,        /* a change of descriptor */
+    STEP_SPLIT,       /* views, and one copy for the outputs that are none */
+    STEP_CONCAT,      /* one copy for the inputs that were not written in place */
+    STEP_REORDER,     /* a copy that the planner added */
 };
 
 /* An address that a step's tasks use. */

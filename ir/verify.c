@@ -106,7 +106,8 @@ static restride_status check_against_rule(const struct node *node, const struct 
             continue;
         const struct tensor *stored = &node->outputs[i]->tensor;
         const struct tensor *inferred = call->outputs[i];
-        if (stored->type != inferred->type || shapes_conflict(&stored->shape, &inferred->shape))
+        if (stored->type != inferred->type || stored->container != inferred->container ||
+            shapes_conflict(&stored->shape, &inferred->shape))
             return INTERNAL_ERROR("\"%s\" is %s%s, but the inputs make it %s%s", node->outputs[i]->name,
                                   type_name(stored->type), shape_text(&stored->shape).chars, type_name(inferred->type),
                                   shape_text(&inferred->shape).chars);

@@ -33,6 +33,7 @@ static const struct pass model_passes[] = {
     {"fuse-quantised-chains", fuse_quantised_chains},
     {"merge-sibling-matmuls", merge_sibling_matmuls},
     {"share-concat-prefixes", share_concat_prefixes},
+    {"narrow-captures", narrow_captures},
 };
 
 /* These leave a graph of standard operators, in the forms that other engines recognise and fuse for themselves. */
@@ -41,13 +42,14 @@ static const struct pass conversion_passes[] = {
     {"unfuse-epilogues", unfuse_epilogues},
     {"expand-dims", expand_dims},
     {"fold-weight-transposes", fold_weight_transposes},
-    {"fold-constants", fold_constants},
+    {"fold-constants", fold_constants_keeping_steps},
     {"simplify", simplify_keeping_gathers},
     {"merge-duplicates", merge_duplicates},
     {"recognise-layer-norm", recognise_layer_norm},
     {"recognise-activations", recognise_activations},
     {"fold-pads", fold_pads},
     {"fold-batch-norm", fold_batch_norm},
+    {"narrow-captures", narrow_captures},
 };
 
 const char *model_pass_name(size_t index)
@@ -81,14 +83,29 @@ static restride_status run_pass(struct graph *graph, const struct pass *pass)
     return RESTRIDE_OK;
 }
 
+/* The bodies come last, when all that they share with the graph around them is folded. */
+static restride_status run_passes(struct graph *graph, const struct pass *passes, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        TRY(run_pass(graph, &passes[i]));
+    FOR_EACH_NODE (node, graph)
+        for (size_t b = 0; b < MOST_BODIES && node->bodies[b]; b++)
+            TRY(node_context(node, run_passes(node->bodies[b], passes, count)));
+    return RESTRIDE_OK;
+}
+
 restride_status run_model_passes(struct graph *graph, const char *last)
 {
     size_t last_index = COUNT_OF(model_passes) - 1;
     if (last)
         TRY(find_pass(last, &last_index));
-    for (size_t i = 0; i <= last_index; i++)
-        TRY(run_pass(graph, &model_passes[i]));
-    return RESTRIDE_OK;
+    return run_passes(graph, model_passes, last_index + 1);
+}
+
+restride_status spell_out_dims(struct graph *graph)
+{
+    TRY(run_pass(graph, &(struct pass){"expand-dims", expand_dims}));
+    return run_model_pass(graph, "merge-duplicates");
 }
 
 restride_status run_model_pass(struct graph *graph, const char *name)
@@ -100,7 +117,5 @@ restride_status run_model_pass(struct graph *graph, const char *name)
 
 restride_status run_conversion_passes(struct graph *graph)
 {
-    for (size_t i = 0; i < COUNT_OF(conversion_passes); i++)
-        TRY(run_pass(graph, &conversion_passes[i]));
-    return RESTRIDE_OK;
+    return run_passes(graph, conversion_passes, COUNT_OF(conversion_passes));
 }

@@ -13,6 +13,9 @@ restride_status run_model_passes(struct graph *graph, const char *last);
 /* Runs one pass alone, and verifies the graph. */
 restride_status run_model_pass(struct graph *graph, const char *name);
 
+/* Turns the Dims nodes back into Shape and arithmetic. */
+restride_status spell_out_dims(struct graph *graph);
+
 /* Prepares the graph for the writers of other formats. It then has no Identity, Dims, residual or fused activation. */
 restride_status run_conversion_passes(struct graph *graph);
 

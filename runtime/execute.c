@@ -1,21 +1,65 @@
-/* Runs a plan: stretches of tasks go to the plugin, and reference and custom steps run here between them. */
+/* Finds a plan, gives it memory and runs it: stretches of tasks go to the plugin, and reference and custom steps run
+ * here between them. */
 #include "runtime/request.h"
 
+#include "ir/base/memory.h"
+#include "ir/base/sizes.h"
 #include "passes/plan/host_step.h"
 
-#include <string.h>
-#include <time.h>
+restride_status find_plan(restride_request *request, struct plan_cache *cache, const struct tensor *inputs,
+                          struct cached_plan **held, bool *is_new)
+{
+    *is_new = false;
+    const size_t key_bytes = planner_key(cache->planner, inputs, request->key.data, request->key.bytes);
+    if (key_bytes > request->key.bytes) {
+        TRY(reserve(&request->key, key_bytes));
+        planner_key(cache->planner, inputs, request->key.data, key_bytes);
+    }
+    if (*held && cached_plan_has_key(*held, request->key.data, key_bytes))
+        return RESTRIDE_OK;
+    plan_cache_release(cache, *held);
+    *held = NULL;
+    *is_new = true;
+    return plan_cache_acquire(cache, inputs, request->key.data, key_bytes, held);
+}
+
+char *address_in_plan(const restride_request *request, const struct plan *plan, const struct plan_buffers *buffers,
+                      size_t buffer_index, int64_t offset)
+{
+    const struct plan_buffer *buffer = &plan->buffers.items[buffer_index];
+    char *base = (char *)buffer->data;
+    if (buffer->kind == BUFFER_ARENA)
+        base = (char *)request->arena.data + buffer->offset;
+    else if (buffer->kind == BUFFER_INPUT)
+        base = buffers->inputs[buffer->index].data;
+    else if (buffer->kind == BUFFER_OUTPUT)
+        base = buffers->outputs[buffer->index];
+    return base ? base + offset : request->arena.data;
+}
+
+restride_status place_plan(restride_request *request, const struct plan *plan, const struct plan_buffers *buffers)
+{
+    request->scratch_stride = (size_t)round_up((int64_t)plan->thread_scratch_bytes, CACHE_LINE_BYTES);
+    TRY(reserve(&request->arena,
+                plan->arena_bytes + request->scratch_stride * (size_t)request->model->target.traits.threads));
+    request->scratch = (char *)request->arena.data + plan->arena_bytes;
+    TRY(reserve(&request->addresses, plan->addresses.count * sizeof(void *)));
+    void **addresses = request->addresses.data;
+    for (size_t i = 0; i < plan->addresses.count; i++)
+        addresses[i] =
+            address_in_plan(request, plan, buffers, plan->addresses.items[i].buffer, plan->addresses.items[i].offset);
+    return RESTRIDE_OK;
+}
 
 static restride_status blame(const struct plan_step *step, restride_status status)
 {
     return step->node_count ? node_context(step->nodes[0], status) : WITH_CONTEXT(status, "Reorder \"%s\"", step->name);
 }
 
-static restride_status run_tasks(const restride_request *request, size_t first, size_t end)
+static restride_status run_tasks(const restride_request *request, const struct plan *plan, size_t first, size_t end)
 {
     if (first == end)
         return RESTRIDE_OK;
-    const struct plan *plan = request->plan->plan;
     const struct target *target = &request->model->target;
     const restride_run run = {plan->tasks.items + first, end - first, request->addresses.data, request->scratch,
                               request->scratch_stride};
@@ -35,44 +79,32 @@ static restride_status run_on_host(const restride_request *request, const struct
                  host_step_run(step, (void *const *)request->addresses.data + step->first_address, request->scratch));
 }
 
-static double seconds_now(void)
+static restride_status run_profiled(restride_request *request, const struct plan *plan)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
-
-static restride_status run_profiled(restride_request *request)
-{
-    const struct plan *plan = request->plan->plan;
-    double *seconds = request->step_seconds.data;
-    if (request->profiled_runs++ == 0)
-        memset(seconds, 0, plan->steps.count * sizeof *seconds);
     for (size_t s = 0; s < plan->steps.count; s++) {
         const struct plan_step *step = &plan->steps.items[s];
         if (!step->executed)
             continue;
         const double start = seconds_now();
         TRY(step->host_state ? run_on_host(request, step)
-                             : run_tasks(request, step->first_task, step->first_task + step->task_count));
-        seconds[s] += seconds_now() - start;
+                             : run_tasks(request, plan, step->first_task, step->first_task + step->task_count));
+        TRY(profile_add(&request->profile, profile_key_of(step), seconds_now() - start));
     }
     return RESTRIDE_OK;
 }
 
-restride_status request_execute(restride_request *request)
+restride_status execute_plan(restride_request *request, const struct plan *plan)
 {
     if (request->is_profiling)
-        return run_profiled(request);
-    const struct plan *plan = request->plan->plan;
+        return run_profiled(request, plan);
     size_t done = 0;
     for (size_t s = 0; s < plan->steps.count; s++) {
         const struct plan_step *step = &plan->steps.items[s];
         if (!step->host_state)
             continue;
-        TRY(run_tasks(request, done, step->first_task));
+        TRY(run_tasks(request, plan, done, step->first_task));
         done = step->first_task;
         TRY(run_on_host(request, step));
     }
-    return run_tasks(request, done, plan->tasks.count);
+    return run_tasks(request, plan, done, plan->tasks.count);
 }

@@ -3,6 +3,7 @@
 
 #include "ir/base/memory.h"
 #include "passes/pipeline.h"
+#include "runtime/trace.h"
 #include "serialize/graph_text.h"
 #include "serialize/report.h"
 
@@ -10,8 +11,8 @@
 
 enum { MOST_PRINTED_ELEMENTS = 16 };
 
-/* These follow the model's passes, and run once for each set of input shapes. */
-static const char *const planning_passes[] = {"choose-layouts", "plan-memory"};
+/* These follow the model's passes. All but the first run once for each set of input shapes. */
+static const char *const planning_passes[] = {"split-into-stages", "choose-layouts", "plan-memory"};
 
 static restride_status hand_over(restride_status status, struct text *text, char **string)
 {
@@ -79,12 +80,19 @@ static restride_status dump_pass(restride_model *model, size_t pass, struct text
         TRY(run_model_passes(model->graph, model_pass_name(pass)));
         return graph_print(model->graph, MOST_PRINTED_ELEMENTS, text);
     }
+    if (pass == model_pass_count()) {
+        TRY(run_model_passes(model->graph, NULL));
+        TRY(split_into_stages(model->graph, &model->program));
+        return graph_print(model->program.graph ? model->program.graph : model->graph, MOST_PRINTED_ELEMENTS, text);
+    }
     TRY(model_compile(model, 0));
-    if (!model->cache.plans[0])
+    if (model->program.graph)
+        return INVALID_ARGUMENT("the model runs in stages, which are planned as it runs; dump it without --after");
+    if (!model->caches->plans[0])
         return INVALID_ARGUMENT("the pass %s needs the dims of every input; give them with --shape",
                                 restride_pass_name(pass));
-    const struct plan_report report = report_on(model, model->cache.plans[0]->plan);
-    if (pass == model_pass_count())
+    const struct plan_report report = report_on(model, model->caches->plans[0]->plan);
+    if (pass == model_pass_count() + 1)
         return report_write(&report, RESTRIDE_REPORT_TEXT, text);
     print_memory(report.plan, text);
     return RESTRIDE_OK;
@@ -113,35 +121,29 @@ restride_status restride_dump_after(const char *path, const restride_options *op
     return hand_over(status, &dump, text);
 }
 
-static restride_status write_report(restride_request *request, restride_report format, struct arena *arena,
+static restride_status write_report(restride_request *request, restride_report format, struct trace *trace,
                                     struct text *text)
 {
     restride_model *model = request->model;
-    struct plan_report report = report_on(model, request->plan->plan);
-    if (request->profiled_runs) {
-        double *means;
-        TRY_NEW(means, arena, report.plan->steps.count);
-        for (size_t s = 0; s < report.plan->steps.count; s++)
-            means[s] = ((const double *)request->step_seconds.data)[s] / (double)request->profiled_runs;
-        report.step_seconds = means;
-    }
-    const bool has_notes =
+    trace->has_notes =
         format == RESTRIDE_REPORT_JSON || format == RESTRIDE_REPORT_HTML || format == RESTRIDE_REPORT_EXPLANATION;
-    pthread_mutex_lock(&model->cache.lock);
-    restride_status status = planner_reestimate(model->cache.planner, request->inputs, arena, &report);
-    if (status == RESTRIDE_OK && has_notes)
-        status = planner_explain(model->cache.planner, request->inputs, arena, &report);
-    pthread_mutex_unlock(&model->cache.lock);
-    return status == RESTRIDE_OK ? report_write(&report, format, text) : status;
+    struct plan_report report = report_on(model, NULL);
+    if (model->program.graph) {
+        TRY_IN(trace_staged_run(trace, &report), "%s", model->name);
+    } else {
+        report.plan = request->plan->plan;
+        TRY(trace_annotate(trace, model->caches, request->inputs, &report));
+    }
+    return report_write(&report, format, text);
 }
 
 restride_status restride_request_report(restride_request *request, restride_report report, char **text)
 {
     *text = NULL;
     TRY(restride_request_prepare(request));
-    struct arena arena = {0};
+    struct trace trace = {request};
     struct text written = {0};
-    const restride_status status = write_report(request, report, &arena, &written);
-    arena_free(&arena);
+    const restride_status status = write_report(request, report, &trace, &written);
+    trace_free(&trace);
     return hand_over(status, &written, text);
 }

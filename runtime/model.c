@@ -1,18 +1,23 @@
 #include "runtime/model.h"
 
 #include "ir/base/memory.h"
+#include "ir/base/sizes.h"
 #include "passes/pipeline.h"
+
+/* Where a model has many stages, they share this many plans. */
+enum { MOST_PLANS = 512, FEWEST_PLANS_OF_A_STAGE = 8 };
 
 restride_status model_create(const char *name, const restride_options *options, restride_model **model)
 {
     TRY_ALLOC(*model = memory_zeroed(1, sizeof **model));
-    (*model)->cache.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    (*model)->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     TRY(settings_load(options, &(*model)->settings));
     TRY_ALLOC((*model)->name = arena_string(&(*model)->settings.arena, name));
 
     struct target *target = &(*model)->target;
     options = &(*model)->settings.options;
     const restride_device_options device_options = {sizeof device_options, options->threads, options->isa};
+    target->derived = &(*model)->derived;
     target->plugin = restride_plugin_query(RESTRIDE_PLUGIN_ABI_VERSION);
     TRY(target_status(target, target->plugin->create_device(&device_options, &target->device, &target->traits)));
     (*model)->device_info = (restride_device_info){target->traits.name, target->traits.isa, target->traits.threads};
@@ -21,7 +26,10 @@ restride_status model_create(const char *name, const restride_options *options, 
 
 static restride_value_info info_of(const struct graph *graph, const char *name, const struct value *value)
 {
-    restride_value_info info = {name, value->tensor.type, value->tensor.shape, .other_names = value->other_names};
+    restride_value_info info = {name, value->tensor.type, value->tensor.shape, .other_names = value->other_names,
+                                .container = value->tensor.container};
+    if (info.shape.rank < 0)
+        info.shape.rank = -1;
     for (int axis = 0; axis < info.shape.rank; axis++)
         if (info.shape.dims[axis] < 0) {
             info.dim_names[axis] = dim_name(graph->dims, info.shape.dims[axis]);
@@ -43,35 +51,70 @@ static restride_status list_values(restride_model *model)
 }
 
 /* Planning now lets the weights go straight from the file into their packed forms. */
-static restride_status plan_static_model(restride_model *model)
+static restride_status plan_static_stage(struct graph *graph, struct plan_cache *cache)
 {
-    struct graph *graph = model->graph;
     struct tensor *inputs;
     TRY_NEW(inputs, &graph->arena, graph->inputs.count);
     for (size_t i = 0; i < graph->inputs.count; i++)
         inputs[i] = graph->inputs.items[i]->tensor;
-    const size_t key_bytes = planner_key(model->cache.planner, inputs, NULL, 0);
+    const size_t key_bytes = planner_key(cache->planner, inputs, NULL, 0);
     char *key;
     TRY_NEW(key, &graph->arena, key_bytes);
-    planner_key(model->cache.planner, inputs, key, key_bytes);
+    planner_key(cache->planner, inputs, key, key_bytes);
 
     struct cached_plan *plan;
-    TRY(plan_cache_acquire(&model->cache, inputs, key, key_bytes, &plan));
-    const restride_status status = planner_settle_constants(model->cache.planner, plan->plan);
-    plan_cache_release(&model->cache, plan);
+    TRY(plan_cache_acquire(cache, inputs, key, key_bytes, &plan));
+    const restride_status status = planner_settle_constants(cache->planner, plan->plan);
+    plan_cache_release(cache, plan);
     return status;
+}
+
+static restride_status settle_stage(restride_model *model, size_t stage)
+{
+    struct plan_cache *cache = &model->caches[stage];
+    if (planner_is_static(cache->planner)) {
+        const restride_status status = plan_static_stage(model->program.stages.items[stage], cache);
+        /* A branch may be at fault only for inputs that never take it. */
+        if (status != RESTRIDE_INVALID_ARGUMENT || !model->program.graph)
+            return status;
+    }
+    return planner_settle_constants(cache->planner, NULL);
+}
+
+static restride_status create_planners(restride_model *model, uint64_t scramble)
+{
+    const restride_options *options = &model->settings.options;
+    const size_t count = model->program.stages.count;
+    struct plan_options plan_options = {.layout = options->layout,
+                                        .split = options->split,
+                                        .strided_outputs = options->strided_outputs && !model->program.graph,
+                                        .overrides = options->overrides,
+                                        .override_count = options->override_count,
+                                        .scramble = scramble};
+    TRY_NEW(plan_options.found_overrides, &model->graph->arena, options->override_count);
+    TRY_NEW(model->caches, &model->graph->arena, count);
+    for (size_t i = 0; i < count; i++) {
+        model->caches[i].lock = &model->lock;
+        model->caches[i].capacity =
+            (size_t)clamp_i64(MOST_PLANS / (int64_t)count, FEWEST_PLANS_OF_A_STAGE, PLAN_CACHE_SIZE);
+        TRY(planner_create(model->program.stages.items[i], &model->target, &plan_options, &model->caches[i].planner));
+    }
+    for (size_t i = 0; i < options->override_count; i++)
+        if (!plan_options.found_overrides[i])
+            return INVALID_ARGUMENT("no node called \"%s\" is left to run; dump lists those that are",
+                                    options->overrides[i].node);
+    return RESTRIDE_OK;
 }
 
 restride_status model_compile(restride_model *model, uint64_t scramble)
 {
-    const restride_options *options = &model->settings.options;
-    const struct plan_options plan_options = {options->layout,    options->split,          options->strided_outputs,
-                                              options->overrides, options->override_count, scramble};
     TRY(run_model_passes(model->graph, NULL));
     TRY(list_values(model));
-    TRY(planner_create(model->graph, &model->target, &plan_options, &model->cache.planner));
-    return planner_is_static(model->cache.planner) ? plan_static_model(model)
-                                                   : planner_settle_constants(model->cache.planner, NULL);
+    TRY(split_into_stages(model->graph, &model->program));
+    TRY(create_planners(model, scramble));
+    for (size_t i = 0; i < model->program.stages.count; i++)
+        TRY(settle_stage(model, i));
+    return RESTRIDE_OK;
 }
 
 static restride_status load(const char *path, const restride_options *options, restride_model **model)
@@ -98,9 +141,13 @@ void restride_model_free(restride_model *model)
 {
     if (!model)
         return;
-    plan_cache_free(&model->cache);
+    for (size_t i = 0; model->caches && i < model->program.stages.count; i++)
+        plan_cache_free(&model->caches[i]);
+    derived_store_free(&model->derived);
+    pthread_mutex_destroy(&model->lock);
     if (model->target.device)
         model->target.plugin->destroy_device(model->target.device);
+    graph_free(model->program.graph);
     graph_free(model->graph);
     settings_free(&model->settings);
     memory_free(model);

@@ -39,13 +39,13 @@ static restride_status find_or_make(struct plan_cache *cache, const struct tenso
                                     size_t key_bytes, struct cached_plan **plan)
 {
     size_t slot = 0;
-    while (slot < PLAN_CACHE_SIZE && cache->plans[slot] && !cached_plan_has_key(cache->plans[slot], key, key_bytes))
+    while (slot < cache->capacity && cache->plans[slot] && !cached_plan_has_key(cache->plans[slot], key, key_bytes))
         slot++;
-    if (slot < PLAN_CACHE_SIZE && cache->plans[slot]) {
+    if (slot < cache->capacity && cache->plans[slot]) {
         *plan = cache->plans[slot];
     } else {
         TRY(make_plan(cache->planner, inputs, key, key_bytes, plan));
-        slot -= slot == PLAN_CACHE_SIZE;
+        slot -= slot == cache->capacity;
         drop_reference(cache->plans[slot]);
     }
     memmove(cache->plans + 1, cache->plans, slot * sizeof *cache->plans);
@@ -57,17 +57,26 @@ static restride_status find_or_make(struct plan_cache *cache, const struct tenso
 restride_status plan_cache_acquire(struct plan_cache *cache, const struct tensor *inputs, const void *key,
                                    size_t key_bytes, struct cached_plan **plan)
 {
-    pthread_mutex_lock(&cache->lock);
+    pthread_mutex_lock(cache->lock);
     const restride_status status = find_or_make(cache, inputs, key, key_bytes, plan);
-    pthread_mutex_unlock(&cache->lock);
+    pthread_mutex_unlock(cache->lock);
     return status;
+}
+
+void plan_cache_retain(struct plan_cache *cache, struct cached_plan *plan)
+{
+    pthread_mutex_lock(cache->lock);
+    plan->references++;
+    pthread_mutex_unlock(cache->lock);
 }
 
 void plan_cache_release(struct plan_cache *cache, struct cached_plan *plan)
 {
-    pthread_mutex_lock(&cache->lock);
+    if (!plan)
+        return;
+    pthread_mutex_lock(cache->lock);
     drop_reference(plan);
-    pthread_mutex_unlock(&cache->lock);
+    pthread_mutex_unlock(cache->lock);
 }
 
 void plan_cache_free(struct plan_cache *cache)
@@ -75,5 +84,4 @@ void plan_cache_free(struct plan_cache *cache)
     for (size_t i = 0; i < PLAN_CACHE_SIZE; i++)
         drop_reference(cache->plans[i]);
     planner_free(cache->planner);
-    pthread_mutex_destroy(&cache->lock);
 }

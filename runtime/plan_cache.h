@@ -1,4 +1,4 @@
-/* The plans that a model keeps: the most recently used ones, and those that a request still holds. */
+/* The plans that a model keeps of one stage: the most recently used ones, and those that a request still holds. */
 #ifndef RUNTIME_PLAN_CACHE_H
 #define RUNTIME_PLAN_CACHE_H
 
@@ -16,7 +16,8 @@ struct cached_plan {
 };
 
 struct plan_cache {
-    pthread_mutex_t lock; /* also the planner's */
+    pthread_mutex_t *lock; /* the model's, which also guards its planners */
+    size_t capacity;       /* at most PLAN_CACHE_SIZE */
     struct planner *planner;
     struct cached_plan *plans[PLAN_CACHE_SIZE]; /* the most recently used first */
 };
@@ -24,6 +25,7 @@ struct plan_cache {
 /* `key` is planner_key of the inputs. Give the plan back with plan_cache_release, which accepts NULL. */
 restride_status plan_cache_acquire(struct plan_cache *cache, const struct tensor *inputs, const void *key,
                                    size_t key_bytes, struct cached_plan **plan);
+void plan_cache_retain(struct plan_cache *cache, struct cached_plan *plan);
 void plan_cache_release(struct plan_cache *cache, struct cached_plan *plan);
 
 bool cached_plan_has_key(const struct cached_plan *plan, const void *key, size_t key_bytes);

@@ -1,7 +1,9 @@
 #ifndef RUNTIME_REQUEST_H
 #define RUNTIME_REQUEST_H
 
+#include "ir/run/datum.h"
 #include "runtime/model.h"
+#include "runtime/profile.h"
 
 /* Memory that only grows, so that running a plan again allocates nothing. */
 struct reservation {
@@ -9,30 +11,65 @@ struct reservation {
     size_t bytes;
 };
 
+restride_status reserve(struct reservation *reservation, size_t bytes);
+
 struct request_output {
     void *bound; /* the caller's buffer, or NULL */
     size_t capacity;
     struct reservation own;
+    struct reservation spare;           /* what `own` was when the caller fed it back as an input */
     int64_t strides[RESTRIDE_MAX_RANK]; /* of a strided output */
 };
 
 struct restride_request {
     restride_model *model;
+    struct arena lists;
     struct tensor *inputs; /* one that is not set has no type */
     struct request_output *outputs;
 
+    /* For a model of one stage. */
     struct cached_plan *plan;
+    void **output_data;
     bool is_prepared; /* the addresses are those of the plan and the current buffers */
+
+    /* For a model that runs in stages. */
+    struct cached_plan **stage_plans; /* the last of each */
+    struct block_pool pool;
+    struct datum *input_sequences, *results;
+    bool has_results;
+
+    /* For the plan that is running. */
     struct reservation key, arena, addresses;
     void *scratch;
     size_t scratch_stride;
 
     bool is_profiling;
-    size_t profiled_runs;
-    struct reservation step_seconds; /* summed over those runs */
+    struct profile profile;
 };
 
-/* Runs the prepared plan. */
-restride_status request_execute(restride_request *request);
+/* execute.c */
+
+struct plan_buffers {
+    const struct tensor *inputs;
+    void *const *outputs;
+};
+
+/* Keeps the held plan if it suits the inputs, and else gives it back for the one that does. */
+restride_status find_plan(restride_request *request, struct plan_cache *cache, const struct tensor *inputs,
+                          struct cached_plan **held, bool *is_new);
+restride_status place_plan(restride_request *request, const struct plan *plan, const struct plan_buffers *buffers);
+char *address_in_plan(const restride_request *request, const struct plan *plan, const struct plan_buffers *buffers,
+                      size_t buffer_index, int64_t offset);
+
+/* Runs the plan that was placed last. */
+restride_status execute_plan(restride_request *request, const struct plan *plan);
+
+/* outputs.c */
+restride_status check_output_fits(const restride_request *request, size_t index, const restride_shape *shape,
+                                  size_t bytes);
+
+/* staged_run.c. The trace may be NULL. */
+struct trace;
+restride_status run_in_stages(restride_request *request, struct trace *trace);
 
 #endif

@@ -186,7 +186,7 @@ static restride_status print_if_new_constant(struct printer *printer, const stru
 static void print_attr_value(struct printer *printer, enum op op, const restride_attr *attr)
 {
     struct text *text = printer->text;
-    if (op == OP_CAST && strcmp(attr->name, "to") == 0)
+    if ((op == OP_CAST || op == OP_BIT_CAST) && strcmp(attr->name, "to") == 0)
         text_append(text, type_name((restride_type)attr->integer));
     else if (op == OP_DIMS && attr->kind == RESTRIDE_ATTR_INTS)
         print_dims(printer, attr->ints, attr->count);

@@ -1,6 +1,7 @@
 /* Model-local functions are inlined before anything else looks at the graph. What a call "block" holds is named
  * "block/inner". */
 #include "frontend/onnx/node.h"
+#include "ir/body.h"
 #include "serialize/onnx/names.h"
 
 #include <string.h>
@@ -12,7 +13,10 @@ struct inliner {
     struct importer *importer;
     struct arena *arena;
     struct map taken_names;
-    LIST(Onnx__Node *) nodes;
+    struct node_list {
+        LIST(Onnx__Node *) list;
+    } nodes;   /* of the graph at hand */
+    int depth; /* of that graph */
     size_t inlined_count, renamed_count, bytes_before;
 };
 
@@ -27,6 +31,7 @@ struct call {
 };
 
 static restride_status add_node(struct inliner *inliner, const struct call *caller, Onnx__Node *node);
+static restride_status add_inner_node(struct inliner *inliner, struct call *call, const Onnx__Node *inner);
 
 int64_t onnx_default_opset(Onnx__Opset *const *opsets, size_t count)
 {
@@ -48,7 +53,9 @@ static const char *function_key(struct arena *arena, const char *domain, const c
     return arena_format(arena, "%s\n%s\n%s", onnx_is_default_domain(domain) ? "" : domain, name, overload);
 }
 
-restride_status onnx_called_function(struct importer *importer, const Onnx__Node *node, const Onnx__Function **function)
+/* Gives NULL unless the node is a call of one of the model's functions. */
+static restride_status called_function(struct importer *importer, const Onnx__Node *node,
+                                       const Onnx__Function **function)
 {
     *function = NULL;
     if (!importer->functions.count)
@@ -100,10 +107,59 @@ static restride_status rename_all(struct inliner *inliner, struct call *call, ch
     return RESTRIDE_OK;
 }
 
+static restride_status rename_values(struct inliner *inliner, struct call *call, Onnx__Value ***values, size_t count)
+{
+    TRY_ALLOC(*values = arena_copy(inliner->arena, *values, count, sizeof **values));
+    for (Onnx__Value **value = *values; value < *values + count; value++) {
+        TRY_ALLOC(*value = arena_copy(inliner->arena, *value, 1, sizeof **value));
+        TRY(name_in_graph(inliner, call, (*value)->name, &(*value)->name));
+    }
+    return RESTRIDE_OK;
+}
+
+static restride_status rename_interface(struct inliner *inliner, struct call *call, Onnx__Graph *graph)
+{
+    TRY(rename_values(inliner, call, &graph->inputs, graph->n_inputs));
+    TRY(rename_values(inliner, call, &graph->outputs, graph->n_outputs));
+    TRY_ALLOC(graph->initializers =
+                  arena_copy(inliner->arena, graph->initializers, graph->n_initializers, sizeof *graph->initializers));
+    for (size_t i = 0; i < graph->n_initializers; i++) {
+        Onnx__Tensor **tensor = &graph->initializers[i];
+        TRY_ALLOC(*tensor = arena_copy(inliner->arena, *tensor, 1, sizeof **tensor));
+        TRY(name_in_graph(inliner, call, (*tensor)->name, &(*tensor)->name));
+    }
+    return check_size(inliner);
+}
+
+/* Inside a function, the graph is a copy, and its names are the function's. */
+static restride_status inline_into(struct inliner *inliner, struct call *call, Onnx__Graph *graph)
+{
+    if (inliner->depth > DEEPEST_BODY)
+        return FAIL(RESTRIDE_LIMIT_EXCEEDED, "graphs are nested past the limit of %d", DEEPEST_BODY);
+    const struct node_list outer = inliner->nodes;
+    inliner->nodes = (struct node_list){0};
+    inliner->depth++;
+    if (call)
+        TRY(rename_interface(inliner, call, graph));
+    for (size_t i = 0; i < graph->n_nodes; i++) {
+        Onnx__Node *node = graph->nodes[i];
+        for (size_t k = 0; !call && k < node->n_attributes; k++)
+            if (node->attributes[k]->graph)
+                TRY(inline_into(inliner, NULL, node->attributes[k]->graph));
+        TRY(call ? add_inner_node(inliner, call, node) : add_node(inliner, NULL, node));
+    }
+    graph->nodes = inliner->nodes.list.items;
+    graph->n_nodes = inliner->nodes.list.count;
+    inliner->nodes = outer;
+    inliner->depth--;
+    return RESTRIDE_OK;
+}
+
 /* A reference to an attribute that has no value leaves the attribute out. */
-static restride_status resolve_attributes(struct arena *arena, const struct call *call, const Onnx__Node *inner,
+static restride_status resolve_attributes(struct inliner *inliner, struct call *call, const Onnx__Node *inner,
                                           Onnx__Node *node)
 {
+    struct arena *arena = inliner->arena;
     TRY_NEW(node->attributes, arena, inner->n_attributes);
     node->n_attributes = 0;
     for (size_t i = 0; i < inner->n_attributes; i++) {
@@ -114,6 +170,10 @@ static restride_status resolve_attributes(struct arena *arena, const struct call
                 continue;
             TRY_ALLOC(attribute = arena_copy(arena, given, 1, sizeof *given));
             attribute->name = inner->attributes[i]->name;
+        } else if (attribute->graph) {
+            TRY_ALLOC(attribute = arena_copy(arena, attribute, 1, sizeof *attribute));
+            TRY_ALLOC(attribute->graph = arena_copy(arena, attribute->graph, 1, sizeof *attribute->graph));
+            TRY(inline_into(inliner, call, attribute->graph));
         }
         node->attributes[node->n_attributes++] = attribute;
     }
@@ -129,7 +189,7 @@ static restride_status add_inner_node(struct inliner *inliner, struct call *call
     TRY_ALLOC(node->name = arena_format(inliner->arena, "%s/%s", call->name, onnx_node_name(inner)));
     TRY(rename_all(inliner, call, &node->inputs, node->n_inputs));
     TRY(rename_all(inliner, call, &node->outputs, node->n_outputs));
-    TRY(resolve_attributes(inliner->arena, call, inner, node));
+    TRY(resolve_attributes(inliner, call, inner, node));
     const void *key = arena_copy(inliner->arena, &node, 1, sizeof node);
     TRY_ALLOC(key);
     TRY(map_put_bytes(&inliner->importer->opsets_by_node, inliner->arena, key, sizeof node, call->opset));
@@ -149,7 +209,7 @@ static restride_status bind_output(struct inliner *inliner, struct call *call, c
     TRY_ALLOC(copy->inputs = arena_copy(inliner->arena, &earlier, 1, sizeof earlier));
     copy->outputs = name;
     copy->n_inputs = copy->n_outputs = 1;
-    TRY_PUSH(inliner->nodes, inliner->arena, copy);
+    TRY_PUSH(inliner->nodes.list, inliner->arena, copy);
     return RESTRIDE_OK;
 }
 
@@ -187,9 +247,9 @@ static restride_status bind_call(struct inliner *inliner, struct call *call, con
 static restride_status add_node(struct inliner *inliner, const struct call *caller, Onnx__Node *node)
 {
     struct call call = {.caller = caller, .name = onnx_node_name(node), .depth = caller ? caller->depth + 1 : 1};
-    TRY(onnx_called_function(inliner->importer, node, &call.function));
+    TRY(called_function(inliner->importer, node, &call.function));
     if (!call.function) {
-        TRY_PUSH(inliner->nodes, inliner->arena, node);
+        TRY_PUSH(inliner->nodes.list, inliner->arena, node);
         return RESTRIDE_OK;
     }
     TRY_IN(bind_call(inliner, &call, node), "%s \"%s\"", node->op_type, call.name);
@@ -204,9 +264,14 @@ static restride_status take_graph_names(struct inliner *inliner, const Onnx__Gra
         TRY(take_name(inliner, graph->inputs[i]->name));
     for (size_t i = 0; i < graph->n_initializers; i++)
         TRY(take_name(inliner, graph->initializers[i]->name));
-    for (size_t i = 0; i < graph->n_nodes; i++)
-        for (size_t k = 0; k < graph->nodes[i]->n_outputs; k++)
-            TRY(take_name(inliner, graph->nodes[i]->outputs[k]));
+    for (size_t i = 0; i < graph->n_nodes; i++) {
+        const Onnx__Node *node = graph->nodes[i];
+        for (size_t k = 0; k < node->n_outputs; k++)
+            TRY(take_name(inliner, node->outputs[k]));
+        for (size_t k = 0; k < node->n_attributes; k++)
+            if (node->attributes[k]->graph)
+                TRY(take_graph_names(inliner, node->attributes[k]->graph));
+    }
     return RESTRIDE_OK;
 }
 
@@ -224,9 +289,5 @@ restride_status onnx_inline_functions(struct importer *importer)
     Onnx__Graph *graph = model->graph;
     struct inliner inliner = {.importer = importer, .arena = &importer->arena, .bytes_before = importer->arena.total};
     TRY(take_graph_names(&inliner, graph));
-    for (size_t i = 0; i < graph->n_nodes; i++)
-        TRY(add_node(&inliner, NULL, graph->nodes[i]));
-    graph->nodes = inliner.nodes.items;
-    graph->n_nodes = inliner.nodes.count;
-    return RESTRIDE_OK;
+    return inline_into(&inliner, NULL, graph);
 }

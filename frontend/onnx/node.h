@@ -2,6 +2,7 @@
 #ifndef FRONTEND_ONNX_NODE_H
 #define FRONTEND_ONNX_NODE_H
 
+#include "frontend/control.h"
 #include "frontend/expansions.h"
 #include "frontend/onnx/importer.h"
 
@@ -14,6 +15,7 @@ struct onnx_node {
     const struct onnx_op *row;
     struct value **inputs; /* NULL for an omitted one */
     size_t input_count;
+    struct values captured;       /* by its subgraphs, in the order of onnx_captured_names */
     struct value **outputs;       /* one for each of the proto's, to be filled */
     const Onnx__Attribute **left; /* the attributes; NULL for those taken. Any that stays makes the node unsupported. */
 };
@@ -32,9 +34,9 @@ struct onnx_op {
 
 extern const struct onnx_op onnx_elementwise_ops[], onnx_reduce_ops[], onnx_linear_ops[], onnx_normalize_ops[],
     onnx_resize_ops[], onnx_movement_ops[], onnx_generate_ops[], onnx_attention_ops[], onnx_quantize_ops[],
-    onnx_class_ops[], onnx_grid_sample_ops[], onnx_bits_ops[], onnx_recurrent_ops[], onnx_select_ops[],
-    onnx_signal_ops[], onnx_regions_ops[], onnx_linear_attention_ops[], onnx_flex_attention_ops[], onnx_random_ops[],
-    onnx_training_ops[], onnx_linear_algebra_ops[], onnx_ml_ops[];
+    onnx_class_ops[], onnx_grid_sample_ops[], onnx_control_ops[], onnx_container_ops[], onnx_bits_ops[],
+    onnx_recurrent_ops[], onnx_select_ops[], onnx_signal_ops[], onnx_regions_ops[], onnx_linear_attention_ops[],
+    onnx_flex_attention_ops[], onnx_random_ops[], onnx_training_ops[], onnx_linear_algebra_ops[], onnx_ml_ops[];
 
 /* The domain com.microsoft. */
 extern const struct onnx_op microsoft_fused_ops[], microsoft_attention_ops[], microsoft_quantized_ops[];
@@ -80,6 +82,14 @@ restride_status require_input_rank(const struct onnx_node *node, size_t index, i
  * of input 0. NULL stays NULL. */
 struct value *widened(struct builder *builder, struct value *x);
 restride_status set_narrowed_result(struct onnx_node *node, struct value *result);
+
+/* scope.c: one of the node's subgraphs, which must have so many inputs and outputs. */
+restride_status onnx_subgraph_of(const struct onnx_node *node, const Onnx__Graph *graph, size_t input_count,
+                                 size_t output_count, struct subgraph *subgraph);
+
+/* Builds a subgraph's nodes in the node's own graph. `outputs` must have room for all of the subgraph's. */
+restride_status onnx_inline_graph(struct onnx_node *node, const Onnx__Graph *graph, struct value **inputs,
+                                  size_t input_count, struct value **outputs);
 
 /* reduce.c */
 struct value *reduce_to_scalar(struct builder *builder, enum op op, struct value *x);

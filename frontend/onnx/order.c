@@ -4,7 +4,8 @@
 enum visit_state { NOT_VISITED, ON_STACK, PLACED };
 
 struct sorter {
-    const struct importer *importer;
+    struct importer *importer;
+    const Onnx__Graph *graph;
     struct {
         enum visit_state state;
         size_t next_input;
@@ -41,9 +42,12 @@ static restride_status follow_input(struct sorter *sorter, const char *name)
 static restride_status step(struct sorter *sorter)
 {
     const size_t index = sorter->stack[sorter->depth - 1];
-    const Onnx__Node *node = sorter->importer->model->graph->nodes[index];
-    if (sorter->visits[index].next_input < node->n_inputs) {
-        const char *name = node->inputs[sorter->visits[index].next_input++];
+    const Onnx__Node *node = sorter->graph->nodes[index];
+    const struct names *captured;
+    TRY(onnx_captured_names(sorter->importer, node, &captured));
+    if (sorter->visits[index].next_input < node->n_inputs + captured->count) {
+        const size_t next = sorter->visits[index].next_input++;
+        const char *name = next < node->n_inputs ? node->inputs[next] : captured->items[next - node->n_inputs];
         TRY_IN(follow_input(sorter, name), "%s \"%s\"", node->op_type, onnx_node_name(node));
         return RESTRIDE_OK;
     }
@@ -53,10 +57,10 @@ static restride_status step(struct sorter *sorter)
     return RESTRIDE_OK;
 }
 
-restride_status onnx_sort_nodes(struct importer *importer, const Onnx__Node ***sorted)
+restride_status onnx_sort_nodes(struct importer *importer, const Onnx__Graph *graph, const Onnx__Node ***sorted)
 {
-    const size_t count = importer->model->graph->n_nodes;
-    struct sorter sorter = {.importer = importer};
+    const size_t count = graph->n_nodes;
+    struct sorter sorter = {importer, graph};
     TRY_NEW(sorter.visits, &importer->arena, count);
     TRY_NEW(sorter.stack, &importer->arena, count);
     TRY_NEW(sorter.sorted, &importer->arena, count);

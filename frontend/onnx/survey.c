@@ -22,11 +22,22 @@ static const char *container_name(const Onnx__Type *type)
     return type->sparse_tensor ? "sparse tensor" : NULL;
 }
 
-restride_status onnx_value_type(const Onnx__Value *value, restride_type *type)
+restride_status onnx_declared_type(const Onnx__Type *proto, struct declared_type *type)
 {
-    if (value->type && container_name(value->type))
-        return UNSUPPORTED("%s values are not supported", container_name(value->type));
-    return onnx_element_type(value->type && value->type->tensor ? value->type->tensor->element_type : 0, type);
+    *type = (struct declared_type){RESTRIDE_TENSOR};
+    if (proto && proto->optional) {
+        type->container |= RESTRIDE_OPTIONAL;
+        proto = proto->optional->item;
+    }
+    if (proto && proto->sequence) {
+        type->container |= RESTRIDE_SEQUENCE;
+        proto = proto->sequence->item;
+    }
+    if (proto && container_name(proto))
+        return UNSUPPORTED("%s%s values are not supported", type->container ? "nested " : "", container_name(proto));
+    const Onnx__TensorType *tensor = proto ? proto->tensor : NULL;
+    type->shape = tensor ? tensor->shape : NULL;
+    return onnx_element_type(tensor ? tensor->element_type : 0, &type->element);
 }
 
 static void print_type(const Onnx__Type *type, struct text *text)
@@ -64,8 +75,8 @@ static restride_status survey_interface(struct importer *importer)
         print_type(output->type, &type);
         TRY(summary_add_output(importer->summary, output->name, &type));
         /* An output need not declare its type. */
-        restride_type element_type;
-        if (onnx_value_type(output, &element_type) == RESTRIDE_UNSUPPORTED)
+        struct declared_type declared;
+        if (onnx_declared_type(output->type, &declared) == RESTRIDE_UNSUPPORTED)
             TRY(onnx_note_unsupported(importer, RESTRIDE_UNSUPPORTED, output->name));
     }
     return RESTRIDE_OK;
@@ -90,10 +101,7 @@ static restride_status survey_operator(struct importer *importer, const Onnx__No
     TRY(summary_count_operator(importer->summary, name));
     const struct onnx_op *row;
     TRY(onnx_find_op(importer, node, &row));
-    /* Calls remain only in subgraphs, whose owners are listed. */
-    const Onnx__Function *function;
-    TRY(onnx_called_function(importer, node, &function));
-    return row || function ? RESTRIDE_OK : summary_note_unsupported(importer->summary, name, onnx_node_name(node));
+    return row ? RESTRIDE_OK : summary_note_unsupported(importer->summary, name, onnx_node_name(node));
 }
 
 /* onnx_unpack has bounded the depth. */

@@ -108,6 +108,7 @@ typedef struct restride_value_info {
     restride_shape shape;                     /* -1 for a dim, or a rank, that the inputs decide */
     const char *dim_names[RESTRIDE_MAX_RANK]; /* of those dims, where the model names them; else NULL */
     const char *const *other_names;           /* of an input that has several, and then NULL; or NULL */
+    restride_container container;             /* the type and shape are those of its tensors */
 } restride_value_info;
 
 /* Reads a model and optimises it. No file stays open or mapped afterwards. */
@@ -190,16 +191,24 @@ RESTRIDE_API restride_status restride_convert(const char *path, const restride_o
 RESTRIDE_API restride_status restride_request_create(restride_model *model, restride_request **request);
 RESTRIDE_API void restride_request_free(restride_request *request);
 
-/* The data is neither copied nor written. It must stay valid until the input is set again or the request is freed. */
+/* The data is neither copied nor written. It must stay valid until the input is set again or the request is freed. It
+ * may be an output of this request's last run. An optional input has no element until it is set, and after it is set to
+ * NULL. */
 RESTRIDE_API restride_status restride_request_set_input(restride_request *request, size_t index,
                                                         const restride_tensor *tensor);
+
+/* The same for a sequence. Only the items' data must stay valid. */
+RESTRIDE_API restride_status restride_request_set_input_items(restride_request *request, size_t index,
+                                                              const restride_tensor *items, size_t count);
 
 /* Has runs write an output densely into the caller's buffer, which must not overlap an input or another output.
  * NULL goes back to a buffer of the request's own. */
 RESTRIDE_API restride_status restride_request_set_output(restride_request *request, size_t index, void *data,
                                                          size_t capacity_bytes);
 
-/* Plans for the current inputs without running, so that restride_request_output gives the shapes. Optional. */
+/* Plans for the current inputs without running, so that restride_request_output gives the shapes. Optional. A model
+ * that runs in stages (it has control flow, sequences, or shapes that depend on data) has its shapes only after a run.
+ */
 RESTRIDE_API restride_status restride_request_prepare(restride_request *request);
 
 RESTRIDE_API restride_status restride_request_run(restride_request *request);
@@ -208,6 +217,12 @@ RESTRIDE_API restride_status restride_request_run(restride_request *request);
  * view of an input or of a weight, and then it is valid only while that input's data is, and changes with it. */
 RESTRIDE_API restride_status restride_request_output(const restride_request *request, size_t index,
                                                      restride_tensor *tensor);
+
+/* The number of tensors in an output of any container: 1 for a tensor, and -1 for an optional without an element. */
+RESTRIDE_API restride_status restride_request_output_length(const restride_request *request, size_t index,
+                                                            int64_t *length);
+RESTRIDE_API restride_status restride_request_output_item(const restride_request *request, size_t index,
+                                                          size_t position, restride_tensor *tensor);
 
 /* While profiling is on, steps run one at a time and are timed. Turning it on clears the times. */
 RESTRIDE_API void restride_request_set_profiling(restride_request *request, bool on);
@@ -222,7 +237,8 @@ typedef enum restride_report {
     RESTRIDE_REPORT_PROFILE = 6,     /* a table of the steps' times */
 } restride_report;
 
-/* Reports on the plan for the current inputs, with the mean time of each step if runs were profiled. */
+/* Reports on the plan for the current inputs, with the mean time of each step if runs were profiled. A model that runs
+ * in stages is run for it, and the report has the steps that this run reached, each once. */
 RESTRIDE_API restride_status restride_request_report(restride_request *request, restride_report report, char **text);
 
 #ifdef __cplusplus

@@ -193,7 +193,7 @@ static restride_status softmax_shapes(const struct op_call *call)
     return shape_of_first_input(call);
 }
 
-static void softmax_lane(struct run x, const struct tensor *y, int64_t count, bool takes_log)
+static void softmax_lane(struct run x, const struct tensor *y, int64_t count, bool takes_log, bool nan_to_zero)
 {
     const int64_t end = x.first + count * x.step;
     double greatest = -INFINITY;
@@ -213,7 +213,8 @@ static void softmax_lane(struct run x, const struct tensor *y, int64_t count, bo
     const double log_sum = log1p(others);
     for (int64_t i = x.first; i < end; i += x.step) {
         const double shifted = real_at(x.tensor, i) - greatest;
-        set_real(y, i, takes_log ? shifted - log_sum : exp(shifted) / sum);
+        const double result = takes_log ? shifted - log_sum : exp(shifted) / sum;
+        set_real(y, i, nan_to_zero && isnan(result) ? 0 : result);
     }
 }
 
@@ -224,13 +225,14 @@ static restride_status softmax_reference(const struct op_call *call)
     for (int64_t outer = 0; outer < lanes.outer; outer++)
         for (int64_t inner = 0; inner < lanes.inner; inner++)
             softmax_lane((struct run){x, outer * lanes.size * lanes.inner + inner, lanes.inner}, call->outputs[0],
-                         lanes.size, call->op == OP_LOG_SOFTMAX);
+                         lanes.size, call->op == OP_LOG_SOFTMAX, attr_int(call->attrs, "nan_to_zero"));
     return RESTRIDE_OK;
 }
 
-static const struct attr_schema softmax_attrs[] = {INT_SCHEMA("axis", -1)};
+static const struct attr_schema softmax_attrs[] = {INT_SCHEMA("axis", -1), INT_SCHEMA("nan_to_zero", 0)};
+static const struct attr_schema log_softmax_attrs[] = {INT_SCHEMA("axis", -1)};
 
 const struct op_def softmax_op = {"Softmax", TRAIT_NON_NEGATIVE, ARITY(1, 1), ATTRS(softmax_attrs),
                                   RULES(types_all_floats, softmax_shapes, softmax_reference)};
-const struct op_def log_softmax_op = {"LogSoftmax", ARITY(1, 1), ATTRS(softmax_attrs),
+const struct op_def log_softmax_op = {"LogSoftmax", ARITY(1, 1), ATTRS(log_softmax_attrs),
                                       RULES(types_all_floats, softmax_shapes, softmax_reference)};

@@ -176,3 +176,24 @@ restride_status fold_constants(struct rewriter *rewriter)
 {
     return rewrite_each_node(rewriter, fold_if_constant);
 }
+
+/* DequantizeLinear, and the Cast with which OpenVINO's decompression of weights starts. */
+static bool dequantises(const struct node *node)
+{
+    if (node->op != OP_CAST || !is_constant(node->inputs[0]))
+        return node->op == OP_DEQUANTIZE;
+    const restride_type type = node->inputs[0]->tensor.type;
+    const struct value *floats = node->outputs[0];
+    return type_is_integer(type) && type_bits(type) <= 8 && type_is_float(floats->tensor.type) &&
+           (private_consumer_if(floats, OP_SUB) || private_consumer_if(floats, OP_MUL));
+}
+
+static restride_status fold_unless_dequantising(struct rewriter *rewriter, struct node *node)
+{
+    return dequantises(node) ? node_infer(rewriter->graph, node) : fold_if_constant(rewriter, node);
+}
+
+restride_status fold_constants_keeping_steps(struct rewriter *rewriter)
+{
+    return rewrite_each_node(rewriter, fold_unless_dequantising);
+}

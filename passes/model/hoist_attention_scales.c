@@ -1,5 +1,6 @@
 /* Exporters scale the queries, the keys, the scores or all three. This leaves one Mul of the scores, so that a plugin
- * has one form of attention to look for: MatMul, Mul, perhaps Add, Softmax, MatMul. */
+ * has one form of attention to look for: MatMul, Mul, perhaps Add, Softmax, MatMul. For the same reason the Softmax
+ * takes in a guard against NaN after it. */
 #include "passes/model/match.h"
 #include "passes/model/passes.h"
 
@@ -68,7 +69,23 @@ static restride_status hoist(struct rewriter *rewriter, struct node *matmul)
     return release_value(rewriter, scores, scaled->producer);
 }
 
+/* PyTorch writes Where(IsNaN(weights), 0, weights), for queries whose keys are all masked. */
+static restride_status absorb_nan_guard(struct rewriter *rewriter, struct node *where)
+{
+    if (where->op != OP_WHERE)
+        return RESTRIDE_OK;
+    struct value *weights = where->inputs[2];
+    struct node *softmax = producer_if(weights, OP_SOFTMAX);
+    const struct node *test = private_producer_if(where->inputs[0], OP_IS_NAN);
+    if (!softmax || !test || test->inputs[0] != weights || weights->use_count != 2 || weights->output_count ||
+        !is_scalar_equal_to(where->inputs[1], 0) || !same_shape(weights, where->outputs[0]))
+        return RESTRIDE_OK;
+    TRY(node_set_attr(rewriter->graph, softmax, &(restride_attr)INT_ATTR("nan_to_zero", 1)));
+    return replace_value(rewriter, where->outputs[0], weights);
+}
+
 restride_status hoist_attention_scales(struct rewriter *rewriter)
 {
+    TRY(rewrite_each_node(rewriter, absorb_nan_guard));
     return rewrite_each_node(rewriter, hoist);
 }

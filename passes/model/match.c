@@ -142,7 +142,7 @@ bool is_constant_along(const struct value *value, const restride_shape *shape, i
 
 double constant_along(const struct value *value, int64_t index)
 {
-    const bool is_scalar = value->constant->bytes == type_bytes(value->tensor.type);
+    const bool is_scalar = shape_count(shape_of(value)) == 1;
     return element_get_double(value->tensor.type, value->tensor.data, is_scalar ? 0 : index);
 }
 

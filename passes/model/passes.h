@@ -24,9 +24,12 @@ restride_status fuse_epilogues(struct rewriter *rewriter);
 restride_status merge_sibling_matmuls(struct rewriter *rewriter);
 restride_status share_concat_prefixes(struct rewriter *rewriter);
 
+restride_status narrow_captures(struct rewriter *rewriter);
+
 /* For converting. */
 restride_status unfuse_epilogues(struct rewriter *rewriter);
 restride_status expand_dims(struct rewriter *rewriter);
+restride_status fold_constants_keeping_steps(struct rewriter *rewriter);
 restride_status simplify_keeping_gathers(struct rewriter *rewriter);
 
 #endif

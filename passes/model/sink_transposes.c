@@ -2,6 +2,7 @@
  * TensorFlow's exporters put around each Conv vanishes this way. */
 #include "ir/base/element.h"
 #include "ir/base/shape.h"
+#include "ir/ops/tensor.h"
 #include "passes/model/match.h"
 #include "passes/model/passes.h"
 #include "passes/model/permutation.h"
@@ -93,14 +94,13 @@ static restride_status transposed_constant(struct rewriter *rewriter, struct val
     }
     TRY(value_load(constant));
     TRY(graph_add_constant(rewriter->graph, constant->name, constant->tensor.type, &shape, NULL, transposed));
-    const size_t size = type_bytes(constant->tensor.type);
-    char *to = (*transposed)->tensor.data;
+    int64_t position = 0;
     int64_t index[RESTRIDE_MAX_RANK] = {0};
-    for (bool more = shape_count(&shape) > 0; more; more = shape_next_index(&shape, index), to += size) {
+    for (bool more = shape_count(&shape) > 0; more; more = shape_next_index(&shape, index)) {
         int64_t offset = 0;
         for (int axis = 0; axis < shape.rank; axis++)
             offset += index[axis] * strides[axis];
-        memcpy(to, (const char *)constant->tensor.data + (size_t)offset * size, size);
+        copy_elements(&(*transposed)->tensor, position++, &constant->tensor, offset, 1);
     }
     return RESTRIDE_OK;
 }

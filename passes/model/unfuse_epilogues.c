@@ -1,4 +1,5 @@
-/* Gives the residual and the activation of a Conv or a MatMul nodes of their own, as other formats have them. */
+/* Gives the residual and the activation of a Conv or a MatMul, and the guard of a Softmax, nodes of their own, as other
+ * formats have them. */
 #include "ir/base/activation.h"
 #include "passes/model/match.h"
 #include "passes/model/passes.h"
@@ -37,8 +38,24 @@ static restride_status apply_activation(struct rewriter *rewriter, struct node *
     return insert_op(rewriter, place, spec, value);
 }
 
+static restride_status unfuse_nan_guard(struct rewriter *rewriter, struct node *softmax)
+{
+    const struct node_spec bare = {.op = OP_SOFTMAX,
+                                   SPEC_INPUTS(softmax->inputs[0]),
+                                   SPEC_ATTRS(INT_ATTR("axis", attr_int(softmax->attrs, "axis")))};
+    struct value *weights;
+    struct value *is_nan;
+    struct value *zero;
+    TRY(insert_op(rewriter, softmax, bare, &weights));
+    TRY(insert_op(rewriter, softmax, (struct node_spec){.op = OP_IS_NAN, SPEC_INPUTS(weights)}, &is_nan));
+    TRY(graph_add_scalar(rewriter->graph, weights->tensor.type, 0, &zero));
+    return replace_node(rewriter, softmax, (struct node_spec){.op = OP_WHERE, SPEC_INPUTS(is_nan, zero, weights)});
+}
+
 static restride_status unfuse(struct rewriter *rewriter, struct node *node)
 {
+    if (node->op == OP_SOFTMAX && attr_int(node->attrs, "nan_to_zero"))
+        return unfuse_nan_guard(rewriter, node);
     if (!op_has(node->op, TRAIT_HAS_EPILOGUE) || !(has_residual(node) || has_activation(node)))
         return RESTRIDE_OK;
     const struct node_spec bare = {.op = node->op,

@@ -41,8 +41,8 @@ static restride_status derive_constant(void *host, const restride_value *constan
     struct planner *planner = ((const struct binding *)host)->builder->planner;
     if (!constant->is_constant)
         return INTERNAL_ERROR("\"%s\" is no constant", constant->name);
-    struct value_state *state = planner->values.items[state_of_shown_value(constant)->index];
-    return derived_find_or_add(&planner->derived, &state->derived, form, bytes, data, is_new);
+    struct constant *original = state_of_shown_value(constant)->value->constant;
+    return derived_find_or_add(planner->target->derived, &original->derived, form, bytes, data, is_new);
 }
 
 static restride_status read_constant(void *host, const restride_value *constant, size_t offset, size_t bytes, void *to)
@@ -61,7 +61,7 @@ static restride_binder binder_for(struct binding *binding)
 static restride_status finish(const struct binding *binding, restride_status status)
 {
     struct builder *builder = binding->builder;
-    derived_confirm(&builder->planner->derived, status == RESTRIDE_OK);
+    derived_confirm(builder->planner->target->derived, status == RESTRIDE_OK);
     TRY(target_status(builder->planner->target, status));
     struct plan_address scratch = {0};
     if (binding->shared_scratch_bytes)

@@ -234,7 +234,7 @@ static bool can_be_born_in(const struct pricing *pricing, const struct value_sta
 {
     if (!value->value->producer || value->is_known)
         return form->placement.kind == FORM_GIVEN;
-    if (op_is_view(value->value->producer->op))
+    if (node_is_view(value->value->producer))
         return form->placement.kind == FORM_VIEW;
     return !(pricing->is_cautious && form->placement.kind == FORM_IN_CONCAT);
 }

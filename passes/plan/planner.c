@@ -34,7 +34,6 @@ void planner_free(struct planner *planner)
         return;
     for (size_t i = 0; i < DECISION_CACHE_SIZE; i++)
         decision_free(planner->decisions[i]);
-    derived_store_free(&planner->derived);
     arena_free(&planner->shape_arena);
     arena_free(&planner->arena);
     memory_free(planner);
@@ -63,7 +62,7 @@ size_t planner_key(const struct planner *planner, const struct tensor *inputs, v
         length = append_to_key(key, capacity, length, shape->dims, (size_t)shape->rank * sizeof *shape->dims);
         if (state_of(planner, planner->graph->inputs.items[i])->is_known)
             length = append_to_key(key, capacity, length, inputs[i].data,
-                                   (size_t)shape_count(shape) * type_bytes(inputs[i].type));
+                                   elements_bytes(inputs[i].type, shape_count(shape)));
     }
     return length;
 }

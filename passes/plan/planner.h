@@ -1,4 +1,5 @@
-/* Turns an optimised graph and a set of input shapes into a plan. One planner serves one thread at a time.
+/* Turns an optimised graph and a set of input shapes into a plan. The planners of one target serve one thread at a
+ * time.
  *
  *   Decide, once for a range of similar shapes: shapes.c, choices.c and forms.c, costs.c, pbqp.c, decide.c
  *   Bind, once for each new shape:              shapes.c, lower.c, builder.c, binder.c, memory_plan.c */
@@ -6,12 +7,14 @@
 #define PASSES_PLAN_PLANNER_H
 
 #include "ir/plan.h"
+#include "passes/plan/derived_constants.h"
 #include "restride/restride.h"
 
 struct target {
     const restride_plugin *plugin;
     restride_device *device;
     restride_device_traits traits;
+    struct derived_store *derived;
 };
 
 struct plan_options {
@@ -20,6 +23,7 @@ struct plan_options {
     bool strided_outputs;
     const restride_node_override *overrides;
     size_t override_count;
+    bool *found_overrides; /* set for each that names a node of this graph */
     /* If not 0, it seeds random costs, which give the tests plans that are legal but that nobody would choose. */
     uint64_t scramble;
 };

@@ -2,7 +2,7 @@
 #include "passes/plan/state.h"
 
 #include "ir/base/shape.h"
-#include "ir/evaluate.h"
+#include "ir/symbols.h"
 
 static void show(struct value_state *state)
 {

@@ -1,11 +1,6 @@
 #include "passes/plan/state.h"
 
-#include "ir/base/shape.h"
-
 #include <string.h>
-
-/* Arithmetic on so few known elements is done while binding, and never becomes a step. */
-enum { MOST_EVALUATED_ELEMENTS = 64 };
 
 static restride_status add_value_state(struct planner *planner, struct value *value)
 {
@@ -82,10 +77,10 @@ static restride_status mark_what_shapes_need(struct planner *planner)
         const struct node *node = state->node;
         state->runs = !some_output_is_read_by_binding(planner, node);
         if (!state->runs && op_has(node->op, TRAIT_OPAQUE))
-            return node_context(node, UNSUPPORTED("a shape depends on its result, which is known only while running"));
+            return node_context(node, INTERNAL_ERROR("a shape of its own stage depends on its result"));
         const bool reads_all = !state->runs && !op_has(node->op, TRAIT_READS_SHAPES_ONLY);
         for (size_t i = 0; i < node->input_count; i++)
-            if (node->inputs[i] && (reads_all || (i < 32 && op_def(node->op)->shape_inputs >> i & 1)))
+            if (node->inputs[i] && (reads_all || op_shape_depends_on(node->op, i)))
                 state_of(planner, node->inputs[i])->is_read_by_binding = true;
     }
     for (size_t i = 0; i < planner->values.count; i++)
@@ -93,23 +88,16 @@ static restride_status mark_what_shapes_need(struct planner *planner)
     return RESTRIDE_OK;
 }
 
-static bool is_few_elements(const struct value *value)
-{
-    size_t bytes;
-    return shape_is_static(&value->tensor.shape) &&
-           shape_bytes(&value->tensor.shape, value->tensor.type, &bytes) == RESTRIDE_OK &&
-           shape_count(&value->tensor.shape) <= MOST_EVALUATED_ELEMENTS;
-}
-
 static bool is_small_arithmetic(const struct planner *planner, const struct node *node)
 {
     if (op_has(node->op, TRAIT_READS_SHAPES_ONLY))
         return true;
     for (size_t i = 0; i < node->input_count; i++)
-        if (node->inputs[i] && !(state_of(planner, node->inputs[i])->is_known && is_few_elements(node->inputs[i])))
+        if (node->inputs[i] &&
+            !(state_of(planner, node->inputs[i])->is_known && value_has_few_elements(node->inputs[i])))
             return false;
     for (size_t i = 0; i < node->output_count; i++)
-        if (node->outputs[i] && !is_few_elements(node->outputs[i]))
+        if (node->outputs[i] && !value_has_few_elements(node->outputs[i]))
             return false;
     return !op_has(node->op, TRAIT_OPAQUE);
 }
@@ -154,21 +142,19 @@ static bool answers_to(const struct node *node, const char *name)
     return strcmp(node->name, name) == 0;
 }
 
-static restride_status apply_override(struct planner *planner, const restride_node_override *override)
+static restride_status apply_override(struct planner *planner, const restride_node_override *override, bool *found)
 {
-    bool found = false;
     for (size_t n = 0; n < planner->node_count; n++) {
         struct node_state *state = &planner->nodes[n];
         if (!state->runs || !answers_to(state->node, override->node))
             continue;
-        found = true;
+        *found = true;
         if (override->layout != RESTRIDE_LAYOUT_AUTO)
             state->forced_layout = override->layout;
         if (override->kernel)
             TRY_ALLOC(state->forced_kernel = arena_string(&planner->arena, override->kernel));
     }
-    return found ? RESTRIDE_OK
-                 : INVALID_ARGUMENT("no node called \"%s\" is left to run; dump lists those that are", override->node);
+    return RESTRIDE_OK;
 }
 
 static restride_status load_what_binding_reads(struct planner *planner)
@@ -200,6 +186,6 @@ restride_status planner_build_states(struct planner *planner)
     mark_small_arithmetic(planner);
     count_users(planner);
     for (size_t i = 0; i < planner->options.override_count; i++)
-        TRY(apply_override(planner, &planner->options.overrides[i]));
+        TRY(apply_override(planner, &planner->options.overrides[i], &planner->options.found_overrides[i]));
     return load_what_binding_reads(planner);
 }

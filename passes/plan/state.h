@@ -3,7 +3,6 @@
 #define PASSES_PLAN_STATE_H
 
 #include "ir/base/map.h"
-#include "passes/plan/derived_constants.h"
 #include "passes/plan/planner.h"
 
 enum { DECISION_CACHE_SIZE = 32 };
@@ -16,7 +15,6 @@ struct value_state {
     bool is_known;           /* its elements are, while binding */
     bool is_read_by_binding; /* and some shape depends on them */
     size_t user_count;       /* of nodes that run, plus one for being an output */
-    struct derived_constant *derived;
 };
 
 struct node_state {
@@ -43,7 +41,6 @@ struct planner {
     int64_t *symbol_values;
     struct arena shape_arena; /* the elements that binding evaluated for the current shapes */
 
-    struct derived_store derived;
     struct decision *decisions[DECISION_CACHE_SIZE]; /* the most recently used first */
 };
 

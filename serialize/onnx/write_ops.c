@@ -5,6 +5,7 @@
 #include "ir/base/element.h"
 #include "ir/base/resize_coordinates.h"
 #include "serialize/onnx/names.h"
+#include "serialize/onnx/write_recurrent.h"
 #include "serialize/operands.h"
 
 #include <string.h>
@@ -302,6 +303,11 @@ static void adjust_resize(struct translation *job)
     set_attr(job, (restride_attr)TEXT_ATTR("nearest_mode", rounding));
 }
 
+static void refuse_later_operator(struct translation *job)
+{
+    exporter_refuse(&job->draft->exporter, job->node, "the opset that is written does not have this operator yet");
+}
+
 static void adjust_custom(struct translation *job)
 {
     if (onnx_is_default_domain(job->node->custom->domain))
@@ -318,6 +324,7 @@ static void (*const adjustments[OP_COUNT])(struct translation *job) = {
     [OP_CLIP] = adjust_scalar_operands,
     [OP_MOD] = adjust_mod,
     [OP_CUM_SUM] = adjust_scalar_operands,
+    [OP_CUM_PROD] = refuse_later_operator,
     [OP_CONV] = adjust_window,
     [OP_MATMUL] = adjust_matmul,
     [OP_MAX_POOL] = adjust_window,
@@ -360,6 +367,8 @@ static void copy_attrs(struct translation *job)
 void draft_write_node(struct draft *draft, const struct node *node)
 {
     enum { MOST_EXPANDED_INPUTS = 3 };
+    if (draft_write_recurrent(draft, node))
+        return;
     struct exporter *exporter = &draft->exporter;
     struct translation job = {.draft = draft, .node = node, .op = node_op_name(node), .input_count = node->input_count};
     job.inputs = exporter_array(exporter, node->input_count + MOST_EXPANDED_INPUTS, sizeof *job.inputs);

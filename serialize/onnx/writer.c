@@ -3,11 +3,11 @@
 
 #include "ir/base/memory.h"
 #include "serialize/onnx/draft.h"
+#include "serialize/onnx/names.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-enum { OPSET = 22, IR_VERSION = 10 };
 enum { MODEL_GRAPH = 7, GRAPH_INITIALIZERS = 5 };
 
 /* Smaller tensors stay in the model, where shape inference can read them. */
@@ -90,7 +90,7 @@ static restride_status describe_interface(struct model_writer *writer)
     return RESTRIDE_OK;
 }
 
-static restride_status list_opsets(struct model_writer *writer)
+static restride_status list_opsets(struct model_writer *writer, int version)
 {
     struct draft *draft = &writer->draft;
     writer->model.n_opsets = 1 + draft->domains.count;
@@ -101,7 +101,7 @@ static restride_status list_opsets(struct model_writer *writer)
         onnx__opset__init(opset);
         opset->domain = (char *)(i ? draft->domains.items[i - 1] : "");
         opset->has_version = true;
-        opset->version = i ? 1 : OPSET;
+        opset->version = i ? 1 : version;
         writer->model.opsets[i] = opset;
     }
     return RESTRIDE_OK;
@@ -141,11 +141,12 @@ static restride_status build_model(struct model_writer *writer)
     writer->graph.name = (char *)(graph->name[0] ? graph->name : "model");
     writer->graph.nodes = draft->nodes.items;
     writer->graph.n_nodes = draft->nodes.count;
+    const struct onnx_versions versions = onnx_versions_for(graph);
     writer->model.has_ir_version = true;
-    writer->model.ir_version = IR_VERSION;
+    writer->model.ir_version = versions.ir;
     writer->model.producer_name = (char *)"Restride";
     writer->model.producer_version = (char *)exporter->options->version;
-    TRY(list_opsets(writer));
+    TRY(list_opsets(writer, versions.opset));
     return list_initializers(writer);
 }
 

@@ -1,6 +1,7 @@
 /* The walk over the graph, and the two files. */
 #include "serialize/openvino/writer.h"
 
+#include "ir/base/element.h"
 #include "serialize/openvino/names.h"
 #include "serialize/openvino/write_ops.h"
 
@@ -80,9 +81,21 @@ static restride_status write_results(struct net *net)
     return RESTRIDE_OK;
 }
 
+static restride_status check_types(const struct graph *graph)
+{
+    for (size_t i = 0; i < graph->values.count; i++) {
+        const struct value *value = graph->values.items[i];
+        if ((value->is_input || value_is_used(value)) && !openvino_has_type(value->tensor.type))
+            return UNSUPPORTED("OpenVINO's IR has no element type %s, which \"%s\" has", type_name(value->tensor.type),
+                               value->name);
+    }
+    return RESTRIDE_OK;
+}
+
 static restride_status build_net(struct net *net)
 {
     const struct graph *graph = net->exporter.graph;
+    TRY(check_types(graph));
     TRY_NEW(net->ports, &net->exporter.arena, graph->values.count);
     for (size_t i = 0; i < graph->inputs.count; i++)
         write_parameter(net, i);

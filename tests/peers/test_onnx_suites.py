@@ -33,6 +33,8 @@ DISPUTED_IN_INSTALLED = (
     # They expect the precision of the fused operator from a chain of nodes that each round their result.
     "test_logsoftmax_small_log_probability_*_expanded*",
     "test_attention_4d_causal_fp16_expanded",
+    # A float out of range is undefined. These expect 0, and onnx 1.22's versions (which must pass) that it wraps.
+    "test_cast*_FLOAT*_to_*INT[24]*",
 )
 
 

@@ -104,6 +104,31 @@ static void attention_is_one_step_with_no_copy(void)
     compare_on_every_isa(attention(53, 19, "2,3,53,19", "", ""), &comparison);
 }
 
+static void hide_first_row(size_t index, restride_tensor *tensor)
+{
+    for (int64_t key = 0; index == 0 && key < tensor->shape.dims[tensor->shape.rank - 1]; key++)
+        ((float *)tensor->data)[key] = -INFINITY;
+}
+
+static void a_guarded_query_without_keys_gives_zeros(void)
+{
+    for (int queries = 1; queries < 9; queries += 7)
+        compare_on_every_isa(
+            model_text(
+                "input %%mask : float32[2,%d,11]; input %%q : float32[2,%d,4]; input %%k : float32[2,4,11]; "
+                "input %%v : float32[2,11,5]\n%%s = MatMul(%%q, %%k); %%m = Add(%%s, %%mask); %%w = Softmax(%%m)\n"
+                "%%n = IsNaN(%%w); %%g = Where(%%n, 0.0, %%w); %%y = MatMul(%%g, %%v); output %%y",
+                queries, queries),
+            &(struct comparison){.expected_kernel = "attention", .fill_input = hide_first_row});
+    static const char *const alone[] = {"input %x : float32[3,11]; %t = Identity(%x)",
+                                        "input %x : float32[3,11]; %t = Transpose(%x)"};
+    for (int i = 0; i < 2; i++)
+        compare_on_every_isa(
+            model_text("%s; %%w = Softmax(%%t) {axis=%d}; %%n = IsNaN(%%w); %%y = Where(%%n, 0.0, %%w); output %%y",
+                       alone[i], 1 - i),
+            &(struct comparison){.expected_kernel = "softmax", .fill_input = hide_first_row});
+}
+
 static void require_no_attention(const struct plan *plan, void *context)
 {
     (void)context;
@@ -122,4 +147,5 @@ static void lookalikes_of_attention_stay_apart(void)
 
 TEST_MAIN(TEST(weights_are_packed_from_either_order), TEST(batches_and_vectors_broadcast),
           TEST(one_row_meets_a_computed_matrix_in_either_order), TEST(operands_are_read_and_written_through_strides),
-          TEST(attention_is_one_step_with_no_copy), TEST(lookalikes_of_attention_stay_apart))
+          TEST(attention_is_one_step_with_no_copy), TEST(a_guarded_query_without_keys_gives_zeros),
+          TEST(lookalikes_of_attention_stay_apart))

@@ -37,4 +37,14 @@ static void other_scalings_stay(void)
                       "%a = Mul(%q, 1e-30); %s = MatMul(%a, %k) {transpose_b=1}; %y = Softmax(%s); output %y");
 }
 
-TEST_MAIN(TEST(scales_of_both_operands_become_one), TEST(division_of_the_scores_joins_in), TEST(other_scalings_stay))
+static void a_guard_against_nan_joins_its_softmax(void)
+{
+    REQUIRE_REWRITE(pass, heads, "%w = Softmax(%q); %n = IsNaN(%w); %y = Where(%n, 0.0, %w); output %y",
+                    "%y = Softmax(%q) {nan_to_zero=1}; output %y");
+    REQUIRE_UNCHANGED(pass, heads, "%w = Softmax(%q); %n = IsNaN(%w); %y = Where(%n, 1.0, %w); output %y");
+    REQUIRE_UNCHANGED(pass, heads, "%w = Softmax(%q); %n = IsNaN(%k); %y = Where(%n, 0.0, %w); output %y");
+    REQUIRE_UNCHANGED(pass, heads, "%w = Softmax(%q); %n = IsNaN(%w); %y = Where(%n, 0.0, %w); output %y; output %w");
+}
+
+TEST_MAIN(TEST(a_guard_against_nan_joins_its_softmax), TEST(scales_of_both_operands_become_one),
+          TEST(division_of_the_scores_joins_in), TEST(other_scalings_stay))

@@ -1,0 +1,15 @@
+/* Checks static tensors against a graph's inputs, and gives the size of each input symbol. A failure names the input
+ * and what was expected. */
+#ifndef IR_SYMBOLS_H
+#define IR_SYMBOLS_H
+
+#include "ir/graph.h"
+
+restride_status graph_bind_symbols(const struct graph *graph, const struct tensor *inputs, int64_t *symbol_values);
+
+/* The same, one input at a time. */
+void graph_clear_symbols(const struct graph *graph, int64_t *symbol_values);
+restride_status graph_bind_input(const struct graph *graph, size_t index, const struct tensor *given,
+                                 int64_t *symbol_values);
+
+#endif

@@ -1,0 +1,126 @@
+#include "passes/stages/groups.h"
+
+#include "ir/base/shape.h"
+#include "ir/body.h"
+
+#include <stdlib.h>
+
+struct grouper {
+    struct grouping *grouping;
+    struct map joins; /* by the two groups */
+};
+
+static restride_status add_group(struct grouping *grouping, size_t level, struct group **group)
+{
+    TRY_NEW(*group, &grouping->arena, 1);
+    **group = (struct group){grouping->groups.count, level};
+    TRY_PUSH(grouping->groups, &grouping->arena, *group);
+    return RESTRIDE_OK;
+}
+
+static struct placement *placement_of(const struct grouping *grouping, const struct value *value)
+{
+    return value->producer ? &grouping->placements[value->producer->id] : NULL;
+}
+
+static bool reads_an_input(const struct grouping *grouping, const struct value *value)
+{
+    return value->is_input || (value->producer && placement_of(grouping, value)->reads_an_input);
+}
+
+static void decide_floating(const struct grouping *grouping, const struct node *node, struct placement *placement)
+{
+    placement->floats = !op_has(node->op, TRAIT_OPAQUE) && !node_is_interpreted(node);
+    if (op_has(node->op, TRAIT_READS_SHAPES_ONLY))
+        return;
+    bool is_small = true;
+    for (size_t i = 0; i < node->input_count; i++) {
+        const struct value *input = node->inputs[i];
+        if (!input)
+            continue;
+        placement->floats &= !input->producer || placement_of(grouping, input)->floats;
+        placement->reads_an_input |= reads_an_input(grouping, input);
+        is_small &= value_has_few_elements(input);
+    }
+    for (size_t i = 0; i < node->output_count; i++)
+        is_small &= !node->outputs[i] || value_has_few_elements(node->outputs[i]);
+    placement->floats &= is_small || !placement->reads_an_input;
+}
+
+/* The first group that can read this input. */
+static restride_status group_for_input(struct grouping *grouping, const struct node *node, size_t index,
+                                       struct group **group)
+{
+    const struct placement *source = node->inputs[index] ? placement_of(grouping, node->inputs[index]) : NULL;
+    *group = source ? source->group : grouping->groups.items[0];
+    if (!source || source->floats || node_is_interpreted(node) ||
+        !(source->group->is_interpreted || op_shape_depends_on(node->op, index)))
+        return RESTRIDE_OK;
+    if (!source->group->after)
+        TRY(add_group(grouping, source->group->level + 1, &source->group->after));
+    *group = source->group->after;
+    return RESTRIDE_OK;
+}
+
+static restride_status join(struct grouper *grouper, struct group *other, struct group **group)
+{
+    if (other == *group || other->level != (*group)->level) {
+        *group = other->level > (*group)->level ? other : *group;
+        return RESTRIDE_OK;
+    }
+    const bool is_first = other->serial < (*group)->serial;
+    struct group *const pair[] = {is_first ? other : *group, is_first ? *group : other};
+    *group = map_get_bytes(&grouper->joins, pair, sizeof pair);
+    if (*group)
+        return RESTRIDE_OK;
+    struct arena *arena = &grouper->grouping->arena;
+    const void *key = arena_copy(arena, pair, 1, sizeof pair);
+    TRY_ALLOC(key);
+    TRY(add_group(grouper->grouping, other->level + 1, group));
+    return map_put_bytes(&grouper->joins, arena, key, sizeof pair, *group);
+}
+
+static restride_status place(struct grouper *grouper, struct node *node, struct placement *placement)
+{
+    struct grouping *grouping = grouper->grouping;
+    decide_floating(grouping, node, placement);
+    placement->group = grouping->groups.items[0];
+    for (size_t i = 0; i < node->input_count; i++) {
+        struct group *needed;
+        TRY(group_for_input(grouping, node, i, &needed));
+        TRY(join(grouper, needed, &placement->group));
+    }
+    if (node_is_interpreted(node)) {
+        TRY(add_group(grouping, placement->group->level + 1, &placement->group));
+        placement->group->is_interpreted = true;
+    }
+    TRY_PUSH(placement->group->nodes, &grouping->arena, node);
+    return RESTRIDE_OK;
+}
+
+static int by_level(const void *a, const void *b)
+{
+    const struct group *left = *(struct group *const *)a;
+    const struct group *right = *(struct group *const *)b;
+    if (left->level != right->level)
+        return left->level < right->level ? -1 : 1;
+    return (left->serial > right->serial) - (left->serial < right->serial);
+}
+
+restride_status group_nodes(const struct graph *graph, struct grouping *grouping)
+{
+    struct grouper grouper = {grouping};
+    struct group *first;
+    TRY_NEW(grouping->placements, &grouping->arena, graph->node_id_limit);
+    TRY(add_group(grouping, 0, &first));
+    size_t position = 0;
+    FOR_EACH_NODE (node, graph) {
+        grouping->placements[node->id].position = position++;
+        TRY(place(&grouper, node, &grouping->placements[node->id]));
+    }
+    qsort((void *)grouping->groups.items, grouping->groups.count, sizeof *grouping->groups.items, by_level);
+    grouping->is_one_plan = grouping->groups.count == 1;
+    for (size_t i = 0; i < graph->inputs.count; i++)
+        grouping->is_one_plan &= !graph->inputs.items[i]->tensor.container;
+    return RESTRIDE_OK;
+}

@@ -1,0 +1,94 @@
+/* Checks and takes a request's inputs. */
+#include "runtime/request.h"
+
+#include "ir/base/desc.h"
+#include "ir/base/element.h"
+#include "ir/base/shape.h"
+
+#include <string.h>
+
+static bool fits(const restride_shape *shape, const restride_shape *expected)
+{
+    for (int axis = 0; axis < expected->rank && axis < shape->rank; axis++)
+        if (expected->dims[axis] >= 0 && expected->dims[axis] != shape->dims[axis])
+            return false;
+    return expected->rank < 0 || expected->rank == shape->rank;
+}
+
+static bool is_dense(const restride_tensor *tensor)
+{
+    restride_desc desc = {tensor->type, tensor->shape};
+    if (!tensor->strides)
+        return true;
+    memcpy(desc.strides, tensor->strides, (size_t)tensor->shape.rank * sizeof *desc.strides);
+    return desc_meets(&desc, RESTRIDE_LAYOUT_PLANAR, RESTRIDE_DENSE, NULL);
+}
+
+static restride_status check_input(const restride_value_info *info, const restride_tensor *tensor)
+{
+    size_t bytes;
+    if (tensor->type != info->type)
+        return INVALID_ARGUMENT("its type is %s, but the model expects %s", type_name(tensor->type),
+                                type_name(info->type));
+    TRY(shape_bytes(&tensor->shape, tensor->type, &bytes));
+    if (!fits(&tensor->shape, &info->shape))
+        return INVALID_ARGUMENT("its shape is %s, but the model expects %s", shape_text(&tensor->shape).chars,
+                                shape_text(&info->shape).chars);
+    if (bytes && !tensor->data)
+        return INVALID_ARGUMENT("it has no data");
+    return bytes == 0 || is_dense(tensor) ? RESTRIDE_OK : INVALID_ARGUMENT("it must be dense and row-major");
+}
+
+static restride_status find_input(const restride_request *request, size_t index, restride_container given,
+                                  const restride_value_info **info)
+{
+    const restride_model *model = request->model;
+    *info = restride_model_input(model, index);
+    if (!*info)
+        return INVALID_ARGUMENT("%s: there is no input %zu", model->name, index);
+    const restride_container expected = (*info)->container;
+    if (given == RESTRIDE_OPTIONAL ? expected & RESTRIDE_OPTIONAL : (expected & RESTRIDE_SEQUENCE) == given)
+        return RESTRIDE_OK;
+    return INVALID_ARGUMENT("%s: input \"%s\" is %s, but %s was given", model->name, (*info)->name,
+                            container_phrase(expected),
+                            given == RESTRIDE_OPTIONAL ? "no tensor" : container_phrase(given));
+}
+
+static struct tensor borrowed(const restride_tensor *tensor)
+{
+    return (struct tensor){tensor->type, tensor->shape, tensor->data};
+}
+
+restride_status restride_request_set_input(restride_request *request, size_t index, const restride_tensor *tensor)
+{
+    const restride_value_info *info;
+    TRY(find_input(request, index, tensor ? RESTRIDE_TENSOR : RESTRIDE_OPTIONAL, &info));
+    if (!tensor) {
+        datum_release(&request->pool, &request->input_sequences[index]);
+        request->inputs[index] = (struct tensor){0};
+        return RESTRIDE_OK;
+    }
+    TRY_IN(check_input(info, tensor), "%s: input \"%s\"", request->model->name, info->name);
+    request->is_prepared &= request->inputs[index].data == tensor->data;
+    request->inputs[index] = borrowed(tensor);
+    return RESTRIDE_OK;
+}
+
+restride_status restride_request_set_input_items(restride_request *request, size_t index, const restride_tensor *items,
+                                                 size_t count)
+{
+    const restride_value_info *info;
+    TRY(find_input(request, index, RESTRIDE_SEQUENCE, &info));
+    if (count && !items)
+        return INVALID_ARGUMENT("%s: the items of input \"%s\" are missing", request->model->name, info->name);
+    for (size_t i = 0; i < count; i++)
+        TRY_IN(check_input(info, &items[i]), "%s: input \"%s\": item %zu", request->model->name, info->name, i);
+    struct datum *sequence = &request->input_sequences[index];
+    datum_release(&request->pool, sequence);
+    request->inputs[index] = (struct tensor){0};
+    *sequence = empty_sequence(info->type);
+    for (size_t i = 0; i < count; i++)
+        TRY(sequence_insert(&request->pool, sequence, i, &(struct datum){.tensor = borrowed(&items[i])}));
+    request->inputs[index] = sequence->tensor;
+    return RESTRIDE_OK;
+}

@@ -1,0 +1,134 @@
+/* Runs a model's program on the interpreter, with a plan for each of its stages. */
+#include "runtime/trace.h"
+
+#include "ir/ops/tensor.h"
+
+#include <string.h>
+
+struct staged_run {
+    restride_request *request;
+    struct trace *trace;
+};
+
+static restride_status run_stage_with(const struct staged_run *staged, const struct node_run *run,
+                                      struct tensor *inputs)
+{
+    restride_request *request = staged->request;
+    const struct node *node = run->node;
+    const size_t stage = (size_t)attr_int(node->attrs, "number");
+    void **outputs = (void **)(inputs + node->input_count);
+    for (size_t i = 0; i < node->input_count; i++)
+        inputs[i] = run->inputs[i].tensor;
+    bool is_new;
+    TRY(find_plan(request, &request->model->caches[stage], inputs, &request->stage_plans[stage], &is_new));
+    const struct plan *plan = request->stage_plans[stage]->plan;
+    for (size_t i = 0; i < node->output_count; i++) {
+        const restride_desc *desc = &plan->outputs[i]->desc;
+        TRY(datum_allocate(&request->pool, desc->type, &desc->shape, &run->outputs[i]));
+        outputs[i] = run->outputs[i].tensor.data;
+    }
+    TRY(place_plan(request, plan, &(struct plan_buffers){inputs, outputs}));
+    TRY(execute_plan(request, plan));
+    return staged->trace ? trace_stage(staged->trace, run, stage, inputs) : RESTRIDE_OK;
+}
+
+static restride_status run_stage(const struct staged_run *staged, const struct node_run *run)
+{
+    struct block_pool *pool = &staged->request->pool;
+    struct block *operands;
+    TRY(block_take(pool, run->node->input_count * sizeof(struct tensor) + run->node->output_count * sizeof(void *),
+                   &operands));
+    const restride_status status = run_stage_with(staged, run, block_data(operands));
+    block_release(pool, operands);
+    return status;
+}
+
+/* What the steps of its bodies took is theirs. The rest, planning included, is the node's. */
+static restride_status interpret_timed(struct profile *profile, const struct node_run *run)
+{
+    const double start = seconds_now() - profile->total_seconds;
+    TRY(interpret_node(run));
+    return profile_add(profile, run->node, seconds_now() - profile->total_seconds - start);
+}
+
+static restride_status run_node(const struct node_run *run)
+{
+    const struct staged_run *staged = run->interpreter->context;
+    if (run->node->op == OP_STAGE)
+        return run_stage(staged, run);
+    if (staged->trace)
+        return trace_interpreted(staged->trace, run);
+    return staged->request->is_profiling ? interpret_timed(&staged->request->profile, run) : interpret_node(run);
+}
+
+static void copy_data(void *to, struct tensor *tensor)
+{
+    if (tensor_bytes(tensor))
+        memmove(to, tensor->data, tensor_bytes(tensor));
+    tensor->data = to;
+}
+
+/* A result that was only passed on lies in the caller's input, which may change or go. */
+static restride_status make_own(struct block_pool *pool, struct datum *result)
+{
+    if (result->is_absent || (!result->tensor.container && result->block))
+        return RESTRIDE_OK;
+    if (!result->tensor.container) {
+        TRY(block_take(pool, tensor_bytes(&result->tensor), &result->block));
+        copy_data(block_data(result->block), &result->tensor);
+        return RESTRIDE_OK;
+    }
+    TRY(sequence_unshare(pool, result));
+    for (size_t i = 0; i < result->item_count; i++)
+        TRY(make_own(pool, (struct datum *)result->tensor.data + i));
+    return RESTRIDE_OK;
+}
+
+static restride_status deliver(restride_request *request, size_t index, struct datum *result)
+{
+    void *bound = request->outputs[index].bound;
+    if (!bound)
+        return make_own(&request->pool, result);
+    TRY(check_output_fits(request, index, &result->tensor.shape, tensor_bytes(&result->tensor)));
+    copy_data(bound, &result->tensor);
+    return RESTRIDE_OK;
+}
+
+static restride_status run_program(restride_request *request, struct trace *trace, struct datum *operands)
+{
+    const struct graph *program = request->model->program.graph;
+    struct datum *results = operands + program->inputs.count;
+    for (size_t i = 0; i < program->inputs.count; i++) {
+        const struct tensor *input = &request->inputs[i];
+        operands[i] = input->container ? datum_share(&request->input_sequences[i])
+                                       : (struct datum){.tensor = *input, .is_absent = !input->type};
+    }
+    if (trace)
+        TRY(trace_inputs(trace, operands));
+    struct interpreter interpreter = {&request->pool, run_node, &(struct staged_run){request, trace}};
+    TRY(interpret_graph(&interpreter, program, operands, results));
+    if (trace)
+        return trace_outputs(trace, results);
+    for (size_t i = 0; i < program->outputs.count; i++)
+        TRY(deliver(request, i, &results[i]));
+    /* The last results live until now, since they may be this run's inputs. */
+    for (size_t i = 0; i < program->outputs.count; i++) {
+        const struct datum last = request->results[i];
+        request->results[i] = results[i];
+        results[i] = last;
+    }
+    request->has_results = true;
+    return RESTRIDE_OK;
+}
+
+restride_status run_in_stages(restride_request *request, struct trace *trace)
+{
+    const struct graph *program = request->model->program.graph;
+    const size_t count = program->inputs.count + program->outputs.count;
+    struct block *operands;
+    TRY(block_of_zeros(&request->pool, count, sizeof(struct datum), &operands));
+    const restride_status status = run_program(request, trace, block_data(operands));
+    datums_release(&request->pool, block_data(operands), count);
+    block_release(&request->pool, operands);
+    return status;
+}
