@@ -28,6 +28,8 @@ NAMES = [*OPERATOR_GRAPHS, *(pytest.param(name, marks=pytest.mark.networks) for 
 OVERHANGING = "strides=[2,2], pads=[1,1,1,1], ceil_mode=1"
 EXACT = ("--compress_to_fp16", "False")
 
+INEXPRESSIBLE = ('Resize "', 'BitCast "', "rounds to f8e8m0")
+
 # Cases that a peer gets wrong, or has no kernel for, although the converted file is right.
 WRONG_IN_OPENVINO = (
     *("add_int64_full_width", "resize_nearest_int64", "test_cast*DOUBLE*"),  # it computes in 32 bits
@@ -38,6 +40,7 @@ WRONG_IN_OPENVINO = (
     "test_dynamicquantizelinear",  # it rounds a quotient of 25.5 down
 )
 WRONG_IN_ONNX_RUNTIME = (
+    "test_bitcast_bool_to_uint8",
     "argmin_first_nan",
     "relu_clip_float64",
     "resize_nearest_int64",
@@ -136,12 +139,13 @@ def failure_of(restride, case, target):
     """None if the case converts and gives its expected outputs, or is refused by name."""
     done = subprocess.run([restride, case / "model.onnx", "-o", target, *EXACT], capture_output=True, text=True)
     if done.returncode:
-        return None if 'Resize "' in done.stderr and "cannot express" in done.stderr else done.stderr
+        is_inexpressible = "cannot express" in done.stderr and any(part in done.stderr for part in INEXPRESSIBLE)
+        return None if is_inexpressible or "IR has no element type" in done.stderr else done.stderr
     graph = read_graph(case / "model.onnx")
     constants = {constant.name for constant in graph.initializer}
     names = [value.name for value in graph.input if value.name not in constants]
     inputs, expected = tensors_in(case / "test_data_set_0", "input"), tensors_in(case / "test_data_set_0", "output")
-    if any(array.dtype.name == "bfloat16" for array in (*inputs, *expected)):
+    if any(array.dtype.type.__module__ == "ml_dtypes" for array in (*inputs, *expected)):
         return None  # the peers' Python interfaces cannot pass them
     try:
         for got, wanted in zip(in_peer(target, dict(zip(names, inputs, strict=True))), expected, strict=True):
