@@ -94,6 +94,8 @@ static void depthwise_covers_windows_and_channel_tails(void)
         {"1,16,4,3", "1,7,7", 16, "group=16, pads=[3,3,3,3]"},
         {"1,3,9,20", "1,3,3", 3, "group=3, dilations=[2,2], pads=[2,2,2,2]"},
         {"1,19,9,23", "1,5,5", 19, "group=19, dilations=[2,3], pads=[4,5,4,7]"},
+        {"1,17,90", "1,31", 17, "group=17, pads=[15,15]"},
+        {"1,1,3,140", "1,2,9", 1, "pads=[1,4,0,4], dilations=[1,2]"},
         {"1,9,50", "1,4", 9, "group=9, strides=[3], pads=[5,0]"},
         {"1,18,3,4,9", "1,3,3,3", 18, "group=18, pads=[1,1,1,1,1,1]"},
     };

@@ -37,6 +37,19 @@ static void it_reads_and_writes_ranges_of_channels_and_shares_weights_with_a_con
                             &exactly);
 }
 
+static void compare_cases(const char *const (*cases)[3], size_t count, const char *kernel)
+{
+    const restride_node_override override = {"y", RESTRIDE_LAYOUT_AUTO, kernel};
+    struct comparison comparison = exactly;
+    comparison.options = (restride_options){.overrides = &override, .override_count = 1};
+    comparison.expected_kernel = override.kernel;
+    for (size_t i = 0; i < count; i++)
+        compare_on_every_isa(model_text("input %%x : float32[%s]; const %%w : float32[%s] = integers(1)\n"
+                                        "%%y = ConvTranspose(%%x, %%w) {%s}; output %%y",
+                                        cases[i][0], cases[i][1], cases[i][2]),
+                             &comparison);
+}
+
 static void few_outputs_take_vectors_of_inputs(void)
 {
     static const char *const cases[][3] = {
@@ -45,15 +58,31 @@ static void few_outputs_take_vectors_of_inputs(void)
         {"1,17,40", "17,2,16", "strides=[8], pads=[4,4]"},
         {"1,8,2,3,4", "8,8,3,2,1", "strides=[2,1,3], pads=[1,0,0,0,1,0]"},
     };
-    const restride_node_override override = {"y", RESTRIDE_LAYOUT_AUTO, "conv_narrow"};
-    struct comparison comparison = exactly;
-    comparison.options = (restride_options){.overrides = &override, .override_count = 1};
-    comparison.expected_kernel = override.kernel;
-    for (size_t i = 0; i < COUNT_OF(cases); i++)
-        compare_on_every_isa(model_text("input %%x : float32[%s]; const %%w : float32[%s] = integers(1)\n"
-                                        "%%y = ConvTranspose(%%x, %%w) {%s}; output %%y",
-                                        cases[i][0], cases[i][1], cases[i][2]),
-                             &comparison);
+    compare_cases(cases, COUNT_OF(cases), "conv_narrow");
+}
+
+static void long_windows_are_added_where_they_overlap(void)
+{
+    static const char *const cases[][3] = {
+        {"2,18,200", "18,1,32", "strides=[8], pads=[12,12]"},
+        {"1,5,110", "5,3,7", "strides=[9], pads=[20,1], output_padding=[8]"},
+        {"1,3,4", "3,2,19", ""},
+    };
+    compare_cases(cases, COUNT_OF(cases), "conv_overlap_add");
+}
+
+static void depthwise_takes_vectors_of_channels(void)
+{
+    static const char *const cases[][3] = {
+        {"2,19,5,11", "19,1,4,4", "group=19, strides=[2,2], pads=[1,1,1,1]"},
+        {"1,32,150", "32,1,5", "group=32, strides=[3], dilations=[2]"},
+        {"1,8,3", "8,1,2", "group=8, strides=[300]"},
+    };
+    compare_cases(cases, COUNT_OF(cases), "conv_narrow");
+    compare_on_every_isa(
+        "input %x : float32[1,20,30]; const %w : float32[20,1,2] = integers(1); input %b : float32[20]\n"
+        "%y = ConvTranspose(%x, %w, %b) {strides=[3], group=20}; output %y",
+        &(struct comparison){.expected_kernel = "conv_narrow"});
 }
 
 static void weights_may_be_computed(void)
@@ -63,5 +92,6 @@ static void weights_may_be_computed(void)
                          &exactly);
 }
 
-TEST_MAIN(TEST(few_outputs_take_vectors_of_inputs), TEST(weights_may_be_computed), TEST(every_output_gets_its_taps),
+TEST_MAIN(TEST(long_windows_are_added_where_they_overlap), TEST(depthwise_takes_vectors_of_channels),
+          TEST(few_outputs_take_vectors_of_inputs), TEST(weights_may_be_computed), TEST(every_output_gets_its_taps),
           TEST(it_reads_and_writes_ranges_of_channels_and_shares_weights_with_a_conv))

@@ -25,7 +25,7 @@ static void batches_and_vectors_broadcast(void)
 {
     static const char *const shapes[][2] = {{"2,3,7,9", "2,3,9,19"}, {"3,1,4,5", "2,5,6"}, {"2,1,20", "20,33"},
                                             {"9", "2,9,5"},          {"2,4,9", "9"},       {"9", "9"},
-                                            {"4,6", "1,1,6,3"}};
+                                            {"4,6", "1,1,6,3"},      {"2,37,21", "2,21,1"}};
     for (size_t i = 0; i < COUNT_OF(shapes); i++) {
         compare_on_every_isa(
             model_text("input %%a : float32[%s]; input %%b : float32[%s]; %%y = MatMul(%%a, %%b); output %%y",

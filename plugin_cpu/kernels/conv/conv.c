@@ -88,6 +88,11 @@ double conv_flops(const struct conv_shape *shape)
            (double)(shape->groups * shape->outputs * shape->inputs * shape->taps);
 }
 
+double transposed_flops(const struct conv_shape *shape)
+{
+    return conv_flops(shape) / (double)conv_output_pixels(shape) * (double)conv_input_pixels(shape);
+}
+
 struct weight_matrix conv_weights(const restride_node *node, const struct conv_shape *shape)
 {
     return (struct weight_matrix){node->inputs[1], shape->groups, shape->outputs, shape->inputs * shape->taps,

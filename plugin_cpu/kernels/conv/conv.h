@@ -58,6 +58,7 @@ void conv_flatten_pixels(struct conv_shape *shape);
 
 bool conv_is_depthwise(const struct conv_shape *shape);
 double conv_flops(const struct conv_shape *shape);
+double transposed_flops(const struct conv_shape *shape);
 struct weight_matrix conv_weights(const restride_node *node, const struct conv_shape *shape);
 
 /* Unless the weights are constant, makes them the last input of a candidate that is otherwise complete. */

@@ -21,7 +21,8 @@ double depthwise_cost(const restride_device *device, const restride_node *node, 
     const double taps = (double)shape->taps;
     double operations = 1.15 * (double)(width * ceil_div(shape->groups, lanes)) * (taps + 4);
     if (layout == RESTRIDE_LAYOUT_PLANAR)
-        operations = (double)shape->groups * (200 + 6 * taps * (double)ceil_div(width, lanes));
+        operations = (double)shape->groups *
+                     (200 + (width < PLANAR_VECTORS * lanes ? 6 : 4) * taps * (double)ceil_div(width, lanes));
     else if (layout != RESTRIDE_LAYOUT_CHANNELS_LAST)
         operations += 100 * (double)ceil_div(shape->groups, layout_block(layout));
     return vector_cost(rows * operations) + epilogue_cost(device, isa, node);
@@ -167,7 +168,7 @@ static const struct kernel depthwise_kernel = {"conv_depthwise", bind_depthwise}
 restride_status offer_depthwise_conv(restride_device *device, const restride_node *node, const restride_offers *offers)
 {
     struct conv_shape shape;
-    if (!any_conv_shape_of(node, &shape) || !conv_is_depthwise(&shape))
+    if (!any_conv_shape_of(node, &shape) || shape.inputs > 1 || shape.outputs > 1)
         return RESTRIDE_OK;
     for (restride_layout layout = FIRST_LAYOUT; layout <= LAST_LAYOUT; layout++) {
         restride_candidate candidate = conv_candidate(&depthwise_kernel, node, &shape, layout);

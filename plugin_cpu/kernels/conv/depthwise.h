@@ -4,6 +4,9 @@
 
 #include "plugin_cpu/kernels/conv/conv.h"
 
+/* Of a planar row, at a time. */
+enum { PLANAR_VECTORS = 4 };
+
 /* A row of the window that falls inside the input: the input's row, and the weights of the row's first tap. */
 struct window_row {
     const float *input, *weights;

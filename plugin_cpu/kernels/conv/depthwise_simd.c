@@ -58,7 +58,7 @@ ALWAYS_INLINE void fixed_strip(const struct depthwise_row *row, const struct str
 }
 
 /* Any window, a partial vector, and a residual. */
-static void general_strip(const struct depthwise_row *row, const struct strip *strip)
+ALWAYS_INLINE void general_strip(const struct depthwise_row *row, const struct strip *strip, const bool is_interior)
 {
     const struct window_axis *width = row->width;
     const int64_t pixel_stride = row->input_map->pixel_stride;
@@ -74,7 +74,10 @@ static void general_strip(const struct depthwise_row *row, const struct strip *s
             const int64_t first = strip->x * width->stride - width->pad_begin + k * width->dilation;
             UNROLL
             for (int p = 0; p < MOST_PIXELS; p++)
-                if ((uint64_t)(first + p * width->stride) < (uint64_t)width->input)
+                if (is_interior)
+                    sums[p] = vec_fma(vec_load(taps->input + (first + p * width->stride) * pixel_stride + offset),
+                                      weight, sums[p]);
+                else if ((uint64_t)(first + p * width->stride) < (uint64_t)width->input)
                     sums[p] = vec_fma(vec_load_first(taps->input + (first + p * width->stride) * pixel_stride + offset,
                                                      (int)strip->lanes),
                                       weight, sums[p]);
@@ -90,10 +93,17 @@ static void general_strip(const struct depthwise_row *row, const struct strip *s
 
 static void general_row(const struct depthwise_row *row, int64_t first_channel)
 {
-    for (int64_t x = 0; x < row->width->output; x += MOST_PIXELS)
-        for (int64_t channel = first_channel; channel < row->channels; channel += LANES)
-            general_strip(row, &(struct strip){x, min_i64(MOST_PIXELS, row->width->output - x), channel,
-                                               min_i64(LANES, row->channels - channel)});
+    const struct window_axis *width = row->width;
+    for (int64_t x = 0; x < width->output; x += MOST_PIXELS) {
+        const int64_t pixels = min_i64(MOST_PIXELS, width->output - x);
+        const bool is_interior = window_input(width, x, 0) >= 0 &&
+                                 window_input(width, x + MOST_PIXELS - 1, width->kernel - 1) < width->input;
+        int64_t channel = first_channel;
+        for (; is_interior && channel + LANES <= row->channels; channel += LANES)
+            general_strip(row, &(struct strip){x, pixels, channel, LANES}, true);
+        for (; channel < row->channels; channel += LANES)
+            general_strip(row, &(struct strip){x, pixels, channel, min_i64(LANES, row->channels - channel)}, false);
+    }
 }
 
 /* Does the channels below `end`. If that is no multiple of the lanes, the last vector overlaps the one before it. */
@@ -204,6 +214,31 @@ ALWAYS_INLINE vec load_strided(const float *from, int64_t stride, ivec offsets)
     return stride == 2 ? vec_even_lanes(vec_load(from), vec_load(from + LANES)) : vec_gather(from, offsets);
 }
 
+ALWAYS_INLINE void planar_strip(const struct depthwise_row *row, const struct window_axis *width, const float *padded,
+                                int64_t x, const int vectors, const int64_t stride)
+{
+    const int64_t pitch = depthwise_padded_pitch(width);
+    const ivec offsets = ivec_iota() * (int32_t)stride;
+    vec sums[PLANAR_VECTORS];
+    UNROLL
+    for (int v = 0; v < vectors; v++)
+        sums[v] = vec_splat(row->bias ? *row->bias : 0);
+    for (int64_t r = 0; r < row->row_count; r++)
+        for (int64_t k = 0; k < width->kernel; k++) {
+            const vec weight = vec_splat(row->rows[r].weights[k * row->weight_pitch]);
+            const float *from = padded + r * pitch + x * stride + k * width->dilation;
+            UNROLL
+            for (int v = 0; v < vectors; v++)
+                sums[v] = vec_fma(load_strided(from + v * LANES * stride, stride, offsets), weight, sums[v]);
+        }
+    UNROLL
+    for (int v = 0; v < vectors; v++, x += LANES) {
+        if (row->residual)
+            sums[v] += vec_load_up_to(row->residual + x, width->output - x);
+        vec_store_up_to(row->output + x, vec_clip(sums[v], row->low, row->high), width->output - x);
+    }
+}
+
 static void planar_row(const struct depthwise_row *row, float *padded)
 {
     const struct window_axis width = *row->width;
@@ -216,18 +251,11 @@ static void planar_row(const struct depthwise_row *row, float *padded)
         memcpy(to + before, row->rows[r].input, (size_t)copied * sizeof *to);
         memset(to + before + copied, 0, (size_t)(pitch - before - copied) * sizeof *to);
     }
-    const ivec offsets = ivec_iota() * (int32_t)width.stride;
-    for (int64_t x = 0; x < width.output; x += LANES) {
-        vec sum = vec_splat(row->bias ? *row->bias : 0);
-        for (int64_t r = 0; r < row->row_count; r++)
-            for (int64_t k = 0; k < width.kernel; k++)
-                sum = vec_fma(
-                    load_strided(padded + r * pitch + x * width.stride + k * width.dilation, width.stride, offsets),
-                    vec_splat(row->rows[r].weights[k * row->weight_pitch]), sum);
-        if (row->residual)
-            sum += vec_load_up_to(row->residual + x, width.output - x);
-        vec_store_up_to(row->output + x, vec_clip(sum, row->low, row->high), width.output - x);
-    }
+    int64_t x = 0;
+    for (; width.stride == 1 && x + (PLANAR_VECTORS - 1) * LANES < width.output; x += PLANAR_VECTORS * LANES)
+        planar_strip(row, &width, padded, x, PLANAR_VECTORS, 1);
+    for (; x < width.output; x += LANES)
+        planar_strip(row, &width, padded, x, 1, width.stride);
 }
 
 const struct depthwise_kernels PER_ISA(depthwise_kernels) = {channels_row, planar_row};

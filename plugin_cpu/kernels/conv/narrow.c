@@ -1,5 +1,5 @@
 /* Conv and ConvTranspose with so few output channels that vectors of them would be mostly empty, as at the end of a
- * vocoder or a segmenter. The vectors run over the input channels instead. */
+ * vocoder or a segmenter. The vectors run over the input channels instead, as they do for a depthwise ConvTranspose. */
 #include "plugin_cpu/kernels/conv/conv.h"
 
 #include "plugin_cpu/kernels/gemm/partition.h"
@@ -69,22 +69,28 @@ static void list_terms(const struct narrow_step *step, const struct piece *piece
                 list_row_terms(step, piece->image + (z * axes[HEIGHT].input + y) * row_stride, weights, x, terms, dots);
 }
 
-/* Transposed, it is every stride-th output that has the same taps. */
-static void sum_channel(const struct narrow_step *step, const struct piece *piece, int64_t channel, float bias,
-                        struct dot_term *terms, float *sums)
+/* Gives one channel of the piece, or all if it is depthwise. Transposed, every stride-th output has the same taps. */
+static void sum_terms(const struct narrow_step *step, const struct piece *piece, int64_t channel, const float *bias,
+                      struct dot_term *terms, float *sums)
 {
+    const bool is_depthwise = step->shape.groups > 1;
+    const int64_t pixel_stride = is_depthwise ? step->maps.output.pixel_stride : 1;
+    const int64_t phases = step->is_transposed ? min_i64(step->shape.axes[WIDTH].stride, PIECE_PIXELS) : 1;
     const int64_t stride = step->shape.axes[WIDTH].stride;
     struct dots dots = {.terms = terms,
-                        .length = step->shape.inputs,
+                        .length = step->shape.groups * step->shape.inputs,
                         .stride = (step->is_transposed ? 1 : stride) * step->maps.input.pixel_stride,
-                        .bias = bias,
-                        .to_stride = step->is_transposed ? stride : 1};
-    for (int64_t phase = 0; phase < min_i64(dots.to_stride, PIECE_PIXELS); phase++)
-        for (int64_t x = piece->first_x + phase; x < piece->end_x; x += dots.count * dots.to_stride) {
-            dots.count = ceil_div(piece->end_x - x, dots.to_stride);
-            dots.to = sums + (x - piece->first_x);
+                        .bias = bias ? *bias : 0,
+                        .to_stride = phases * pixel_stride};
+    for (int64_t phase = 0; phase < phases; phase++)
+        for (int64_t x = piece->first_x + phase; x < piece->end_x; x += dots.count * phases) {
+            dots.count = ceil_div(piece->end_x - x, phases);
+            dots.to = sums + (x - piece->first_x) * pixel_stride;
             list_terms(step, piece, channel, x, terms, &dots);
-            step->kernels->dots(&dots);
+            if (is_depthwise)
+                step->kernels->products(&dots, bias);
+            else
+                step->kernels->dots(&dots);
         }
 }
 
@@ -113,16 +119,19 @@ static void run_piece(const struct narrow_step *step, void *const *operands, int
                                 min_i64(x + PIECE_PIXELS, axes[WIDTH].output)};
     const int64_t pixel = row * axes[WIDTH].output + x;
     const struct conv_maps *maps = &step->maps;
+    float *output = (float *)operands[step->output] + pixel_offset(&maps->output, batch, pixel);
+    if (step->shape.groups > 1) {
+        sum_terms(step, &piece, 0, operand_or_null(operands, step->epilogue.bias, 0), terms, output);
+        return;
+    }
     for (int64_t channel = 0; channel < step->shape.outputs; channel++) {
         float sums[PIECE_PIXELS] = {0};
-        const float *bias = operand_or_null(operands, step->epilogue.bias, channel);
-        sum_channel(step, &piece, channel, bias ? *bias : 0, terms, sums);
+        sum_terms(step, &piece, channel, operand_or_null(operands, step->epilogue.bias, channel), terms, sums);
         store_channel(
             step, sums, piece.end_x - x,
             operand_or_null(operands, step->epilogue.residual,
                             pixel_offset(&maps->residual, batch, pixel) + channel_offset(&maps->residual, channel)),
-            (float *)operands[step->output] + pixel_offset(&maps->output, batch, pixel) +
-                channel_offset(&maps->output, channel));
+            output + channel_offset(&maps->output, channel));
     }
 }
 
@@ -151,8 +160,11 @@ static void convert_panel(const void *context, const float *panel, int64_t panel
 
 static bool narrow_shape_of(const restride_node *node, struct conv_shape *shape)
 {
-    return (conv_shape_of(node, shape) || transposed_shape_of(node, shape)) && node->inputs[1]->is_constant &&
-           shape->groups == 1 && shape->outputs <= MOST_OUTPUTS && shape->inputs >= FEWEST_INPUTS;
+    const bool is_transposed = transposed_shape_of(node, shape);
+    if (!(is_transposed || conv_shape_of(node, shape)) || !node->inputs[1]->is_constant)
+        return false;
+    return shape->groups == 1 ? shape->outputs <= MOST_OUTPUTS && shape->inputs >= FEWEST_INPUTS
+                              : is_transposed && conv_is_depthwise(shape);
 }
 
 static restride_status bind_narrow(restride_device *device, const restride_candidate *candidate,
@@ -172,15 +184,15 @@ static restride_status bind_narrow(restride_device *device, const restride_candi
     step->output = 1;
     step->epilogue = epilogue_bind(node, &step->output);
     step->maps = conv_maps_of(candidate, operands, &step->epilogue);
-    step->pitch = round_up(shape->inputs, PANEL);
+    step->pitch = round_up(shape->groups * shape->inputs, PANEL);
     step->pieces_per_row = ceil_div(shape->axes[WIDTH].output, PIECE_PIXELS);
     step->pieces = shape->batch * shape->axes[DEPTH].output * shape->axes[HEIGHT].output * step->pieces_per_row;
     step->items = min_i64(step->pieces, items_for_threads(device, candidate->cost));
 
     const int64_t rows = shape->outputs * shape->taps;
-    const struct weight_matrix weights = step->is_transposed
-                                             ? (struct weight_matrix){node->inputs[1], 1, shape->inputs, rows, 1, false}
-                                             : conv_weights(node, shape);
+    const struct weight_matrix weights =
+        step->is_transposed ? (struct weight_matrix){node->inputs[1], 1, shape->groups * shape->inputs, rows, 1, false}
+                            : conv_weights(node, shape);
     const struct weight_conversion conversion = {FORM_NARROW, step->is_transposed, rows * step->pitch, convert_panel,
                                                  step};
     TRY(bind_converted_weights(device, binder, &weights, &conversion, &step->weights));
@@ -199,7 +211,8 @@ static double narrow_cost(enum isa isa, const struct conv_shape *shape, bool is_
     const int64_t lanes = isa_lanes(isa);
     const double outputs = (double)conv_output_pixels(shape);
     const double taps = (double)shape->taps * (is_transposed ? (double)conv_input_pixels(shape) / outputs : 1);
-    const double per_result = 1.5 * taps * (double)ceil_div(shape->inputs, lanes) + operations_per_result;
+    const double per_result =
+        1.5 * taps * (double)ceil_div(shape->groups * shape->inputs, lanes) + operations_per_result;
     /* Each pixel at a border is a run of its own, and a run's last vector is half empty. */
     const double rows = !is_transposed && conv_is_pointwise(shape) ? 1 : outputs / (double)width->output;
     const double runs =
@@ -216,11 +229,12 @@ restride_status offer_narrow_conv(restride_device *device, const restride_node *
     if (!narrow_shape_of(node, &shape))
         return RESTRIDE_OK;
     const bool is_transposed = node_is(node, "ConvTranspose");
-    for (restride_layout layout = RESTRIDE_LAYOUT_PLANAR; layout <= RESTRIDE_LAYOUT_CHANNELS_LAST; layout++) {
+    for (restride_layout layout = shape.groups > 1 ? RESTRIDE_LAYOUT_CHANNELS_LAST : RESTRIDE_LAYOUT_PLANAR;
+         layout <= RESTRIDE_LAYOUT_CHANNELS_LAST; layout++) {
         restride_candidate candidate = conv_candidate(&narrow_kernel, node, &shape, layout);
         candidate.operands[0].layout = RESTRIDE_LAYOUT_CHANNELS_LAST;
         if (is_transposed)
-            candidate.flops *= (double)conv_input_pixels(&shape) / (double)conv_output_pixels(&shape);
+            candidate.flops = transposed_flops(&shape);
         candidate.cost = narrow_cost(device->isa, &shape, is_transposed) + epilogue_cost(device, device->isa, node) +
                          conv_traffic_cost(device, node->inputs[0], RESTRIDE_LAYOUT_CHANNELS_LAST) +
                          conv_traffic_cost(device, node->outputs[0], layout);

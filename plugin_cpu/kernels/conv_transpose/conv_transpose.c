@@ -57,6 +57,7 @@ static void add_window_row(const struct transpose_step *step, const struct piece
         gemm.a = piece->input + (input_row * width->input + first) * step->input_map.pixel_stride;
         gemm.panels = piece->panels + (first_tap + tap) * packed_floats(all_inputs, shape->outputs) +
                       piece->channel * all_inputs + piece->group * shape->inputs * PANEL;
+        gemm.next_panels = tap + 1 < width->kernel ? gemm.panels + packed_floats(all_inputs, shape->outputs) : NULL;
         gemm.residual = gemm.c = piece->output + window_input(width, first, tap) * step->output_map.pixel_stride;
         step->gemm->multiply(&gemm);
     }
@@ -150,6 +151,7 @@ restride_status offer_conv_transpose(restride_device *device, const restride_nod
     struct conv_shape shape;
     if (!transposed_shape_of(node, &shape))
         return RESTRIDE_OK;
+    TRY(offer_overlap_add(device, node, offers));
     const restride_layout layout = RESTRIDE_LAYOUT_CHANNELS_LAST;
     restride_candidate candidate = candidate_for(&conv_transpose_kernel, node, layout);
     candidate_reads(&candidate, node->inputs[0], layout, RESTRIDE_CHANNEL_GAPS);
@@ -158,7 +160,7 @@ restride_status offer_conv_transpose(restride_device *device, const restride_nod
     const int64_t width = shape.axes[WIDTH].input;
     const int64_t rows = shape.batch * conv_input_pixels(&shape) / width;
     const double products = (double)rows * (double)(shape.groups * shape.taps);
-    candidate.flops = 2 * products * (double)width * (double)(shape.inputs * shape.outputs);
+    candidate.flops = transposed_flops(&shape);
     candidate.cost = products * (1.1 * gemm_cost(device->isa, width, shape.outputs, shape.inputs) + 30) +
                      conv_traffic_cost(device, node->inputs[0], layout) +
                      2 * conv_traffic_cost(device, node->outputs[0], layout);

@@ -3,6 +3,6 @@
 
 #include "plugin_cpu/kernels/kernel.h"
 
-offer_function offer_conv_transpose;
+offer_function offer_conv_transpose, offer_overlap_add;
 
 #endif

@@ -20,6 +20,8 @@ struct dots {
 
 struct row_kernels {
     void (*dots)(const struct dots *dots);
+    /* The same without the sum along the length: each result is `length` floats, which start as `biases` or zeros. */
+    void (*products)(const struct dots *dots, const float *biases);
     /* For a matrix with a stride of 1 along either axis. Its taps are ignored. */
     void (*multiply)(const float *row, const struct pack_source *matrix, float *to);
     /* to = sums + bias + residual. The last two may be NULL, and the residual may be `to` itself. */

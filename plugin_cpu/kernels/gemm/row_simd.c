@@ -2,7 +2,7 @@
 
 #include "plugin_cpu/simd/transpose.h"
 
-enum { DEPTH_AT_A_TIME = 8 };
+enum { DEPTH_AT_A_TIME = 8, PRODUCTS_AT_A_TIME = 4 };
 
 /* One result in each lane. The lanes past `count` repeat the last. */
 ALWAYS_INLINE vec dot_lanes(const struct dots *dots, int64_t first, const int64_t count)
@@ -51,6 +51,38 @@ static void run_dots(const struct dots *given)
         else
             for (int i = 0; i < count; i++)
                 dots.to[(first + i) * dots.to_stride] = results[i];
+    }
+}
+
+ALWAYS_INLINE void product_lanes(const struct dots *dots, const int count, int64_t first, int64_t k, int64_t lanes,
+                                 const float *biases)
+{
+    vec sums[PRODUCTS_AT_A_TIME];
+    UNROLL
+    for (int i = 0; i < count; i++)
+        sums[i] = biases ? vec_load_up_to(biases + k, lanes) : vec_zero();
+    for (const struct dot_term *term = dots->terms; term < dots->terms + dots->term_count; term++) {
+        const vec one = vec_load_up_to(term->one + k, lanes);
+        UNROLL
+        for (int i = 0; i < count; i++)
+            sums[i] = vec_fma(vec_load_up_to(term->many + (first + i) * dots->stride + k, lanes), one, sums[i]);
+    }
+    UNROLL
+    for (int i = 0; i < count; i++)
+        vec_store_up_to(dots->to + (first + i) * dots->to_stride + k, sums[i], lanes);
+}
+
+static void run_products(const struct dots *given, const float *biases)
+{
+    const struct dots dots = *given;
+    for (int64_t first = 0; first < dots.count; first += PRODUCTS_AT_A_TIME) {
+        const int64_t end = min_i64(dots.count, first + PRODUCTS_AT_A_TIME);
+        int64_t k = 0;
+        for (; end - first == PRODUCTS_AT_A_TIME && k + LANES <= dots.length; k += LANES)
+            product_lanes(&dots, PRODUCTS_AT_A_TIME, first, k, LANES, biases);
+        for (; k < dots.length; k += LANES)
+            for (int64_t i = first; i < end; i++)
+                product_lanes(&dots, 1, i, k, dots.length - k, biases);
     }
 }
 
@@ -107,4 +139,4 @@ static void finish(const float *sums, const float *bias, const float *residual, 
     }
 }
 
-const struct row_kernels PER_ISA(row_kernels) = {run_dots, multiply, finish};
+const struct row_kernels PER_ISA(row_kernels) = {run_dots, run_products, multiply, finish};

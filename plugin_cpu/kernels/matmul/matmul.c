@@ -7,7 +7,7 @@
 struct matmul_step {
     struct product_shape shape;
     const struct gemm_kernels *gemm;
-    const struct row_kernels *row; /* NULL unless a single row meets operand 1 where it lies */
+    const struct row_kernels *row; /* NULL unless a single row or column meets the other operand where it lies */
     const struct pointwise_kernels *pointwise;
     const float *panels; /* NULL if operand 1 is no constant */
     struct matrix_strides a, b, c, residual;
@@ -17,9 +17,14 @@ struct matmul_step {
     int64_t columns_per_unit;
 };
 
-static void multiply_row(const struct matmul_step *step, const struct gemm *gemm, const struct pack_source *b,
-                         float *sums)
+static void multiply_unpacked(const struct matmul_step *step, const struct gemm *gemm, const struct pack_source *b,
+                              float *sums)
 {
+    if (step->shape.rows > 1) {
+        step->row->dots(&(struct dots){&(struct dot_term){gemm->a, b->data}, 1, gemm->depth, gemm->rows,
+                                       gemm->a_row_stride, gemm->bias ? *gemm->bias : 0, gemm->c, step->c.row});
+        return;
+    }
     step->row->multiply(gemm->a, b, sums);
     step->row->finish(sums, gemm->bias, gemm->residual, gemm->c, gemm->columns);
     if (gemm->activation.kind != ACTIVATION_NONE)
@@ -58,7 +63,7 @@ static restride_status run_block(const void *state, void *const *operands, size_
             (const float *)operands[1] + batch_offset(&shape->batch, &step->b, block.batch) + column * step->b.column;
         const struct pack_source source = {b, shape->depth, gemm.columns, step->b.row, step->b.column, 1};
         if (step->row) {
-            multiply_row(step, &gemm, &source, scratch);
+            multiply_unpacked(step, &gemm, &source, scratch);
             return RESTRIDE_OK;
         }
         step->gemm->pack(&source, scratch, shape->depth * PANEL);
@@ -132,7 +137,9 @@ static restride_status bind_matmul(restride_device *device, const restride_candi
                                                          shape->depth, shape->depth, candidate->cost});
     size_t scratch_bytes = 0;
     if (!step->panels) {
-        step->row = needs_no_packing(shape, &step->b) ? row_kernels_for(device->isa) : NULL;
+        const bool is_plain_column = shape->columns == 1 && step->b.row == 1 && step->epilogue.residual == NO_OPERAND &&
+                                     step->epilogue.activation.kind == ACTIVATION_NONE;
+        step->row = is_plain_column || needs_no_packing(shape, &step->b) ? row_kernels_for(device->isa) : NULL;
         step->pointwise = pointwise_kernels_for(device->isa);
         const int64_t unit_bytes = (step->row ? 1 : shape->depth) * step->columns_per_unit * (int64_t)sizeof(float);
         step->partition.column_blocks = max_i64(
