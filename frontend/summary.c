@@ -3,6 +3,7 @@
 #include "ir/base/element.h"
 #include "ir/base/memory.h"
 #include "ir/base/sizes.h"
+#include "serialize/text_syntax.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -71,7 +72,8 @@ restride_status summary_add_output(struct model_summary *summary, const char *na
 
 static void print_type(const struct graph *graph, const struct tensor *tensor, struct text *text)
 {
-    text_format(text, "%s[%s", type_name(tensor->type), tensor->shape.rank < 0 ? "..." : "");
+    text_format(text, "%s%s[%s", container_opening(tensor->container), type_name(tensor->type),
+                tensor->shape.rank < 0 ? "..." : "");
     for (int axis = 0; axis < tensor->shape.rank; axis++) {
         const int64_t dim = tensor->shape.dims[axis];
         const char *name = dim_name(graph->dims, dim);
@@ -81,7 +83,7 @@ static void print_type(const struct graph *graph, const struct tensor *tensor, s
         else
             text_append(text, name ? name : "?");
     }
-    text_append(text, "]");
+    text_format(text, "]%s", container_closing(tensor->container));
 }
 
 restride_status summary_take_interface(struct model_summary *summary, const struct graph *graph)

@@ -10,10 +10,13 @@
 #include <math.h>
 #include <string.h>
 
+enum { BODY_INDENT = 4 };
+
 struct printer {
     const struct graph *graph;
     size_t max_elements;
     struct text *text;
+    int indent;
     struct arena arena;
     const char **names;     /* by value id; NULL until the value is printed */
     struct map last_suffix; /* from each name taken to the last number that was put after it */
@@ -93,11 +96,17 @@ static void print_type(struct printer *printer, const struct value *value)
         text_append(printer->text, "_");
         return;
     }
-    text_append(printer->text, type_name(value->tensor.type));
+    text_format(printer->text, "%s%s", container_opening(value->tensor.container), type_name(value->tensor.type));
     if (value->tensor.shape.rank < 0)
-        text_append(printer->text, "[*]");
+        text_append(printer->text, value->tensor.shape.rank == RANK_OF_NO_ITEMS ? "[-]" : "[*]");
     else
         print_dims(printer, value->tensor.shape.dims, (size_t)value->tensor.shape.rank);
+    text_append(printer->text, container_closing(value->tensor.container));
+}
+
+static void start_line(struct printer *printer, const char *words)
+{
+    text_format(printer->text, "%*s%s", printer->indent, "", words);
 }
 
 static bool reads_back_as(const char *digits, restride_type type, double real)
@@ -162,7 +171,7 @@ static restride_status print_elements(struct printer *printer, const struct valu
 
 static restride_status print_declaration(struct printer *printer, const char *keyword, const struct value *value)
 {
-    text_append(printer->text, keyword);
+    start_line(printer, keyword);
     TRY(print_value(printer, value));
     text_append(printer->text, " : ");
     print_type(printer, value);
@@ -241,9 +250,22 @@ static void print_origins(struct printer *printer, const struct node *node)
     }
 }
 
+static restride_status print_graph(const struct graph *graph, size_t max_elements, int indent, struct text *text);
+
+static restride_status print_bodies(struct printer *printer, const struct node *node)
+{
+    for (size_t i = 0; body_keyword(node->op, i); i++) {
+        text_format(printer->text, " %s {\n", body_keyword(node->op, i));
+        TRY(print_graph(node->bodies[i], printer->max_elements, printer->indent + BODY_INDENT, printer->text));
+        start_line(printer, "}");
+    }
+    return RESTRIDE_OK;
+}
+
 static restride_status print_node(struct printer *printer, const struct node *node)
 {
     struct text *text = printer->text;
+    start_line(printer, "");
     TRY(print_values(printer, node->outputs, node->output_count));
     text_append(text, " = ");
     if (node->custom) {
@@ -255,6 +277,7 @@ static restride_status print_node(struct printer *printer, const struct node *no
     TRY(print_values(printer, node->inputs, node->input_count));
     text_append(text, ")");
     print_attrs(printer, node);
+    TRY(print_bodies(printer, node));
     for (size_t i = 0; i < node->output_count; i++) {
         text_append(text, i ? ", " : " : ");
         print_type(printer, node->outputs[i]);
@@ -266,7 +289,7 @@ static restride_status print_node(struct printer *printer, const struct node *no
 
 static restride_status print_output(struct printer *printer, const struct graph_output *output)
 {
-    text_append(printer->text, "output ");
+    start_line(printer, "output ");
     TRY(print_value(printer, output->value));
     if (strcmp(output->name, printer->names[output->value->id]) != 0) {
         text_append(printer->text, " as ");
@@ -296,10 +319,15 @@ static restride_status print_statements(struct printer *printer)
     return printer->text->failed ? OUT_OF_MEMORY() : RESTRIDE_OK;
 }
 
-restride_status graph_print(const struct graph *graph, size_t max_elements, struct text *text)
+static restride_status print_graph(const struct graph *graph, size_t max_elements, int indent, struct text *text)
 {
-    struct printer printer = {.graph = graph, .max_elements = max_elements, .text = text};
+    struct printer printer = {.graph = graph, .max_elements = max_elements, .text = text, .indent = indent};
     const restride_status status = print_statements(&printer);
     arena_free(&printer.arena);
     return status;
+}
+
+restride_status graph_print(const struct graph *graph, size_t max_elements, struct text *text)
+{
+    return print_graph(graph, max_elements, 0, text);
 }

@@ -5,7 +5,9 @@
 #include "ir/base/element.h"
 #include "ir/base/map.h"
 #include "ir/base/shape.h"
+#include "ir/body.h"
 #include "ir/infer.h"
+#include "serialize/text_syntax.h"
 
 #include <string.h>
 
@@ -13,7 +15,8 @@ struct parser {
     struct scanner scanner;
     const struct import_options *options;
     struct graph *graph;
-    struct map values;
+    struct map values; /* of `graph`, which is the innermost body while one is read */
+    size_t line;
     struct dim_table *stated_dims; /* of the types after nodes, which must add no symbols to the graph */
     LIST(int64_t) given_sizes;     /* by input symbol: the size that the user put in its place, or DIM_UNKNOWN */
     bool has_given_sizes;
@@ -57,18 +60,32 @@ static restride_status note_given_sizes(struct parser *parser, const restride_sh
     return RESTRIDE_OK;
 }
 
+/* The items of a container may differ in size, so that no input symbol can stand for a dim of theirs. */
+static restride_status add_container_input(struct parser *parser, const char *name, const struct tensor *stated)
+{
+    struct value *value;
+    TRY(copy_as_input(&(struct input_copier){parser->graph, parser->graph}, name, stated, &value));
+    return define(parser, value);
+}
+
 static restride_status parse_input(struct parser *parser)
 {
     struct dim_table *dims = parser->graph->dims;
+    const bool is_in_body = parser->graph->depth > 0;
     const char *name;
-    restride_type type;
-    restride_shape stated;
+    struct tensor stated;
     TRY(parse_value_name(parser, &name));
     TRY(scan_expect(&parser->scanner, ":"));
-    TRY(scan_tensor_type(&parser->scanner, dims, &type, &stated));
-    restride_shape shape = stated;
+    const char *type_start = parser->scanner.cursor;
+    TRY(scan_value_type(&parser->scanner, parser->stated_dims, &stated));
+    if (stated.container)
+        return add_container_input(parser, name, &stated);
+    parser->scanner.cursor = type_start;
+    TRY(scan_value_type(&parser->scanner, dims, &stated));
+    restride_shape shape = stated.shape;
     /* A shape without a name is refused at the end if more inputs follow. */
-    TRY(apply_input_shape(parser->options, name, parser->graph->inputs.count + 1, &shape));
+    if (!is_in_body)
+        TRY(apply_input_shape(parser->options, name, parser->graph->inputs.count + 1, &shape));
     for (int axis = 0; axis < shape.rank; axis++) {
         int64_t *dim = &shape.dims[axis];
         if (*dim == DIM_UNKNOWN || !dim_follows_from_inputs(dims, *dim))
@@ -76,9 +93,10 @@ static restride_status parse_input(struct parser *parser)
         if (*dim < 0 && dim_input_symbol_index(dims, *dim) < 0)
             return INVALID_MODEL("dim %d of input \"%s\" must be a size or a name", axis, name);
     }
-    TRY(note_given_sizes(parser, &stated, &shape));
+    if (!is_in_body)
+        TRY(note_given_sizes(parser, &stated.shape, &shape));
     struct value *value;
-    TRY(graph_add_input(parser->graph, name, type, &shape, &value));
+    TRY(graph_add_input(parser->graph, name, stated.type, &shape, &value));
     return define(parser, value);
 }
 
@@ -185,16 +203,19 @@ static restride_status check_stated_type(struct parser *parser, const struct val
 {
     if (scan_accept_word(&parser->scanner, "_"))
         return RESTRIDE_OK;
-    restride_type type;
-    restride_shape shape;
-    TRY(scan_tensor_type(&parser->scanner, parser->stated_dims, &type, &shape));
+    struct tensor stated;
+    TRY(scan_value_type(&parser->scanner, parser->stated_dims, &stated));
     if (!value)
         return INVALID_MODEL("a type is stated for an output that the node does not have");
     const struct tensor *tensor = &value->tensor;
     const bool shapes_are_the_users = parser->options && parser->options->shape_count;
-    if (type != tensor->type || (!shapes_are_the_users && shapes_conflict(&shape, &tensor->shape)))
-        return INVALID_MODEL("%%%s is stated to be %s%s, but is %s%s", value->name, type_name(type),
-                             shape_text(&shape).chars, type_name(tensor->type), shape_text(&tensor->shape).chars);
+    if (stated.container != tensor->container)
+        return INVALID_MODEL("%%%s is stated to be %s, but is %s", value->name, container_phrase(stated.container),
+                             container_phrase(tensor->container));
+    if (stated.type != tensor->type || (!shapes_are_the_users && shapes_conflict(&stated.shape, &tensor->shape)))
+        return INVALID_MODEL("%%%s is stated to be %s%s, but is %s%s", value->name, type_name(stated.type),
+                             shape_text(&stated.shape).chars, type_name(tensor->type),
+                             shape_text(&tensor->shape).chars);
     return RESTRIDE_OK;
 }
 
@@ -220,6 +241,24 @@ static restride_status parse_origins(struct parser *parser, struct node *node)
     return RESTRIDE_OK;
 }
 
+static restride_status parse_statements(struct parser *parser);
+
+static restride_status parse_body(struct parser *parser, const char *keyword, struct graph **body)
+{
+    if (!scan_accept_word(&parser->scanner, keyword))
+        return SCAN_EXPECTED(&parser->scanner, keyword);
+    TRY(scan_expect(&parser->scanner, "{"));
+    struct graph *outer = parser->graph;
+    const struct map outer_values = parser->values;
+    TRY(graph_add_body(outer, keyword, body));
+    parser->graph = *body;
+    parser->values = (struct map){0};
+    TRY(parse_statements(parser));
+    parser->graph = outer;
+    parser->values = outer_values;
+    return scan_expect(&parser->scanner, "}");
+}
+
 static restride_status parse_node(struct parser *parser)
 {
     struct node_spec spec = {0};
@@ -227,10 +266,12 @@ static restride_status parse_node(struct parser *parser)
     TRY(parse_operator(parser, &spec));
     TRY(parse_operands(parser, &spec));
     TRY(parse_attrs(&parser->scanner, parser->graph, &spec));
+    for (size_t i = 0; body_keyword(spec.op, i); i++)
+        TRY(parse_body(parser, body_keyword(spec.op, i), &spec.bodies[i]));
     spec.origin.name = spec.name;
     struct node *node;
     TRY(graph_add_node(parser->graph, &spec, &node));
-    if (node->op == OP_DIMS && parser->has_given_sizes)
+    if (node->op == OP_DIMS && parser->has_given_sizes && !parser->graph->depth)
         TRY(apply_given_sizes(parser, node));
     for (size_t i = 0; i < node->output_count; i++)
         if (spec.output_names[i])
@@ -242,7 +283,7 @@ static restride_status parse_node(struct parser *parser)
 
 static bool statement_ends(struct scanner *scanner)
 {
-    return strchr(";\n", scan_peek(scanner)) != NULL;
+    return strchr(";}\n", scan_peek(scanner)) != NULL;
 }
 
 static restride_status parse_statement(struct parser *parser)
@@ -263,24 +304,36 @@ static restride_status parse_statement(struct parser *parser)
 
 static restride_status parse_statements(struct parser *parser)
 {
-    TRY_ALLOC(parser->stated_dims);
-    for (size_t line = 1; *parser->scanner.cursor;) {
-        TRY_IN(parse_statement(parser), "line %zu", line);
-        if (*parser->scanner.cursor)
-            line += *parser->scanner.cursor++ == '\n';
+    for (;;) {
+        TRY(parse_statement(parser));
+        const char end = scan_peek(&parser->scanner);
+        if (end == '}' && !parser->graph->depth)
+            return INVALID_MODEL("this \"}\" closes no body");
+        if (!end || end == '}')
+            return dim_table_status(parser->graph->dims);
+        parser->line += *parser->scanner.cursor++ == '\n';
     }
+}
+
+static restride_status parse_graph(struct parser *parser)
+{
+    TRY_ALLOC(parser->stated_dims);
+    const restride_status status = parse_statements(parser);
+    TRY_IN(status, "line %zu", parser->line);
     if (!parser->graph->outputs.count)
         return INVALID_MODEL("the graph has no outputs");
-    TRY(check_input_shapes_used(parser->options, parser->graph));
-    return dim_table_status(parser->graph->dims);
+    return check_input_shapes_used(parser->options, parser->graph);
 }
 
 restride_status graph_parse(const char *source, const struct import_options *options, struct graph **graph)
 {
     TRY(graph_create("graph", graph));
-    struct parser parser = {
-        .scanner = {.cursor = source}, .options = options, .graph = *graph, .stated_dims = dim_table_create()};
-    const restride_status status = parse_statements(&parser);
+    struct parser parser = {.scanner = {.cursor = source},
+                            .options = options,
+                            .graph = *graph,
+                            .line = 1,
+                            .stated_dims = dim_table_create()};
+    const restride_status status = parse_graph(&parser);
     dim_table_free(parser.stated_dims);
     arena_free(&parser.scanner.arena);
     if (status != RESTRIDE_OK) {

@@ -197,10 +197,8 @@ restride_status scan_type(struct scanner *scanner, restride_type *type)
     return type_bits(*type) ? RESTRIDE_OK : INVALID_MODEL("there is no element type \"%s\"", name);
 }
 
-restride_status scan_tensor_type(struct scanner *scanner, struct dim_table *table, restride_type *type,
-                                 restride_shape *shape)
+static restride_status scan_shape(struct scanner *scanner, struct dim_table *table, restride_shape *shape)
 {
-    TRY(scan_type(scanner, type));
     *shape = (restride_shape){.rank = -1};
     if (scan_accept(scanner, "[*]"))
         return RESTRIDE_OK;
@@ -212,4 +210,24 @@ restride_status scan_tensor_type(struct scanner *scanner, struct dim_table *tabl
     shape->rank = (int32_t)rank;
     memcpy(shape->dims, dims, rank * sizeof *dims);
     return RESTRIDE_OK;
+}
+
+restride_status scan_tensor_type(struct scanner *scanner, struct dim_table *table, restride_type *type,
+                                 restride_shape *shape)
+{
+    TRY(scan_type(scanner, type));
+    return scan_shape(scanner, table, shape);
+}
+
+restride_status scan_value_type(struct scanner *scanner, struct dim_table *table, struct tensor *tensor)
+{
+    *tensor = (struct tensor){.shape.rank = RANK_OF_NO_ITEMS};
+    if (scan_accept(scanner, container_opening(RESTRIDE_OPTIONAL)))
+        tensor->container |= RESTRIDE_OPTIONAL;
+    if (scan_accept(scanner, container_opening(RESTRIDE_SEQUENCE)))
+        tensor->container |= RESTRIDE_SEQUENCE;
+    TRY(scan_type(scanner, &tensor->type));
+    if (!tensor->container || !scan_accept(scanner, "[-]"))
+        TRY(scan_shape(scanner, table, &tensor->shape));
+    return scan_expect(scanner, container_closing(tensor->container));
 }

@@ -3,7 +3,7 @@
 #define FRONTEND_TEXT_SCANNER_H
 
 #include "ir/base/arena.h"
-#include "ir/dim.h"
+#include "ir/op.h"
 
 struct scanner {
     const char *cursor;
@@ -40,5 +40,8 @@ restride_status scan_type(struct scanner *scanner, restride_type *type);
 /* As in float32[batch,3]. */
 restride_status scan_tensor_type(struct scanner *scanner, struct dim_table *table, restride_type *type,
                                  restride_shape *shape);
+
+/* The same, or a container of such tensors: sequence<float32[3]>. */
+restride_status scan_value_type(struct scanner *scanner, struct dim_table *table, struct tensor *tensor);
 
 #endif

@@ -209,8 +209,54 @@ static void every_cut_of_a_text_is_parsed_or_refused(void)
     REQUIRE(accepted == 3);
 }
 
-TEST_MAIN(TEST(graph_prints_as_it_was_parsed), TEST(shorthands_mean_the_long_form), TEST(any_name_survives),
-          TEST(equal_names_are_told_apart), TEST(extreme_elements_survive),
-          TEST(generated_constants_cover_their_ranges), TEST(large_constant_is_left_out_and_then_refused),
-          TEST(custom_operator_keeps_the_kinds_of_its_attributes), TEST(given_shape_replaces_a_symbol_everywhere),
-          TEST(mistakes_name_their_line_and_cause), TEST(every_cut_of_a_text_is_parsed_or_refused))
+static void nested_bodies_print_as_they_were_parsed(void)
+{
+    require_round_trip("input %x : float32[n]\n"
+                       "input %go : bool[]\n"
+                       "const %count : int64[] = [3]\n"
+                       "%y = Loop(%count, %go, %x) {carried=1} body {\n"
+                       "    input %i : int64[]\n"
+                       "    input %go : bool[]\n"
+                       "    input %x : float32[m]\n"
+                       "    %y = If(%go, %x) then {\n"
+                       "        input %x : float32[k]\n"
+                       "        const %count : float32[] = [2.0]\n"
+                       "        %y = Mul(%x, %count) : float32[k]\n"
+                       "        output %y\n"
+                       "    } else {\n"
+                       "        input %x : float32[k]\n"
+                       "        output %x\n"
+                       "    } : float32[m]\n"
+                       "    output %go\n"
+                       "    output %y\n"
+                       "} : float32[$0] from \"loop\"\n"
+                       "output %y\n",
+                       NULL);
+}
+
+static void containers_print_as_they_were_parsed(void)
+{
+    require_round_trip("input %s : optional<sequence<float32[2,3]>>\n"
+                       "input %o : optional<int64[*]>\n"
+                       "%e = SequenceEmpty() : sequence<float32[-]>\n"
+                       "%t = OptionalGetElement(%s) : sequence<float32[2,3]>\n"
+                       "output %t\n",
+                       NULL);
+}
+
+static void faults_in_bodies_are_refused_with_their_line(void)
+{
+    require_refused("input %c : bool[]\n%y = If(%c) then {\n output %c\n}", "line 3: %c is not defined");
+    require_refused("input %c : bool[]\n%y = If(%c) then { output 1 }\n", "expected else");
+    require_refused("input %c : bool[]\n%y = If(%c) then { output 1 } else { output 2", "expected \"}\"");
+    require_refused("output 1 }", "closes no body");
+    require_refused("%e = SequenceEmpty() : float32[]", "but is a sequence");
+}
+
+TEST_MAIN(TEST(nested_bodies_print_as_they_were_parsed), TEST(containers_print_as_they_were_parsed),
+          TEST(faults_in_bodies_are_refused_with_their_line), TEST(graph_prints_as_it_was_parsed),
+          TEST(shorthands_mean_the_long_form), TEST(any_name_survives), TEST(equal_names_are_told_apart),
+          TEST(extreme_elements_survive), TEST(generated_constants_cover_their_ranges),
+          TEST(large_constant_is_left_out_and_then_refused), TEST(custom_operator_keeps_the_kinds_of_its_attributes),
+          TEST(given_shape_replaces_a_symbol_everywhere), TEST(mistakes_name_their_line_and_cause),
+          TEST(every_cut_of_a_text_is_parsed_or_refused))
