@@ -181,18 +181,36 @@ static void an_input_that_the_run_would_overwrite_is_refused(void)
         struct loaded_model loaded = load_text("input %x : float32[8,8]; %y = MatMul(%x, %x); output %y",
                                                &(restride_options){.strided_outputs = is_strided});
         restride_tensor output;
+        float bound[8 * 8];
         feed(&loaded, NULL);
+        if (!is_strided)
+            REQUIRE_OK(restride_request_set_output(loaded.request, 0, bound, sizeof bound));
         REQUIRE_OK(restride_request_run(loaded.request));
         REQUIRE_OK(restride_request_output(loaded.request, 0, &output));
         REQUIRE_OK(restride_request_set_input(loaded.request, 0, &output));
         REQUIRE_ERROR(restride_request_run(loaded.request), "input \"x\" lies where this request writes");
-        if (!is_strided) {
-            float elsewhere[8 * 8];
-            REQUIRE_OK(restride_request_set_output(loaded.request, 0, elsewhere, sizeof elsewhere));
+        unload(&loaded);
+    }
+}
+
+static void an_output_may_be_the_next_input(void)
+{
+    static const char *const models[] = {
+        "input %x : float32[n]; %r = Neg(%x); %y = Concat(%r, %x) {axis=0}; output %y",
+        "input %x : float32[n]; %u = Unique(%x); %m = ReduceMin(%u) {keepdims=0}; %z = Mul(%m, 0.0)\n"
+        "%r = Sub(%z, %x); %y = Concat(%r, %x) {axis=0}; output %y"};
+    for (size_t m = 0; m < COUNT_OF(models); m++) {
+        struct loaded_model loaded = load_text(models[m], NULL);
+        float one = 1;
+        restride_tensor tensor = {RESTRIDE_FLOAT32, {1, {1}}, &one};
+        for (int step = 0; step < 10; step++) {
+            REQUIRE_OK(restride_request_set_input(loaded.request, 0, &tensor));
             REQUIRE_OK(restride_request_run(loaded.request));
-            REQUIRE_OK(restride_request_set_output(loaded.request, 0, output.data, sizeof elsewhere));
-            REQUIRE_ERROR(restride_request_run(loaded.request), "input \"x\" lies where this request writes");
+            REQUIRE_OK(restride_request_output(loaded.request, 0, &tensor));
         }
+        REQUIRE(tensor.shape.dims[0] == 1024);
+        for (unsigned i = 0; i < 1024; i++)
+            REQUIRE(restride_tensor_get(&tensor, i) == (__builtin_parity(i) ? -1 : 1));
         unload(&loaded);
     }
 }
@@ -258,5 +276,5 @@ TEST_MAIN(TEST(results_depend_on_the_shapes_and_not_on_earlier_calls),
           TEST(the_elements_of_a_small_input_may_decide_shapes),
           TEST(bad_inputs_say_what_was_expected_and_leave_the_request_usable),
           TEST(a_failure_while_running_names_its_node), TEST(a_strided_output_is_a_view_of_the_input),
-          TEST(an_input_that_the_run_would_overwrite_is_refused), TEST(requests_share_a_model_across_threads),
-          TEST(options_of_an_older_size_get_defaults_for_the_rest))
+          TEST(an_input_that_the_run_would_overwrite_is_refused), TEST(an_output_may_be_the_next_input),
+          TEST(requests_share_a_model_across_threads), TEST(options_of_an_older_size_get_defaults_for_the_rest))

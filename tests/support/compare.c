@@ -167,6 +167,9 @@ static void check_output(const struct oracle *oracle, restride_request *request,
 
 static void check_plan(const struct oracle *oracle, restride_request *request, const struct comparison *comparison)
 {
+    if (!comparison->expected_kernel && !comparison->inspect)
+        return;
+    REQUIRE_THAT(request->plan, "the model runs in stages: %s", oracle->text);
     const struct plan *plan = request->plan->plan;
     bool found = !comparison->expected_kernel;
     for (size_t i = 0; !found && i < plan->steps.count; i++)
@@ -207,7 +210,8 @@ static uint64_t run_and_check(struct oracle *oracle, const struct comparison *co
 
     /* Whatever a kernel reads without anyone having written it is a NaN. */
     REQUIRE_THAT(restride_request_prepare(request) == RESTRIDE_OK, "%s\n%s", status_message(), oracle->text);
-    memset(request->arena.data, 0xff, request->arena.bytes);
+    if (request->arena.data)
+        memset(request->arena.data, 0xff, request->arena.bytes);
     REQUIRE_THAT(restride_request_run(request) == RESTRIDE_OK, "%s\n%s", status_message(), oracle->text);
 
     uint64_t hash = 0;

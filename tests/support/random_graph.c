@@ -175,7 +175,28 @@ static void add_expand(struct generator *g, int x, struct sizes sizes)
                 y, sizes.dims[0], sizes.dims[1], sizes.dims[2], sizes.dims[3]);
 }
 
-struct text random_graph(uint64_t seed, int operations)
+/* Each of these leaves the value as it is, and ends a stage. */
+static void add_boundary(struct generator *g, int x, struct sizes sizes)
+{
+    const int like = pick_matching(g, x, -1);
+    const int y = define(g, sizes);
+    switch (below(g, 3)) {
+    case 0:
+        text_format(&g->text, "%%o%d = Optional(%%v%d); %%v%d = OptionalGetElement(%%o%d)\n", y, x, y, y);
+        break;
+    case 1:
+        text_format(&g->text, "%%n%d = IsNaN(%%v%d); %%c%d = Cast(%%n%d) {to=int64}\n", y, like, y, y);
+        text_format(&g->text, "%%z%d = ReduceMin(%%c%d) {keepdims=0}; %%s%d = Shape(%%v%d)\n", y, y, y, like);
+        text_format(&g->text, "%%t%d = Max(%%s%d, %%z%d); %%v%d = Reshape(%%v%d, %%t%d)\n", y, y, y, y, x, y);
+        break;
+    default:
+        text_format(&g->text, "%%s%d = Shape(%%v%d) {start=3}; %%e%d = Expand(1, %%s%d)\n", y, like, y, y);
+        text_format(&g->text, "%%n%d = NonZero(%%e%d); %%i%d = Squeeze(%%n%d, [0])\n", y, y, y, y);
+        text_format(&g->text, "%%v%d = Gather(%%v%d, %%i%d) {axis=3}\n", y, x, y);
+    }
+}
+
+static struct text generate(uint64_t seed, int operations, bool has_stages)
 {
     static void (*const operators[])(struct generator *, int, struct sizes) = {
         add_conv,   add_conv,   add_conv,   add_window, add_window, add_unary, add_sum,       add_sum,     add_gate,
@@ -191,10 +212,23 @@ struct text random_graph(uint64_t seed, int operations)
                 input.dims[2], input.dims[3]);
     for (int i = 0; i < operations && g.count + 2 <= MOST_VALUES; i++) {
         const int x = pick(&g);
-        operators[below(&g, COUNT_OF(operators))](&g, x, g.values[x]);
+        if (has_stages && below(&g, 3) == 0)
+            add_boundary(&g, x, g.values[x]);
+        else
+            operators[below(&g, COUNT_OF(operators))](&g, x, g.values[x]);
     }
     for (int value = 0; value < g.count; value++)
         if (!g.is_used[value] || below(&g, 12) == 0)
             text_format(&g.text, "output %%v%d\n", value);
     return g.text;
+}
+
+struct text random_graph(uint64_t seed, int operations)
+{
+    return generate(seed, operations, false);
+}
+
+struct text random_staged_graph(uint64_t seed, int operations)
+{
+    return generate(seed, operations, true);
 }

@@ -7,4 +7,7 @@
 /* A graph of so many operations, some of several nodes. Free the text with text_free. */
 struct text random_graph(uint64_t seed, int operations);
 
+/* The same with optionals and shapes that depend on data in between. */
+struct text random_staged_graph(uint64_t seed, int operations);
+
 #endif

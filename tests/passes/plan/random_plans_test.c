@@ -59,6 +59,16 @@ static void every_forced_layout_and_split_mode_is_right(void)
     }
 }
 
+static void stages_give_what_the_whole_graph_does(void)
+{
+    for (uint64_t seed = 1; seed <= graph_count(); seed++) {
+        struct text text = random_staged_graph(seed, 6 + (int)(seed % 20));
+        compare_with_reference(
+            text.chars, &(struct comparison){.options = some_options(seed), .tolerance = 1e-4, .least_magnitude = 0.1});
+        text_free(&text);
+    }
+}
+
 static void every_copy_has_an_explanation(void)
 {
     for (uint64_t seed = 1; seed <= graph_count() / 3; seed++) {
@@ -82,4 +92,4 @@ static void every_copy_has_an_explanation(void)
 }
 
 TEST_MAIN(TEST(random_legal_plans_match_the_planar_plan), TEST(every_forced_layout_and_split_mode_is_right),
-          TEST(every_copy_has_an_explanation))
+          TEST(stages_give_what_the_whole_graph_does), TEST(every_copy_has_an_explanation))

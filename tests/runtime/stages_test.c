@@ -1,0 +1,104 @@
+/* Models that run in stages, through the host API. */
+#include "ir/base/shape.h"
+#include "tests/support/loaded_model.h"
+#include "tests/support/suite.h"
+
+#include <malloc.h>
+#include <string.h>
+
+static const char *const positives = "input %x : float32[n]; %is = Greater(%x, 0.0); %at = NonZero(%is)\n"
+                                     "%kept = Gather(%x, %at); %y = Sqrt(%kept); output %y; output %x as \"same\"";
+
+static void set_vector(restride_request *request, float *data, int64_t count)
+{
+    REQUIRE_OK(restride_request_set_input(request, 0, &(restride_tensor){RESTRIDE_FLOAT32, {1, {count}}, data}));
+}
+
+static void outputs_have_their_shapes_after_a_run_and_outlive_the_inputs(void)
+{
+    struct loaded_model loaded = load_text(positives, NULL);
+    float x[] = {4, -1, 9, 0};
+    restride_tensor y;
+    set_vector(loaded.request, x, 4);
+    REQUIRE_OK(restride_request_prepare(loaded.request));
+    REQUIRE_ERROR(restride_request_output(loaded.request, 0, &y), "before the request is run");
+    REQUIRE_OK(restride_request_run(loaded.request));
+    x[0] = -7;
+    REQUIRE_OK(restride_request_output(loaded.request, 0, &y));
+    REQUIRE(shape_equal(&y.shape, &(restride_shape){2, {1, 2}}) && restride_tensor_get(&y, 1) == 3);
+    REQUIRE_OK(restride_request_output(loaded.request, 1, &y));
+    REQUIRE(restride_tensor_get(&y, 0) == 4);
+
+    float bound[1];
+    REQUIRE_OK(restride_request_set_output(loaded.request, 0, bound, sizeof bound));
+    REQUIRE_OK(restride_request_run(loaded.request));
+    REQUIRE(bound[0] == 3);
+    x[0] = 1;
+    REQUIRE_ERROR(restride_request_run(loaded.request), "needs 8 bytes, but its buffer has 4");
+    unload(&loaded);
+}
+
+static void a_report_joins_the_stages_and_keeps_the_profile(void)
+{
+    struct loaded_model loaded = load_text(positives, NULL);
+    set_vector(loaded.request, (float[]){4, -1, 9}, 3);
+    restride_request_set_profiling(loaded.request, true);
+    REQUIRE_OK(restride_request_run(loaded.request));
+    for (restride_report report = RESTRIDE_REPORT_TEXT; report <= RESTRIDE_REPORT_PROFILE; report++) {
+        char *text;
+        REQUIRE_OK(restride_request_report(loaded.request, report, &text));
+        const char *selection = strstr(text, "NonZero");
+        REQUIRE_THAT(report == RESTRIDE_REPORT_EXPLANATION || (selection && strstr(selection, "Sqrt")), "%s", text);
+        restride_text_free(text);
+    }
+    REQUIRE(loaded.request->profile.runs == 1);
+    unload(&loaded);
+}
+
+static void independent_selections_get_stages_of_their_own(void)
+{
+    struct loaded_model loaded = load_text("input %x : float32[n]; %p = Relu(%x); %a = NonZero(%x); %b = NonZero(%p)\n"
+                                           "%c = Neg(%a); %d = Abs(%b); %y = Concat(%c, %d) {axis=1}; output %y",
+                                           NULL);
+    REQUIRE(loaded.model->program.stages.count == 4);
+    unload(&loaded);
+}
+
+static void a_shape_of_shapes_and_small_inputs_needs_no_stage(void)
+{
+    struct loaded_model loaded = load_text("input %x : float32[n]; input %k : int64[1]; %s = Shape(%x)\n"
+                                           "%m = Min(%s, %k); %y, %i = TopK(%x, %m); output %y",
+                                           NULL);
+    REQUIRE(!loaded.model->program.graph);
+    unload(&loaded);
+}
+
+static size_t bytes_in_use(void)
+{
+    const struct mallinfo2 heap = mallinfo2();
+    return heap.uordblks + heap.hblkhd;
+}
+
+static void memory_stays_flat_over_a_thousand_shapes(void)
+{
+    enum { SHAPES = 1000, WARM_UP = 300 };
+    const char *const models[] = {"input %x : float32[n]; %e = Exp(%x); %y = Softmax(%e); output %y", positives};
+    static float x[SHAPES];
+    for (int i = 0; i < SHAPES; i++)
+        x[i] = (float)(i % 7) - 1;
+    for (size_t m = 0; m < COUNT_OF(models); m++) {
+        struct loaded_model loaded = load_text(models[m], &(restride_options){.threads = 1});
+        size_t warm = 0;
+        for (int i = 0; i < SHAPES; i++) {
+            set_vector(loaded.request, x, 1 + (i * 379 + SHAPES - 1) % SHAPES);
+            REQUIRE_OK(restride_request_run(loaded.request));
+            warm = i <= WARM_UP ? bytes_in_use() : warm;
+        }
+        REQUIRE_THAT(bytes_in_use() <= warm + warm / 10, "%zu bytes grew to %zu", warm, bytes_in_use());
+        unload(&loaded);
+    }
+}
+
+TEST_MAIN(TEST(outputs_have_their_shapes_after_a_run_and_outlive_the_inputs),
+          TEST(a_report_joins_the_stages_and_keeps_the_profile), TEST(independent_selections_get_stages_of_their_own),
+          TEST(a_shape_of_shapes_and_small_inputs_needs_no_stage), TEST(memory_stays_flat_over_a_thousand_shapes))
