@@ -117,29 +117,6 @@ static restride_status import_power(struct ov_node *node)
     return import_broadcasting(node);
 }
 
-static restride_status import_fake_quantize(struct ov_node *node)
-{
-    enum { X, INPUT_LOW, INPUT_HIGH, OUTPUT_LOW, OUTPUT_HIGH };
-    struct builder *builder = node->builder;
-    struct value *const *in = node->inputs;
-    TRY(ov_require(node, "levels"));
-    const int64_t levels = ov_int(node, "levels", 2);
-    TRY(align_operands(node));
-    if (levels < 2)
-        return INVALID_MODEL("levels is %" PRId64 ", but must be at least 2", levels);
-    struct value *steps = build_scalar_like(builder, in[X], (double)(levels - 1));
-    struct value *offset = BUILD(builder, OP_SUB, in[X], in[INPUT_LOW]);
-    struct value *share = BUILD(builder, OP_DIV, offset, BUILD(builder, OP_SUB, in[INPUT_HIGH], in[INPUT_LOW]));
-    struct value *level = BUILD(builder, OP_ROUND, BUILD(builder, OP_MUL, share, steps));
-    struct value *step = BUILD(builder, OP_DIV, BUILD(builder, OP_SUB, in[OUTPUT_HIGH], in[OUTPUT_LOW]), steps);
-    struct value *between = BUILD(builder, OP_ADD, BUILD(builder, OP_MUL, level, step), in[OUTPUT_LOW]);
-    struct value *is_above = BUILD(builder, OP_GREATER, in[X], BUILD(builder, OP_MAX, in[INPUT_LOW], in[INPUT_HIGH]));
-    struct value *unless_below = BUILD(builder, OP_WHERE, is_above, in[OUTPUT_HIGH], between);
-    struct value *is_below =
-        BUILD(builder, OP_LESS_OR_EQUAL, in[X], BUILD(builder, OP_MIN, in[INPUT_LOW], in[INPUT_HIGH]));
-    return ov_result(node, BUILD(builder, OP_WHERE, is_below, in[OUTPUT_LOW], unless_below));
-}
-
 const struct ov_op ov_arithmetic_ops[] = {
     {"Add", import_broadcasting, 2, 2, OP_ADD},
     {"Subtract", import_broadcasting, 2, 2, OP_SUB},
@@ -164,7 +141,6 @@ const struct ov_op ov_arithmetic_ops[] = {
     {"BitwiseLeftShift", import_left_shift, 2, 2, OP_BIT_SHIFT},
     {"BitwiseRightShift", import_right_shift, 2, 2, OP_BIT_SHIFT},
     {"Divide", import_divide, 2, 2, OP_DIV},
-    {"FakeQuantize", import_fake_quantize, 5, 5},
     {"Mod", import_mod, 2, 2, OP_MOD},
     {"NotEqual", import_not_equal, 2, 2, OP_EQUAL},
     {"Power", import_power, 2, 2, OP_POW},
