@@ -63,6 +63,7 @@ struct ngram {
     const int64_t *items;
     int64_t length;
     int64_t place; /* in the output */
+    float weight;
 };
 
 static int compare_ngrams(const void *first, const void *second)
@@ -85,6 +86,7 @@ static void count_row(const struct op_call *call, const struct vocabulary *vocab
 {
     const struct tensor *x = call->inputs[0];
     const int64_t size = x->shape.dims[x->shape.rank - 1];
+    const bool adds = attr_int(call->attrs, "mode") != WEIGHTS_IF_PRESENT;
     for (int64_t length = vocabulary->shortest; length <= vocabulary->longest; length++) {
         const int64_t most_skipped = length == 1 ? 0 : min_i64(attr_int(call->attrs, "max_skip_count"), size);
         for (int64_t step = 1; step <= most_skipped + 1; step++)
@@ -94,24 +96,16 @@ static void count_row(const struct op_call *call, const struct vocabulary *vocab
                 const struct ngram *found = bsearch(&(struct ngram){vocabulary->wanted, length}, vocabulary->ngrams,
                                                     vocabulary->count, sizeof *found, compare_ngrams);
                 if (found)
-                    counts[found->place]++;
+                    counts[found->place] = found->weight + (adds ? counts[found->place] : 0);
             }
     }
-}
-
-/* As in ONNX's reference and ONNX Runtime, a weight belongs to a place in the output. */
-static void weigh_row(restride_attrs attrs, float *counts, int64_t width)
-{
-    const restride_attr *weights = attr_named(attrs, "weights");
-    const int64_t mode = attr_int(attrs, "mode");
-    for (int64_t i = 0; mode != COUNTS && i < width; i++)
-        counts[i] = (mode == WEIGHTS_IF_PRESENT ? (float)(counts[i] > 0) : counts[i]) *
-                    ((size_t)i < weights->count ? weights->floats[i] : 1);
 }
 
 static restride_status vectorise(const struct op_call *call, struct vocabulary *vocabulary)
 {
     const restride_attr *places = attr_named(call->attrs, "ngram_indexes");
+    const restride_attr *weights = attr_named(call->attrs, "weights");
+    const bool weighs = weights->count && attr_int(call->attrs, "mode") != COUNTS;
     const size_t section_count = attr_named(call->attrs, "ngram_counts")->count;
     TRY_ALLOC(vocabulary->ngrams = memory_zeroed(places->count, sizeof *vocabulary->ngrams));
     TRY_ALLOC(vocabulary->wanted = memory_zeroed(section_count, sizeof *vocabulary->wanted));
@@ -120,7 +114,8 @@ static restride_status vectorise(const struct op_call *call, struct vocabulary *
         TRY(read_section(call->attrs, index, &section));
         for (int64_t i = 0; i < section.count; i++, vocabulary->count++)
             vocabulary->ngrams[vocabulary->count] =
-                (struct ngram){section.pool + i * section.length, section.length, places->ints[vocabulary->count]};
+                (struct ngram){section.pool + i * section.length, section.length, places->ints[vocabulary->count],
+                               weighs ? weights->floats[vocabulary->count] : 1};
     }
     qsort(vocabulary->ngrams, vocabulary->count, sizeof *vocabulary->ngrams, compare_ngrams);
     vocabulary->shortest = attr_int(call->attrs, "min_gram_length");
@@ -128,10 +123,8 @@ static restride_status vectorise(const struct op_call *call, struct vocabulary *
     const struct tensor *y = call->outputs[0];
     const int64_t width = y->shape.dims[y->shape.rank - 1];
     memset(y->data, 0, tensor_bytes(y));
-    for (int64_t row = 0; row < tensor_count(y) / width; row++) {
+    for (int64_t row = 0; row < tensor_count(y) / width; row++)
         count_row(call, vocabulary, row, (float *)y->data + row * width);
-        weigh_row(call->attrs, (float *)y->data + row * width, width);
-    }
     return RESTRIDE_OK;
 }
 

@@ -122,11 +122,11 @@ static double bin_mean(const struct tensor *images, int64_t plane, const struct 
     return sum / (double)max_i64(bin->sample_count, 1);
 }
 
-/* ONNX takes the greatest of the weighted pixels, and not of their sums. */
+/* ONNX takes the greatest of the weighted pixels. OpenVINO takes the greatest of their sums, and of 0. */
 static double bin_maximum(const struct tensor *images, int64_t plane, const struct bin *bin, bool interpolates)
 {
     const int64_t inside = bin->row_count * bin->column_count;
-    double most = inside && inside == bin->sample_count ? -INFINITY : 0;
+    double most = !interpolates && inside && inside == bin->sample_count ? -INFINITY : 0;
     for (const struct sample *row = bin->rows; row < bin->rows + bin->row_count; row++)
         for (const struct sample *column = bin->columns; column < bin->columns + bin->column_count; column++) {
             double sample = interpolates ? 0 : -INFINITY;

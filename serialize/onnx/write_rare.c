@@ -17,7 +17,6 @@ static void write_random(struct draft *draft, const struct node *node)
     const restride_attr attrs[] = {
         *attr_named(node->attrs, "dtype"), *attr_named(node->attrs, is_normal ? "mean" : "low"),
         *attr_named(node->attrs, is_normal ? "scale" : "high"), *attr_named(node->attrs, "seed")};
-    draft->name = node->name;
     const char *shape = draft_value(draft, node->inputs[0]);
     if (node->inputs[0]->tensor.type != RESTRIDE_INT64)
         shape = draft_cast(draft, shape, RESTRIDE_INT64);
@@ -31,8 +30,6 @@ static void write_random(struct draft *draft, const struct node *node)
 
 static const char *obstacle(const struct node *node)
 {
-    if (node->op == OP_LINEAR_ATTENTION || node->op == OP_LOG_CUM_SUM_EXP)
-        return "the opset that is written does not have this operator yet";
     if (node->op == OP_ROI_ALIGN && has_text(node, "mode", "max_interpolated"))
         return "ONNX takes the maximum of the samples' terms, and not of the samples";
     if (node->op == OP_DEFORM_CONV && attr_int(node->attrs, "clamps"))

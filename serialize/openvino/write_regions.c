@@ -57,6 +57,20 @@ static struct port *write_deform_conv(struct net *net, const struct node *node, 
     return node_input(node, BIAS) ? layer_binary(net, "Add", sums, layer_framed(net, node->inputs[BIAS], 1, 2)) : sums;
 }
 
+/* Cuts an axis to a size, or fills it up with zeros. */
+static struct port *fitted(struct net *net, struct port *x, int axis, struct port *size)
+{
+    const size_t rank = (size_t)x->shape.rank;
+    int64_t marks[RESTRIDE_MAX_RANK] = {0};
+    struct port *before = net_ints(net, marks, rank);
+    marks[axis] = 1;
+    struct port *missing = layer_binary(net, "Subtract", size, layer_dim(net, x, axis));
+    struct port *after = layer_binary(net, "Multiply", missing, net_ints(net, marks, rank));
+    struct port *padded = LAYER(net, "Pad", 12, "pad_mode=\"constant\"", x, before, after);
+    padded->shape.dims[axis] = -1;
+    return padded;
+}
+
 static struct port *write_dft(struct net *net, const struct node *node, struct layer_kind kind)
 {
     enum { SIGNAL, LENGTH, AXIS };
@@ -70,20 +84,21 @@ static struct port *write_dft(struct net *net, const struct node *node, struct l
     const bool takes_reals = is_onesided && !inverts;
     if (takes_reals && shape->dims[last] == 2)
         return net_refuse(net, "it takes one side of the transform of complex numbers");
+    const int along = (int)axis + (axis < 0 ? shape->rank : 0);
     struct port *x = net_operand(net, SIGNAL);
-    if (takes_reals) {
-        x = with_rank(LAYER(net, "Squeeze", 1, NULL, x, INTS(net, last)), last);
-    } else if (shape->dims[last] != 2) {
-        struct port *none = net_ints(net, (int64_t[RESTRIDE_MAX_RANK]){0}, (size_t)last);
-        struct port *missing = layer_binary(net, "Subtract", INTS(net, 2), layer_dim(net, x, last));
-        struct port *before = layer_concat(net, none, INTS(net, 0));
-        x = with_rank(LAYER(net, "Pad", 1, "pad_mode=\"constant\"", x, before, layer_concat(net, none, missing)),
-                      shape->rank);
-    }
     struct port *length = net_operand(net, LENGTH);
     if (length)
         length = layer_reshape(net, layer_convert(net, length, RESTRIDE_INT64), INTS(net, 1), false);
-    struct port *axes = INTS(net, (int64_t)axis + (axis < 0 ? shape->rank : 0));
+    /* OpenVINO's one-sided transforms go wrong where they have to pad. */
+    if (length && is_onesided) {
+        struct port *half = layer_binary(net, "Divide", length, INTS(net, 2));
+        x = fitted(net, x, along, inverts ? layer_binary(net, "Add", half, INTS(net, 1)) : length);
+    }
+    if (takes_reals)
+        x = with_rank(LAYER(net, "Squeeze", 1, NULL, x, INTS(net, last)), last);
+    else if (shape->dims[last] != 2)
+        x = fitted(net, x, last, INTS(net, 2));
+    struct port *axes = INTS(net, along);
     const char *type = DATA(net, "%s%s%s", inverts ? "I" : "", is_onesided ? "R" : "", kind.type);
     struct port *y = with_rank(LAYER(net, type, kind.opset, NULL, x, axes, length), shape->rank);
     return inverts && is_onesided ? LAYER(net, "Unsqueeze", 1, NULL, with_rank(y, last), INTS(net, last)) : y;

@@ -15,18 +15,35 @@ static struct port *write_non_zero(struct net *net, const struct node *node, str
     return write_directly(net, node, kind);
 }
 
+static struct port *with_axis_moved(struct net *net, struct port *x, int rank, int from, int to)
+{
+    if (from == to)
+        return x;
+    int64_t order[RESTRIDE_MAX_RANK];
+    for (int axis = 0; axis < rank; axis++) {
+        const int among_others = axis - (axis > to);
+        order[axis] = axis == to ? from : among_others + (among_others >= from);
+    }
+    return with_rank(LAYER(net, "Transpose", 1, NULL, x, net_ints(net, order, (size_t)rank)), rank);
+}
+
 static struct port *write_unique(struct net *net, const struct node *node, struct layer_kind kind)
 {
     enum { OUTPUTS = 4 };
     const int64_t axis = attr_int(node->attrs, "axis");
     const char *data = DATA(net, "sorted=\"%s\" index_element_type=\"i64\" count_element_type=\"i64\"",
                             net_flag_text(attr_int(node->attrs, "sorted")));
-    struct port *x = net_operand(net, 0);
+    const int rank = rank_of(node->inputs[0]);
+    if (axis != UNIQUE_NO_AXIS && axis != 0 && rank < 0)
+        return net_refuse(net, "the rank of its input is not known");
+    /* OpenVINO leaves duplicates along any axis but the first. */
+    const int along = axis == UNIQUE_NO_AXIS ? 0 : attr_axis(node->attrs, "axis", rank);
+    struct port *x = with_axis_moved(net, net_operand(net, 0), rank, along, 0);
     struct port *values = LAYER_WITH_OUTPUTS(net, OUTPUTS, kind.type, kind.opset, data, x,
-                                             axis == UNIQUE_NO_AXIS ? NULL : net_int(net, axis));
+                                             axis == UNIQUE_NO_AXIS ? NULL : net_int(net, 0));
     for (size_t i = 1; i < OUTPUTS; i++)
         net_set_output(net, i, with_rank(with_type(net_sibling(net, values, i), RESTRIDE_INT64), 1));
-    return values;
+    return with_axis_moved(net, values, rank, 0, along);
 }
 
 static struct port *scalar_operand(struct net *net, size_t index, restride_type type, double fallback)
