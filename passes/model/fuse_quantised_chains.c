@@ -91,10 +91,30 @@ static restride_status fuse_pair(struct rewriter *rewriter, struct node *back)
     return replace_value(rewriter, back->outputs[0], x);
 }
 
+/* The pooling kernels take floats. These conversions change no value, and join the steps next to them. */
+static restride_status pool_as_floats(struct rewriter *rewriter, struct node *pool)
+{
+    struct value *x = pool->inputs[0];
+    const restride_type type = x->tensor.type;
+    if (!type_is_byte(type) || !pool->outputs[0] || (pool->output_count > 1 && value_is_used(pool->outputs[1])))
+        return RESTRIDE_OK;
+    struct value *one;
+    TRY(graph_add_scalar(rewriter->graph, RESTRIDE_FLOAT32, 1, &one));
+    TRY(insert_op(rewriter, pool, (struct node_spec){.op = OP_DEQUANTIZE, SPEC_INPUTS(x, one)}, &x));
+    const struct node_spec spec = {
+        .op = pool->op, SPEC_INPUTS(x), .attrs = pool->attrs.items, .attr_count = pool->attrs.count};
+    TRY(insert_op(rewriter, pool, spec, &x));
+    return replace_node(
+        rewriter, pool,
+        (struct node_spec){.op = OP_QUANTIZE, SPEC_INPUTS(x, one), SPEC_ATTRS(INT_ATTR("output_dtype", type))});
+}
+
 static restride_status fuse(struct rewriter *rewriter, struct node *node)
 {
     if (node->op == OP_DEQUANTIZE)
         return fuse_pair(rewriter, node);
+    if (node->op == OP_MAX_POOL)
+        return pool_as_floats(rewriter, node);
     return node->op == OP_ADD ? fuse_sum(rewriter, node) : RESTRIDE_OK;
 }
 

@@ -1,9 +1,10 @@
-/* Bytes and 16-bit integers in the lanes of an ivec. A pair is a lane that holds two int16.
+/* Small integers in the lanes of an ivec. A pair is a lane that holds two int16, and a quad one that holds four bytes.
  *
  *   ivec_load_bytes(from)            LANES unsigned bytes
  *   ivec_store_bytes(to, v)          the low byte of each lane
- *   ivec_load_pairs(from)            2 * LANES signed bytes, as pairs
  *   ivec_dot_pairs(sum, a, b)        adds both products of each lane's pairs, exactly; the sum wraps
+ *   ivec_dot_quads(sum, a, b)        adds the four products of unsigned `a` and signed `b`; unspecified unless the
+ *                                    first two together fit an int16, and so do the last two
  *   ivec_nearest(v)                  ties to even, for magnitudes below 2^22
  */
 #ifndef PLUGIN_CPU_SIMD_INTEGERS_H
@@ -13,19 +14,21 @@
 
 typedef uint32_t uvec __attribute__((vector_size(4 * LANES)));
 typedef int16_t short_vec __attribute__((vector_size(4 * LANES)));
+typedef uint16_t ushort_vec __attribute__((vector_size(4 * LANES)));
 
 #if defined(SIMD_AVX512)
 
 #define ivec_load_bytes(from) ((ivec)_mm512_cvtepu8_epi32(_mm_loadu_si128((const void *)(from))))
 #define ivec_store_bytes(to, v) _mm_storeu_si128((void *)(to), _mm512_cvtepi32_epi8((__m512i)(v)))
-#define ivec_load_pairs(from) ((ivec)_mm512_cvtepi8_epi16(_mm256_loadu_si256((const void *)(from))))
 #define ivec_nearest(v) ((ivec)_mm512_cvtps_epi32(v))
+#define SPARE_OPERAND "v"
 
 #elif defined(SIMD_AVX2)
 
 #define ivec_load_bytes(from) ((ivec)_mm256_cvtepu8_epi32(_mm_loadu_si64(from)))
-#define ivec_load_pairs(from) ((ivec)_mm256_cvtepi8_epi16(_mm_loadu_si128((const void *)(from))))
 #define ivec_nearest(v) ((ivec)_mm256_cvtps_epi32(v))
+/* A full tile leaves no register to spare. */
+#define SPARE_OPERAND "m"
 
 ALWAYS_INLINE void ivec_store_bytes(uint8_t *to, ivec v)
 {
@@ -36,7 +39,6 @@ ALWAYS_INLINE void ivec_store_bytes(uint8_t *to, ivec v)
 #else
 
 typedef uint8_t lane_bytes __attribute__((vector_size(LANES)));
-typedef int8_t pair_bytes __attribute__((vector_size(2 * LANES)));
 
 ALWAYS_INLINE ivec ivec_load_bytes(const uint8_t *from)
 {
@@ -49,17 +51,6 @@ ALWAYS_INLINE void ivec_store_bytes(uint8_t *to, ivec v)
 {
     const lane_bytes bytes = __builtin_convertvector(v, lane_bytes);
     memcpy(to, &bytes, sizeof bytes);
-}
-
-ALWAYS_INLINE ivec ivec_load_pairs(const void *from)
-{
-#if defined(SIMD_NEON)
-    return (ivec)vmovl_s8(vld1_s8(from));
-#else
-    pair_bytes bytes;
-    memcpy(&bytes, from, sizeof bytes);
-    return (ivec) __builtin_convertvector(bytes, short_vec);
-#endif
 }
 
 /* Beside 1.5 * 2^23 a float's last digit is worth 1, so the addition does the rounding. */
@@ -76,13 +67,45 @@ ALWAYS_INLINE ivec ivec_dot_pairs(ivec sum, ivec a, ivec b)
 #if defined(SIMD_AVX2) || defined(SIMD_AVX512)
     /* As in vec_accumulate, this keeps gcc from spilling the sums of a full tile. */
     ivec products;
-    __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+v"(sum), "=&v"(products) : "v"(a), "v"(b));
+    __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+v"(sum), "=&v"(products) : "v"(a), "vm"(b));
     return sum;
 #elif defined(SIMD_NEON)
     return vmlal_s16(vmlal_s16(sum, vmovn_s32(a), vmovn_s32(b)), vshrn_n_s32(a, 16), vshrn_n_s32(b, 16));
 #else
     const ivec low = ((ivec)((uvec)a << 16) >> 16) * ((ivec)((uvec)b << 16) >> 16);
     return (ivec)((uvec)sum + (uvec)low + (uvec)((a >> 16) * (b >> 16)));
+#endif
+}
+
+/* The signed low and high byte of each int16. */
+ALWAYS_INLINE short_vec low_bytes(ivec v)
+{
+    return (short_vec)((ushort_vec)v << 8) >> 8;
+}
+
+ALWAYS_INLINE short_vec high_bytes(ivec v)
+{
+    return (short_vec)v >> 8;
+}
+
+ALWAYS_INLINE ivec ivec_dot_quads(ivec sum, ivec a, ivec b)
+{
+#if defined(SIMD_AVX2) || defined(SIMD_AVX512)
+    static const int16_t ones[32] __attribute__((aligned(64))) = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1,
+                                                                  1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
+    ivec products;
+    __asm__("vpmaddubsw %3, %2, %1\n\tvpmaddwd %4, %1, %1\n\tvpaddd %1, %0, %0"
+            : "+v"(sum), "=&v"(products)
+            : "v"(a), "v"(b), SPARE_OPERAND(*(const short_vec *)ones));
+    return sum;
+#else
+    const ushort_vec halves =
+        ((ushort_vec)a & UINT8_MAX) * (ushort_vec)low_bytes(b) + ((ushort_vec)a >> 8) * (ushort_vec)high_bytes(b);
+#if defined(SIMD_NEON)
+    return vpadalq_s16(sum, (int16x8_t)halves);
+#else
+    return (ivec)((uvec)sum + (uvec)((ivec)((uvec)halves << 16) >> 16) + (uvec)((ivec)halves >> 16));
+#endif
 #endif
 }
 

@@ -46,6 +46,22 @@ static void integer_sums_are_exact_at_every_tail(void)
         }
 }
 
+/* Pairs of 64 are the largest that 16 bits hold, and in the last weights only some quads have larger ones. */
+static void weights_on_both_sides_of_overflow(void)
+{
+    static const char *const weights[] = {"fill(64)", "fill(-64)", "fill(65)", "fill(-65)", "random(1, 72)"};
+    for (size_t i = 0; i < COUNT_OF(weights); i++)
+        compare_on("integer_matmul", model_text("input %%a : uint8[20,400]; const %%w : int8[400,40] = %s;"
+                                                "%%y = MatMulInteger(%%a, %%w); output %%y",
+                                                weights[i]));
+}
+
+static void bytes_are_pooled_as_floats(void)
+{
+    compare_on("requantize",
+               "input %x : int8[1,9,7,7]; %y = MaxPool(%x) {kernel_shape=[3,3], pads=[1,1,1,1]}; output %y");
+}
+
 static void vectors_are_factors_too(void)
 {
     compare_on("integer_matmul", "input %a : uint8[3,40]; input %b : int8[40]; input %c : int8[2,40,5];"
@@ -155,7 +171,8 @@ static void narrow_weights_serve_one_row_and_many(void)
                                   transposed, transposed, transposed));
 }
 
-TEST_MAIN(TEST(integer_sums_are_exact_at_every_tail), TEST(vectors_are_factors_too), TEST(sums_beyond_int32_wrap),
+TEST_MAIN(TEST(integer_sums_are_exact_at_every_tail), TEST(weights_on_both_sides_of_overflow),
+          TEST(bytes_are_pooled_as_floats), TEST(vectors_are_factors_too), TEST(sums_beyond_int32_wrap),
           TEST(dynamic_product_has_its_whole_epilogue), TEST(convolutions_pad_with_the_zero_point),
           TEST(convolution_between_conversions_requantises), TEST(conversions_round_ties_to_even_and_saturate),
           TEST(conversions_read_strided_columns), TEST(dynamic_quantisation_finds_the_range_of_all_pieces),

@@ -1,18 +1,34 @@
-/* The exact product of bytes. Rows of `a` are widened to int16 less their zero point, and the weights stay bytes until
- * they are in a register. Multiplying bytes directly (pmaddubsw) would saturate, and takes as many multiplications. */
+/* The exact product of unsigned and signed bytes.
+ *
+ * The fastest instruction (pmaddubsw) adds two neighbouring products in 16 bits, which overflows only if the two
+ * weights add up to more than 128 in magnitude. So each panel lists its quads, of four rows each: first the safe ones,
+ * and then the few that have such a pair. Those are widened to 16 bits, the even bytes and then the odd ones. */
 #ifndef PLUGIN_CPU_KERNELS_QUANTIZED_INTEGER_GEMM_H
 #define PLUGIN_CPU_KERNELS_QUANTIZED_INTEGER_GEMM_H
 
 #include "plugin_cpu/kernels/gemm/gemm.h"
 #include "plugin_cpu/kernels/quantized/steps.h"
 
-/* Weights are packed as [column / PANEL][k / 2][column % PANEL][k % 2], with zeros past the ends. They are signed:
- * uint8 has its sign bit flipped. Sums are made for a strip of columns at a time, as [row][STRIP]. */
-enum { STRIP = 64 };
+/* Sums are made for a strip of columns at a time, as [row][STRIP]. */
+enum { STRIP = 64, QUAD = 4, QUAD_BYTES = QUAD * PANEL };
+
+/* A panel has its weights as [k / QUAD][column][k % QUAD], with zeros past the ends, and then these notes. The weights
+ * are signed: uint8 has its sign bit flipped. */
+struct panel_notes {
+    int32_t column_sums[PANEL];
+    uint32_t safe_quads;
+    uint32_t order[]; /* the first k of each quad */
+};
+
+static inline int64_t notes_offset(int64_t depth)
+{
+    return ceil_div(depth, QUAD) * QUAD_BYTES;
+}
 
 static inline int64_t packed_bytes(int64_t depth, int64_t columns)
 {
-    return round_up(depth, 2) * round_up(columns, PANEL);
+    const int64_t notes = (int64_t)sizeof(struct panel_notes) + ceil_div(depth, QUAD) * (int64_t)sizeof(uint32_t);
+    return (notes_offset(depth) + round_up(notes, QUAD_BYTES)) * ceil_div(columns, PANEL);
 }
 
 /* With several taps, k = channel * taps + tap is packed at tap * channels + channel. */
@@ -24,9 +40,11 @@ struct byte_matrix {
     uint8_t flip; /* makes the bytes signed */
 };
 
+/* Rows of `a` can be read up to a whole quad. */
 struct integer_gemm {
-    int64_t rows, columns, pairs;
-    const int16_t *a;
+    int64_t rows, columns, depth;
+    const uint8_t *a;
+    int32_t a_zero;
     int64_t a_stride;
     const int8_t *panels;
     int32_t *sums;
@@ -42,7 +60,7 @@ struct integer_depthwise {
     int32_t *sums;
 };
 
-/* From sums to floats. Vectors have STRIP items. */
+/* From sums to results. Vectors have STRIP items. */
 struct integer_finish {
     int64_t rows, columns;
     const int32_t *sums;
@@ -50,16 +68,17 @@ struct integer_finish {
     const float *residual; /* or NULL */
     int64_t residual_stride;
     float low, high;
-    float *to; /* may be the sums */
+    void *to; /* may be the sums */
     int64_t to_stride;
+    const struct coding *coding; /* of the bytes to write; NULL for floats */
 };
 
 struct integer_kernels {
-    int64_t tile_columns;
-    void (*widen)(const uint8_t *from, int16_t *to, int64_t count, struct coding coding);
-    int32_t (*sum_row)(const int16_t *row, int64_t pairs);
+    void (*copy_flipped)(const uint8_t *from, uint8_t *to, int64_t count);
+    uint32_t (*sum_row)(const uint8_t *row, int64_t count);
     /* `panels` is where the matrix's first element goes. */
     void (*pack)(const struct byte_matrix *matrix, int8_t *panels, int64_t panel_stride);
+    void (*annotate)(int8_t *panel, int64_t depth);
     void (*multiply)(const struct integer_gemm *gemm);
     void (*multiply_depthwise)(const struct integer_depthwise *depthwise);
     /* sums[row][column] -= row_sums[row] * zeros[column] */

@@ -1,52 +1,48 @@
 #include "plugin_cpu/kernels/quantized/integer_gemm.h"
 
-#include "plugin_cpu/simd/integers.h"
+#include "plugin_cpu/kernels/quantized/rounding.h"
 
 enum {
-    TILE_VECTORS = VECTOR_REGISTERS / 8,
-    TILE_COLUMNS = TILE_VECTORS * LANES,
     PANEL_VECTORS = PANEL / LANES,
-    PAIR_BYTES = 2 * PANEL, /* of a panel */
-    PAIR_UNROLL = 2,
+    TILE_VECTORS = PANEL_VECTORS > 1 ? 2 : 1,
+    TILE_COLUMNS = TILE_VECTORS * LANES,
+    DEPTHWISE_VECTORS = 4,
+    VECTOR_BYTES = sizeof(ivec),
+    BYTE_ONES = 0x01010101,
 };
 
-static void widen(const uint8_t *from, int16_t *to, int64_t count, struct coding coding)
+static void copy_flipped(const uint8_t *from, uint8_t *to, int64_t count)
 {
-    /* A byte is loaded as signed, which for uint8 leaves only the high byte to clear. */
-    const int16_t mask = coding.flip ? -1 : UINT8_MAX;
-    const int16_t zero = (int16_t)(coding.zero - coding.flip);
-    if (count < 2 * LANES) {
-        for (int64_t i = 0; i < count; i++)
-            to[i] = (int16_t)((from[i] ^ coding.flip) - coding.zero);
-        return;
-    }
-    for (int64_t next = 0; next < count; next += 2 * LANES) {
-        const int64_t i = min_i64(next, count - 2 * LANES);
-        ivec_store(to + i, (ivec)(((short_vec)ivec_load_pairs(from + i) & mask) - zero));
-    }
+    int64_t i = 0;
+    for (; i + VECTOR_BYTES <= count; i += VECTOR_BYTES)
+        ivec_store(to + i, ivec_load(from + i) ^ (int32_t)(SIGN_BIT * (uint32_t)BYTE_ONES));
+    for (; i < count; i++)
+        to[i] = from[i] ^ SIGN_BIT;
 }
 
-static int32_t sum_row(const int16_t *row, int64_t pairs)
+static uint32_t sum_row(const uint8_t *row, int64_t count)
 {
     ivec sums = {0};
     int64_t i = 0;
-    for (; i + LANES <= pairs; i += LANES)
-        sums = ivec_dot_pairs(sums, ivec_load(row + 2 * i), ivec_splat(0x10001));
+    for (; i + VECTOR_BYTES <= count; i += VECTOR_BYTES)
+        sums = ivec_dot_quads(sums, ivec_load(row + i), ivec_splat(BYTE_ONES));
     uint32_t sum = 0;
     for (int lane = 0; lane < LANES; lane++)
         sum += (uint32_t)sums[lane];
-    for (i *= 2; i < 2 * pairs; i++)
-        sum += (uint32_t)row[i];
-    return (int32_t)sum;
+    for (; i < count; i++)
+        sum += row[i];
+    return sum;
 }
 
-/* Two whole rows of a panel. The compiler vectorises this. */
-static inline void interleave(const uint8_t *restrict even, const uint8_t *restrict odd, uint8_t flip,
-                              uint8_t *restrict to)
+/* Four whole rows of a panel. */
+static void interleave(const uint8_t *from, int64_t stride, uint8_t flip, uint8_t *to)
 {
-    for (int column = 0; column < PANEL; column++) {
-        to[2 * column] = even[column] ^ flip;
-        to[2 * column + 1] = odd[column] ^ flip;
+    for (int column = 0; column < PANEL; column += LANES) {
+        uvec quads = {0};
+        UNROLL
+        for (int k = 0; k < QUAD; k++)
+            quads |= (uvec)ivec_load_bytes(from + k * stride + column) << 8 * k;
+        ivec_store(to + column * QUAD, (ivec)(quads ^ flip * (uint32_t)BYTE_ONES));
     }
 }
 
@@ -57,16 +53,16 @@ static void pack_panel(const struct byte_matrix *matrix, const uint8_t *from, in
     const uint8_t flip = matrix->flip;
     int64_t done = 0;
     if (columns == PANEL && column_stride == 1 && taps == 1)
-        for (; done + 2 <= channels; done += 2)
-            interleave(from + done * depth_stride, from + (done + 1) * depth_stride, flip, to + done * PANEL);
-    memset(to + done * PANEL, 0, (size_t)packed_bytes(matrix->depth - done, PANEL));
+        for (; done + QUAD <= channels; done += QUAD)
+            interleave(from + done * depth_stride, depth_stride, flip, to + done * PANEL);
+    memset(to + done * PANEL, 0, (size_t)notes_offset(matrix->depth - done));
     for (int64_t channel = done; channel < channels; channel++)
         for (int64_t tap = 0; tap < taps; tap++) {
             const int64_t k = tap * channels + channel;
             const uint8_t *source = from + (channel * taps + tap) * depth_stride;
-            uint8_t *row = to + (k >> 1) * PAIR_BYTES + (k & 1);
+            uint8_t *row = to + k / QUAD * QUAD_BYTES + k % QUAD;
             for (int64_t column = 0; column < columns; column++)
-                row[2 * column] = source[column * column_stride] ^ flip;
+                row[QUAD * column] = source[column * column_stride] ^ flip;
         }
 }
 
@@ -77,105 +73,133 @@ static void pack(const struct byte_matrix *matrix, int8_t *panels, int64_t panel
                    (uint8_t *)panels + column / PANEL * panel_stride);
 }
 
+static void annotate(int8_t *panel, int64_t depth)
+{
+    enum { SAFE_PAIR = INT16_MAX / UINT8_MAX };
+    struct panel_notes *notes = (struct panel_notes *)(panel + notes_offset(depth));
+    const int64_t quads = ceil_div(depth, QUAD);
+    ivec sums[PANEL_VECTORS] = {0};
+    int64_t safe = 0, risky = quads;
+    for (int64_t quad = 0; quad < quads; quad++) {
+        short_vec overflows = {0};
+        UNROLL
+        for (int v = 0; v < PANEL_VECTORS; v++) {
+            const ivec weights = ivec_load(panel + quad * QUAD_BYTES + v * VECTOR_BYTES);
+            const short_vec pairs = low_bytes(weights) + high_bytes(weights);
+            overflows |= (pairs > (int16_t)SAFE_PAIR) | (pairs < (int16_t)-SAFE_PAIR);
+            sums[v] = ivec_dot_quads(sums[v], ivec_splat(BYTE_ONES), weights);
+        }
+        notes->order[vec_any((ivec)overflows != 0) ? --risky : safe++] = (uint32_t)(quad * QUAD);
+    }
+    notes->safe_quads = (uint32_t)safe;
+    memcpy(notes->column_sums, sums, sizeof sums);
+}
+
 struct tile {
-    const int16_t *a;
+    const uint8_t *a;
     const int8_t *b;
+    const struct panel_notes *notes;
+    ivec starts[TILE_VECTORS];
     int32_t *sums;
     uintptr_t prefetch, prefetch_step;
 };
 
-ALWAYS_INLINE void tile_step(const int rows, const int vectors, ivec sums[][TILE_VECTORS], const int16_t *const *a,
-                             int64_t pair, const int8_t *b, int64_t panel_stride)
+/* Which bytes of a quad a step multiplies. */
+enum part { ALL_BYTES, EVEN_BYTES, ODD_BYTES };
+
+ALWAYS_INLINE void tile_step(const int rows, const enum part part, ivec sums[][TILE_VECTORS], const uint8_t *const *a,
+                             const int8_t *b, size_t k)
 {
     ivec weights[TILE_VECTORS];
     UNROLL
-    for (int v = 0; v < vectors; v++)
-        weights[v] = ivec_load_pairs(b + v / PANEL_VECTORS * panel_stride + v % PANEL_VECTORS * 2 * LANES);
+    for (int v = 0; v < TILE_VECTORS; v++) {
+        weights[v] = ivec_load(b + k * PANEL + v * VECTOR_BYTES);
+        if (part != ALL_BYTES)
+            weights[v] = (ivec)(part == EVEN_BYTES ? low_bytes(weights[v]) : high_bytes(weights[v]));
+    }
     UNROLL
     for (int r = 0; r < rows; r++) {
-        int32_t both;
-        memcpy(&both, a[r] + 2 * pair, sizeof both);
-        const ivec x = ivec_splat(both);
+        int32_t quad;
+        memcpy(&quad, a[r] + k, sizeof quad);
+        ivec x = ivec_splat(quad);
+        if (part != ALL_BYTES)
+            x = (ivec)(part == EVEN_BYTES ? (ushort_vec)x & UINT8_MAX : (ushort_vec)x >> 8);
         UNROLL
-        for (int v = 0; v < vectors; v++)
-            sums[r][v] = ivec_dot_pairs(sums[r][v], x, weights[v]);
+        for (int v = 0; v < TILE_VECTORS; v++)
+            sums[r][v] = part == ALL_BYTES ? ivec_dot_quads(sums[r][v], x, weights[v])
+                                           : ivec_dot_pairs(sums[r][v], x, weights[v]);
     }
 }
 
-ALWAYS_INLINE void run_tile(const int rows, const int vectors, const struct integer_gemm *gemm, const struct tile *tile)
+ALWAYS_INLINE void run_tile(const int rows, const struct integer_gemm *gemm, const struct tile *tile)
 {
     ivec sums[TILE_ROWS][TILE_VECTORS];
-    const int16_t *a[TILE_ROWS];
+    const uint8_t *a[TILE_ROWS];
     UNROLL
     for (int r = 0; r < rows; r++) {
         a[r] = tile->a + r * gemm->a_stride;
         UNROLL
-        for (int v = 0; v < vectors; v++)
-            sums[r][v] = (ivec){0};
+        for (int v = 0; v < TILE_VECTORS; v++)
+            sums[r][v] = tile->starts[v];
     }
-    const int64_t pairs = gemm->pairs, panel_stride = pairs * PAIR_BYTES;
     const int8_t *b = tile->b;
-    uintptr_t prefetch = tile->prefetch;
-    int64_t pair = 0;
-    for (; pair <= pairs - PAIR_UNROLL; pair += PAIR_UNROLL, b += PAIR_UNROLL * PAIR_BYTES) {
+    const uint32_t *k = tile->notes->order, *risky = k + tile->notes->safe_quads,
+                   *end = k + ceil_div(gemm->depth, QUAD);
+    for (uintptr_t prefetch = tile->prefetch; k < risky; k++, prefetch += tile->prefetch_step) {
         __builtin_prefetch((const void *)prefetch, 0, 2);
-        prefetch += tile->prefetch_step;
-        UNROLL
-        for (int u = 0; u < PAIR_UNROLL; u++)
-            tile_step(rows, vectors, sums, a, pair + u, b + u * PAIR_BYTES, panel_stride);
+        tile_step(rows, ALL_BYTES, sums, a, b, *k);
     }
-    if (pair < pairs)
-        tile_step(rows, vectors, sums, a, pair, b, panel_stride);
+    for (k = risky; k < end; k++)
+        tile_step(rows, EVEN_BYTES, sums, a, b, *k);
+    for (k = risky; k < end; k++)
+        tile_step(rows, ODD_BYTES, sums, a, b, *k);
     int32_t *to = tile->sums;
     UNROLL
     for (int r = 0; r < rows; r++) {
         UNROLL
-        for (int v = 0; v < vectors; v++)
+        for (int v = 0; v < TILE_VECTORS; v++)
             ivec_store(to + r * STRIP + v * LANES, sums[r][v]);
     }
 }
 
 typedef void tile_function(const struct integer_gemm *gemm, const struct tile *tile);
 
-/* A narrow tile is one panel, where a whole one is more. */
-#define DEFINE_TILES(rows)                                                                                             \
-    static void whole_##rows(const struct integer_gemm *gemm, const struct tile *tile)                                 \
+#define DEFINE_TILE(rows)                                                                                              \
+    static void tile_##rows(const struct integer_gemm *gemm, const struct tile *tile)                                  \
     {                                                                                                                  \
-        run_tile(rows, TILE_VECTORS, gemm, tile);                                                                      \
-    }                                                                                                                  \
-    static void narrow_##rows(const struct integer_gemm *gemm, const struct tile *tile)                                \
-    {                                                                                                                  \
-        run_tile(rows, 1, gemm, tile);                                                                                 \
+        run_tile(rows, gemm, tile);                                                                                    \
     }
-DEFINE_TILES(1)
-DEFINE_TILES(2)
-DEFINE_TILES(3)
-DEFINE_TILES(4)
-DEFINE_TILES(5)
-DEFINE_TILES(6)
+DEFINE_TILE(1)
+DEFINE_TILE(2)
+DEFINE_TILE(3)
+DEFINE_TILE(4)
+DEFINE_TILE(5)
+DEFINE_TILE(6)
 
 static void multiply(const struct integer_gemm *gemm)
 {
-    static tile_function *const whole[] = {NULL, whole_1, whole_2, whole_3, whole_4, whole_5, whole_6};
-    static tile_function *const narrow[] = {NULL, narrow_1, narrow_2, narrow_3, narrow_4, narrow_5, narrow_6};
+    static tile_function *const tiles[] = {NULL, tile_1, tile_2, tile_3, tile_4, tile_5, tile_6};
     const int64_t row_tiles = ceil_div(gemm->rows, TILE_ROWS);
     const int64_t short_rows = gemm->rows / row_tiles, tall_tiles = gemm->rows % row_tiles;
-    const int64_t panel_stride = gemm->pairs * PAIR_BYTES;
-    /* The tiles of these columns share out the fetching of the weights that come next. */
-    const int64_t share = ceil_div(gemm->pairs * 2 * TILE_COLUMNS, row_tiles);
-    struct tile tile = {.prefetch_step = (uintptr_t)ceil_div(PAIR_UNROLL * 2 * TILE_COLUMNS, row_tiles)};
-    for (int64_t column = 0; column < gemm->columns;) {
-        const bool is_whole = TILE_VECTORS <= PANEL_VECTORS || column + TILE_COLUMNS <= round_up(gemm->columns, PANEL);
-        tile.b = gemm->panels + column / PANEL * panel_stride + column % PANEL * 2;
-        tile.prefetch = (uintptr_t)tile.b + (uintptr_t)(ceil_div(TILE_COLUMNS, PANEL) * panel_stride);
+    const int64_t panel_stride = packed_bytes(gemm->depth, PANEL);
+    /* The tiles of a panel share out the fetching of the next one. */
+    const int64_t share = ceil_div(panel_stride, row_tiles);
+    struct tile tile = {.prefetch_step = (uintptr_t)ceil_div(share, ceil_div(gemm->depth, QUAD))};
+    for (int64_t column = 0; column < gemm->columns; column += TILE_COLUMNS) {
+        const int8_t *panel = gemm->panels + column / PANEL * panel_stride;
+        tile.b = panel + column % PANEL * QUAD;
+        tile.notes = (const struct panel_notes *)(panel + notes_offset(gemm->depth));
+        for (int v = 0; v < TILE_VECTORS; v++)
+            tile.starts[v] =
+                (ivec)((uvec)ivec_load(tile.notes->column_sums + column % PANEL + v * LANES) * (uint32_t)-gemm->a_zero);
+        tile.prefetch = (uintptr_t)(panel + panel_stride);
         for (int64_t t = 0, row = 0; t < row_tiles; t++, tile.prefetch += (uintptr_t)share) {
             const int64_t rows = short_rows + (t < tall_tiles);
             tile.a = gemm->a + row * gemm->a_stride;
             tile.sums = gemm->sums + row * STRIP + column;
-            (is_whole ? whole : narrow)[rows](gemm, &tile);
+            tiles[rows](gemm, &tile);
             row += rows;
         }
-        column += is_whole ? TILE_COLUMNS : LANES;
     }
 }
 
@@ -185,14 +209,14 @@ ALWAYS_INLINE void depthwise_columns(const int vectors, int64_t last_lanes, cons
 {
     const int64_t taps = depthwise->taps, channel = depthwise->first_channel + column;
     const int32_t *weights = depthwise->weights + column;
-    ivec starts[TILE_VECTORS] = {0};
+    ivec starts[DEPTHWISE_VECTORS] = {0};
     for (int64_t tap = 0; tap < taps; tap++)
         for (int v = 0; v < vectors; v++)
             starts[v] = ivec_dot_pairs(starts[v], ivec_splat(-depthwise->coding.zero),
                                        ivec_load(weights + tap * STRIP + v * LANES));
     for (int64_t row = 0; row < depthwise->rows; row++) {
         const uint8_t *const *inputs = depthwise->inputs + row * taps;
-        ivec sums[TILE_VECTORS];
+        ivec sums[DEPTHWISE_VECTORS];
         UNROLL
         for (int v = 0; v < vectors; v++)
             sums[v] = starts[v];
@@ -210,16 +234,23 @@ ALWAYS_INLINE void depthwise_columns(const int vectors, int64_t last_lanes, cons
     }
 }
 
-static void multiply_depthwise(const struct integer_depthwise *depthwise)
+ALWAYS_INLINE void depthwise_strip(const bool flips, const struct integer_depthwise *depthwise)
 {
     int64_t column = 0;
-    for (; column + TILE_COLUMNS <= depthwise->columns; column += TILE_COLUMNS)
-        if (depthwise->coding.flip)
-            depthwise_columns(TILE_VECTORS, LANES, true, depthwise, column);
-        else
-            depthwise_columns(TILE_VECTORS, LANES, false, depthwise, column);
+    for (; column + DEPTHWISE_VECTORS * LANES <= depthwise->columns; column += DEPTHWISE_VECTORS * LANES)
+        depthwise_columns(DEPTHWISE_VECTORS, LANES, flips, depthwise, column);
+    for (; column + 2 * LANES <= depthwise->columns; column += 2 * LANES)
+        depthwise_columns(2, LANES, flips, depthwise, column);
     for (; column < depthwise->columns; column += LANES)
-        depthwise_columns(1, depthwise->columns - column, depthwise->coding.flip, depthwise, column);
+        depthwise_columns(1, depthwise->columns - column, flips, depthwise, column);
+}
+
+static void multiply_depthwise(const struct integer_depthwise *depthwise)
+{
+    if (depthwise->coding.flip)
+        depthwise_strip(true, depthwise);
+    else
+        depthwise_strip(false, depthwise);
 }
 
 static void subtract_zeros(int32_t *sums, const int32_t *row_sums, const int32_t *zeros, int64_t rows)
@@ -231,27 +262,47 @@ static void subtract_zeros(int32_t *sums, const int32_t *row_sums, const int32_t
         }
 }
 
-ALWAYS_INLINE void finish_vector(const struct integer_finish *job, int64_t row, int64_t column, int64_t count)
+ALWAYS_INLINE void finish_vector(const bool is_bare, const struct coding *coding, const struct integer_finish *job,
+                                 int64_t row, int64_t column, int64_t count)
 {
     const vec sums = ivec_to_floats(ivec_load(job->sums + row * STRIP + column));
     vec x = vec_fma(sums, vec_load(job->scales + column), vec_load(job->biases + column));
-    if (job->residual)
+    if (!is_bare && job->residual)
         x += vec_load_up_to(job->residual + row * job->residual_stride + column, count);
-    x = vec_min(vec_splat(job->high), vec_max(vec_splat(job->low), x));
-    vec_store_up_to(job->to + row * job->to_stride + column, x, count);
+    if (!is_bare)
+        x = vec_min(vec_splat(job->high), vec_max(vec_splat(job->low), x));
+    if (coding)
+        ivec_store_bytes_up_to((uint8_t *)job->to + row * job->to_stride + column, steps_of(x, *coding), count);
+    else
+        vec_store_up_to((float *)job->to + row * job->to_stride + column, x, count);
 }
 
-static void finish(const struct integer_finish *shared)
+/* The copies tell the compiler that no store changes them. */
+ALWAYS_INLINE void finish_rows(const bool is_bare, const bool quantizes, const struct integer_finish *shared)
 {
     const struct integer_finish job = *shared;
+    const struct coding coding = quantizes ? *job.coding : (struct coding){0};
     for (int64_t row = 0; row < job.rows; row++) {
         int64_t column = 0;
         for (; column + LANES <= job.columns; column += LANES)
-            finish_vector(&job, row, column, LANES);
+            finish_vector(is_bare, quantizes ? &coding : NULL, &job, row, column, LANES);
         if (column < job.columns)
-            finish_vector(&job, row, column, job.columns - column);
+            finish_vector(is_bare, quantizes ? &coding : NULL, &job, row, column, job.columns - column);
     }
 }
 
-const struct integer_kernels PER_ISA(integer_kernels) = {TILE_COLUMNS,       widen,          sum_row, pack, multiply,
+static void finish(const struct integer_finish *job)
+{
+    const bool is_bare = !job->residual && job->low == -INFINITY && job->high == INFINITY;
+    if (job->coding && is_bare)
+        finish_rows(true, true, job);
+    else if (job->coding)
+        finish_rows(false, true, job);
+    else if (is_bare)
+        finish_rows(true, false, job);
+    else
+        finish_rows(false, false, job);
+}
+
+const struct integer_kernels PER_ISA(integer_kernels) = {copy_flipped,       sum_row,        pack,  annotate, multiply,
                                                          multiply_depthwise, subtract_zeros, finish};

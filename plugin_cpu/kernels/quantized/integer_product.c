@@ -46,6 +46,8 @@ static bool shape_of_product(const restride_node *node, struct product_shape *sh
         return false;
     const restride_shape *a = &node->inputs[0]->shape, *b = &node->inputs[1]->shape;
     const restride_shape *output = &node->outputs[0]->shape;
+    if (shape_count(b) > INT32_MAX)
+        return false;
     if (is_conv(node)) {
         const int64_t groups = is_depthwise(node) ? 1 : attr_int(node->attrs, "group");
         *shape = (struct product_shape){{2, {a->dims[0], groups}},
@@ -190,15 +192,14 @@ static restride_status bind_product(restride_device *device, const restride_cand
     if (has_weights(node))
         TRY(bind_weights(device, node, binder, step));
 
-    /* The partition counts in floats. Each block of columns widens its rows again, so rows are cut first. */
+    /* The partition counts in floats. */
     const int64_t batches = shape_count(&shape->batch);
     const double cost = product_cost(device, node, shape);
-    step->columns_per_unit =
-        unit_of_columns(device, step->kernels->tile_columns, batches * shape->rows, shape->columns);
+    step->columns_per_unit = unit_of_columns(device, PANEL, batches * shape->rows, shape->columns);
     step->partition = partition_product(
         device, &(struct product_size){batches, ceil_div(shape->rows, TILE_ROWS), min_i64(shape->rows, TILE_ROWS),
                                        ceil_div(shape->columns, step->columns_per_unit), step->columns_per_unit,
-                                       ceil_div(shape->depth, 2), ceil_div(shape->depth, 4), cost});
+                                       ceil_div(shape->depth, QUAD), ceil_div(shape->depth, QUAD), cost});
     const restride_task task = integer_task(step, cost);
     return binder->add_task(binder->host, &task);
 }

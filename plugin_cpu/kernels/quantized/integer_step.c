@@ -9,15 +9,17 @@ struct job {
     char *scratch;
     int64_t batch, row, rows;
     struct coding a_coding;
-    const uint8_t *a; /* the batch's */
+    const uint8_t *a;         /* the batch's */
+    const uint8_t *rows_of_a; /* the item's, as the product reads them */
+    int64_t a_stride;
     bool has_row_sums;
 };
 
 /* Rows this far apart would share the sets of the L1 cache. */
-static int64_t widened_stride(int64_t depth)
+static int64_t copied_stride(int64_t depth)
 {
-    const int64_t line = CACHE_LINE_BYTES / sizeof(int16_t), stride = round_up(depth, line);
-    return stride % (16 * line) ? stride : stride + line;
+    const int64_t stride = round_up(depth, QUAD);
+    return stride % (16 * CACHE_LINE_BYTES) ? stride : stride + CACHE_LINE_BYTES;
 }
 
 static void find_taps_at_border(const struct integer_window *window, const int64_t *position, const uint8_t *input,
@@ -65,36 +67,49 @@ static const uint8_t **find_taps(const struct job *job, const uint8_t *padding)
     return all;
 }
 
-/* Taps that follow each other in memory are widened together, which matters when there are few channels. */
-static void widen_taps(const struct job *job, const uint8_t *const *taps, int64_t channels, int16_t *to)
+static void copy_unsigned(const struct job *job, const uint8_t *from, uint8_t *to, int64_t count)
+{
+    if (job->a_coding.flip)
+        job->step->kernels->copy_flipped(from, to, count);
+    else
+        memcpy(to, from, (size_t)count);
+}
+
+/* Taps that follow each other in memory are copied together, which matters when there are few channels. */
+static void copy_taps(const struct job *job, const uint8_t *const *taps, int64_t channels, uint8_t *to)
 {
     const int64_t count = job->step->window->taps;
     for (int64_t first = 0, end = 1; first < count; first = end++) {
         if (!taps[first]) {
-            memset(to + first * channels, 0, (size_t)channels * sizeof *to);
+            memset(to + first * channels, job->a_coding.zero, (size_t)channels);
             continue;
         }
         while (end < count && taps[end] == taps[end - 1] + channels)
             end++;
-        job->step->kernels->widen(taps[first], to + first * channels, (end - first) * channels, job->a_coding);
+        copy_unsigned(job, taps[first], to + first * channels, (end - first) * channels);
     }
 }
 
-static void widen_rows(const struct job *job)
+/* What follows a row in its last quad meets weights of zero. */
+static void find_rows(struct job *job)
 {
     const struct integer_step *step = job->step;
-    const int64_t depth = step->shape.depth, stride = widened_stride(depth);
+    if (!step->copies_rows) {
+        job->rows_of_a = job->a + job->row * step->a.row;
+        job->a_stride = step->a.row;
+        return;
+    }
+    const int64_t depth = step->shape.depth;
     const int64_t tap_count = step->window ? step->window->taps : 1, channels = depth / tap_count;
     const uint8_t *const *taps = step->window ? find_taps(job, NULL) : NULL;
-    int16_t *to = (int16_t *)(job->scratch + step->a_at);
-    for (int64_t row = 0; row < job->rows; row++, to += stride) {
+    uint8_t *to = (uint8_t *)job->scratch + step->a_at;
+    job->rows_of_a = to;
+    job->a_stride = copied_stride(depth);
+    for (int64_t row = 0; row < job->rows; row++, to += job->a_stride)
         if (taps)
-            widen_taps(job, taps + row * tap_count, channels, to);
+            copy_taps(job, taps + row * tap_count, channels, to);
         else
-            step->kernels->widen(job->a + (job->row + row) * step->a.row, to, depth, job->a_coding);
-        if (depth % 2)
-            to[depth] = 0;
-    }
+            copy_unsigned(job, job->a + (job->row + row) * step->a.row, to, depth);
 }
 
 /* What belongs to each column of a strip. */
@@ -133,25 +148,24 @@ static const int8_t *panels_of(const struct job *job, const struct strip *strip)
     step->kernels->pack(&(struct byte_matrix){b, shape->depth, strip->count, step->b.row, step->b.column,
                                               step->window ? step->window->taps : 1, step->b_coding.flip ^ SIGN_BIT},
                         panels, packed_bytes(shape->depth, PANEL));
+    for (int64_t column = 0; column < strip->count; column += PANEL)
+        step->kernels->annotate(panels + packed_bytes(shape->depth, column), shape->depth);
     return panels;
 }
 
 static void sum_strip(struct job *job, const struct strip *strip)
 {
     const struct integer_step *step = job->step;
-    const struct integer_gemm gemm = {job->rows,
-                                      strip->count,
-                                      ceil_div(step->shape.depth, 2),
-                                      (const int16_t *)(job->scratch + step->a_at),
-                                      widened_stride(step->shape.depth),
-                                      panels_of(job, strip),
-                                      (int32_t *)job->scratch};
+    const struct integer_gemm gemm = {
+        job->rows,          strip->count,  step->shape.depth,     job->rows_of_a,
+        job->a_coding.zero, job->a_stride, panels_of(job, strip), (int32_t *)job->scratch};
     step->kernels->multiply(&gemm);
     if (!strip->has_zeros)
         return;
     int32_t *row_sums = (int32_t *)(job->scratch + step->row_sums_at);
     for (int64_t row = 0; !job->has_row_sums && row < job->rows; row++)
-        row_sums[row] = step->kernels->sum_row(gemm.a + row * gemm.a_stride, gemm.pairs);
+        row_sums[row] = (int32_t)(step->kernels->sum_row(gemm.a + row * gemm.a_stride, gemm.depth) -
+                                  (uint32_t)(gemm.depth * gemm.a_zero));
     job->has_row_sums = true;
     step->kernels->subtract_zeros(gemm.sums, row_sums, strip->zeros, job->rows);
 }
@@ -163,9 +177,9 @@ static void sum_depthwise_strip(const struct job *job, const struct strip *strip
     const int8_t *panels = panels_of(job, strip);
     int32_t *weights = (int32_t *)(job->scratch + step->b_at + packed_bytes(taps, STRIP));
     for (int64_t tap = 0; tap < taps; tap++) {
-        const int8_t *row = panels + tap / 2 * 2 * PANEL + tap % 2;
+        const int8_t *row = panels + tap / QUAD * QUAD_BYTES + tap % QUAD;
         for (uint64_t i = 0; i < (uint64_t)strip->count; i++)
-            weights[tap * STRIP + i] = (uint16_t)(row[i / PANEL * panel_stride + i % PANEL * 2] - strip->zeros[i]);
+            weights[tap * STRIP + i] = (uint16_t)(row[i / PANEL * panel_stride + i % PANEL * QUAD] - strip->zeros[i]);
     }
     step->kernels->multiply_depthwise(&(struct integer_depthwise){
         job->rows, strip->count, taps, (const uint8_t *const *)(job->scratch + step->taps_at), strip->first, weights,
@@ -191,6 +205,9 @@ static void store_strip(const struct job *job, const struct strip *strip)
     }
     const bool quantizes = step->output_type != RESTRIDE_FLOAT32;
     const struct activation *activation = &step->epilogue.activation;
+    const bool takes_two_passes = quantizes && activation->kind > ACTIVATION_CLIP;
+    const struct coding coding = quantizes ? coding_from(&step->c_coding, job->operands) : (struct coding){0};
+    uint8_t *to = (uint8_t *)output + offset * (quantizes ? 1 : (int64_t)sizeof(float));
     const struct integer_finish finish = {
         .rows = job->rows,
         .columns = strip->count,
@@ -201,18 +218,16 @@ static void store_strip(const struct job *job, const struct strip *strip)
         .residual_stride = step->residual.row,
         .low = activation_low(activation),
         .high = activation_high(activation),
-        .to = quantizes ? (float *)job->scratch : (float *)output + offset,
-        .to_stride = quantizes ? STRIP : step->c.row,
+        .to = takes_two_passes ? (void *)job->scratch : to,
+        .to_stride = takes_two_passes ? STRIP : step->c.row,
+        .coding = quantizes && !takes_two_passes ? &coding : NULL,
     };
     step->kernels->finish(&finish);
     if (activation->kind > ACTIVATION_CLIP)
         step->pointwise->activate_rows(activation, finish.to, finish.to_stride, job->rows, strip->count);
-    if (!quantizes)
-        return;
-    const struct coding coding = coding_from(&step->c_coding, job->operands);
-    for (int64_t row = 0; row < job->rows; row++)
-        step->step_kernels->quantize(finish.to + row * STRIP, (uint8_t *)output + offset + row * step->c.row,
-                                     strip->count, coding);
+    for (int64_t row = 0; takes_two_passes && row < job->rows; row++)
+        step->step_kernels->quantize((const float *)finish.to + row * STRIP, to + row * step->c.row, strip->count,
+                                     coding);
 }
 
 static restride_status run_block(const void *state, void *const *operands, size_t item, void *scratch)
@@ -228,7 +243,7 @@ static restride_status run_block(const void *state, void *const *operands, size_
         find_taps(&job,
                   memset(job.scratch + step->a_at, job.a_coding.zero ^ job.a_coding.flip, (size_t)shape->columns));
     else
-        widen_rows(&job);
+        find_rows(&job);
     const int64_t end = min_i64(block.end_column * step->columns_per_unit, shape->columns);
     for (int64_t column = block.first_column * step->columns_per_unit; column < end; column += STRIP) {
         struct strip strip = {column, min_i64(STRIP, end - column)};
@@ -258,8 +273,9 @@ restride_task integer_task(struct integer_step *step, double cost)
     take_bytes(&total, rows * STRIP, sizeof(int32_t));
     step->row_sums_at = take_bytes(&total, rows, sizeof(int32_t));
     step->taps_at = take_bytes(&total, step->window ? rows * step->window->taps : 0, sizeof(uint8_t *));
-    step->a_at =
-        take_bytes(&total, step->is_depthwise ? step->shape.columns : rows * widened_stride(depth), sizeof(int16_t));
+    step->copies_rows = step->window || step->a_coding.flip || depth % QUAD;
+    step->a_at = take_bytes(
+        &total, step->is_depthwise ? step->shape.columns : step->copies_rows * rows * copied_stride(depth), 1);
     step->b_at = take_bytes(&total, step->panels && !step->is_depthwise ? 0 : packed_bytes(depth, STRIP), 1);
     take_bytes(&total, step->is_depthwise ? depth * STRIP : 0, sizeof(int32_t));
     return (restride_task){run_block, step, partition_items(&step->partition), (size_t)total, cost};

@@ -26,6 +26,7 @@ struct integer_step {
     struct matrix_strides a, b, c, residual;
     const struct integer_window *window; /* NULL: each row of `a` lies in one piece */
     bool is_depthwise;                   /* it then counts as one group, whose depth is the taps */
+    bool copies_rows;                    /* of `a`, unless they are whole quads of unsigned bytes where they lie */
     const int8_t *panels;
     struct coding_source a_coding, b_coding, c_coding;
     int64_t scale_step, zero_step; /* from column to column: 0 or 1 */
@@ -38,7 +39,7 @@ struct integer_step {
     int64_t row_sums_at, taps_at, a_at, b_at;
 };
 
-/* Sets the offsets in the scratch, for a step that is otherwise complete. */
+/* Sets copies_rows and the offsets in the scratch, for a step that is otherwise complete. */
 restride_task integer_task(struct integer_step *step, double cost);
 
 #endif

@@ -37,6 +37,15 @@ static restride_status pack_piece(const void *state, void *const *operands, size
     return RESTRIDE_OK;
 }
 
+static restride_status annotate_panel(const void *state, void *const *operands, size_t item, void *scratch)
+{
+    (void)operands, (void)scratch;
+    const struct packing *packing = state;
+    const int64_t depth = packing->matrix->depth;
+    packing->kernels->annotate(packing->packed + (int64_t)item * packed_bytes(depth, PANEL), depth);
+    return RESTRIDE_OK;
+}
+
 restride_status bind_packed_bytes(restride_device *device, const restride_binder *binder,
                                   const struct weight_matrix *matrix, const int8_t **panels)
 {
@@ -55,5 +64,8 @@ restride_status bind_packed_bytes(restride_device *device, const restride_binder
     packing.piece = round_up(min_i64(packing.rows, ceil_div(PIECE_BYTES, packing.row_bytes)), PANEL);
     const restride_task task = {pack_piece, &packing, (size_t)(matrix->groups * ceil_div(packing.rows, packing.piece)),
                                 (size_t)(packing.piece * packing.row_bytes), weight_cost(8 * (double)bytes)};
-    return device_run_task(device, &task, NULL);
+    TRY(device_run_task(device, &task, NULL));
+    const size_t panel_count = (size_t)(matrix->groups * ceil_div(matrix->columns, PANEL));
+    return device_run_task(
+        device, &(restride_task){annotate_panel, &packing, panel_count, 0, weight_cost((double)bytes)}, NULL);
 }

@@ -1,22 +1,4 @@
-#include "plugin_cpu/kernels/quantized/steps.h"
-
-#include "plugin_cpu/simd/integers.h"
-
-/* NaN gives the bound on every instruction set. */
-ALWAYS_INLINE vec at_least(vec x, vec bound)
-{
-#if defined(SIMD_NEON)
-    return vmaxnmq_f32(x, bound);
-#else
-    return vec_max(x, bound);
-#endif
-}
-
-ALWAYS_INLINE ivec steps_of(vec x, struct coding coding)
-{
-    const vec quotient = at_least(x / coding.scale, vec_splat((float)-coding.zero));
-    return ivec_nearest(vec_min(quotient, vec_splat((float)(UINT8_MAX - coding.zero)))) + (coding.zero + coding.flip);
-}
+#include "plugin_cpu/kernels/quantized/rounding.h"
 
 static void quantize(const float *from, uint8_t *to, int64_t count, struct coding coding)
 {

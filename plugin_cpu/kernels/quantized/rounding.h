@@ -1,0 +1,24 @@
+/* From floats to steps. For _simd.c files. */
+#ifndef PLUGIN_CPU_KERNELS_QUANTIZED_ROUNDING_H
+#define PLUGIN_CPU_KERNELS_QUANTIZED_ROUNDING_H
+
+#include "plugin_cpu/kernels/quantized/steps.h"
+#include "plugin_cpu/simd/integers.h"
+
+/* NaN gives the bound on every instruction set. */
+ALWAYS_INLINE vec at_least(vec x, vec bound)
+{
+#if defined(SIMD_NEON)
+    return vmaxnmq_f32(x, bound);
+#else
+    return vec_max(x, bound);
+#endif
+}
+
+ALWAYS_INLINE ivec steps_of(vec x, struct coding coding)
+{
+    const vec quotient = at_least(x / coding.scale, vec_splat((float)-coding.zero));
+    return ivec_nearest(vec_min(quotient, vec_splat((float)(UINT8_MAX - coding.zero)))) + (coding.zero + coding.flip);
+}
+
+#endif
