@@ -123,7 +123,7 @@ static restride_status import_col2im(struct onnx_node *node)
     struct value *x = widened(builder, node->inputs[0]);
     struct value *offsets = tap_offsets(builder, &blocks);
     struct value *channels = build_size(builder, x, 1);
-    channels = BUILD(builder, OP_DIV, channels, BUILD(builder, OP_REDUCE_PROD, blocks.kernel));
+    channels = BUILD(builder, OP_DIV, channels, build_size(builder, offsets, 0));
     struct value *planes = BUILD_JOINED(builder, 0, build_size(builder, x, 0), channels);
     struct value *listed = BUILD_JOINED(builder, 0, planes, build_volume(builder, offsets, 0, 2));
     struct value *indices = BUILD(builder, OP_EXPAND, flattened(builder, offsets), listed);

@@ -107,8 +107,12 @@ struct bin {
     int64_t sample_count; /* with those outside */
 };
 
-static double bin_mean(const struct tensor *images, int64_t plane, const struct bin *bin)
+/* With a constant `is_float32`, the loops hold no call. */
+static inline __attribute__((always_inline)) double bin_mean(const struct tensor *images, int64_t plane,
+                                                             const struct bin *bin, bool is_float32)
 {
+    const struct tensor floats = {RESTRIDE_FLOAT32, .data = images->data};
+    images = is_float32 ? &floats : images;
     double sum = 0;
     for (const struct sample *row = bin->rows; row < bin->rows + bin->row_count; row++)
         for (int side = 0; side < 2; side++) {
@@ -162,8 +166,9 @@ static restride_status align_region(const struct op_call *call, int64_t region, 
                                         rows->starts[y + 1] - rows->starts[y],
                                         columns->starts[x + 1] - columns->starts[x], rows->per_bin * columns->per_bin};
                 set_real(call->outputs[0], place++,
-                         mode == MEAN ? bin_mean(images, plane, &bin)
-                                      : bin_maximum(images, plane, &bin, mode == GREATEST_SAMPLE));
+                         mode != MEAN                       ? bin_maximum(images, plane, &bin, mode == GREATEST_SAMPLE)
+                         : images->type == RESTRIDE_FLOAT32 ? bin_mean(images, plane, &bin, true)
+                                                            : bin_mean(images, plane, &bin, false));
             }
     }
     return RESTRIDE_OK;

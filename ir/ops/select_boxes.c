@@ -59,8 +59,9 @@ struct strip {
 struct suppression {
     const struct op_call *call;
     int64_t box_count, most;
-    float iou_threshold;
-    struct box *boxes; /* of the image at hand */
+    float iou_threshold, least_score;
+    float *widened_scores; /* of the class at hand, unless they are float32 */
+    struct box *boxes;     /* of the image at hand */
     struct keyed *candidates;
     struct strip *strips;
     struct box_block *blocks;
@@ -187,16 +188,18 @@ static bool choose_unless_suppressed(struct suppression *job, struct box box)
     return true;
 }
 
-static restride_status suppress_class(struct suppression *job, int64_t image, int64_t class_index)
+static int64_t list_candidates(const struct suppression *job, const struct tensor *scores, int64_t step, float least)
 {
-    const struct tensor *scores = job->call->inputs[SCORES];
-    const struct tensor *threshold = call_input(job->call, SCORE_THRESHOLD);
-    const double least = threshold ? real_at(threshold, 0) : 0;
-    const int64_t first = (image * scores->shape.dims[1] + class_index) * job->box_count;
+    const float *row = scores->data;
     int64_t count = 0;
-    for (int64_t i = 0; i < job->box_count; i++)
-        if (!threshold || real_at(scores, first + i) > least)
-            job->candidates[count++] = (struct keyed){~sort_key_at(scores, first + i), i};
+    for (int64_t i = 0, end = job->box_count; i < end; i += step)
+        if (row[i] >= least)
+            job->candidates[count++] = (struct keyed){~sort_key_at(scores, i), i};
+    return count;
+}
+
+static restride_status choose_from(struct suppression *job, int64_t image, int64_t class_index, int64_t count)
+{
     TRY(lay_out_strips(job, job->candidates, count));
     const struct keyed *ranked = sort_keyed(job->candidates, count);
     const int64_t end = job->chosen_count + job->most;
@@ -208,6 +211,29 @@ static restride_status suppress_class(struct suppression *job, int64_t image, in
     return RESTRIDE_OK;
 }
 
+/* Where few boxes are wanted of many, the best ones mostly suffice. A sample of the scores tells where those end. */
+static restride_status suppress_class(struct suppression *job, int64_t image, int64_t class_index)
+{
+    enum { SAMPLE_STEP = 32, TRIED_PER_CHOSEN = 4 };
+    const struct tensor *all_scores = job->call->inputs[SCORES];
+    const int64_t first = (image * all_scores->shape.dims[1] + class_index) * job->box_count;
+    float *row = job->widened_scores ? job->widened_scores : (float *)all_scores->data + first;
+    for (int64_t i = 0; job->widened_scores && i < job->box_count; i++)
+        row[i] = (float)real_at(all_scores, first + i);
+    const struct tensor scores = {RESTRIDE_FLOAT32, .data = row};
+    const int64_t sampled = list_candidates(job, &scores, SAMPLE_STEP, job->least_score);
+    const int64_t rank = job->most * TRIED_PER_CHOSEN / SAMPLE_STEP + 2;
+    const int64_t start = job->chosen_count;
+    if (rank < sampled / 2) {
+        const float bar = row[sort_keyed(job->candidates, sampled)[rank].position];
+        TRY(choose_from(job, image, class_index, list_candidates(job, &scores, 1, bar)));
+        if (job->chosen_count == start + job->most)
+            return RESTRIDE_OK;
+        job->chosen_count = start;
+    }
+    return choose_from(job, image, class_index, list_candidates(job, &scores, 1, job->least_score));
+}
+
 static restride_status suppress_all(struct suppression *job)
 {
     const struct op_call *call = job->call;
@@ -215,6 +241,8 @@ static restride_status suppress_all(struct suppression *job)
     TRY_ALLOC(job->boxes = memory_resize(NULL, box_count, sizeof *job->boxes));
     TRY_ALLOC(job->candidates = memory_resize(NULL, box_count, 2 * sizeof *job->candidates));
     TRY_ALLOC(job->strips = memory_resize(NULL, box_count / CHOSEN_PER_STRIP + 1, sizeof *job->strips));
+    if (call->inputs[SCORES]->type != RESTRIDE_FLOAT32)
+        TRY_ALLOC(job->widened_scores = memory_resize(NULL, box_count, sizeof *job->widened_scores));
     const bool is_centred = attr_int(call->attrs, "center_point_box") != 0;
     for (int64_t image = 0; image < call->inputs[SCORES]->shape.dims[0]; image++) {
         for (int64_t i = 0; i < job->box_count; i++)
@@ -229,11 +257,14 @@ static restride_status suppress_all(struct suppression *job)
 static restride_status suppression_reference(const struct op_call *call)
 {
     const struct tensor *iou = call_input(call, IOU_THRESHOLD);
+    const struct tensor *bar = call_input(call, SCORE_THRESHOLD);
     struct suppression job = {call, call->inputs[BOXES]->shape.dims[1], most_per_class(call),
-                              iou ? (float)real_at(iou, 0) : 0};
+                              iou ? (float)real_at(iou, 0) : 0,
+                              bar ? nextafterf((float)real_at(bar, 0), INFINITY) : -INFINITY};
     if (!(job.iou_threshold >= 0 && job.iou_threshold <= 1))
         return INVALID_ARGUMENT("iou_threshold is %g, but must lie from 0 to 1", job.iou_threshold);
     const restride_status status = suppress_all(&job);
+    memory_free(job.widened_scores);
     memory_free(job.boxes);
     memory_free(job.candidates);
     memory_free(job.strips);

@@ -1,6 +1,7 @@
 /* Operators that pick elements by their values, and random numbers. */
 #include "serialize/openvino/write_ops.h"
 
+#include "ir/base/element.h"
 #include "ir/ops/select.h"
 
 #include <float.h>
@@ -39,11 +40,15 @@ static struct port *write_unique(struct net *net, const struct node *node, struc
     /* OpenVINO leaves duplicates along any axis but the first. */
     const int along = axis == UNIQUE_NO_AXIS ? 0 : attr_axis(node->attrs, "axis", rank);
     struct port *x = with_axis_moved(net, net_operand(net, 0), rank, along, 0);
+    /* It also miscounts narrow integers. */
+    const restride_type type = x->type;
+    if (!type_is_float(type) && type_bits(type) < 32)
+        x = layer_convert(net, x, RESTRIDE_INT32);
     struct port *values = LAYER_WITH_OUTPUTS(net, OUTPUTS, kind.type, kind.opset, data, x,
                                              axis == UNIQUE_NO_AXIS ? NULL : net_int(net, 0));
     for (size_t i = 1; i < OUTPUTS; i++)
         net_set_output(net, i, with_rank(with_type(net_sibling(net, values, i), RESTRIDE_INT64), 1));
-    return with_axis_moved(net, values, rank, 0, along);
+    return with_axis_moved(net, layer_convert(net, values, type), rank, 0, along);
 }
 
 static struct port *scalar_operand(struct net *net, size_t index, restride_type type, double fallback)

@@ -87,6 +87,9 @@ def selections():
         "NonMaxSuppression", np.concatenate([corners, sizes + 3], -1), scores, one(500), one(0.1), center_point_box=1
     )
     yield Case("NonMaxSuppression", boxes, scores, one(5), one(0.5), one(99.0))
+    # The best few boxes suffice where they are spread out, and not where they are heaped.
+    yield Case("NonMaxSuppression", boxes, scores, one(9), one(0.5))
+    yield Case("NonMaxSuppression", np.concatenate([corners // 9, corners // 9 + 40], -1), scores, one(9), one(0.4))
 
 
 def transforms():
