@@ -4,7 +4,7 @@
 #include "ir/base/shape.h"
 
 /* Bounds the search, whatever the graph. */
-enum { MOST_FOLDED_VALUES = 32, MOST_CASTS = 4 };
+enum { MOST_FOLDED_VALUES = 32 };
 
 bool is_single(const struct value *value)
 {
@@ -45,12 +45,18 @@ static bool match_node(const struct node *node, struct dequantised *match)
            (!match->zero || shape_is_static(shape_of(match->zero)));
 }
 
-/* What a value was before it was cast to floats of 16 bits or more. */
+static bool is_exact_cast_to_float(const struct node *node)
+{
+    if (!node || node->op != OP_CAST)
+        return false;
+    const restride_type from = node->inputs[0]->tensor.type, to = node->outputs[0]->tensor.type;
+    return type_is_float(to) && type_bits(to) > type_bits(from) && (type_is_float(from) || is_step(node->inputs[0])) &&
+           type_bits(to) >= 16;
+}
+
 static struct value *before_casts(const struct value *value)
 {
-    for (int i = 0; i < MOST_CASTS && producer_if(value, OP_CAST) && type_is_float(value->tensor.type) &&
-                    type_bits(value->tensor.type) >= 16;
-         i++)
+    while (is_exact_cast_to_float(value->producer))
         value = value->producer->inputs[0];
     return (struct value *)value;
 }

@@ -9,7 +9,7 @@ static bool is_per_tensor(const struct node *node)
     return is_single(node->inputs[1]) && (!node_input(node, 2) || is_single(node->inputs[2]));
 }
 
-static bool is_plain_addend(const struct value *value)
+static bool is_plainly_dequantised(const struct value *value)
 {
     const struct node *node = producer_if(value, OP_DEQUANTIZE);
     return node && is_float32(value) && type_is_byte(node->inputs[0]->tensor.type) && is_per_tensor(node);
@@ -25,7 +25,7 @@ static restride_status zero_of(struct rewriter *rewriter, const struct node *nod
 /* A chain has room for one DequantizeLinear at its head, and a sum has two. */
 static restride_status fuse_sum(struct rewriter *rewriter, struct node *add)
 {
-    if (!is_plain_addend(add->inputs[0]) || !is_plain_addend(add->inputs[1]) ||
+    if (!is_plainly_dequantised(add->inputs[0]) || !is_plainly_dequantised(add->inputs[1]) ||
         !same_shape(add->inputs[0], add->inputs[1]))
         return RESTRIDE_OK;
     struct value *inputs[2][3];
@@ -109,10 +109,47 @@ static restride_status pool_as_floats(struct rewriter *rewriter, struct node *po
         (struct node_spec){.op = OP_QUANTIZE, SPEC_INPUTS(x, one), SPEC_ATTRS(INT_ATTR("output_dtype", type))});
 }
 
+static bool match_coding(const struct node *node, double *scale, double *zero)
+{
+    *zero = 0;
+    return match_scalar(node->inputs[1], scale) && (!node_input(node, 2) || match_scalar(node->inputs[2], zero));
+}
+
+/* Whether quantising gives back the steps that were dequantised. */
+static bool undoes(const struct node *quantize, const struct node *dequantize)
+{
+    const double least_scale = 1e-30, most_scale = 1e30;
+    double scales[2], zeros[2];
+    return is_plainly_dequantised(dequantize->outputs[0]) &&
+           quantize->outputs[0]->tensor.type == dequantize->inputs[0]->tensor.type &&
+           match_coding(quantize, &scales[0], &zeros[0]) && match_coding(dequantize, &scales[1], &zeros[1]) &&
+           scales[0] == scales[1] && zeros[0] == zeros[1] && scales[0] > least_scale && scales[0] < most_scale;
+}
+
+/* Quantisers put conversions around every node, also those that only rearrange. Without them these are views. */
+static restride_status rearrange_steps(struct rewriter *rewriter, struct node *quantize)
+{
+    const struct node *move = quantize->inputs[0]->producer;
+    if (move && move->op == OP_DEQUANTIZE && undoes(quantize, move))
+        return replace_value(rewriter, quantize->outputs[0], move->inputs[0]);
+    if (!move || !(op_has(move->op, TRAIT_RESHAPES) || move->op == OP_TRANSPOSE))
+        return RESTRIDE_OK;
+    const struct node *dequantize = producer_if(move->inputs[0], OP_DEQUANTIZE);
+    if (!dequantize || !undoes(quantize, dequantize))
+        return RESTRIDE_OK;
+    const struct node_spec spec = {.op = move->op,
+                                   SPEC_INPUTS(dequantize->inputs[0], node_input(move, 1)),
+                                   .attrs = move->attrs.items,
+                                   .attr_count = move->attrs.count};
+    return replace_node(rewriter, quantize, spec);
+}
+
 static restride_status fuse(struct rewriter *rewriter, struct node *node)
 {
     if (node->op == OP_DEQUANTIZE)
         return fuse_pair(rewriter, node);
+    if (node->op == OP_QUANTIZE)
+        return rearrange_steps(rewriter, node);
     if (node->op == OP_MAX_POOL)
         return pool_as_floats(rewriter, node);
     return node->op == OP_ADD ? fuse_sum(rewriter, node) : RESTRIDE_OK;

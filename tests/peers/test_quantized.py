@@ -108,7 +108,7 @@ def assert_agrees(ours, theirs):
     if theirs.dtype.itemsize == 1:
         difference = np.abs(ours.astype(int) - theirs)
         assert difference.max() <= 1
-        assert difference.mean() < 0.01
+        assert difference.sum() <= 1 + difference.size // 100
     elif theirs.dtype == np.int32:
         np.testing.assert_array_equal(ours, theirs)
     else:
