@@ -1,10 +1,10 @@
 #include "passes/model/dequantised.h"
 
-#include "ir/base/element.h"
-#include "ir/base/shape.h"
+#include "ir/base/quantization.h"
+#include "ir/ops/tensor.h"
 
 /* Bounds the search, whatever the graph. */
-enum { MOST_FOLDED_VALUES = 32 };
+enum { MOST_FOLDED_VALUES = 32, MOST_RESHAPES = 3 };
 
 bool is_single(const struct value *value)
 {
@@ -124,6 +124,40 @@ static bool match_joined_groups(const restride_shape *joined, unsigned axes, str
     return !axes || axes == ((unsigned)(steps->dims[0] != 1) | (unsigned)(steps->dims[1] != 1) << 1);
 }
 
+bool has_byte_steps(const struct dequantised *factor)
+{
+    const restride_type type = factor->steps->tensor.type;
+    const struct tensor *zero = factor->zero ? &factor->zero->tensor : NULL;
+    if (!type_is_byte(type) || factor->block)
+        return false;
+    if (!zero || zero->type == type)
+        return true;
+    for (int64_t i = zero->data ? tensor_count(zero) : 0; i-- > 0;) {
+        const double step = real_at(zero, i);
+        if (step != floor(step) || step < lowest_step(type) || step > highest_step(type))
+            return false;
+    }
+    return zero->data != NULL;
+}
+
+bool match_centred_bytes(const struct value *value, struct dequantised *match)
+{
+    const struct node *difference = producer_if(value, OP_SUB);
+    const struct node *cast = producer_if(difference ? difference->inputs[0] : value, OP_CAST);
+    if (!cast || value->tensor.type != RESTRIDE_INT32)
+        return false;
+    *match = (struct dequantised){cast->inputs[0], NULL, difference ? difference->inputs[1] : NULL, NO_AXIS};
+    unsigned axes = 0;
+    if (match->zero && !match_varying_axes(match->zero, shape_of(match->steps), &axes))
+        return false;
+    const struct node *zero_cast = producer_if(match->zero, OP_CAST);
+    if (zero_cast && zero_cast->inputs[0]->tensor.type == match->steps->tensor.type)
+        match->zero = zero_cast->inputs[0];
+    if (axes)
+        match->axis = __builtin_ctz(axes);
+    return !(axes & (axes - 1)) && has_byte_steps(match);
+}
+
 bool match_dequantised(const struct value *value, struct dequantised *match)
 {
     if (!is_float32(value))
@@ -131,8 +165,11 @@ bool match_dequantised(const struct value *value, struct dequantised *match)
     if (producer_if(value, OP_DEQUANTIZE))
         return match_node(value->producer, match);
     const struct value *inner = before_casts(value);
-    const bool is_reshaped = producer_if(inner, OP_RESHAPE);
-    const struct node *product = producer_if(is_reshaped ? before_casts(inner->producer->inputs[0]) : inner, OP_MUL);
+    const struct value *reshaped = inner;
+    for (int i = 0; i < MOST_RESHAPES && producer_if(inner, OP_RESHAPE); i++)
+        inner = before_casts(inner->producer->inputs[0]);
+    const bool is_reshaped = inner != reshaped && !same_shape(inner, reshaped);
+    const struct node *product = producer_if(inner, OP_MUL);
     unsigned axes;
     if (!product || !(match_arithmetic(product, 0, match, &axes) || match_arithmetic(product, 1, match, &axes)))
         return false;

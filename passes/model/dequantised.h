@@ -18,6 +18,12 @@ struct dequantised {
  */
 bool match_dequantised(const struct value *value, struct dequantised *match);
 
+/* For a Cast of bytes to int32, and perhaps a Sub of their zero point. There is no scale. */
+bool match_centred_bytes(const struct value *value, struct dequantised *match);
+
+/* Whether the steps are bytes that are not cut into blocks, and their type can hold the zero point. */
+bool has_byte_steps(const struct dequantised *factor);
+
 /* Whether the shape is known to hold one element. */
 bool is_single(const struct value *value);
 

@@ -16,12 +16,24 @@ enum {
     WORD_BITS = 32,
 };
 
+static restride_status cast_to(struct rewriter *rewriter, struct node *place, restride_type type, struct value **value)
+{
+    if (!*value || (*value)->tensor.type == type)
+        return RESTRIDE_OK;
+    const struct node_spec cast = {.op = OP_CAST, SPEC_INPUTS(*value), SPEC_ATTRS(INT_ATTR("to", type))};
+    return insert_op(rewriter, place, cast, value);
+}
+
 static restride_status cast_to_float(struct rewriter *rewriter, struct node *place, struct value **value)
 {
-    if (!*value || is_float32(*value))
-        return RESTRIDE_OK;
-    const struct node_spec cast = {.op = OP_CAST, SPEC_INPUTS(*value), SPEC_ATTRS(INT_ATTR("to", RESTRIDE_FLOAT32))};
-    return insert_op(rewriter, place, cast, value);
+    return cast_to(rewriter, place, RESTRIDE_FLOAT32, value);
+}
+
+static restride_status cast_zeros(struct rewriter *rewriter, struct node *place, struct dequantised *a,
+                                  struct dequantised *b)
+{
+    TRY(cast_to(rewriter, place, a->steps->tensor.type, &a->zero));
+    return cast_to(rewriter, place, b->steps->tensor.type, &b->zero);
 }
 
 static restride_status reshape_to(struct rewriter *rewriter, struct node *place, const restride_shape *shape,
@@ -57,12 +69,6 @@ static bool match_product(struct node *node, struct product *product)
     const int rank = shape_of(product->weights)->rank;
     product->column_axis = node->op == OP_CONV ? 0 : rank - 1 - product->transpose_b;
     return rank >= 2 && match_dequantised(product->weights, &product->b);
-}
-
-static bool has_byte_steps(const struct dequantised *factor)
-{
-    const restride_type type = factor->steps->tensor.type;
-    return type_is_byte(type) && !factor->block && (!factor->zero || factor->zero->tensor.type == type);
 }
 
 static bool suits_integers(const struct node *conv)
@@ -104,6 +110,7 @@ static restride_status use_integers(struct rewriter *rewriter, struct product *p
 {
     struct node *node = product->node;
     struct dequantised *a = &product->a, *b = &product->b;
+    TRY(cast_zeros(rewriter, node, a, b));
     TRY(cast_to_float(rewriter, node, &a->scale));
     TRY(cast_to_float(rewriter, node, &b->scale));
     TRY(reshape_to(rewriter, node, shape_of(product->weights), &b->steps));
@@ -238,10 +245,44 @@ static restride_status recognise_lookup(struct rewriter *rewriter, struct node *
     return replace_node(rewriter, gather, (struct node_spec){.op = OP_RESHAPE, SPEC_INPUTS(x, dims)});
 }
 
+/* OpenVINO spells MatMulInteger as a product in int32. */
+static restride_status recognise_wide_product(struct rewriter *rewriter, struct node *node)
+{
+    struct dequantised a, b;
+    if (node->input_count > 2 || !match_centred_bytes(node->inputs[0], &a) || a.axis != NO_AXIS ||
+        !match_centred_bytes(node->inputs[1], &b) || attr_int(node->attrs, "transpose_b") ||
+        (b.axis != NO_AXIS && (b.axis < 1 || b.axis != shape_of(b.steps)->rank - 1)))
+        return RESTRIDE_OK;
+    TRY(cast_zeros(rewriter, node, &a, &b));
+    return replace_node(rewriter, node,
+                        (struct node_spec){.op = OP_MATMUL_INTEGER, SPEC_INPUTS(a.steps, b.steps, a.zero, b.zero)});
+}
+
+/* It spells QuantizeLinear as a FakeQuantize whose levels are the values of a byte, and a Convert. */
+static restride_status recognise_cast_steps(struct rewriter *rewriter, struct node *cast)
+{
+    const restride_type type = cast->outputs[0]->tensor.type;
+    const struct node *back = producer_if(cast->inputs[0], OP_DEQUANTIZE);
+    const struct node *there = back ? producer_if(back->inputs[0], OP_QUANTIZE) : NULL;
+    double zero;
+    if (!there || !type_is_byte(type) || there->outputs[0]->tensor.type != RESTRIDE_UINT8 ||
+        !is_scalar_equal_to(back->inputs[1], 1) || !is_scalar_equal_to(node_input(back, 2), -lowest_step(type)) ||
+        !is_single(there->inputs[1]) || !match_scalar(node_input(there, 2), &zero))
+        return RESTRIDE_OK;
+    struct value *moved;
+    TRY(graph_add_scalar(rewriter->graph, type, zero + lowest_step(type), &moved));
+    return replace_node(rewriter, cast,
+                        (struct node_spec){.op = OP_QUANTIZE, SPEC_INPUTS(there->inputs[0], there->inputs[1], moved)});
+}
+
 static restride_status recognise(struct rewriter *rewriter, struct node *node)
 {
     switch (node->op) {
+    case OP_CAST:
+        return recognise_cast_steps(rewriter, node);
     case OP_MATMUL:
+        return is_float32(node->outputs[0]) ? recognise_product(rewriter, node)
+                                            : recognise_wide_product(rewriter, node);
     case OP_CONV:
         return recognise_product(rewriter, node);
     case OP_GATHER:

@@ -26,18 +26,25 @@ static struct port *rounded(struct net *net, struct port *x)
 }
 
 /* A vector that broadcasts along an axis which `after` others follow, or a scalar. */
-static struct port *along_axis(struct net *net, const struct value *parameter, int after)
+static struct port *along_axis(struct net *net, struct value *parameter, int after)
 {
-    if (!is_single(parameter))
-        return layer_framed(net, parameter, 0, rank_of(parameter) == 1 ? after : 0);
-    return parameter->constant ? net_reshaped_constant(net, parameter, &(restride_shape){0})
-                               : layer_as_scalar(net, net_value(net, parameter));
+    const bool is_vector = !is_single(parameter) && rank_of(parameter) == 1;
+    if (!parameter->constant || (!is_vector && !is_single(parameter)))
+        return is_single(parameter) ? layer_as_scalar(net, net_value(net, parameter))
+                                    : layer_framed(net, parameter, 0, is_vector ? after : 0);
+    restride_shape shape = {is_vector ? 1 + (after > 0 ? after : 0) : 0};
+    for (int axis = 0; axis < shape.rank; axis++)
+        shape.dims[axis] = axis ? 1 : parameter->tensor.shape.dims[0];
+    /* A constant of the writer's own is never compressed. In float16, the scales of biases would lose most digits. */
+    if (!exporter_check(&net->exporter, value_load(parameter)))
+        return &net->nowhere;
+    return net_constant(net, parameter->tensor.type, &shape, parameter->tensor.data);
 }
 
 /* A scale or a zero point as a float that broadcasts over input 0. */
 static struct port *spread(struct net *net, const struct node *node, size_t index, restride_type type)
 {
-    const struct value *parameter = node->inputs[index];
+    struct value *parameter = node->inputs[index];
     const int rank = rank_of(node->inputs[0]);
     const int64_t block = attr_int(node->attrs, "block_size");
     if (is_single(parameter))
@@ -113,7 +120,7 @@ static struct port *write_dynamic_quantize(struct net *net, const struct node *n
 static struct port *centred(struct net *net, const struct node *node, size_t factor, int after, restride_type type)
 {
     struct port *x = net_convert(net, net_operand(net, factor), type);
-    const struct value *zero = node_input(node, 2 + factor);
+    struct value *zero = node_input(node, 2 + factor);
     return zero ? layer_binary(net, "Subtract", x, net_convert(net, along_axis(net, zero, after), type)) : x;
 }
 

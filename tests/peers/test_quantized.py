@@ -129,7 +129,7 @@ def test_operator_agrees_with_onnx_runtime(infer, plan, tmp_path, node, operands
 
 @pytest.mark.parametrize("ending", [".xml", ".onnx"])
 @pytest.mark.parametrize(ARGUMENTS, CASES)
-def test_converted_operator_agrees(cli, infer, tmp_path, node, operands, given, kernel, ending):
+def test_converted_operator_agrees(cli, infer, plan, tmp_path, node, operands, given, kernel, ending):
     path, converted = tmp_path / "model.onnx", tmp_path / f"converted{ending}"
     inputs = save_model(path, node, operands, given)
     if ending == ".xml" and any(each.name == "bits" and each.i == 2 for each in node.attribute):
@@ -138,6 +138,7 @@ def test_converted_operator_agrees(cli, infer, tmp_path, node, operands, given, 
     (expected,) = onnxruntime.InferenceSession(path).run(None, inputs)
     assert_agrees(*in_peer(converted, inputs), expected)
     assert_agrees(*infer(converted, inputs), expected)
+    assert kernel in (None, "requantize", *kernels_of(plan(converted)))
 
 
 @pytest.mark.parametrize(("ending", "weights"), [(".xml", ".bin"), (".onnx", ".onnx")])
@@ -149,6 +150,13 @@ def test_converted_weights_stay_narrow(cli, plan, tmp_path, ending, weights):
     cli("convert", path, "--output_model", converted)
     assert converted.with_suffix(weights).stat().st_size < 1.2 * path.stat().st_size
     assert "weight_only_matmul" in kernels_of(plan(converted))
+
+
+def test_compression_spares_small_scales(cli, tmp_path):
+    node, operands, given, _ = case("DequantizeLinear", steps(3, 40), scales(40) * 1e-5, domain="").values
+    inputs = save_model(tmp_path / "model.onnx", node, operands, given)
+    cli("convert", tmp_path / "model.onnx", "--output_model", tmp_path / "model.xml")
+    assert_agrees(*in_openvino(tmp_path / "model.xml", inputs), operands["x0"] * operands["x1"])
 
 
 def test_products_do_not_saturate(infer, tmp_path):
