@@ -3,9 +3,12 @@
 
 #include "ir/base/memory.h"
 #include "passes/pipeline.h"
+#include "restride/inspect.h"
+#include "runtime/stage_reasons.h"
 #include "runtime/trace.h"
 #include "serialize/graph_text.h"
 #include "serialize/report.h"
+#include "serialize/report/writers.h"
 
 #include <string.h>
 
@@ -121,29 +124,62 @@ restride_status restride_dump_after(const char *path, const restride_options *op
     return hand_over(status, &dump, text);
 }
 
-static restride_status write_report(restride_request *request, restride_report format, struct trace *trace,
-                                    struct text *text)
+static restride_status gather_report(struct trace *trace, struct plan_report *report)
 {
+    restride_request *request = trace->request;
     restride_model *model = request->model;
+    TRY(restride_request_prepare(request));
+    *report = report_on(model, NULL);
+    if (model->program.graph) {
+        TRY_IN(trace_staged_run(trace, report), "%s", model->name);
+        return RESTRIDE_OK;
+    }
+    report->plan = request->plan->plan;
+    return trace_annotate(trace, model->caches, request->inputs, report);
+}
+
+static restride_status write_report(restride_report format, struct trace *trace, struct text *text)
+{
+    const restride_model *model = trace->request->model;
     trace->has_notes =
         format == RESTRIDE_REPORT_JSON || format == RESTRIDE_REPORT_HTML || format == RESTRIDE_REPORT_EXPLANATION;
-    struct plan_report report = report_on(model, NULL);
-    if (model->program.graph) {
-        TRY_IN(trace_staged_run(trace, &report), "%s", model->name);
-    } else {
-        report.plan = request->plan->plan;
-        TRY(trace_annotate(trace, model->caches, request->inputs, &report));
-    }
-    return report_write(&report, format, text);
+    struct plan_report report;
+    TRY(gather_report(trace, &report));
+    TRY(report_write(&report, format, text));
+    if (format != RESTRIDE_REPORT_EXPLANATION || !model->program.graph)
+        return RESTRIDE_OK;
+    text_append(text, "\n");
+    return append_stage_reasons(model, text);
 }
 
 restride_status restride_request_report(restride_request *request, restride_report report, char **text)
 {
-    *text = NULL;
-    TRY(restride_request_prepare(request));
     struct trace trace = {request};
     struct text written = {0};
-    const restride_status status = write_report(request, report, &trace, &written);
+    const restride_status status = write_report(report, &trace, &written);
     trace_free(&trace);
     return hand_over(status, &written, text);
+}
+
+restride_status restride_request_describe_fallbacks(restride_request *request, char **text)
+{
+    struct trace trace = {request};
+    struct text written = {0};
+    struct plan_report report;
+    restride_status status = gather_report(&trace, &report);
+    if (status == RESTRIDE_OK)
+        status = write_fallbacks(&report, &trace.arena, &written);
+    trace_free(&trace);
+    return hand_over(status, &written, text);
+}
+
+bool restride_model_runs_in_stages(const restride_model *model)
+{
+    return model->program.graph != NULL;
+}
+
+restride_status restride_model_describe_stages(const restride_model *model, char **text)
+{
+    struct text written = {0};
+    return hand_over(append_stage_reasons(model, &written), &written, text);
 }

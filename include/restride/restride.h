@@ -55,6 +55,24 @@ RESTRIDE_API void restride_tensor_free(restride_tensor *tensor);
 RESTRIDE_API double restride_tensor_get(const restride_tensor *tensor, size_t position);
 RESTRIDE_API void restride_tensor_set(restride_tensor *tensor, size_t position, double value);
 
+/* What a value of any container holds. */
+typedef struct restride_items {
+    restride_tensor *tensors;
+    int64_t length; /* 1 for a tensor, and -1 for an optional without an element */
+} restride_items;
+
+/* Reads an ONNX SequenceProto or OptionalProto. A file does not say which it is, so `container` does. For any container
+ * the file may also be one that restride_tensor_read takes, and is then the only item. */
+RESTRIDE_API restride_status restride_items_read(const char *path, restride_container container, restride_items *items);
+
+/* Writes a SequenceProto or an OptionalProto called `name`, of dense items, to a path that ends in ".pb": the whole
+ * file or nothing. For RESTRIDE_TENSOR it is restride_tensor_write. */
+RESTRIDE_API restride_status restride_items_write(const char *path, const char *name, restride_container container,
+                                                  const restride_items *items);
+
+/* Frees the list and the data from restride_items_read. */
+RESTRIDE_API void restride_items_free(restride_items *items);
+
 /* Options */
 
 typedef enum restride_split_mode {

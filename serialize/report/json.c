@@ -1,6 +1,7 @@
 /* The plan and its notes as JSON, which docs/cli.md describes and the HTML page draws. */
 #include "ir/base/desc.h"
 #include "ir/base/element.h"
+#include "serialize/report/node_groups.h"
 #include "serialize/report/writers.h"
 
 #include <inttypes.h>
@@ -152,9 +153,30 @@ static void add_summary(struct text *text, const struct plan_report *report)
     text_append(text, "}");
 }
 
+static restride_status add_fallbacks(struct text *text, const struct plan *plan, struct arena *arena)
+{
+    struct node_groups groups = {0};
+    TRY(group_fallbacks(plan, arena, &groups));
+    text_append(text, ",\n \"fallbacks\": [");
+    for (size_t g = 0; g < groups.list.count; g++) {
+        const struct node_group *group = groups.list.items[g];
+        text_format(text, "%s{\"op\": ", next_line(g));
+        append_quoted(text, group->op, ESCAPE_JSON);
+        add_string(text, "run_as", group->run_as);
+        add_string(text, "type", group->remark);
+        text_append(text, ", \"nodes\": [");
+        for (size_t i = 0; i < group->names.count; i++) {
+            text_append(text, i ? ", " : "");
+            append_quoted(text, group->names.items[i], ESCAPE_JSON);
+        }
+        text_append(text, "]}");
+    }
+    text_append(text, "]");
+    return RESTRIDE_OK;
+}
+
 restride_status write_json_report(const struct plan_report *report, struct arena *arena, struct text *text)
 {
-    (void)arena;
     const struct plan *plan = report->plan;
     text_append(text, "{\"model\": ");
     append_quoted(text, report->model_name, ESCAPE_JSON);
@@ -163,6 +185,7 @@ restride_status write_json_report(const struct plan_report *report, struct arena
     add_string(text, "isa", report->device.isa);
     add_size(text, "threads", (size_t)report->device.threads);
     add_summary(text, report);
+    TRY(add_fallbacks(text, plan, arena));
     text_append(text, ",\n \"inputs\": [");
     for (size_t i = 0; i < plan->graph->inputs.count; i++)
         append_tensor(text, next_line(i), plan->graph->inputs.items[i]->name, plan, plan->inputs[i]);

@@ -13,5 +13,6 @@ report_writer write_dot_report;
 report_writer write_html_report;
 report_writer write_explanation;
 report_writer write_profile_report;
+report_writer write_fallbacks;
 
 #endif

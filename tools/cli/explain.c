@@ -14,7 +14,8 @@ const struct command explain_command = {
     .operand = "MODEL",
     .summary = "Says why each copy is there",
     .details = "For every Reorder, Split and Concat: what was chosen, what forced it, the bytes moved, what the\n"
-               "alternative would have cost, and what could be changed. Like cases form one entry.",
+               "alternative would have cost, and what could be changed. Like cases form one entry. It also names the\n"
+               "nodes that fall back to the reference implementation.",
     .example = "restride explain model.onnx --split view",
     .compiles = true,
     .takes_inputs = true,

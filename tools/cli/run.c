@@ -1,10 +1,12 @@
 #include "runner.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-enum { SHOWN_VALUES = 6 };
+enum { SHOWN_VALUES = 6, SHOWN_ITEMS = 8 };
 
 struct run_settings {
     const char *folder;
@@ -43,21 +45,74 @@ static void print_summary(const char *name, const restride_tensor *tensor)
     puts(count > SHOWN_VALUES ? " ..." : "");
 }
 
-static bool deliver_output(const struct runner *runner, size_t index, const struct run_settings *settings)
+static void print_output(const restride_value_info *info, const restride_items *items)
 {
-    const char *name = restride_model_output(runner->model, index)->name;
-    restride_tensor tensor;
-    if (!succeeded(restride_request_output(runner->request, index, &tensor)))
-        return false;
-    if (!settings->folder) {
-        print_summary(name, &tensor);
-        return true;
+    if (items->length == 1 && !(info->container & RESTRIDE_SEQUENCE)) {
+        print_summary(info->name, items->tensors);
+        return;
     }
-    char *path =
-        format_string("%s/output_%zu.%s", settings->folder, index, settings->format ? settings->format : "npy");
-    const bool written = succeeded(restride_tensor_write(path, name, &tensor));
+    print_visible(stdout, info->name);
+    printf(": %s %s\n", items->length < 0 ? "an optional with" : "a sequence of", length_string(items->length).chars);
+    for (int64_t i = 0; i < items->length && i < SHOWN_ITEMS; i++) {
+        char *name = format_string("%s[%" PRId64 "]", info->name, i);
+        print_summary(name, &items->tensors[i]);
+        free(name);
+    }
+    if (items->length > SHOWN_ITEMS)
+        puts("...");
+}
+
+/* Files of an earlier, longer output would pass for items of this one. They are the user's, so they stay. */
+static void warn_of_leftover(char *path)
+{
+    if (access(path, F_OK) == 0)
+        complain("%s is from an earlier run, and no part of this one's output", path);
+    free(path);
+}
+
+static char *npy_path(const char *stem, restride_container container, int64_t item)
+{
+    return container & RESTRIDE_SEQUENCE ? format_string("%s_%" PRId64 ".npy", stem, item)
+                                         : format_string("%s.npy", stem);
+}
+
+static bool write_npy_files(const char *stem, const restride_value_info *info, const restride_items *items)
+{
+    bool ok = true;
+    for (int64_t i = 0; ok && i < items->length; i++) {
+        char *path = npy_path(stem, info->container, i);
+        ok = succeeded(restride_tensor_write(path, info->name, &items->tensors[i]));
+        free(path);
+    }
+    if (items->length <= 0)
+        complain("output \"%s\" has %s, so it has no file", info->name, length_string(items->length).chars);
+    if (ok && (items->length < 0 || info->container & RESTRIDE_SEQUENCE))
+        warn_of_leftover(npy_path(stem, info->container, items->length < 0 ? 0 : items->length));
+    return ok;
+}
+
+static bool write_output(const struct run_settings *settings, size_t index, const restride_value_info *info,
+                         const restride_items *items)
+{
+    const bool is_proto = settings->format && strcmp(settings->format, "pb") == 0;
+    char *path = format_string("%s/output_%zu%s", settings->folder, index, is_proto ? ".pb" : "");
+    const bool written = is_proto ? succeeded(restride_items_write(path, info->name, info->container, items))
+                                  : write_npy_files(path, info, items);
     free(path);
     return written;
+}
+
+static bool deliver_output(const struct runner *runner, size_t index, const struct run_settings *settings)
+{
+    const restride_value_info *info = restride_model_output(runner->model, index);
+    restride_items items;
+    bool ok = succeeded(get_output_items(runner->request, index, &items));
+    if (ok && settings->folder)
+        ok = write_output(settings, index, info, &items);
+    else if (ok)
+        print_output(info, &items);
+    free(items.tensors);
+    return ok;
 }
 
 static enum exit_status run_once(const struct invocation *invocation)
@@ -89,7 +144,7 @@ const struct command run_command = {
     .operand = "MODEL",
     .summary = "Runs a model once",
     .details = "Without -i the inputs are seeded random data, and unknown dims are 1. Without -o it prints a\n"
-               "summary of each output.",
+               "summary of each output. A sequence is one .pb file, or a .npy file for each item: output_0_0.npy.",
     .example = "restride run model.onnx -i image=cat.npy -o results",
     .options = options,
     .settings_size = sizeof(struct run_settings),

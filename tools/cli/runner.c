@@ -4,7 +4,13 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MIN_PROFILED_RUNS = 3 };
+enum {
+    MIN_PROFILED_RUNS = 3,
+    RANDOM_SEQUENCE_LENGTH = 3,
+    TYPICAL_IMAGE_SIDE = 224,
+    TYPICAL_CHANNELS = 3,
+    TYPICAL_LENGTH = 32
+};
 
 restride_status runner_open(struct runner *runner, const char *path, const restride_options *options)
 {
@@ -19,21 +25,18 @@ restride_status runner_open(struct runner *runner, const char *path, const restr
     return restride_request_create(runner->model, &runner->request);
 }
 
-static void free_tensors(restride_tensor *tensors, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        restride_tensor_free(&tensors[i]);
-    free(tensors);
-}
-
 void runner_close(struct runner *runner)
 {
     if (!runner->model)
         return;
     if (runner->request)
         restride_request_free(runner->request);
-    free_tensors(runner->inputs, restride_model_input_count(runner->model));
-    free_tensors(runner->outputs, restride_model_output_count(runner->model));
+    for (size_t i = 0; i < restride_model_input_count(runner->model); i++)
+        clear_items(&runner->inputs[i]);
+    for (size_t i = 0; i < restride_model_output_count(runner->model); i++)
+        restride_tensor_free(&runner->outputs[i]);
+    free(runner->inputs);
+    free(runner->outputs);
     restride_model_free(runner->model);
     *runner = (struct runner){0};
 }
@@ -50,28 +53,66 @@ static void fill_randomly(restride_tensor *tensor, uint64_t seed)
     }
 }
 
-static bool generate_input(struct runner *runner, size_t index, enum input_notice notice)
+/* A batch of one, of colour images or of short sequences. */
+static int64_t typical_dim(const restride_value_info *info, int axis)
+{
+    const restride_shape *shape = &info->shape;
+    if (axis == 0)
+        return 1;
+    const int channel_axis = shape->rank == 4 && shape->dims[3] > 0 && shape->dims[3] <= 4 ? 3 : 1;
+    if (shape->rank != 4 || shape->dims[channel_axis] > 4)
+        return TYPICAL_LENGTH;
+    return axis == channel_axis ? TYPICAL_CHANNELS : TYPICAL_IMAGE_SIDE;
+}
+
+/* Dims of one name must have one size, so the first of them decides. */
+static int64_t typical_size(const restride_model *model, size_t index, int axis)
+{
+    const char *name = restride_model_input(model, index)->dim_names[axis];
+    for (size_t i = 0; name && i <= index; i++) {
+        const restride_value_info *info = restride_model_input(model, i);
+        for (int k = 0; k < info->shape.rank; k++)
+            if (info->dim_names[k] && strcmp(info->dim_names[k], name) == 0)
+                return typical_dim(info, k);
+    }
+    return typical_dim(restride_model_input(model, index), axis);
+}
+
+static restride_shape choose_shape(const struct runner *runner, size_t index, enum input_notice notice)
 {
     const restride_value_info *info = restride_model_input(runner->model, index);
-    if (info->shape.rank < 0)
-        return complain("the model does not give the rank of input \"%s\": give --shape or -i", info->name);
-    restride_tensor *tensor = &runner->inputs[index];
-    *tensor = (restride_tensor){.type = info->type, .shape = info->shape};
+    restride_shape shape = info->shape;
     bool guessed = false;
-    for (int axis = 0; axis < tensor->shape.rank; axis++) {
-        if (tensor->shape.dims[axis] < 0) {
+    for (int axis = 0; axis < shape.rank; axis++) {
+        if (shape.dims[axis] < 0) {
             const int64_t least = index < runner->bounded_input_count ? runner->bounded_inputs[index].least[axis] : 0;
-            tensor->shape.dims[axis] = least ? least : 1;
+            const int64_t guess = runner->takes_typical_dims ? typical_size(runner->model, index, axis) : 1;
+            shape.dims[axis] = least ? least : guess;
             guessed |= !least;
         }
     }
     if (guessed && notice != NOTICE_NOTHING)
         complain("input \"%s\" has unknown dims, which are taken as 1: %s (%s sets them)", info->name,
-                 shape_string(&tensor->shape).chars, runner->sizing_option);
-    if (!succeeded(restride_tensor_allocate(tensor)))
-        return false;
-    fill_randomly(tensor, index);
-    return succeeded(restride_request_set_input(runner->request, index, tensor));
+                 shape_string(&shape).chars, runner->sizing_option);
+    return shape;
+}
+
+static bool generate_input(struct runner *runner, size_t index, enum input_notice notice)
+{
+    const restride_value_info *info = restride_model_input(runner->model, index);
+    if (info->shape.rank < 0)
+        return complain("the model does not give the rank of input \"%s\": give --shape or -i", info->name);
+    const restride_shape shape = choose_shape(runner, index, notice);
+    const size_t count = info->container & RESTRIDE_SEQUENCE ? RANDOM_SEQUENCE_LENGTH : 1;
+    restride_items *items = &runner->inputs[index];
+    *items = (restride_items){allocate(count, sizeof *items->tensors), (int64_t)count};
+    for (size_t i = 0; i < count; i++) {
+        items->tensors[i] = (restride_tensor){.type = info->type, .shape = shape};
+        if (!succeeded(restride_tensor_allocate(&items->tensors[i])))
+            return false;
+        fill_randomly(&items->tensors[i], index + i * restride_model_input_count(runner->model));
+    }
+    return succeeded(set_input_items(runner->request, index, info->container, items));
 }
 
 /* Names and paths may both hold "=", so this looks for the longest input name that the argument starts with. */
@@ -106,17 +147,17 @@ static bool complain_of_unknown_name(const restride_model *model, const char *ar
     return false;
 }
 
-/* Files with a name take their places first, and the others fill the rest in order. */
-static bool assign_files(const restride_model *model, const struct string_list *files, const char **paths)
+/* Files with a name take their places first, and the others fill the rest in order. A sequence may have several. */
+static bool assign_files(const restride_model *model, const struct string_list *files, struct string_list *paths)
 {
     const size_t count = restride_model_input_count(model);
     size_t index = 0, vacant = 0;
     const char *path;
     for (size_t i = 0; i < files->count; i++) {
         if (find_named_input(model, files->items[i], &index, &path)) {
-            if (paths[index])
+            if (paths[index].count && !(restride_model_input(model, index)->container & RESTRIDE_SEQUENCE))
                 return complain("input \"%s\" is given twice", restride_model_input(model, index)->name);
-            paths[index] = path;
+            string_list_add(&paths[index], path);
         } else if (strchr(path, '=') && access(path, F_OK) != 0) {
             return complain_of_unknown_name(model, path);
         }
@@ -124,35 +165,44 @@ static bool assign_files(const restride_model *model, const struct string_list *
     for (size_t i = 0; i < files->count; i++) {
         if (find_named_input(model, files->items[i], &index, &path))
             continue;
-        while (vacant < count && paths[vacant])
+        while (vacant < count && paths[vacant].count)
             vacant++;
         if (vacant == count)
             return complain("too many inputs: the model has %zu, but -i gives %zu", count, files->count);
-        paths[vacant] = path;
+        string_list_add(&paths[vacant], path);
     }
     return true;
 }
 
-static bool read_input(struct runner *runner, size_t index, const char *path)
+static bool read_input(struct runner *runner, size_t index, const struct string_list *paths)
 {
-    if (!path)
-        return complain("input \"%s\" is missing: give -i for every input, or for none",
-                        restride_model_input(runner->model, index)->name);
-    if (!succeeded(restride_tensor_read(path, &runner->inputs[index])))
-        return false;
-    return restride_request_set_input(runner->request, index, &runner->inputs[index]) == RESTRIDE_OK ||
-           complain("%s: %s", path, restride_last_error());
+    const restride_value_info *info = restride_model_input(runner->model, index);
+    restride_items *items = &runner->inputs[index];
+    if (!paths->count && !(info->container & RESTRIDE_OPTIONAL))
+        return complain("input \"%s\" is missing: give -i for every input, or for none", info->name);
+    for (size_t i = 0; i < paths->count; i++)
+        if (!succeeded(append_file_items(items, paths->items[i], info->container)))
+            return false;
+    const restride_status status = set_input_items(runner->request, index, info->container, items);
+    if (status != RESTRIDE_OK && paths->count == 1)
+        return complain("%s: %s", paths->items[0], restride_last_error());
+    return succeeded(status);
 }
 
 bool runner_set_inputs(struct runner *runner, const struct string_list *files, enum input_notice notice)
 {
     const size_t count = restride_model_input_count(runner->model);
-    if (!files->count && count && notice == NOTICE_RANDOM_DATA)
-        complain("no -i is given, so the inputs are seeded random data");
-    const char **paths = allocate(count, sizeof *paths);
+    const bool is_steered = notice != NOTICE_NOTHING && restride_model_runs_in_stages(runner->model);
+    if (!files->count && count && (is_steered || notice == NOTICE_RANDOM_DATA))
+        complain("no -i is given, so the inputs are seeded random data%s",
+                 is_steered ? "; this model runs in stages, and other data may take other steps" : "");
+    struct string_list *paths = allocate(count, sizeof *paths);
     bool ok = assign_files(runner->model, files, paths);
-    for (size_t i = 0; ok && i < count; i++)
-        ok = files->count ? read_input(runner, i, paths[i]) : generate_input(runner, i, notice);
+    for (size_t i = 0; i < count; i++) {
+        clear_items(&runner->inputs[i]);
+        ok = ok && (files->count ? read_input(runner, i, &paths[i]) : generate_input(runner, i, notice));
+        free(paths[i].items);
+    }
     free(paths);
     return ok;
 }
@@ -165,6 +215,8 @@ bool runner_start(struct runner *runner, const struct invocation *invocation, en
 
 bool runner_bind_outputs(struct runner *runner)
 {
+    if (restride_model_runs_in_stages(runner->model))
+        return true;
     const size_t count = restride_model_output_count(runner->model);
     for (size_t i = 0; i < count; i++) {
         restride_tensor result;

@@ -3,13 +3,17 @@
 #define TOOLS_CLI_RUNNER_H
 
 #include "command.h"
+#include "items.h"
+
+#include "restride/inspect.h"
 
 struct runner {
     restride_model *model;
     restride_request *request;
-    restride_tensor *inputs;   /* one for each of the model's */
+    restride_items *inputs;    /* one for each of the model's */
     restride_tensor *outputs;  /* likewise; with data only once they are bound */
     const char *sizing_option; /* what a notice of guessed dims points to */
+    bool takes_typical_dims;   /* for the unknown dims of random data, in place of 1 */
     /* Optional: for the first inputs, the least sizes that random data may have. */
     const restride_convert_input *bounded_inputs;
     size_t bounded_input_count;
@@ -21,7 +25,7 @@ void runner_close(struct runner *runner);
 
 enum input_notice {
     NOTICE_NOTHING,
-    NOTICE_GUESSED_DIMS, /* says which dims were taken as 1 */
+    NOTICE_GUESSED_DIMS, /* says which dims were taken as 1, and that the data is random if it steers the model */
     NOTICE_RANDOM_DATA,  /* also says that the data is random */
 };
 
@@ -31,7 +35,8 @@ bool runner_set_inputs(struct runner *runner, const struct string_list *files, e
 /* Both of the above, for the command's model. */
 bool runner_start(struct runner *runner, const struct invocation *invocation, enum input_notice notice);
 
-/* After a run, has later runs write into dense buffers of the runner's. */
+/* After a run, has later runs write into dense buffers of the runner's. A model that runs in stages keeps its
+ * own, which are dense too, since its outputs' sizes may change from run to run. */
 bool runner_bind_outputs(struct runner *runner);
 
 /* Times each step over several runs, for the reports that follow. */

@@ -204,6 +204,14 @@ size_t element_count(const restride_shape *shape)
     return count;
 }
 
+bool has_open_dims(const restride_shape *shape)
+{
+    for (int axis = 0; axis < shape->rank; axis++)
+        if (shape->dims[axis] < 0)
+            return true;
+    return false;
+}
+
 bool is_float_type(restride_type type)
 {
     return strstr(restride_type_name(type), "float") != NULL;

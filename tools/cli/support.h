@@ -54,6 +54,7 @@ struct shape_string {
 
 struct shape_string shape_string(const restride_shape *shape);
 size_t element_count(const restride_shape *shape);
+bool has_open_dims(const restride_shape *shape);
 bool is_float_type(restride_type type);
 
 double seconds_now(void);

@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fnmatch.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -53,31 +54,54 @@ static struct outcome outcome_of(restride_status status)
                             format_string("%s", restride_last_error())};
 }
 
-static restride_status read_numbered(const char *folder, const char *stem, size_t index, restride_tensor *tensor)
+static restride_status read_numbered(const char *folder, const char *stem, size_t index, restride_container container,
+                                     restride_items *items)
 {
     char *path = format_string("%s/%s_%zu.pb", folder, stem, index);
-    restride_tensor_free(tensor);
-    *tensor = (restride_tensor){0};
-    const restride_status status = restride_tensor_read(path, tensor);
+    clear_items(items);
+    const restride_status status = append_file_items(items, path, container);
     free(path);
     return status;
+}
+
+/* As describe_difference. */
+static char *describe_items_difference(const restride_items *actual, const restride_items *expected,
+                                       restride_container container, struct tolerance tolerance)
+{
+    if (actual->length != expected->length)
+        return format_string("it has %s, but should have %s", length_string(actual->length).chars,
+                             length_string(expected->length).chars);
+    for (int64_t i = 0; i < actual->length; i++) {
+        char *difference = describe_difference(&actual->tensors[i], &expected->tensors[i], tolerance);
+        if (!difference)
+            continue;
+        if (!(container & RESTRIDE_SEQUENCE))
+            return difference;
+        char *located = format_string("item %" PRId64 ": %s", i, difference);
+        free(difference);
+        return located;
+    }
+    return NULL;
 }
 
 static struct outcome check_output(const struct runner *runner, const char *data_set, size_t index,
                                    struct tolerance tolerance)
 {
-    restride_tensor actual, expected = {0};
-    restride_status status = restride_request_output(runner->request, index, &actual);
+    const restride_container container = restride_model_output(runner->model, index)->container;
+    restride_items actual, expected = {0};
+    restride_status status = get_output_items(runner->request, index, &actual);
     if (status == RESTRIDE_OK)
-        status = read_numbered(data_set, "output", index, &expected);
+        status = read_numbered(data_set, "output", index, container, &expected);
     struct outcome outcome = outcome_of(status);
-    char *difference = status == RESTRIDE_OK ? describe_difference(&actual, &expected, tolerance) : NULL;
+    char *difference =
+        status == RESTRIDE_OK ? describe_items_difference(&actual, &expected, container, tolerance) : NULL;
     if (difference)
         outcome =
             (struct outcome){FAILED, format_string("%s, output \"%s\": %s", strrchr(data_set, '/') + 1,
                                                    restride_model_output(runner->model, index)->name, difference)};
     free(difference);
-    restride_tensor_free(&expected);
+    free(actual.tensors);
+    clear_items(&expected);
     return outcome;
 }
 
@@ -85,9 +109,10 @@ static struct outcome run_data_set(struct runner *runner, const char *data_set, 
 {
     restride_status status = RESTRIDE_OK;
     for (size_t i = 0; status == RESTRIDE_OK && i < restride_model_input_count(runner->model); i++) {
-        status = read_numbered(data_set, "input", i, &runner->inputs[i]);
+        const restride_container container = restride_model_input(runner->model, i)->container;
+        status = read_numbered(data_set, "input", i, container, &runner->inputs[i]);
         if (status == RESTRIDE_OK)
-            status = restride_request_set_input(runner->request, i, &runner->inputs[i]);
+            status = set_input_items(runner->request, i, container, &runner->inputs[i]);
     }
     struct outcome outcome = outcome_of(status == RESTRIDE_OK ? restride_request_run(runner->request) : status);
     for (size_t i = 0; outcome.verdict == PASSED && i < restride_model_output_count(runner->model); i++)

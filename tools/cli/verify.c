@@ -40,16 +40,22 @@ static bool run_source(const struct verification *verification, const struct run
 {
     const size_t count = restride_model_input_count(result->model);
     restride_input_shape *shapes = allocate(count, sizeof *shapes);
-    for (size_t i = 0; i < count; i++)
-        shapes[i] = (restride_input_shape){restride_model_input(result->model, i)->name, result->inputs[i].shape};
+    size_t shape_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        const restride_value_info *input = restride_model_input(result->model, i);
+        if (input->container == RESTRIDE_TENSOR)
+            shapes[shape_count++] = (restride_input_shape){input->name, result->inputs[i].tensors->shape};
+    }
     restride_options options = verification->source_options;
     options.shapes = shapes;
-    options.shape_count = count;
+    options.shape_count = shape_count;
     bool ok = succeeded(runner_open(source, verification->source, &options));
-    for (size_t i = 0; ok && i < restride_model_input_count(source->model); i++)
+    for (size_t i = 0; ok && i < restride_model_input_count(source->model); i++) {
+        const restride_value_info *input = restride_model_input(source->model, i);
         for (size_t k = 0; ok && k < count; k++)
-            if (has_name(restride_model_input(source->model, i), shapes[k].name))
-                ok = succeeded(restride_request_set_input(source->request, i, &result->inputs[k]));
+            if (has_name(input, restride_model_input(result->model, k)->name))
+                ok = succeeded(set_input_items(source->request, i, input->container, &result->inputs[k]));
+    }
     free(shapes);
     return ok && succeeded(restride_request_run(source->request));
 }
@@ -71,15 +77,31 @@ static struct difference difference_of(const restride_tensor *actual, const rest
     return (struct difference){error, error > 0 ? error / largest : 0};
 }
 
+static struct difference worst_of_items(const restride_items *actual, const restride_items *expected)
+{
+    if (actual->length != expected->length)
+        return (struct difference){INFINITY, INFINITY};
+    struct difference worst = {0};
+    for (int64_t i = 0; i < actual->length; i++) {
+        const struct difference found = difference_of(&actual->tensors[i], &expected->tensors[i]);
+        if (found.relative > worst.relative)
+            worst = found;
+    }
+    return worst;
+}
+
 static enum exit_status compare_outputs(const struct runner *result, const struct runner *source, bool is_lossy)
 {
     struct difference worst = {0};
     for (size_t i = 0; i < restride_model_output_count(source->model); i++) {
-        restride_tensor actual, expected;
-        if (!succeeded(restride_request_output(result->request, i, &actual)) ||
-            !succeeded(restride_request_output(source->request, i, &expected)))
+        restride_items actual, expected = {0};
+        const bool ok = succeeded(get_output_items(result->request, i, &actual)) &&
+                        succeeded(get_output_items(source->request, i, &expected));
+        const struct difference found = ok ? worst_of_items(&actual, &expected) : worst;
+        free(actual.tensors);
+        free(expected.tensors);
+        if (!ok)
             return EXIT_BAD_INPUT;
-        const struct difference found = difference_of(&actual, &expected);
         if (found.relative > worst.relative)
             worst = (struct difference){found.absolute, found.relative, restride_model_output(source->model, i)->name};
     }

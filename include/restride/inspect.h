@@ -1,0 +1,24 @@
+/* Questions about how a loaded model runs. restride_text_free frees the texts. */
+#ifndef RESTRIDE_INSPECT_H
+#define RESTRIDE_INSPECT_H
+
+#include "restride/restride.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* If so, its outputs have their shapes only after a run, and a report on it runs it. */
+RESTRIDE_API bool restride_model_runs_in_stages(const restride_model *model);
+
+/* Which nodes and inputs make it run in stages. The text is empty if it does not. */
+RESTRIDE_API restride_status restride_model_describe_stages(const restride_model *model, char **text);
+
+/* Which nodes fall back to the reference implementation for the current inputs. It is a report like the others. */
+RESTRIDE_API restride_status restride_request_describe_fallbacks(restride_request *request, char **text);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
