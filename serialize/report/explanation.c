@@ -190,7 +190,6 @@ restride_status write_explanation(const struct plan_report *report, struct arena
         TRY(group_notes(report, arena, entries, &count));
     qsort(entries, count, sizeof *entries, costliest_first);
     append_summary(text, report);
-    text_append(text, "\n");
     TRY(write_fallbacks(report, arena, text));
     for (size_t i = 0; i < count; i++)
         append_entry(text, &entries[i], report->plan->steps.items[entries[i].first->step].kind);

@@ -1,13 +1,11 @@
-"""ONNX's own test suites: each case passes or is refused by name, and none that is listed as passing is lost.
+"""ONNX's own test suites: each case passes, or is refused by name and listed in onnx_refused.txt.
 
-After adding an operator, run with RESTRIDE_UPDATE_PASSING=1 to extend onnx_passing.txt.
+After adding an operator, run with RESTRIDE_UPDATE_REFUSED=1 to take its cases off that list.
 """
 
-import json
 import os
 import subprocess
 import sys
-import warnings
 from fnmatch import fnmatch
 from pathlib import Path
 
@@ -16,16 +14,38 @@ import onnx
 import pytest
 from onnx import numpy_helper
 
-PASSING = Path(__file__).with_name("onnx_passing.txt")
+sys.path.append(str(Path(__file__).parents[2] / "tools" / "operators"))
+from node_suite import node_suite
+
+REFUSED = Path(__file__).with_name("onnx_refused.txt")
 CASES = Path(__file__).parent.parent / "cases"
 
 # Later releases no longer ship the suites' files, and cannot generate the ones that came from PyTorch.
 RELEASE_WITH_DATA = "1.22.0"
 
-# Cases whose expected values we hold to be wrong. They must still run.
+FEWEST_SHIPPED_PASSES = 1600
+
+# They expect the numbers of one particular random generator, NumPy's, which ONNX does not specify. They must still run.
+RANDOM = (
+    "test_bernoulli*",
+    "test_training_dropout",
+    "test_training_dropout_mask",
+    "test_training_dropout_default",
+    "test_training_dropout_default_mask",
+)
+
+# Cases whose expected values we hold to be wrong. They too must still run.
+DISPUTED = (
+    # Where the transform is exactly 0 they expect NumPy's float32 rounding error, 1.9e-7, which is past their own atol.
+    # A test below holds them to the transform in float64.
+    "test_dft_inverse",
+    "test_dft_inverse_opset19",
+)
 DISPUTED_IN_SHIPPED = (
     # They take the output's length as fractional. onnx 1.24 corrects them, and those versions must pass.
     "test_resize_downsample_scales_*_align_corners",
+    # Its indices count in a 4x4 output, not in the 5x5 one that it asks for. onnx 1.24 corrects it likewise.
+    "test_maxunpool_export_with_output_shape",
 )
 DISPUTED_IN_INSTALLED = (
     # It counts taps beyond the padding, unlike onnx 1.22's version of it (which must pass) and ONNX Runtime.
@@ -52,22 +72,25 @@ def verdicts(restride, folder):
 
 
 def check_suite(restride, folder, suite, disputed):
-    results = {
-        name: (verdict, cause)
-        for name, (verdict, cause) in verdicts(restride, folder).items()
-        if verdict != "FAIL" or not any(fnmatch(name, pattern) for pattern in disputed)
-    }
-    wrong = [f"{name}: {cause}" for name, (verdict, cause) in results.items() if verdict not in ("PASS", "UNSUPPORTED")]
+    """Gives the verdicts."""
+    results = verdicts(restride, folder)
+    wrong = [
+        f"{name}: {cause}"
+        for name, (verdict, cause) in results.items()
+        if verdict == "ERROR" or (verdict == "FAIL" and not any(fnmatch(name, pattern) for pattern in disputed))
+    ]
     assert not wrong, "\n".join(wrong)
 
-    listed = set(PASSING.read_text(encoding="utf-8").split())
-    if os.environ.get("RESTRIDE_UPDATE_PASSING"):
-        listed |= {f"{suite}/{name}" for name, (verdict, _) in results.items() if verdict == "PASS"}
-        PASSING.write_text("".join(f"{name}\n" for name in sorted(listed)), encoding="utf-8")
-    expected = {name: result for name, result in results.items() if f"{suite}/{name}" in listed}
-    lost = [f"{name}: {cause}" for name, (verdict, cause) in expected.items() if verdict != "PASS"]
-    assert expected
+    refused = {f"{suite}/{name}": cause for name, (verdict, cause) in results.items() if verdict == "UNSUPPORTED"}
+    listed = set(REFUSED.read_text(encoding="utf-8").split())
+    lost = [f"{name}: {cause}" for name, cause in refused.items() if name not in listed]
     assert not lost, "\n".join(lost)
+    gained = {name for name in listed if name.startswith(f"{suite}/") and name not in refused}
+    if os.environ.get("RESTRIDE_UPDATE_REFUSED"):
+        REFUSED.write_text("".join(f"{name}\n" for name in sorted(listed - gained)), encoding="utf-8")
+    else:
+        assert not gained, "these are no longer refused: run with RESTRIDE_UPDATE_REFUSED=1, so that they stay so"
+    return results
 
 
 @pytest.fixture(scope="module")
@@ -79,44 +102,31 @@ def shipped_suites(build):
     return target / "onnx/backend/test/data"
 
 
-def write_tensors(folder, stem, values):
-    for index, value in enumerate(values):
-        # A model of sequences or optionals is refused before its data is read.
-        if isinstance(value, np.ndarray | np.generic | onnx.TensorProto):
-            tensor = value if isinstance(value, onnx.TensorProto) else numpy_helper.from_array(np.asarray(value))
-            onnx.save_tensor(tensor, folder / f"{stem}_{index}.pb")
+def test_shipped_node_suite(restride, shipped_suites):
+    results = check_suite(restride, shipped_suites / "node", "node", RANDOM + DISPUTED + DISPUTED_IN_SHIPPED)
+    assert sum(verdict == "PASS" for verdict, _ in results.values()) >= FEWEST_SHIPPED_PASSES
 
 
-def generate_node_suite(root):
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        from onnx.backend.test.case.node import collect_testcases
-
-        cases = collect_testcases(None)
-    for case in cases:
-        folder = root / case.name
-        folder.mkdir(parents=True, exist_ok=True)
-        onnx.save(case.model, folder / "model.onnx")
-        (folder / "data.json").write_text(json.dumps({"rtol": case.rtol, "atol": case.atol}), encoding="utf-8")
-        for index, (inputs, outputs) in enumerate(case.data_sets):
-            data_set = folder / f"test_data_set_{index}"
-            data_set.mkdir(exist_ok=True)
-            write_tensors(data_set, "input", inputs)
-            write_tensors(data_set, "output", outputs)
-
-
-@pytest.mark.parametrize("suite", ["node", "simple", "pytorch-converted", "pytorch-operator"])
-def test_shipped_suite(restride, shipped_suites, suite):
-    check_suite(restride, shipped_suites / suite, suite, DISPUTED_IN_SHIPPED)
+@pytest.mark.parametrize("suite", ["simple", "pytorch-converted", "pytorch-operator"])
+def test_shipped_suite_passes_apart_from_strings_and_training(restride, shipped_suites, suite):
+    for name, (verdict, cause) in check_suite(restride, shipped_suites / suite, suite, ()).items():
+        assert verdict == "PASS" or "type string" in cause or "ai.onnx.preview.training" in cause, f"{name}: {cause}"
 
 
 def test_node_suite_of_the_installed_release(restride, build):
-    folder = build / f"onnx-{onnx.__version__}-node"
-    if not folder.exists():
-        partial = folder.with_name(f"{folder.name}.part")
-        generate_node_suite(partial)
-        partial.rename(folder)
-    check_suite(restride, folder, "node", DISPUTED_IN_INSTALLED)
+    check_suite(restride, node_suite(build), "installed", RANDOM + DISPUTED + DISPUTED_IN_INSTALLED)
+
+
+@pytest.mark.parametrize("name", DISPUTED)
+def test_disputed_inverse_transforms_match_float64(infer, shipped_suites, name):
+    folder = shipped_suites / "node" / name
+    inputs = {
+        value.name: numpy_helper.to_array(onnx.load_tensor(folder / f"test_data_set_0/input_{index}.pb"))
+        for index, value in enumerate(onnx.load(folder / "model.onnx").graph.input)
+    }
+    exact = np.fft.ifft(inputs["x"].astype(np.float64) @ [1, 1j], axis=1)
+    [result] = infer(folder / "model.onnx", inputs)
+    np.testing.assert_allclose(result, np.stack([exact.real, exact.imag], -1), rtol=1e-6, atol=1e-7)
 
 
 def test_cases_from_other_engines_bug_reports_all_pass(restride):
