@@ -132,6 +132,9 @@ static restride_status gather_report(struct trace *trace, struct plan_report *re
     *report = report_on(model, NULL);
     if (model->program.graph) {
         TRY_IN(trace_staged_run(trace, report), "%s", model->name);
+        /* A run that only passes its inputs on has no step to time, and was profiled all the same. */
+        if (request->profile.runs && !report->step_seconds)
+            TRY_NEW(report->step_seconds, &trace->arena, 1);
         return RESTRIDE_OK;
     }
     report->plan = request->plan->plan;

@@ -126,7 +126,7 @@ def test_sequences_are_compared_by_length_and_item(cli, tmp_path, expected, stat
 @pytest.mark.parametrize("make", [finder, lambda path: identity(path, OPTIONAL_SEQUENCE)], ids=["nonzero", "sequence"])
 def test_every_command_takes_a_staged_model(cli, tmp_path, make):
     model = make(tmp_path)
-    assert "interpreter" in cli("bench", model, "--seconds", 0.01, "--streams", 2, "--profile").stdout
+    assert "median" in cli("bench", model, "--seconds", 0.01, "--streams", 2, "--profile").stdout
     assert "difference is 0." in cli("convert", model, "-o", tmp_path / "out.onnx", "--verify").stdout
     for command in ("dump", "explain"):
         assert "random data" in cli(command, model).stderr
