@@ -2,13 +2,12 @@
 #include "frontend/onnx/node.h"
 
 #include "ir/base/element.h"
-#include "ir/base/shape.h"
 #include "serialize/onnx/names.h"
 
 #include <inttypes.h>
 #include <math.h>
 
-enum { NUMPY_BROADCAST_OPSET = 7, BOOL_MASK_OPSET = 10 };
+enum { NUMPY_BROADCAST_OPSET = 7 };
 
 /* Before opset 7, `axis` said where in the first operand the second one's axes lie. */
 static restride_status import_binary(struct onnx_node *node)
@@ -81,29 +80,6 @@ static restride_status import_cast_like(struct onnx_node *node)
         return set_result(node, node->inputs[0]);
     node->input_count = 1;
     return import_with_attrs(node, &(restride_attr)INT_ATTR("to", type), 1);
-}
-
-static bool is_constant_zero(const struct value *value)
-{
-    return value && value->constant && value->tensor.data && shape_count(&value->tensor.shape) == 1 &&
-           element_get_double(value->tensor.type, value->tensor.data, 0) == 0;
-}
-
-static restride_status import_dropout(struct onnx_node *node)
-{
-    take_attribute(node, "ratio");
-    take_attribute(node, "seed");
-    const struct value *training = input_or_null(node, 2);
-    if (training && !is_constant_zero(training) && !is_constant_zero(node->inputs[1]))
-        return UNSUPPORTED("a training_mode that may be true is not supported");
-    struct builder *builder = node->builder;
-    struct value *x = node->inputs[0];
-    if (output_is_wanted(node, 1)) {
-        const restride_type type = node->importer->opset < BOOL_MASK_OPSET ? x->tensor.type : RESTRIDE_BOOL;
-        struct value *kept = build_scalar(builder, type, 1);
-        node->outputs[1] = BUILD(builder, OP_EXPAND, kept, BUILD(builder, OP_SHAPE, x));
-    }
-    return set_result(node, x);
 }
 
 static restride_status import_selu(struct onnx_node *node)
@@ -211,7 +187,6 @@ const struct onnx_op onnx_elementwise_ops[] = {
     {"Cast", import_cast, OP_CAST, 1, 1},
     {"BitCast", import_cast, OP_BIT_CAST, 1, 1},
     {"CastLike", import_cast_like, OP_CAST, 2, 2},
-    {"Dropout", import_dropout, OP_IDENTITY, 1, 3},
     {"Selu", import_selu, OP_ELU, 1, 1},
     {"Celu", import_celu, OP_ELU, 1, 1},
     {"Softsign", import_softsign, OP_DIV, 1, 1},

@@ -94,7 +94,7 @@ static restride_status import_einsum(struct onnx_node *node)
     return build_einsum(node->builder, equation, node->inputs, node->input_count, &node->outputs[0]);
 }
 
-/* A depthwise convolution of the state and the input. The new state is their last kernel - 1 steps. */
+/* A depthwise convolution of the state and the input. The new state is their last (kernel - 1) * dilation steps. */
 static restride_status import_causal_conv(struct onnx_node *node)
 {
     struct builder *builder = node->builder;
@@ -107,20 +107,26 @@ static restride_status import_causal_conv(struct onnx_node *node)
     const bool has_swish = strcmp(activation, "silu") == 0 || strcmp(activation, "swish") == 0;
     if (!has_swish && strcmp(activation, "none") != 0)
         return UNSUPPORTED("the activation %s is not supported", activation);
+    const int64_t dilation = take_int(node, "dilation", 1);
+    if (dilation < 1 || dilation > INT32_MAX || dims[2] > INT32_MAX)
+        return INVALID_MODEL("the dilation and the kernel's size must be from 1 to %d", INT32_MAX);
+    const int64_t history = (dims[2] - 1) * dilation;
     struct value *x = node->inputs[0];
     struct value *state = input_or_null(node, 3);
-    struct value *steps =
-        state ? BUILD_JOINED(builder, 2, state, x)
-              : BUILD(builder, OP_PAD, x, build_ints(builder, (int64_t[]){0, 0, dims[2] - 1, 0, 0, 0}, 6));
+    struct value *steps = state
+                              ? BUILD_JOINED(builder, 2, state, x)
+                              : BUILD(builder, OP_PAD, x, build_ints(builder, (int64_t[]){0, 0, history, 0, 0, 0}, 6));
     if (output_is_wanted(node, 1))
-        node->outputs[1] =
-            build_slice(builder, steps, 2, dims[2] > 1 ? 1 - dims[2] : 0, dims[2] > 1 ? FAR_AFTER : 0, 1);
+        node->outputs[1] = build_slice(builder, steps, 2, -history, history ? FAR_AFTER : 0, 1);
+    if (x->tensor.shape.dims[2] == 0)
+        return set_result(node, x);
     struct value *wide = widened(builder, steps);
     struct value *weights = widened(builder, node->inputs[1]);
     struct value *bias = widened(builder, input_or_null(node, 2));
     struct value *y = build_op(
-        builder,
-        &(struct node_spec){.op = OP_CONV, SPEC_INPUTS(wide, weights, bias), SPEC_ATTRS(INT_ATTR("group", dims[0]))});
+        builder, &(struct node_spec){.op = OP_CONV,
+                                     SPEC_INPUTS(wide, weights, bias),
+                                     SPEC_ATTRS(INT_ATTR("group", dims[0]), INTS_ATTR("dilations", &dilation, 1))});
     return set_narrowed_result(node, has_swish ? BUILD(builder, OP_SWISH, y) : y);
 }
 

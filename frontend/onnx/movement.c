@@ -1,6 +1,8 @@
 /* Operators that move elements, or give them another shape. */
 #include "frontend/onnx/node.h"
 
+#include "ir/base/element.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -15,11 +17,38 @@ static restride_status import_split(struct onnx_node *node)
     return import_directly(node);
 }
 
+static struct value *scattered_sum(struct onnx_node *node, struct value *data, struct value *updates, int64_t axis)
+{
+    const restride_attr attrs[] = {TEXT_ATTR("reduction", "add"), INT_ATTR("axis", axis)};
+    return build_op(node->builder, &(struct node_spec){.op = node->row->op,
+                                                       SPEC_INPUTS(data, node->inputs[1], updates),
+                                                       .attrs = attrs,
+                                                       .attr_count = node->row->op == OP_SCATTER_ND ? 1 : 2});
+}
+
+/* The data counts as a term, and integers round down. */
+static restride_status import_scattered_mean(struct onnx_node *node)
+{
+    struct builder *builder = node->builder;
+    const restride_type own = node->inputs[0]->tensor.type;
+    const restride_type type = type_is_float(own) ? RESTRIDE_FLOAT64 : own == RESTRIDE_UINT64 ? own : RESTRIDE_INT64;
+    const int64_t axis = node->row->op == OP_SCATTER_ND ? 0 : take_int(node, "axis", 0);
+    struct value *data = build_cast(builder, node->inputs[0], type);
+    struct value *sums = scattered_sum(node, data, build_cast(builder, node->inputs[2], type), axis);
+    struct value *one = build_scalar(builder, type, 1);
+    struct value *counts = BUILD(builder, OP_EXPAND, one, BUILD(builder, OP_SHAPE, data));
+    counts =
+        scattered_sum(node, counts, BUILD(builder, OP_EXPAND, one, BUILD(builder, OP_SHAPE, node->inputs[2])), axis);
+    if (!type_is_float(type))
+        sums = BUILD(builder, OP_SUB, sums, BUILD(builder, OP_MOD, sums, counts));
+    return set_narrowed_result(node, BUILD(builder, OP_DIV, sums, counts));
+}
+
 static restride_status import_scatter(struct onnx_node *node)
 {
     const char *reduction = take_text(node, "reduction", "none");
     if (strcmp(reduction, "mean") == 0)
-        return UNSUPPORTED("the reduction \"mean\" is not supported");
+        return import_scattered_mean(node);
     return import_with_attrs(node, &(restride_attr)TEXT_ATTR("reduction", reduction), 1);
 }
 
@@ -182,8 +211,8 @@ const struct onnx_op onnx_movement_ops[] = {
     {"Pad", .op = OP_PAD, .attrs_as_inputs = {"pads", "value"}},
     {"Split", import_split, OP_SPLIT, .attrs_as_inputs = {"split"}},
     {"Scatter", .op = OP_SCATTER_ELEMENTS},
-    {"ScatterElements", import_scatter, OP_SCATTER_ELEMENTS},
-    {"ScatterND", import_scatter, OP_SCATTER_ND},
+    {"ScatterElements", import_scatter, OP_SCATTER_ELEMENTS, 3, 3},
+    {"ScatterND", import_scatter, OP_SCATTER_ND, 3, 3},
     {"Concat", import_concat, OP_CONCAT},
     {"DepthToSpace", import_depth_to_space, OP_TRANSPOSE, 1, 1},
     {"SpaceToDepth", import_space_to_depth, OP_TRANSPOSE, 1, 1},

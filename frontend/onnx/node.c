@@ -7,12 +7,10 @@
 #include <string.h>
 
 static const struct onnx_op *const families[] = {
-    onnx_elementwise_ops,    onnx_reduce_ops,   onnx_linear_ops,           onnx_normalize_ops,
-    onnx_resize_ops,         onnx_movement_ops, onnx_generate_ops,         onnx_attention_ops,
-    onnx_quantize_ops,       onnx_class_ops,    onnx_grid_sample_ops,      onnx_control_ops,
-    onnx_container_ops,      onnx_bits_ops,     onnx_recurrent_ops,        onnx_select_ops,
-    onnx_signal_ops,         onnx_regions_ops,  onnx_linear_attention_ops, onnx_random_ops,
-    onnx_linear_algebra_ops,
+    onnx_elementwise_ops, onnx_reduce_ops,   onnx_linear_ops,    onnx_normalize_ops,      onnx_resize_ops,
+    onnx_movement_ops,    onnx_generate_ops, onnx_attention_ops, onnx_quantize_ops,       onnx_class_ops,
+    onnx_grid_sample_ops, onnx_control_ops,  onnx_container_ops, onnx_recurrent_ops,      onnx_select_ops,
+    onnx_signal_ops,      onnx_regions_ops,  onnx_random_ops,    onnx_linear_algebra_ops,
 };
 
 static const struct onnx_op *const microsoft_families[] = {microsoft_fused_ops, microsoft_attention_ops,

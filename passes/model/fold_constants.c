@@ -181,7 +181,7 @@ restride_status fold_constants(struct rewriter *rewriter)
 static bool dequantises(const struct node *node)
 {
     if (node->op != OP_CAST || !is_constant(node->inputs[0]))
-        return node->op == op_named("DequantizeLinear");
+        return node->op == OP_DEQUANTIZE;
     const restride_type type = node->inputs[0]->tensor.type;
     const struct value *floats = node->outputs[0];
     return type_is_integer(type) && type_bits(type) <= 8 && type_is_float(floats->tensor.type) &&

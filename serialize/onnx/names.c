@@ -51,6 +51,8 @@ static int first_opset_of_type(restride_type type)
 static int first_opset_of_node(const struct node *node)
 {
     switch (node->op) {
+    case OP_CUM_PROD:
+        return 26;
     case OP_CAST:
         return attr_int(node->attrs, "round_mode") == ROUND_POWER_UP ? USUAL_OPSET : 24;
     case OP_BIT_CAST:
@@ -59,10 +61,25 @@ static int first_opset_of_node(const struct node *node)
         return type_is_signed_integer(node->inputs[0]->tensor.type) ? 28 : USUAL_OPSET;
     case OP_EXPM1:
     case OP_LOG1P:
+    case OP_LOG_CUM_SUM_EXP:
         return 29;
+    case OP_LINEAR_ATTENTION:
+        return attr_int(node->attrs, "v_num_heads") || node->output_count > 2 ? 29 : 27;
     default:
         return USUAL_OPSET;
     }
+}
+
+/* ONNX Runtime has these operators only up to the opset before the usual one, which differs in lacking bfloat16. */
+static bool needs_earlier_opset(const struct graph *graph)
+{
+    for (size_t i = 0; i < graph->values.count; i++)
+        if (graph->values.items[i]->tensor.type == RESTRIDE_BFLOAT16 && value_is_used(graph->values.items[i]))
+            return false;
+    FOR_EACH_NODE (node, graph)
+        if (node->op == OP_RANDOM || node->op == OP_ROI_ALIGN || node->op == OP_MAX_ROI_POOL)
+            return true;
+    return false;
 }
 
 struct onnx_versions onnx_versions_for(const struct graph *graph)
@@ -76,7 +93,8 @@ struct onnx_versions onnx_versions_for(const struct graph *graph)
         if (value->is_input || value_is_used(value))
             opset = max_i64(opset, first_opset_of_type(value->tensor.type));
     }
-    return (struct onnx_versions){(int)opset, ir_versions[opset - USUAL_OPSET]};
+    const bool steps_back = opset == USUAL_OPSET && needs_earlier_opset(graph);
+    return (struct onnx_versions){(int)opset - steps_back, ir_versions[opset - USUAL_OPSET]};
 }
 
 bool onnx_is_default_domain(const char *domain)

@@ -5,6 +5,7 @@
 #include "ir/base/element.h"
 #include "ir/base/resize_coordinates.h"
 #include "serialize/onnx/names.h"
+#include "serialize/onnx/write_rare.h"
 #include "serialize/onnx/write_recurrent.h"
 #include "serialize/operands.h"
 
@@ -161,7 +162,7 @@ static void adjust_gather(struct translation *job)
 
 static void adjust_scalar_operands(struct translation *job)
 {
-    if (job->node->op == OP_CUM_SUM)
+    if (job->node->op == OP_CUM_SUM || job->node->op == OP_CUM_PROD)
         require_type(job, 1, RESTRIDE_INT64);
     for (size_t i = job->node->op == OP_RANGE ? 0 : 1; i < job->input_count; i++)
         require_rank(job, i, 0);
@@ -185,6 +186,17 @@ static void adjust_pow(struct translation *job)
 {
     if (type_is_integer(type_of(job, 1)) && type_of(job, 1) != RESTRIDE_INT32)
         require_type(job, 1, RESTRIDE_INT64);
+}
+
+static void adjust_suppression(struct translation *job)
+{
+    for (size_t i = 0; i < job->input_count; i++)
+        require_type(job, i, i == 2 ? RESTRIDE_INT64 : RESTRIDE_FLOAT32);
+}
+
+static void adjust_roi_align(struct translation *job)
+{
+    require_type(job, 2, RESTRIDE_INT64);
 }
 
 static void adjust_pad(struct translation *job)
@@ -303,11 +315,6 @@ static void adjust_resize(struct translation *job)
     set_attr(job, (restride_attr)TEXT_ATTR("nearest_mode", rounding));
 }
 
-static void refuse_later_operator(struct translation *job)
-{
-    exporter_refuse(&job->draft->exporter, job->node, "the opset that is written does not have this operator yet");
-}
-
 static void adjust_custom(struct translation *job)
 {
     if (onnx_is_default_domain(job->node->custom->domain))
@@ -324,7 +331,7 @@ static void (*const adjustments[OP_COUNT])(struct translation *job) = {
     [OP_CLIP] = adjust_scalar_operands,
     [OP_MOD] = adjust_mod,
     [OP_CUM_SUM] = adjust_scalar_operands,
-    [OP_CUM_PROD] = refuse_later_operator,
+    [OP_CUM_PROD] = adjust_scalar_operands,
     [OP_CONV] = adjust_window,
     [OP_MATMUL] = adjust_matmul,
     [OP_MAX_POOL] = adjust_window,
@@ -345,6 +352,8 @@ static void (*const adjustments[OP_COUNT])(struct translation *job) = {
     [OP_TOP_K] = require_int64_lists,
     [OP_GATHER_ND] = adjust_indices,
     [OP_POW] = adjust_pow,
+    [OP_NON_MAX_SUPPRESSION] = adjust_suppression,
+    [OP_ROI_ALIGN] = adjust_roi_align,
     [OP_RANGE] = adjust_range,
     [OP_CUSTOM] = adjust_custom,
 };
@@ -377,6 +386,8 @@ void draft_write_node(struct draft *draft, const struct node *node)
     if (!job.inputs || !job.attrs || !outputs)
         return;
     draft->name = node->name;
+    if (draft_write_rare(draft, node))
+        return;
     for (size_t i = 0; i < node->input_count; i++)
         job.inputs[i] = draft_value(draft, node->inputs[i]);
     /* Other engines take a slower path for an optional output, also where nothing reads it. */

@@ -28,10 +28,16 @@ NAMES = [*OPERATOR_GRAPHS, *(pytest.param(name, marks=pytest.mark.networks) for 
 OVERHANGING = "strides=[2,2], pads=[1,1,1,1], ceil_mode=1"
 EXACT = ("--compress_to_fp16", "False")
 
-INEXPRESSIBLE = ('Resize "', 'BitCast "', "rounds to f8e8m0")
+INEXPRESSIBLE = (
+    *('Det "', 'DFT "', 'LinearAttention "', 'RoiAlign "', 'TfIdfVectorizer "'),
+    'Resize "',
+    'BitCast "',
+    "rounds to f8e8m0",
+)
 
 # Cases that a peer gets wrong, or has no kernel for, although the converted file is right.
 WRONG_IN_OPENVINO = (
+    "test_dft*opset19",  # it is too coarse
     *("add_int64_full_width", "resize_nearest_int64", "test_cast*DOUBLE*"),  # it computes in 32 bits
     "test_operator_add*",  # likewise
     *("add_uint8_wraps", "test_reduce_max_empty_set"),  # it saturates
@@ -40,6 +46,7 @@ WRONG_IN_OPENVINO = (
     "test_dynamicquantizelinear",  # it rounds a quotient of 25.5 down
 )
 WRONG_IN_ONNX_RUNTIME = (
+    *("test_dft*", "test_stft*"),  # it is too coarse
     "test_bitcast_bool_to_uint8",
     "argmin_first_nan",
     "relu_clip_float64",

@@ -1,3 +1,0 @@
-#include "frontend/onnx/node.h"
-
-const struct onnx_op onnx_bits_ops[] = {{0}};
