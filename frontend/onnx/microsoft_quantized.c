@@ -110,6 +110,59 @@ static restride_status import_concat(struct onnx_node *node)
     return set_quantized_result(node, import_on(node, parts, count), 0, RESTRIDE_UNDEFINED);
 }
 
+/* Imports the node as the operator on floats that it was made from, with its first `count` inputs. */
+static restride_status import_as(struct onnx_node *node, const char *domain, const char *name, size_t count)
+{
+    TRY(node->builder->status);
+    Onnx__Node plain = *node->proto;
+    plain.domain = (char *)domain;
+    plain.op_type = (char *)name;
+    TRY(onnx_find_op(node->importer, &plain, &node->row));
+    if (node->row->op == OP_CUSTOM)
+        return UNSUPPORTED("it cannot be computed by the custom operator %s", name);
+    for (size_t i = count; i < node->input_count; i++)
+        node->inputs[i] = NULL;
+    node->input_count = count;
+    return node->row->import ? node->row->import(node) : import_directly(node);
+}
+
+static restride_status import_attention(struct onnx_node *node)
+{
+    enum { X, WEIGHTS, BIAS, X_SCALE, WEIGHT_SCALE, MASK, X_ZERO, WEIGHT_ZERO, PAST };
+    enum { PLAIN_MASK = BIAS + 1, PLAIN_PAST, PLAIN_INPUTS };
+    struct builder *builder = node->builder;
+    struct value **in = node->inputs;
+    in[X] = BUILD(builder, OP_DEQUANTIZE, in[X], in[X_SCALE], input_or_null(node, X_ZERO));
+    in[WEIGHTS] = BUILD(builder, OP_DEQUANTIZE, in[WEIGHTS], in[WEIGHT_SCALE], input_or_null(node, WEIGHT_ZERO));
+    in[PLAIN_MASK] = input_or_null(node, MASK);
+    in[PLAIN_PAST] = input_or_null(node, PAST);
+    return import_as(node, node->proto->domain, "Attention", PLAIN_INPUTS);
+}
+
+/* A parameter has an element for each direction, or for each of its gates' units. */
+static struct value *by_direction(struct builder *builder, struct value *parameter)
+{
+    return build_trailing_axes(builder, build_float(builder, parameter), 3 - parameter->tensor.shape.rank);
+}
+
+/* Only the weights are quantised here, so the result is nearer to the original model's than ONNX Runtime's is. */
+static restride_status import_lstm(struct onnx_node *node)
+{
+    enum { W = 1, R, PLAIN_INPUTS = 8, ALL_INPUTS = 12 };
+    struct builder *builder = node->builder;
+    for (size_t i = W; i <= R; i++) {
+        const size_t scale = PLAIN_INPUTS + 2 * (i - W), zero = scale + 1;
+        if (node->input_count < ALL_INPUTS || !node->inputs[scale] || !node->inputs[zero])
+            return INVALID_MODEL("the scale or the zero point of input %zu is missing", i);
+        TRY(require_input_rank(node, scale, 1, 2));
+        TRY(require_input_rank(node, zero, 1, 2));
+        struct value *weights = build_float(builder, build_matrix_transpose(builder, node->inputs[i], 3));
+        weights = BUILD(builder, OP_SUB, weights, by_direction(builder, node->inputs[zero]));
+        node->inputs[i] = BUILD(builder, OP_MUL, weights, by_direction(builder, node->inputs[scale]));
+    }
+    return import_as(node, "", "LSTM", PLAIN_INPUTS);
+}
+
 const struct onnx_op microsoft_quantized_ops[] = {
     {"QuantizeLinear", import_quantize, OP_QUANTIZE, 2, 3},
     {"DequantizeLinear", import_dequantize, OP_DEQUANTIZE, 2, 3},
@@ -117,6 +170,8 @@ const struct onnx_op microsoft_quantized_ops[] = {
     {"MatMulIntegerToFloat", import_matmul_to_float, OP_MATMUL_INTEGER, 4, 7},
     {"MatMulNBits", import_matmul_nbits, OP_MATMUL, 3, 6},
     {"GatherBlockQuantized", import_gather_block_quantized, OP_GATHER, 3, 4},
+    {"DynamicQuantizeLSTM", import_lstm, OP_LSTM, 3, 12},
+    {"QAttention", import_attention, OP_MATMUL, 5, 9},
     {"QGemm", import_gemm, OP_MATMUL, 6, 9},
     {"QLinearConv", import_qlinear_conv, OP_CONV, 8, 9},
     {"QLinearAdd", import_binary, OP_ADD, 2, 8},

@@ -4,6 +4,8 @@
 #include "ir/base/quantization.h"
 #include "ir/base/shape.h"
 
+#include <float.h>
+
 static bool is_single(const struct value *value)
 {
     return shape_is_static(&value->tensor.shape) && shape_count(&value->tensor.shape) == 1;
@@ -59,6 +61,14 @@ static struct port *spread(struct net *net, const struct node *node, size_t inde
                         layer_binary(net, "Divide", positions, net_int(net, block)), axis);
 }
 
+/* Of a float that saturates. */
+static double largest_finite(restride_type type)
+{
+    uint8_t element = 0;
+    element_set_double(type, &element, 0, FLT_MAX);
+    return element_get_double(type, &element, 0);
+}
+
 static struct port *write_quantize(struct net *net, const struct node *node, struct layer_kind kind)
 {
     const restride_type type = node->outputs[0]->tensor.type;
@@ -75,12 +85,16 @@ static struct port *write_quantize(struct net *net, const struct node *node, str
                                  net_scalar(net, x->type, high)),
                            type);
     }
-    if (!type_is_integer(type))
-        return net_refuse(net, "no layer quantises to floats of 8 bits or fewer");
-    x = rounded(net, as_float(net, layer_binary(net, "Divide", x, spread(net, node, 1, x->type))));
+    x = as_float(net, layer_binary(net, "Divide", x, spread(net, node, 1, x->type)));
+    if (type_is_integer(type))
+        x = rounded(net, x);
     if (node_input(node, 2))
         x = layer_binary(net, "Add", x, spread(net, node, 2, x->type));
-    return net_convert(net, clamped(net, x, lowest_step(type), highest_step(type)), type);
+    if (type_is_integer(type))
+        x = clamped(net, x, lowest_step(type), highest_step(type));
+    else if (attr_int(node->attrs, "saturate"))
+        x = clamped(net, x, -largest_finite(type), largest_finite(type));
+    return net_convert(net, x, type);
 }
 
 static struct port *write_dequantize(struct net *net, const struct node *node, struct layer_kind kind)

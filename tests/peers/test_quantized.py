@@ -62,6 +62,7 @@ SYMMETRIC = (scales(19), np.zeros(19, np.int8))
 SUMS = RANDOM.integers(-5000, 5000, 19, np.int32)
 INDICES = np.array([[3, -1], [0, 8]])
 FILTERS = (steps(19, 16, 3, 3, dtype=np.int8), *SYMMETRIC, *coding(0.23), SUMS)
+PROJECTION, LENGTHS = (steps(40, 24, dtype=np.int8), floats(24)), np.array([5, 3], np.int32)
 DEPTHWISE = (steps(16, 1, 3, 3), *coding(0.003), *OUT)
 
 CASES = [
@@ -89,6 +90,7 @@ CASES = [
     case("QLinearAveragePool", IMAGE, *IN, *OUT, kernel_shape=[3, 2], pads=[1, 0, 1, 1], strides=[2, 2]),
     case("QLinearSoftmax", IMAGE, *IN, *coding(1 / 256, 0), opset=13, axis=1),
     case("QLinearSoftmax", IMAGE, *IN, *coding(1 / 256, 0), opset=11, axis=2),
+    case("QAttention", steps(2, 5, 40), *PROJECTION, IN[0], scales(24) / 9, LENGTHS, IN[1], num_heads=2),
     nbits(1, 96, 4, 32),
     nbits(9, 70, 4, 32, "packed", floats(37)),
     nbits(2, 64, 4, 16, "float"),
@@ -157,6 +159,16 @@ def test_compression_spares_small_scales(cli, tmp_path):
     inputs = save_model(tmp_path / "model.onnx", node, operands, given)
     cli("convert", tmp_path / "model.onnx", "--output_model", tmp_path / "model.xml")
     assert_agrees(*in_openvino(tmp_path / "model.xml", inputs), operands["x0"] * operands["x1"])
+
+
+@pytest.mark.parametrize("per_unit", [(), (20,)])
+def test_lstm_is_within_the_noise_of_quantised_activations(infer, tmp_path, per_unit):
+    weights = (steps(2, 7, 20, dtype=np.int8), steps(2, 5, 20, dtype=np.int8), floats(2, 40), None, None, None, None)
+    codings = [each for _ in range(2) for each in (scales(2, *per_unit), np.zeros((2, *per_unit), np.int8))]
+    lstm = case("DynamicQuantizeLSTM", floats(4, 3, 7), *weights, *codings, hidden_size=5, direction="bidirectional")
+    inputs = save_model(tmp_path / "model.onnx", *lstm.values[:3])
+    expected = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, inputs)
+    np.testing.assert_allclose(infer(tmp_path / "model.onnx", inputs), expected, atol=0.02)
 
 
 def test_products_do_not_saturate(infer, tmp_path):
