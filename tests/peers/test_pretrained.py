@@ -8,7 +8,7 @@ import onnxruntime
 import pytest
 from huggingface_hub import hf_hub_download
 
-from agreement import disagreement, disagreement_of_calls
+from agreement import disagreement
 from engines import Restride, Settings, open_oracle
 from networks import export_module
 from real_models import RECIPES, make_model, make_script
@@ -56,4 +56,4 @@ def test_every_call_on_real_input_agrees(build, name):
     engine, peer = Restride(Settings(2, build)), open_oracle(path)
     engine.load(path, script.calls[0])
     expected = script.play(lambda inputs: peer.run(None, inputs))
-    assert disagreement_of_calls(BoundScript(engine, script).outputs(), expected, RECIPES[name].tolerance) is None
+    assert RECIPES[name].criterion.disagreement(BoundScript(engine, script).outputs(), expected) is None

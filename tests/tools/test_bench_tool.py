@@ -8,7 +8,7 @@ import onnx
 import pytest
 from sample_models import DEMO, ROOT, unknown_operators
 
-from agreement import disagreement, disagreement_of_calls
+from agreement import Criterion, QuantisedCriterion, disagreement, in_any_order
 from engines import ENGINES, Settings
 from measure import Result, Subject, measure_latency
 from sequences import BoundScript, Script, load_calls, save_calls
@@ -112,4 +112,20 @@ def test_all_three_engines_agree_on_a_script(build, growing_history):
 
 
 def test_a_disagreement_names_its_call():
-    assert disagreement_of_calls([[VALUES], [VALUES + 9]], [[VALUES], [VALUES]], 1e-4).startswith("call 1, output 0")
+    assert Criterion().disagreement([[VALUES], [VALUES + 9]], [[VALUES], [VALUES]]).startswith("call 1, output 0")
+
+
+@pytest.mark.parametrize(("order", "agrees"), [([0, 2, 1], True), ([1, 0, 2], False), ([0, 1, 1], False)])
+def test_detections_may_change_places_only_where_their_scores_tie(order, agrees):
+    found = [VALUES[:12].reshape(3, 4), np.float32([0.9, 0.500001, 0.5]), np.array([3, 1, 1])]
+    moved = [output[order] for output in found]
+    assert (Criterion(arrange=in_any_order).disagreement([moved], [found]) is None) == agrees
+
+
+@pytest.mark.parametrize(
+    ("factors", "agrees"),
+    [([1, 1.02, 1.2], True), ([1, 1.04, 1.04], False), ([1, 1, 1.3], False), ([1, 1, np.nan], False)],
+)
+def test_quantised_outputs_are_judged_by_their_median_and_their_worst(factors, agrees):
+    found = QuantisedCriterion().disagreement([[VALUES * factor] for factor in factors], [[VALUES]] * 3)
+    assert (found is None) == agrees

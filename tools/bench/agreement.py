@@ -1,6 +1,7 @@
 """Whether two engines computed the same thing."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import onnx
@@ -47,10 +48,43 @@ def disagreement(
     return None
 
 
-def disagreement_of_calls(
-    actual: Iterable[Sequence[Array]], expected: Iterable[Sequence[Array]], tolerance: float
-) -> str | None:
-    for index, pair in enumerate(zip(actual, expected, strict=True)):
-        if found := disagreement(*pair, set(), tolerance):
-            return f"call {index}, {found}"
-    return None
+def in_any_order(outputs: Sequence[Array]) -> list[Array]:
+    """For boxes, scores and labels. Detections whose scores nearly tie may change places, so they are sorted anew."""
+    boxes, scores, labels = outputs
+    order = np.lexsort((boxes @ np.sqrt([2, 3, 5, 7]), labels))
+    return [boxes[order], scores[order], labels[order], scores]
+
+
+@dataclass(frozen=True)
+class Criterion:
+    tolerance: float = TOLERANCE
+    arrange: Callable[[Sequence[Array]], list[Array]] = list
+
+    def disagreement(self, actual: Iterable[Sequence[Array]], expected: Iterable[Sequence[Array]]) -> str | None:
+        """None if the outputs of all the calls agree."""
+        for index, (ours, theirs) in enumerate(zip(actual, expected, strict=True)):
+            if found := disagreement(self.arrange(ours), self.arrange(theirs), set(), self.tolerance):
+                return f"call {index}, {found}"
+        return None
+
+
+@dataclass(frozen=True)
+class QuantisedCriterion(Criterion):
+    """One activation that rounds the other way changes all after it, so the errors are judged by their norms.
+
+    The tolerance is for the median output. ONNX Runtime without its optimisations differs from itself by 0.8% in
+    ResNet-50's median output, and by 12% in MiniLM's worst.
+    """
+
+    tolerance: float = 0.03
+    worst: float = 0.25
+
+    def disagreement(self, actual: Iterable[Sequence[Array]], expected: Iterable[Sequence[Array]]) -> str | None:
+        errors = [
+            np.linalg.norm(ours - theirs) / np.linalg.norm(theirs) if ours.shape == theirs.shape else np.inf
+            for calls in zip(actual, expected, strict=True)
+            for ours, theirs in zip(*calls, strict=True)
+        ]
+        median, worst = np.median(errors), np.max(errors)
+        agrees = median <= self.tolerance and worst <= self.worst
+        return None if agrees else f"off by {median:.1%} in the median output, and by {worst:.1%} in the worst"

@@ -108,7 +108,7 @@ def real_subject(name: str, group: str, folder: Path) -> Subject:
     if not is_made(folder, name):
         require(PACKAGES, "making the real models and their input")
         print(f"Making {name} in {folder}", file=sys.stderr)
-    return Subject(name, group, make_model(folder, name), {}, make_script(folder, name), RECIPES[name].tolerance)
+    return Subject(name, group, make_model(folder, name), {}, make_script(folder, name), RECIPES[name].criterion)
 
 
 def choose_subjects(arguments: argparse.Namespace) -> list[Subject]:

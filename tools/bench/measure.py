@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from agreement import TOLERANCE, disagreement, disagreement_of_calls, rounded_outputs
+from agreement import Criterion, disagreement, rounded_outputs
 from engines import Array
 from sequences import Script
 from worker import Contender, EngineError, Worker
@@ -20,7 +20,7 @@ class Subject:
     path: Path
     shapes: dict[str, list[int]]
     script: Script | None = None  # takes the place of one call on random input
-    tolerance: float = TOLERANCE
+    criterion: Criterion = field(default_factory=Criterion)
 
 
 @dataclass
@@ -98,7 +98,7 @@ def load_and_check_script(
         result.milliseconds[label] = []
         if expected is None:
             expected, oracle = outputs, label
-        elif found := disagreement_of_calls(outputs, expected, subject.tolerance):
+        elif found := subject.criterion.disagreement(outputs, expected):
             result.problems[label] = f"differs from {oracle}: {found}"
 
 

@@ -102,7 +102,8 @@ def spectrogram() -> Array:
 
 def planes(image: Any, size: tuple[int, int]) -> Array:
     """A batch of one, from 0 to 1. The size is a width and a height."""
-    return np.asarray(np.asarray(image.convert("RGB").resize(size)).transpose(2, 0, 1)[None] / 255, np.float32)
+    pixels: Array = np.asarray(image.convert("RGB").resize(size), np.float32) / np.float32(255)
+    return pixels.transpose(2, 0, 1)[None]
 
 
 def picture(folder: Path, name: str, size: tuple[int, int]) -> Array:
@@ -123,7 +124,7 @@ def imagenet_photographs(folder: Path, size: tuple[int, int]) -> list[Array]:
 
 def scanned_page(folder: Path) -> Array:
     """The detector's package scales the shorter side to 736."""
-    return 2 * picture(folder, "page.png", (1472, 736)) - 1
+    return np.asarray(2 * picture(folder, "page.png", (1472, 736)) - 1)
 
 
 def text_lines(count: int) -> list[Array]:

@@ -11,13 +11,17 @@ import numpy as np
 
 import real_exports as exports
 import real_inputs as inputs
-from agreement import TOLERANCE
+from agreement import Criterion, QuantisedCriterion, in_any_order
 from engines import Array, open_oracle
 from real_sources import from_hub, from_wheel
 from sequences import Call, Script, load_calls, save_calls
 
 PACKAGES = ("torch", "torchvision", "timm", "transformers", "onnxscript", "PIL")
 GPT2_FEEDBACK = {f"past_key_values.{name}": 1 + index for index, name in enumerate(exports.GPT2_CACHES)}
+
+# ONNX Runtime differs from itself without optimisations by 9e-5 on the voice. The voice detector's state gathers
+# rounding errors over hundreds of calls, and its probabilities go down to 1e-4.
+SENSITIVE = Criterion(1e-3)
 
 
 @dataclass(frozen=True)
@@ -27,7 +31,7 @@ class Recipe:
     write: Callable[[Path, Path], object]
     calls: Callable[[Path], list[Call]]
     feedback: dict[str, int] = field(default_factory=dict)
-    tolerance: float = TOLERANCE
+    criterion: Criterion = field(default_factory=Criterion)
 
 
 def hub_model(repository: str, name: str) -> Callable[[Path, Path], object]:
@@ -71,7 +75,7 @@ REAL = {
     "whisper_encoder": Recipe(
         lambda _, path: exports.whisper_encoder(path), lambda _: [{"input_features": inputs.spectrogram()}]
     ),
-    "piper": Recipe(hub_model(*inputs.VOICE), lambda _: inputs.utterances()),
+    "piper": Recipe(hub_model(*inputs.VOICE), lambda _: inputs.utterances(), criterion=SENSITIVE),
     "ocr_detector": Recipe(
         wheel_model("rapidocr", "rapidocr/models/PP-OCRv6_det_small.onnx"),
         lambda folder: [{"x": inputs.scanned_page(folder)}],
@@ -80,7 +84,10 @@ REAL = {
         wheel_model("rapidocr", "rapidocr/models/PP-OCRv6_rec_small.onnx"), lambda _: each_as("x", inputs.text_lines(6))
     ),
     "silero_vad": Recipe(
-        wheel_model("silero-vad", "silero_vad/data/silero_vad.onnx"), lambda _: inputs.speech_chunks(), {"state": 1}
+        wheel_model("silero-vad", "silero_vad/data/silero_vad.onnx"),
+        lambda _: inputs.speech_chunks(),
+        {"state": 1},
+        SENSITIVE,
     ),
     "magika": Recipe(
         wheel_model("magika", "magika/models/standard_v3_3/model.onnx"),
@@ -93,6 +100,7 @@ REAL = {
     "ssdlite": Recipe(
         lambda folder, path: exports.ssdlite(path, inputs.photographs(folder, (320, 320))),
         lambda folder: each_as("images", inputs.photographs(folder, (320, 320))),
+        criterion=Criterion(arrange=in_any_order),
     ),
     "lstm": Recipe(
         lambda _, path: exports.bidirectional_lstm(path), lambda _: each_as("x", inputs.embedded_sentences(8))
@@ -101,8 +109,14 @@ REAL = {
 }
 
 QUANTISED = {
-    "minilm_int8": Recipe(hub_model(inputs.MINILM, "onnx/model_quantized.onnx"), REAL["minilm"].calls),
-    "resnet50_qdq": Recipe(lambda folder, path: exports.resnet50_qdq(path, imagenet_calls(folder)), imagenet_calls),
+    "minilm_int8": Recipe(
+        hub_model(inputs.MINILM, "onnx/model_quantized.onnx"), REAL["minilm"].calls, criterion=QuantisedCriterion()
+    ),
+    "resnet50_qdq": Recipe(
+        lambda folder, path: exports.resnet50_qdq(path, imagenet_calls(folder)),
+        imagenet_calls,
+        criterion=QuantisedCriterion(),
+    ),
     "distilgpt2_int4": Recipe(
         lambda folder, path: exports.four_bit_weights(make_model(folder, "distilgpt2"), path),
         greedy_decoding,

@@ -21,7 +21,7 @@ from sequences import BoundScript, Script
 PR_SET_PDEATHSIG = 1
 MIN_RUNS = 3
 WARM_UP_SHARE = 0.15
-LONG_RUN_SECONDS = 0.5  # cold caches and sleeping threads are lost in it, so one run is a turn
+LONG_SCRIPT_SECONDS = 0.1  # cold caches and sleeping threads are lost in it, so one run is a turn
 
 
 class EngineError(Exception):
@@ -45,7 +45,7 @@ class Service:
 
     def __init__(self, contender: Contender) -> None:
         self.engine = ENGINES[contender.engine](contender.settings)
-        self.run = self.engine.run
+        self.run, self.has_script = self.engine.run, False
 
     def version(self) -> str:
         return self.engine.version
@@ -77,7 +77,7 @@ class Service:
     def bind_script(self, script: Script) -> list[list[Array]]:
         """From now on a run is the whole script. Gives the outputs of all its calls."""
         bound = BoundScript(self.engine, script)
-        self.run = bound.run
+        self.run, self.has_script = bound.run, True
         return bound.outputs()
 
     def run_for(self, seconds: float, min_runs: int) -> list[float]:
@@ -88,7 +88,7 @@ class Service:
 
     def median_seconds(self, seconds: float) -> float:
         warm_up = self.run_for(WARM_UP_SHARE * seconds, 1)
-        if warm_up[0] > LONG_RUN_SECONDS:
+        if self.has_script and warm_up[0] > LONG_SCRIPT_SECONDS:
             return warm_up[0]
         return statistics.median(self.run_for(seconds, MIN_RUNS))
 
