@@ -85,6 +85,6 @@ class QuantisedCriterion(Criterion):
             for calls in zip(actual, expected, strict=True)
             for ours, theirs in zip(*calls, strict=True)
         ]
-        median, worst = np.median(errors), np.max(errors)
+        median, worst = float(np.median(np.array(errors))), float(np.array(errors).max())
         agrees = median <= self.tolerance and worst <= self.worst
         return None if agrees else f"off by {median:.1%} in the median output, and by {worst:.1%} in the worst"
