@@ -18,18 +18,22 @@ def _sequence(items: Any) -> onnx.SequenceProto:
     return onnx.SequenceProto(elem_type=onnx.SequenceProto.TENSOR, tensor_values=[_tensor(item) for item in items])
 
 
-def serialized(value: Any, declared: onnx.TypeProto) -> bytes:
-    """The contents of a value's .pb file."""
+def _message(value: Any, declared: onnx.TypeProto) -> Any:
     if declared.HasField("sequence_type"):
-        return _sequence(value).SerializeToString()
+        return _sequence(value)
     if not declared.HasField("optional_type"):
-        return _tensor(value).SerializeToString()
+        return _tensor(value)
     optional = onnx.OptionalProto
     if value is None:
-        return optional(elem_type=optional.UNDEFINED).SerializeToString()
+        return optional(elem_type=optional.UNDEFINED)
     if declared.optional_type.elem_type.HasField("sequence_type"):
-        return optional(elem_type=optional.SEQUENCE, sequence_value=_sequence(value)).SerializeToString()
-    return optional(elem_type=optional.TENSOR, tensor_value=_tensor(value)).SerializeToString()
+        return optional(elem_type=optional.SEQUENCE, sequence_value=_sequence(value))
+    return optional(elem_type=optional.TENSOR, tensor_value=_tensor(value))
+
+
+def serialized(value: Any, declared: onnx.TypeProto) -> bytes:
+    """The contents of a value's .pb file."""
+    return bytes(_message(value, declared).SerializeToString())
 
 
 def _write_suite(root: Path) -> None:

@@ -1,0 +1,104 @@
+"""Probes for the operators, and their usual forms, that have no case of their own in ONNX's suite."""
+
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, parser
+from probes import SEQUENCE, Operand, Probe
+
+MICROSOFT = "com.microsoft"
+
+
+def _probe(domain: str, op: str, *inputs: Any, outputs: int = 1, **attributes: Any) -> Probe:
+    operands = {
+        f"x{index}": Operand(value, SEQUENCE) if isinstance(value, list) else Operand([np.asarray(value)])
+        for index, value in enumerate(inputs)
+        if value is not None
+    }
+    names = ["" if value is None else f"x{index}" for index, value in enumerate(inputs)]
+    node = helper.make_node(op, names, [f"y{index}" for index in range(outputs)], domain=domain, **attributes)
+    return Probe(node, operands, {domain: 1, "": onnx.defs.onnx_opset_version()}, is_own=True)
+
+
+def _floats(*shape: int) -> Any:
+    return np.linspace(0.5, 2, int(np.prod(shape)), dtype=np.float32).reshape(shape)
+
+
+def _bytes(*shape: int) -> Any:
+    return (_floats(*shape) * 20).astype(np.uint8)
+
+
+def _standard() -> list[Probe]:
+    matrix, items = _floats(4, 8), [_floats(4, 8), _floats(4, 8)]
+    body = parser.parse_graph(
+        "g (int64 i, bool c, float[4,8] x) => (bool d, float[4,8] y) {d = Identity(c) y = Neg(x)}"
+    )
+    int4, int2 = (np.ones(8, helper.tensor_dtype_to_np_dtype(each)) for each in (TensorProto.INT4, TensorProto.INT2))
+    return [
+        _probe("", "BitCast", int4, to=TensorProto.UINT4),
+        _probe("", "BitCast", int2, to=TensorProto.UINT2),
+        _probe("", "LayerNormalization", matrix, _floats(8), _floats(8)),
+        _probe("", "Loop", np.int64(2), np.bool_(True), matrix, body=body),
+        _probe("", "Resize", _floats(1, 2, 4, 4), _floats(0), np.array([1, 1, 2, 2], np.float32)),
+        _probe("", "ConcatFromSequence", items, axis=0),
+        _probe("", "MaxRoiPool", _floats(1, 2, 8, 8), np.array([[0, 1, 1, 6, 6]], np.float32), pooled_shape=[2, 2]),
+        _probe("", "Multinomial", matrix),
+        _probe("", "Optional", matrix),
+        _probe("", "RandomNormal", shape=[4, 8]),
+        _probe("", "RandomNormalLike", matrix, dtype=TensorProto.FLOAT),
+        _probe("", "RandomUniform", shape=[4, 8]),
+        _probe("", "RandomUniformLike", matrix, dtype=TensorProto.FLOAT),
+        _probe("", "SequenceAt", items, np.int64(0)),
+        _probe("", "SequenceConstruct", matrix, matrix),
+        _probe("", "SequenceEmpty"),
+        _probe("", "SequenceErase", items),
+        _probe("", "SequenceLength", items),
+    ]
+
+
+def _transformers() -> list[Probe]:
+    tokens, row, ids = _floats(1, 4, 32), _floats(32), np.ones((1, 4), np.int32)
+    table = _floats(8, 32)
+    return [
+        _probe(MICROSOFT, "Attention", tokens, _floats(32, 96), _floats(96), num_heads=2),
+        _probe(MICROSOFT, "BiasGelu", tokens, row),
+        _probe(MICROSOFT, "EmbedLayerNormalization", ids, None, table, table, None, row, row, outputs=2),
+        _probe(MICROSOFT, "FastGelu", tokens, row),
+        _probe(MICROSOFT, "FusedMatMul", tokens, _floats(32, 16), alpha=0.5),
+        _probe(MICROSOFT, "Gelu", tokens),
+        _probe(MICROSOFT, "MultiHeadAttention", tokens, tokens, tokens, num_heads=2),
+        _probe(MICROSOFT, "QuickGelu", tokens),
+        _probe(MICROSOFT, "SkipLayerNormalization", tokens, tokens, row, row),
+        _probe(MICROSOFT, "SkipSimplifiedLayerNormalization", tokens, tokens, row),
+    ]
+
+
+def _quantised() -> list[Probe]:
+    scale, zero = np.float32(0.3), np.uint8(1)
+    steps = (scale, zero)
+    image, left, right = (_bytes(1, 8, 6, 6), *steps), (_bytes(4, 32), *steps), (_bytes(32, 16), *steps)
+    blocks = {"bits": 4, "block_size": 32}
+    return [
+        _probe(MICROSOFT, "DequantizeLinear", *left),
+        _probe(MICROSOFT, "DynamicQuantizeMatMul", _floats(4, 32), *right),
+        _probe(MICROSOFT, "GatherBlockQuantized", _bytes(8, 16), np.array([1, 2]), _floats(8, 1), **blocks),
+        _probe(MICROSOFT, "MatMulIntegerToFloat", left[0], right[0], scale, scale),
+        _probe(MICROSOFT, "MatMulNBits", _floats(4, 32), _bytes(16, 1, 16), _floats(16), K=32, N=16, **blocks),
+        _probe(MICROSOFT, "QGemm", *left, *right),
+        _probe(MICROSOFT, "QLinearAdd", *left, *left, *steps),
+        _probe(MICROSOFT, "QLinearAveragePool", *image, *steps, kernel_shape=[2, 2]),
+        _probe(MICROSOFT, "QLinearConcat", *steps, *left, *left, axis=0),
+        _probe(MICROSOFT, "QLinearConv", *image, _bytes(8, 8, 3, 3), *steps, *steps),
+        _probe(MICROSOFT, "QLinearGlobalAveragePool", *image, *steps),
+        _probe(MICROSOFT, "QLinearLeakyRelu", *left, *steps),
+        _probe(MICROSOFT, "QLinearMul", *left, *left, *steps),
+        _probe(MICROSOFT, "QLinearSigmoid", *left, *steps),
+        _probe(MICROSOFT, "QLinearSoftmax", *left, *steps, opset=13),
+        _probe(MICROSOFT, "QLinearWhere", left[0] > 20, *left, *left, *steps),
+        _probe(MICROSOFT, "QuantizeLinear", _floats(4, 32), *steps),
+    ]
+
+
+def more_probes() -> list[Probe]:
+    return _standard() + _transformers() + _quantised()
