@@ -16,6 +16,8 @@ static restride_status summarise_text_form(const struct graph *graph, struct mod
     for (size_t i = 0; i < graph->values.count; i++)
         if (graph->values.items[i]->constant)
             summary->weight_bytes += graph->values.items[i]->constant->bytes;
+    for (size_t i = 0; i < graph->bodies.count; i++)
+        TRY(summarise_text_form(graph->bodies.items[i], summary));
     return RESTRIDE_OK;
 }
 

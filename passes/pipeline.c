@@ -12,6 +12,7 @@ struct pass {
 
 static const struct pass model_passes[] = {
     {"remove-dead-nodes", remove_dead_nodes},
+    {"unpack-sequences", unpack_sequences},
     {"widen-half-floats", widen_half_floats},
     /* These two come before folding, which would copy the weights. */
     {"recognise-quantisation", recognise_quantisation},
@@ -39,6 +40,7 @@ static const struct pass model_passes[] = {
 /* These leave a graph of standard operators, in the forms that other engines recognise and fuse for themselves. */
 static const struct pass conversion_passes[] = {
     {"remove-dead-nodes", remove_dead_nodes},
+    {"unpack-sequences", unpack_sequences},
     {"unfuse-epilogues", unfuse_epilogues},
     {"expand-dims", expand_dims},
     {"fold-weight-transposes", fold_weight_transposes},

@@ -4,33 +4,88 @@
 #include "ir/base/memory.h"
 #include "ir/base/shape.h"
 #include "ir/base/sizes.h"
+#include "ir/body.h"
 #include "serialize/compress.h"
 
 #include <string.h>
 
 enum { BUFFER_BYTES = 256 << 10, HASHED_BYTES = 4096, BAND_BYTES = 4 << 20 };
 
-/* What decides a shape is exempt from compression, and so is all that it is computed from. */
-static void mark_what_decides_shapes(struct exporter *exporter)
+/* Marks go round a Loop so often, after which all that it carries is taken to decide a shape. */
+enum { MOST_MARKING_ROUNDS = 4 };
+
+static bool *shape_marks(const struct exporter *exporter, const struct graph *graph)
 {
-    for (const struct node *node = exporter->graph->last; node; node = node->previous) {
+    return map_get_bytes(&exporter->decides_shapes, (const void *)&graph, sizeof graph);
+}
+
+static restride_status add_shape_marks(struct exporter *exporter, const struct graph *graph)
+{
+    bool *marks;
+    const void *key = arena_copy(&exporter->arena, (const void *)&graph, 1, sizeof graph);
+    TRY_ALLOC(key);
+    TRY_NEW(marks, &exporter->arena, graph->values.count + 1);
+    TRY(map_put_bytes(&exporter->decides_shapes, &exporter->arena, key, sizeof graph, marks));
+    for (size_t i = 0; i < graph->bodies.count; i++)
+        TRY(add_shape_marks(exporter, graph->bodies.items[i]));
+    return RESTRIDE_OK;
+}
+
+/* Tells whether there are new marks. */
+static bool mark_along_back_edges(const struct node *loop, bool *marks, bool marks_all)
+{
+    const struct graph *body = loop->bodies[0];
+    bool any_new = false;
+    for (size_t i = 0; i < (size_t)attr_int(loop->attrs, "carried"); i++) {
+        bool *mark = &marks[body->outputs.items[LOOP_FIRST_CARRIED_OUTPUT + i].value->id];
+        if (!*mark && (marks_all || marks[body->inputs.items[LOOP_FIRST_CARRIED_INPUT + i]->id]))
+            *mark = any_new = true;
+    }
+    return any_new;
+}
+
+static void mark_what_decides_shapes(const struct exporter *exporter, const struct graph *graph);
+
+/* A node's last inputs and outputs are those of its body. */
+static void mark_through_body(const struct exporter *exporter, const struct node *node, const struct graph *body,
+                              bool *outer_marks)
+{
+    bool *marks = shape_marks(exporter, body);
+    for (size_t i = 0; i < node->output_count; i++)
+        marks[body->outputs.items[body->outputs.count - node->output_count + i].value->id] |=
+            outer_marks[node->outputs[i]->id];
+    int rounds = 0;
+    do
+        mark_what_decides_shapes(exporter, body);
+    while (node->op == OP_LOOP && mark_along_back_edges(node, marks, ++rounds >= MOST_MARKING_ROUNDS));
+    for (size_t i = 0; i < body->inputs.count; i++)
+        outer_marks[node->inputs[node->input_count - body->inputs.count + i]->id] |= marks[body->inputs.items[i]->id];
+}
+
+/* What decides a shape is exempt from compression, and so is all that it is computed from. */
+static void mark_what_decides_shapes(const struct exporter *exporter, const struct graph *graph)
+{
+    bool *marks = shape_marks(exporter, graph);
+    for (const struct node *node = graph->last; node; node = node->previous) {
+        for (size_t b = 0; b < MOST_BODIES && node->bodies[b]; b++)
+            mark_through_body(exporter, node, node->bodies[b], marks);
+        if (node->bodies[0] || op_has(node->op, TRAIT_READS_SHAPES_ONLY))
+            continue;
         bool feeds_a_shape = false;
         for (size_t i = 0; i < node->output_count; i++)
-            feeds_a_shape |= node->outputs[i] && exporter->decides_shapes[node->outputs[i]->id];
-        if (op_has(node->op, TRAIT_READS_SHAPES_ONLY))
-            continue;
+            feeds_a_shape |= node->outputs[i] && marks[node->outputs[i]->id];
         unsigned shape_inputs = op_def(node->op)->shape_inputs;
         for (size_t i = 0; i < node->input_count; i++, shape_inputs >>= 1)
             if (node->inputs[i] && (feeds_a_shape || shape_inputs & 1))
-                exporter->decides_shapes[node->inputs[i]->id] = true;
+                marks[node->inputs[i]->id] = true;
     }
 }
 
 restride_status blobs_start(struct exporter *exporter)
 {
     TRY_ALLOC(exporter->buffers = memory_aligned(2 * (size_t)BUFFER_BYTES));
-    TRY_NEW(exporter->decides_shapes, &exporter->arena, exporter->graph->values.count);
-    mark_what_decides_shapes(exporter);
+    TRY(add_shape_marks(exporter, exporter->graph));
+    mark_what_decides_shapes(exporter, exporter->graph);
     return RESTRIDE_OK;
 }
 
@@ -117,7 +172,7 @@ struct blob *blob_of_value(struct exporter *exporter, const struct value *value,
     const struct blob wanted = {value->constant, value->tensor.type, value->tensor.shape,
                                 .is_transposed = form == BLOB_TRANSPOSED};
     const bool may_compress = exporter->options->compresses && wanted.type == RESTRIDE_FLOAT32 &&
-                              !exporter->decides_shapes[value->id] && !value->output_count;
+                              !shape_marks(exporter, exporter->graph)[value->id] && !value->output_count;
     struct blob *blob = NULL;
     if (exporter->status == RESTRIDE_OK)
         exporter_check(exporter, find_or_add(exporter, &wanted, may_compress, form == BLOB_FLAT, &blob));

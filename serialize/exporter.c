@@ -45,12 +45,13 @@ static void name_value(struct exporter *exporter, const struct value *value, con
 static restride_status name_outputs(struct exporter *exporter)
 {
     struct map earlier_outputs = {0};
+    const bool is_body = exporter->graph->depth > 0;
     for (size_t i = 0; i < exporter->graph->outputs.count; i++) {
         const struct graph_output *given = &exporter->graph->outputs.items[i];
         const struct value *value = given->value;
         struct exported_output *output = &exporter->outputs[i];
         const struct exported_output *earlier = map_get(&earlier_outputs, given->name);
-        if (earlier && earlier->value == value) {
+        if (!is_body && earlier && earlier->value == value) {
             *output = *earlier;
             continue;
         }
@@ -59,7 +60,7 @@ static restride_status name_outputs(struct exporter *exporter)
         if (value->producer)
             output->needs_copy = *own_name != NULL;
         else
-            output->needs_copy = !value->is_input || strcmp(*own_name, given->name) != 0;
+            output->needs_copy = is_body || !value->is_input || strcmp(*own_name, given->name) != 0;
         if (!output->needs_copy)
             name_value(exporter, value, given->name);
         output->name =
@@ -70,9 +71,13 @@ static restride_status name_outputs(struct exporter *exporter)
 }
 
 /* Inputs and outputs choose first, since users know them by name. */
-static restride_status name_values(struct exporter *exporter)
+static restride_status name_values(struct exporter *exporter, const char *const *input_names)
 {
     const struct graph *graph = exporter->graph;
+    TRY_NEW(exporter->names, &exporter->arena, graph->values.count);
+    TRY_NEW(exporter->outputs, &exporter->arena, graph->outputs.count);
+    for (size_t i = 0; input_names && i < graph->inputs.count; i++)
+        exporter->names[graph->inputs.items[i]->id] = input_names[i];
     for (size_t i = 0; i < graph->inputs.count; i++)
         name_value(exporter, graph->inputs.items[i], graph->inputs.items[i]->name);
     TRY(name_outputs(exporter));
@@ -89,10 +94,23 @@ static restride_status name_values(struct exporter *exporter)
 restride_status exporter_start(struct exporter *exporter, struct graph *graph, const struct export_options *options)
 {
     *exporter = (struct exporter){.graph = graph, .options = options};
-    TRY_NEW(exporter->names, &exporter->arena, graph->values.count);
-    TRY_NEW(exporter->outputs, &exporter->arena, graph->outputs.count);
-    TRY(name_values(exporter));
+    TRY(name_values(exporter, NULL));
     return blobs_start(exporter);
+}
+
+restride_status exporter_enter(struct exporter *exporter, struct graph *body, const char *const *input_names,
+                               struct export_scope *outer)
+{
+    *outer = (struct export_scope){exporter->graph, exporter->names, exporter->outputs};
+    exporter->graph = body;
+    return name_values(exporter, input_names);
+}
+
+void exporter_leave(struct exporter *exporter, const struct export_scope *outer)
+{
+    exporter->graph = outer->graph;
+    exporter->names = outer->names;
+    exporter->outputs = outer->outputs;
 }
 
 void exporter_free(struct exporter *exporter)

@@ -39,8 +39,15 @@ struct refusal {
     const char *reason;
 };
 
-struct exporter {
+/* What an exporter holds for the graph around the body that it is in. */
+struct export_scope {
     struct graph *graph;
+    const char **names;
+    struct exported_output *outputs;
+};
+
+struct exporter {
+    struct graph *graph; /* the model, or the body that was entered last */
     const struct export_options *options;
     struct arena arena;
     /* The first failure. Building goes on harmlessly after it, so that expressions need no checks. */
@@ -53,7 +60,7 @@ struct exporter {
 
     LIST(struct refusal) refusals;
 
-    bool *decides_shapes; /* by the values' ids */
+    struct map decides_shapes; /* from each graph to its flags, by the values' ids */
     struct map blobs_by_start;
     LIST(struct blob *) blobs;
     size_t compressed_count;
@@ -66,6 +73,12 @@ struct exporter {
 /* The graph must have been through the conversion passes. Free the exporter also after a failure. */
 restride_status exporter_start(struct exporter *exporter, struct graph *graph, const struct export_options *options);
 void exporter_free(struct exporter *exporter);
+
+/* Goes on in a body, whose names differ from all others in the model. `input_names` may be NULL; an item that is not
+ * gives that input the name of a tensor outside. Each output of a body is a tensor of its own, and no input. */
+restride_status exporter_enter(struct exporter *exporter, struct graph *body, const char *const *input_names,
+                               struct export_scope *outer);
+void exporter_leave(struct exporter *exporter, const struct export_scope *outer);
 
 /* Remembers a failure, and tells whether there has been none. */
 bool exporter_check(struct exporter *exporter, restride_status status);

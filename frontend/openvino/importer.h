@@ -15,8 +15,9 @@ struct ov_importer {
     struct model_summary *summary;
     struct network network;
     size_t parameter_count;
-    struct graph *graph;
+    struct graph *graph; /* the model, or the body that is being built */
     struct map operators;
+    bool is_failure_noted; /* a body failed for something unsupported that the summary has already */
 };
 
 /* One layer on its way into the IR. */
@@ -40,7 +41,10 @@ struct ov_op {
 
 extern const struct ov_op ov_boundary_ops[], ov_activation_ops[], ov_arithmetic_ops[], ov_window_ops[], ov_linear_ops[],
     ov_normalize_ops[], ov_reduce_ops[], ov_resize_ops[], ov_shape_ops[], ov_movement_ops[], ov_slice_ops[],
-    ov_indexing_ops[], ov_quantize_ops[], ov_recurrent_ops[], ov_select_ops[], ov_regions_ops[];
+    ov_indexing_ops[], ov_quantize_ops[], ov_recurrent_ops[], ov_select_ops[], ov_regions_ops[], ov_control_ops[];
+
+/* openvino.c: builds the layers of a body, whose Parameters have their values, into `graph`. */
+restride_status ov_import_body(struct ov_importer *importer, const struct network *body, struct graph *graph);
 
 /* node.c */
 

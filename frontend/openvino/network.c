@@ -1,7 +1,7 @@
 #include "frontend/openvino/network.h"
 
 #include "frontend/openvino/literals.h"
-#include "ir/base/map.h"
+#include "ir/body.h"
 #include "serialize/openvino/names.h"
 
 #include <inttypes.h>
@@ -137,16 +137,59 @@ static restride_status read_header(const struct xml_element *root, struct networ
     return RESTRIDE_OK;
 }
 
-restride_status network_read(const struct xml_element *root, struct arena *arena, struct network *network)
+static restride_status read_graph(const struct xml_element *parent, int depth, struct arena *arena,
+                                  struct network *network);
+
+static restride_status check_boundary(const struct layer *layer)
+{
+    const bool is_parameter = layer_is(layer, "Parameter");
+    if (is_parameter && (layer->input_count || layer->output_count != 1))
+        return INVALID_MODEL("it must have one output and no input");
+    return layer_is(layer, "Result") && layer->input_count != 1 ? INVALID_MODEL("it must have one input") : RESTRIDE_OK;
+}
+
+static restride_status read_bodies(struct layer *layer, int depth, struct arena *arena)
+{
+    static const char *const branches[] = {[THEN_BODY] = "then_body", [ELSE_BODY] = "else_body"};
+    const bool is_if = layer_is(layer, "If");
+    if (depth)
+        TRY(check_boundary(layer));
+    if (!is_if && !layer_is(layer, "Loop") && !layer_is(layer, "TensorIterator"))
+        return RESTRIDE_OK;
+    if (depth >= DEEPEST_BODY)
+        return FAIL(RESTRIDE_LIMIT_EXCEEDED, "graphs are nested past the limit of %d", DEEPEST_BODY);
+    layer->body_count = is_if ? MOST_BODIES : 1;
+    TRY_NEW(layer->bodies, arena, layer->body_count);
+    for (size_t b = 0; b < layer->body_count; b++) {
+        const char *name = is_if ? branches[b] : "body";
+        const struct xml_element *body = xml_child(layer->element, name);
+        if (!body)
+            return INVALID_MODEL("it has no <%s>", name);
+        TRY(read_graph(body, depth + 1, arena, &layer->bodies[b]));
+    }
+    return RESTRIDE_OK;
+}
+
+static restride_status read_graph(const struct xml_element *parent, int depth, struct arena *arena,
+                                  struct network *network)
 {
     struct index index = {.arena = arena};
+    const struct xml_element *layers = xml_child(parent, "layers");
+    TRY_NEW(network->layers, arena, xml_count_children(layers, "layer"));
+    FOR_EACH_CHILD (element, layers, "layer") {
+        struct layer *layer = &network->layers[network->layer_count++];
+        TRY(read_layer(&index, element, layer));
+        TRY(layer_context(layer, read_bodies(layer, depth, arena)));
+    }
+    FOR_EACH_CHILD (edge, xml_child(parent, "edges"), "edge")
+        TRY_IN(read_edge(&index, edge), "line %ld", edge->line);
+    network->layers_by_id = index.layers;
+    return network_sort(network, arena);
+}
+
+restride_status network_read(const struct xml_element *root, struct arena *arena, struct network *network)
+{
     *network = (struct network){0};
     TRY_IN(read_header(root, network), "line %ld", root->line);
-    const struct xml_element *layers = xml_child(root, "layers");
-    TRY_NEW(network->layers, arena, xml_count_children(layers, "layer"));
-    FOR_EACH_CHILD (element, layers, "layer")
-        TRY(read_layer(&index, element, &network->layers[network->layer_count++]));
-    FOR_EACH_CHILD (edge, xml_child(root, "edges"), "edge")
-        TRY_IN(read_edge(&index, edge), "line %ld", edge->line);
-    return network_sort(network, arena);
+    return read_graph(root, 0, arena, network);
 }

@@ -3,6 +3,7 @@
 #define FRONTEND_OPENVINO_NETWORK_H
 
 #include "frontend/openvino/xml.h"
+#include "ir/base/map.h"
 #include "ir/graph.h"
 
 struct port {
@@ -19,6 +20,8 @@ struct layer {
     int64_t opset; /* 0 for a version that is no standard opset */
     struct port *inputs, *outputs;
     size_t input_count, output_count;
+    struct network *bodies; /* of an If, Loop or TensorIterator */
+    size_t body_count;
     bool is_live;     /* a Parameter, or something that a Result or an Assign needs */
     bool is_constant; /* no Parameter leads to it */
 };
@@ -28,6 +31,7 @@ struct network {
     int64_t version;
     struct layer *layers; /* in the file's order */
     size_t layer_count;
+    struct map layers_by_id;
     struct layer **sorted; /* the live ones, each after its sources and otherwise as in the file */
     size_t live_count;
 };

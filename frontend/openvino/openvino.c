@@ -28,13 +28,16 @@ static restride_status note_unsupported(struct ov_importer *importer, const stru
     return summary_note_unsupported_at(importer->summary, subject, layer->name, layer->element->line);
 }
 
+static bool is_boundary(const struct layer *layer)
+{
+    return layer_is(layer, "Parameter") || layer_is(layer, "Result");
+}
+
 static restride_status survey_layer(struct ov_importer *importer, const struct layer *layer)
 {
     const struct ov_op *row;
     TRY(ov_find_op(importer, layer, &row));
     int64_t bytes;
-    if (layer_is(layer, "Parameter") || layer_is(layer, "Result"))
-        return layer_context(layer, ov_survey_boundary(importer, layer));
     if (row && row->import == ov_import_constant) {
         if (read_int_attribute(layer->data, "size", &bytes) == RESTRIDE_OK && bytes > 0)
             importer->summary->weight_bytes += (uint64_t)bytes;
@@ -48,14 +51,28 @@ static restride_status survey_layer(struct ov_importer *importer, const struct l
                                          : arena_format(&importer->arena, "%s of %s", layer->type, layer->version));
 }
 
+static restride_status survey_layers(struct ov_importer *importer, const struct network *network)
+{
+    for (size_t i = 0; i < network->layer_count; i++) {
+        const struct layer *layer = &network->layers[i];
+        if (!layer->is_live)
+            continue;
+        if (!is_boundary(layer))
+            TRY(survey_layer(importer, layer));
+        else if (network == &importer->network)
+            TRY(layer_context(layer, ov_survey_boundary(importer, layer)));
+        for (size_t b = 0; b < layer->body_count; b++)
+            TRY(survey_layers(importer, &layer->bodies[b]));
+    }
+    return RESTRIDE_OK;
+}
+
 static restride_status survey(struct ov_importer *importer)
 {
     const struct network *network = &importer->network;
     struct model_summary *summary = importer->summary;
     TRY_ALLOC(summary->format = arena_format(&summary->arena, "OpenVINO IR version %" PRId64, network->version));
-    for (size_t i = 0; i < network->layer_count; i++)
-        if (network->layers[i].is_live)
-            TRY(survey_layer(importer, &network->layers[i]));
+    TRY(survey_layers(importer, network));
     importer->parameter_count = summary->inputs.count;
     return summary->outputs.count ? RESTRIDE_OK : INVALID_MODEL("it has no Result layer of a standard opset");
 }
@@ -82,7 +99,37 @@ static restride_status import_if_possible(struct ov_importer *importer, const st
         if (!layer->inputs[i].source->value)
             return RESTRIDE_OK;
     const restride_status status = row ? ov_import_layer(importer, layer, row) : RESTRIDE_OK;
-    return status == RESTRIDE_OK ? status : report_failure(importer, layer, status);
+    const bool is_noted = importer->is_failure_noted;
+    importer->is_failure_noted = false;
+    return status == RESTRIDE_OK || is_noted ? RESTRIDE_OK : report_failure(importer, layer, status);
+}
+
+static restride_status import_inner_layers(struct ov_importer *importer, const struct network *network)
+{
+    for (size_t i = 0; i < network->live_count; i++)
+        if (!is_boundary(network->sorted[i]))
+            TRY(import_if_possible(importer, network->sorted[i]));
+    return RESTRIDE_OK;
+}
+
+restride_status ov_import_body(struct ov_importer *importer, const struct network *body, struct graph *graph)
+{
+    for (size_t i = 0; i < body->layer_count; i++) {
+        const struct layer *layer = &body->layers[i];
+        if (layer_is(layer, "Parameter") && layer->outputs[0].is_used && !layer->outputs[0].value)
+            return layer_context(layer, INVALID_MODEL("the port map gives it no input"));
+    }
+    struct graph *outer = importer->graph;
+    importer->graph = graph;
+    const restride_status status = import_inner_layers(importer, body);
+    importer->graph = outer;
+    TRY(status);
+    for (size_t i = 0; i < body->layer_count; i++)
+        if (layer_is(&body->layers[i], "Result") && !body->layers[i].inputs[0].source->value) {
+            importer->is_failure_noted = true;
+            return UNSUPPORTED("its body has something unsupported");
+        }
+    return RESTRIDE_OK;
 }
 
 /* The order of the inputs and of the outputs is that of the file. */
@@ -98,11 +145,7 @@ static restride_status import_layers(struct ov_importer *importer)
 {
     TRY(import_all_of_type(importer, "Parameter"));
     TRY(check_input_shapes_used(importer->options, importer->graph));
-    for (size_t i = 0; i < importer->network.live_count; i++) {
-        const struct layer *layer = importer->network.sorted[i];
-        if (!layer_is(layer, "Parameter") && !layer_is(layer, "Result"))
-            TRY(import_if_possible(importer, layer));
-    }
+    TRY(import_inner_layers(importer, &importer->network));
     return import_all_of_type(importer, "Result");
 }
 

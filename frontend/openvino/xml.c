@@ -94,6 +94,15 @@ static void on_end(void *context, const xmlChar *name, const xmlChar *prefix, co
         reader->open = reader->open->parent;
 }
 
+static void on_text(void *context, const xmlChar *chars, int count)
+{
+    struct xml_element *element = ((struct reader *)context)->open;
+    size_t length = strlen(element->text);
+    for (int i = 0; i < count && length + 1 < sizeof element->text; i++)
+        if (chars[i] > ' ')
+            element->text[length++] = (char)chars[i];
+}
+
 static void on_entity(void *context, const xmlChar *name, int type, const xmlChar *public_id, const xmlChar *system_id,
                       xmlChar *content) // NOLINT(readability-non-const-parameter): the signature is libxml2's.
 {
@@ -146,6 +155,7 @@ static restride_status parse(struct reader *reader)
     xmlSAXHandler handler = {.initialized = XML_SAX2_MAGIC,
                              .startElementNs = on_start,
                              .endElementNs = on_end,
+                             .characters = on_text,
                              .entityDecl = on_entity,
                              .serror = on_error};
     TRY(skip_leading_blanks(reader));

@@ -12,12 +12,13 @@ struct xml_attribute {
 struct xml_element {
     const char *name;
     long line;
+    char text[24]; /* how the text inside it starts, without blanks: enough for a number */
     struct xml_attribute *attributes;
     size_t attribute_count;
     struct xml_element *parent, *first_child, *last_child, *next;
 };
 
-/* The text between tags is left out. A failure gives the line. */
+/* A failure gives the line. */
 restride_status xml_read(const struct byte_source *source, struct arena *arena, const struct xml_element **root);
 
 /* These take NULL for an element, and give NULL for what is absent. */

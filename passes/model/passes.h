@@ -5,6 +5,7 @@
 #include "passes/model/rewrite.h"
 
 restride_status remove_dead_nodes(struct rewriter *rewriter);
+restride_status unpack_sequences(struct rewriter *rewriter);
 restride_status widen_half_floats(struct rewriter *rewriter);
 restride_status recognise_quantisation(struct rewriter *rewriter);
 restride_status fuse_quantised_chains(struct rewriter *rewriter);

@@ -3,14 +3,21 @@
 #define SERIALIZE_ONNX_DRAFT_H
 
 #include "serialize/blobs.h"
+#include "serialize/onnx/names.h"
 #include "serialize/onnx/wire.h"
+
+struct draft_nodes {
+    Onnx__Node **items;
+    size_t count, capacity;
+};
 
 struct draft {
     struct exporter exporter;
-    LIST(Onnx__Node *) nodes;
-    LIST(const char *) domains; /* of the custom operators */
-    const char **constants;     /* by the values' ids: the tensor that stands for a constant, once there is one */
-    const char *name;           /* for the next nodes */
+    struct draft_nodes nodes;      /* of the exporter's current graph */
+    struct onnx_versions versions; /* that all graphs so far need */
+    LIST(const char *) domains;    /* of the custom operators */
+    const char **constants;        /* by the values' ids: the tensor that stands for a constant, once there is one */
+    const char *name;              /* for the next nodes */
 };
 
 struct draft_node {

@@ -2,8 +2,7 @@
 #include "serialize/onnx/writer.h"
 
 #include "ir/base/memory.h"
-#include "serialize/onnx/draft.h"
-#include "serialize/onnx/names.h"
+#include "serialize/onnx/subgraphs.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -29,66 +28,6 @@ struct model_writer {
     struct initializer *initializers;
     size_t initializer_count;
 };
-
-/* The messages of one input or output. */
-struct described_value {
-    Onnx__Value value;
-    Onnx__Type type;
-    Onnx__TensorType tensor;
-    Onnx__Shape shape;
-    Onnx__Dim dims[RESTRIDE_MAX_RANK];
-    Onnx__Dim *dim_pointers[RESTRIDE_MAX_RANK];
-};
-
-static restride_status describe(struct exporter *exporter, const char *name, const struct tensor *tensor,
-                                Onnx__Value **proto)
-{
-    struct described_value *parts;
-    TRY_NEW(parts, &exporter->arena, 1);
-    *parts = (struct described_value){ONNX__VALUE__INIT, ONNX__TYPE__INIT, ONNX__TENSOR_TYPE__INIT, ONNX__SHAPE__INIT};
-    parts->value.name = (char *)name;
-    parts->value.type = &parts->type;
-    parts->type.tensor = &parts->tensor;
-    parts->tensor.has_element_type = true;
-    parts->tensor.element_type = (int32_t)tensor->type;
-    parts->tensor.shape = tensor->shape.rank < 0 ? NULL : &parts->shape;
-    parts->shape.dims = parts->dim_pointers;
-    for (int axis = 0; axis < tensor->shape.rank; axis++) {
-        Onnx__Dim *dim = parts->dim_pointers[parts->shape.n_dims++] = &parts->dims[axis];
-        onnx__dim__init(dim);
-        dim->size = tensor->shape.dims[axis];
-        dim->has_size = dim->size >= 0;
-        if (!dim->has_size && dim_name(exporter->graph->dims, dim->size))
-            dim->name = (char *)dim_name(exporter->graph->dims, dim->size);
-    }
-    *proto = &parts->value;
-    return RESTRIDE_OK;
-}
-
-static restride_status describe_interface(struct model_writer *writer)
-{
-    struct exporter *exporter = &writer->draft.exporter;
-    const struct graph *graph = exporter->graph;
-    writer->graph.n_inputs = graph->inputs.count;
-    writer->graph.n_outputs = graph->outputs.count;
-    TRY_NEW(writer->graph.inputs, &exporter->arena, graph->inputs.count);
-    TRY_NEW(writer->graph.outputs, &exporter->arena, graph->outputs.count);
-    for (size_t i = 0; i < graph->inputs.count; i++) {
-        const struct value *input = graph->inputs.items[i];
-        TRY(describe(exporter, exporter->names[input->id], &input->tensor, &writer->graph.inputs[i]));
-    }
-    for (size_t i = 0; i < graph->outputs.count; i++) {
-        const struct exported_output *output = &exporter->outputs[i];
-        TRY(describe(exporter, output->name, &output->value->tensor, &writer->graph.outputs[i]));
-        if (!output->needs_copy || output->first < i)
-            continue;
-        writer->draft.name = output->name;
-        draft_add(&writer->draft,
-                  &(struct draft_node){"Identity", DRAFT_INPUTS(draft_value(&writer->draft, output->value)),
-                                       .outputs = &output->name, .output_count = 1});
-    }
-    return RESTRIDE_OK;
-}
 
 static restride_status list_opsets(struct model_writer *writer, int version)
 {
@@ -130,23 +69,13 @@ static restride_status build_model(struct model_writer *writer)
 {
     struct draft *draft = &writer->draft;
     struct exporter *exporter = &draft->exporter;
-    const struct graph *graph = exporter->graph;
-    TRY_NEW(draft->constants, &exporter->arena, graph->values.count);
-    FOR_EACH_NODE (node, graph) {
-        draft_write_node(draft, node);
-        TRY(exporter->status);
-    }
-    TRY(describe_interface(writer));
+    TRY(draft_write_graph(draft, &writer->graph));
     TRY(exporter_check_expressed(exporter, "ONNX"));
-    writer->graph.name = (char *)(graph->name[0] ? graph->name : "model");
-    writer->graph.nodes = draft->nodes.items;
-    writer->graph.n_nodes = draft->nodes.count;
-    const struct onnx_versions versions = onnx_versions_for(graph);
     writer->model.has_ir_version = true;
-    writer->model.ir_version = versions.ir;
+    writer->model.ir_version = draft->versions.ir;
     writer->model.producer_name = (char *)"Restride";
     writer->model.producer_version = (char *)exporter->options->version;
-    TRY(list_opsets(writer, versions.opset));
+    TRY(list_opsets(writer, draft->versions.opset));
     return list_initializers(writer);
 }
 

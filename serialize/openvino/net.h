@@ -19,6 +19,25 @@ struct layer_kind {
     const char *data; /* XML attributes, or NULL */
 };
 
+struct layers {
+    struct layer **items;
+    size_t count, capacity;
+};
+
+/* Ties a Parameter or a Result of a body to a port of the body's layer. */
+struct mapped_port {
+    const struct layer *inner;
+    int64_t external;              /* the port's id, or -1 */
+    const char *details;           /* XML attributes, or NULL */
+    const struct layer *back_edge; /* the Parameter that a Result feeds in the next iteration, or NULL */
+};
+
+struct subnet {
+    const char *prefix; /* of the elements "body" and "port_map" */
+    struct layers layers;
+    LIST(struct mapped_port) port_map;
+};
+
 struct layer {
     size_t id;
     struct layer_kind kind;
@@ -29,11 +48,13 @@ struct layer {
     const struct blob *blob; /* of a Const */
     const char *result_name;
     bool decompresses;
+    const struct subnet *bodies;
+    size_t body_count;
 };
 
 struct net {
     struct exporter exporter;
-    LIST(struct layer *) layers;
+    struct layers layers;    /* of the exporter's current graph */
     struct port **ports;     /* by the values' ids */
     const struct node *node; /* that is being written */
     const char *name;        /* for the next layers */

@@ -4,6 +4,7 @@
 #include "serialize/report/escape.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 static void print_names(struct text *xml, const char *attribute, const char *name)
 {
@@ -37,6 +38,51 @@ static void print_const_data(struct text *xml, const struct layer *layer)
     text_format(xml, "\" offset=\"%" PRIu64 "\" size=\"%" PRIu64 "\" />\n", layer->blob->offset, layer->blob->bytes);
 }
 
+static void print_port_map(struct text *xml, const struct subnet *body)
+{
+    text_format(xml, "\t\t\t<%sport_map>\n", body->prefix);
+    for (size_t i = 0; i < body->port_map.count; i++) {
+        const struct mapped_port *mapped = &body->port_map.items[i];
+        text_format(xml, "\t\t\t\t<%s external_port_id=\"%" PRId64 "\" internal_layer_id=\"%zu\" %s%s/>\n",
+                    mapped->inner->output_count ? "input" : "output", mapped->external, mapped->inner->id,
+                    mapped->details ? mapped->details : "", mapped->details ? " " : "");
+    }
+    text_format(xml, "\t\t\t</%sport_map>\n", body->prefix);
+}
+
+static void print_back_edges(struct text *xml, const struct subnet *body)
+{
+    bool any = false;
+    for (size_t i = 0; i < body->port_map.count; i++) {
+        const struct mapped_port *mapped = &body->port_map.items[i];
+        if (!mapped->back_edge)
+            continue;
+        text_format(xml, "%s\t\t\t\t<edge from-layer=\"%zu\" to-layer=\"%zu\" />\n", any ? "" : "\t\t\t<back_edges>\n",
+                    mapped->inner->id, mapped->back_edge->id);
+        any = true;
+    }
+    text_append(xml, any ? "\t\t\t</back_edges>\n" : "");
+}
+
+static void print_layers_and_edges(struct text *xml, const struct layers *layers);
+
+static void print_body(struct text *xml, const struct subnet *body)
+{
+    print_port_map(xml, body);
+    print_back_edges(xml, body);
+    struct text inner = {0};
+    print_layers_and_edges(&inner, &body->layers);
+    text_format(xml, "\t\t\t<%sbody>\n", body->prefix);
+    for (size_t start = 0, length; !inner.failed && start < inner.length; start += length) {
+        length = strcspn(inner.chars + start, "\n") + 1;
+        text_append(xml, "\t\t\t");
+        text_append_bytes(xml, inner.chars + start, length);
+    }
+    text_format(xml, "\t\t\t</%sbody>\n", body->prefix);
+    xml->failed |= inner.failed;
+    text_free(&inner);
+}
+
 static void print_layer(struct text *xml, const struct layer *layer)
 {
     text_format(xml, "\t\t<layer id=\"%zu\" name=", layer->id);
@@ -60,6 +106,8 @@ static void print_layer(struct text *xml, const struct layer *layer)
     for (size_t i = 0; i < layer->output_count; i++)
         print_port(xml, layer->input_count + i, &layer->outputs[i], layer->outputs[i].name);
     text_append(xml, layer->output_count ? "\t\t\t</output>\n" : "");
+    for (size_t i = 0; i < layer->body_count; i++)
+        print_body(xml, &layer->bodies[i]);
     text_append(xml, "\t\t</layer>\n");
 }
 
@@ -72,17 +120,24 @@ static void print_edges(struct text *xml, const struct layer *layer)
     }
 }
 
+static void print_layers_and_edges(struct text *xml, const struct layers *layers)
+{
+    text_append(xml, "\t<layers>\n");
+    for (size_t i = 0; i < layers->count; i++)
+        print_layer(xml, layers->items[i]);
+    text_append(xml, "\t</layers>\n\t<edges>\n");
+    for (size_t i = 0; i < layers->count; i++)
+        print_edges(xml, layers->items[i]);
+    text_append(xml, "\t</edges>\n");
+}
+
 void net_print(const struct net *net, struct text *xml)
 {
     const char *name = net->exporter.graph->name;
     text_append(xml, "<?xml version=\"1.0\"?>\n<net name=");
     append_quoted(xml, name[0] ? name : "model", ESCAPE_XML);
-    text_append(xml, " version=\"11\">\n\t<layers>\n");
-    for (size_t i = 0; i < net->layers.count; i++)
-        print_layer(xml, net->layers.items[i]);
-    text_append(xml, "\t</layers>\n\t<edges>\n");
-    for (size_t i = 0; i < net->layers.count; i++)
-        print_edges(xml, net->layers.items[i]);
-    text_format(xml, "\t</edges>\n\t<rt_info>\n\t\t<Restride_version value=\"%s\" />\n\t</rt_info>\n</net>\n",
+    text_append(xml, " version=\"11\">\n");
+    print_layers_and_edges(xml, &net->layers);
+    text_format(xml, "\t<rt_info>\n\t\t<Restride_version value=\"%s\" />\n\t</rt_info>\n</net>\n",
                 net->exporter.options->version);
 }

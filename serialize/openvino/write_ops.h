@@ -14,7 +14,12 @@ struct op_writer {
 extern const struct op_writer openvino_elementwise_writers[OP_COUNT], openvino_movement_writers[OP_COUNT],
     openvino_reduce_writers[OP_COUNT], openvino_window_writers[OP_COUNT], openvino_resample_writers[OP_COUNT],
     openvino_quantize_writers[OP_COUNT], openvino_recurrent_writers[OP_COUNT], openvino_select_writers[OP_COUNT],
-    openvino_regions_writers[OP_COUNT];
+    openvino_regions_writers[OP_COUNT], openvino_control_writers[OP_COUNT];
+
+/* writer.c: the steps of writing the exporter's current graph. */
+restride_status net_start_graph(struct net *net);
+struct port *net_parameter(struct net *net, size_t index);
+restride_status net_write_nodes(struct net *net);
 
 #define NUMPY_BROADCAST "auto_broadcast=\"numpy\""
 

@@ -27,10 +27,10 @@ static const char *parameter_shape(struct net *net, const restride_shape *shape,
     return net_keep_text(net, &text);
 }
 
-static void write_parameter(struct net *net, size_t index)
+struct port *net_parameter(struct net *net, size_t index)
 {
     const struct value *input = net->exporter.graph->inputs.items[index];
-    const struct input_bounds *bounds = net->exporter.options->bounds;
+    const struct input_bounds *bounds = net->exporter.graph->depth ? NULL : net->exporter.options->bounds;
     const char *data = DATA(net, "shape=\"%s\" element_type=\"%s\"",
                             parameter_shape(net, &input->tensor.shape, bounds ? &bounds[index] : NULL),
                             openvino_type_name(input->tensor.type));
@@ -38,16 +38,32 @@ static void write_parameter(struct net *net, size_t index)
     struct port *port = LAYER(net, "Parameter", 1, data, NULL);
     with_shape(with_type(port, input->tensor.type), &input->tensor.shape)->name = net->name;
     net->ports[input->id] = port;
+    return port;
+}
+
+static bool touches_container(const struct node *node)
+{
+    for (size_t i = 0; i < node->input_count; i++)
+        if (node->inputs[i] && node->inputs[i]->tensor.container)
+            return true;
+    for (size_t i = 0; i < node->output_count; i++)
+        if (node->outputs[i] && node->outputs[i]->tensor.container)
+            return true;
+    return false;
 }
 
 static void write_node(struct net *net, const struct node *node)
 {
     static const struct op_writer *const families[] = {
-        openvino_elementwise_writers, openvino_movement_writers, openvino_reduce_writers,
-        openvino_window_writers,      openvino_resample_writers, openvino_quantize_writers,
-        openvino_recurrent_writers,   openvino_select_writers,   openvino_regions_writers};
+        openvino_elementwise_writers, openvino_movement_writers, openvino_reduce_writers,    openvino_window_writers,
+        openvino_resample_writers,    openvino_quantize_writers, openvino_recurrent_writers, openvino_select_writers,
+        openvino_regions_writers,     openvino_control_writers};
     net->node = node;
     net->name = node->name;
+    if (touches_container(node)) {
+        net_refuse(net, "it has no sequences or optionals");
+        return;
+    }
     for (size_t i = 0; i < COUNT_OF(families); i++) {
         const struct op_writer *writer = &families[i][node->op];
         if (writer->write) {
@@ -88,22 +104,36 @@ static restride_status check_types(const struct graph *graph)
         if ((value->is_input || value_is_used(value)) && !openvino_has_type(value->tensor.type))
             return UNSUPPORTED("OpenVINO's IR has no element type %s, which \"%s\" has", type_name(value->tensor.type),
                                value->name);
+        if (value->is_input && value->tensor.container)
+            return UNSUPPORTED("OpenVINO's IR has no sequences or optionals, and the input \"%s\" is %s", value->name,
+                               container_phrase(value->tensor.container));
+    }
+    return RESTRIDE_OK;
+}
+
+restride_status net_start_graph(struct net *net)
+{
+    TRY(check_types(net->exporter.graph));
+    TRY_NEW(net->ports, &net->exporter.arena, net->exporter.graph->values.count);
+    return RESTRIDE_OK;
+}
+
+restride_status net_write_nodes(struct net *net)
+{
+    FOR_EACH_NODE (node, net->exporter.graph) {
+        net->nowhere = (struct port){.shape.rank = -1};
+        write_node(net, node);
+        TRY(net->exporter.status);
     }
     return RESTRIDE_OK;
 }
 
 static restride_status build_net(struct net *net)
 {
-    const struct graph *graph = net->exporter.graph;
-    TRY(check_types(graph));
-    TRY_NEW(net->ports, &net->exporter.arena, graph->values.count);
-    for (size_t i = 0; i < graph->inputs.count; i++)
-        write_parameter(net, i);
-    FOR_EACH_NODE (node, graph) {
-        net->nowhere = (struct port){.shape.rank = -1};
-        write_node(net, node);
-        TRY(net->exporter.status);
-    }
+    TRY(net_start_graph(net));
+    for (size_t i = 0; i < net->exporter.graph->inputs.count; i++)
+        net_parameter(net, i);
+    TRY(net_write_nodes(net));
     TRY(write_results(net));
     return exporter_check_expressed(&net->exporter, "OpenVINO's IR");
 }

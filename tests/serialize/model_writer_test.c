@@ -54,6 +54,26 @@ static void large_onnx_weights_go_to_their_own_file_and_read_back(void)
     graph_free(graphs[1]);
 }
 
+static void weights_of_bodies_share_the_external_file(void)
+{
+    const char *text =
+        "input %c : bool[]; input %x : float32[1,64]\n%y = If(%c, %x) then {\n"
+        "input %x : float32[1,64]; const %w : float32[64,64] = fill(0.5); %y = MatMul(%x, %w); output %y\n"
+        "} else {\n"
+        "input %x : float32[1,64]; const %w : float32[64,64] = fill(0.5); %y = MatMul(%x, %w); output %y\n"
+        "}; output %y";
+    REQUIRE_OK(write_text(text, (struct export_options){temp_path("bodies.onnx"), .most_onnx_bytes = 4096}));
+    REQUIRE(size_of("bodies.onnx.data") == 64 * 64 * sizeof(float));
+    struct graph *graph;
+    REQUIRE_OK(frontend_import(temp_path("bodies.onnx"), NULL, &graph));
+    for (size_t b = 0; b < MOST_BODIES; b++) {
+        struct value *weights = graph->last->bodies[b]->last->inputs[1];
+        REQUIRE_OK(value_load(weights));
+        REQUIRE(((const float *)weights->tensor.data)[64 * 64 - 1] == 0.5F);
+    }
+    graph_free(graph);
+}
+
 static void one_error_names_every_node_that_cannot_be_expressed(void)
 {
     const char *text = "input %x : float32[1,1,2,2,2,2]\n%a = MaxPool(%x) {kernel_shape=[1,1,1,2]}\n%r = Relu(%a)\n"
@@ -96,5 +116,5 @@ static void compression_rounds_to_nearest_even_and_clamps(void)
 }
 
 TEST_MAIN(TEST(equal_weights_are_stored_once), TEST(large_onnx_weights_go_to_their_own_file_and_read_back),
-          TEST(one_error_names_every_node_that_cannot_be_expressed),
+          TEST(weights_of_bodies_share_the_external_file), TEST(one_error_names_every_node_that_cannot_be_expressed),
           TEST(cancelling_at_any_moment_leaves_both_earlier_files), TEST(compression_rounds_to_nearest_even_and_clamps))
