@@ -171,9 +171,40 @@ static void narrow_weights_serve_one_row_and_many(void)
                                   transposed, transposed, transposed));
 }
 
-TEST_MAIN(TEST(integer_sums_are_exact_at_every_tail), TEST(weights_on_both_sides_of_overflow),
-          TEST(bytes_are_pooled_as_floats), TEST(vectors_are_factors_too), TEST(sums_beyond_int32_wrap),
-          TEST(dynamic_product_has_its_whole_epilogue), TEST(convolutions_pad_with_the_zero_point),
-          TEST(convolution_between_conversions_requantises), TEST(conversions_round_ties_to_even_and_saturate),
-          TEST(conversions_read_strided_columns), TEST(dynamic_quantisation_finds_the_range_of_all_pieces),
-          TEST(narrow_weights_serve_one_row_and_many))
+static void large_weights_are_packed_in_pieces(void)
+{
+    for (int transposed = 0; transposed < 2; transposed++)
+        compare_on("weight_only_matmul",
+                   model_text("input %%x : float32[1,401]; input %%a : uint8[1,401];"
+                              "const %%w : int4[401,401] = random(1, 8); const %%v : int8[401,401] = random(2, 128);"
+                              "%%y = WeightOnlyMatMul(%%x, %%w) {block_size=401, transpose_b=%d};"
+                              "%%z = QuantizedMatMul(%%a, %%v) {transpose_b=%d}; output %%y; output %%z",
+                              transposed, transposed));
+}
+
+static void dynamic_convolution_has_its_whole_epilogue(void)
+{
+    compare_in_every_layout(
+        "input %x : float32[2,6,19,17]; input %r : float32[2,10,19,17]; const %w : int8[10,3,3,3] = random(1, 128);"
+        "const %ws : float32[10,1,1] = random(2, 0.01); const %bias : float32[10,1,1] = random(3);"
+        "%q, %s, %z = DynamicQuantizeLinear(%x); %m = ConvInteger(%q, %w, %z) {group=2, pads=[1,1,1,1]};"
+        "%f = Cast(%m) {to=float32}; %k = Mul(%s, %ws); %p = Mul(%f, %k); %b = Add(%p, %bias); %t = Add(%b, %r);"
+        "%y = HardSwish(%t); output %y",
+        &(struct comparison){.expected_kernel = "integer_conv"});
+}
+
+static void activation_comes_before_requantising(void)
+{
+    compare_on("integer_matmul",
+               "input %a : int8[9,40]; const %w : int8[40,70] = random(1, 128);"
+               "%m = QuantizedMatMul(%a, %w, _, _, 0.125) {activation=LeakyRelu, activation_alpha=0.25};"
+               "%y = QuantizeLinear(%m, 64.0) {output_dtype=3}; output %y");
+}
+
+TEST_MAIN(TEST(large_weights_are_packed_in_pieces), TEST(dynamic_convolution_has_its_whole_epilogue),
+          TEST(activation_comes_before_requantising), TEST(integer_sums_are_exact_at_every_tail),
+          TEST(weights_on_both_sides_of_overflow), TEST(bytes_are_pooled_as_floats), TEST(vectors_are_factors_too),
+          TEST(sums_beyond_int32_wrap), TEST(dynamic_product_has_its_whole_epilogue),
+          TEST(convolutions_pad_with_the_zero_point), TEST(convolution_between_conversions_requantises),
+          TEST(conversions_round_ties_to_even_and_saturate), TEST(conversions_read_strided_columns),
+          TEST(dynamic_quantisation_finds_the_range_of_all_pieces), TEST(narrow_weights_serve_one_row_and_many))

@@ -25,18 +25,19 @@ ALWAYS_INLINE vec zeros_at(const struct block_weights *weights, int64_t column, 
 ALWAYS_INLINE void dequantize_vector(const int bits, const struct block_weights *weights, int64_t column, float *to)
 {
     const uint32_t *steps = weights->steps + offset_of(column, weights->words, 0);
+    const int per_word = WORD_BITS / bits;
     int64_t left = weights->depth;
     for (int64_t block = 0; block < weights->blocks; block++) {
         const vec scales = scales_at(weights, column, block), zeros = zeros_at(weights, column, block);
         for (int64_t words = weights->block_words; words > 0 && left > 0; words--, steps += PANEL) {
             const uvec word = (uvec)ivec_load(steps);
             UNROLL
-            for (int i = 0; i < WORD_BITS / bits; i++)
+            for (int i = 0; i < per_word; i++)
                 if (i < left)
                     vec_store(to + i * PANEL,
                               (ivec_to_floats((ivec)(word >> (i * bits)) & ((1 << bits) - 1)) - zeros) * scales);
-            to += min_i64(left, WORD_BITS / bits) * PANEL;
-            left -= WORD_BITS / bits;
+            to += min_i64(left, per_word) * PANEL;
+            left -= per_word;
         }
     }
 }
