@@ -213,6 +213,17 @@ static void write_single_conv(struct trial *trial)
     write_ending(trial, "y");
 }
 
+static void write_line(struct trial *trial)
+{
+    const int outputs = one_in(trial, 3) ? between(trial, 1, 8) : between(trial, 16, 70);
+    const struct conv conv = {"y", "data", one_in(trial, 2) ? SQUARE : ANY_WINDOW, 1, outputs, one_in(trial, 2)};
+    choose_image(trial, 1, between(trial, 16, 40));
+    restride_shape shape = trial->input;
+    write_prologue(trial);
+    write_conv(trial, &conv, &shape);
+    write_ending(trial, "y");
+}
+
 static void write_chain(struct trial *trial)
 {
     choose_image(trial, 2, between(trial, 1, 24));
@@ -448,8 +459,13 @@ static void run_trials(void (*write)(struct trial *), uint64_t usual_count, cons
 static void every_kernel_of_a_convolution_gives_its_result(void)
 {
     run_trials(write_single_conv, 30,
-               (const char *[MOST_KERNELS]){"conv_direct", "conv_1x1", "conv_by_taps", "conv_depthwise", "winograd_4x3",
-                                            "winograd_2x3", "winograd_2x5", "winograd_4x3_unstored"});
+               (const char *[MOST_KERNELS]){"conv_direct", "conv_1x1", "conv_by_taps", "conv_narrow", "conv_depthwise",
+                                            "winograd_4x3", "winograd_2x3", "winograd_2x5", "winograd_4x3_unstored"});
+}
+
+static void every_kernel_of_a_line_gives_its_result(void)
+{
+    run_trials(write_line, 10, (const char *[MOST_KERNELS]){"winograd_1d", "conv_narrow"});
 }
 
 static void every_kernel_of_a_chain_gives_its_result(void)
@@ -463,5 +479,5 @@ static void attention_gives_its_result_fused_or_not(void)
     run_trials(write_attention, 6, (const char *[MOST_KERNELS]){"attention", "matmul"});
 }
 
-TEST_MAIN(TEST(every_kernel_of_a_convolution_gives_its_result), TEST(every_kernel_of_a_chain_gives_its_result),
-          TEST(attention_gives_its_result_fused_or_not))
+TEST_MAIN(TEST(every_kernel_of_a_convolution_gives_its_result), TEST(every_kernel_of_a_line_gives_its_result),
+          TEST(every_kernel_of_a_chain_gives_its_result), TEST(attention_gives_its_result_fused_or_not))

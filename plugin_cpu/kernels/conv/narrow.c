@@ -207,6 +207,7 @@ static double narrow_cost(enum isa isa, const struct conv_shape *shape, bool is_
 {
     const double operations_per_result = 8;
     const double operations_per_listed_tap = 40;
+    const double operations_per_run = 400;
     const struct window_axis *width = &shape->axes[WIDTH];
     const int64_t lanes = isa_lanes(isa);
     const double outputs = (double)conv_output_pixels(shape);
@@ -220,7 +221,7 @@ static double narrow_cost(enum isa isa, const struct conv_shape *shape, bool is_
                 (double)(width->kernel - 1));
     return vector_cost((double)(shape->batch * shape->outputs) *
                        ((outputs + runs * (double)lanes / 2) * per_result +
-                        runs * (double)(shape->taps + 2) * operations_per_listed_tap));
+                        runs * (operations_per_run + (double)shape->taps * operations_per_listed_tap)));
 }
 
 restride_status offer_narrow_conv(restride_device *device, const restride_node *node, const restride_offers *offers)
