@@ -5,9 +5,11 @@ import onnx
 import onnxruntime
 import pytest
 from onnx import TensorProto, helper, numpy_helper
-from test_convert import EXACT, in_openvino, in_peer, openvino
 from test_onnx_opsets import floats
 
+from engines import import_openvino
+
+openvino = import_openvino()
 RANDOM = np.random.default_rng(0)
 INT4, UINT4 = (helper.tensor_dtype_to_np_dtype(each) for each in (TensorProto.INT4, TensorProto.UINT4))
 MICROSOFT = "com.microsoft"
@@ -117,6 +119,13 @@ def assert_agrees(ours, theirs):
         np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-5 * np.abs(theirs).max())
 
 
+def in_peer(path, inputs):
+    if path.suffix == ".xml":
+        return openvino.Core().compile_model(path, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})(inputs).to_tuple()
+    onnx.checker.check_model(path, full_check=True)
+    return onnxruntime.InferenceSession(path).run(None, inputs)
+
+
 def kernels_of(dumped):
     return {step.get("kernel") for step in dumped["steps"]}
 
@@ -134,9 +143,7 @@ def test_operator_agrees_with_onnx_runtime(infer, plan, tmp_path, node, operands
 def test_converted_operator_agrees(cli, infer, plan, tmp_path, node, operands, given, kernel, ending):
     path, converted = tmp_path / "model.onnx", tmp_path / f"converted{ending}"
     inputs = save_model(path, node, operands, given)
-    if ending == ".xml" and any(each.name == "bits" and each.i == 2 for each in node.attribute):
-        pytest.skip("OpenVINO has no kernel for these weights")
-    cli("convert", path, "--output_model", converted, *EXACT)
+    cli("convert", path, "--output_model", converted, "--compress_to_fp16", "False")
     (expected,) = onnxruntime.InferenceSession(path).run(None, inputs)
     assert_agrees(*in_peer(converted, inputs), expected)
     assert_agrees(*infer(converted, inputs), expected)
@@ -158,7 +165,7 @@ def test_compression_spares_small_scales(cli, tmp_path):
     node, operands, given, _ = case("DequantizeLinear", steps(3, 40), scales(40) * 1e-5, domain="").values
     inputs = save_model(tmp_path / "model.onnx", node, operands, given)
     cli("convert", tmp_path / "model.onnx", "--output_model", tmp_path / "model.xml")
-    assert_agrees(*in_openvino(tmp_path / "model.xml", inputs), operands["x0"] * operands["x1"])
+    assert_agrees(*in_peer(tmp_path / "model.xml", inputs), operands["x0"] * operands["x1"])
 
 
 @pytest.mark.parametrize("per_unit", [(), (20,)])
@@ -225,5 +232,5 @@ def test_fake_quantize_agrees_with_openvino(infer, plan, tmp_path, build_graph, 
     x, path = floats(1, 16, 5, 6), tmp_path / "model.xml"
     parameter = openvino.opset13.parameter(x.shape, np.float32, name="x")
     openvino.save_model(openvino.Model([build_graph(parameter)], [parameter]), path, compress_to_fp16=False)
-    assert_agrees(*infer(path, {"x": x}), *in_openvino(path, {"x": x}))
+    assert_agrees(*infer(path, {"x": x}), *in_peer(path, {"x": x}))
     assert kernel in kernels_of(plan(path))
