@@ -54,9 +54,11 @@ void append_node_groups(struct text *text, const struct node_groups *groups)
     }
 }
 
-/* That of the first input, unless it is only a condition. */
+/* That of the first input, unless it is only a condition or a shape. */
 static restride_type type_worked_on(const struct plan_step *step)
 {
+    if (step->output_count && op_shape_depends_on(step->nodes[0]->op, 0))
+        return step->outputs[0]->desc.type;
     for (size_t i = 0; i < step->input_count; i++)
         if (step->inputs[i]->desc.type != RESTRIDE_BOOL)
             return step->inputs[i]->desc.type;

@@ -52,6 +52,7 @@ DISPUTED_IN_INSTALLED = (
     "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True",
     # They expect the precision of the fused operator from a chain of nodes that each round their result.
     "test_logsoftmax_small_log_probability_*_expanded*",
+    # Likewise in float16: two values are two steps from the expected ones, and nearer than those to float64's.
     "test_attention_4d_causal_fp16_expanded",
     # A float out of range is undefined. These expect 0, and onnx 1.22's versions (which must pass) that it wraps.
     "test_cast*_FLOAT*_to_*INT[24]*",

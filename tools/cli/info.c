@@ -1,20 +1,26 @@
 #include "runner.h"
 
-/* A model may be sound and still not take the sizes or the data that are made up for it. */
+/* NULL after a complaint. A model may be sound and still not take the sizes that are made up for it, so there are
+ * several tries: a sentence's length, a frame of sound's, and ones. */
+static char *describe_fallbacks(struct runner *runner, const struct string_list *files)
+{
+    static const int64_t lengths[] = {32, 256, 0};
+    for (size_t i = 0; i < (files->count ? 1 : COUNT_OF(lengths)); i++) {
+        char *text;
+        runner->typical_length = lengths[i];
+        if (!runner_set_inputs(runner, files, NOTICE_NOTHING))
+            return NULL;
+        if (restride_request_describe_fallbacks(runner->request, &text) == RESTRIDE_OK)
+            return text;
+    }
+    complain("%s", restride_last_error());
+    return NULL;
+}
+
 static bool print_fallbacks(struct runner *runner, const struct string_list *files)
 {
-    char *text = NULL;
-    runner->takes_typical_dims = true;
-    bool has_inputs = runner_set_inputs(runner, files, NOTICE_NOTHING);
-    if (has_inputs && restride_request_describe_fallbacks(runner->request, &text) != RESTRIDE_OK && !files->count) {
-        runner->takes_typical_dims = false;
-        has_inputs = runner_set_inputs(runner, files, NOTICE_NOTHING);
-        if (has_inputs)
-            (void)restride_request_describe_fallbacks(runner->request, &text);
-    }
+    char *text = describe_fallbacks(runner, files);
     if (!text) {
-        if (has_inputs)
-            complain("%s", restride_last_error());
         puts("Which nodes fall back to the reference implementation is not known: it takes inputs that suit the\n"
              "model, from --shape or -i.");
         return !files->count;

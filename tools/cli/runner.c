@@ -4,13 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum {
-    MIN_PROFILED_RUNS = 3,
-    RANDOM_SEQUENCE_LENGTH = 3,
-    TYPICAL_IMAGE_SIDE = 224,
-    TYPICAL_CHANNELS = 3,
-    TYPICAL_LENGTH = 32
-};
+enum { MIN_PROFILED_RUNS = 3, RANDOM_SEQUENCE_LENGTH = 3, TYPICAL_IMAGE_SIDE = 224, TYPICAL_CHANNELS = 3 };
 
 restride_status runner_open(struct runner *runner, const char *path, const restride_options *options)
 {
@@ -53,29 +47,29 @@ static void fill_randomly(restride_tensor *tensor, uint64_t seed)
     }
 }
 
-/* A batch of one, of colour images or of short sequences. */
-static int64_t typical_dim(const restride_value_info *info, int axis)
+/* A batch of one, of colour images or of sequences. */
+static int64_t typical_dim(const restride_value_info *info, int axis, int64_t length)
 {
     const restride_shape *shape = &info->shape;
     if (axis == 0)
         return 1;
     const int channel_axis = shape->rank == 4 && shape->dims[3] > 0 && shape->dims[3] <= 4 ? 3 : 1;
     if (shape->rank != 4 || shape->dims[channel_axis] > 4)
-        return TYPICAL_LENGTH;
+        return length;
     return axis == channel_axis ? TYPICAL_CHANNELS : TYPICAL_IMAGE_SIDE;
 }
 
 /* Dims of one name must have one size, so the first of them decides. */
-static int64_t typical_size(const restride_model *model, size_t index, int axis)
+static int64_t typical_size(const restride_model *model, size_t index, int axis, int64_t length)
 {
     const char *name = restride_model_input(model, index)->dim_names[axis];
     for (size_t i = 0; name && i <= index; i++) {
         const restride_value_info *info = restride_model_input(model, i);
         for (int k = 0; k < info->shape.rank; k++)
             if (info->dim_names[k] && strcmp(info->dim_names[k], name) == 0)
-                return typical_dim(info, k);
+                return typical_dim(info, k, length);
     }
-    return typical_dim(restride_model_input(model, index), axis);
+    return typical_dim(restride_model_input(model, index), axis, length);
 }
 
 static restride_shape choose_shape(const struct runner *runner, size_t index, enum input_notice notice)
@@ -86,7 +80,8 @@ static restride_shape choose_shape(const struct runner *runner, size_t index, en
     for (int axis = 0; axis < shape.rank; axis++) {
         if (shape.dims[axis] < 0) {
             const int64_t least = index < runner->bounded_input_count ? runner->bounded_inputs[index].least[axis] : 0;
-            const int64_t guess = runner->takes_typical_dims ? typical_size(runner->model, index, axis) : 1;
+            const int64_t guess =
+                runner->typical_length ? typical_size(runner->model, index, axis, runner->typical_length) : 1;
             shape.dims[axis] = least ? least : guess;
             guessed |= !least;
         }

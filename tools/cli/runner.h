@@ -13,7 +13,7 @@ struct runner {
     restride_items *inputs;    /* one for each of the model's */
     restride_tensor *outputs;  /* likewise; with data only once they are bound */
     const char *sizing_option; /* what a notice of guessed dims points to */
-    bool takes_typical_dims;   /* for the unknown dims of random data, in place of 1 */
+    int64_t typical_length;    /* if not 0, random data has typical sizes for unknown dims, and this for a length */
     /* Optional: for the first inputs, the least sizes that random data may have. */
     const restride_convert_input *bounded_inputs;
     size_t bounded_input_count;

@@ -90,6 +90,17 @@ static struct difference worst_of_items(const restride_items *actual, const rest
     return worst;
 }
 
+/* A tensor would otherwise pass for a sequence of one item. */
+static bool has_same_containers(const restride_model *result, const restride_model *source)
+{
+    for (size_t i = 0; i < restride_model_output_count(source); i++) {
+        const restride_value_info *given = restride_model_output(source, i), *made = restride_model_output(result, i);
+        if (made && made->container != given->container)
+            return complain("converting changed whether output \"%s\" is a sequence or an optional", given->name);
+    }
+    return true;
+}
+
 static enum exit_status compare_outputs(const struct runner *result, const struct runner *source, bool is_lossy)
 {
     struct difference worst = {0};
@@ -123,7 +134,9 @@ enum exit_status verify_conversion(const struct verification *verification)
     struct runner result = {0}, source = {0};
     enum exit_status status = EXIT_BAD_INPUT;
     if (run_result(verification, &result) && run_source(verification, &result, &source))
-        status = compare_outputs(&result, &source, verification->is_lossy);
+        status = has_same_containers(result.model, source.model)
+                     ? compare_outputs(&result, &source, verification->is_lossy)
+                     : EXIT_FINDING;
     else
         complain("the model is converted, but could not be verified");
     runner_close(&source);

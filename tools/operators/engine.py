@@ -62,12 +62,12 @@ class Engine:
             )
         return not self.library.restride_request_set_input(request, _size(index), tensors)
 
-    def steps(self, inputs: list[tuple[bytes, int]]) -> list[dict[str, Any]] | None:
+    def steps(self, inputs: list[tuple[bytes, int]], path: Path | None = None) -> list[dict[str, Any]] | None:
         """The plan's steps for these inputs (each a .pb file's contents and its container); None if it is refused."""
         library, model, request, text = self.library, _pointer(), _pointer(), ctypes.c_char_p()
         held = [Items() for _ in inputs]
         runs = (
-            not library.restride_model_load(bytes(self.path), ctypes.byref(self.options), ctypes.byref(model))
+            not library.restride_model_load(bytes(path or self.path), ctypes.byref(self.options), ctypes.byref(model))
             and not library.restride_request_create(model, ctypes.byref(request))
             and all(self._set_input(request, index, *given, held[index]) for index, given in enumerate(inputs))
             and not library.restride_request_run(request)
@@ -80,6 +80,10 @@ class Engine:
             library.restride_items_free(ctypes.byref(items))
         return list(json.loads(self._text(text))["steps"]) if runs else None
 
-    def converts(self, extension: str) -> bool:
-        options = ConvertOptions(ctypes.sizeof(ConvertOptions), bytes(self.scratch / f"out{extension}"), NO_COMPRESSION)
-        return not self.library.restride_convert(bytes(self.path), None, ctypes.byref(options), None)
+    def converts(self, extension: str, inputs: list[tuple[bytes, int]]) -> bool:
+        """Whether it is written, and the result runs on the same inputs."""
+        result = self.scratch / f"out{extension}"
+        options = ConvertOptions(ctypes.sizeof(ConvertOptions), bytes(result), NO_COMPRESSION)
+        if self.library.restride_convert(bytes(self.path), None, ctypes.byref(options), None):
+            return False
+        return self.steps(inputs, result) is not None

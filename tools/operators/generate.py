@@ -38,7 +38,7 @@ models of one node in each type and opset, with weights for the inputs after the
 |---|---|
 | Opsets | `7+` is every version from opset 7 on. A version that none of the models fits is left out. |
 | Runs as | For each element type of the first operand that allows several. **kernel**: tuned, on the plugin's kernels. **view**: new strides, or a plain copy. **folded**: known before the run. **reference**: a step falls back to the plain implementation. **interpreter**: between the stages of a plan. `a/b`: it depends on the attributes or shapes. **refused**: ONNX allows the type, and Restride does not. |
-| IR, ONNX | Whether `convert` writes it as IR XML and as ONNX. `some`: for some attributes or types. |
+| IR, ONNX | Whether `convert` writes it as IR XML and as ONNX, and Restride runs the result. `some`: for some attributes or types. |
 
 `f`, `bf`, `i` and `u` are float, bfloat, int and uint, with their bits; `f8`, `f6` and `f4` stand for all their kinds,
 and `ints` for `i8` to `i64` and `u8` to `u64`. `all` and `others` are of the types that ONNX allows there. Strings and
@@ -137,7 +137,7 @@ def row_of(engine: Engine, schemas: list[Any], probes: list[Probe]) -> str | Non
             # Converting is slower, so each form is converted in its own type and each type in one form.
             if way and (not ways[number] or number in (None, forms[0].own_type(schema))):
                 for extension in FORMATS:
-                    converted[extension].add(engine.converts(extension))
+                    converted[extension].add(engine.converts(extension, probe.model()[1]))
             ways[number] |= {way} if way else set()
     answers = ["some" if len(found) > 1 else "yes" if True in found else "no" for found in converted.values()]
     cells = [schema.name, describe_opsets(engine, schemas, working), describe_ways(ways, allowed), *answers]
