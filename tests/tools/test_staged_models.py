@@ -132,6 +132,13 @@ def test_every_command_takes_a_staged_model(cli, tmp_path, make):
         assert "random data" in cli(command, model).stderr
 
 
+def test_verifying_compares_the_items_of_a_sequence(cli, tmp_path):
+    x, y = (helper.make_value_info(name, SEQUENCE) for name in "xy")
+    model = model_of(tmp_path, [make_node("SequenceErase", ["x"], ["y"])], [x], [y])
+    given = save(encode(SEQUENCE, ITEMS), tmp_path / "x.pb")
+    assert "difference is 0." in cli("convert", model, "-o", tmp_path / "out.onnx", "--verify", "-i", given).stdout
+
+
 def test_given_inputs_are_not_called_random(cli, tmp_path):
     np.save(tmp_path / "x.npy", np.ones((2, 3, 3), np.float32))
     for command in ("dump", "explain", "info"):

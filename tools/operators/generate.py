@@ -88,8 +88,8 @@ def describe_ways(ways: dict[int | None, set[str]], allowed: list[int]) -> str:
     """A key of None is for an operator whose types are those of its bodies."""
     groups = defaultdict(list)
     for number, found in ways.items():
-        # A form that happens to need no work says nothing of the operator.
-        telling = found - {"folded", "view"} or found - {"folded"} or found
+        # Beside a kernel, a form that happens to need no work adds nothing.
+        telling = found - {"folded", "view"} if "kernel" in found else found - {"folded"} or found
         groups["/".join(sorted(telling, key=WAYS.index)) or "refused"].append(number)
     if None in ways:
         return next(iter(groups))

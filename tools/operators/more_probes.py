@@ -78,13 +78,17 @@ def _quantised() -> list[Probe]:
     scale, zero = np.float32(0.3), np.uint8(1)
     steps = (scale, zero)
     image, left, right = (_bytes(1, 8, 6, 6), *steps), (_bytes(4, 32), *steps), (_bytes(32, 16), *steps)
+    gates, gate_steps = _bytes(1, 8, 32), (_floats(1), _bytes(1))
+    lstm = (_floats(4, 1, 8), gates, gates, *[None] * 5, *gate_steps, *gate_steps)
     blocks = {"bits": 4, "block_size": 32}
     return [
         _probe(MICROSOFT, "DequantizeLinear", *left),
+        _probe(MICROSOFT, "DynamicQuantizeLSTM", *lstm, hidden_size=8),
         _probe(MICROSOFT, "DynamicQuantizeMatMul", _floats(4, 32), *right),
         _probe(MICROSOFT, "GatherBlockQuantized", _bytes(8, 16), np.array([1, 2]), _floats(8, 1), **blocks),
         _probe(MICROSOFT, "MatMulIntegerToFloat", left[0], right[0], scale, scale),
         _probe(MICROSOFT, "MatMulNBits", _floats(4, 32), _bytes(16, 1, 16), _floats(16), K=32, N=16, **blocks),
+        _probe(MICROSOFT, "QAttention", _bytes(1, 4, 32), _bytes(32, 96), _floats(96), scale, scale, num_heads=2),
         _probe(MICROSOFT, "QGemm", *left, *right),
         _probe(MICROSOFT, "QLinearAdd", *left, *left, *steps),
         _probe(MICROSOFT, "QLinearAveragePool", *image, *steps, kernel_shape=[2, 2]),
