@@ -322,7 +322,8 @@ def test_torch_export_converts_every_way(everywhere, tmp_path, name, dynamo):
     module, source = torch_modules()[name]().eval(), tmp_path / "model.onnx"
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        exported = module if dynamo else torch.jit.script(module)
+        script = getattr(torch.jit, "script", None) or torch.jit._script.script  # later releases do not export it
+        exported = module if dynamo else script(module)
         axes = {"x": {0: "n"}}
         torch.onnx.export(exported, (torch.ones(4, 2, 6),), source, input_names=["x"], dynamic_axes=axes, dynamo=dynamo)
     samples = [floats(count, 2, 6) for count in (5, 2)]
