@@ -5,6 +5,7 @@
 #include "frontend/vectors.h"
 #include "ir/base/sizes.h"
 #include "ir/body.h"
+#include "ir/infer.h"
 #include "ir/ops/rules.h"
 #include "serialize/openvino/names.h"
 
@@ -48,6 +49,25 @@ static restride_status fill_branch(void *context, struct builder *builder, struc
     return RESTRIDE_OK;
 }
 
+/* Where one branch gives a scalar and the other a vector, OpenVINO takes both for vectors. */
+static restride_status match_ranks(const struct builder *builder, struct node *built)
+{
+    for (size_t i = 0; i < built->output_count; i++)
+        for (size_t b = 0; b < MOST_BODIES; b++) {
+            struct value **output = &built->bodies[b]->outputs.items[i].value;
+            const struct value *other = built->bodies[!b]->outputs.items[i].value;
+            if ((*output)->tensor.shape.rank != 0 || other->tensor.shape.rank != 1)
+                continue;
+            struct builder inner = {built->bodies[b], builder->origin};
+            struct value *vector = build_trailing_axes(&inner, *output, 1);
+            TRY(inner.status);
+            (*output)->output_count--;
+            vector->output_count++;
+            *output = vector;
+        }
+    return node_infer(builder->graph, built);
+}
+
 static restride_status import_if(struct ov_node *node)
 {
     struct branch branches[MOST_BODIES];
@@ -57,8 +77,10 @@ static restride_status import_if(struct ov_node *node)
     }
     const struct body_source sources[] = {{fill_branch, &branches[THEN_BODY]}, {fill_branch, &branches[ELSE_BODY]}};
     /* A port map may lead the condition into a branch too. */
-    return build_if(node->builder, node->inputs[0], (struct values){node->inputs, node->input_count}, sources,
-                    (struct values){node->outputs, node->layer->output_count});
+    TRY(build_if(node->builder, node->inputs[0], (struct values){node->inputs, node->input_count}, sources,
+                 (struct values){node->outputs, node->layer->output_count}));
+    struct node *built = node->outputs[0]->producer;
+    return built && built->op == OP_IF ? match_ranks(node->builder, built) : RESTRIDE_OK;
 }
 
 /* The IR's Loop carries what has a back edge, and then each other Result of which the last value is wanted. */

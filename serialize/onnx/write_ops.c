@@ -315,6 +315,18 @@ static void adjust_resize(struct translation *job)
     set_attr(job, (restride_attr)TEXT_ATTR("nearest_mode", rounding));
 }
 
+/* A position or the lengths of the parts, which come last. */
+static void adjust_sequence_operand(struct translation *job)
+{
+    const size_t index = (size_t)op_def(job->node->op)->max_inputs - 1;
+    if (node_input(job->node, index) && type_of(job, index) != RESTRIDE_INT32)
+        require_type(job, index, RESTRIDE_INT64);
+    if (job->node->op != OP_SPLIT_TO_SEQUENCE)
+        require_rank(job, index, 0);
+    else if (node_input(job->node, index))
+        drop_attr(job, "keepdims");
+}
+
 static void adjust_custom(struct translation *job)
 {
     if (onnx_is_default_domain(job->node->custom->domain))
@@ -355,6 +367,10 @@ static void (*const adjustments[OP_COUNT])(struct translation *job) = {
     [OP_NON_MAX_SUPPRESSION] = adjust_suppression,
     [OP_ROI_ALIGN] = adjust_roi_align,
     [OP_RANGE] = adjust_range,
+    [OP_SEQUENCE_INSERT] = adjust_sequence_operand,
+    [OP_SEQUENCE_ERASE] = adjust_sequence_operand,
+    [OP_SEQUENCE_AT] = adjust_sequence_operand,
+    [OP_SPLIT_TO_SEQUENCE] = adjust_sequence_operand,
     [OP_CUSTOM] = adjust_custom,
 };
 

@@ -78,8 +78,10 @@ def everywhere(convert, infer):
 
 BRANCHES = """m (float[n,3] x, bool c) => (float[n,3] y, float[n,3] z, float[3] k) {
     y, z, k = If(c) <
-        then_branch = a () => (float[n,3] t, float[n,3] u, float[3] v) {t = MatMul(x, w) u = Identity(t) v = Identity(b)},
-        else_branch = b () => (float[n,3] t, float[n,3] u, float[3] v) {t = Identity(x) u = MatMul(x, w) v = Neg(b)}>}"""
+        then_branch = a () => (float[n,3] t, float[n,3] u, float[3] v) {
+            t = MatMul(x, w) u = Identity(t) v = Identity(b)},
+        else_branch = b () => (float[n,3] t, float[n,3] u, float[3] v) {
+            t = Identity(x) u = MatMul(x, w) v = Neg(b)}>}"""
 NESTED = """m (float[2,3] x, int64 n) => (float[2,3] y, float[?,2,3] steps) {
     y, steps = Loop(n, , x) <body = outer (int64 i, bool go, float[2,3] h) => (bool on, float[2,3] t, float[2,3] s) {
         on = Identity(go)
@@ -93,7 +95,8 @@ NESTED = """m (float[2,3] x, int64 n) => (float[2,3] y, float[?,2,3] steps) {
         s = Add(t, b)}>}"""
 WHILE = """m (float[n,3] x, bool c) => (float[n,3] y) {
     y = Loop(, c, x) <body = l (int64 i, bool go, float[n,3] h) => (bool on, float[n,3] t) {
-        t = Add(h, h) size = ReduceL1 <keepdims = 0> (t) most = Constant <value_float = 100.0> () on = Less(size, most)}>}"""
+        t = Add(h, h) size = ReduceL1 <keepdims = 0> (t)
+        most = Constant <value_float = 100.0> () on = Less(size, most)}>}"""
 GROWING = """m (float[1,3] x, int64 n) => (float[?,3] y) {
     y = Loop(n, , x) <body = l (int64 i, bool go, float[?,3] h) => (bool on, float[?,3] t) {
         on = Identity(go) p = MatMul(h, w) t = Concat <axis = 0> (p, x)}>}"""
@@ -171,7 +174,9 @@ def tensor_iterator(folder, length, start, stride, size, end, activation=ops.tan
     layer.set_invariant_input(factor, scale.output(0))
     backwards = stride < 0
     outputs = [
-        layer.get_concatenated_slices(results[0].output(0), -backwards, -size if backwards else size, size, backwards - 1, 1),
+        layer.get_concatenated_slices(
+            results[0].output(0), -backwards, -size if backwards else size, size, backwards - 1, 1
+        ),
         layer.get_iter_value(results[1].output(0), -1),
         layer.get_iter_value(results[0].output(0), -1),
     ]
@@ -216,7 +221,9 @@ def test_openvino_loop_counts_and_stops(everywhere, tmp_path, shape, dtype):
     first = floats(1, 3)
     states = first + np.float32([[0], [1], [3], [6]])
     cases = [(2, states[:2]), (9, states), (-1, states)]
-    everywhere(source, [({"x": first, "count": np.full(shape, most, dtype)}, [want[-1:], want]) for most, want in cases])
+    everywhere(
+        source, [({"x": first, "count": np.full(shape, most, dtype)}, [want[-1:], want]) for most, want in cases]
+    )
 
 
 def test_openvino_if_has_a_port_map_for_each_branch(everywhere, tmp_path):
@@ -232,6 +239,18 @@ def test_openvino_if_has_a_port_map_for_each_branch(everywhere, tmp_path):
     a, b = floats(3), floats(2)
     cases = [(True, np.maximum(a, 0)), (False, np.concatenate([b, a]))]
     everywhere(source, [({"c": np.array([flag]), "x": a, "y": b}, [wanted]) for flag, wanted in cases])
+
+
+def test_scalar_beside_a_vector_leaves_an_if_as_a_vector(everywhere, tmp_path):
+    c, x, inner = parameter([], "c", bool), parameter([-1], "x"), parameter([-1])
+    then_result, else_result = ops.result(ops.constant(np.float32(7))), ops.result(ops.negative(inner))
+    layer = ops.if_op(c)
+    layer.set_then_body(openvino.Model([then_result], []))
+    layer.set_else_body(openvino.Model([else_result], [inner]))
+    layer.set_input(x.output(0), None, inner)
+    source = save_ir(tmp_path, [ops.concat([layer.set_output(then_result, else_result), x], 0)], [c, x])
+    cases = [{"c": flag, "x": floats(3)} for flag in (YES, NO)]
+    everywhere(source, [(inputs, in_peer(source, inputs)) for inputs in cases])
 
 
 def test_unsupported_layers_are_listed_from_inside_a_body(cli, tmp_path):
@@ -279,6 +298,29 @@ def test_optional_is_written_where_one_branch_gives_a_plain_value(convert, tmp_p
     assert_same(in_peer(result, {"c": NO, "x": x}), [None])
 
 
+def test_position_of_any_integer_type_is_written(convert, tmp_path):
+    source = tmp_path / "model.rir"
+    source.write_text("input %s : sequence<float32[?]>; input %i : int8[1]; %t = SequenceErase(%s, %i); output %t")
+    items = [floats(2), floats(3), floats(1)]
+    assert_same(in_peer(convert(source, "out.onnx"), {"s": items, "i": np.int8([-2])}), [items[::2]])
+
+
+def test_info_shows_containers(cli, tmp_path):
+    text = "m (optional(seq(float[2,3])) s) => (seq(float[2,3]) t) {t = OptionalGetElement(s)}"
+    shown = cli("info", save_model(tmp_path / "model.onnx", text)).stdout
+    assert "s  optional<sequence<float32[2,3]>>" in shown
+    assert "t  sequence<float32[2,3]>" in shown
+
+
+@pytest.mark.parametrize("name", ONNX_MODELS)
+def test_dumped_stages_parse_back(cli, tmp_path, name):
+    dumped = tmp_path / "stages.rir"
+    dumped.write_text(cli("dump", saved(tmp_path, name), "--after", "split-into-stages").stdout)
+    done = cli("info", dumped, status=2)
+    assert f"{dumped.read_text().count(' = Stage('):5} x Stage" in done.stdout
+    assert "only for reading" in done.stderr
+
+
 def torch_modules():
     import torch
 
@@ -300,7 +342,7 @@ def torch_modules():
         def forward(self, x):
             parts = []
             for step in range(x.size(0)):
-                parts.append(x[step] * step)  # noqa: PERF401
+                parts.append(x[step] * step)
             return torch.cat(parts, 1)
 
     class Pieces(torch.nn.Module):
@@ -314,7 +356,9 @@ def torch_modules():
 
 
 @pytest.mark.networks
-@pytest.mark.parametrize(("name", "dynamo"), [("recurrent", False), ("joined", False), ("pieces", False), ("pieces", True)])
+@pytest.mark.parametrize(
+    ("name", "dynamo"), [("recurrent", False), ("joined", False), ("pieces", False), ("pieces", True)]
+)
 def test_torch_export_converts_every_way(everywhere, tmp_path, name, dynamo):
     import torch
 
