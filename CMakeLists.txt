@@ -53,6 +53,8 @@ target_link_libraries(restride PRIVATE restride_internal)
 set_target_properties(restride PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 
 include(cmake/tools.cmake)
+include(cmake/onnxruntime.cmake)
+include(cmake/python.cmake)
 
 if(RESTRIDE_TESTS)
     enable_testing()

@@ -49,25 +49,60 @@ static const struct format {
     {"", onnx_import},
 };
 
-static restride_status import_file(const char *path, const struct import_options *options,
-                                   struct model_summary *summary, struct graph **graph)
+static const struct format *format_of(const char *path)
 {
     const struct format *format = formats;
     while (!path_ends_with(path, format->ending))
         format++;
+    return format;
+}
+
+restride_status check_has_folder(const struct import_options *options)
+{
+    if (options && options->bytes && !options->bytes->path)
+        return INVALID_ARGUMENT("a model in memory needs a path, beside which to look for it");
+    return RESTRIDE_OK;
+}
+
+static bool starts_like_xml(const restride_model_bytes *bytes)
+{
+    const unsigned char *data = bytes->data;
+    /* No ONNX file starts with a byte order mark, or with white space and then a tag. */
+    size_t at = 0;
+    while (at < bytes->size && data[at] && strchr(" \t\r\n", data[at]))
+        at++;
+    return at < bytes->size && (data[at] == '<' || (at == 0 && data[0] >= 0xef));
+}
+
+static restride_status import_source(const struct model_source *from, const struct import_options *options,
+                                     struct model_summary *summary, struct graph **graph)
+{
+    struct import_options with_bytes = options ? *options : (struct import_options){0};
+    const restride_model_bytes *bytes = with_bytes.bytes = from->bytes;
+    if (from->built)
+        return onnx_import_built(from->built, &with_bytes, summary, graph);
+    const struct format *format = format_of(from->name);
+    if (bytes && !format->ending[0] && starts_like_xml(bytes))
+        format = format_of(".xml");
     struct byte_source *source;
-    TRY(source_open(path, &source));
+    TRY(bytes ? source_from_memory(from->name, bytes->data, bytes->size, &source) : source_open(from->name, &source));
     const restride_status status =
-        source_size(source) ? format->import(source, options, summary, graph) : INVALID_MODEL("the file is empty");
+        source_size(source) ? format->import(source, &with_bytes, summary, graph) : INVALID_MODEL("the file is empty");
     source_release(source);
     return status;
 }
 
 restride_status frontend_import(const char *path, const struct import_options *options, struct graph **graph)
 {
+    return frontend_import_from(&(struct model_source){path}, options, graph);
+}
+
+restride_status frontend_import_from(const struct model_source *source, const struct import_options *options,
+                                     struct graph **graph)
+{
     struct model_summary summary = {0};
     *graph = NULL;
-    restride_status status = import_file(path, options, &summary, graph);
+    restride_status status = import_source(source, options, &summary, graph);
     if (status == RESTRIDE_OK)
         status = summary_check_supported(&summary);
     if (status == RESTRIDE_OK)
@@ -77,14 +112,14 @@ restride_status frontend_import(const char *path, const struct import_options *o
         graph_free(*graph);
         *graph = NULL;
     }
-    return path_context(path, status);
+    return path_context(source->name, status);
 }
 
 restride_status frontend_describe(const char *path, const struct import_options *options, struct text *text)
 {
     struct model_summary summary = {0};
     struct graph *graph = NULL;
-    restride_status status = import_file(path, options, &summary, &graph);
+    restride_status status = import_source(&(struct model_source){path}, options, &summary, &graph);
     if (status == RESTRIDE_OK && !summary.unsupported.rows.count)
         status = summary_take_interface(&summary, graph);
     if (status == RESTRIDE_OK) {

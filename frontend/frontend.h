@@ -14,12 +14,27 @@ struct import_options {
     size_t whole_shape_count;
     const char *const *outputs;
     size_t output_count;
+    const restride_model_bytes *bytes; /* of a model in memory; the frontend sets it */
+};
+
+/* A file, or else one of the two. */
+struct model_source {
+    const char *name; /* the file's path */
+    const restride_model_bytes *bytes;
+    const struct Onnx__Model *built;
 };
 
 /* The format follows from the path's ending: ".rir" is the IR's text form, ".xml" OpenVINO's IR, and anything else
  * ONNX. A failure names the file. Large constants stay in their files, which the graph keeps open until they are loaded
  * or discarded. */
 restride_status frontend_import(const char *path, const struct import_options *options, struct graph **graph);
+
+/* Bytes are XML if they start like it, unless their path's ending says otherwise. */
+restride_status frontend_import_from(const struct model_source *source, const struct import_options *options,
+                                     struct graph **graph);
+
+/* Fails for a model in memory that has no path, and so no other files. */
+restride_status check_has_folder(const struct import_options *options);
 
 /* Appends what restride_describe tells. With RESTRIDE_UNSUPPORTED the text is complete all the same. */
 restride_status frontend_describe(const char *path, const struct import_options *options, struct text *text);

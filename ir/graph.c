@@ -12,6 +12,7 @@ restride_status graph_create(const char *name, struct graph **graph)
 {
     TRY_ALLOC(*graph = memory_zeroed(1, sizeof **graph));
     (*graph)->name = arena_string(&(*graph)->arena, name);
+    (*graph)->metadata = (restride_metadata){(*graph)->name, "", "", ""};
     (*graph)->dims = dim_table_create();
     if ((*graph)->name && (*graph)->dims)
         return RESTRIDE_OK;

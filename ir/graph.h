@@ -5,6 +5,7 @@
 #include "ir/base/arena.h"
 #include "ir/constant.h"
 #include "ir/op.h"
+#include "restride/restride.h"
 
 /* One input of one node. */
 struct use {
@@ -59,6 +60,7 @@ struct graph_output {
 struct graph {
     struct arena arena;
     const char *name;
+    restride_metadata metadata;
     struct dim_table *dims;
     LIST(struct value *) values; /* all that were ever made, in use or not */
     LIST(struct value *) inputs;

@@ -40,6 +40,8 @@ static void run_items(void *context, size_t first, size_t end, int thread)
         const restride_task *task = &run->tasks[index].task;
         const size_t task_end = task_start + task->items;
         for (; first < end && first < task_end; first++) {
+            if (run->is_cancelled && __atomic_load_n(run->is_cancelled, __ATOMIC_RELAXED))
+                record_failure(region, index, CANCELLED());
             if (atomic_load_explicit(&region->has_failed, memory_order_relaxed))
                 return;
             const restride_status status =

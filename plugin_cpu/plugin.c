@@ -1,3 +1,5 @@
+#include "plugin_cpu/plugin.h"
+
 #include "plugin_cpu/executor.h"
 #include "plugin_cpu/families.h"
 #include "plugin_cpu/kernels/copy/copy.h"
@@ -9,20 +11,16 @@ static restride_status bind_candidate(restride_device *device, const restride_ca
     return kernel->bind(device, candidate, operands, binder);
 }
 
-const restride_plugin *restride_plugin_query(uint32_t abi_version)
-{
-    static const restride_plugin plugin = {
-        .abi_version = RESTRIDE_PLUGIN_ABI_VERSION,
-        .name = "cpu",
-        .last_error = status_message,
-        .create_device = device_create,
-        .destroy_device = device_destroy,
-        .offer = offer_from_families,
-        .bind = bind_candidate,
-        .stride_cost = stride_cost,
-        .copy_cost = copy_cost,
-        .bind_copy = bind_copy,
-        .execute = execute_run,
-    };
-    return abi_version == RESTRIDE_PLUGIN_ABI_VERSION ? &plugin : NULL;
-}
+const restride_plugin cpu_plugin = {
+    .abi_version = RESTRIDE_PLUGIN_ABI_VERSION,
+    .name = "cpu",
+    .last_error = status_message,
+    .create_device = device_create,
+    .destroy_device = device_destroy,
+    .offer = offer_from_families,
+    .bind = bind_candidate,
+    .stride_cost = stride_cost,
+    .copy_cost = copy_cost,
+    .bind_copy = bind_copy,
+    .execute = execute_run,
+};

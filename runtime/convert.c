@@ -17,9 +17,7 @@ struct conversion {
 
 static restride_status read_options(const restride_convert_options *given, restride_convert_options *options)
 {
-    if (given->struct_size < sizeof given->struct_size)
-        return INVALID_ARGUMENT("the options have no struct_size; start from RESTRIDE_CONVERT_OPTIONS_INIT");
-    memcpy(options, given, given->struct_size < sizeof *options ? given->struct_size : sizeof *options);
+    TRY(take_sized_struct(given, options, sizeof *options, "RESTRIDE_CONVERT_OPTIONS_INIT"));
     if (!options->output_path ||
         !(path_ends_with(options->output_path, ".xml") || path_ends_with(options->output_path, ".onnx")))
         return INVALID_ARGUMENT("the output's path must end in .xml or .onnx");

@@ -4,6 +4,7 @@
 
 #include "ir/base/memory.h"
 #include "ir/base/sizes.h"
+#include "ir/run/interpreter.h"
 #include "passes/plan/host_step.h"
 
 restride_status find_plan(restride_request *request, struct plan_cache *cache, const struct tensor *inputs,
@@ -61,8 +62,8 @@ static restride_status run_tasks(const restride_request *request, const struct p
     if (first == end)
         return RESTRIDE_OK;
     const struct target *target = &request->model->target;
-    const restride_run run = {plan->tasks.items + first, end - first, request->addresses.data, request->scratch,
-                              request->scratch_stride};
+    const restride_run run = {plan->tasks.items + first, end - first,     request->addresses.data, request->scratch,
+                              request->scratch_stride,   request->stream, &request->is_cancelled};
     size_t failed = 0;
     const restride_status status = target_status(target, target->plugin->execute(target->device, &run, &failed));
     if (status == RESTRIDE_OK)
@@ -75,6 +76,7 @@ static restride_status run_tasks(const restride_request *request, const struct p
 
 static restride_status run_on_host(const restride_request *request, const struct plan_step *step)
 {
+    TRY(check_cancelled(&request->is_cancelled));
     return blame(step,
                  host_step_run(step, (void *const *)request->addresses.data + step->first_address, request->scratch));
 }
@@ -95,6 +97,7 @@ static restride_status run_profiled(restride_request *request, const struct plan
 
 restride_status execute_plan(restride_request *request, const struct plan *plan)
 {
+    TRY(check_cancelled(&request->is_cancelled));
     if (request->is_profiling)
         return run_profiled(request, plan);
     size_t done = 0;

@@ -24,7 +24,15 @@ static bool is_dense(const restride_tensor *tensor)
     return desc_meets(&desc, RESTRIDE_LAYOUT_PLANAR, RESTRIDE_DENSE, NULL);
 }
 
-static restride_status check_input(const restride_value_info *info, const restride_tensor *tensor)
+restride_status check_dense_tensor(const restride_tensor *tensor, size_t *bytes)
+{
+    TRY(shape_bytes(&tensor->shape, tensor->type, bytes));
+    if (*bytes && !tensor->data)
+        return INVALID_ARGUMENT("it has no data");
+    return *bytes == 0 || is_dense(tensor) ? RESTRIDE_OK : INVALID_ARGUMENT("it must be dense and row-major");
+}
+
+restride_status check_tensor(const restride_value_info *info, const restride_tensor *tensor)
 {
     size_t bytes;
     if (tensor->type != info->type)
@@ -34,9 +42,7 @@ static restride_status check_input(const restride_value_info *info, const restri
     if (!fits(&tensor->shape, &info->shape))
         return INVALID_ARGUMENT("its shape is %s, but the model expects %s", shape_text(&tensor->shape).chars,
                                 shape_text(&info->shape).chars);
-    if (bytes && !tensor->data)
-        return INVALID_ARGUMENT("it has no data");
-    return bytes == 0 || is_dense(tensor) ? RESTRIDE_OK : INVALID_ARGUMENT("it must be dense and row-major");
+    return check_dense_tensor(tensor, &bytes);
 }
 
 static restride_status find_input(const restride_request *request, size_t index, restride_container given,
@@ -68,7 +74,7 @@ restride_status restride_request_set_input(restride_request *request, size_t ind
         request->inputs[index] = (struct tensor){0};
         return RESTRIDE_OK;
     }
-    TRY_IN(check_input(info, tensor), "%s: input \"%s\"", request->model->name, info->name);
+    TRY_IN(check_tensor(info, tensor), "%s: input \"%s\"", request->model->name, info->name);
     request->is_prepared &= request->inputs[index].data == tensor->data;
     request->inputs[index] = borrowed(tensor);
     return RESTRIDE_OK;
@@ -82,7 +88,7 @@ restride_status restride_request_set_input_items(restride_request *request, size
     if (count && !items)
         return INVALID_ARGUMENT("%s: the items of input \"%s\" are missing", request->model->name, info->name);
     for (size_t i = 0; i < count; i++)
-        TRY_IN(check_input(info, &items[i]), "%s: input \"%s\": item %zu", request->model->name, info->name, i);
+        TRY_IN(check_tensor(info, &items[i]), "%s: input \"%s\": item %zu", request->model->name, info->name, i);
     struct datum *sequence = &request->input_sequences[index];
     datum_release(&request->pool, sequence);
     request->inputs[index] = (struct tensor){0};

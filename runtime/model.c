@@ -3,6 +3,8 @@
 #include "ir/base/memory.h"
 #include "ir/base/sizes.h"
 #include "passes/pipeline.h"
+#include "runtime/log.h"
+#include "runtime/profile.h"
 
 /* Where a model has many stages, they share this many plans. */
 enum { MOST_PLANS = 512, FEWEST_PLANS_OF_A_STAGE = 8 };
@@ -16,11 +18,21 @@ restride_status model_create(const char *name, const restride_options *options, 
 
     struct target *target = &(*model)->target;
     options = &(*model)->settings.options;
-    const restride_device_options device_options = {sizeof device_options, options->threads, options->isa};
+    const restride_device_options device_options = {sizeof device_options, options->threads, options->isa,
+                                                    options->streams,      options->hint,    options->thread_pool};
     target->derived = &(*model)->derived;
-    target->plugin = restride_plugin_query(RESTRIDE_PLUGIN_ABI_VERSION);
+    TRY(settings_open_plugin(&(*model)->settings, &target->plugin));
     TRY(target_status(target, target->plugin->create_device(&device_options, &target->device, &target->traits)));
-    (*model)->device_info = (restride_device_info){target->traits.name, target->traits.isa, target->traits.threads};
+    restride_device_traits *traits = &target->traits;
+    if (!traits->name || !traits->isa || traits->threads < 1)
+        return INVALID_ARGUMENT("the plugin %s gives its device no name, instruction set or threads",
+                                target->plugin->name);
+    if (traits->streams < 1) {
+        traits->streams = 1;
+        traits->total_threads = traits->threads;
+    }
+    (*model)->device_info = (restride_device_info){traits->name, traits->isa, traits->total_threads, traits->streams};
+    TRY_NEW((*model)->requests_by_stream, &(*model)->settings.arena, (size_t)traits->streams);
     return RESTRIDE_OK;
 }
 
@@ -94,7 +106,7 @@ static restride_status create_planners(restride_model *model, uint64_t scramble)
     TRY_NEW(plan_options.found_overrides, &model->graph->arena, options->override_count);
     TRY_NEW(model->caches, &model->graph->arena, count);
     for (size_t i = 0; i < count; i++) {
-        model->caches[i].lock = &model->lock;
+        model->caches[i].model = model;
         model->caches[i].capacity =
             (size_t)clamp_i64(MOST_PLANS / (int64_t)count, FEWEST_PLANS_OF_A_STAGE, PLAN_CACHE_SIZE);
         TRY(planner_create(model->program.stages.items[i], &model->target, &plan_options, &model->caches[i].planner));
@@ -117,24 +129,46 @@ restride_status model_compile(restride_model *model, uint64_t scramble)
     return RESTRIDE_OK;
 }
 
-static restride_status load(const char *path, const restride_options *options, restride_model **model)
+static restride_status load(const struct model_source *source, const restride_options *options, restride_model **model)
 {
-    TRY(model_create(path, options, model));
-    TRY(frontend_import(path, &(*model)->settings.import, &(*model)->graph));
-    TRY_IN(model_compile(*model, 0), "%s", path);
+    const double start = seconds_now();
+    TRY(model_create(source->name, options, model));
+    TRY(frontend_import_from(source, &(*model)->settings.import, &(*model)->graph));
+    TRY_IN(model_compile(*model, 0), "%s", source->name);
+    const restride_device_info *device = &(*model)->device_info;
+    log_message(*model, RESTRIDE_LOG_INFO, "loaded in %.1f ms for %s (%s); threads: %d, streams: %d, stages: %zu",
+                1e3 * (seconds_now() - start), device->name, device->isa, device->threads, device->streams,
+                (*model)->program.stages.count);
     return RESTRIDE_OK;
 }
 
-restride_status restride_model_load(const char *path, const restride_options *options, restride_model **model)
+restride_status model_load(const struct model_source *source, const restride_options *options, restride_model **model)
 {
-    if (!path || !model)
-        return INVALID_ARGUMENT("restride_model_load needs a path, and a place for the model");
-    const restride_status status = load(path, options, model);
+    if (!model)
+        return INVALID_ARGUMENT("%s: there is no place for the model", source->name);
+    const restride_status status = load(source, options, model);
     if (status != RESTRIDE_OK) {
         restride_model_free(*model);
         *model = NULL;
     }
     return status;
+}
+
+restride_status restride_model_load(const char *path, const restride_options *options, restride_model **model)
+{
+    if (!path)
+        return INVALID_ARGUMENT("restride_model_load needs a path");
+    return model_load(&(struct model_source){path}, options, model);
+}
+
+restride_status restride_model_load_bytes(const restride_model_bytes *bytes, const restride_options *options,
+                                          restride_model **model)
+{
+    restride_model_bytes given;
+    TRY(take_sized_struct(bytes, &given, sizeof given, "RESTRIDE_MODEL_BYTES_INIT"));
+    if (!given.data || (given.weights_size && !given.weights))
+        return INVALID_ARGUMENT("restride_model_load_bytes needs the bytes");
+    return model_load(&(struct model_source){given.path ? given.path : "the model in memory", &given}, options, model);
 }
 
 void restride_model_free(restride_model *model)
@@ -171,6 +205,11 @@ const restride_value_info *restride_model_input(const restride_model *model, siz
 const restride_value_info *restride_model_output(const restride_model *model, size_t index)
 {
     return index < model->graph->outputs.count ? &model->outputs[index] : NULL;
+}
+
+const restride_metadata *restride_model_metadata(const restride_model *model)
+{
+    return &model->graph->metadata;
 }
 
 const restride_device_info *restride_model_device(const restride_model *model)

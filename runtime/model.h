@@ -15,8 +15,12 @@ struct restride_model {
     restride_device_info device_info;
     pthread_mutex_t lock;
     struct plan_cache *caches; /* one for each stage */
+    size_t *requests_by_stream;
     restride_value_info *inputs, *outputs;
 };
+
+/* Leaves nothing behind after a failure. */
+restride_status model_load(const struct model_source *source, const restride_options *options, restride_model **model);
 
 /* Loading in its two halves, for those who bring a graph of their own. Free the model also after a failure. */
 restride_status model_create(const char *name, const restride_options *options, restride_model **model);

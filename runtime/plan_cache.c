@@ -1,6 +1,8 @@
 #include "runtime/plan_cache.h"
 
 #include "ir/base/memory.h"
+#include "runtime/log.h"
+#include "runtime/profile.h"
 
 #include <string.h>
 
@@ -44,7 +46,9 @@ static restride_status find_or_make(struct plan_cache *cache, const struct tenso
     if (slot < cache->capacity && cache->plans[slot]) {
         *plan = cache->plans[slot];
     } else {
+        const double start = seconds_now();
         TRY(make_plan(cache->planner, inputs, key, key_bytes, plan));
+        log_new_plan(cache->model, (*plan)->plan, !cache->plans[0], seconds_now() - start);
         slot -= slot == cache->capacity;
         drop_reference(cache->plans[slot]);
     }
@@ -57,26 +61,26 @@ static restride_status find_or_make(struct plan_cache *cache, const struct tenso
 restride_status plan_cache_acquire(struct plan_cache *cache, const struct tensor *inputs, const void *key,
                                    size_t key_bytes, struct cached_plan **plan)
 {
-    pthread_mutex_lock(cache->lock);
+    pthread_mutex_lock(&cache->model->lock);
     const restride_status status = find_or_make(cache, inputs, key, key_bytes, plan);
-    pthread_mutex_unlock(cache->lock);
+    pthread_mutex_unlock(&cache->model->lock);
     return status;
 }
 
 void plan_cache_retain(struct plan_cache *cache, struct cached_plan *plan)
 {
-    pthread_mutex_lock(cache->lock);
+    pthread_mutex_lock(&cache->model->lock);
     plan->references++;
-    pthread_mutex_unlock(cache->lock);
+    pthread_mutex_unlock(&cache->model->lock);
 }
 
 void plan_cache_release(struct plan_cache *cache, struct cached_plan *plan)
 {
     if (!plan)
         return;
-    pthread_mutex_lock(cache->lock);
+    pthread_mutex_lock(&cache->model->lock);
     drop_reference(plan);
-    pthread_mutex_unlock(cache->lock);
+    pthread_mutex_unlock(&cache->model->lock);
 }
 
 void plan_cache_free(struct plan_cache *cache)

@@ -16,7 +16,7 @@ struct cached_plan {
 };
 
 struct plan_cache {
-    pthread_mutex_t *lock; /* the model's, which also guards its planners */
+    restride_model *model; /* whose lock guards the cache and the planner */
     size_t capacity;       /* at most PLAN_CACHE_SIZE */
     struct planner *planner;
     struct cached_plan *plans[PLAN_CACHE_SIZE]; /* the most recently used first */

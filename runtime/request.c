@@ -32,6 +32,18 @@ static restride_status allocate_lists(restride_request *request)
     return RESTRIDE_OK;
 }
 
+static int32_t join_stream(restride_model *model)
+{
+    int32_t emptiest = 0;
+    pthread_mutex_lock(&model->lock);
+    for (int32_t stream = 1; stream < model->device_info.streams; stream++)
+        if (model->requests_by_stream[stream] < model->requests_by_stream[emptiest])
+            emptiest = stream;
+    model->requests_by_stream[emptiest]++;
+    pthread_mutex_unlock(&model->lock);
+    return emptiest;
+}
+
 restride_status restride_request_create(restride_model *model, restride_request **request)
 {
     if (!model || !request)
@@ -43,15 +55,20 @@ restride_status restride_request_create(restride_model *model, restride_request 
         arena_free(&(*request)->lists);
         memory_free(*request);
         *request = NULL;
+        return status;
     }
-    return status;
+    (*request)->stream = join_stream(model);
+    return RESTRIDE_OK;
 }
 
 void restride_request_free(restride_request *request)
 {
     if (!request)
         return;
-    const restride_model *model = request->model;
+    restride_model *model = request->model;
+    pthread_mutex_lock(&model->lock);
+    model->requests_by_stream[request->stream]--;
+    pthread_mutex_unlock(&model->lock);
     plan_cache_release(model->caches, request->plan);
     for (size_t i = 0; i < model->program.stages.count; i++)
         plan_cache_release(&model->caches[i], request->stage_plans[i]);
@@ -163,6 +180,19 @@ restride_status restride_request_run(restride_request *request)
     TRY_IN(model->program.graph ? run_in_stages(request, NULL) : execute_plan(request, request->plan->plan), "%s",
            model->name);
     return RESTRIDE_OK;
+}
+
+void restride_request_set_cancelled(restride_request *request, bool on)
+{
+    __atomic_store_n(&request->is_cancelled, on, __ATOMIC_RELAXED);
+}
+
+restride_status restride_request_enter_stream(restride_request *request)
+{
+    const struct target *target = &request->model->target;
+    return target->plugin->enter_stream
+               ? target_status(target, target->plugin->enter_stream(target->device, request->stream))
+               : RESTRIDE_OK;
 }
 
 void restride_request_set_profiling(restride_request *request, bool on)

@@ -23,6 +23,8 @@ struct request_output {
 
 struct restride_request {
     restride_model *model;
+    int32_t stream;
+    bool is_cancelled; /* atomic */
     struct arena lists;
     struct tensor *inputs; /* one that is not set has no type */
     struct request_output *outputs;
@@ -63,6 +65,10 @@ char *address_in_plan(const restride_request *request, const struct plan *plan, 
 
 /* Runs the plan that was placed last. */
 restride_status execute_plan(restride_request *request, const struct plan *plan);
+
+/* inputs.c: whether a caller's tensor is dense and whole, and whether it also fits an input or an output. */
+restride_status check_dense_tensor(const restride_tensor *tensor, size_t *bytes);
+restride_status check_tensor(const restride_value_info *info, const restride_tensor *tensor);
 
 /* outputs.c */
 restride_status check_output_fits(const restride_request *request, size_t index, const restride_shape *shape,

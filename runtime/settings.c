@@ -1,6 +1,7 @@
 #include "runtime/settings.h"
 
 #include "ir/base/desc.h"
+#include "plugin_cpu/plugin.h"
 
 #include <dlfcn.h>
 #include <string.h>
@@ -16,17 +17,54 @@ static restride_status add_custom_op(struct settings *settings, const restride_c
     return RESTRIDE_OK;
 }
 
-static restride_status load_extension(struct settings *settings, const char *path)
+static restride_status open_library(struct settings *settings, const char *path, void **library)
 {
     /* Without a slash dlopen would search the system's folders, and not the current one. */
     const char *located = strchr(path, '/') ? path : arena_format(&settings->arena, "./%s", path);
     TRY_ALLOC(located);
     TRY_PUSH(settings->libraries, &settings->arena, NULL);
-    void *library = dlopen(located, RTLD_NOW | RTLD_LOCAL);
-    if (!library)
+    *library = dlopen(located, RTLD_NOW | RTLD_LOCAL);
+    if (!*library)
         return FAIL(RESTRIDE_IO_ERROR, "cannot load it: %s", dlerror());
-    settings->libraries.items[settings->libraries.count - 1] = library;
+    settings->libraries.items[settings->libraries.count - 1] = *library;
+    return RESTRIDE_OK;
+}
 
+static restride_status load_plugin(struct settings *settings, const char *path, const restride_plugin **plugin)
+{
+    void *library;
+    TRY(open_library(settings, path, &library));
+    restride_plugin_query_function query;
+    *(void **)&query = dlsym(library, "restride_plugin_query");
+    if (!query)
+        return INVALID_ARGUMENT("it is no plugin: it does not define restride_plugin_query");
+    const restride_plugin *found = query(RESTRIDE_PLUGIN_ABI_VERSION);
+    if (!found)
+        return UNSUPPORTED("it does not serve version %d of the plugin ABI, which this Restride needs",
+                           RESTRIDE_PLUGIN_ABI_VERSION);
+    if (found->abi_version != RESTRIDE_PLUGIN_ABI_VERSION)
+        return UNSUPPORTED("it was built for version %u of the plugin ABI, but this Restride needs version %d",
+                           found->abi_version, RESTRIDE_PLUGIN_ABI_VERSION);
+    if (!found->name || !found->last_error || !found->create_device || !found->destroy_device || !found->offer ||
+        !found->bind || !found->stride_cost || !found->copy_cost || !found->bind_copy || !found->execute)
+        return INVALID_ARGUMENT("it leaves its name or one of its functions NULL");
+    *plugin = found;
+    return RESTRIDE_OK;
+}
+
+restride_status settings_open_plugin(struct settings *settings, const restride_plugin **plugin)
+{
+    const char *path = settings->options.plugin;
+    *plugin = &cpu_plugin;
+    if (path)
+        TRY_IN(load_plugin(settings, path, plugin), "%s", path);
+    return RESTRIDE_OK;
+}
+
+static restride_status load_extension(struct settings *settings, const char *path)
+{
+    void *library;
+    TRY(open_library(settings, path, &library));
     const restride_custom_op *const *(*list_ops)(void);
     *(void **)&list_ops = dlsym(library, "restride_extension_ops");
     if (!list_ops)
@@ -41,6 +79,11 @@ static restride_status check_options(const restride_options *options)
     enum { MOST_THREADS = 4096 };
     if (options->threads < 0 || options->threads > MOST_THREADS)
         return INVALID_ARGUMENT("the number of threads must be from 0 to %d, not %d", MOST_THREADS, options->threads);
+    if (options->streams < 0 || options->streams > MOST_THREADS || (unsigned)options->hint > RESTRIDE_HINT_THROUGHPUT)
+        return INVALID_ARGUMENT("the number of streams must be from 0 to %d, and the hint a known one", MOST_THREADS);
+    const restride_thread_pool *pool = options->thread_pool;
+    if (pool && (pool->struct_size < sizeof *pool || pool->threads < 1 || !pool->parallel_for))
+        return INVALID_ARGUMENT("a thread pool needs its struct_size, a number of threads and parallel_for");
     if (!layout_name(options->layout) || (unsigned)options->split > RESTRIDE_SPLIT_COPY)
         return INVALID_ARGUMENT("the options have an unknown layout or Split mode");
     if ((options->shape_count && !options->shapes) || (options->override_count && !options->overrides) ||
@@ -53,14 +96,26 @@ static restride_status check_options(const restride_options *options)
     return RESTRIDE_OK;
 }
 
+restride_status take_sized_struct(const void *given, void *copy, size_t size, const char *initialiser)
+{
+    size_t given_size = 0;
+    if (given)
+        memcpy(&given_size, given, sizeof given_size);
+    if (given_size < sizeof given_size)
+        return INVALID_ARGUMENT("a struct is missing or has no struct_size; start from %s", initialiser);
+    for (size_t i = size; i < given_size; i++)
+        if (((const char *)given)[i])
+            return UNSUPPORTED("a struct sets a field of a later version of Restride than this one");
+    memset(copy, 0, size);
+    memcpy(copy, given, given_size < size ? given_size : size);
+    return RESTRIDE_OK;
+}
+
 restride_status settings_load(const restride_options *options, struct settings *settings)
 {
     *settings = (struct settings){0};
-    if (options && options->struct_size < sizeof options->struct_size)
-        return INVALID_ARGUMENT("the options have no struct_size; start from RESTRIDE_OPTIONS_INIT");
     if (options)
-        memcpy(&settings->options, options,
-               options->struct_size < sizeof *options ? options->struct_size : sizeof *options);
+        TRY(take_sized_struct(options, &settings->options, sizeof *options, "RESTRIDE_OPTIONS_INIT"));
     options = &settings->options;
     TRY(check_options(options));
     for (size_t i = 0; i < options->custom_op_count; i++)

@@ -3,6 +3,7 @@
 #define RUNTIME_SETTINGS_H
 
 #include "frontend/frontend.h"
+#include "restride/plugin.h"
 
 struct settings {
     restride_options options; /* its pointers are the caller's, and hold only during the call */
@@ -15,5 +16,12 @@ struct settings {
 /* `options` may be NULL. Free the settings also after a failure, and only after the graph that uses their operators. */
 restride_status settings_load(const restride_options *options, struct settings *settings);
 void settings_free(struct settings *settings);
+
+/* The plugin that the options name, or else the CPU's. It lasts as long as the settings. */
+restride_status settings_open_plugin(struct settings *settings, const restride_plugin **plugin);
+
+/* Copies a caller's struct that starts with its size. Fields that the caller's version lacks are zero, and those that
+ * this version lacks must be. `initialiser` is the macro to recommend. */
+restride_status take_sized_struct(const void *given, void *copy, size_t size, const char *initialiser);
 
 #endif

@@ -105,7 +105,8 @@ static restride_status run_program(restride_request *request, struct trace *trac
     }
     if (trace)
         TRY(trace_inputs(trace, operands));
-    struct interpreter interpreter = {&request->pool, run_node, &(struct staged_run){request, trace}};
+    struct interpreter interpreter = {&request->pool, run_node, &(struct staged_run){request, trace},
+                                      &request->is_cancelled};
     TRY(interpret_graph(&interpreter, program, operands, results));
     if (trace)
         return trace_outputs(trace, results);

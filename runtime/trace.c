@@ -16,11 +16,11 @@ restride_status trace_annotate(struct trace *trace, struct plan_cache *cache, co
             means[s] = profile_mean(profile, profile_key_of(&report->plan->steps.items[s]));
         report->step_seconds = means;
     }
-    pthread_mutex_lock(cache->lock);
+    pthread_mutex_lock(&cache->model->lock);
     restride_status status = planner_reestimate(cache->planner, inputs, &trace->arena, report);
     if (status == RESTRIDE_OK && trace->has_notes)
         status = planner_explain(cache->planner, inputs, &trace->arena, report);
-    pthread_mutex_unlock(cache->lock);
+    pthread_mutex_unlock(&cache->model->lock);
     return status;
 }
 

@@ -14,7 +14,7 @@ requirements=(-r tools/requirements-test.txt)
 # Ubuntu has Chromium only as a snap, so there the page is tested only if a browser is installed already.
 browser=()
 ! grep -qx 'ID=debian' /etc/os-release || browser=(chromium fonts-dejavu-core)
-install_packages "${build_packages[@]}" libcunit1-dev python3-venv graphviz "${browser[@]}"
+install_packages "${build_packages[@]}" libcunit1-dev libdlpack-dev python3-venv graphviz "${browser[@]}"
 
 { [ -n "${RESTRIDE_PYTHON:-}" ] || install_python_packages .venv "${requirements[@]}"; } &
 installer=$!

@@ -5,7 +5,7 @@ set -euo pipefail
 source "$(dirname "$0")/setup.sh"
 build=$root/build-sanitizers
 
-install_packages "${build_packages[@]}" libcunit1-dev
+install_packages "${build_packages[@]}" libcunit1-dev libdlpack-dev
 configure_build "$build" -DRESTRIDE_TESTS=ON -DRESTRIDE_SANITIZE=address,undefined -DCMAKE_BUILD_TYPE=Debug \
     -DCMAKE_C_FLAGS_DEBUG="-O1 -g1"
 build_targets "$build"

@@ -64,6 +64,7 @@ static restride_status open_external(struct importer *importer, const char *loca
     *source = map_get(&importer->external_by_location, normal);
     if (*source)
         return RESTRIDE_OK;
+    TRY_IN(check_has_folder(importer->options), "its external data \"%s\"", normal);
     const char *model_path = source_name(importer->source);
     const char *slash = strrchr(model_path, '/');
     const char *path =
@@ -89,6 +90,15 @@ static restride_status locate_external(struct importer *importer, const struct o
     return open_external(importer, external_entry(tensor->proto, "location"), source);
 }
 
+static restride_status borrow_host_data(struct importer *importer, const Onnx__Tensor *proto,
+                                        struct byte_source **source)
+{
+    TRY_PUSH(importer->external_sources, &importer->arena, NULL);
+    TRY(source_from_memory(importer->model->graph->name, proto->raw_data.data, proto->raw_data.len, source));
+    importer->external_sources.items[importer->external_sources.count - 1] = *source;
+    return RESTRIDE_OK;
+}
+
 restride_status onnx_add_constant(struct importer *importer, const Onnx__Tensor *proto, const char *name,
                                   struct value **value)
 {
@@ -103,6 +113,8 @@ restride_status onnx_add_constant(struct importer *importer, const Onnx__Tensor 
     uint64_t offset = proto->skipped_offset;
     if (tensor.is_external) {
         TRY_IN(locate_external(importer, &tensor, &source, &offset), "constant \"%s\"", name);
+    } else if (!source) {
+        TRY(borrow_host_data(importer, proto, &source));
     } else if (proto->skipped_bytes < tensor.bytes) {
         TRY(graph_add_constant(importer->graph, name, tensor.type, &tensor.shape, NULL, value));
         return onnx_tensor_read(&tensor, source, (*value)->tensor.data);

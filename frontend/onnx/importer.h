@@ -6,8 +6,8 @@
 #include "serialize/onnx/tensor.h"
 
 struct importer {
-    struct arena arena; /* lasts for the import */
-    struct byte_source *source;
+    struct arena arena;         /* lasts for the import */
+    struct byte_source *source; /* NULL for a host's graph */
     const struct import_options *options;
     struct model_summary *summary;
     const Onnx__Model *model;

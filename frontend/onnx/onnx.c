@@ -23,7 +23,6 @@ static restride_status unpack_model(struct importer *importer)
         return INVALID_MODEL("it has no graph");
     if (!model->n_opsets && model->ir_version >= FIRST_IR_VERSION_WITH_OPSETS)
         return INVALID_MODEL("it names no opset, and may be cut short");
-    importer->model_opset = model->n_opsets ? onnx_default_opset(model->opsets, model->n_opsets) : 1;
     return RESTRIDE_OK;
 }
 
@@ -102,26 +101,58 @@ static restride_status import_graph(struct importer *importer)
     return RESTRIDE_OK;
 }
 
+static restride_status copy_metadata(const Onnx__Model *model, struct graph *graph)
+{
+    restride_metadata *metadata = &graph->metadata;
+    restride_metadata_entry *entries;
+    TRY_NEW(entries, &graph->arena, model->n_metadata);
+    for (size_t i = 0; i < model->n_metadata; i++) {
+        TRY_ALLOC(entries[i].key = arena_string(&graph->arena, model->metadata[i]->key));
+        TRY_ALLOC(entries[i].value = arena_string(&graph->arena, model->metadata[i]->value));
+    }
+    metadata->entries = entries;
+    metadata->entry_count = model->n_metadata;
+    metadata->version = model->version;
+    TRY_ALLOC(metadata->producer = arena_string(&graph->arena, model->producer_name));
+    TRY_ALLOC(metadata->domain = arena_string(&graph->arena, model->domain));
+    TRY_ALLOC(metadata->description = arena_string(&graph->arena, model->description));
+    return RESTRIDE_OK;
+}
+
 static restride_status import_model(struct importer *importer)
 {
-    TRY(read_model(importer));
+    if (!importer->model)
+        TRY(read_model(importer));
+    const Onnx__Model *model = importer->model;
+    importer->model_opset = model->n_opsets ? onnx_default_opset(model->opsets, model->n_opsets) : 1;
     TRY(onnx_inline_functions(importer));
     TRY(onnx_define_initializers(importer, importer->model->graph));
     TRY(onnx_survey(importer));
     TRY(graph_create(importer->model->graph->name, &importer->graph));
+    TRY(copy_metadata(model, importer->graph));
     const restride_status status = import_graph(importer);
     /* Other faults may only follow from what is unsupported, which is what the user must hear of first. */
     return importer->summary->unsupported.rows.count && status != RESTRIDE_OUT_OF_MEMORY ? RESTRIDE_OK : status;
 }
 
+static restride_status import_and_free(struct importer *importer, struct graph **graph)
+{
+    const restride_status status = import_model(importer);
+    for (size_t i = 0; i < importer->external_sources.count; i++)
+        source_release(importer->external_sources.items[i]);
+    arena_free(&importer->arena);
+    *graph = importer->graph;
+    return status;
+}
+
 restride_status onnx_import(struct byte_source *source, const struct import_options *options,
                             struct model_summary *summary, struct graph **graph)
 {
-    struct importer importer = {.source = source, .options = options, .summary = summary};
-    const restride_status status = import_model(&importer);
-    for (size_t i = 0; i < importer.external_sources.count; i++)
-        source_release(importer.external_sources.items[i]);
-    arena_free(&importer.arena);
-    *graph = importer.graph;
-    return status;
+    return import_and_free(&(struct importer){.source = source, .options = options, .summary = summary}, graph);
+}
+
+restride_status onnx_import_built(const Onnx__Model *model, const struct import_options *options,
+                                  struct model_summary *summary, struct graph **graph)
+{
+    return import_and_free(&(struct importer){.model = model, .options = options, .summary = summary}, graph);
 }

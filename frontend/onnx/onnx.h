@@ -9,4 +9,8 @@
 restride_status onnx_import(struct byte_source *source, const struct import_options *options,
                             struct model_summary *summary, struct graph **graph);
 
+/* The same for a model that a host has put together. Its constants' data must outlive their loading. */
+restride_status onnx_import_built(const struct Onnx__Model *model, const struct import_options *options,
+                                  struct model_summary *summary, struct graph **graph);
+
 #endif

@@ -21,7 +21,11 @@ static restride_status locate(struct ov_node *node, size_t needed_bytes, struct 
     if ((uint64_t)span->size < needed_bytes)
         return INVALID_MODEL("its size is %" PRId64 ", but its shape and type need %zu bytes", span->size,
                              needed_bytes);
+    const restride_model_bytes *bytes = importer->options ? importer->options->bytes : NULL;
+    if (!importer->weights && bytes && bytes->weights)
+        TRY(source_from_memory("the weights in memory", bytes->weights, bytes->weights_size, &importer->weights));
     if (!importer->weights) {
+        TRY_IN(check_has_folder(importer->options), "its file of weights");
         const char *path = openvino_weights_path(&importer->arena, source_name(importer->source));
         TRY_ALLOC(path);
         TRY_IN(source_open(path, &importer->weights), "its weights cannot be read");

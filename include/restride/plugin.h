@@ -135,8 +135,12 @@ typedef struct restride_run {
     const restride_scheduled_task *tasks;
     size_t task_count;
     void *const *addresses;
-    void *scratch; /* `scratch_stride` bytes for each thread of the device */
+    void *scratch; /* `scratch_stride` bytes for each thread of a stream */
     size_t scratch_stride;
+    int32_t stream;
+    /* Another thread may set it at any time, so read it with __atomic_load_n. While it is true, start no more work and
+     * return RESTRIDE_CANCELLED. It may be NULL. */
+    const bool *is_cancelled;
 } restride_run;
 
 /* The plugin */
@@ -147,13 +151,17 @@ typedef struct restride_device_options {
     size_t struct_size;
     int32_t threads; /* 0: the plugin chooses */
     const char *isa; /* NULL: the plugin chooses */
+    int32_t streams; /* 0: as the hint says */
+    restride_hint hint;
+    const restride_thread_pool *thread_pool; /* NULL: the plugin's own threads; it holds only during the call */
 } restride_device_options;
 
 typedef struct restride_device_traits {
     const char *name;
     const char *isa;
-    int32_t threads;
-    double step_cost; /* of starting one more step */
+    int32_t threads;                /* of the largest stream */
+    double step_cost;               /* of starting one more step */
+    int32_t streams, total_threads; /* 0 stands for one stream */
 } restride_device_traits;
 
 /* `execute` may be called from several threads at once, also while a plan is made. The other calls for one device
@@ -188,6 +196,9 @@ typedef struct restride_plugin {
                                  const restride_binder *binder);
 
     restride_status (*execute)(restride_device *device, const restride_run *run, size_t *failed_task);
+
+    /* Keeps the calling thread on the stream's cores from now on. Any thread may call it at any time. May be NULL. */
+    restride_status (*enter_stream)(restride_device *device, int32_t stream);
 } restride_plugin;
 
 /* A plugin's one export. It returns NULL if it cannot serve the host's version of the ABI. */

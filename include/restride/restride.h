@@ -94,7 +94,14 @@ typedef struct restride_node_override {
     const char *kernel;     /* NULL leaves it free */
 } restride_node_override;
 
-/* Start from RESTRIDE_OPTIONS_INIT; NULL stands for the defaults. Only the custom operators must outlive the call. */
+typedef enum restride_log_level {
+    RESTRIDE_LOG_DEBUG = 0,   /* each new plan */
+    RESTRIDE_LOG_INFO = 1,    /* loading */
+    RESTRIDE_LOG_WARNING = 2, /* what makes a model slow */
+} restride_log_level;
+
+/* Start from RESTRIDE_OPTIONS_INIT; NULL stands for the defaults. Only the custom operators, and the contexts of the
+ * thread pool and the log, must outlive the call. */
 typedef struct restride_options {
     size_t struct_size;
     int32_t threads; /* 0: one for each core that the process may use */
@@ -112,6 +119,15 @@ typedef struct restride_options {
     size_t extension_count;
     const char *const *outputs; /* names of any tensors, which take the place of the model's outputs */
     size_t output_count;
+    /* The threads are dealt out among so many streams, and each request runs in the one that had the fewest when it was
+     * made. 0: as the hint says. */
+    int32_t streams;
+    restride_hint hint;
+    const restride_thread_pool *thread_pool; /* if not NULL, the library starts no threads */
+    const char *plugin;                      /* the path of a plugin to use in place of the CPU's */
+    /* It may be called from any thread that uses the model, and must not call the library. */
+    void (*log)(void *context, restride_log_level level, const char *message);
+    void *log_context;
 } restride_options;
 
 /* clang-format off */
@@ -133,6 +149,26 @@ typedef struct restride_value_info {
 RESTRIDE_API restride_status restride_model_load(const char *path, const restride_options *options,
                                                  restride_model **model);
 
+/* Start from RESTRIDE_MODEL_BYTES_INIT. */
+typedef struct restride_model_bytes {
+    size_t struct_size;
+    const void *data; /* ONNX, or OpenVINO's XML */
+    size_t size;
+    const void *weights; /* for XML: the ".bin" */
+    size_t weights_size;
+    /* Where the model would lie. It names it in messages, and other files of the model are looked for beside it. With
+     * NULL, a model that needs one is refused. */
+    const char *path;
+} restride_model_bytes;
+
+/* clang-format off */
+#define RESTRIDE_MODEL_BYTES_INIT {.struct_size = sizeof(restride_model_bytes)}
+/* clang-format on */
+
+/* The same from memory, which is not needed afterwards. */
+RESTRIDE_API restride_status restride_model_load_bytes(const restride_model_bytes *bytes,
+                                                       const restride_options *options, restride_model **model);
+
 /* Free the model's requests first. */
 RESTRIDE_API void restride_model_free(restride_model *model);
 
@@ -143,10 +179,25 @@ RESTRIDE_API size_t restride_model_output_count(const restride_model *model);
 RESTRIDE_API const restride_value_info *restride_model_input(const restride_model *model, size_t index);
 RESTRIDE_API const restride_value_info *restride_model_output(const restride_model *model, size_t index);
 
+typedef struct restride_metadata_entry {
+    const char *key, *value;
+} restride_metadata_entry;
+
+/* What the file says of the model. Texts that it lacks are "". */
+typedef struct restride_metadata {
+    const char *graph_name, *producer, *domain, *description;
+    int64_t version;
+    const restride_metadata_entry *entries;
+    size_t entry_count;
+} restride_metadata;
+
+RESTRIDE_API const restride_metadata *restride_model_metadata(const restride_model *model);
+
 typedef struct restride_device_info {
     const char *name; /* the processor's */
     const char *isa;
-    int32_t threads;
+    int32_t threads; /* of all streams together */
+    int32_t streams;
 } restride_device_info;
 
 RESTRIDE_API const restride_device_info *restride_model_device(const restride_model *model);
@@ -224,12 +275,20 @@ RESTRIDE_API restride_status restride_request_set_input_items(restride_request *
 RESTRIDE_API restride_status restride_request_set_output(restride_request *request, size_t index, void *data,
                                                          size_t capacity_bytes);
 
-/* Plans for the current inputs without running, so that restride_request_output gives the shapes. Optional. A model
- * that runs in stages (it has control flow, sequences, or shapes that depend on data) has its shapes only after a run.
- */
+/* Plans for the current inputs without running, so that restride_request_output gives the shapes. Optional, and
+ * of no use to a model that runs in stages. */
 RESTRIDE_API restride_status restride_request_prepare(restride_request *request);
 
 RESTRIDE_API restride_status restride_request_run(restride_request *request);
+
+/* While it is on, a run of the request ends soon with RESTRIDE_CANCELLED, and its outputs hold anything. Unlike the
+ * rest, this may be called from any thread, and from a signal handler, also during a run. */
+RESTRIDE_API void restride_request_set_cancelled(restride_request *request, bool on);
+
+/* Keeps the calling thread, which works on the request's runs too, on the cores of the request's stream from now on.
+ * Call it before the first run, so that the request's memory lies near them. Nothing else changes a caller's affinity.
+ */
+RESTRIDE_API restride_status restride_request_enter_stream(restride_request *request);
 
 /* An output stays valid until the request is prepared, run or freed. With `strided_outputs` it may be a read-only
  * view of an input or of a weight, and then it is valid only while that input's data is, and changes with it. */

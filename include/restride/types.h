@@ -23,6 +23,7 @@ typedef enum restride_status {
     RESTRIDE_OUT_OF_MEMORY = 5,
     RESTRIDE_LIMIT_EXCEEDED = 6,
     RESTRIDE_INTERNAL_ERROR = 7,
+    RESTRIDE_CANCELLED = 8,
 } restride_status;
 
 /* Numbered as in ONNX. */
@@ -114,5 +115,22 @@ typedef struct restride_attrs {
     const restride_attr *items;
     size_t count;
 } restride_attrs;
+
+/* How the threads are dealt out among streams, where the number of streams is not given. */
+typedef enum restride_hint {
+    RESTRIDE_HINT_NONE = 0,       /* one stream has them all */
+    RESTRIDE_HINT_LATENCY = 1,    /* one stream, within one NUMA node */
+    RESTRIDE_HINT_THROUGHPUT = 2, /* as many streams as give the most inferences */
+} restride_hint;
+
+/* A host's own threads, in place of the library's. */
+typedef struct restride_thread_pool {
+    size_t struct_size;
+    void *context;
+    int32_t threads; /* how many calls of `work` it can have under way at once */
+    /* Calls work(argument, index) once for each index below `count`, on any threads and in any order, and returns when
+     * all have. The calls never wait for each other. Several threads may be in here at once. */
+    void (*parallel_for)(void *context, size_t count, void (*work)(void *argument, size_t index), void *argument);
+} restride_thread_pool;
 
 #endif

@@ -17,6 +17,7 @@ const char *status_message(void);
 #define INVALID_ARGUMENT(...) FAIL(RESTRIDE_INVALID_ARGUMENT, __VA_ARGS__)
 #define UNSUPPORTED(...) FAIL(RESTRIDE_UNSUPPORTED, __VA_ARGS__)
 #define INTERNAL_ERROR(...) FAIL(RESTRIDE_INTERNAL_ERROR, __VA_ARGS__)
+#define CANCELLED() FAIL(RESTRIDE_CANCELLED, "the run was cancelled")
 #define OUT_OF_MEMORY() FAIL(RESTRIDE_OUT_OF_MEMORY, "out of memory")
 
 /* Puts "context: " before the message of a failure. */

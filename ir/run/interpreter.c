@@ -112,6 +112,7 @@ static restride_status run_node_with(const struct frame *frame, const struct nod
     for (size_t i = 0; i < node->input_count; i++)
         if (node->inputs[i])
             TRY(fetch(frame, node->inputs[i], &run.inputs[i]));
+    TRY(check_cancelled(interpreter->is_cancelled));
     TRY(interpreter->run_node ? interpreter->run_node(&run) : interpret_node(&run));
     for (size_t i = 0; i < node->output_count; i++)
         TRY(store(frame, node->outputs[i], &run.outputs[i]));
@@ -134,6 +135,7 @@ static restride_status run_node(const struct frame *frame, const struct node *no
 static restride_status run_frame(const struct frame *frame, struct datum *inputs, struct datum *outputs)
 {
     const struct graph *graph = frame->graph;
+    TRY(check_cancelled(frame->interpreter->is_cancelled));
     graph_clear_symbols(graph, frame->symbol_values);
     for (size_t i = 0; i < graph->inputs.count; i++) {
         if (!inputs[i].tensor.container && !inputs[i].is_absent)

@@ -20,6 +20,7 @@ struct interpreter {
     /* If not NULL, it is called in place of interpret_node. */
     restride_status (*run_node)(const struct node_run *run);
     void *context;
+    const bool *is_cancelled; /* as in restride_run */
 };
 
 /* Releases the inputs, also after a failure. The outputs, which must hold nothing, may point into inputs' data and
@@ -28,6 +29,11 @@ restride_status interpret_graph(struct interpreter *interpreter, const struct gr
                                 struct datum *outputs);
 
 restride_status interpret_node(const struct node_run *run);
+
+static inline restride_status check_cancelled(const bool *is_cancelled)
+{
+    return is_cancelled && __atomic_load_n(is_cancelled, __ATOMIC_RELAXED) ? CANCELLED() : RESTRIDE_OK;
+}
 
 /* control.c and containers.c, by operator. */
 typedef restride_status node_function(const struct node_run *run);

@@ -1,34 +1,8 @@
 #include "serialize/onnx/draft.h"
 
-#include <string.h>
+#include "serialize/onnx/parts.h"
 
-static restride_status copy_attribute(struct arena *arena, const restride_attr *attr, Onnx__Attribute **copy)
-{
-    static const Onnx__Attribute__Kind kinds[] = {
-        [RESTRIDE_ATTR_INT] = ONNX__ATTRIBUTE__KIND__INT,       [RESTRIDE_ATTR_FLOAT] = ONNX__ATTRIBUTE__KIND__FLOAT,
-        [RESTRIDE_ATTR_TEXT] = ONNX__ATTRIBUTE__KIND__TEXT,     [RESTRIDE_ATTR_INTS] = ONNX__ATTRIBUTE__KIND__INTS,
-        [RESTRIDE_ATTR_FLOATS] = ONNX__ATTRIBUTE__KIND__FLOATS,
-    };
-    Onnx__Attribute proto = ONNX__ATTRIBUTE__INIT;
-    proto.name = (char *)attr->name;
-    proto.has_kind = true;
-    proto.kind = kinds[attr->kind];
-    proto.has_integer = attr->kind == RESTRIDE_ATTR_INT;
-    proto.integer = attr->integer;
-    proto.has_real = attr->kind == RESTRIDE_ATTR_FLOAT;
-    proto.real = attr->real;
-    proto.has_text = attr->kind == RESTRIDE_ATTR_TEXT;
-    if (proto.has_text)
-        proto.text = (ProtobufCBinaryData){strlen(attr->text), (uint8_t *)attr->text};
-    proto.n_ints = attr->kind == RESTRIDE_ATTR_INTS ? attr->count : 0;
-    proto.n_floats = attr->kind == RESTRIDE_ATTR_FLOATS ? attr->count : 0;
-    if (proto.n_ints)
-        TRY_ALLOC(proto.ints = arena_copy(arena, attr->ints, attr->count, sizeof *attr->ints));
-    if (proto.n_floats)
-        TRY_ALLOC(proto.floats = arena_copy(arena, attr->floats, attr->count, sizeof *attr->floats));
-    TRY_ALLOC(*copy = arena_copy(arena, &proto, 1, sizeof proto));
-    return RESTRIDE_OK;
-}
+#include <string.h>
 
 static restride_status note_domain(struct draft *draft, const char *domain)
 {
@@ -66,7 +40,7 @@ static restride_status add_node(struct draft *draft, const struct draft_node *no
     TRY(copy_names(arena, node->outputs, node->output_count, &proto->outputs, &proto->n_outputs));
     TRY_NEW(proto->attributes, arena, node->attr_count);
     for (; proto->n_attributes < node->attr_count; proto->n_attributes++)
-        TRY(copy_attribute(arena, &node->attrs[proto->n_attributes], &proto->attributes[proto->n_attributes]));
+        TRY(onnx_attribute_of(arena, &node->attrs[proto->n_attributes], &proto->attributes[proto->n_attributes]));
     TRY_PUSH(draft->nodes, arena, proto);
     return RESTRIDE_OK;
 }
