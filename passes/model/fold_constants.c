@@ -183,9 +183,10 @@ static bool dequantises(const struct node *node)
     if (node->op != OP_CAST || !is_constant(node->inputs[0]))
         return node->op == OP_DEQUANTIZE;
     const restride_type type = node->inputs[0]->tensor.type;
-    const struct value *floats = node->outputs[0];
-    return type_is_integer(type) && type_bits(type) <= 8 && type_is_float(floats->tensor.type) &&
-           (private_consumer_if(floats, OP_SUB) || private_consumer_if(floats, OP_MUL));
+    const struct value *wide = node->outputs[0];
+    return type_is_integer(type) && type_bits(type) <= 8 &&
+           (private_consumer_if(wide, OP_SUB) || private_consumer_if(wide, OP_MUL) ||
+            private_consumer_if(wide, OP_MATMUL));
 }
 
 static restride_status fold_unless_dequantising(struct rewriter *rewriter, struct node *node)

@@ -46,6 +46,7 @@ WRONG_IN_OPENVINO = (
     "test_dynamicquantizelinear",  # it rounds a quotient of 25.5 down
 )
 WRONG_IN_ONNX_RUNTIME = (
+    "test_convinteger_with_padding",  # it lacks zero points for each channel
     *("test_dft*", "test_stft*"),  # it is too coarse
     "test_bitcast_bool_to_uint8",
     "argmin_first_nan",

@@ -78,30 +78,13 @@ static bool has_weights(const restride_node *node)
     return node->inputs[1]->is_constant && shape_product(b, 0, b->rank - 2) == 1;
 }
 
-/* Matrices that follow each other in every operand, and share their weights, are one taller matrix. */
-static void merge_batch_into_rows(struct matmul_step *step)
-{
-    struct product_shape *shape = &step->shape;
-    struct matrix_strides *operands[] = {&step->a, &step->c, &step->residual};
-    for (; shape->batch.rank > 0; shape->batch.rank--) {
-        const int axis = shape->batch.rank - 1;
-        for (size_t i = 0; i < COUNT_OF(operands) && shape->batch.dims[axis] > 1; i++) {
-            if (shape->rows == 1)
-                operands[i]->row = operands[i]->batch[axis];
-            if (operands[i]->batch[axis] != shape->rows * operands[i]->row)
-                return;
-        }
-        shape->rows *= shape->batch.dims[axis];
-    }
-}
-
 static restride_status bind_weights(restride_device *device, const restride_node *node, const restride_binder *binder,
                                     struct matmul_step *step)
 {
     const bool is_transposed = node->inputs[1]->shape.rank == 1 || attr_int(node->attrs, "transpose_b");
     const struct weight_matrix weights = {node->inputs[1],   1, step->shape.columns,
                                           step->shape.depth, 1, !is_transposed};
-    merge_batch_into_rows(step);
+    merge_batch_into_rows(&step->shape, &step->a, &step->c, &step->residual);
     return bind_packed_weights(device, binder, &weights, &step->panels);
 }
 

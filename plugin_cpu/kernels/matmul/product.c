@@ -43,6 +43,22 @@ struct matrix_strides b_strides_of(const restride_node *node, const restride_des
     return strides;
 }
 
+void merge_batch_into_rows(struct product_shape *shape, struct matrix_strides *a, struct matrix_strides *c,
+                           struct matrix_strides *residual)
+{
+    struct matrix_strides *operands[] = {a, c, residual};
+    for (; shape->batch.rank > 0; shape->batch.rank--) {
+        const int axis = shape->batch.rank - 1;
+        for (size_t i = 0; i < COUNT_OF(operands) && shape->batch.dims[axis] > 1; i++) {
+            if (shape->rows == 1)
+                operands[i]->row = operands[i]->batch[axis];
+            if (operands[i]->batch[axis] != shape->rows * operands[i]->row)
+                return;
+        }
+        shape->rows *= shape->batch.dims[axis];
+    }
+}
+
 int64_t batch_offset(const restride_shape *batch, const struct matrix_strides *strides, int64_t index)
 {
     int64_t offset = 0;

@@ -28,6 +28,10 @@ struct matrix_strides matrix_strides_of(const restride_desc *desc, const restrid
 /* Of input 1, with its rows along the depth also under transpose_b. */
 struct matrix_strides b_strides_of(const restride_node *node, const restride_desc *desc, const restride_shape *batch);
 
+/* Matrices that follow each other in every operand, and share their weights, are one taller matrix. */
+void merge_batch_into_rows(struct product_shape *shape, struct matrix_strides *a, struct matrix_strides *c,
+                           struct matrix_strides *residual);
+
 int64_t batch_offset(const restride_shape *batch, const struct matrix_strides *strides, int64_t index);
 
 static inline double product_flops(const struct product_shape *shape)

@@ -4,7 +4,6 @@
 
 #include "plugin_cpu/kernels/gemm/weights.h"
 #include "plugin_cpu/kernels/quantized/integer_step.h"
-#include "plugin_cpu/kernels/quantized/rows.h"
 
 static bool is_conv(const restride_node *node)
 {

@@ -3,8 +3,8 @@
 
 #include "ir/base/quantization.h"
 #include "plugin_cpu/kernels/gemm/partition.h"
+#include "plugin_cpu/kernels/matmul/product.h"
 #include "plugin_cpu/kernels/quantized/quantized.h"
-#include "plugin_cpu/kernels/quantized/rows.h"
 
 enum { MOST_SINGLE_ROWS = 2, ROW_COLUMNS = 4 * PANEL };
 
