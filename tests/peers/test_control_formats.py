@@ -385,7 +385,9 @@ def read_values(folder, stem, declared):
 
 
 def has_control_flow(graph):
-    return any(word in node.op_type for node in graph.node for word in ("If", "Loop", "Scan", "Sequence", "Optional"))
+    words = ("If", "Loop", "Scan", "Sequence", "Optional")
+    has_containers = not all(value.type.HasField("tensor_type") for value in graph.input)
+    return has_containers or any(word in node.op_type for node in graph.node for word in words)
 
 
 def failure_of(restride, case, target):
