@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
-project(restride VERSION 0.1.0 LANGUAGES C)
+project(restride VERSION 0.1.0 LANGUAGES C DESCRIPTION "A graph compiler and CPU inference engine")
 
 if(NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE Release CACHE STRING "The type of build" FORCE)
@@ -29,7 +29,8 @@ endif()
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(DEPENDENCIES REQUIRED IMPORTED_TARGET libxml-2.0 libprotobuf-c hwloc)
+set(dependency_modules libxml-2.0 libprotobuf-c hwloc)
+pkg_check_modules(DEPENDENCIES REQUIRED IMPORTED_TARGET ${dependency_modules})
 
 # What every source file of the library, and every C test, is built with.
 add_library(restride_internal INTERFACE)
@@ -37,22 +38,36 @@ target_include_directories(restride_internal INTERFACE ${PROJECT_SOURCE_DIR} ${P
                            ${PROJECT_BINARY_DIR}/generated)
 target_link_libraries(restride_internal INTERFACE PkgConfig::DEPENDENCIES Threads::Threads ${CMAKE_DL_LIBS} m)
 
+# The CPU plugin needs this part too, when it is a module of its own.
+file(GLOB base_sources CONFIGURE_DEPENDS ir/base/*.c)
+add_library(restride_base OBJECT ${base_sources})
+target_link_libraries(restride_base PRIVATE restride_internal)
+
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS ir/*.c serialize/*.c frontend/*.c passes/*.c runtime/*.c)
+list(REMOVE_ITEM core_sources ${base_sources})
 add_library(restride_core OBJECT ${core_sources})
 target_link_libraries(restride_core PUBLIC restride_internal)
 set_source_files_properties(runtime/library.c PROPERTIES COMPILE_DEFINITIONS RESTRIDE_VERSION="${PROJECT_VERSION}")
-set(library_objects $<TARGET_OBJECTS:restride_core>)
+set(library_objects $<TARGET_OBJECTS:restride_base> $<TARGET_OBJECTS:restride_core>)
+
+# Hides every symbol of a shared library or module that does not match the pattern.
+function(export_only target pattern)
+    set(script ${PROJECT_BINARY_DIR}/generated/${target}.map)
+    file(CONFIGURE OUTPUT ${script} CONTENT "{ global: ${pattern}; local: *; };\n")
+    target_link_options(${target} PRIVATE "LINKER:--version-script=${script}")
+    # Clang leaves the symbols of its sanitizers to the program.
+    if(NOT RESTRIDE_SANITIZE)
+        target_link_options(${target} PRIVATE LINKER:--no-undefined)
+    endif()
+    set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${script})
+endfunction()
 
 include(cmake/generated.cmake)
 include(cmake/report_page.cmake)
 include(cmake/plugin_cpu.cmake)
-
-add_library(restride SHARED ${library_objects})
-target_include_directories(restride INTERFACE include)
-target_link_libraries(restride PRIVATE restride_internal)
-set_target_properties(restride PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
-
+include(cmake/libraries.cmake)
 include(cmake/tools.cmake)
+include(cmake/install.cmake)
 include(cmake/onnxruntime.cmake)
 include(cmake/python.cmake)
 

@@ -2,7 +2,7 @@
 file(GLOB cli_sources CONFIGURE_DEPENDS tools/cli/*.c)
 add_executable(restride_cli ${cli_sources})
 target_link_libraries(restride_cli PRIVATE restride Threads::Threads m)
-set_target_properties(restride_cli PROPERTIES OUTPUT_NAME restride BUILD_RPATH_USE_ORIGIN ON)
+set_target_properties(restride_cli PROPERTIES OUTPUT_NAME restride)
 
 add_executable(restride_peak tools/bench/peak.c)
 target_compile_options(restride_peak PRIVATE -O2 -ffp-contract=fast)
