@@ -37,7 +37,7 @@ restride_shape shape_of_either(const restride_shape *a, const restride_shape *b)
 /* Turns all dims but the integers into DIM_UNKNOWN. */
 restride_shape integer_dims_of(const restride_shape *shape);
 
-/* Whether the interpreter runs the node, between the planned stages. */
+/* Whether no plan can hold the node, so that the interpreter must run it. */
 bool node_is_interpreted(const struct node *node);
 
 #endif

@@ -58,7 +58,7 @@ enum op_trait {
     TRAIT_OPAQUE = 1 << 7,
     /* The sizes of its outputs depend on the elements of its inputs. Its shape rule leaves those dims unknown while
      * loading, and gives the most that they can be while binding. Its reference writes dense outputs and lowers their
-     * dims to the true ones. It is also opaque. */
+     * dims to the true ones. It is also opaque, but its twins are merged. */
     TRAIT_SIZED_BY_DATA = 1 << 8,
     /* The interpreter runs it: it has bodies, or works on sequences or optionals. It is also opaque. */
     TRAIT_INTERPRETED = 1 << 9,

@@ -26,7 +26,7 @@ static const char *reason_of(const struct grouping *grouping, const struct node 
 static restride_status append_nodes(const struct graph *graph, struct grouping *grouping, struct text *text)
 {
     struct node_groups groups = {0};
-    TRY(group_nodes(graph, grouping));
+    TRY(group_nodes(graph, false, grouping));
     FOR_EACH_NODE (node, graph) {
         const char *reason = reason_of(grouping, node);
         if (reason)

@@ -87,7 +87,7 @@ static void add_node(struct text *key, const struct node *node)
 
 static restride_status merge_node(struct twins *twins, struct node *node)
 {
-    if (op_has(node->op, TRAIT_OPAQUE))
+    if (op_has(node->op, TRAIT_OPAQUE) && !op_has(node->op, TRAIT_SIZED_BY_DATA))
         return RESTRIDE_OK;
     add_node(&twins->key, node);
     void *found;

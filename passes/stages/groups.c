@@ -7,6 +7,7 @@
 
 struct grouper {
     struct grouping *grouping;
+    bool is_in_loop;
     struct map joins; /* by the two groups */
 };
 
@@ -28,9 +29,24 @@ static bool reads_an_input(const struct grouping *grouping, const struct value *
     return value->is_input || (value->producer && placement_of(grouping, value)->reads_an_input);
 }
 
+/* A plan is keyed by the elements that decide its shapes. Bounds that are new on every run would need a new decision
+ * each time for all that follows, where the result's shape alone shares one with its range. */
+static bool has_changing_bounds(const struct grouper *grouper, const struct node *node)
+{
+    for (size_t i = 0; (node->op == OP_SLICE || node->op == OP_RANGE) && i < node->input_count; i++) {
+        const struct value *input = node->inputs[i];
+        if (!input || !op_shape_depends_on(node->op, i))
+            continue;
+        if ((input->producer && !placement_of(grouper->grouping, input)->floats) ||
+            (grouper->is_in_loop && reads_an_input(grouper->grouping, input)))
+            return true;
+    }
+    return false;
+}
+
 static void decide_floating(const struct grouping *grouping, const struct node *node, struct placement *placement)
 {
-    placement->floats = !op_has(node->op, TRAIT_OPAQUE) && !node_is_interpreted(node);
+    placement->floats = !op_has(node->op, TRAIT_OPAQUE);
     if (op_has(node->op, TRAIT_READS_SHAPES_ONLY))
         return;
     bool is_small = true;
@@ -49,11 +65,11 @@ static void decide_floating(const struct grouping *grouping, const struct node *
 
 /* The first group that can read this input. */
 static restride_status group_for_input(struct grouping *grouping, const struct node *node, size_t index,
-                                       struct group **group)
+                                       bool is_interpreted, struct group **group)
 {
     const struct placement *source = node->inputs[index] ? placement_of(grouping, node->inputs[index]) : NULL;
     *group = source ? source->group : grouping->groups.items[0];
-    if (!source || source->floats || node_is_interpreted(node) ||
+    if (!source || source->floats || is_interpreted ||
         !(source->group->is_interpreted || op_shape_depends_on(node->op, index)))
         return RESTRIDE_OK;
     if (!source->group->after)
@@ -83,14 +99,16 @@ static restride_status join(struct grouper *grouper, struct group *other, struct
 static restride_status place(struct grouper *grouper, struct node *node, struct placement *placement)
 {
     struct grouping *grouping = grouper->grouping;
-    decide_floating(grouping, node, placement);
+    const bool is_interpreted = node_is_interpreted(node) || has_changing_bounds(grouper, node);
+    if (!is_interpreted)
+        decide_floating(grouping, node, placement);
     placement->group = grouping->groups.items[0];
     for (size_t i = 0; i < node->input_count; i++) {
         struct group *needed;
-        TRY(group_for_input(grouping, node, i, &needed));
+        TRY(group_for_input(grouping, node, i, is_interpreted, &needed));
         TRY(join(grouper, needed, &placement->group));
     }
-    if (node_is_interpreted(node)) {
+    if (is_interpreted) {
         TRY(add_group(grouping, placement->group->level + 1, &placement->group));
         placement->group->is_interpreted = true;
     }
@@ -107,9 +125,9 @@ static int by_level(const void *a, const void *b)
     return (left->serial > right->serial) - (left->serial < right->serial);
 }
 
-restride_status group_nodes(const struct graph *graph, struct grouping *grouping)
+restride_status group_nodes(const struct graph *graph, bool is_in_loop, struct grouping *grouping)
 {
-    struct grouper grouper = {grouping};
+    struct grouper grouper = {grouping, is_in_loop};
     struct group *first;
     TRY_NEW(grouping->placements, &grouping->arena, graph->node_id_limit);
     TRY(add_group(grouping, 0, &first));

@@ -33,6 +33,6 @@ struct grouping {
 };
 
 /* The grouping must be zeroed. Free its arena also after a failure. */
-restride_status group_nodes(const struct graph *graph, struct grouping *grouping);
+restride_status group_nodes(const struct graph *graph, bool is_in_loop, struct grouping *grouping);
 
 #endif

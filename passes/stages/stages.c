@@ -29,13 +29,14 @@ struct outliner {
     struct program *program;
     struct arena *list_arena;
     struct graph *from, *to;
+    bool is_in_loop;
     struct grouping grouping;
     struct image *images;       /* by value id */
     const struct group **taker; /* by node id: the last group that listed it */
     struct members *members;    /* by the groups' serials */
 };
 
-static restride_status outline(struct program *program, struct arena *list_arena, struct graph *from, struct graph *to);
+static restride_status outline(struct outliner outliner);
 
 static const struct placement *placement_of(const struct outliner *outliner, const struct node *node)
 {
@@ -168,7 +169,9 @@ static restride_status add_interpreted(struct outliner *outliner, const struct n
         return node_context(node, UNSUPPORTED("a graph that is split into stages is only for reading"));
     for (size_t b = 0; b < MOST_BODIES && node->bodies[b]; b++) {
         TRY(graph_add_body(outliner->to, node->bodies[b]->name, &spec.bodies[b]));
-        TRY(node_context(node, outline(outliner->program, outliner->list_arena, node->bodies[b], spec.bodies[b])));
+        TRY(node_context(node,
+                         outline((struct outliner){outliner->program, outliner->list_arena, node->bodies[b],
+                                                   spec.bodies[b], outliner->is_in_loop || node->op == OP_LOOP})));
     }
     return copy_node(outliner, outliner->to, node, &spec);
 }
@@ -244,7 +247,7 @@ static restride_status build_program(struct outliner *outliner)
     struct grouping *grouping = &outliner->grouping;
     /* A stage has its own symbols, and may lack the inputs whose dims a Dims node names. */
     TRY(spell_out_dims(from));
-    TRY(group_nodes(from, grouping));
+    TRY(group_nodes(from, outliner->is_in_loop, grouping));
     TRY_NEW(outliner->images, &grouping->arena, from->values.count);
     TRY_NEW(outliner->taker, &grouping->arena, from->node_id_limit);
     TRY_NEW(outliner->members, &grouping->arena, grouping->groups.count);
@@ -271,9 +274,8 @@ static restride_status build_program(struct outliner *outliner)
     return RESTRIDE_OK;
 }
 
-static restride_status outline(struct program *program, struct arena *list_arena, struct graph *from, struct graph *to)
+static restride_status outline(struct outliner outliner)
 {
-    struct outliner outliner = {program, list_arena, from, to};
     const restride_status status = build_program(&outliner);
     arena_free(&outliner.grouping.arena);
     return status;
@@ -282,7 +284,7 @@ static restride_status outline(struct program *program, struct arena *list_arena
 restride_status split_into_stages(struct graph *graph, struct program *program)
 {
     struct grouping grouping = {0};
-    const restride_status status = group_nodes(graph, &grouping);
+    const restride_status status = group_nodes(graph, false, &grouping);
     arena_free(&grouping.arena);
     TRY(status);
     if (grouping.is_one_plan) {
@@ -293,7 +295,7 @@ restride_status split_into_stages(struct graph *graph, struct program *program)
         return RESTRIDE_OK;
     }
     TRY(graph_create(graph->name, &program->graph));
-    TRY(outline(program, &graph->arena, graph, program->graph));
+    TRY(outline((struct outliner){program, &graph->arena, graph, program->graph}));
     graph_discard_constants(graph);
     return RESTRIDE_OK;
 }

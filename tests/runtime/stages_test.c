@@ -73,6 +73,36 @@ static void a_shape_of_shapes_and_small_inputs_needs_no_stage(void)
     unload(&loaded);
 }
 
+static void equal_selections_are_made_once(void)
+{
+    struct loaded_model loaded =
+        load_text("input %x : float32[n]; %a = NonZero(%x); %b = NonZero(%x); %y = Add(%a, %b); output %y", NULL);
+    REQUIRE(loaded.model->program.graph->node_count == 2);
+    unload(&loaded);
+}
+
+static void a_loop_that_slices_by_its_counter_plans_its_body_once(void)
+{
+    struct loaded_model loaded =
+        load_text("input %x : float32[200]; const %go : bool[] = [1]\n"
+                  "%y = Loop(100, %go, [0.0], %x) {carried=1} body {\n"
+                  "input %i : int64[]; input %c : bool[]; input %sum : float32[1]; input %x : float32[200]\n"
+                  "%from = Unsqueeze(%i, [0]); %to = Add(%from, 3); %part = Slice(%x, %from, %to)\n"
+                  "%s = ReduceSum(%part); %next = Add(%sum, %s); output %c; output %next }\n output %y",
+                  NULL);
+    float x[200];
+    for (int i = 0; i < 200; i++)
+        x[i] = (float)i;
+    restride_tensor y;
+    set_vector(loaded.request, x, 200);
+    REQUIRE_OK(restride_request_run(loaded.request));
+    REQUIRE_OK(restride_request_output(loaded.request, 0, &y));
+    REQUIRE(restride_tensor_get(&y, 0) == 3 * 5050);
+    for (size_t i = 0; i < loaded.model->program.stages.count; i++)
+        REQUIRE(!loaded.model->caches[i].plans[1]);
+    unload(&loaded);
+}
+
 static size_t bytes_in_use(void)
 {
     const struct mallinfo2 heap = mallinfo2();
@@ -101,4 +131,5 @@ static void memory_stays_flat_over_a_thousand_shapes(void)
 
 TEST_MAIN(TEST(outputs_have_their_shapes_after_a_run_and_outlive_the_inputs),
           TEST(a_report_joins_the_stages_and_keeps_the_profile), TEST(independent_selections_get_stages_of_their_own),
-          TEST(a_shape_of_shapes_and_small_inputs_needs_no_stage), TEST(memory_stays_flat_over_a_thousand_shapes))
+          TEST(a_shape_of_shapes_and_small_inputs_needs_no_stage), TEST(equal_selections_are_made_once),
+          TEST(a_loop_that_slices_by_its_counter_plans_its_body_once), TEST(memory_stays_flat_over_a_thousand_shapes))
