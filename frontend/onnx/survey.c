@@ -42,6 +42,12 @@ restride_status onnx_declared_type(const Onnx__Type *proto, struct declared_type
 
 static void print_type(const Onnx__Type *type, struct text *text)
 {
+    if (type && (type->sequence || type->optional)) {
+        text_format(text, "%s<", container_name(type));
+        print_type((type->sequence ? type->sequence : type->optional)->item, text);
+        text_append(text, ">");
+        return;
+    }
     if (!type || !type->tensor) {
         text_append(text, type && container_name(type) ? container_name(type) : "?");
         return;

@@ -13,11 +13,10 @@ struct draft_nodes {
 
 struct draft {
     struct exporter exporter;
-    struct draft_nodes nodes;      /* of the exporter's current graph */
-    struct onnx_versions versions; /* that all graphs so far need */
-    LIST(const char *) domains;    /* of the custom operators */
-    const char **constants;        /* by the values' ids: the tensor that stands for a constant, once there is one */
-    const char *name;              /* for the next nodes */
+    struct draft_nodes nodes;   /* of the exporter's current graph */
+    LIST(const char *) domains; /* of the custom operators */
+    const char **constants;     /* by the values' ids: the tensor that stands for a constant, once there is one */
+    const char *name;           /* for the next nodes */
 };
 
 struct draft_node {

@@ -70,31 +70,37 @@ static int first_opset_of_node(const struct node *node)
     }
 }
 
-/* ONNX Runtime has these operators only up to the opset before the usual one, which differs in lacking bfloat16. */
-static bool needs_earlier_opset(const struct graph *graph)
+struct needs {
+    int64_t opset;
+    bool has_bfloat16;
+    /* ONNX Runtime has some operators only up to the opset before the usual one, which differs in lacking bfloat16. */
+    bool suits_earlier_opset;
+};
+
+static void add_needs(const struct graph *graph, struct needs *needs)
 {
-    for (size_t i = 0; i < graph->values.count; i++)
-        if (graph->values.items[i]->tensor.type == RESTRIDE_BFLOAT16 && value_is_used(graph->values.items[i]))
-            return false;
-    FOR_EACH_NODE (node, graph)
-        if (node->op == OP_RANDOM || node->op == OP_ROI_ALIGN || node->op == OP_MAX_ROI_POOL)
-            return true;
-    return false;
+    FOR_EACH_NODE (node, graph) {
+        needs->opset = max_i64(needs->opset, first_opset_of_node(node));
+        needs->suits_earlier_opset |= node->op == OP_RANDOM || node->op == OP_ROI_ALIGN || node->op == OP_MAX_ROI_POOL;
+        for (size_t b = 0; b < MOST_BODIES && node->bodies[b]; b++)
+            add_needs(node->bodies[b], needs);
+    }
+    for (size_t i = 0; i < graph->values.count; i++) {
+        const struct value *value = graph->values.items[i];
+        if (!value->is_input && !value_is_used(value))
+            continue;
+        needs->opset = max_i64(needs->opset, first_opset_of_type(value->tensor.type));
+        needs->has_bfloat16 |= value->tensor.type == RESTRIDE_BFLOAT16;
+    }
 }
 
 struct onnx_versions onnx_versions_for(const struct graph *graph)
 {
     static const int ir_versions[NEWEST_OPSET - USUAL_OPSET + 1] = {10, 11, 12, 13, 13, 13, 14, 14};
-    int64_t opset = USUAL_OPSET;
-    FOR_EACH_NODE (node, graph)
-        opset = max_i64(opset, first_opset_of_node(node));
-    for (size_t i = 0; i < graph->values.count; i++) {
-        const struct value *value = graph->values.items[i];
-        if (value->is_input || value_is_used(value))
-            opset = max_i64(opset, first_opset_of_type(value->tensor.type));
-    }
-    const bool steps_back = opset == USUAL_OPSET && needs_earlier_opset(graph);
-    return (struct onnx_versions){(int)opset - steps_back, ir_versions[opset - USUAL_OPSET]};
+    struct needs needs = {USUAL_OPSET};
+    add_needs(graph, &needs);
+    const bool steps_back = needs.opset == USUAL_OPSET && needs.suits_earlier_opset && !needs.has_bfloat16;
+    return (struct onnx_versions){(int)needs.opset - steps_back, ir_versions[needs.opset - USUAL_OPSET]};
 }
 
 bool onnx_is_default_domain(const char *domain)

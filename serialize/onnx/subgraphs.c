@@ -109,9 +109,6 @@ static restride_status write_contents(struct draft *draft, const struct node *ow
 {
     struct exporter *exporter = &draft->exporter;
     const struct graph *graph = exporter->graph;
-    const struct onnx_versions versions = onnx_versions_for(graph);
-    if (versions.opset > draft->versions.opset)
-        draft->versions = versions;
     draft->nodes = (struct draft_nodes){0};
     TRY_NEW(draft->constants, &exporter->arena, graph->values.count);
     FOR_EACH_NODE (node, graph) {

@@ -2,6 +2,7 @@
 #include "serialize/onnx/writer.h"
 
 #include "ir/base/memory.h"
+#include "serialize/onnx/names.h"
 #include "serialize/onnx/subgraphs.h"
 
 #include <inttypes.h>
@@ -65,17 +66,41 @@ static restride_status list_initializers(struct model_writer *writer)
     return RESTRIDE_OK;
 }
 
+/* Packages read their vocabularies and labels from it. */
+static restride_status keep_metadata(struct model_writer *writer)
+{
+    struct exporter *exporter = &writer->draft.exporter;
+    const restride_metadata *metadata = &exporter->graph->metadata;
+    Onnx__Model *model = &writer->model;
+    if (metadata->domain[0])
+        model->domain = (char *)metadata->domain;
+    if (metadata->description[0])
+        model->description = (char *)metadata->description;
+    model->version = metadata->version;
+    model->has_version = metadata->version != 0;
+    TRY_NEW(model->metadata, &exporter->arena, metadata->entry_count);
+    for (size_t i = 0; i < metadata->entry_count; i++) {
+        Onnx__Entry entry = ONNX__ENTRY__INIT;
+        entry.key = (char *)metadata->entries[i].key;
+        entry.value = (char *)metadata->entries[i].value;
+        TRY_ALLOC(model->metadata[model->n_metadata++] = arena_copy(&exporter->arena, &entry, 1, sizeof entry));
+    }
+    return RESTRIDE_OK;
+}
+
 static restride_status build_model(struct model_writer *writer)
 {
     struct draft *draft = &writer->draft;
     struct exporter *exporter = &draft->exporter;
     TRY(draft_write_graph(draft, &writer->graph));
     TRY(exporter_check_expressed(exporter, "ONNX"));
+    const struct onnx_versions versions = onnx_versions_for(exporter->graph);
     writer->model.has_ir_version = true;
-    writer->model.ir_version = draft->versions.ir;
+    writer->model.ir_version = versions.ir;
     writer->model.producer_name = (char *)"Restride";
     writer->model.producer_version = (char *)exporter->options->version;
-    TRY(list_opsets(writer, draft->versions.opset));
+    TRY(keep_metadata(writer));
+    TRY(list_opsets(writer, versions.opset));
     return list_initializers(writer);
 }
 

@@ -6,8 +6,9 @@ static void every_operator_is_found_by_its_name(void)
 {
     for (enum op op = 0; op < OP_COUNT; op++) {
         const struct op_def *def = op_def(op);
-        REQUIRE_THAT(op_named(def->name) == op && def->infer_types && def->infer_shapes && def->reference, "%s",
-                     def->name);
+        REQUIRE_THAT(op_named(def->name) == op && def->infer_types && def->infer_shapes &&
+                         (def->reference || op_has(op, TRAIT_INTERPRETED)),
+                     "%s", def->name);
     }
     REQUIRE(op_named("Conv") == OP_CONV && op_named("conv") == OP_COUNT);
 }

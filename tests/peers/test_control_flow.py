@@ -116,11 +116,11 @@ def test_a_loop_may_slice_by_its_counter_and_gather_a_sequence(agree, tmp_path):
             s = Shape(x)
             count = Gather(s, first)
             none = SequenceEmpty()
-            parts = Loop(count, , none) <body = b (int64 i, bool c, seq(float[]) given) => (bool c2, seq(float[]) more) {
+            parts = Loop(count, , none) <body = b (int64 i, bool c, seq(float[]) s1) => (bool c2, seq(float[]) s2) {
                 c2 = Identity(c)
                 end = Add(i, one)
                 part = Slice(x, zero, end)
-                more = SequenceInsert(given, part, first)
+                s2 = SequenceInsert(s1, part, first)
             }>
             joined = ConcatFromSequence<axis=0>(parts)
             y = Softmax(joined)

@@ -13,7 +13,8 @@ import onnx.parser
 import onnxruntime
 import pytest
 from onnx import numpy_helper
-from test_onnx_suites import CASES, DISPUTED_IN_SHIPPED, PASSING, shipped_suites  # noqa: F401
+from test_control_formats import has_control_flow
+from test_onnx_suites import CASES, DISPUTED, DISPUTED_IN_SHIPPED, RANDOM, REFUSED, shipped_suites  # noqa: F401
 from test_pretrained import hf_hub_download, sentences
 
 from agreement import disagreement, rounded_outputs
@@ -29,6 +30,8 @@ OVERHANGING = "strides=[2,2], pads=[1,1,1,1], ceil_mode=1"
 EXACT = ("--compress_to_fp16", "False")
 
 INEXPRESSIBLE = (
+    'CumProd "',
+    "peepholes",
     *('Det "', 'DFT "', 'LinearAttention "', 'RoiAlign "', 'TfIdfVectorizer "'),
     'Resize "',
     'BitCast "',
@@ -167,7 +170,12 @@ def failure_of(restride, case, target):
 @pytest.mark.parametrize("step", [8, pytest.param(1, marks=pytest.mark.networks)], ids=["sample", "all"])
 @pytest.mark.parametrize(("ending", "excused"), [(".xml", WRONG_IN_OPENVINO), (".onnx", WRONG_IN_ONNX_RUNTIME)])
 def test_onnx_cases_convert(restride, shipped_suites, tmp_path, ending, excused, step):  # noqa: F811
-    cases = [shipped_suites / name for name in PASSING.read_text(encoding="utf-8").split()]
+    refused = {shipped_suites / name for name in REFUSED.read_text(encoding="utf-8").split()}
+    cases = [path.parent for path in sorted(shipped_suites.glob("*/*/model.onnx")) if path.parent not in refused]
+    cases = [
+        case for case in cases if not has_control_flow(read_graph(case / "model.onnx"))
+    ]  # they have their own test
+    excused += RANDOM + DISPUTED
     cases = [case for case in [*cases, *sorted(CASES.iterdir())] if case.exists() and "_expanded" not in case.name]
     cases = [case for case in cases if not any(fnmatch(case.name, each) for each in (*excused, *DISPUTED_IN_SHIPPED))]
     failures = {case.name: failure_of(restride, case, tmp_path / f"case{ending}") for case in cases[::step]}
@@ -330,3 +338,14 @@ def test_weights_past_2_gib_stream_into_external_data(restride, tmp_path):
     subprocess.run(["sh", "-c", 'ulimit -v 262144 && exec "$@"', "sh", *command], check=True)
     assert in_peer(tmp_path / "out.onnx", {"i": np.array(2099)})[0][-1] == 7
     (tmp_path / "out.onnx.data").unlink()
+
+
+def test_onnx_keeps_what_the_model_says_of_itself(cli, tmp_path):
+    model = onnx.parser.parse_model('<opset_import: ["": 18]> m (float[2] x) => (float[2] y) {y = Relu(x)}')
+    model.doc_string, model.domain, model.model_version = "Reads text.", "org.example", 7
+    onnx.helper.set_model_props(model, {"character": "a\nb\nç", "stride": "32"})
+    onnx.save(model, tmp_path / "in.onnx")
+    cli("convert", tmp_path / "in.onnx", "--output_model", tmp_path / "out.onnx")
+    written = onnx.load(tmp_path / "out.onnx")
+    for field in ("doc_string", "domain", "model_version", "metadata_props"):
+        assert getattr(written, field) == getattr(model, field)
