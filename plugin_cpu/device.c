@@ -14,13 +14,17 @@
 restride_status device_create(const restride_device_options *options, restride_device **created,
                               restride_device_traits *traits)
 {
+    static const restride_device_options defaults = {sizeof defaults};
+    if (!options)
+        options = &defaults;
     const struct topology *machine = machine_topology();
     restride_device settings = {.l1_bytes = machine->l1_bytes, .l2_bytes = machine->l2_bytes};
     _Static_assert(sizeof settings.name == sizeof machine->name, "the name is copied whole");
     memcpy(settings.name, machine->name, sizeof settings.name);
-    TRY(isa_choose(options ? options->isa : NULL, &settings.isa));
-    TRY(pool_create(options ? options->threads : 0, &settings.pool));
-    settings.threads = pool_threads(settings.pool);
+    TRY(isa_choose(options->isa, &settings.isa));
+    TRY(pool_create(options, &settings.pool));
+    const struct pool_size size = pool_size(settings.pool);
+    settings.threads = size.largest_stream;
 
     restride_device *device = memory_zeroed(1, sizeof *device);
     if (!device) {
@@ -28,7 +32,8 @@ restride_status device_create(const restride_device_options *options, restride_d
         return OUT_OF_MEMORY();
     }
     *device = settings;
-    *traits = (restride_device_traits){device->name, isa_name(device->isa), device->threads, STEP_COST};
+    *traits = (restride_device_traits){device->name, isa_name(device->isa), device->threads,
+                                       STEP_COST,    size.streams,          size.threads};
     *created = device;
     return RESTRIDE_OK;
 }
@@ -44,11 +49,12 @@ restride_status device_run_task(restride_device *device, const restride_task *ta
 {
     static void *const no_operands[1];
     const restride_scheduled_task scheduled = {.task = *task};
-    restride_run run = {.tasks = &scheduled, .task_count = 1, .addresses = operands ? operands : no_operands};
+    restride_run run = {
+        .tasks = &scheduled, .task_count = 1, .addresses = operands ? operands : no_operands, .stream = ALL_STREAMS};
     if (task->scratch_bytes) {
         size_t bytes;
         run.scratch_stride = (size_t)round_up((int64_t)task->scratch_bytes, CACHE_LINE_BYTES);
-        if (!checked_mul(run.scratch_stride, (size_t)device->threads, &bytes))
+        if (!checked_mul(run.scratch_stride, (size_t)pool_threads(device->pool, ALL_STREAMS), &bytes))
             return OUT_OF_MEMORY();
         TRY_ALLOC(run.scratch = memory_aligned(bytes));
     }

@@ -78,7 +78,7 @@ static void cut_shares(const restride_run *run, double cost, size_t items, int s
     bounds[shares] = (uint32_t)items;
 }
 
-static void run_region(restride_device *device, struct region *region)
+static void run_region(struct thread_pool *pool, int threads, struct region *region)
 {
     double cost = 0;
     size_t items = 0;
@@ -86,7 +86,7 @@ static void run_region(restride_device *device, struct region *region)
         cost += weight_of(&region->run.tasks[i].task);
         items += region->run.tasks[i].task.items;
     }
-    int shares = (int)min_i64(device->threads, (int64_t)items);
+    int shares = (int)min_i64(threads, (int64_t)items);
     if (cost < shares * LEAST_SHARE_COST)
         shares = (int)(cost / LEAST_SHARE_COST);
     if (shares < 2 || items > UINT32_MAX) {
@@ -95,32 +95,33 @@ static void run_region(restride_device *device, struct region *region)
     }
     uint32_t bounds[MAX_THREADS + 1];
     cut_shares(&region->run, cost, items, shares, bounds);
-    pool_run(device->pool, run_items, region, bounds, shares);
+    pool_run(pool, region->run.stream, &(struct job){run_items, region, bounds, shares});
 }
 
 /* Joining saves one barrier, but gives a thread other parts of a large tensor than those that it has in its cache. */
-static bool runs_alone(const restride_device *device, const restride_task *task)
+static bool runs_alone(int threads, const restride_task *task)
 {
-    return task->cost >= OWN_REGION_SHARE_COST * device->threads && task->items >= 4 * (size_t)device->threads;
+    return task->cost >= OWN_REGION_SHARE_COST * threads && task->items >= 4 * (size_t)threads;
 }
 
-static bool joins_previous(const restride_device *device, const restride_scheduled_task *task)
+static bool joins_previous(int threads, const restride_scheduled_task *task)
 {
-    return task->joins_previous && !runs_alone(device, &task->task) && !runs_alone(device, &task[-1].task);
+    return task->joins_previous && !runs_alone(threads, &task->task) && !runs_alone(threads, &task[-1].task);
 }
 
 restride_status execute_run(restride_device *device, const restride_run *run, size_t *failed_task)
 {
+    const int threads = pool_threads(device->pool, run->stream);
     struct region region;
     region.run = *run;
     atomic_init(&region.has_failed, false);
     for (size_t first = 0, end = 0; first < run->task_count; first = end) {
         end++;
-        while (end < run->task_count && joins_previous(device, &run->tasks[end]))
+        while (end < run->task_count && joins_previous(threads, &run->tasks[end]))
             end++;
         region.run.tasks = run->tasks + first;
         region.run.task_count = end - first;
-        run_region(device, &region);
+        run_region(device->pool, threads, &region);
         if (atomic_load_explicit(&region.has_failed, memory_order_relaxed)) {
             if (failed_task)
                 *failed_task = first + region.failed_task;

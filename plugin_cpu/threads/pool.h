@@ -1,22 +1,28 @@
-/* A pool of threads that share numbered items. The caller is thread 0. */
+/* A device's threads: a team of its own for each stream, or those that the host lends. */
 #ifndef PLUGIN_CPU_THREADS_POOL_H
 #define PLUGIN_CPU_THREADS_POOL_H
 
 #include "ir/base/status.h"
+#include "plugin_cpu/threads/job.h"
+#include "restride/plugin.h"
 
-enum { MAX_THREADS = 1024 };
+/* In place of a stream's number, for work that serves them all, such as packing weights. */
+enum { ALL_STREAMS = -1 };
 
 struct thread_pool;
 
-/* With 0 threads it takes one for each allowed physical core, within the cgroup's quota. */
-restride_status pool_create(int threads, struct thread_pool **created);
+struct pool_size {
+    int streams, threads, largest_stream;
+};
+
+restride_status pool_create(const restride_device_options *options, struct thread_pool **created);
 void pool_destroy(struct thread_pool *pool);
-int pool_threads(const struct thread_pool *pool);
+struct pool_size pool_size(const struct thread_pool *pool);
+int pool_threads(const struct thread_pool *pool, int stream);
 
-typedef void pool_function(void *context, size_t first_item, size_t end_item, int thread);
+/* The job has at most as many shares as the stream has threads. Any number of threads may call this at once. */
+void pool_run(struct thread_pool *pool, int stream, const struct job *job);
 
-/* Runs items [0, bounds[shares]) once each. Thread i starts on [bounds[i], bounds[i + 1]) and then helps the others.
- * There are at most as many shares as threads. While the pool serves another call, the caller runs all items itself. */
-void pool_run(struct thread_pool *pool, pool_function *function, void *context, const uint32_t *bounds, int shares);
+void pool_enter_stream(const struct thread_pool *pool, int stream);
 
 #endif

@@ -1,4 +1,4 @@
-/* The few things that the pool needs of the processor itself. */
+/* The few things that the threads need of the processor itself. */
 #ifndef PLUGIN_CPU_THREADS_PROCESSOR_H
 #define PLUGIN_CPU_THREADS_PROCESSOR_H
 

@@ -1,11 +1,13 @@
 #include "plugin_cpu/threads/topology.h"
 
 #include <hwloc.h>
+#include <linux/mempolicy.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
-static struct topology machine = {"CPU", 32 << 10, 512 << 10};
+static struct topology machine;
 
 /* Only cores and their caches are wanted, since loading counts towards the time to the first result. */
 static bool load_cores_and_caches(hwloc_topology_t loaded)
@@ -15,6 +17,8 @@ static bool load_cores_and_caches(hwloc_topology_t loaded)
     hwloc_topology_set_all_types_filter(loaded, HWLOC_TYPE_FILTER_KEEP_NONE);
     for (size_t i = 0; i < sizeof wanted / sizeof *wanted; i++)
         hwloc_topology_set_type_filter(loaded, wanted[i], HWLOC_TYPE_FILTER_KEEP_ALL);
+    /* Without its group, a NUMA node that is part of a package would seem to span it. */
+    hwloc_topology_set_type_filter(loaded, HWLOC_OBJ_GROUP, HWLOC_TYPE_FILTER_KEEP_STRUCTURE);
     /* This component moves the calling thread to every CPU in turn. */
     hwloc_topology_set_components(loaded, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
     /* Without /sys, as in some sandboxes, this one complains on standard error. */
@@ -37,31 +41,52 @@ static void read_cache_size(hwloc_topology_t loaded, hwloc_obj_type_t level, siz
     *bytes = (size_t)cache->attr->cache.size / (size_t)(sharers > 1 ? sharers : 1);
 }
 
-static void read_topology(hwloc_topology_t loaded)
+/* Memory that is further out, and so serves more CPUs, hangs higher in the tree. */
+static unsigned nearest_node(const struct hwloc_obj *cpu)
+{
+    const struct hwloc_obj *holder = cpu;
+    while (holder && !holder->memory_first_child)
+        holder = holder->parent;
+    return holder ? holder->memory_first_child->os_index : 0;
+}
+
+static void read_topology(hwloc_topology_t loaded, struct topology *topology)
 {
     hwloc_obj_t package = hwloc_get_obj_by_type(loaded, HWLOC_OBJ_PACKAGE, 0);
     const char *name = hwloc_obj_get_info_by_name(package ? package : hwloc_get_root_obj(loaded), "CPUModel");
     if (name)
-        (void)snprintf(machine.name, sizeof machine.name, "%s", name);
-    read_cache_size(loaded, HWLOC_OBJ_L1CACHE, &machine.l1_bytes);
-    read_cache_size(loaded, HWLOC_OBJ_L2CACHE, &machine.l2_bytes);
+        (void)snprintf(topology->name, sizeof topology->name, "%s", name);
+    read_cache_size(loaded, HWLOC_OBJ_L1CACHE, &topology->l1_bytes);
+    read_cache_size(loaded, HWLOC_OBJ_L2CACHE, &topology->l2_bytes);
+    topology->node_count = hwloc_get_nbobjs_by_type(loaded, HWLOC_OBJ_NUMANODE);
     for (hwloc_obj_t cpu = NULL; (cpu = hwloc_get_next_obj_by_type(loaded, HWLOC_OBJ_PU, cpu));) {
+        if (cpu->os_index >= MAX_CPUS)
+            continue;
         const struct hwloc_obj *core = hwloc_get_ancestor_obj_by_type(loaded, HWLOC_OBJ_CORE, cpu);
-        if (cpu->os_index < MAX_CPUS)
-            machine.core_of_cpu[cpu->os_index] = (int16_t)((core ? core : cpu)->logical_index % MAX_CPUS);
+        const struct hwloc_obj *l3 = hwloc_get_ancestor_obj_by_type(loaded, HWLOC_OBJ_L3CACHE, cpu);
+        topology->core_of_cpu[cpu->os_index] = (int16_t)((core ? core : cpu)->logical_index % MAX_CPUS);
+        topology->l3_of_cpu[cpu->os_index] = (int16_t)(l3 ? l3->logical_index % MAX_CPUS : 0);
+        topology->node_of_cpu[cpu->os_index] = (int16_t)(nearest_node(cpu) % MAX_CPUS);
     }
+}
+
+void topology_load(struct hwloc_topology *source, struct topology *topology)
+{
+    *topology = (struct topology){"CPU", 32 << 10, 512 << 10, .node_count = 1};
+    for (int cpu = 0; cpu < MAX_CPUS; cpu++)
+        topology->core_of_cpu[cpu] = (int16_t)cpu;
+    if (source && load_cores_and_caches(source))
+        read_topology(source, topology);
 }
 
 static void discover(void)
 {
-    for (int cpu = 0; cpu < MAX_CPUS; cpu++)
-        machine.core_of_cpu[cpu] = (int16_t)cpu;
-    hwloc_topology_t loaded;
-    if (hwloc_topology_init(&loaded) != 0)
-        return;
-    if (load_cores_and_caches(loaded))
-        read_topology(loaded);
-    hwloc_topology_destroy(loaded);
+    hwloc_topology_t source;
+    if (hwloc_topology_init(&source) != 0)
+        source = NULL;
+    topology_load(source, &machine);
+    if (source)
+        hwloc_topology_destroy(source);
 }
 
 const struct topology *machine_topology(void)
@@ -87,15 +112,22 @@ void list_cores(const struct topology *topology, const cpu_set_t *allowed, struc
         cores->index_of_cpu[cpu] = (int16_t)(CPU_ISSET(cpu, allowed) ? index_of_core[topology->core_of_cpu[cpu]] : -1);
 }
 
-void list_allowed_cores(struct core_list *cores)
+void get_allowed_cpus(cpu_set_t *allowed)
 {
-    cpu_set_t allowed;
-    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) {
-        const long online = sysconf(_SC_NPROCESSORS_ONLN);
-        CPU_ZERO(&allowed);
-        CPU_SET(0, &allowed);
-        for (long cpu = 1; cpu < online && cpu < MAX_CPUS; cpu++)
-            CPU_SET(cpu, &allowed);
-    }
-    list_cores(machine_topology(), &allowed, cores);
+    if (sched_getaffinity(0, sizeof *allowed, allowed) == 0)
+        return;
+    const long online = sysconf(_SC_NPROCESSORS_ONLN);
+    CPU_ZERO(allowed);
+    CPU_SET(0, allowed);
+    for (long cpu = 1; cpu < online && cpu < MAX_CPUS; cpu++)
+        CPU_SET(cpu, allowed);
+}
+
+/* A policy such as numactl's names its nodes. The default one names none, and leaves it to the cpuset. */
+void get_memory_nodes(cpu_set_t *nodes)
+{
+    const unsigned long bits = MAX_CPUS;
+    CPU_ZERO(nodes);
+    if (syscall(SYS_get_mempolicy, NULL, nodes, bits, NULL, 0UL) == 0 && CPU_COUNT(nodes) == 0)
+        (void)syscall(SYS_get_mempolicy, NULL, nodes, bits, NULL, (unsigned long)MPOL_F_MEMS_ALLOWED);
 }

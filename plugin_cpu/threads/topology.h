@@ -11,9 +11,15 @@ enum { MAX_CPUS = CPU_SETSIZE };
 struct topology {
     char name[96];
     size_t l1_bytes, l2_bytes; /* of one core */
-    /* Cores are numbered so that neighbours share caches. */
-    int16_t core_of_cpu[MAX_CPUS];
+    /* Cores are numbered so that neighbours share caches, and NUMA nodes as the system numbers them. All these numbers
+     * are below MAX_CPUS. */
+    int16_t core_of_cpu[MAX_CPUS], l3_of_cpu[MAX_CPUS], node_of_cpu[MAX_CPUS];
+    int node_count;
 };
+
+/* Loads an hwloc topology that has only been set up, and reads it. `source` may be NULL. */
+struct hwloc_topology;
+void topology_load(struct hwloc_topology *source, struct topology *topology);
 
 /* It is read once for the process. What cannot be found out has a plausible value. */
 const struct topology *machine_topology(void);
@@ -27,8 +33,11 @@ struct core_list {
 
 void list_cores(const struct topology *topology, const cpu_set_t *allowed, struct core_list *cores);
 
-/* For the calling thread's mask. */
-void list_allowed_cores(struct core_list *cores);
+/* The calling thread's affinity mask. */
+void get_allowed_cpus(cpu_set_t *allowed);
+
+/* The NUMA nodes from which the calling thread gets its memory, as a set of their numbers; empty if that is unknown. */
+void get_memory_nodes(cpu_set_t *nodes);
 
 /* How many CPUs the tightest quota of the process's cgroups (v1 or v2) keeps busy; 0 without a quota. `root` goes
  * before /proc and /sys. */

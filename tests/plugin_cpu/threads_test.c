@@ -1,9 +1,11 @@
 #include "plugin_cpu/executor.h"
+#include "plugin_cpu/plugin.h"
 #include "plugin_cpu/threads/pool.h"
 #include "plugin_cpu/threads/topology.h"
 #include "tests/support/suite.h"
 #include "tests/support/temp_folder.h"
 
+#include <dirent.h>
 #include <fenv.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -15,11 +17,18 @@
 
 enum { ITEMS = 97, TASKS = 6, THREADS = 4, SCRATCH = 64 };
 
-static restride_device *device_with(int threads)
+static restride_device_traits traits; /* of the newest device */
+
+static restride_device *device_from(restride_device_options options)
 {
     restride_device *device;
-    restride_device_traits traits;
-    REQUIRE_OK(device_create(&(restride_device_options){.threads = threads}, &device, &traits));
+    REQUIRE_OK(device_create(&options, &device, &traits));
+    return device;
+}
+
+static restride_device *device_with(int threads)
+{
+    restride_device *device = device_from((restride_device_options){.threads = threads});
     REQUIRE(traits.threads == threads || (!threads && traits.threads >= 1));
     return device;
 }
@@ -34,7 +43,7 @@ static restride_status count_item(const void *state, void *const *operands, size
 }
 
 /* Three regions of two tasks, each of which reads what the region before wrote. */
-static bool regions_count_right(restride_device *device)
+static bool stream_counts_right(restride_device *device, int stream)
 {
     int counts[TASKS + 2][ITEMS] = {{0}};
     _Alignas(64) char scratch[THREADS][SCRATCH];
@@ -46,10 +55,15 @@ static bool regions_count_right(restride_device *device)
         tasks[i] = (restride_scheduled_task){{count_item, NULL, ITEMS, SCRATCH, 1e4 * (double)(i * i)}, 2 * i, i % 2};
     }
     bool is_right =
-        execute_run(device, &(restride_run){tasks, TASKS, addresses, scratch, SCRATCH}, NULL) == RESTRIDE_OK;
+        execute_run(device, &(restride_run){tasks, TASKS, addresses, scratch, SCRATCH, stream}, NULL) == RESTRIDE_OK;
     for (int i = 0; i < TASKS * ITEMS; i++)
         is_right &= counts[i / ITEMS + 2][i % ITEMS] == i / ITEMS / 2 + 1;
     return is_right;
+}
+
+static bool regions_count_right(restride_device *device)
+{
+    return stream_counts_right(device, 0);
 }
 
 static void every_item_runs_once_and_regions_in_order(void)
@@ -73,9 +87,8 @@ static void *count_often(void *device)
     return device;
 }
 
-static void callers_share_one_pool(void)
+static void count_from_three_callers(restride_device *device)
 {
-    restride_device *device = device_with(2);
     pthread_t callers[3];
     for (size_t i = 0; i < COUNT_OF(callers); i++)
         REQUIRE(pthread_create(&callers[i], NULL, count_often, device) == 0);
@@ -83,6 +96,12 @@ static void callers_share_one_pool(void)
         void *result;
         REQUIRE(pthread_join(callers[i], &result) == 0 && result);
     }
+}
+
+static void callers_share_one_pool(void)
+{
+    restride_device *device = device_with(2);
+    count_from_three_callers(device);
     device_destroy(device);
 }
 
@@ -90,7 +109,7 @@ static void callers_share_one_pool(void)
 struct meeting {
     pthread_t caller;
     pthread_barrier_t barrier;
-    float worker_sum;
+    _Atomic float worker_sum;
     restride_status worker_status;
 };
 
@@ -245,6 +264,170 @@ static void a_forked_child_gets_new_workers(void)
     device_destroy(unused);
 }
 
+static void streams_of_uneven_sizes_count_right_also_after_a_fork(void)
+{
+    restride_device *device = device_from((restride_device_options){.threads = 5, .streams = 3});
+    REQUIRE(traits.streams == 3 && traits.total_threads == 5 && traits.threads == device->threads);
+    REQUIRE(traits.threads < 4);
+#if !defined(__SANITIZE_THREAD__) && !defined(TESTS_ARE_EMULATED)
+    const pid_t child = fork();
+    if (child == 0)
+        _exit(!stream_counts_right(device, 1) || hold_meeting(device, &(struct meeting){0}) != RESTRIDE_OK);
+    int status;
+    REQUIRE(waitpid(child, &status, 0) == child && status == 0);
+#endif
+    for (int stream = 0; stream < 3; stream++)
+        REQUIRE(stream_counts_right(device, stream));
+    device_destroy(device);
+}
+
+static void streams_of_one_thread_pack_weights_together(void)
+{
+    restride_device *device = device_from((restride_device_options){.threads = 2, .streams = 2});
+    struct meeting meeting = {0};
+    REQUIRE_OK(hold_meeting(device, &meeting));
+    REQUIRE(device->threads == 1 && meeting.worker_sum == 1);
+    device_destroy(device);
+}
+
+struct visit {
+    restride_device *device;
+    int stream;
+    pthread_barrier_t barrier;
+    cpu_set_t cpus[2]; /* of the stream's threads */
+};
+
+static restride_status note_cpus(const void *state, void *const *operands, size_t item, void *scratch)
+{
+    (void)state, (void)scratch;
+    struct visit *visit = operands[0];
+    pthread_barrier_wait(&visit->barrier);
+    get_allowed_cpus(&visit->cpus[item]);
+    return RESTRIDE_OK;
+}
+
+static void *visit_stream(void *argument)
+{
+    struct visit *visit = argument;
+    const restride_scheduled_task task = {{note_cpus, NULL, 2, 0, 1e6}};
+    const restride_run run = {&task, 1, &argument, .stream = visit->stream};
+    pthread_barrier_init(&visit->barrier, NULL, 2);
+    if (cpu_plugin.enter_stream(visit->device, visit->stream) == RESTRIDE_OK)
+        (void)execute_run(visit->device, &run, NULL);
+    pthread_barrier_destroy(&visit->barrier);
+    return NULL;
+}
+
+/* On two cores, so that there is one right answer on every machine. */
+static void a_streams_caller_and_worker_keep_to_its_core(void)
+{
+    static struct core_list cores;
+    cpu_set_t before, two;
+    get_allowed_cpus(&before);
+    list_cores(machine_topology(), &before, &cores);
+    if (cores.count < 2 || cgroup_cpu_quota("") == 1)
+        return;
+    CPU_ZERO(&two);
+    for (int cpu = 0; CPU_COUNT(&two) < 2; cpu = (cpu + 1) % MAX_CPUS)
+        if (cores.index_of_cpu[cpu] == CPU_COUNT(&two))
+            CPU_SET(cpu, &two);
+    REQUIRE(sched_setaffinity(0, sizeof two, &two) == 0);
+    restride_device *device = device_from((restride_device_options){.threads = 4, .streams = 2});
+    REQUIRE(sched_setaffinity(0, sizeof before, &before) == 0);
+
+    struct visit visits[] = {{device, 0}, {device, 1}};
+    for (struct visit *visit = visits; visit < visits + 2; visit++) {
+        pthread_t caller;
+        REQUIRE(pthread_create(&caller, NULL, visit_stream, visit) == 0 && pthread_join(caller, NULL) == 0);
+        REQUIRE(CPU_COUNT(&visit->cpus[0]) == 1 && CPU_EQUAL(&visit->cpus[0], &visit->cpus[1]));
+    }
+    cpu_set_t both;
+    CPU_OR(&both, &visits[0].cpus[0], &visits[1].cpus[0]);
+    REQUIRE(CPU_EQUAL(&both, &two));
+    device_destroy(device);
+}
+
+/* A host's pool that starts a thread for each call. These round downward, and must still do so afterwards. */
+struct lent_call {
+    pthread_t thread;
+    void (*work)(void *argument, size_t index);
+    void *argument;
+    size_t index;
+    atomic_int *faults;
+};
+
+static void *make_lent_call(void *argument)
+{
+    const struct lent_call *call = argument;
+    *call->faults += fesetround(FE_DOWNWARD) != 0;
+    call->work(call->argument, call->index);
+    const volatile float tiny = 1e-20F;
+    const volatile float difference = 1 - tiny;
+    *call->faults += difference == 1;
+    return NULL;
+}
+
+static void call_on_new_threads(void *faults, size_t count, void (*work)(void *, size_t), void *argument)
+{
+    struct lent_call calls[THREADS];
+    for (size_t i = 0; i < count; i++) {
+        calls[i] = (struct lent_call){.work = work, argument, i, faults};
+        pthread_create(&calls[i].thread, NULL, make_lent_call, &calls[i]);
+    }
+    for (size_t i = 0; i < count; i++)
+        pthread_join(calls[i].thread, NULL);
+}
+
+static void call_backwards(void *calls, size_t count, void (*work)(void *, size_t), void *argument)
+{
+    ++*(atomic_int *)calls;
+    while (count--)
+        work(argument, count);
+}
+
+static int threads_of_process(void)
+{
+    int count = 0;
+    DIR *folder = opendir("/proc/self/task");
+    for (; folder && readdir(folder); count++) {
+    }
+    REQUIRE(folder && closedir(folder) == 0);
+    return count;
+}
+
+static void a_lent_pool_serves_all_callers_and_no_thread_is_started(void)
+{
+    atomic_int calls = 0;
+    const restride_thread_pool pool = {sizeof pool, &calls, THREADS, call_backwards};
+    const int before = threads_of_process();
+    restride_device *device = device_from((restride_device_options){.thread_pool = &pool});
+    REQUIRE(traits.threads == THREADS && regions_count_right(device) && calls > 0);
+    /* A thread that an earlier test has joined may be listed a little longer. */
+    REQUIRE(threads_of_process() <= before);
+    const int calls_of_a_run = calls;
+    count_from_three_callers(device);
+    REQUIRE(calls == calls_of_a_run * (1 + 3 * 300));
+    device_destroy(device);
+
+    device = device_from((restride_device_options){.threads = 3, .streams = 2, .thread_pool = &pool});
+    REQUIRE(traits.threads == 2 && traits.total_threads == 3 && stream_counts_right(device, 1));
+    device_destroy(device);
+}
+
+static void lent_threads_round_as_the_caller_does_and_then_as_before(void)
+{
+    atomic_int faults = 0;
+    const restride_thread_pool pool = {sizeof pool, &faults, THREADS, call_on_new_threads};
+    restride_device *device = device_from((restride_device_options){.thread_pool = &pool});
+    struct meeting meeting = {0};
+    REQUIRE(regions_count_right(device) && fesetround(FE_UPWARD) == 0);
+    const restride_status status = hold_meeting(device, &meeting);
+    REQUIRE(fesetround(FE_TONEAREST) == 0 && status == RESTRIDE_OK);
+    REQUIRE(meeting.worker_sum > 1 && faults == 0);
+    REQUIRE_ERROR(hold_meeting(device, &(struct meeting){.worker_status = RESTRIDE_IO_ERROR}), "said by the worker");
+    device_destroy(device);
+}
+
 static void siblings_count_as_one_core(void)
 {
     static struct topology topology;
@@ -292,8 +475,9 @@ static void the_tightest_cgroup_quota_counts(void)
 static void an_absurd_number_of_threads_is_refused(void)
 {
     struct thread_pool *pool;
-    REQUIRE_ERROR(pool_create(-1, &pool), "-1 threads");
-    REQUIRE_ERROR(pool_create(100000, &pool), "100000 threads");
+    REQUIRE_ERROR(pool_create(&(restride_device_options){.threads = -1}, &pool), "-1 threads");
+    REQUIRE_ERROR(pool_create(&(restride_device_options){.threads = 100000}, &pool), "100000 threads");
+    REQUIRE_ERROR(pool_create(&(restride_device_options){.streams = 2000}, &pool), "2000 streams");
 }
 
 TEST_MAIN(TEST(every_item_runs_once_and_regions_in_order), TEST(callers_share_one_pool),
@@ -301,5 +485,8 @@ TEST_MAIN(TEST(every_item_runs_once_and_regions_in_order), TEST(callers_share_on
           TEST(a_large_joined_task_gets_a_region_of_its_own), TEST(joined_tasks_of_few_items_run_side_by_side),
           TEST(workers_round_as_the_caller_does), TEST(a_failure_names_its_task_and_stops_the_run),
           TEST(the_callers_affinity_is_left_alone), TEST(a_forked_child_gets_new_workers),
-          TEST(siblings_count_as_one_core), TEST(the_tightest_cgroup_quota_counts),
-          TEST(an_absurd_number_of_threads_is_refused))
+          TEST(streams_of_uneven_sizes_count_right_also_after_a_fork),
+          TEST(streams_of_one_thread_pack_weights_together), TEST(a_streams_caller_and_worker_keep_to_its_core),
+          TEST(a_lent_pool_serves_all_callers_and_no_thread_is_started),
+          TEST(lent_threads_round_as_the_caller_does_and_then_as_before), TEST(siblings_count_as_one_core),
+          TEST(the_tightest_cgroup_quota_counts), TEST(an_absurd_number_of_threads_is_refused))
