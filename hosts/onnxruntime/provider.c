@@ -1,0 +1,101 @@
+#include "hosts/onnxruntime/provider.h"
+
+#include "hosts/onnxruntime/kernel.h"
+#include "hosts/onnxruntime/partition.h"
+
+struct provider {
+    OrtEp ep;
+    struct settings settings;
+    struct trust trust; /* of the graph that was offered last, whose groups are compiled next */
+};
+
+static const char *get_name(const OrtEp *ep)
+{
+    (void)ep;
+    return PROVIDER_NAME;
+}
+
+/* Bodies are offered before the node that holds them, which can be claimed only if they were left whole. */
+static OrtStatus *waits_for_parent(struct provider *provider, const OrtNode *parent, const OrtGraph *body,
+                                   struct view *body_view, bool *waits)
+{
+    size_t visible_bodies;
+    TRY(ort->Node_GetNumSubgraphs(parent, &visible_bodies));
+    *waits = may_support_all(body_view, &provider->settings);
+    if (!*waits || !visible_bodies)
+        return NULL;
+    struct view view;
+    OrtStatus *status = view_read_parent(parent, body, &provider->trust, &view);
+    *waits = !status && may_support_all(&view, &provider->settings);
+    scratch_free(&view.memory);
+    return status;
+}
+
+static OrtStatus *claim(struct provider *provider, const OrtGraph *graph, struct view *view,
+                        OrtEpGraphSupportInfo *claims)
+{
+    const OrtNode *parent = NULL;
+    bool waits = false;
+    TRY(ort->Graph_GetParentNode(graph, &parent));
+    scratch_free(&provider->trust.memory);
+    TRY(trust_read(graph, parent != NULL, &provider->trust));
+    TRY(view_read(graph, &provider->trust, view));
+    if (parent)
+        TRY(waits_for_parent(provider, parent, graph, view, &waits));
+    return waits ? NULL : claim_groups(view, &provider->settings, claims);
+}
+
+static OrtStatus *get_capability(OrtEp *ep, const OrtGraph *graph, OrtEpGraphSupportInfo *claims)
+{
+    struct view view = {0};
+    OrtStatus *status = claim((struct provider *)ep, graph, &view, claims);
+    scratch_free(&view.memory);
+    return status;
+}
+
+static OrtStatus *compile(OrtEp *ep, const OrtGraph **graphs, const OrtNode **fused_nodes, size_t count,
+                          OrtNodeComputeInfo **infos, OrtNode **context_nodes)
+{
+    (void)context_nodes;
+    const struct provider *provider = (const struct provider *)ep;
+    for (size_t i = 0; i < count; i++) {
+        struct view view;
+        OrtStatus *status = view_read(graphs[i], &provider->trust, &view);
+        if (!status)
+            status = kernel_create(&view, fused_nodes[i], &provider->settings, &infos[i]);
+        scratch_free(&view.memory);
+        TRY(status);
+    }
+    return NULL;
+}
+
+static void release_kernels(OrtEp *ep, OrtNodeComputeInfo **infos, size_t count)
+{
+    (void)ep;
+    for (size_t i = 0; i < count; i++)
+        kernel_free(infos[i]);
+}
+
+OrtStatus *provider_create(const OrtSessionOptions *session, const OrtLogger *logger, OrtEp **ep)
+{
+    struct provider *provider = calloc(1, sizeof *provider);
+    TRY_ALLOC(provider);
+    provider->ep = (OrtEp){.ort_version_supported = ort_version,
+                           .GetName = get_name,
+                           .GetCapability = get_capability,
+                           .Compile = compile,
+                           .ReleaseNodeComputeInfos = release_kernels};
+    OrtStatus *status = settings_read(session, logger, &provider->settings);
+    if (status)
+        free(provider);
+    *ep = status ? NULL : &provider->ep;
+    return status;
+}
+
+void provider_free(OrtEp *ep)
+{
+    struct provider *provider = (struct provider *)ep;
+    if (provider)
+        scratch_free(&provider->trust.memory);
+    free(provider);
+}

@@ -1,0 +1,17 @@
+/* The provider's options. */
+#ifndef HOSTS_ONNXRUNTIME_SETTINGS_H
+#define HOSTS_ONNXRUNTIME_SETTINGS_H
+
+#include "hosts/onnxruntime/host.h"
+
+/* `options` points into the struct, which therefore stays where it is. */
+struct settings {
+    restride_options options;
+    restride_thread_pool borrowed_threads;
+    char isa[32];
+    const OrtLogger *logger;
+};
+
+OrtStatus *settings_read(const OrtSessionOptions *session, const OrtLogger *logger, struct settings *settings);
+
+#endif
