@@ -1,7 +1,8 @@
 # The command line, the benchmark's probe and the examples. They see the public headers only.
-file(GLOB cli_sources CONFIGURE_DEPENDS tools/cli/*.c)
+pkg_check_modules(LIBXML2 REQUIRED IMPORTED_TARGET libxml-2.0)
+file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS tools/cli/*.c)
 add_executable(restride_cli ${cli_sources})
-target_link_libraries(restride_cli PRIVATE restride Threads::Threads m)
+target_link_libraries(restride_cli PRIVATE restride PkgConfig::LIBXML2 Threads::Threads m)
 set_target_properties(restride_cli PROPERTIES OUTPUT_NAME restride)
 
 add_executable(restride_peak tools/bench/peak.c)

@@ -13,7 +13,7 @@ struct invocation {
 
 struct command {
     const char *name;
-    const char *operand; /* "MODEL", or "DIR..." for several */
+    const char *operand; /* "MODEL", "OLD NEW" for two, or "DIR..." for any number */
     const char *summary;
     const char *details;
     const char *example;
@@ -29,6 +29,6 @@ struct command {
 };
 
 extern const struct command run_command, bench_command, dump_command, explain_command, convert_command, info_command,
-    test_command;
+    test_command, compare_command, diff_command;
 
 #endif

@@ -8,7 +8,8 @@
 #include <unistd.h>
 
 static const struct command *const commands[] = {
-    &run_command, &bench_command, &dump_command, &explain_command, &convert_command, &info_command, &test_command,
+    &run_command,  &bench_command, &dump_command,    &explain_command, &convert_command,
+    &info_command, &test_command,  &compare_command, &diff_command,
 };
 
 static const struct option input_options[] = {
@@ -24,8 +25,8 @@ static void print_overview(FILE *stream)
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         fprintf(stream, "  %-10s%s\n", commands[i]->name, commands[i]->summary);
     fputs("\nrestride COMMAND --help describes a command, and restride --version gives the version.\n"
-          "The exit status is 0 for success, 1 for a wrong result, and 2 for bad usage, bad input or an\n"
-          "unsupported model.\n\nExample:\n  restride explain model.onnx\n",
+          "The exit status is 0 for success, 1 for a wrong result or a slowdown, and 2 for bad usage, bad\n"
+          "input or an unsupported model.\n\nExample:\n  restride explain model.onnx\n",
           stream);
 }
 
@@ -53,11 +54,12 @@ static bool is_help(const char *argument)
 
 static bool check_operands(const struct command *command, const struct string_list *operands)
 {
-    if (operands->count == 0)
+    const size_t needed = strchr(command->operand, ' ') ? 2 : 1;
+    if (operands->count < needed)
         return complain("%s needs %s, as in: %s", command->name, command->operand, command->example);
-    if (operands->count > 1 && !ends_with(command->operand, "..."))
-        return complain("%s takes one %s, but \"%s\" follows \"%s\"", command->name, command->operand,
-                        operands->items[1], operands->items[0]);
+    if (operands->count > needed && !ends_with(command->operand, "..."))
+        return complain("%s takes %s%s, but \"%s\" follows \"%s\"", command->name, needed == 1 ? "one " : "",
+                        command->operand, operands->items[needed], operands->items[needed - 1]);
     return true;
 }
 

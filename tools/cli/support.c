@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -62,6 +63,12 @@ void *resize(void *items, size_t count, size_t size)
     return or_exit(reallocarray(items, count ? count : 1, size));
 }
 
+/* The capacity is the next power of two, so it need not be stored. */
+void *make_room(void *items, size_t count, size_t size)
+{
+    return count & (count - 1) ? items : resize(items, 2 * count, size);
+}
+
 char *format_string(const char *format, ...)
 {
     va_list arguments;
@@ -73,7 +80,7 @@ char *format_string(const char *format, ...)
 
 void string_list_add(struct string_list *list, const char *string)
 {
-    list->items = resize(list->items, list->count + 1, sizeof *list->items);
+    list->items = make_room(list->items, list->count, sizeof *list->items);
     list->items[list->count++] = string;
 }
 
@@ -150,6 +157,25 @@ bool write_file(const char *path, const char *contents)
     return written || complain("cannot write %s: %s", path, strerror(error));
 }
 
+FILE *memory_file_open(struct memory_file *file)
+{
+    return file->stream = or_exit(open_memstream(&file->text, &file->length));
+}
+
+char *memory_file_close(struct memory_file *file)
+{
+    const bool failed = ferror(file->stream);
+    return or_exit(fclose(file->stream) != 0 || failed ? NULL : file->text);
+}
+
+bool memory_file_save(struct memory_file *file, const char *path)
+{
+    char *text = memory_file_close(file);
+    const bool ok = write_file(path, text);
+    free(text);
+    return ok;
+}
+
 void print_visible(FILE *stream, const char *string)
 {
     print_without_controls(stream, string, false);
@@ -185,6 +211,17 @@ void print_json_string(FILE *stream, const char *string)
     fputc('"', stream);
 }
 
+void print_string_member(FILE *stream, const char *key, const char *string)
+{
+    fprintf(stream, ", \"%s\": ", key);
+    print_json_string(stream, string);
+}
+
+void print_number_member(FILE *stream, const char *key, double number)
+{
+    fprintf(stream, isfinite(number) ? ", \"%s\": %.9g" : ", \"%s\": null", key, number);
+}
+
 struct shape_string shape_string(const restride_shape *shape)
 {
     struct shape_string string = {"["};
@@ -215,6 +252,18 @@ bool has_open_dims(const restride_shape *shape)
 bool is_float_type(restride_type type)
 {
     return strstr(restride_type_name(type), "float") != NULL;
+}
+
+static int compare_doubles(const void *a, const void *b)
+{
+    const double left = *(const double *)a, right = *(const double *)b;
+    return (left > right) - (left < right);
+}
+
+double median_of(double *numbers, size_t count)
+{
+    qsort(numbers, count, sizeof *numbers, compare_doubles);
+    return (numbers[(count - 1) / 2] + numbers[count / 2]) / 2;
 }
 
 double seconds_now(void)

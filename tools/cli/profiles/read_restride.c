@@ -1,0 +1,120 @@
+/* Restride's own JSON: a plan, the figures of `bench` with a plan in them, or a trace with a step in each event. */
+#include "json.h"
+#include "readers.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void add_names(struct profile *profile, struct string_list *names, const struct json *objects)
+{
+    JSON_EACH (object, objects)
+        if (*json_string(object, "name"))
+            string_list_add(names, profile_keep(profile, json_string(object, "name")));
+}
+
+/* Other engines name a Reorder after the node that produces its input. */
+static void add_served_tensor(struct profile *profile, struct profile_step *step, const struct json *input)
+{
+    step->is_inserted = true;
+    string_list_add(&step->sources, input ? profile_keep(profile, json_string(input, "name")) : step->name);
+    const double producer = json_number(input, "step");
+    if (producer >= 0 && producer < (double)profile->step_count)
+        string_list_add(&step->aliases, profile->steps[(size_t)producer].name);
+}
+
+static bool read_step(const struct json *object, struct profile *profile)
+{
+    const struct json *executed = json_member(object, "executed"), *sources = json_member(object, "source_nodes");
+    const double time = json_number(object, "time_us"), bytes = json_number(object, "bytes");
+    if (!*json_string(object, "op") || !executed || !json_is(sources, JSON_ARRAY))
+        return complain_of_foreign_file(profile, "a step lacks \"op\", \"executed\" or \"source_nodes\"");
+    if (!isnan(time) && !is_plausible_time(time))
+        return complain("%s: step \"%s\" has a time of %g us", profile->path, json_string(object, "name"), time);
+    struct profile_step *step = profile_add_step(profile, json_string(object, "name"), json_string(object, "op"),
+                                                 json_string(object, "kernel"));
+    if (!step)
+        return false;
+    step->layout = profile_keep(profile, json_string(object, "layout"));
+    step->executed = json_is(executed, JSON_TRUE);
+    step->microseconds = isnan(time) ? 0 : time;
+    step->copied_bytes = strcmp(json_string(object, "role"), "copy") == 0 && bytes > 0 ? bytes : 0;
+    profile->has_times |= !isnan(time);
+    add_names(profile, &step->sources, sources);
+    if (step->sources.count)
+        add_names(profile, &step->aliases, json_member(object, "outputs"));
+    else if (strcmp(step->op, "Reorder") == 0)
+        add_served_tensor(profile, step, json_first(json_member(object, "inputs")));
+    else
+        string_list_add(&step->sources, step->name);
+    return true;
+}
+
+static void read_inputs(const struct json *inputs, struct profile *profile)
+{
+    struct memory_file file;
+    FILE *stream = memory_file_open(&file);
+    JSON_EACH (input, inputs) {
+        fprintf(stream, "%s%s %s[", input == json_first(inputs) ? "" : ", ", json_string(input, "name"),
+                json_string(input, "type"));
+        const struct json *shape = json_member(input, "shape");
+        JSON_EACH (dim, shape)
+            fprintf(stream, "%s%.15g", dim == json_first(shape) ? "" : ",",
+                    dim->kind == JSON_NUMBER ? dim->number : -1);
+        fputc(']', stream);
+    }
+    profile->inputs = memory_file_close(&file);
+    string_list_add(&profile->strings, profile->inputs);
+}
+
+static void read_heading(const struct json *heading, struct profile *profile)
+{
+    profile->cpu = profile_keep(profile, json_string(heading, "cpu"));
+    profile->isa = profile_keep(profile, json_string(heading, "isa"));
+    profile->version = profile_keep(profile, json_string(heading, "version"));
+    const double threads = json_number(heading, "threads");
+    profile->threads = threads >= 1 && threads <= INT32_MAX ? (int32_t)threads : 0;
+    read_inputs(json_member(heading, "inputs"), profile);
+}
+
+static bool read_trace(const struct json *root, const struct json *events, struct profile *profile)
+{
+    const struct json *heading = json_member(root, "otherData");
+    if (!*json_string(heading, "isa"))
+        return complain_of_foreign_file(profile, "it is a trace of some other program");
+    profile->format = "Restride trace";
+    read_heading(heading, profile);
+    JSON_EACH (event, events)
+        if (strcmp(json_string(event, "ph"), "M") != 0 && !read_step(json_member(event, "args"), profile))
+            return false;
+    return true;
+}
+
+static bool read_root(const struct json *root, struct profile *profile)
+{
+    const struct json *events = json_member(root, "traceEvents"), *inner = json_member(root, "profile");
+    if (events)
+        return read_trace(root, events, profile);
+    const struct json *plan = inner ? inner : root, *steps = json_member(plan, "steps");
+    if (!steps && json_member(root, "median_ms"))
+        return complain("%s has the figures of a benchmark but no steps: save it with bench --profile --json",
+                        profile->path);
+    if (!json_is(steps, JSON_ARRAY))
+        return complain_of_foreign_file(profile, "it is JSON without a list of \"steps\"");
+    read_heading(plan, profile);
+    JSON_EACH (step, steps)
+        if (!read_step(step, profile))
+            return false;
+    profile->has_times |= !isnan(json_number(json_member(plan, "summary"), "time_us"));
+    profile->format = profile->has_times ? "Restride profile" : "Restride plan";
+    return true;
+}
+
+bool read_restride_json(char *text, struct profile *profile)
+{
+    profile->dialect = DIALECT_RESTRIDE;
+    struct json *root = json_parse(profile->path, text);
+    const bool ok = root && read_root(root, profile);
+    free(root);
+    return ok;
+}
