@@ -3,7 +3,7 @@ include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/restride)
 
-install(TARGETS restride EXPORT restride-shared
+install(TARGETS restride restride_headers EXPORT restride-shared
         LIBRARY COMPONENT runtime NAMELINK_COMPONENT development
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(EXPORT restride-shared NAMESPACE restride:: DESTINATION ${package_folder} COMPONENT development)

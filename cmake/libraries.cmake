@@ -27,7 +27,13 @@ set_target_properties(restride_static PROPERTIES OUTPUT_NAME restride LINKER_LAN
 target_link_libraries(restride_static PRIVATE $<BUILD_INTERFACE:PkgConfig::DEPENDENCIES>
                       $<INSTALL_INTERFACE:PkgConfig::restride_dependencies> Threads::Threads ${CMAKE_DL_LIBS} m)
 
-foreach(library restride restride_static)
+# For plugins and extensions, which do not link with the library.
+add_library(restride_headers INTERFACE)
+set_target_properties(restride_headers PROPERTIES EXPORT_NAME headers)
+
+foreach(library restride restride_static restride_headers)
     target_include_directories(${library} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-    add_library(restride::${library} ALIAS ${library})
 endforeach()
+add_library(restride::restride ALIAS restride)
+add_library(restride::restride_static ALIAS restride_static)
+add_library(restride::headers ALIAS restride_headers)

@@ -12,9 +12,11 @@ target_link_libraries(restride_peak PRIVATE Threads::Threads)
 add_executable(run_model examples/run_model.c)
 target_link_libraries(run_model PRIVATE restride)
 
-# An extension needs the headers, but does not link with the library.
 add_library(spatial_softmax MODULE examples/custom_op/spatial_softmax.c)
-target_include_directories(spatial_softmax PRIVATE include)
-target_link_libraries(spatial_softmax PRIVATE m)
-set_target_properties(run_model spatial_softmax PROPERTIES RUNTIME_OUTPUT_DIRECTORY examples
+target_link_libraries(spatial_softmax PRIVATE restride::headers m)
+
+# Built here too, so that it gets the project's warnings and linters.
+add_library(tiny_plugin MODULE examples/plugin/tiny_plugin.c)
+target_link_libraries(tiny_plugin PRIVATE restride::headers)
+set_target_properties(run_model spatial_softmax tiny_plugin PROPERTIES RUNTIME_OUTPUT_DIRECTORY examples
                       LIBRARY_OUTPUT_DIRECTORY examples)

@@ -93,3 +93,14 @@ def test_a_custom_layer_of_openvino_ir_runs_and_converts(cli, infer, extension, 
     attributes = {each.name: onnx.helper.get_attribute_value(each) for each in onnx.load(back).graph.node[0].attribute}
     others = {"sizes": [1, 2], "rates": [1, 2.5], "mode": b"3d", "blank": b""}
     assert attributes == {"temperature": float(temperature), **others}
+
+
+@pytest.mark.parametrize("hint", ["latency", "throughput", "none"])
+def test_a_hint_does_not_change_the_result(infer, hint):
+    inputs = random_inputs(read_graph(DEMO))
+    hinted = infer(DEMO, inputs, "--threads", "3", "--hint", hint)
+    assert np.array_equal(hinted[0], infer(DEMO, inputs, "--threads", "1")[0])
+
+
+def test_an_unknown_hint_is_refused(cli):
+    assert "latency, throughput or none" in cli("run", DEMO, "--hint", "fast", status=2).stderr
