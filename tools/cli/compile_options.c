@@ -6,6 +6,7 @@
 #include <string.h>
 
 #define LAYOUTS "auto, planar, channels-last, blocked8 or blocked16"
+#define HINTS "latency, throughput or none"
 
 static const char *parse_layout(const char *text, void *field)
 {
@@ -18,17 +19,31 @@ static const char *parse_layout(const char *text, void *field)
     return LAYOUTS;
 }
 
+/* The count, if the text is none of the names. */
+static size_t position_of(const char *text, const char *const *names, size_t count)
+{
+    size_t position = 0;
+    while (position < count && strcmp(text, names[position]) != 0)
+        position++;
+    return position;
+}
+
 static const char *parse_split(const char *text, void *field)
 {
     static const char *const names[] = {
         [RESTRIDE_SPLIT_AUTO] = "auto", [RESTRIDE_SPLIT_VIEW] = "view", [RESTRIDE_SPLIT_COPY] = "copy"};
-    for (size_t mode = 0; mode < COUNT_OF(names); mode++) {
-        if (strcmp(text, names[mode]) == 0) {
-            *(restride_split_mode *)field = (restride_split_mode)mode;
-            return NULL;
-        }
-    }
-    return "auto, view or copy";
+    const size_t mode = position_of(text, names, COUNT_OF(names));
+    *(restride_split_mode *)field = (restride_split_mode)mode;
+    return mode < COUNT_OF(names) ? NULL : "auto, view or copy";
+}
+
+static const char *parse_hint(const char *text, void *field)
+{
+    static const char *const names[] = {
+        [RESTRIDE_HINT_NONE] = "none", [RESTRIDE_HINT_LATENCY] = "latency", [RESTRIDE_HINT_THROUGHPUT] = "throughput"};
+    const size_t hint = position_of(text, names, COUNT_OF(names));
+    *(restride_hint *)field = (restride_hint)hint;
+    return hint < COUNT_OF(names) ? NULL : HINTS;
 }
 
 /* "1x3x?x?". Nothing at all is a scalar. */
@@ -105,6 +120,7 @@ static const char *parse_node_kernel(const char *text, void *field)
 
 const struct option compile_options[] = {
     {"--threads", NULL, "N", parse_count, FIELD(plain.threads), "default: one for each core that may be used"},
+    {"--hint", NULL, "HINT", parse_hint, FIELD(plain.hint), "deals the threads out among streams for " HINTS},
     {"--shape", NULL, "NAME=1x3x224x224", parse_shape, FIELD(shapes),
      "fixes an input's dims (? leaves one open); repeatable"},
     {"--isa", NULL, "ISA", parse_string, FIELD(plain.isa), "auto, avx512, avx2, neon or portable"},
@@ -112,6 +128,7 @@ const struct option compile_options[] = {
     {"--split", NULL, "MODE", parse_split, FIELD(plain.split), "auto, view or copy"},
     {"--strided-outputs", NULL, NULL, parse_switch, FIELD(plain.strided_outputs), "lets outputs be strided views"},
     {"--extension", NULL, "LIB", parse_strings, FIELD(extensions), "a shared library of custom operators; repeatable"},
+    {"--plugin", NULL, "PATH", parse_string, FIELD(plain.plugin), "a plugin to run on, in place of the built-in one"},
     {"--node-layout", NULL, "NODE=LAYOUT", parse_node_layout, FIELD(overrides), "forces one node's layout; repeatable"},
     {"--node-kernel", NULL, "NODE=KERNEL", parse_node_kernel, FIELD(overrides), "forces one node's kernel; repeatable"},
     {0},
