@@ -135,7 +135,7 @@ def test_each_header_compiles_on_its_own(shell, compiler, tmp_path):
     if not shutil.which(compiler.split()[0]):
         pytest.skip("there is no such compiler")
     for header in (ROOT / "include" / "restride").iterdir():
-        initialisers = re.findall(r"#define (RESTRIDE_\w+)_INIT", header.read_text())
+        initialisers = set(re.findall(r"#define (RESTRIDE_\w+)_INIT", header.read_text()))
         uses = "".join(f"{name.lower()} my_{name} = {name}_INIT;\n" for name in initialisers)
         (tmp_path / f"use_{header.stem}.c").write_text(f"#include <restride/{header.name}>\n{uses}")
     shell(f"{compiler} {STRICT} -fsyntax-only -I$PREFIX/include use_*.c")
