@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <strings.h>
 
-enum { MOST_THREADS = 4096 };
+enum { MOST_THREADS = 1024 };
 
 enum pool_choice { POOL_AUTO, POOL_ONNXRUNTIME, POOL_RESTRIDE };
 
