@@ -40,9 +40,14 @@ typedef struct restride_node_spec {
 } restride_node_spec;
 
 /* clang-format off */
+#ifdef __cplusplus
+#define RESTRIDE_VALUE_SPEC_INIT \
+    [] { auto spec = RESTRIDE_SIZED(restride_value_spec); spec.shape.rank = -1; return spec; }()
+#else
 #define RESTRIDE_VALUE_SPEC_INIT {.struct_size = sizeof(restride_value_spec), .shape = {.rank = -1}}
-#define RESTRIDE_NODE_SPEC_INIT {.struct_size = sizeof(restride_node_spec)}
+#endif
 /* clang-format on */
+#define RESTRIDE_NODE_SPEC_INIT RESTRIDE_SIZED(restride_node_spec)
 
 RESTRIDE_API restride_status restride_graph_add_input(restride_graph *graph, const restride_value_spec *input);
 RESTRIDE_API restride_status restride_graph_add_output(restride_graph *graph, const restride_value_spec *output);

@@ -12,6 +12,15 @@
 extern "C" {
 #endif
 
+/* A struct of zeros that knows its size. C++ has designators only from C++20 on, and warns of the fields left out. */
+/* clang-format off */
+#ifdef __cplusplus
+#define RESTRIDE_SIZED(type) [] { auto sized = type(); sized.struct_size = sizeof sized; return sized; }()
+#else
+#define RESTRIDE_SIZED(type) {.struct_size = sizeof(type)}
+#endif
+/* clang-format on */
+
 typedef struct restride_model restride_model;
 typedef struct restride_request restride_request;
 
@@ -130,9 +139,7 @@ typedef struct restride_options {
     void *log_context;
 } restride_options;
 
-/* clang-format off */
-#define RESTRIDE_OPTIONS_INIT {.struct_size = sizeof(restride_options)}
-/* clang-format on */
+#define RESTRIDE_OPTIONS_INIT RESTRIDE_SIZED(restride_options)
 
 /* Models */
 
@@ -161,9 +168,7 @@ typedef struct restride_model_bytes {
     const char *path;
 } restride_model_bytes;
 
-/* clang-format off */
-#define RESTRIDE_MODEL_BYTES_INIT {.struct_size = sizeof(restride_model_bytes)}
-/* clang-format on */
+#define RESTRIDE_MODEL_BYTES_INIT RESTRIDE_SIZED(restride_model_bytes)
 
 /* The same from memory, which is not needed afterwards. */
 RESTRIDE_API restride_status restride_model_load_bytes(const restride_model_bytes *bytes,
@@ -240,9 +245,7 @@ typedef struct restride_convert_options {
     void *context;
 } restride_convert_options;
 
-/* clang-format off */
-#define RESTRIDE_CONVERT_OPTIONS_INIT {.struct_size = sizeof(restride_convert_options)}
-/* clang-format on */
+#define RESTRIDE_CONVERT_OPTIONS_INIT RESTRIDE_SIZED(restride_convert_options)
 
 typedef struct restride_convert_result {
     size_t compressed_constants;

@@ -130,7 +130,7 @@ def test_pkg_config_gives_both_libraries(shell, demo, tmp_path):
     assert {"-lrestride", "-lhwloc", "-lm"} <= set(shell("pkg-config --static --libs restride").split())
 
 
-@pytest.mark.parametrize("compiler", ["cc -x c -std=c99", "c++ -x c++ -std=c++20 -Wno-missing-field-initializers"])
+@pytest.mark.parametrize("compiler", ["cc -x c -std=c99", "c++ -x c++ -std=c++11"])
 def test_each_header_compiles_on_its_own(shell, compiler, tmp_path):
     if not shutil.which(compiler.split()[0]):
         pytest.skip("there is no such compiler")
