@@ -1,0 +1,124 @@
+#include "attribution.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A node's change may be certain and still not worth a line. */
+#define LEAST_SHARE 0.02
+
+void attribution_start(struct attribution *attribution, struct comparison *comparison)
+{
+    struct difference *difference = &attribution->difference;
+    difference_find(&attribution->plans[OLD], &attribution->plans[NEW], difference);
+    attribution->match_ms = allocate(difference->match_count, sizeof *attribution->match_ms);
+    comparison->has_plans = true;
+    for (size_t i = 0; i < difference->plan_change_count; i++) {
+        char *label = match_label(difference->plan_changes[i].match);
+        words_take(&comparison->plan_changes, format_string("%s: %s", label, difference->plan_changes[i].text));
+        free(label);
+    }
+}
+
+static bool has_same_steps(const struct profile *profile, const struct profile *plan)
+{
+    bool same = profile->has_times && profile->step_count == plan->step_count;
+    for (size_t i = 0; same && i < plan->step_count; i++)
+        same = strcmp(profile->steps[i].name, plan->steps[i].name) == 0;
+    return same;
+}
+
+void attribution_add(struct attribution *attribution, const struct profile *profiles)
+{
+    if (attribution->pairs == MOST_PROFILED_PAIRS || !has_same_steps(&profiles[OLD], &attribution->plans[OLD]) ||
+        !has_same_steps(&profiles[NEW], &attribution->plans[NEW]))
+        return;
+    for (size_t i = 0; i < attribution->difference.match_count; i++) {
+        for (int side = OLD; side < SIDE_COUNT; side++) {
+            const struct matched_steps *matched = &attribution->difference.matches[i].sides[side];
+            for (size_t k = 0; k < matched->count; k++)
+                attribution->match_ms[i][side][attribution->pairs] +=
+                    profiles[side].steps[matched->steps[k]].microseconds / 1e3;
+        }
+    }
+    attribution->pairs++;
+}
+
+/* Shared out, or a large model would always have some node that looks changed. */
+static double risk_for_each(const struct attribution *attribution, const struct comparison *comparison)
+{
+    size_t executed = 0;
+    for (size_t i = 0; i < attribution->difference.match_count; i++) {
+        const struct matched_steps *sides = attribution->difference.matches[i].sides;
+        executed += sides[OLD].executed_count || sides[NEW].executed_count;
+    }
+    return comparison->method->node_risk / (double)(executed ? executed : 1);
+}
+
+size_t attribution_fewest_pairs(const struct attribution *attribution, const struct comparison *comparison)
+{
+    return fewest_values(risk_for_each(attribution, comparison));
+}
+
+static struct changed_node measure_match(const struct attribution *attribution, size_t index, double risk)
+{
+    struct changed_node node = {0};
+    double values[MOST_PROFILED_PAIRS];
+    for (int side = OLD; side < SIDE_COUNT; side++)
+        node.ms[side] =
+            median_of(memcpy(values, attribution->match_ms[index][side], sizeof values), attribution->pairs);
+    for (size_t i = 0; i < attribution->pairs; i++)
+        insert_sorted(values, i, attribution->match_ms[index][NEW][i] - attribution->match_ms[index][OLD][i]);
+    node.change_ms = estimate_median(values, attribution->pairs, risk);
+    return node;
+}
+
+static bool is_worth_naming(const struct changed_node *node, double threshold)
+{
+    return (node->change_ms.low > 0 || node->change_ms.high < 0) && fabs(node->share) >= LEAST_SHARE &&
+           fabs(node->change_ms.median) >= threshold * fmin(node->ms[OLD], node->ms[NEW]);
+}
+
+static int largest_share_first(const void *a, const void *b)
+{
+    const struct changed_node *left = a, *right = b;
+    return (left->share < right->share) - (left->share > right->share);
+}
+
+double name_changed_nodes(const struct attribution *attribution, struct comparison *comparison)
+{
+    forget_changed_nodes(comparison);
+    const size_t count = attribution->pairs ? attribution->difference.match_count : 0;
+    const double risk = risk_for_each(attribution, comparison);
+    struct changed_node *nodes = comparison->nodes = allocate(count, sizeof *nodes);
+    double in_steps = 0, explained = 0;
+    for (size_t i = 0; i < count; i++) {
+        nodes[i] = measure_match(attribution, i, risk);
+        in_steps += nodes[i].change_ms.median;
+    }
+    /* Profiled steps are slower than others, so shares are of their own sum, unless the change is mostly elsewhere. */
+    const double overall = comparison->sides[OLD].median_ms * (comparison->ratio.median - 1);
+    const double whole = in_steps / overall >= 0.5 ? in_steps : overall;
+    for (size_t i = 0; i < count; i++) {
+        struct changed_node node = nodes[i];
+        node.share = node.change_ms.median / whole;
+        if (!is_worth_naming(&node, comparison->method->threshold))
+            continue;
+        const struct match *match = &attribution->difference.matches[i];
+        node.label = match_label(match);
+        for (size_t k = 0; k < match->nodes.count; k++)
+            words_add(&node.names, match->nodes.items[k]);
+        nodes[comparison->node_count++] = node;
+        explained += node.share;
+    }
+    qsort(nodes, comparison->node_count, sizeof *nodes, largest_share_first);
+    return explained;
+}
+
+void attribution_free(struct attribution *attribution)
+{
+    difference_free(&attribution->difference);
+    profile_free(&attribution->plans[OLD]);
+    profile_free(&attribution->plans[NEW]);
+    free(attribution->match_ms);
+}

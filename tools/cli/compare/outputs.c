@@ -1,0 +1,148 @@
+/* Whether the sides compute the same, from the files that `run -o` writes. */
+#include "session.h"
+
+#include "../tolerance.h"
+
+#include <dirent.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Another layout sums in another order, so an error goes with the output's largest value, and not with each one. */
+#define SHARE_OF_LARGEST 1e-4
+#define SHARE_OF_EACH 1e-3
+#define STEM "output_"
+
+/* Takes the detail over. The worst finding stands, and the first of its kind. */
+static void record_finding(struct comparison *comparison, enum agreement agreement, char *detail)
+{
+    if (agreement <= comparison->agreement) {
+        free(detail);
+        return;
+    }
+    free(comparison->output_detail);
+    comparison->agreement = agreement;
+    comparison->output_detail = detail;
+}
+
+static double largest_finite(const restride_tensor *tensor)
+{
+    double largest = 0;
+    const size_t count = element_count(&tensor->shape);
+    for (size_t i = 0; i < count; i++) {
+        const double size = fabs(restride_tensor_get(tensor, i));
+        largest = isfinite(size) ? fmax(largest, size) : largest;
+    }
+    return largest;
+}
+
+static void compare_tensors(struct comparison *comparison, const char *name, const restride_tensor *tensors)
+{
+    char *difference = describe_difference(&tensors[NEW], &tensors[OLD], (struct tolerance){0});
+    if (!difference)
+        return;
+    free(difference);
+    const struct tolerance rounding = {SHARE_OF_EACH, SHARE_OF_LARGEST * largest_finite(&tensors[OLD])};
+    difference = describe_difference(&tensors[NEW], &tensors[OLD], rounding);
+    if (difference)
+        record_finding(comparison, OUTPUTS_DIFFERENT, format_string("\"%s\": %s", name, difference));
+    else
+        record_finding(comparison, OUTPUTS_CLOSE, NULL);
+    free(difference);
+}
+
+/* The new model may have its outputs in another order, or under other names. */
+static size_t new_position(const struct interface *interface, size_t position)
+{
+    const struct words *names = interface->output_names;
+    if (position >= names[OLD].count)
+        return position;
+    for (size_t i = 0; i < names[NEW].count; i++)
+        if (strcmp(names[NEW].items[i], names[OLD].items[position]) == 0)
+            return i;
+    return position;
+}
+
+/* False if the old side's file cannot be read. */
+static bool compare_file(struct session *session, char *const *folders, const char *file)
+{
+    char *rest;
+    const size_t position = strtoul(file + strlen(STEM), &rest, 10);
+    const struct words *names = &session->interface.output_names[OLD];
+    const char *name = position < names->count ? names->items[position] : file;
+    char *old_path = format_string("%s/%s", folders[OLD], file);
+    char *new_path = format_string("%s/" STEM "%zu%s", folders[NEW], new_position(&session->interface, position), rest);
+    restride_tensor tensors[SIDE_COUNT] = {{0}};
+    const bool is_readable = restride_tensor_read(old_path, &tensors[OLD]) == RESTRIDE_OK;
+    if (is_readable && restride_tensor_read(new_path, &tensors[NEW]) == RESTRIDE_OK)
+        compare_tensors(session->comparison, name, tensors);
+    else if (is_readable)
+        record_finding(session->comparison, OUTPUTS_DIFFERENT, format_string("the new side lacks \"%s\"", name));
+    restride_tensor_free(&tensors[OLD]);
+    restride_tensor_free(&tensors[NEW]);
+    free(old_path);
+    free(new_path);
+    return is_readable;
+}
+
+static int is_output_file(const struct dirent *entry)
+{
+    return strncmp(entry->d_name, STEM, strlen(STEM)) == 0;
+}
+
+static char *compare_folders(struct session *session, char *const *folders)
+{
+    struct dirent **files[SIDE_COUNT] = {NULL};
+    int counts[SIDE_COUNT];
+    for (int side = OLD; side < SIDE_COUNT; side++)
+        counts[side] = scandir(folders[side], &files[side], is_output_file, versionsort);
+    char *obstacle = counts[OLD] > 0 || counts[NEW] > 0 ? NULL : format_string("neither side wrote any");
+    session->comparison->agreement = OUTPUTS_IDENTICAL;
+    if (counts[OLD] != counts[NEW])
+        record_finding(session->comparison, OUTPUTS_DIFFERENT,
+                       format_string("the old side gives %d tensors, and the new side %d", counts[OLD], counts[NEW]));
+    for (int i = 0; !obstacle && i < counts[OLD]; i++)
+        if (!compare_file(session, folders, files[OLD][i]->d_name))
+            obstacle = format_string("%s", restride_last_error());
+    for (int side = OLD; side < SIDE_COUNT; side++) {
+        for (int i = 0; i < counts[side]; i++)
+            free(files[side][i]);
+        free(files[side]);
+    }
+    return obstacle;
+}
+
+static char *compare_in_format(struct session *session, const char *format)
+{
+    char *folders[SIDE_COUNT], *obstacle = NULL;
+    for (int side = OLD; side < SIDE_COUNT; side++) {
+        folders[side] = format_string("%s/%s-%s", session->workspace.folder, side_name(side), format);
+        if (!obstacle)
+            obstacle = run_side(session, side, "run", (const char *[]){"-o", folders[side], "--format", format, NULL});
+    }
+    if (!obstacle)
+        obstacle = compare_folders(session, folders);
+    free(folders[OLD]);
+    free(folders[NEW]);
+    return obstacle;
+}
+
+void compare_side_outputs(struct session *session)
+{
+    struct comparison *comparison = session->comparison;
+    show_progress("Comparing the outputs");
+    /* In .npy a sequence is plain tensors, but only .pb has every type. */
+    char *obstacle = compare_in_format(session, "npy");
+    if (obstacle) {
+        free(obstacle);
+        obstacle = compare_in_format(session, "pb");
+    }
+    if (!obstacle && comparison->agreement == OUTPUTS_DIFFERENT && session->interface.is_unknown &&
+        !comparison->method->input_files->count)
+        obstacle = format_string("they differ, but each side made its own inputs; -i gives both the same");
+    if (!obstacle)
+        return;
+    free(comparison->output_detail);
+    comparison->agreement = OUTPUTS_UNKNOWN;
+    comparison->output_detail = obstacle;
+}

@@ -1,0 +1,37 @@
+/* A temporary folder and the child processes that work in it, one at a time. While it is open, signals that would end
+ * the program are held back until the child is gone and the folder removed. */
+#ifndef TOOLS_CLI_COMPARE_WORKSPACE_H
+#define TOOLS_CLI_COMPARE_WORKSPACE_H
+
+#include "../support.h"
+
+#include <signal.h>
+
+struct workspace {
+    char *folder;
+    char *log; /* the file that has the last child's standard error */
+    sigset_t awaited, previous_mask;
+};
+
+/* Complains if it fails. */
+bool workspace_open(struct workspace *workspace);
+void workspace_close(struct workspace *workspace);
+
+struct child {
+    char *const *arguments;                /* a program and its arguments, or NULL for a call of the function */
+    bool (*function)(const void *context); /* complains if it fails */
+    const void *context;
+    bool logs_output; /* its standard output goes to the log too */
+    double timeout;   /* in seconds; 0 for none */
+};
+
+/* NULL if the child succeeded, or else the cause, which free() frees. Does not return if the user interrupts. */
+char *workspace_run(struct workspace *workspace, const struct child *child);
+
+/* The end of the log, without the last line break. free() frees it. */
+char *workspace_read_log(const struct workspace *workspace);
+
+/* On a terminal only. The line lasts until the next one, or until the workspace is closed. */
+void show_progress(const char *format, ...) PRINTF_LIKE(1);
+
+#endif
