@@ -1,5 +1,6 @@
 #include "hosts/onnxruntime/host.h"
 
+#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -7,13 +8,14 @@ enum { OLDEST_VERSION = 23, NEWEST_VERSION = ORT_API_VERSION < 24 ? ORT_API_VERS
 
 const OrtApi *ort;
 uint32_t ort_version;
+unsigned long ort_release;
 
 OrtStatus *connect_to_host(const OrtApiBase *base)
 {
     /* Asking for a table that is too new makes ONNX Runtime print a complaint, so its release is read first. */
     const char *release = base->GetVersionString();
-    const unsigned long minor = strncmp(release, "1.", 2) == 0 ? strtoul(release + 2, NULL, 10) : NEWEST_VERSION;
-    ort_version = minor < NEWEST_VERSION ? (uint32_t)minor : NEWEST_VERSION;
+    ort_release = strncmp(release, "1.", 2) == 0 ? strtoul(release + 2, NULL, 10) : ULONG_MAX;
+    ort_version = ort_release < NEWEST_VERSION ? (uint32_t)ort_release : NEWEST_VERSION;
     ort = ort_version >= OLDEST_VERSION ? base->GetApi(ort_version) : NULL;
     if (ort)
         return NULL;

@@ -11,6 +11,7 @@
 /* Set when the library is registered. The version is the newest that both sides know. */
 extern const OrtApi *ort;
 extern uint32_t ort_version;
+extern unsigned long ort_release; /* 24 for 1.24.2 */
 
 OrtStatus *connect_to_host(const OrtApiBase *base);
 

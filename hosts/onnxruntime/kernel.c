@@ -10,6 +10,7 @@
 
 struct pooled_request {
     restride_request *request;
+    size_t loops; /* on borrowed threads, in its last run */
     struct pooled_request *next;
 };
 
@@ -119,26 +120,38 @@ static void log_plan(const struct kernel *kernel, restride_request *request)
     restride_text_free(text);
 }
 
-static OrtStatus *run(const struct kernel *kernel, restride_request *request, OrtKernelContext *context)
+struct call {
+    const struct kernel *kernel;
+    restride_request *request;
+    OrtKernelContext *context;
+    bool is_first;
+};
+
+static OrtStatus *run(void *argument)
 {
-    TRY(set_inputs(kernel, request, context));
-    return restride_model_runs_in_stages(kernel->model) ? run_and_copy(kernel, request, context)
-                                                        : run_into_outputs(kernel, request, context);
+    const struct call *call = argument;
+    const struct kernel *kernel = call->kernel;
+    TRY(set_inputs(kernel, call->request, call->context));
+    TRY(restride_model_runs_in_stages(kernel->model) ? run_and_copy(kernel, call->request, call->context)
+                                                     : run_into_outputs(kernel, call->request, call->context));
+    if (call->is_first && is_logged(kernel->logger, ORT_LOGGING_LEVEL_VERBOSE))
+        log_plan(kernel, call->request);
+    return NULL;
 }
 
 static OrtStatus *compute(OrtNodeComputeInfo *info, void *state, OrtKernelContext *context)
 {
     (void)state;
     struct kernel *kernel = (struct kernel *)info;
+    struct call call = {kernel, .context = context};
     struct pooled_request *pooled;
-    bool is_first;
-    OrtStatus *status = take_request(kernel, &pooled, &is_first);
-    borrow_threads_of(context);
-    if (!status)
-        status = run(kernel, pooled->request, context);
-    if (!status && is_first && is_logged(kernel->logger, ORT_LOGGING_LEVEL_VERBOSE))
-        log_plan(kernel, pooled->request);
-    borrow_threads_of(NULL);
+    OrtStatus *status = take_request(kernel, &pooled, &call.is_first);
+    if (!status) {
+        struct borrowing borrowing = {context, (size_t)restride_model_device(kernel->model)->threads, pooled->loops};
+        call.request = pooled->request;
+        status = run_on_borrowed_threads(&borrowing, run, &call);
+        pooled->loops = borrowing.loops;
+    }
     if (pooled)
         give_back(kernel, pooled);
     return status;

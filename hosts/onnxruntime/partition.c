@@ -8,6 +8,9 @@
 /* Refusing a node can move others to new groups, which are checked in turn. This keeps that work linear. */
 enum { MOST_ROUNDS = 4 };
 
+/* In 1.26, ONNX Runtime still does not pass a group what only the bodies in it read. */
+enum { OLDEST_RELEASE_KNOWN_TO_PASS_CAPTURES = 32 };
+
 struct verdict {
     bool is_refused;
     bool is_constant; /* it reads only constants, and what was made of them */
@@ -210,10 +213,32 @@ static void check_reads(struct partition *partition, const struct view_node *nod
     }
 }
 
+static void check_captures(struct partition *partition, struct group *group)
+{
+    const size_t visit = ++partition->view->visits;
+    for (size_t n = 0; n < group->count; n++) {
+        for (size_t i = 0; i < group->nodes[n]->first_capture; i++)
+            group->nodes[n]->reads[i]->visit = visit;
+        for (size_t i = 0; i < group->nodes[n]->write_count; i++)
+            group->nodes[n]->writes[i]->visit = visit;
+    }
+    for (size_t n = 0; n < group->count; n++)
+        for (size_t i = group->nodes[n]->first_capture; i < group->nodes[n]->read_count; i++) {
+            const struct view_value *value = group->nodes[n]->reads[i];
+            if (value->visit == visit || value->is_constant)
+                continue;
+            group->is_dropped = true;
+            refuse(partition, group->nodes[n],
+                   failure(ORT_FAIL, "this ONNX Runtime would not pass \"%s\" to its bodies", value->name));
+        }
+}
+
 /* A refusal spreads along a chain of sequences, which is followed backwards and then forwards. */
 static void check_borders(struct partition *partition)
 {
     const struct view *view = partition->view;
+    for (size_t i = 0; ort_release < OLDEST_RELEASE_KNOWN_TO_PASS_CAPTURES && i < partition->group_count; i++)
+        check_captures(partition, &partition->groups[i]);
     for (size_t n = 0; n < view->node_count; n++)
         for (size_t i = 0; i < view->nodes[n].write_count; i++)
             if (view->nodes[n].writes[i]->is_output && !view->nodes[n].writes[i]->can_cross)

@@ -7,6 +7,7 @@ struct provider {
     OrtEp ep;
     struct settings settings;
     struct trust trust; /* of the graph that was offered last, whose groups are compiled next */
+    bool has_compiled;
 };
 
 static const char *get_name(const OrtEp *ep)
@@ -31,6 +32,17 @@ static OrtStatus *waits_for_parent(struct provider *provider, const OrtNode *par
     return status;
 }
 
+/* ONNX Runtime 1.23 names the groups of every graph alike, and then fails on the clash. So only one graph can have any,
+ * which had better not be a body. It hides a body's parent too, but not what the body reads from around it. */
+static OrtStatus *must_pass_in_release_23(const struct provider *provider, const struct view *view, bool *must_pass)
+{
+    *must_pass = provider->has_compiled;
+    for (const struct view_node *node = view->nodes; node < view->nodes + view->node_count; node++)
+        for (size_t i = 0; i < node->read_count && !*must_pass; i++)
+            TRY(ort->ValueInfo_IsFromOuterScope(node->reads[i]->info, must_pass));
+    return NULL;
+}
+
 static OrtStatus *claim(struct provider *provider, const OrtGraph *graph, struct view *view,
                         OrtEpGraphSupportInfo *claims)
 {
@@ -40,7 +52,9 @@ static OrtStatus *claim(struct provider *provider, const OrtGraph *graph, struct
     scratch_free(&provider->trust.memory);
     TRY(trust_read(graph, parent != NULL, &provider->trust));
     TRY(view_read(graph, &provider->trust, view));
-    if (parent)
+    if (ort_release == 23)
+        TRY(must_pass_in_release_23(provider, view, &waits));
+    else if (parent)
         TRY(waits_for_parent(provider, parent, graph, view, &waits));
     return waits ? NULL : claim_groups(view, &provider->settings, claims);
 }
@@ -57,7 +71,8 @@ static OrtStatus *compile(OrtEp *ep, const OrtGraph **graphs, const OrtNode **fu
                           OrtNodeComputeInfo **infos, OrtNode **context_nodes)
 {
     (void)context_nodes;
-    const struct provider *provider = (const struct provider *)ep;
+    struct provider *provider = (struct provider *)ep;
+    provider->has_compiled |= count > 0;
     for (size_t i = 0; i < count; i++) {
         struct view view;
         OrtStatus *status = view_read(graphs[i], &provider->trust, &view);

@@ -162,6 +162,7 @@ static OrtStatus *read_node(struct view *view, struct view_node *node)
     TRY_NEW(node->reads, &view->memory, input_count + captured_count);
     TRY_NEW(node->writes, &view->memory, output_count);
     TRY(add_values(view, inputs, input_count, node->reads, &node->read_count));
+    node->first_capture = node->read_count;
     TRY(add_values(view, captured, captured_count, node->reads, &node->read_count));
     TRY(add_values(view, outputs, output_count, node->writes, &node->write_count));
     for (size_t i = 0; i < node->read_count; i++)

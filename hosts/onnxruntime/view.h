@@ -32,6 +32,7 @@ struct view_node {
     const OrtNode *node;
     struct view_value **reads, **writes; /* without omitted operands, and with what the node's bodies read */
     size_t read_count, write_count;
+    size_t first_capture; /* among the reads */
 };
 
 struct view {

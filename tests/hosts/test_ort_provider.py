@@ -225,6 +225,26 @@ def test_runs_at_the_same_time_keep_apart(pool):
         list(threads.map(run, range(100)))
 
 
+@pytest.mark.parametrize(("session_threads", "threads"), [(1, 4), (3, 3), (6, 2), (2, 7)])
+def test_many_steps_run_on_however_many_threads_the_session_has(session_threads, threads):
+    steps = " ".join(f"v{i + 1} = MatMul(v{i}, w)" for i in range(8))
+    model = parse(f"g (float[192,192] v0, float[192,192] w, int64[1] at) => (y) {{ {steps} y = Gather(v8, at) }}")
+    choices = {"thread_pool": "onnxruntime", "threads": threads}
+    session = open_session(model, True, lambda each: setattr(each, "intra_op_num_threads", session_threads), **choices)
+    shift = np.roll(np.eye(192, dtype=np.float32), 1, axis=1)
+
+    def run(row):
+        feeds = {"v0": np.random.default_rng(row).random((192, 192), np.float32), "w": shift, "at": np.array([row])}
+        if row < 192:
+            np.testing.assert_array_equal(session.run(None, feeds)[0][0], np.roll(feeds["v0"][row], 8))
+        else:
+            with pytest.raises(Exception, match="Gather"):
+                session.run(None, feeds)
+
+    with ThreadPoolExecutor(3) as callers:
+        list(callers.map(run, range(0, 200, 4)))
+
+
 def test_only_a_pool_of_its_own_starts_threads():
     def threads_started(**choices):
         before = set(os.listdir("/proc/self/task"))
