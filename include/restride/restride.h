@@ -315,6 +315,7 @@ typedef enum restride_report {
     RESTRIDE_REPORT_HTML = 4,
     RESTRIDE_REPORT_EXPLANATION = 5, /* every Reorder, Split and Concat, with its reason and cost */
     RESTRIDE_REPORT_PROFILE = 6,     /* a table of the steps' times */
+    RESTRIDE_REPORT_TRACE = 7,       /* the same times as a Chrome trace, which Perfetto opens */
 } restride_report;
 
 /* Reports on the plan for the current inputs, with the mean time of each step if runs were profiled. A model that runs

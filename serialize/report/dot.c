@@ -70,7 +70,9 @@ restride_status write_dot_report(const struct plan_report *report, struct arena 
     text_append(text, "digraph ");
     append_quoted(text, report->model_name, ESCAPE_DOT);
     text_append(text, " {\n  node [shape=box, style=\"filled,rounded\", fontname=\"sans-serif\", fontsize=11];\n"
-                      "  edge [fontname=\"sans-serif\", fontsize=9];\n");
+                      "  edge [fontname=\"sans-serif\", fontsize=9];\n  label=\"");
+    append_origin(text, report, ESCAPE_DOT);
+    text_append(text, "\";\n");
     for (size_t i = 0; i < plan->graph->inputs.count; i++)
         append_boundary(text, i, plan->graph->inputs.items[i]->name, plan->inputs[i]);
     size_t next_note = 0;

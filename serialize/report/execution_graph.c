@@ -200,6 +200,20 @@ static restride_status number_ports(struct graph_writer *writer)
     return RESTRIDE_OK;
 }
 
+static void append_machine(struct text *text, const struct plan_report *report)
+{
+    const char *const facts[][2] = {
+        {"restride_version", report->version}, {"cpu", report->device.name}, {"isa", report->device.isa}};
+    text_append(text, "\t<rt_info>\n");
+    for (size_t i = 0; i < COUNT_OF(facts); i++) {
+        text_format(text, "\t\t<%s value=", facts[i][0]);
+        append_quoted(text, facts[i][1], ESCAPE_XML);
+        text_append(text, " />\n");
+    }
+    text_format(text, "\t\t<threads value=\"%zu\" />\n\t\t<streams value=\"%zu\" />\n\t</rt_info>\n",
+                report_threads(report), report_streams(report));
+}
+
 restride_status write_execution_graph(const struct plan_report *report, struct arena *arena, struct text *text)
 {
     const struct plan *plan = report->plan;
@@ -221,7 +235,9 @@ restride_status write_execution_graph(const struct plan_report *report, struct a
     for (size_t i = 0; i < graph->outputs.count; i++)
         append_consumer(&writer, &(struct layer){output_vertex(plan, i), graph->outputs.items[i].name, "Output",
                                                  .inputs = &plan->outputs[i], .input_count = 1});
-    text_format(text, "\t</layers>\n\t<edges>\n%s\t</edges>\n</net>\n", writer.edges.chars ? writer.edges.chars : "");
+    text_format(text, "\t</layers>\n\t<edges>\n%s\t</edges>\n", writer.edges.chars ? writer.edges.chars : "");
+    append_machine(text, report);
+    text_append(text, "</net>\n");
     text->failed |= writer.edges.failed;
     text_free(&writer.edges);
     return RESTRIDE_OK;

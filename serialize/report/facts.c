@@ -93,6 +93,16 @@ struct plan_totals plan_totals(const struct plan_report *report)
     return totals;
 }
 
+size_t report_streams(const struct plan_report *report)
+{
+    return report->device.streams > 1 ? (size_t)report->device.streams : 1;
+}
+
+size_t report_threads(const struct plan_report *report)
+{
+    return (size_t)(report->device.streams > 1 ? report->device.total_threads : report->device.threads);
+}
+
 double percentage(double part, double whole)
 {
     return whole > 0 ? 100 * part / whole : 0;
@@ -160,12 +170,23 @@ void append_sources(struct text *text, const struct plan_step *step, const char 
     }
 }
 
+void append_origin(struct text *text, const struct plan_report *report, enum escaping escaping)
+{
+    append_escaped(text, report->model_name, escaping);
+    text_append(text, " on ");
+    append_escaped(text, report->device.name, escaping);
+    text_append(text, " (");
+    append_escaped(text, report->device.isa, escaping);
+    text_append(text, ", ");
+    append_count(text, report_threads(report), "thread");
+    if (report_streams(report) > 1)
+        text_format(text, " in %zu streams", report_streams(report));
+    text_append(text, "), restride ");
+    append_escaped(text, report->version, escaping);
+}
+
 void append_heading(struct text *text, const struct plan_report *report)
 {
-    append_escaped(text, report->model_name, ESCAPE_PLAIN);
-    text_append(text, " on ");
-    append_escaped(text, report->device.name, ESCAPE_PLAIN);
-    text_format(text, " (%s, ", report->device.isa);
-    append_count(text, (size_t)report->device.threads, "thread");
-    text_append(text, ")\n");
+    append_origin(text, report, ESCAPE_PLAIN);
+    text_append(text, "\n");
 }

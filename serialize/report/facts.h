@@ -39,6 +39,9 @@ struct plan_totals {
 
 struct plan_totals plan_totals(const struct plan_report *report);
 
+size_t report_streams(const struct plan_report *report);
+size_t report_threads(const struct plan_report *report); /* of all streams together */
+
 double percentage(double part, double whole);
 
 /* "1.5 MB", "12.3 us", "3 Splits" */
@@ -55,7 +58,10 @@ void append_ops(struct text *text, const struct plan_step *step, enum escaping e
 /* The names of the user's nodes that the step stands for. */
 void append_sources(struct text *text, const struct plan_step *step, const char *separator, enum escaping escaping);
 
-/* The line that opens a report for people: the model and the processor. */
+/* The model, the processor, its instruction set and threads, and the version. */
+void append_origin(struct text *text, const struct plan_report *report, enum escaping escaping);
+
+/* The same as the line that opens a report for people. */
 void append_heading(struct text *text, const struct plan_report *report);
 
 #endif

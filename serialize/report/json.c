@@ -1,4 +1,5 @@
-/* The plan and its notes as JSON, which docs/cli.md describes and the HTML page draws. */
+/* The plan and its notes as JSON, which docs/cli.md describes and the HTML page draws; and the same steps
+ * as the events of a Chrome trace. */
 #include "ir/base/desc.h"
 #include "ir/base/element.h"
 #include "serialize/report/node_groups.h"
@@ -102,10 +103,10 @@ static void add_sources(struct text *text, const struct plan_step *step)
     text_append(text, "]");
 }
 
-static void append_step(struct text *text, const struct plan_report *report, size_t index)
+static void append_step(struct text *text, const char *before, const struct plan_report *report, size_t index)
 {
     const struct plan_step *step = &report->plan->steps.items[index];
-    open_named(text, next_line(index), step->name);
+    open_named(text, before, step->name);
     add_string(text, "op", step->op);
     add_boolean(text, "executed", step->executed);
     add_string(text, "role", step_role(step));
@@ -114,7 +115,10 @@ static void append_step(struct text *text, const struct plan_report *report, siz
     add_size(text, "bytes", step->bytes);
     add_number(text, "flops", step->flops);
     add_number(text, "cost_us", step->executed ? 1e-3 * step->cost : 0);
-    add_number(text, "time_us", report->step_seconds && step->executed ? 1e6 * report->step_seconds[index] : NAN);
+    const double seconds = report->step_seconds && step->executed ? report->step_seconds[index] : NAN;
+    add_number(text, "time_us", 1e6 * seconds);
+    add_number(text, "gflop_per_s", seconds > 0 ? 1e-9 * step->flops / seconds : NAN);
+    add_number(text, "gb_per_s", seconds > 0 ? 1e-9 * (double)step->bytes / seconds : NAN);
     add_sources(text, step);
     add_tensors(text, "inputs", report->plan, step->inputs, step->input_count);
     add_tensors(text, "outputs", report->plan, step->outputs, step->output_count);
@@ -175,29 +179,70 @@ static restride_status add_fallbacks(struct text *text, const struct plan *plan,
     return RESTRIDE_OK;
 }
 
-restride_status write_json_report(const struct plan_report *report, struct arena *arena, struct text *text)
+static void open_heading(struct text *text, const struct plan_report *report)
 {
-    const struct plan *plan = report->plan;
     text_append(text, "{\"model\": ");
     append_quoted(text, report->model_name, ESCAPE_JSON);
     add_string(text, "version", report->version);
     add_string(text, "cpu", report->device.name);
     add_string(text, "isa", report->device.isa);
-    add_size(text, "threads", (size_t)report->device.threads);
-    add_summary(text, report);
-    TRY(add_fallbacks(text, plan, arena));
+    add_size(text, "threads", report_threads(report));
+    add_size(text, "streams", report_streams(report));
+}
+
+static void add_inputs(struct text *text, const struct plan *plan)
+{
     text_append(text, ",\n \"inputs\": [");
     for (size_t i = 0; i < plan->graph->inputs.count; i++)
         append_tensor(text, next_line(i), plan->graph->inputs.items[i]->name, plan, plan->inputs[i]);
-    text_append(text, "],\n \"outputs\": [");
+    text_append(text, "]");
+}
+
+restride_status write_json_report(const struct plan_report *report, struct arena *arena, struct text *text)
+{
+    const struct plan *plan = report->plan;
+    open_heading(text, report);
+    add_summary(text, report);
+    TRY(add_fallbacks(text, plan, arena));
+    add_inputs(text, plan);
+    text_append(text, ",\n \"outputs\": [");
     for (size_t i = 0; i < plan->graph->outputs.count; i++)
         append_tensor(text, next_line(i), plan->graph->outputs.items[i].name, plan, plan->outputs[i]);
     text_append(text, "],\n \"steps\": [");
     for (size_t i = 0; i < plan->steps.count; i++)
-        append_step(text, report, i);
+        append_step(text, next_line(i), report, i);
     text_append(text, "],\n \"notes\": [");
     for (size_t i = 0; i < report->note_count; i++)
         append_note(text, next_line(i), &report->notes[i]);
+    text_append(text, "]}\n");
+    return RESTRIDE_OK;
+}
+
+/* One inference, in which each step takes its mean time. A view is an instant. */
+restride_status write_trace_report(const struct plan_report *report, struct arena *arena, struct text *text)
+{
+    (void)arena;
+    text_append(text, "{\"displayTimeUnit\": \"ns\",\n \"otherData\": ");
+    open_heading(text, report);
+    add_inputs(text, report->plan);
+    text_append(text, "},\n \"traceEvents\": [\n  {\"name\": \"process_name\", \"ph\": \"M\", \"pid\": 1, \"tid\": 1, "
+                      "\"args\": {\"name\": \"");
+    append_origin(text, report, ESCAPE_JSON);
+    text_append(text, "\"}}");
+    /* In whole nanoseconds, since a viewer drops events that overlap by a rounding error. */
+    double start = 0;
+    for (size_t i = 0; i < report->plan->steps.count; i++) {
+        const struct plan_step *step = &report->plan->steps.items[i];
+        const double length = step->executed ? round(1e9 * report->step_seconds[i]) : 0;
+        open_named(text, ",\n  ", step->name);
+        add_string(text, "cat", step->op);
+        text_format(text, ", \"pid\": 1, \"tid\": 1, \"ts\": %.3f", 1e-3 * start);
+        text_format(text, step->executed ? ", \"ph\": \"X\", \"dur\": %.3f" : ", \"ph\": \"i\", \"s\": \"t\"",
+                    1e-3 * length);
+        append_step(text, ",\n   \"args\": ", report, i);
+        text_append(text, "}");
+        start += length;
+    }
     text_append(text, "]}\n");
     return RESTRIDE_OK;
 }

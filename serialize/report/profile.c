@@ -33,15 +33,45 @@ static void add_step(struct work *work, const struct plan_report *report, size_t
     work->bytes += (double)step->bytes;
 }
 
+/* A bit for each layout. Constants are left out, since kernels keep them in a packing of their own. */
+static unsigned layouts_of(const struct plan *plan, const struct plan_tensor *const *tensors, size_t count)
+{
+    unsigned layouts = 0;
+    for (size_t i = 0; i < count; i++)
+        layouts |= source_vertex(plan, tensors[i]) == NO_VERTEX ? 0 : 1U << tensors[i]->layout;
+    return layouts;
+}
+
+static void append_layouts(struct text *rows, unsigned layouts)
+{
+    for (restride_layout layout = 0; layouts; layout++, layouts >>= 1)
+        if (layouts & 1)
+            text_format(rows, "%s%s", shown_layout(layout), layouts > 1 ? "," : "");
+}
+
+/* "planar>blocked8" from the inputs to the outputs, or only "planar" if both have the same. */
+static void append_step_layouts(struct text *rows, const struct plan *plan, const struct plan_step *step)
+{
+    const unsigned read = layouts_of(plan, step->inputs, step->input_count);
+    const unsigned written = layouts_of(plan, step->outputs, step->output_count);
+    append_layouts(rows, read);
+    if (written && written != read) {
+        text_append(rows, read ? ">" : "");
+        append_layouts(rows, written);
+    }
+}
+
 static void append_steps(struct text *text, const struct plan_report *report, double total_seconds)
 {
     struct text rows = {0};
-    text_append(&rows, "step\top\tkernel\tlayout\ttime\tshare\tGFLOP/s\tGB/s\toutput\tname\n");
+    text_append(&rows, "step\top\tkernel\tlayouts\ttime\tshare\tGFLOP/s\tGB/s\toutput\tsource nodes\n");
     for (size_t i = 0; i < report->plan->steps.count; i++) {
         const struct plan_step *step = &report->plan->steps.items[i];
         text_format(&rows, "#%zu\t", i);
         append_ops(&rows, step, ESCAPE_PLAIN);
-        text_format(&rows, "\t%s\t%s\t", step->kernel, shown_layout(step->layout));
+        text_format(&rows, "\t%s\t", step->kernel);
+        append_step_layouts(&rows, report->plan, step);
+        text_append(&rows, "\t");
         struct work work = {0};
         add_step(&work, report, i);
         if (step->executed)
@@ -52,7 +82,10 @@ static void append_steps(struct text *text, const struct plan_report *report, do
         if (step->output_count)
             text_append(&rows, shape_text(&step->outputs[0]->desc.shape).chars);
         text_append(&rows, "\t");
-        append_escaped(&rows, step->name, ESCAPE_PLAIN);
+        if (step->node_count && step->nodes[0]->origins.count)
+            append_sources(&rows, step, ", ", ESCAPE_PLAIN);
+        else
+            append_escaped(&rows, step->name, ESCAPE_PLAIN);
         text_append(&rows, "\n");
     }
     append_table(text, &rows, "llllrrrrll");
@@ -97,9 +130,8 @@ static restride_status append_kernels(struct text *text, const struct plan_repor
 
 restride_status write_profile_report(const struct plan_report *report, struct arena *arena, struct text *text)
 {
-    if (!report->step_seconds)
-        return INVALID_ARGUMENT("there is no profile for these inputs: turn profiling on and run the request first");
     const struct plan_totals totals = plan_totals(report);
+    append_heading(text, report);
     append_steps(text, report, totals.seconds);
     TRY(append_kernels(text, report, arena, totals.seconds));
     text_append(text, "\nTotal: ");

@@ -13,6 +13,7 @@ report_writer write_dot_report;
 report_writer write_html_report;
 report_writer write_explanation;
 report_writer write_profile_report;
+report_writer write_trace_report;
 report_writer write_fallbacks;
 
 #endif

@@ -10,7 +10,7 @@ import pytest
 from onnx import numpy_helper
 from sample_models import DEMO, ROOT, difference, unknown_operators
 
-COMMANDS = ["run", "bench", "dump", "explain", "info", "test"]
+COMMANDS = ["run", "bench", "dump", "explain", "info", "test", "diff"]
 A = np.arange(6, dtype=np.float32).reshape(2, 3)
 B = np.full((2, 3), 10, np.float32)
 

@@ -5,7 +5,7 @@
 #include "options.h"
 
 struct invocation {
-    struct string_list operands; /* at least one */
+    struct string_list operands; /* as many as the command asks for */
     struct string_list input_files;
     restride_options options;
     const void *settings; /* the command's own, zero where no option set them */
@@ -13,7 +13,8 @@ struct invocation {
 
 struct command {
     const char *name;
-    const char *operand; /* "MODEL", "OLD NEW" for two, or "DIR..." for any number */
+    const char *operand;   /* "MODEL", "OLD NEW" for two, or "DIR..." for any number */
+    bool may_lack_operand; /* since an option can stand for it */
     const char *summary;
     const char *details;
     const char *example;

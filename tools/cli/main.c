@@ -55,7 +55,7 @@ static bool is_help(const char *argument)
 static bool check_operands(const struct command *command, const struct string_list *operands)
 {
     const size_t needed = strchr(command->operand, ' ') ? 2 : 1;
-    if (operands->count < needed)
+    if (operands->count < needed && !command->may_lack_operand)
         return complain("%s needs %s, as in: %s", command->name, command->operand, command->example);
     if (operands->count > needed && !ends_with(command->operand, "..."))
         return complain("%s takes %s%s, but \"%s\" follows \"%s\"", command->name, needed == 1 ? "one " : "",

@@ -88,6 +88,8 @@ bool parse_arguments(char **arguments, const struct option_group *groups, size_t
         const struct option *option = find_option(argument, groups, group_count, &field);
         if (!option)
             return complain("unknown option %s; --help lists the options", argument);
+        if (!option->parse)
+            return complain("%.*s %s", (int)strcspn(argument, "="), argument, option->help);
         const char *equals = strchr(argument, '=');
         const char *text = equals ? equals + 1 : NULL;
         if (option->value && !text && !lacks_optional_value(option, *arguments)) {
@@ -105,6 +107,8 @@ bool parse_arguments(char **arguments, const struct option_group *groups, size_t
 void print_options(const struct option *options)
 {
     for (const struct option *option = options; option && option->name; option++) {
+        if (!option->parse)
+            continue;
         const int width = printf("  %s%s%s %s", option->alias ? option->alias : "", option->alias ? ", " : "",
                                  option->name, option->value ? option->value : "");
         printf("%*s%s\n", width < HELP_COLUMN ? HELP_COLUMN - width : 1, "", option->help);

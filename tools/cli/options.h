@@ -7,7 +7,7 @@
 /* Returns NULL, or else what the value should have been. The text outlives the settings. */
 typedef const char *option_parser(const char *text, void *field);
 
-/* A table ends with a row that has no name. */
+/* A table ends with a row that has no name. A row without a parser is refused, and its help says why. */
 struct option {
     const char *name;  /* "--threads" */
     const char *alias; /* "-o", or NULL */

@@ -6,6 +6,13 @@
 
 enum { MIN_PROFILED_RUNS = 3, RANDOM_SEQUENCE_LENGTH = 3, TYPICAL_IMAGE_SIDE = 224, TYPICAL_CHANNELS = 3 };
 
+static restride_status open_request(struct runner *runner)
+{
+    runner->inputs = allocate(restride_model_input_count(runner->model), sizeof *runner->inputs);
+    runner->outputs = allocate(restride_model_output_count(runner->model), sizeof *runner->outputs);
+    return restride_request_create(runner->model, &runner->request);
+}
+
 restride_status runner_open(struct runner *runner, const char *path, const restride_options *options)
 {
     *runner = (struct runner){.sizing_option = "--shape"};
@@ -14,9 +21,13 @@ restride_status runner_open(struct runner *runner, const char *path, const restr
         runner->model = NULL;
         return status;
     }
-    runner->inputs = allocate(restride_model_input_count(runner->model), sizeof *runner->inputs);
-    runner->outputs = allocate(restride_model_output_count(runner->model), sizeof *runner->outputs);
-    return restride_request_create(runner->model, &runner->request);
+    return open_request(runner);
+}
+
+restride_status runner_share(struct runner *runner, const struct runner *owner)
+{
+    *runner = (struct runner){owner->model, .sizing_option = owner->sizing_option, .shares_model = true};
+    return open_request(runner);
 }
 
 void runner_close(struct runner *runner)
@@ -31,7 +42,8 @@ void runner_close(struct runner *runner)
         restride_tensor_free(&runner->outputs[i]);
     free(runner->inputs);
     free(runner->outputs);
-    restride_model_free(runner->model);
+    if (!runner->shares_model)
+        restride_model_free(runner->model);
     *runner = (struct runner){0};
 }
 
@@ -95,9 +107,10 @@ static restride_shape choose_shape(const struct runner *runner, size_t index, en
 static bool generate_input(struct runner *runner, size_t index, enum input_notice notice)
 {
     const restride_value_info *info = restride_model_input(runner->model, index);
-    if (info->shape.rank < 0)
+    const bool is_given = runner->data_shapes && runner->data_shapes[index].rank >= 0;
+    if (info->shape.rank < 0 && !is_given)
         return complain("the model does not give the rank of input \"%s\": give --shape or -i", info->name);
-    const restride_shape shape = choose_shape(runner, index, notice);
+    const restride_shape shape = is_given ? runner->data_shapes[index] : choose_shape(runner, index, notice);
     const size_t count = info->container & RESTRIDE_SEQUENCE ? RANDOM_SEQUENCE_LENGTH : 1;
     restride_items *items = &runner->inputs[index];
     *items = (restride_items){allocate(count, sizeof *items->tensors), (int64_t)count};
@@ -250,7 +263,7 @@ bool deliver_text(char *text, const char *path)
     return ok;
 }
 
-bool runner_report(struct runner *runner, restride_report report, const char *path)
+bool runner_report(const struct runner *runner, restride_report report, const char *path)
 {
     char *text;
     return succeeded(restride_request_report(runner->request, report, &text)) && deliver_text(text, path);

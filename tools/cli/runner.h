@@ -17,11 +17,16 @@ struct runner {
     /* Optional: for the first inputs, the least sizes that random data may have. */
     const restride_convert_input *bounded_inputs;
     size_t bounded_input_count;
+    const restride_shape *data_shapes; /* optional: of each input's random data, unless the rank is -1 */
+    bool shares_model;
 };
 
 /* A zeroed runner, and one that failed to open, may be closed. The cause of a failure is the library's last error. */
 restride_status runner_open(struct runner *runner, const char *path, const restride_options *options);
 void runner_close(struct runner *runner);
+
+/* Another request on the model of `owner`, which must be closed last. */
+restride_status runner_share(struct runner *runner, const struct runner *owner);
 
 enum input_notice {
     NOTICE_NOTHING,
@@ -43,7 +48,7 @@ bool runner_bind_outputs(struct runner *runner);
 bool runner_profile(struct runner *runner, double seconds);
 
 /* Writes the report to the file, or to standard output if that is NULL. */
-bool runner_report(struct runner *runner, restride_report report, const char *path);
+bool runner_report(const struct runner *runner, restride_report report, const char *path);
 
 /* The same for any text of the library's, which is freed. */
 bool deliver_text(char *text, const char *path);

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_FILE_BYTES = 1 << 30, MAX_STEPS = 1 << 20, FIRST_READ_BYTES = 1 << 16 };
+enum { MAX_FILE_BYTES = 1 << 30, MAX_STEPS = 1 << 20, FIRST_READ_BYTES = 1 << 16, LONGEST_REPEATED_NAME = 200 };
 
 bool complain_of_foreign_file(const struct profile *profile, const char *detail)
 {
@@ -65,6 +65,13 @@ void mark_as_inserted(struct profile *profile, struct profile_step *step)
 {
     step->is_inserted = true;
     string_list_add(&step->sources, profile_keep_part(profile, step->name, served_length(step->name)));
+}
+
+const char *input_of(struct profile *profile, const char *node)
+{
+    const char *name = format_string("%.*s (input)", LONGEST_REPEATED_NAME, node);
+    string_list_add(&profile->strings, name);
+    return name;
 }
 
 bool is_plausible_time(double microseconds)

@@ -144,7 +144,7 @@ static bool read_time(const struct reader *reader, double *microseconds)
 /* An apostrophe keeps a name from being a formula. */
 static const char *plain_name(const char *name)
 {
-    return name + (name[0] == '\'' && name[1] && strchr("=+-@'", name[1]));
+    return name + (name[0] == '\'' && name[1] && strchr("=+-@' ", name[1]));
 }
 
 static bool is_boundary(const char *op)

@@ -90,6 +90,18 @@ static void read_machine(const xmlNode *facts, struct profile *profile)
     profile->threads = threads > 0 && threads <= INT32_MAX ? (int32_t)threads : 0;
 }
 
+/* Restride's kernels then have the names that its other reports give them. */
+static void drop_precisions(struct profile *profile)
+{
+    profile->dialect = DIALECT_RESTRIDE;
+    for (size_t i = 0; i < profile->step_count; i++) {
+        struct profile_step *step = &profile->steps[i];
+        const char *suffix = strrchr(step->kernel, '_');
+        if (suffix)
+            step->kernel = profile_keep_part(profile, step->kernel, (size_t)(suffix - step->kernel));
+    }
+}
+
 static bool read_net(const xmlDoc *document, struct profile *profile)
 {
     const xmlNode *net = element_from(document->children, "net");
@@ -100,9 +112,11 @@ static bool read_net(const xmlDoc *document, struct profile *profile)
         if (!read_layer(layer, profile))
             return false;
     read_machine(child_of(net, "rt_info"), profile);
-    /* A graph that was saved without counters does not tell views from the rest. */
+    if (*profile->version)
+        drop_precisions(profile);
+    /* Without times, only Restride's kernel names tell views from the rest. */
     for (size_t i = 0; !profile->has_times && i < profile->step_count; i++)
-        profile->steps[i].executed = strncmp(profile->steps[i].kernel, "view_", 5) != 0;
+        profile->steps[i].executed = strcmp(profile->steps[i].kernel, "view") != 0;
     return true;
 }
 

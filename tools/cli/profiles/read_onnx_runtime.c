@@ -142,7 +142,7 @@ static void assign_reorders(struct profile *profile, const char *op, bool backwa
         if (!step->is_inserted)
             neighbour = step->sources.items[0];
         else if (strcmp(step->op, op) == 0)
-            string_list_add(&step->sources, neighbour);
+            string_list_add(&step->sources, backwards ? input_of(profile, neighbour) : neighbour);
     }
 }
 

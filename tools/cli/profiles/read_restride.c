@@ -13,14 +13,33 @@ static void add_names(struct profile *profile, struct string_list *names, const 
             string_list_add(names, profile_keep(profile, json_string(object, "name")));
 }
 
-/* Other engines name a Reorder after the node that produces its input. */
+static struct profile_step *producer_of(struct profile *profile, const struct json *input)
+{
+    const double index = json_number(input, "step");
+    return index >= 0 && index < (double)profile->step_count ? &profile->steps[(size_t)index] : NULL;
+}
+
+/* ONNX Runtime knows a Reorder only by the node that reads it, which it may name after that node's output. */
+static void name_reorders_before(struct profile *profile, const struct profile_step *step, const struct json *inputs)
+{
+    JSON_EACH (input, inputs) {
+        struct profile_step *reorder = producer_of(profile, input);
+        if (!reorder || !reorder->is_inserted || step->is_inserted || !step->aliases.count)
+            continue;
+        string_list_add(&reorder->aliases, input_of(profile, step->sources.items[0]));
+        string_list_add(&reorder->aliases, input_of(profile, step->sources.items[step->sources.count - 1]));
+        string_list_add(&reorder->aliases, input_of(profile, step->aliases.items[0]));
+    }
+}
+
+/* OpenVINO names a Reorder after the node that produces its input. */
 static void add_served_tensor(struct profile *profile, struct profile_step *step, const struct json *input)
 {
     step->is_inserted = true;
     string_list_add(&step->sources, input ? profile_keep(profile, json_string(input, "name")) : step->name);
-    const double producer = json_number(input, "step");
-    if (producer >= 0 && producer < (double)profile->step_count)
-        string_list_add(&step->aliases, profile->steps[(size_t)producer].name);
+    const struct profile_step *producer = producer_of(profile, input);
+    if (producer)
+        string_list_add(&step->aliases, producer->name);
 }
 
 static bool read_step(const struct json *object, struct profile *profile)
@@ -47,6 +66,7 @@ static bool read_step(const struct json *object, struct profile *profile)
         add_served_tensor(profile, step, json_first(json_member(object, "inputs")));
     else
         string_list_add(&step->sources, step->name);
+    name_reorders_before(profile, step, json_member(object, "inputs"));
     return true;
 }
 

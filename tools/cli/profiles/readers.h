@@ -22,6 +22,9 @@ struct profile_step *profile_add_step(struct profile *profile, const char *name,
 /* Marks a step as inserted, for the tensor or node that OpenVINO or Restride has named it after. */
 void mark_as_inserted(struct profile *profile, struct profile_step *step);
 
+/* "NAME (input)", for the tensor that a node reads where the profile has no name for it. */
+const char *input_of(struct profile *profile, const char *node);
+
 /* Refuses what is negative, or so large that sums of it could overflow. */
 bool is_plausible_time(double microseconds);
 

@@ -1,0 +1,235 @@
+#include "measure.h"
+
+#include <math.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#define MAX_WARM_UP_SECONDS 0.25
+#define MAX_PROFILE_SECONDS 1.0
+
+enum { MAX_SAMPLES = 1 << 18, MIN_PROFILED_RUNS = 3 };
+
+struct driver;
+
+/* What all drivers do at the same time. */
+struct phase {
+    const char *name;
+    void (*work)(struct driver *driver);
+    double start, seconds;
+    int64_t iterations;
+    atomic_llong claimed; /* of those iterations */
+    atomic_bool failed;
+};
+
+struct tally {
+    double *samples; /* the time of every `sample_period`th inference */
+    size_t sample_count;
+    int64_t sample_period, iterations, frames;
+    double fastest, slowest, sum, end;
+};
+
+/* The thread of one stream. It runs that stream's clients in turn: number `first`, and every `stride`th after it. */
+struct driver {
+    struct clients *clients;
+    size_t first, stride;
+    struct phase *phase;
+    pthread_t thread;
+    struct tally tally;
+};
+
+/* Only the first failure is told, since the other streams will meet the same. */
+static bool goes_on(struct phase *phase, restride_status status)
+{
+    if (status != RESTRIDE_OK && !atomic_exchange(&phase->failed, true))
+        succeeded(status);
+    return !phase->failed;
+}
+
+static size_t next_client(const struct driver *driver, size_t index)
+{
+    return index + driver->stride < driver->clients->count ? index + driver->stride : driver->first;
+}
+
+static void prepare(struct driver *driver)
+{
+    for (size_t i = driver->first; i < driver->clients->count && !driver->phase->failed; i += driver->stride)
+        if (!driver->clients->items[i].sets && !client_prepare(driver->clients, i))
+            driver->phase->failed = true;
+}
+
+/* A long run of a tiny model thins its samples, so that memory stays bounded. The period is coprime to any usual
+ * number of sets of data, and so keeps some of each. */
+static void record(struct tally *tally, double seconds)
+{
+    enum { THINNING = 11 };
+    tally->fastest = fmin(tally->fastest, seconds);
+    tally->slowest = fmax(tally->slowest, seconds);
+    tally->sum += seconds;
+    if (tally->iterations++ % tally->sample_period != 0)
+        return;
+    tally->samples[tally->sample_count++] = seconds;
+    if (tally->sample_count < MAX_SAMPLES)
+        return;
+    tally->sample_count /= THINNING;
+    tally->sample_period *= THINNING;
+    for (size_t i = 0; i < tally->sample_count; i++)
+        tally->samples[i] = tally->samples[THINNING * i];
+}
+
+static bool claims_iteration(struct phase *phase, double now, bool is_first)
+{
+    const bool is_counted = phase->iterations && atomic_fetch_add(&phase->claimed, 1) < phase->iterations;
+    return is_counted || now < phase->start + phase->seconds || (is_first && !phase->iterations);
+}
+
+static void run_timed(struct driver *driver)
+{
+    const struct clients *clients = driver->clients;
+    /* A copy, so that drivers share no cache line. */
+    struct tally tally = {driver->tally.samples, .sample_period = 1, .fastest = INFINITY, .end = seconds_now()};
+    const int64_t frames = frames_of_set(clients, 0);
+    for (size_t i = driver->first; claims_iteration(driver->phase, tally.end, !tally.iterations);
+         i = next_client(driver, i)) {
+        struct client *client = &clients->items[i];
+        tally.frames += client->next_set ? frames_of_set(clients, client->next_set) : frames;
+        if (!goes_on(driver->phase, client_take_next_set(clients, client)) ||
+            !goes_on(driver->phase, restride_request_run(client->runner.request)))
+            break;
+        const double now = seconds_now();
+        record(&tally, now - tally.end);
+        tally.end = now;
+    }
+    driver->tally = tally;
+}
+
+static void run_profiled(struct driver *driver)
+{
+    const struct clients *clients = driver->clients;
+    struct phase *phase = driver->phase;
+    for (size_t i = driver->first; i < clients->count; i += driver->stride) {
+        clients->items[i].next_set = 0;
+        goes_on(phase, client_take_next_set(clients, &clients->items[i]));
+        restride_request_set_profiling(clients->items[i].runner.request, true);
+    }
+    for (int runs = 0; !phase->failed && (runs < MIN_PROFILED_RUNS || seconds_now() < phase->start + phase->seconds);
+         runs++)
+        for (size_t i = driver->first; i < clients->count; i += driver->stride)
+            goes_on(phase, restride_request_run(clients->items[i].runner.request));
+}
+
+static void *drive(void *argument)
+{
+    struct driver *driver = argument;
+    if (goes_on(driver->phase, restride_request_enter_stream(driver->clients->items[driver->first].runner.request)))
+        driver->phase->work(driver);
+    return NULL;
+}
+
+static void print_progress(struct phase *phase)
+{
+    const double elapsed = seconds_now() - phase->start;
+    const double of_time = phase->seconds > 0 ? elapsed / phase->seconds : 1;
+    const double of_count = phase->iterations ? (double)phase->claimed / (double)phase->iterations : 1;
+    fprintf(stderr, "\r\033[K%s: %.0f%%, %.0f s", phase->name, 100 * fmin(1, fmin(of_time, of_count)), elapsed);
+}
+
+/* It wakes once a second, which takes next to nothing from the streams. */
+static void wait_for(struct driver *driver)
+{
+    if (!driver->phase->name || !isatty(STDERR_FILENO)) {
+        pthread_join(driver->thread, NULL);
+        return;
+    }
+    for (bool has_printed = false;; has_printed = true) {
+        struct timespec deadline;
+        clock_gettime(CLOCK_REALTIME, &deadline);
+        deadline.tv_sec++;
+        if (pthread_timedjoin_np(driver->thread, NULL, &deadline) == 0) {
+            fputs(has_printed ? "\r\033[K" : "", stderr);
+            return;
+        }
+        print_progress(driver->phase);
+    }
+}
+
+static bool run_phase(struct driver *drivers, size_t count, struct phase *phase)
+{
+    phase->start = seconds_now();
+    size_t started = 0;
+    for (; started < count; started++) {
+        drivers[started].phase = phase;
+        const int error = pthread_create(&drivers[started].thread, NULL, drive, &drivers[started]);
+        if (error) {
+            phase->failed = true;
+            complain("cannot start stream %zu: %s", started + 1, strerror(error));
+            break;
+        }
+    }
+    for (size_t i = 0; i < started; i++)
+        wait_for(&drivers[i]);
+    return !phase->failed;
+}
+
+static void summarise(const struct driver *drivers, size_t count, double start, struct figures *figures)
+{
+    struct tally all = {.fastest = INFINITY};
+    for (size_t i = 0; i < count; i++) {
+        const struct tally *tally = &drivers[i].tally;
+        all.samples = resize(all.samples, all.sample_count + tally->sample_count, sizeof *all.samples);
+        memcpy(all.samples + all.sample_count, tally->samples, tally->sample_count * sizeof *all.samples);
+        all.sample_count += tally->sample_count;
+        all.iterations += tally->iterations;
+        all.frames += tally->frames;
+        all.sum += tally->sum;
+        all.fastest = fmin(all.fastest, tally->fastest);
+        all.slowest = fmax(all.slowest, tally->slowest);
+        all.end = fmax(all.end, tally->end);
+    }
+    figures->median_ms = 1e3 * median_of(all.samples, all.sample_count);
+    figures->p90_ms = 1e3 * all.samples[all.sample_count * 9 / 10];
+    figures->mean_ms = 1e3 * all.sum / (double)all.iterations;
+    figures->min_ms = 1e3 * all.fastest;
+    figures->max_ms = 1e3 * all.slowest;
+    figures->iterations = all.iterations;
+    figures->duration_ms = 1e3 * (all.end - start);
+    figures->per_second = (double)all.iterations / (all.end - start);
+    figures->frames_per_second = (double)all.frames / (all.end - start);
+    free(all.samples);
+}
+
+static bool run_phases(struct driver *drivers, size_t count, struct figures *figures)
+{
+    const struct clients *clients = drivers->clients;
+    const struct bench_job *job = clients->job;
+    /* The first stream starts alone, so that its first result is undisturbed and bad input is told once. */
+    if (!run_phase(drivers, 1, &(struct phase){.work = prepare}) ||
+        !run_phase(drivers, count, &(struct phase){.work = prepare}))
+        return false;
+    figures->first_ms = clients->load_ms + clients->first_run_ms;
+    const double expected = fmax(job->seconds, 1e-3 * clients->first_run_ms * (double)job->iterations);
+    struct phase warm_up = {.work = run_timed, .seconds = fmin(expected / 2, MAX_WARM_UP_SECONDS)};
+    struct phase timed = {"Measuring", run_timed, .seconds = job->seconds, .iterations = job->iterations};
+    if (!run_phase(drivers, count, &warm_up) || !run_phase(drivers, count, &timed))
+        return false;
+    summarise(drivers, count, timed.start, figures);
+    struct phase profiled = {"Profiling", run_profiled, .seconds = fmin(expected, MAX_PROFILE_SECONDS)};
+    return !job->times_steps || run_phase(drivers, count, &profiled);
+}
+
+bool measure(struct clients *clients, struct figures *figures)
+{
+    const size_t streams = (size_t)restride_model_device(clients->model)->streams;
+    const size_t count = clients->count < streams ? clients->count : streams;
+    struct driver *drivers = allocate(count, sizeof *drivers);
+    for (size_t i = 0; i < count; i++)
+        drivers[i] = (struct driver){clients, i, streams, .tally.samples = allocate(MAX_SAMPLES, sizeof(double))};
+    const bool ok = run_phases(drivers, count, figures);
+    for (size_t i = 0; i < count; i++)
+        free(drivers[i].tally.samples);
+    free(drivers);
+    return ok;
+}
