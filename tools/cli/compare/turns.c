@@ -79,11 +79,9 @@ static char *read_figures(const char *path, bool wants_profile, int index, struc
                          side->binary);
 }
 
-/* A coin decides who goes first, so that no drift, burst or rhythm of the machine can favour a side. */
-static char *run_pair(struct turns *turns, bool wants_profile, struct pair *pair)
+static char *run_pair(struct turns *turns, int first, bool wants_profile, struct pair *pair)
 {
     const double start = seconds_now();
-    const int first = erand48(turns->random) < 0.5 ? OLD : NEW;
     char *path = format_string("%s/figures.json", turns->session->workspace.folder);
     char *seconds = format_string("%.4g", turns->process_seconds), *failure = NULL;
     const char *const arguments[] = {"--seconds", seconds, "--json", path, wants_profile ? "--profile" : NULL, NULL};
@@ -129,7 +127,7 @@ static char *run_pilot(struct turns *turns)
     const double given_seconds = turns->comparison->method->process_seconds;
     struct pair pilot = {0};
     turns->process_seconds = given_seconds > 0 ? given_seconds : LEAST_PROCESS_SECONDS;
-    char *failure = run_pair(turns, true, &pilot);
+    char *failure = run_pair(turns, OLD, true, &pilot);
     memcpy(turns->attribution.plans, pilot.profiles, sizeof pilot.profiles);
     if (failure)
         return failure;
@@ -170,7 +168,9 @@ static bool may_profile(const struct turns *turns)
 static char *take_pair(struct turns *turns, bool wants_profile, bool counts)
 {
     struct pair pair = {0};
-    char *failure = run_pair(turns, wants_profile, &pair);
+    /* By a coin, so that no drift, burst or rhythm of the machine can favour a side. */
+    const int first = erand48(turns->random) < 0.5 ? OLD : NEW;
+    char *failure = run_pair(turns, first, wants_profile, &pair);
     turns->profiled_pairs += wants_profile;
     if (!failure && counts)
         count_pair(turns, &pair);
