@@ -15,6 +15,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* ThreadSanitizer ends such a child, AddressSanitizer can leave its allocator locked in it, and qemu-user fails an
+ * assertion of its own. */
+#if !defined(__SANITIZE_THREAD__) && !defined(__SANITIZE_ADDRESS__) && !defined(TESTS_ARE_EMULATED)
+#define CHILD_MAY_START_THREADS
+#endif
+
 enum { ITEMS = 97, TASKS = 6, THREADS = 4, SCRATCH = 64 };
 
 static restride_device_traits traits; /* of the newest device */
@@ -249,8 +255,7 @@ static void a_forked_child_gets_new_workers(void)
     const pid_t child = fork();
     if (child == 0) {
         device_destroy(unused);
-        /* ThreadSanitizer ends a child that starts threads, and qemu-user fails an assertion of its own. */
-#if !defined(__SANITIZE_THREAD__) && !defined(TESTS_ARE_EMULATED)
+#ifdef CHILD_MAY_START_THREADS
         if (hold_meeting(used, &(struct meeting){0}) != RESTRIDE_OK || !regions_count_right(used))
             _exit(1);
 #endif
@@ -269,7 +274,7 @@ static void streams_of_uneven_sizes_count_right_also_after_a_fork(void)
     restride_device *device = device_from((restride_device_options){.threads = 5, .streams = 3});
     REQUIRE(traits.streams == 3 && traits.total_threads == 5 && traits.threads == device->threads);
     REQUIRE(traits.threads < 4);
-#if !defined(__SANITIZE_THREAD__) && !defined(TESTS_ARE_EMULATED)
+#ifdef CHILD_MAY_START_THREADS
     const pid_t child = fork();
     if (child == 0)
         _exit(!stream_counts_right(device, 1) || hold_meeting(device, &(struct meeting){0}) != RESTRIDE_OK);
