@@ -1,0 +1,12 @@
+"""Starts the `restride` command. It lies outside the package, so that the command does not wait for NumPy to load."""
+
+import os
+import signal
+import sys
+
+
+def main() -> None:
+    command = os.path.join(os.path.dirname(__file__), "restride", "restride")
+    # Python ignores this signal, and the command would inherit that.
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    os.execv(command, ["restride", *sys.argv[1:]])

@@ -1,0 +1,166 @@
+/* Tensors to and from NumPy, through its array interface, so that no release of NumPy is compiled in. */
+#include "engine.h"
+
+#include <string.h>
+
+/* What the capsule `__array_struct__` holds. */
+struct array_interface {
+    int two, rank;
+    char kind;
+    int item_bytes, flags;
+    Py_intptr_t *dims, *strides;
+    void *data;
+};
+
+enum { ROW_MAJOR = 0x1, ALIGNED = 0x100, TYPE_LIMIT = 64 };
+
+static PyObject *dtype_name, *interface_name;
+
+bool set_up_arrays(void)
+{
+    dtype_name = PyUnicode_InternFromString("dtype");
+    interface_name = PyUnicode_InternFromString("__array_struct__");
+    return dtype_name && interface_name;
+}
+
+/* Borrowed. Each is looked up when it is first needed, since some take importing ml_dtypes. */
+static PyObject *dtype_of(restride_type type)
+{
+    static PyObject *dtypes[TYPE_LIMIT];
+    const size_t index = (size_t)type < TYPE_LIMIT ? type : RESTRIDE_UNDEFINED;
+    if (!dtypes[index])
+        dtypes[index] = PyObject_CallFunction(bridge.dtype_of, "n", (Py_ssize_t)index);
+    return dtypes[index];
+}
+
+bool is_packed(restride_type type)
+{
+    return restride_type_bits(type) < 8;
+}
+
+static size_t element_count(const restride_shape *shape)
+{
+    size_t count = 1;
+    for (int axis = 0; axis < shape->rank; axis++)
+        count *= (size_t)shape->dims[axis];
+    return count;
+}
+
+/* Fills in the shape and the data. It is 1 if the engine can read them as they are, 0 if not, and -1 on failure. */
+static int look_at(PyObject *array, restride_tensor *tensor)
+{
+    PyObject *capsule = PyObject_GetAttr(array, interface_name);
+    const struct array_interface *interface = capsule ? PyCapsule_GetPointer(capsule, NULL) : NULL;
+    int is_usable = -1;
+    if (interface)
+        is_usable = interface->rank <= RESTRIDE_MAX_RANK && interface->flags & ROW_MAJOR && interface->flags & ALIGNED;
+    if (is_usable > 0) {
+        tensor->data = interface->data;
+        tensor->shape.rank = interface->rank;
+        for (int axis = 0; axis < interface->rank; axis++)
+            tensor->shape.dims[axis] = interface->dims[axis];
+    }
+    Py_XDECREF(capsule);
+    return is_usable;
+}
+
+static int look_at_value(PyObject *value, restride_tensor *tensor)
+{
+    if ((PyObject *)Py_TYPE(value) != bridge.array_type)
+        return 0;
+    PyObject *expected = dtype_of(tensor->type);
+    PyObject *dtype = expected ? PyObject_GetAttr(value, dtype_name) : NULL;
+    const int is_expected = dtype ? PyObject_RichCompareBool(dtype, expected, Py_EQ) : -1;
+    Py_XDECREF(dtype);
+    return is_expected > 0 ? look_at(value, tensor) : is_expected;
+}
+
+/* Points the tensor at a packed copy of its elements, and returns the owner of that. */
+static PyObject *pack(restride_tensor *tensor)
+{
+    const size_t bits = restride_type_bits(tensor->type), count = element_count(&tensor->shape);
+    const size_t bytes = count * bits / 8 + 2;
+    PyObject *owner = PyByteArray_FromStringAndSize(NULL, (Py_ssize_t)bytes);
+    if (!owner)
+        return NULL;
+    const uint8_t *elements = tensor->data;
+    uint8_t *packed = memset(PyByteArray_AsString(owner), 0, bytes);
+    for (size_t i = 0, bit = 0; i < count; i++, bit += bits) {
+        const unsigned pair = (elements[i] & ((1U << bits) - 1)) << bit % 8;
+        packed[bit / 8] |= (uint8_t)pair;
+        packed[bit / 8 + 1] |= (uint8_t)(pair >> 8);
+    }
+    tensor->data = packed;
+    return owner;
+}
+
+static void unpack(const uint8_t *packed, size_t bits, size_t count, uint8_t *elements)
+{
+    for (size_t i = 0, bit = 0; i < count; i++, bit += bits) {
+        const unsigned pair = packed[bit / 8] | (unsigned)packed[(bit + bits - 1) / 8] << 8;
+        elements[i] = (uint8_t)(pair >> bit % 8 & ((1U << bits) - 1));
+    }
+}
+
+PyObject *borrow_tensor(PyObject *value, const restride_value_info *info, restride_tensor *tensor)
+{
+    *tensor = (restride_tensor){.type = info->type};
+    const int is_usable = look_at_value(value, tensor);
+    if (is_usable < 0)
+        return NULL;
+    PyObject *array = is_usable ? Py_NewRef(value)
+                                : PyObject_CallFunction(bridge.as_input, "ONi", value, to_str(info->name), info->type);
+    if (array && !is_usable && look_at(array, tensor) < 0)
+        Py_CLEAR(array);
+    if (!array || !is_packed(info->type))
+        return array;
+    PyObject *packed = pack(tensor);
+    Py_DECREF(array);
+    return packed;
+}
+
+static PyObject *to_tuple(const int64_t *numbers, int count)
+{
+    PyObject *tuple = PyTuple_New(count);
+    for (int i = 0; tuple && i < count; i++) {
+        PyObject *number = PyLong_FromLongLong(numbers[i]);
+        if (!number || PyTuple_SetItem(tuple, i, number) != 0)
+            Py_CLEAR(tuple);
+    }
+    return tuple;
+}
+
+PyObject *allocate_array(const restride_tensor *tensor, void **data, size_t *bytes)
+{
+    PyObject *dtype = dtype_of(tensor->type);
+    PyObject *shape = dtype ? to_tuple(tensor->shape.dims, tensor->shape.rank) : NULL;
+    PyObject *array = shape ? PyObject_CallFunctionObjArgs(bridge.empty, shape, dtype, NULL) : NULL;
+    Py_XDECREF(shape);
+    restride_tensor allocated = {0};
+    if (array && look_at(array, &allocated) < 0)
+        Py_CLEAR(array);
+    *data = allocated.data;
+    *bytes = element_count(&tensor->shape) * ((restride_type_bits(tensor->type) + 7) / 8);
+    return array;
+}
+
+PyObject *copy_to_array(const restride_tensor *tensor)
+{
+    void *data;
+    size_t bytes;
+    PyObject *array = allocate_array(tensor, &data, &bytes);
+    if (array && is_packed(tensor->type))
+        unpack(tensor->data, restride_type_bits(tensor->type), bytes, data);
+    else if (array && bytes)
+        memcpy(data, tensor->data, bytes);
+    return array;
+}
+
+PyObject *view_as_array(const restride_tensor *tensor, PyObject *owner)
+{
+    if (!tensor->strides || is_packed(tensor->type) || element_count(&tensor->shape) == 0)
+        return copy_to_array(tensor);
+    return PyObject_CallFunction(bridge.as_view, "ONiNN", owner, PyLong_FromVoidPtr(tensor->data), tensor->type,
+                                 to_tuple(tensor->shape.dims, tensor->shape.rank),
+                                 to_tuple(tensor->strides, tensor->shape.rank));
+}

@@ -1,0 +1,176 @@
+/* What may happen while a thread is in the library: a fork, Ctrl-C, or a request to terminate. */
+#include "engine.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <time.h>
+
+/* Nobody could interrupt a run this short, so it is spared the system calls. */
+enum { BRIEF_NANOSECONDS = 10 * 1000 * 1000 };
+
+static unsigned long main_thread_id;
+static struct slot *running;
+
+/* Forks */
+
+static atomic_int threads_in_engine;
+static _Thread_local int is_in_engine;
+
+PyThreadState *enter_engine(void)
+{
+    is_in_engine = 1;
+    atomic_fetch_add(&threads_in_engine, 1);
+    return PyEval_SaveThread();
+}
+
+void leave_engine(PyThreadState *thread)
+{
+    atomic_fetch_sub(&threads_in_engine, 1);
+    is_in_engine = 0;
+    PyEval_RestoreThread(thread);
+}
+
+/* A thread in the library may hold a model's lock, which nobody would release in the child. Python forks with the GIL,
+ * so no other thread gets in meanwhile. */
+static void wait_for_other_threads(void)
+{
+    while (atomic_load(&threads_in_engine) > is_in_engine)
+        nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
+}
+
+/* Ctrl-C */
+
+static struct sigaction pythons_action;
+static bool is_watching;
+static _Atomic(restride_request *) watched_request;
+static atomic_bool is_interrupted;
+static atomic_int handlers_under_way;
+
+static void on_interrupt(int number)
+{
+    atomic_fetch_add(&handlers_under_way, 1);
+    pythons_action.sa_handler(number);
+    atomic_store(&is_interrupted, true);
+    restride_request *request = atomic_load(&watched_request);
+    if (request)
+        restride_request_set_cancelled(request, true);
+    atomic_fetch_sub(&handlers_under_way, 1);
+}
+
+bool watch_interrupts(restride_request *request)
+{
+    struct sigaction action;
+    if (PyThread_get_thread_ident() != main_thread_id || sigaction(SIGINT, NULL, &action) != 0)
+        return false;
+    if (action.sa_flags & SA_SIGINFO || action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN)
+        return false;
+    pythons_action = action;
+    atomic_store(&is_interrupted, false);
+    atomic_store(&watched_request, request);
+    action.sa_handler = on_interrupt;
+    sigaction(SIGINT, &action, NULL);
+    is_watching = true;
+    return true;
+}
+
+bool was_interrupted(void *unused)
+{
+    (void)unused;
+    return atomic_load(&is_interrupted);
+}
+
+bool stop_watching_interrupts(void)
+{
+    sigaction(SIGINT, &pythons_action, NULL);
+    is_watching = false;
+    atomic_store(&watched_request, NULL);
+    /* The handler may be running on another thread, with the request in hand. */
+    while (atomic_load(&handlers_under_way))
+        sched_yield();
+    return was_interrupted(NULL);
+}
+
+static void start_child(void)
+{
+    main_thread_id = PyThread_get_thread_ident();
+    atomic_store(&handlers_under_way, 0);
+    if (is_watching)
+        stop_watching_interrupts();
+}
+
+bool set_up_calls(unsigned long main_thread)
+{
+    main_thread_id = main_thread;
+    if (pthread_atfork(wait_for_other_threads, NULL, start_child) == 0)
+        return true;
+    PyErr_NoMemory();
+    return false;
+}
+
+/* Running */
+
+static int64_t nanoseconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+static bool check_not_terminated(PyObject *run_options)
+{
+    if (run_options == Py_None)
+        return true;
+    PyObject *flag = PyObject_GetAttrString(run_options, "terminate");
+    const int is_set = flag ? PyObject_IsTrue(flag) : -1;
+    Py_XDECREF(flag);
+    if (is_set <= 0)
+        return is_set == 0;
+    raise_error(RESTRIDE_CANCELLED, "the run was cancelled, since RunOptions.terminate is set");
+    return false;
+}
+
+static bool run_until_done(const struct model *model, struct slot *slot)
+{
+    for (;;) {
+        restride_request_set_cancelled(slot->request, false);
+        if (!check_not_terminated(slot->run_options))
+            return false;
+        const bool is_watched = !slot->is_brief && watch_interrupts(slot->request);
+        PyThreadState *thread = enter_engine();
+        const int64_t start = nanoseconds();
+        const restride_status status = restride_request_run(slot->request);
+        slot->is_brief = status == RESTRIDE_OK && !model->runs_in_stages && nanoseconds() - start < BRIEF_NANOSECONDS;
+        leave_engine(thread);
+        const bool has_signal = is_watched && stop_watching_interrupts();
+        if (status != RESTRIDE_CANCELLED || !has_signal)
+            return succeeded(status);
+        /* A handler that does not raise wants the program to go on, so the run starts again. */
+        if (PyErr_CheckSignals() != 0)
+            return false;
+    }
+}
+
+bool run_slot(const struct model *model, struct slot *slot, PyObject *run_options)
+{
+    slot->run_options = run_options;
+    slot->next = running;
+    running = slot;
+    const bool is_done = run_until_done(model, slot);
+    struct slot **link = &running;
+    while (*link != slot)
+        link = &(*link)->next;
+    *link = slot->next;
+    restride_request_set_cancelled(slot->request, false);
+    return is_done;
+}
+
+PyObject *terminate_runs(PyObject *module, PyObject *run_options)
+{
+    (void)module;
+    for (struct slot *slot = running; slot; slot = slot->next)
+        if (slot->run_options == run_options)
+            restride_request_set_cancelled(slot->request, true);
+    Py_RETURN_NONE;
+}

@@ -1,0 +1,105 @@
+/* What the files of the extension module share. Unless a function says otherwise it needs the GIL, which also guards
+ * all this state, and it fails with a Python exception set. */
+#ifndef HOSTS_PYTHON_ENGINE_H
+#define HOSTS_PYTHON_ENGINE_H
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include "restride/inspect.h"
+
+/* A request, and what belongs to the call that has it. */
+struct slot {
+    struct slot *next; /* among its model's idle slots, or among all that are running */
+    restride_request *request;
+    PyObject *run_options; /* borrowed from the call */
+    uint64_t shapes;       /* a hash of the inputs' shapes */
+    bool is_planned;       /* for those shapes */
+    bool is_brief;         /* the last run of those shapes was */
+    PyObject *inputs[];    /* what owns the memory of each */
+};
+
+struct model {
+    PyObject ob_base;
+    restride_model *handle;
+    Py_ssize_t input_count, output_count;
+    PyObject *input_indices, *output_indices; /* by name */
+    bool runs_in_stages, gives_views;
+    struct slot *idle;
+};
+
+/* module.c */
+
+/* The members of restride._bridge. */
+extern struct bridge {
+    PyObject *array_type, *empty, *dtype_of, *as_input, *as_items, *as_feed, *as_view, *error_of, *refuse_feed,
+        *refuse_output;
+} bridge;
+
+void raise_error(restride_status status, const char *message);
+
+/* Whether the status is RESTRIDE_OK. If not, it raises the library's last error. */
+bool succeeded(restride_status status);
+
+/* Texts of a model may hold any bytes. NULL becomes None. */
+PyObject *to_str(const char *text);
+
+/* options.c */
+
+/* The options point into the tuple that restride.options made, and into lists that free_options frees. */
+bool parse_options(PyObject *tuple, restride_options *options);
+void free_options(restride_options *options);
+
+/* model.c */
+
+extern PyType_Spec model_spec;
+
+/* arrays.c */
+
+bool set_up_arrays(void);
+
+/* Points the tensor at a value's elements, and returns what owns them. Only what is not dense gets copied. */
+PyObject *borrow_tensor(PyObject *value, const restride_value_info *info, restride_tensor *tensor);
+
+/* A new array of the tensor's type and shape. */
+PyObject *allocate_array(const restride_tensor *tensor, void **data, size_t *bytes);
+PyObject *copy_to_array(const restride_tensor *tensor);
+PyObject *view_as_array(const restride_tensor *tensor, PyObject *owner);
+
+/* Whether an element has less than a byte in a tensor. In an array it has a whole one. */
+bool is_packed(restride_type type);
+
+/* slots.c */
+
+struct slot *take_slot(struct model *model);
+void release_slot(struct model *model, struct slot *slot);
+void free_idle_slots(struct model *model);
+
+/* An object that keeps the model, the slot and its inputs until it dies, and then releases the slot. */
+PyObject *lease_slot(struct model *model, struct slot *slot);
+
+bool set_inputs(struct model *model, struct slot *slot, PyObject *feed);
+
+/* run.c */
+
+PyObject *model_run(PyObject *self, PyObject *const *arguments, Py_ssize_t count);
+
+/* calls.c */
+
+bool set_up_calls(unsigned long main_thread);
+
+/* These go around a call of the library, in place of releasing and taking the GIL. */
+PyThreadState *enter_engine(void);
+void leave_engine(PyThreadState *thread);
+
+/* Runs the request until it is done, its run options terminate it, or the handler of SIGINT raises. */
+bool run_slot(const struct model *model, struct slot *slot, PyObject *run_options);
+PyObject *terminate_runs(PyObject *module, PyObject *run_options);
+
+/* Between these, on the main thread, SIGINT also cancels the request if there is one, and sets what was_interrupted
+ * tells any thread. Python's own handling goes on as ever. */
+bool watch_interrupts(restride_request *request);
+bool was_interrupted(void *unused);
+bool stop_watching_interrupts(void);
+
+#endif

@@ -1,0 +1,194 @@
+/* The type restride._engine.Model. */
+#include "engine.h"
+
+typedef const restride_value_info *(*value_getter)(const restride_model *model, size_t index);
+
+static bool add_index(PyObject *indices, const char *name, size_t index)
+{
+    PyObject *key = to_str(name), *value = key ? PyLong_FromSize_t(index) : NULL;
+    const bool is_ok = value && PyDict_SetItem(indices, key, value) == 0;
+    Py_XDECREF(key);
+    Py_XDECREF(value);
+    return is_ok;
+}
+
+static PyObject *index_by_name(const restride_model *model, value_getter get)
+{
+    PyObject *indices = PyDict_New();
+    const restride_value_info *info;
+    for (size_t i = 0; indices && (info = get(model, i)); i++) {
+        bool is_ok = add_index(indices, info->name, i);
+        for (const char *const *name = info->other_names; is_ok && name && *name; name++)
+            is_ok = add_index(indices, *name, i);
+        if (!is_ok)
+            Py_CLEAR(indices);
+    }
+    return indices;
+}
+
+static bool load(struct model *model, const restride_model_bytes *source, PyObject *settings)
+{
+    restride_options options;
+    if (!parse_options(settings, &options))
+        return false;
+    PyThreadState *thread = enter_engine();
+    const restride_status status = source->data ? restride_model_load_bytes(source, &options, &model->handle)
+                                                : restride_model_load(source->path, &options, &model->handle);
+    leave_engine(thread);
+    free_options(&options);
+    if (!succeeded(status))
+        return false;
+    model->input_count = (Py_ssize_t)restride_model_input_count(model->handle);
+    model->output_count = (Py_ssize_t)restride_model_output_count(model->handle);
+    model->runs_in_stages = restride_model_runs_in_stages(model->handle);
+    model->gives_views = options.strided_outputs;
+    return (model->input_indices = index_by_name(model->handle, restride_model_input)) &&
+           (model->output_indices = index_by_name(model->handle, restride_model_output));
+}
+
+static PyObject *model_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
+{
+    (void)keywords;
+    restride_model_bytes source = RESTRIDE_MODEL_BYTES_INIT;
+    PyObject *path, *settings;
+    Py_ssize_t size, weights_size;
+    if (!PyArg_ParseTuple(arguments, "Oz#z#O!", &path, &source.data, &size, &source.weights, &weights_size,
+                          &PyTuple_Type, &settings) ||
+        ((path != Py_None || !source.data) && !PyArg_Parse(path, "y", &source.path)))
+        return NULL;
+    source.size = (size_t)size;
+    source.weights_size = (size_t)weights_size;
+    PyObject *self = PyType_GenericAlloc(type, 0);
+    if (self && !load((struct model *)self, &source, settings))
+        Py_CLEAR(self);
+    return self;
+}
+
+static void model_free(PyObject *self)
+{
+    struct model *model = (struct model *)self;
+    PyObject *type = (PyObject *)Py_TYPE(self);
+    free_idle_slots(model);
+    restride_model_free(model->handle);
+    Py_XDECREF(model->input_indices);
+    Py_XDECREF(model->output_indices);
+    PyObject_Free(self);
+    Py_DECREF(type);
+}
+
+/* Takes over the item, which may be NULL. A failure clears the list. */
+static void append(PyObject **list, PyObject *item)
+{
+    if (!item || PyList_Append(*list, item) != 0)
+        Py_CLEAR(*list);
+    Py_XDECREF(item);
+}
+
+static PyObject *describe_dims(const restride_value_info *info)
+{
+    if (info->shape.rank < 0)
+        Py_RETURN_NONE;
+    PyObject *dims = PyList_New(0);
+    for (int axis = 0; dims && axis < info->shape.rank; axis++) {
+        const int64_t dim = info->shape.dims[axis];
+        append(&dims, dim < 0 ? to_str(info->dim_names[axis]) : PyLong_FromLongLong(dim));
+    }
+    return dims;
+}
+
+static PyObject *describe_values(PyObject *self, value_getter get)
+{
+    PyObject *values = PyList_New(0);
+    const restride_value_info *info;
+    for (size_t i = 0; values && (info = get(((struct model *)self)->handle, i)); i++)
+        append(&values, Py_BuildValue("NiiN", to_str(info->name), info->type, info->container, describe_dims(info)));
+    return values;
+}
+
+static PyObject *model_inputs(PyObject *self, PyObject *unused)
+{
+    (void)unused;
+    return describe_values(self, restride_model_input);
+}
+
+static PyObject *model_outputs(PyObject *self, PyObject *unused)
+{
+    (void)unused;
+    return describe_values(self, restride_model_output);
+}
+
+static PyObject *model_input_indices(PyObject *self, PyObject *unused)
+{
+    (void)unused;
+    return PyDict_Copy(((struct model *)self)->input_indices);
+}
+
+static PyObject *model_metadata(PyObject *self, PyObject *unused)
+{
+    (void)unused;
+    const restride_metadata *metadata = restride_model_metadata(((struct model *)self)->handle);
+    PyObject *entries = PyList_New(0);
+    for (size_t i = 0; entries && i < metadata->entry_count; i++)
+        append(&entries, Py_BuildValue("NN", to_str(metadata->entries[i].key), to_str(metadata->entries[i].value)));
+    return Py_BuildValue("NNNNLN", to_str(metadata->graph_name), to_str(metadata->producer), to_str(metadata->domain),
+                         to_str(metadata->description), (long long)metadata->version, entries);
+}
+
+static PyObject *model_device(PyObject *self, PyObject *unused)
+{
+    (void)unused;
+    const restride_device_info *device = restride_model_device(((struct model *)self)->handle);
+    return Py_BuildValue("NNii", to_str(device->name), to_str(device->isa), device->threads, device->streams);
+}
+
+static PyObject *write_report(const struct model *model, struct slot *slot, restride_report report, int profiled_runs)
+{
+    /* The first run warms up, and turning profiling on afterwards clears the times. */
+    for (int run = 0; profiled_runs > 0 && run <= profiled_runs; run++) {
+        if (!run_slot(model, slot, Py_None) || PyErr_CheckSignals() != 0)
+            return NULL;
+        if (run == 0)
+            restride_request_set_profiling(slot->request, true);
+    }
+    char *text;
+    PyThreadState *thread = enter_engine();
+    const restride_status status = restride_request_report(slot->request, report, &text);
+    leave_engine(thread);
+    if (!succeeded(status))
+        return NULL;
+    PyObject *result = to_str(text);
+    restride_text_free(text);
+    return result;
+}
+
+static PyObject *model_report(PyObject *self, PyObject *arguments)
+{
+    struct model *model = (struct model *)self;
+    PyObject *feed;
+    int report, profiled_runs;
+    struct slot *slot = PyArg_ParseTuple(arguments, "Oii", &feed, &report, &profiled_runs) ? take_slot(model) : NULL;
+    if (!slot)
+        return NULL;
+    PyObject *text =
+        set_inputs(model, slot, feed) ? write_report(model, slot, (restride_report)report, profiled_runs) : NULL;
+    /* The times must not show in a later report. */
+    restride_request_set_profiling(slot->request, true);
+    restride_request_set_profiling(slot->request, false);
+    release_slot(model, slot);
+    return text;
+}
+
+static PyMethodDef methods[] = {
+    {"run", (PyCFunction)(void (*)(void))model_run, METH_FASTCALL},
+    {"report", model_report, METH_VARARGS},
+    {"inputs", model_inputs, METH_NOARGS},
+    {"outputs", model_outputs, METH_NOARGS},
+    {"input_indices", model_input_indices, METH_NOARGS},
+    {"metadata", model_metadata, METH_NOARGS},
+    {"device", model_device, METH_NOARGS},
+    {NULL},
+};
+
+static PyType_Slot type_slots[] = {{Py_tp_new, model_new}, {Py_tp_dealloc, model_free}, {Py_tp_methods, methods}, {0}};
+
+PyType_Spec model_spec = {"restride._engine.Model", sizeof(struct model), 0, Py_TPFLAGS_DEFAULT, type_slots};

@@ -1,0 +1,75 @@
+"""Restride, a graph compiler and CPU inference engine. `import restride as ort` stands in for onnxruntime."""
+
+from restride import _engine, capi
+from restride.errors import Cancelled, Fail, InvalidArgument, InvalidGraph, NoSuchFile, OutOfMemory, Unsupported
+from restride.options import (
+    ExecutionMode,
+    ExecutionOrder,
+    GraphOptimizationLevel,
+    RunOptions,
+    SessionOptions,
+    set_default_logger_severity,
+)
+from restride.session import CPU_PROVIDER, Device, Drawing, InferenceSession, ModelMetadata, NodeArg
+from restride.tools import convert, draw, explain, get_ort_provider_path
+
+__version__: str = _engine.version
+
+__all__ = [
+    "Cancelled",
+    "Device",
+    "Drawing",
+    "ExecutionMode",
+    "ExecutionOrder",
+    "Fail",
+    "GraphOptimizationLevel",
+    "InferenceSession",
+    "InvalidArgument",
+    "InvalidGraph",
+    "ModelMetadata",
+    "NoSuchFile",
+    "NodeArg",
+    "OutOfMemory",
+    "RunOptions",
+    "SessionOptions",
+    "Unsupported",
+    "__version__",
+    "capi",
+    "convert",
+    "disable_telemetry_events",
+    "draw",
+    "enable_telemetry_events",
+    "explain",
+    "get_all_providers",
+    "get_available_providers",
+    "get_device",
+    "get_ort_provider_path",
+    "get_version_string",
+    "set_default_logger_severity",
+    "set_default_logger_verbosity",
+]
+
+
+def get_version_string() -> str:
+    return __version__
+
+
+def get_device() -> str:
+    return "CPU"
+
+
+def get_available_providers() -> list[str]:
+    """Restride answers to the name of onnxruntime's provider for the CPU, since that is what programs look for."""
+    return [CPU_PROVIDER]
+
+
+def disable_telemetry_events() -> None:
+    """Restride has no telemetry."""
+
+
+def set_default_logger_verbosity(verbosity: int) -> None:
+    """Only the severity decides what Restride logs."""
+
+
+get_all_providers = get_available_providers
+enable_telemetry_events = disable_telemetry_events

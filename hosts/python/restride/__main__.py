@@ -1,0 +1,3 @@
+from _restride_command import main
+
+main()

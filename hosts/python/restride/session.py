@@ -1,0 +1,205 @@
+"""InferenceSession, and what it tells of its model."""
+
+import copy
+import dataclasses
+import html
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+import numpy as np
+
+from restride._bridge import OPTIONAL, SEQUENCE, TYPES, dtype_of, quoted
+from restride._source import ModelLike, Source
+from restride.errors import InvalidArgument
+from restride.options import Options, RunOptions, SessionOptions, number_of
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+CPU_PROVIDER = "CPUExecutionProvider"
+
+Feed: TypeAlias = Mapping[str, Any]
+Providers: TypeAlias = Sequence[str | tuple[str, Mapping[Any, Any]]]
+
+# In the order of the C API's numbers.
+Report: TypeAlias = Literal["text", "json", "xml", "dot", "html", "explanation", "profile"]
+
+
+@dataclass(frozen=True)
+class NodeArg:
+    """An input or output. A dim is a size, the name of one, or None. As in onnxruntime, an unknown rank gives []."""
+
+    name: str
+    type: str
+    shape: list[Any]
+
+
+@dataclass(frozen=True)
+class ModelMetadata:
+    graph_name: str
+    producer_name: str
+    domain: str
+    description: str
+    version: int
+    custom_metadata_map: dict[str, str]
+    graph_description: str = ""
+
+
+@dataclass(frozen=True)
+class Device:
+    name: str
+    isa: str
+    threads: int
+    streams: int
+
+
+@dataclass(frozen=True, repr=False)
+class Drawing:
+    """The drawn graph, which a notebook shows. `html` is a whole page that needs no other file."""
+
+    html: str
+    height: int = 640
+
+    def _repr_html_(self) -> str:
+        style = f"width:100%;height:{self.height:d}px;border:0"
+        return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{html.escape(self.html)}"></iframe>'
+
+
+def _node_arg(name: str, element_type: int, container: int, dims: list[Any] | None) -> NodeArg:
+    text = f"tensor({TYPES[element_type][0] if element_type in TYPES else 'undefined'})"
+    if container & SEQUENCE:
+        text, dims = f"seq({text})", None
+    return NodeArg(name, f"optional({text})" if container & OPTIONAL else text, dims or [])
+
+
+def _warn_of_other_providers(providers: Providers | None) -> None:
+    names = [provider if isinstance(provider, str) else provider[0] for provider in providers or ()]
+    if others := [name for name in names if name not in (CPU_PROVIDER, "RestrideExecutionProvider")]:
+        warnings.warn(f"Restride runs on the CPU, and leaves out the providers {quoted(others)}", stacklevel=3)
+
+
+class InferenceSession:
+    """A loaded model, which any number of threads may run at once. It stands in for onnxruntime's.
+
+    The model is ONNX or OpenVINO IR: a path, bytes or an onnx.ModelProto. IR as bytes has its ".bin" in `weights`.
+    Other keywords set Restride's own fields of SessionOptions.
+    """
+
+    def __init__(
+        self,
+        path_or_bytes: ModelLike,
+        sess_options: SessionOptions | None = None,
+        providers: Providers | None = None,
+        provider_options: Sequence[Mapping[Any, Any]] | None = None,
+        *,
+        weights: bytes | None = None,
+        disabled_optimizers: Iterable[str] | None = None,
+        enable_fallback: bool = True,
+        **options: "Unpack[Options]",
+    ) -> None:
+        if not isinstance(sess_options, SessionOptions | None):
+            raise TypeError(f"sess_options is {sess_options!r}, but a restride.SessionOptions is expected")
+        if unknown := options.keys() - Options.__annotations__.keys():
+            raise InvalidArgument(f"there is no option {quoted(unknown)}; there are {quoted(Options.__annotations__)}")
+        _warn_of_other_providers(providers)
+        self._options = copy.deepcopy(dataclasses.replace(sess_options or SessionOptions(), **options))
+        if self._options.enable_profiling:
+            warnings.warn("enable_profiling has no effect; InferenceSession.profile times the steps", stacklevel=2)
+        if self._options.optimized_model_filepath:
+            warnings.warn("optimized_model_filepath is not written; restride.convert writes models", stacklevel=2)
+        self._source = Source.of(path_or_bytes, weights, self._options)
+        self._model = self._source.load(self._options)
+        self._fix_free_dimensions()
+
+    def _fix_free_dimensions(self) -> None:
+        """Only a loaded model tells the names of its dims, so one that has any of these is loaded again."""
+        sizes: Mapping[Any, int] = self._options.free_dimensions
+        shapes = {
+            value.name: [dim if isinstance(dim, int) else sizes.get(dim) for dim in value.shape]
+            for value in self.get_inputs()
+            if sizes.keys() & value.shape
+        }
+        if shapes:
+            self._options.shapes = {**self._options.shapes, **shapes}
+            del self._model
+            self._model = self._source.load(self._options)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_model"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._model = self._source.load(self._options)
+
+    def run(
+        self, output_names: Sequence[str] | None, input_feed: Feed, run_options: RunOptions | None = None
+    ) -> list[Any]:
+        """The named outputs, or all for None. A sequence is a list of arrays, and an empty optional is None."""
+        return self._model.run(output_names, input_feed, run_options)
+
+    def get_inputs(self) -> list[NodeArg]:
+        return [_node_arg(*value) for value in self._model.inputs()]
+
+    def get_outputs(self) -> list[NodeArg]:
+        return [_node_arg(*value) for value in self._model.outputs()]
+
+    def get_overridable_initializers(self) -> list[NodeArg]:
+        """There are none: Restride folds and packs every initializer."""
+        return []
+
+    def get_modelmeta(self) -> ModelMetadata:
+        graph_name, producer, domain, description, version, entries = self._model.metadata()
+        return ModelMetadata(graph_name, producer, domain, description, version, dict(entries))
+
+    def get_session_options(self) -> SessionOptions:
+        return copy.deepcopy(self._options)
+
+    def get_providers(self) -> list[str]:
+        return [CPU_PROVIDER]
+
+    def get_provider_options(self) -> dict[str, dict[str, str]]:
+        return {CPU_PROVIDER: {}}
+
+    def set_providers(
+        self, providers: Providers | None = None, provider_options: Sequence[Mapping[Any, Any]] | None = None
+    ) -> None:
+        _warn_of_other_providers(providers)
+
+    def disable_fallback(self) -> None:
+        """There is no other provider to fall back to."""
+
+    enable_fallback = disable_fallback
+
+    @property
+    def _model_path(self) -> str | None:
+        """optimum reads this private attribute of onnxruntime's."""
+        return str(self._source.path) if self._source.data is None else None
+
+    @property
+    def device(self) -> Device:
+        return Device(*self._model.device())
+
+    def report(self, kind: Report = "text", input_feed: Feed | None = None, *, profiled_runs: int = 0) -> str:
+        """The plan for these inputs, as `restride dump` writes it. Without any they are zeros, and open dims are 1."""
+        feed = self._zeros() if input_feed is None else input_feed
+        return self._model.report(feed, number_of("the kind of report", kind, Report), profiled_runs)
+
+    def explain(self, input_feed: Feed | None = None) -> str:
+        """Every Reorder, Split and Concat, with its reason and cost."""
+        return self.report("explanation", input_feed)
+
+    def profile(self, input_feed: Feed | None = None, runs: int = 10) -> str:
+        """A table of the steps' mean times."""
+        return self.report("profile", input_feed, profiled_runs=runs)
+
+    def draw(self, input_feed: Feed | None = None, *, profiled_runs: int = 0) -> Drawing:
+        return Drawing(self.report("html", input_feed, profiled_runs=profiled_runs))
+
+    def _zeros(self) -> Feed:
+        feed = {}
+        for name, element_type, container, dims in self._model.inputs():
+            zeros = np.zeros([dim if isinstance(dim, int) else 1 for dim in dims or ()], dtype_of(element_type))
+            feed[name] = [zeros] if container & SEQUENCE else zeros
+        return feed
