@@ -6,6 +6,7 @@
 
 #include <pthread.h>
 
+/* Of the output that a group is given when nobody wants its results. */
 #define NO_POSITION SIZE_MAX
 
 struct pooled_request {
@@ -69,8 +70,7 @@ static OrtStatus *output_buffer(OrtKernelContext *context, size_t position, cons
     OrtValue *value = NULL;
     *data = NULL;
     *bytes = 0;
-    if (position != NO_POSITION)
-        TRY(ort->KernelContext_GetOutput(context, position, shape->dims, (size_t)shape->rank, &value));
+    TRY(ort->KernelContext_GetOutput(context, position, shape->dims, (size_t)shape->rank, &value));
     if (!value)
         return NULL;
     TRY(ort->GetTensorSizeInBytes(value, bytes));
@@ -86,6 +86,8 @@ static OrtStatus *run_into_outputs(const struct kernel *kernel, restride_request
         TRY_RESTRIDE(restride_request_prepare(request));
     }
     for (size_t i = 0; i < kernel->output_count; i++) {
+        if (kernel->output_positions[i] == NO_POSITION)
+            continue;
         restride_tensor tensor = {.shape = restride_model_output(kernel->model, i)->shape};
         size_t bytes;
         if (!kernel->has_static_outputs)
@@ -100,6 +102,8 @@ static OrtStatus *run_and_copy(const struct kernel *kernel, restride_request *re
 {
     TRY_RESTRIDE(restride_request_run(request));
     for (size_t i = 0; i < kernel->output_count; i++) {
+        if (kernel->output_positions[i] == NO_POSITION)
+            continue;
         restride_tensor tensor;
         void *data;
         size_t bytes;

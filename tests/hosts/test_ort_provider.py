@@ -151,6 +151,11 @@ def test_a_sequence_is_claimed_only_inside_a_group(check):
     assert check(across, {"x": MATRIX}).count("group") == 2
 
 
+def test_a_group_may_end_in_a_sequence_that_nobody_reads(check):
+    model = parse(f"g (float[2,2] x) => (y) {{ y = {FOREIGN}(x) unread = SequenceConstruct(y, x) }}")
+    assert "Inverse" in check(model, {"x": MATRIX})
+
+
 def branches(before, then):
     return parse(f"""g (bool flag, float[2,2] x) => (float[2,2] y) <float[2] w = {{3, 4}}> {{
         outer = {before}(x)
