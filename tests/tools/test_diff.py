@@ -221,6 +221,21 @@ def test_nodes_without_names_are_paired_in_order(diff, write):
     ]
 
 
+def test_nodes_that_a_peer_renamed_find_their_own(diff, write):
+    ours = steps_json(
+        *[(op, [name], 1, "k", "planar") for op, name in [("MatMul", "/m"), ("Gelu", "g"), ("Gelu", "h")]]
+    )
+    renamed = [("/m/MatMulScaleFusion/", "FusedMatMul", 0, 9), ("Gelu", "Gelu", 9, 5), ("Gelu_token_1", "Gelu", 14, 3)]
+    nodes = diff(write("old", ort_json(renamed)), write("new", ours))["nodes"]
+    assert [(node["name"], node["change_us"], node["matched_by_order"]) for node in nodes] == [
+        ("/m", -8, False),
+        ("g", -4, True),
+        ("h", -2, True),
+    ]
+    counters = write("c", f"{HEADER}/m/WithoutBiases;EXECUTED;Convolution;jit;0.007;0.007\nTotal;;;;0.007;0.007\n")
+    assert by_source(diff(counters, write("new", ours)))["/m"]["change_us"] == -6
+
+
 def resaved(text, delimiter, decimal=".", quoting=csv.QUOTE_MINIMAL):
     """As a spreadsheet writes it: with full rows, CRLF and no trailing zeros."""
     out = io.StringIO()
@@ -283,6 +298,7 @@ def test_a_cut_profile_is_refused(cli, write, saved, name):
         ("<!DOCTYPE net [<!ENTITY a 'b'>]><net/>", "is not a profile"),
         ('<net><layers><layer name="x" type="Parameter"/></layers></net>', "may be a model"),
         (b"\x08\x09\x00\x12", "not text"),
+        (f"Name;Status\na;EXECUTED;Add;jit;1;1\n{HEADER}", "no header above line 2"),
         ("Command line parameters\n-m;m.xml\n", "summary"),
         (f"{HEADER}a;EXECUTED;Add;jit;fast;1\nTotal;;;;1;1\n", 'line 2 has "fast"'),
         (f"{HEADER}a;EXECUTED;Add;jit;0.6;1\nb;EXECUTED;Add;jit;0.405;1\nTotal;;;;1005;1\n", "add up to 1.005 ms"),

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { MOST_SUFFIXES = 3 };
+
 struct grouping {
     const struct profile *old_profile, *new_profile;
     size_t count;
@@ -66,6 +68,21 @@ static const char *any_name(const struct profile_step *step, size_t index)
     return index < step->aliases.count ? step->aliases.items[index] : NULL;
 }
 
+/* The other engines name what they make of a node NODE/WithoutBiases, NODE/MatMulScaleFusion/ and the like. */
+static size_t find_partner(const struct name_table *names, const char *name, enum profile_dialect dialect)
+{
+    size_t partner = name_table_find(names, name);
+    if (partner != NO_NUMBER || dialect == DIALECT_RESTRIDE)
+        return partner;
+    char *stem = format_string("%s", name);
+    for (int cuts = 0; cuts < MOST_SUFFIXES && partner == NO_NUMBER && strrchr(stem, '/'); cuts++) {
+        *strrchr(stem, '/') = '\0';
+        partner = name_table_find(names, stem);
+    }
+    free(stem);
+    return partner;
+}
+
 /* Only a step without a partner looks for one, since a tensor may have the name of some other node. */
 static void join_by_alias(struct grouping *grouping, bool inserted)
 {
@@ -78,7 +95,8 @@ static void join_by_alias(struct grouping *grouping, bool inserted)
     for (size_t i = 0; i < grouping->count; i++) {
         const struct profile_step *step = step_at(grouping, i);
         for (size_t k = 0; step->is_inserted == inserted && !grouping->is_paired[i] && any_name(step, k); k++) {
-            const size_t partner = name_table_find(&sides[!is_new(grouping, i)], any_name(step, k));
+            const struct profile *own = is_new(grouping, i) ? grouping->new_profile : grouping->old_profile;
+            const size_t partner = find_partner(&sides[!is_new(grouping, i)], any_name(step, k), own->dialect);
             if (partner != NO_NUMBER)
                 join(grouping->links, i, partner);
         }
@@ -90,11 +108,24 @@ static void join_by_alias(struct grouping *grouping, bool inserted)
 static const char *family_of(const char *op)
 {
     static const char *const families[][2] = {
-        {"Convolution", "Conv"},      {"GroupConvolution", "Conv"}, {"FusedConv", "Conv"},
-        {"Gemm", "MatMul"},           {"FusedGemm", "MatMul"},      {"FusedMatMul", "MatMul"},
-        {"FullyConnected", "MatMul"}, {"AveragePool", "Pooling"},   {"AvgPool", "Pooling"},
-        {"MaxPool", "Pooling"},       {"Interpolate", "Resize"},    {"Concatenation", "Concat"},
-        {"VariadicSplit", "Split"},   {"Ceiling", "Ceil"},          {"Deconvolution", "ConvTranspose"},
+        {"Convolution", "Conv"},
+        {"GroupConvolution", "Conv"},
+        {"FusedConv", "Conv"},
+        {"Gemm", "MatMul"},
+        {"FusedGemm", "MatMul"},
+        {"FusedMatMul", "MatMul"},
+        {"FullyConnected", "MatMul"},
+        {"AveragePool", "Pooling"},
+        {"AvgPool", "Pooling"},
+        {"MaxPool", "Pooling"},
+        {"Interpolate", "Resize"},
+        {"Concatenation", "Concat"},
+        {"VariadicSplit", "Split"},
+        {"Ceiling", "Ceil"},
+        {"Deconvolution", "ConvTranspose"},
+        {"MVN", "LayerNormalization"},
+        {"InstanceNormalization", "LayerNormalization"},
+        {"SkipLayerNormalization", "LayerNormalization"},
     };
     for (size_t i = 0; i < COUNT_OF(families); i++)
         if (strcmp(op, families[i][0]) == 0)

@@ -13,6 +13,8 @@ enum column { COLUMN_NAME, COLUMN_STATUS, COLUMN_OP, COLUMN_KERNEL, COLUMN_TIME,
 
 static const char *const headings[] = {"layerName", "execStatus", "layerType", "execType", "realTime (ms)"};
 
+#define COLUMNS "layerName, execStatus, layerType, execType and realTime (ms)"
+
 enum { MAX_FIELDS = 256 };
 
 struct reader {
@@ -225,6 +227,10 @@ static bool take_row(struct reader *reader)
         reader->is_in_block = true;
         return !lacks_total || complain_of_cut(reader);
     }
+    for (size_t i = 0; !reader->header_width && i < reader->field_count; i++)
+        if (is_status(reader->fields[i]))
+            return complain("%s: no header above line %zu has the columns " COLUMNS, reader->profile->path,
+                            reader->line);
     if (!reader->header_width || !reader->field_count)
         return true;
     mend_name(reader);
@@ -270,8 +276,7 @@ bool read_counters(char *text, struct profile *profile)
     }
     name_table_free(&reader.steps);
     if (ok && !reader.header_width)
-        return complain("%s lacks one of the columns layerName, execStatus, layerType, execType and realTime (ms)",
-                        profile->path);
+        return complain("%s lacks one of the columns " COLUMNS, profile->path);
     /* A request that never ran has a block of zeros. */
     for (size_t i = 0; reader.timed_blocks && i < profile->step_count; i++)
         profile->steps[i].microseconds /= (double)reader.timed_blocks;

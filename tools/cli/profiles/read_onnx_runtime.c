@@ -50,9 +50,8 @@ static void add_source(struct profile *profile, struct profile_step *step)
         length = without_suffix(name, length, suffixes[i]);
     if (length < whole)
         step->kernel = "NCHWc";
-    const char *fusion = length && name[length - 1] == '/' ? memrchr(name, '/', length - 1) : NULL;
-    if (fusion && fusion > name)
-        length = (size_t)(fusion - name);
+    else
+        length = strlen(name); /* only its number tells "Gelu_token_3" from the others */
     string_list_add(&step->aliases, profile_keep_part(profile, name, length));
     /* PyTorch names a tensor after its node. */
     string_list_add(&step->sources,
