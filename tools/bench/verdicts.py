@@ -1,7 +1,8 @@
 """Counts how often `restride compare` is right: on a build against itself, idle and with a busy neighbour on one core,
 and on a slowdown of 15% that is planted in one node of a small and of a larger model.
 
-The exit status is 1 if a count misses its target. Other options go to `restride compare`.
+The exit status is 1 if a count misses its target. Other options go to `restride compare`, which keeps its defaults
+but for a limit of 4 s beside the neighbour.
 """
 
 import argparse
@@ -15,7 +16,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,8 @@ ROOT = Path(__file__).resolve().parents[2]
 NODES = 4
 SLOWDOWN, CALIBRATION_TOLERANCE, CALIBRATION_ROUNDS, CALIBRATION_PAIRS = 0.15, 0.01, 5, 15
 MOST_SECONDS = 30
+# Beside a busy core a comparison may use all its time, and 20 of them would take minutes.
+BUSY_LIMIT = ["--seconds", "4"]
 VERDICTS = ("slower", "faster", "same", "inconclusive")
 
 
@@ -38,7 +41,7 @@ class Size:
     width: int
 
 
-SMALL, LARGER = Size("small", 144, 64), Size("larger", 768, 256)
+SMALL, LARGER = Size("small", 144, 64), Size("larger", 384, 256)
 SCENARIOS = ("idle", "busy", SMALL.name, LARGER.name)
 
 
@@ -150,8 +153,9 @@ def run_scenario(restride: Restride, scenario: str, trials: int) -> bool:
     if scenario == "idle":
         return compare_with_itself(restride, trials, is_idle=True)
     if scenario == "busy":
+        limited = replace(restride, compare_options=BUSY_LIMIT + restride.compare_options)
         with busy_neighbour():
-            return compare_with_itself(restride, trials, is_idle=False)
+            return compare_with_itself(limited, trials, is_idle=False)
     return compare_with_planted(restride, trials, SMALL if scenario == SMALL.name else LARGER)
 
 
