@@ -20,6 +20,7 @@ static const struct pass model_passes[] = {
     {"fold-constants", fold_constants},
     {"fold-shape-arithmetic", fold_shape_arithmetic},
     {"simplify", simplify},
+    {"unflatten-matmuls", unflatten_matmuls},
     {"merge-duplicates", merge_duplicates},
     /* These look for the exporters' own spellings, which the passes after them would disturb. */
     {"recognise-layer-norm", recognise_layer_norm},

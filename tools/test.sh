@@ -18,6 +18,11 @@ install_packages "${build_packages[@]}" libcunit1-dev libdlpack-dev python3-venv
 
 { [ -n "${RESTRIDE_PYTHON:-}" ] || install_python_packages .venv "${requirements[@]}"; } &
 installer=$!
+# CI must test the provider for ONNX Runtime. Elsewhere its tests may be skipped, unless the build finds other headers.
+if ! tools/fetch_ort_headers.sh "$RESTRIDE_BUILD" && [ -z "${CI:-}" ]; then
+    echo "If ONNX Runtime's headers are not installed either, the provider is neither built nor tested." >&2
+    export RESTRIDE_WITHOUT_ORT=1
+fi
 configure_build "$RESTRIDE_BUILD" -DRESTRIDE_TESTS=ON -DRESTRIDE_WERROR=ON
 build_targets "$RESTRIDE_BUILD"
 wait $installer

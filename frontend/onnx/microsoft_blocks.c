@@ -100,6 +100,8 @@ restride_status import_matmul_nbits(struct onnx_node *node)
     const int64_t bits = take_int(node, "bits", 4), block = take_int(node, "block_size", 0);
     /* It permits less precision, and does not demand it. */
     take_attribute(node, "accuracy_level");
+    if (take_int(node, "weight_prepacked", 0))
+        return UNSUPPORTED("weights that are packed for a GPU are not supported");
     TRY(builder->status);
     TRY(check_packing(bits, block));
     if (depth < 1 || depth > INT32_MAX || columns < 1 || columns > INT32_MAX)

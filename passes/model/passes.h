@@ -14,6 +14,7 @@ restride_status fold_constants(struct rewriter *rewriter);
 restride_status fold_shape_arithmetic(struct rewriter *rewriter);
 restride_status merge_duplicates(struct rewriter *rewriter);
 restride_status simplify(struct rewriter *rewriter);
+restride_status unflatten_matmuls(struct rewriter *rewriter);
 restride_status recognise_layer_norm(struct rewriter *rewriter);
 restride_status recognise_activations(struct rewriter *rewriter);
 restride_status hoist_attention_scales(struct rewriter *rewriter);

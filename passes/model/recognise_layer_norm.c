@@ -1,15 +1,18 @@
 /* (x - mean) / sqrt(mean((x - mean)^2) + epsilon), over the last axes, becomes LayerNormalization. It also takes in a
- * scale and a bias after it, if they have one element for each position along those axes. */
+ * scale and a bias after it, if they have one element for each position along those axes. One over the channels
+ * is done between two Transposes, which are views where the channels lie last. */
 #include "ir/base/shape.h"
 #include "passes/model/match.h"
 #include "passes/model/passes.h"
+#include "passes/model/permutation.h"
 
 #include <string.h>
 
 struct layer_norm {
     struct value *x;
     double epsilon;
-    restride_shape normalised; /* the last dims of x */
+    restride_shape normalised; /* the last dims of x, or its channels */
+    bool is_over_channels;
 };
 
 /* For a private mean that keeps its dims, its input. */
@@ -43,6 +46,14 @@ static bool match_last_axes(const restride_shape *shape, unsigned axes, restride
     return shape_is_static(last) && shape_bytes(last, RESTRIDE_FLOAT32, &bytes) == RESTRIDE_OK && bytes > 0;
 }
 
+static bool match_normalised_axes(unsigned axes, struct layer_norm *norm)
+{
+    const restride_shape *shape = shape_of(norm->x);
+    norm->is_over_channels = axes == 1U << 1 && shape->rank > 2;
+    const restride_shape up_to_channels = {2, {shape->dims[0], shape->dims[1]}};
+    return match_last_axes(norm->is_over_channels ? &up_to_channels : shape, axes, &norm->normalised);
+}
+
 static bool match_quotient(const struct value *centred, const struct value *deviation, struct layer_norm *norm)
 {
     const struct node *difference = producer_if(centred, OP_SUB);
@@ -55,7 +66,7 @@ static bool match_quotient(const struct value *centred, const struct value *devi
     unsigned variance_axes;
     return match_mean(difference->inputs[1], &mean_axes) == norm->x &&
            is_square_of(match_mean(variance, &variance_axes), centred) && mean_axes == variance_axes &&
-           norm->epsilon >= 0 && match_last_axes(shape_of(norm->x), mean_axes, &norm->normalised);
+           norm->epsilon >= 0 && match_normalised_axes(mean_axes, norm);
 }
 
 /* For a private 1 / x, the x. */
@@ -79,6 +90,8 @@ static bool match_normalisation(const struct node *node, struct layer_norm *norm
 static bool is_parameter(const struct value *value, const struct layer_norm *norm)
 {
     const restride_shape *last = &norm->normalised;
+    if (norm->is_over_channels)
+        return is_constant_along(value, shape_of(norm->x), 1) && shape_count(shape_of(value)) == last->dims[0];
     if (!is_constant(value) || shape_of(value)->rank < last->rank || shape_of(value)->rank > shape_of(norm->x)->rank)
         return false;
     const int64_t *last_dims = shape_of(value)->dims + (shape_of(value)->rank - last->rank);
@@ -109,6 +122,23 @@ static restride_status add_ones(struct graph *graph, const restride_shape *shape
     return RESTRIDE_OK;
 }
 
+static restride_status replace_over_channels(struct rewriter *rewriter, struct node *node, struct node_spec spec)
+{
+    struct permutation to_last = permutation_identity(shape_of(spec.inputs[0])->rank);
+    for (int axis = 1; axis < to_last.rank; axis++)
+        to_last.axes[axis] = axis + 1 < to_last.rank ? axis + 1 : 1;
+    const struct permutation back = permutation_inverse(&to_last);
+    struct value *inputs[] = {NULL, spec.inputs[1], spec.inputs[2]};
+    struct value *result;
+    TRY(insert_transpose(rewriter, node, spec.inputs[0], &to_last, &inputs[0]));
+    spec.inputs = inputs;
+    TRY(insert_op(rewriter, node, spec, &result));
+    return replace_node(rewriter, node,
+                        (struct node_spec){.op = OP_TRANSPOSE,
+                                           SPEC_INPUTS(result),
+                                           SPEC_ATTRS(INTS_ATTR("perm", back.axes, (size_t)back.rank))});
+}
+
 static restride_status recognise(struct rewriter *rewriter, struct node *node)
 {
     /* Only dims in the file speak for the size of a scale that has to be made up. */
@@ -119,7 +149,7 @@ static restride_status recognise(struct rewriter *rewriter, struct node *node)
     struct value *scale;
     struct value *bias;
     TRY(take_parameter(rewriter, &norm, OP_MUL, &node, &scale));
-    if (!scale && shape_count(&norm.normalised) > most_ones)
+    if (!scale && (norm.is_over_channels || shape_count(&norm.normalised) > most_ones))
         return RESTRIDE_OK;
     if (!scale)
         TRY(add_ones(rewriter->graph, &norm.normalised, &scale));
@@ -128,7 +158,7 @@ static restride_status recognise(struct rewriter *rewriter, struct node *node)
         .op = OP_LAYER_NORM,
         SPEC_INPUTS(norm.x, scale, bias),
         SPEC_ATTRS(INT_ATTR("axis", -norm.normalised.rank), FLOAT_ATTR("epsilon", (float)norm.epsilon))};
-    return replace_node(rewriter, node, spec);
+    return norm.is_over_channels ? replace_over_channels(rewriter, node, spec) : replace_node(rewriter, node, spec);
 }
 
 restride_status recognise_layer_norm(struct rewriter *rewriter)

@@ -100,6 +100,31 @@ def test_a_workload_runs_as_one_group(check, workload, name):
     assert check(workload(name), random_inputs(graph), whole=True, rounded=rounded_outputs(graph)) == ["group"]
 
 
+def executed_steps(report):
+    rows = (line.split() for line in report.splitlines() if re.match(r"#\d", line))
+    return sorted((op, kernel, layout) for _, op, role, kernel, layout, *_ in rows if role != "view")
+
+
+@pytest.mark.parametrize("name", WORKLOADS)
+def test_the_optimiser_of_onnx_runtime_does_not_change_the_kernels(cli, workload, capfd, name):
+    session = open_session(workload(name), True, lambda options: setattr(options, "log_severity_level", 0))
+    session.run(None, random_inputs(read_graph(workload(name))))
+    steps = executed_steps(capfd.readouterr().err)
+    assert steps
+    assert steps == executed_steps(cli("dump", workload(name)).stdout)
+
+
+def test_a_default_that_onnx_runtime_fills_in_is_accepted(check):
+    model = parse("""g (float[1,16] x, uint8[2,1,8] w, float[2] scales) => (y) {
+        y = com.microsoft.MatMulNBits<K = 16, N = 2, block_size = 16>(x, w, scales) }""")
+    feeds = {
+        "x": np.ones((1, 16), np.float32),
+        "w": np.arange(16, dtype=np.uint8).reshape(2, 1, 8),
+        "scales": MATRIX[0],
+    }
+    assert check(model, feeds, whole=True) == ["group"]
+
+
 def test_an_unknown_operator_runs_between_two_groups(check, capfd):
     model = parse(f"g (float[2,2] x) => (float[2,2] y) {{ a = Relu(x) b = Sqrt(a) c = {FOREIGN}(b) y = Tanh(c) }}")
     assert check(model, {"x": MATRIX}) == ["group", "Inverse", "group"]

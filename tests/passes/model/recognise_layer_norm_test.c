@@ -34,6 +34,16 @@ static void scale_that_broadcasts_otherwise_stays_outside(void)
                     "output %y");
 }
 
+static void a_scaled_one_over_the_channels_is_transposed(void)
+{
+    REQUIRE_REWRITE(pass, "input %x : float32[n,4,2,3]",
+                    "const %g : float32[4,1,1] = random(1);"
+                    "%m = ReduceMean(%x, [1]); %d = Sub(%x, %m); %p = Pow(%d, 2.0); %v = ReduceMean(%p, [1]);"
+                    "%e = Add(%v, 0.001); %s = Sqrt(%e); %n = Div(%d, %s); %y = Mul(%n, %g); output %y",
+                    "const %g : float32[4] = random(1); %t = Transpose(%x) {perm=[0,2,3,1]};"
+                    "%n = LayerNormalization(%t, %g) {epsilon=0.001}; %y = Transpose(%n) {perm=[0,3,1,2]}; output %y");
+}
+
 static void look_alikes_stay(void)
 {
     REQUIRE_UNCHANGED(pass, centred,
@@ -58,4 +68,5 @@ static void pattern_with_a_shared_middle_stays(void)
 }
 
 TEST_MAIN(TEST(exported_forms_become_one_node), TEST(scale_that_broadcasts_otherwise_stays_outside),
-          TEST(look_alikes_stay), TEST(pattern_with_a_shared_middle_stays))
+          TEST(a_scaled_one_over_the_channels_is_transposed), TEST(look_alikes_stay),
+          TEST(pattern_with_a_shared_middle_stays))
