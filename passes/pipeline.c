@@ -102,7 +102,8 @@ restride_status run_model_passes(struct graph *graph, const char *last)
     size_t last_index = COUNT_OF(model_passes) - 1;
     if (last)
         TRY(find_pass(last, &last_index));
-    return run_passes(graph, model_passes, last_index + 1);
+    TRY(run_passes(graph, model_passes, last_index + 1));
+    return last ? RESTRIDE_OK : run_pass(graph, &(struct pass){"share-equal-weights", share_equal_weights});
 }
 
 restride_status spell_out_dims(struct graph *graph)

@@ -16,10 +16,19 @@ restride_status take_head_count(struct onnx_node *node, const char *name, int64_
     return *heads > 0 ? RESTRIDE_OK : INVALID_MODEL("the attribute %s must be given, and be at least 1", name);
 }
 
+restride_status refuse_flag(struct onnx_node *node, const char *name)
+{
+    return take_int(node, name, 0) ? UNSUPPORTED("the attribute %s is not supported", name) : RESTRIDE_OK;
+}
+
 struct value *split_heads(struct builder *builder, struct value *x, int64_t heads)
 {
     struct value *count = build_int(builder, heads);
-    struct value *size = BUILD(builder, OP_DIV, build_size(builder, x, 2), count);
+    return split_into_heads(builder, x, count, BUILD(builder, OP_DIV, build_size(builder, x, 2), count));
+}
+
+struct value *split_into_heads(struct builder *builder, struct value *x, struct value *count, struct value *size)
+{
     x = build_reshape(builder, x, BUILD_JOINED(builder, 0, build_dims(builder, x, 0, 2), count, size));
     return build_transpose(builder, x, swap_heads_and_length, 4);
 }
@@ -76,7 +85,8 @@ void add_score_bias(struct builder *builder, struct attention *attention, struct
 struct value *attend(struct builder *builder, const struct attention *attention, struct value *stages[ATTENTION_STAGES])
 {
     struct value *query = widened(builder, attention->query);
-    struct value *keys = build_matrix_transpose(builder, widened(builder, attention->key), 4);
+    const int rank = query ? query->tensor.shape.rank : 0;
+    struct value *keys = build_matrix_transpose(builder, widened(builder, attention->key), rank);
     if (builder->status != RESTRIDE_OK)
         return NULL;
     const restride_type type = query->tensor.type;
@@ -117,6 +127,37 @@ struct value *for_each_query_head(struct builder *builder, struct value *x, stru
     struct value *shape = BUILD_JOINED(builder, 0, group, build_ints(builder, (int64_t[]){1, 1}, 2));
     struct value *spread = BUILD(builder, OP_UNSQUEEZE, x, build_int(builder, 2));
     return merge_axes(builder, BUILD(builder, OP_EXPAND, spread, shape), 1);
+}
+
+/* From [batch, heads, ...] to [batch, groups, heads / groups, ...]. A single head stays one. */
+static struct value *split_into_groups(struct builder *builder, struct value *x, struct value *groups)
+{
+    struct value *heads = build_size(builder, x, 1);
+    struct value *count = BUILD(builder, OP_MIN, heads, groups);
+    struct value *members = BUILD(builder, OP_DIV, heads, count);
+    struct value *batch = build_size(builder, x, 0);
+    return build_reshape(builder, x, BUILD_JOINED(builder, 0, batch, count, members, build_dims(builder, x, 2, 4)));
+}
+
+/* Each group's keys and values are broadcast to its heads, so the cache is not copied for them. */
+struct value *attend_in_groups(struct builder *builder, const struct attention *attention)
+{
+    struct value *stages[ATTENTION_STAGES];
+    if (builder->status != RESTRIDE_OK ||
+        attention->key->tensor.shape.dims[1] == attention->query->tensor.shape.dims[1])
+        return attend(builder, attention, stages);
+    struct attention grouped = *attention;
+    struct value *groups = build_size(builder, attention->key, 1);
+    grouped.query = split_into_groups(builder, attention->query, groups);
+    grouped.key = BUILD(builder, OP_UNSQUEEZE, attention->key, build_int(builder, 2));
+    grouped.value = BUILD(builder, OP_UNSQUEEZE, attention->value, build_int(builder, 2));
+    if (attention->bias && attention->bias->tensor.shape.rank > 2) {
+        struct value *bias = attention->bias;
+        if (bias->tensor.shape.rank == 3)
+            bias = BUILD(builder, OP_UNSQUEEZE, bias, build_int(builder, 0));
+        grouped.bias = split_into_groups(builder, bias, groups);
+    }
+    return merge_axes(builder, attend(builder, &grouped, stages), 1);
 }
 
 static void hide_unless(struct builder *builder, struct attention *attention, struct value *is_seen)
@@ -189,8 +230,10 @@ static restride_status read_operands(struct onnx_node *node, struct attention *a
         node->outputs[1] = attention->key;
     if (output_is_wanted(node, 2))
         node->outputs[2] = attention->value;
-    attention->key = for_each_query_head(builder, attention->key, attention->query);
-    attention->value = for_each_query_head(builder, attention->value, attention->query);
+    if (output_is_wanted(node, 3)) {
+        attention->key = for_each_query_head(builder, attention->key, attention->query);
+        attention->value = for_each_query_head(builder, attention->value, attention->query);
+    }
     attention->query = widened(builder, attention->query);
     restride_attr scale;
     if (take_attr(node, "scale", RESTRIDE_ATTR_FLOAT, &scale))
@@ -212,33 +255,30 @@ static restride_status import_attention(struct onnx_node *node)
         TRY(apply_mask(node, &attention));
     const bool may_be_blind = apply_window(node, &attention) || input_or_null(node, MASK);
     struct value *stages[ATTENTION_STAGES] = {0};
-    struct value *result = attend(builder, &attention, stages);
-    if (may_be_blind) {
+    const bool shows_scores = output_is_wanted(node, 3);
+    struct value *result = shows_scores ? attend(builder, &attention, stages) : attend_in_groups(builder, &attention);
+    if (may_be_blind)
         result = zero_blind_rows(builder, result, attention.bias);
+    if (may_be_blind && shows_scores)
         stages[ATTENTION_WEIGHTS] = zero_blind_rows(builder, stages[ATTENTION_WEIGHTS], attention.bias);
-    }
     const struct tensor *query = &node->inputs[QUERY]->tensor;
-    if (output_is_wanted(node, 3))
+    if (shows_scores)
         node->outputs[3] = build_cast(builder, stages[shown], query->type);
     return set_narrowed_result(node, query->shape.rank == 3 ? merge_heads(builder, result) : result);
 }
 
 /* Gives [batch, 1, length, pairs]. */
-static struct value *rotary_factors(struct onnx_node *node, size_t index)
+static struct value *rotary_factors(struct builder *builder, struct value *table, struct value *positions)
 {
-    struct builder *builder = node->builder;
-    struct value *positions = input_or_null(node, 3);
-    struct value *factors = positions ? BUILD(builder, OP_GATHER, node->inputs[index], positions) : node->inputs[index];
+    struct value *factors = positions ? BUILD(builder, OP_GATHER, table, positions) : table;
     return BUILD(builder, OP_UNSQUEEZE, factors, build_int(builder, -3));
 }
 
-static struct value *rotate_pairs(struct onnx_node *node, struct value *x)
+static struct value *rotate_pairs(struct builder *builder, const struct rotation *rotation, struct value *x)
 {
-    struct builder *builder = node->builder;
-    const bool interleaves = take_int(node, "interleaved", 0) != 0;
     struct value *first;
     struct value *second;
-    if (interleaves) {
+    if (rotation->interleaves) {
         first = build_slice(builder, x, 3, 0, FAR_AFTER, 2);
         second = build_slice(builder, x, 3, 1, FAR_AFTER, 2);
     } else {
@@ -248,16 +288,31 @@ static struct value *rotate_pairs(struct onnx_node *node, struct value *x)
         first = halves ? halves->outputs[0] : NULL;
         second = halves ? halves->outputs[1] : NULL;
     }
-    struct value *cosines = rotary_factors(node, 1);
-    struct value *sines = rotary_factors(node, 2);
+    struct value *cosines = rotary_factors(builder, rotation->cosines, rotation->positions);
+    struct value *sines = rotary_factors(builder, rotation->sines, rotation->positions);
     struct value *real = BUILD(builder, OP_MUL, first, cosines);
     real = BUILD(builder, OP_SUB, real, BUILD(builder, OP_MUL, second, sines));
     struct value *imaginary = BUILD(builder, OP_MUL, first, sines);
     imaginary = BUILD(builder, OP_ADD, imaginary, BUILD(builder, OP_MUL, second, cosines));
-    if (!interleaves)
+    if (!rotation->interleaves)
         return BUILD_JOINED(builder, 3, real, imaginary);
     real = build_trailing_axes(builder, real, 1);
     return merge_axes(builder, BUILD_JOINED(builder, 4, real, build_trailing_axes(builder, imaginary, 1)), 3);
+}
+
+struct value *rotate_heads(struct builder *builder, const struct rotation *rotation, struct value *x)
+{
+    const int64_t width = rotation->width;
+    if (!x || !width || width == x->tensor.shape.dims[3])
+        return rotate_pairs(builder, rotation, x);
+    struct value *turned = rotate_pairs(builder, rotation, build_slice(builder, x, 3, 0, width, 1));
+    return BUILD_JOINED(builder, 3, turned, build_slice(builder, x, 3, width, FAR_AFTER, 1));
+}
+
+restride_status take_rotated_width(struct onnx_node *node, int64_t *width)
+{
+    *width = take_int(node, "rotary_embedding_dim", 0);
+    return *width < 0 || *width % 2 ? INVALID_MODEL("rotary_embedding_dim cannot be %" PRId64, *width) : RESTRIDE_OK;
 }
 
 static restride_status import_rotary_embedding(struct onnx_node *node)
@@ -265,12 +320,10 @@ static restride_status import_rotary_embedding(struct onnx_node *node)
     struct builder *builder = node->builder;
     struct value *x;
     TRY(input_by_heads(node, 0, take_int(node, "num_heads", 0), &x));
-    const int64_t rotated = take_int(node, "rotary_embedding_dim", 0);
-    if (rotated < 0 || rotated % 2)
-        return INVALID_MODEL("rotary_embedding_dim cannot be %" PRId64, rotated);
-    struct value *result = rotate_pairs(node, rotated ? build_slice(builder, x, 3, 0, rotated, 1) : x);
-    if (rotated && rotated != x->tensor.shape.dims[3])
-        result = BUILD_JOINED(builder, 3, result, build_slice(builder, x, 3, rotated, FAR_AFTER, 1));
+    struct rotation rotation = {node->inputs[1], node->inputs[2], input_or_null(node, 3)};
+    rotation.interleaves = take_int(node, "interleaved", 0) != 0;
+    TRY(take_rotated_width(node, &rotation.width));
+    struct value *result = rotate_heads(builder, &rotation, x);
     return set_result(node, node->inputs[0]->tensor.shape.rank == 3 ? merge_heads(builder, result) : result);
 }
 

@@ -9,7 +9,7 @@
 
 enum { ANY_RANK_GEMM_OPSET = 29 };
 
-static restride_status import_convolution(struct onnx_node *node)
+restride_status import_convolution(struct onnx_node *node)
 {
     const restride_shape *weights = &node->inputs[1]->tensor.shape;
     restride_attr kernel;
@@ -60,7 +60,7 @@ static restride_status transpose_first_input(struct onnx_node *node)
     return node->builder->status;
 }
 
-static restride_status import_gemm(struct onnx_node *node)
+restride_status import_gemm(struct onnx_node *node)
 {
     struct builder *builder = node->builder;
     const float alpha = take_float(node, "alpha", 1);

@@ -6,11 +6,6 @@ static restride_status refuse_input(const struct onnx_node *node, size_t index, 
     return input_or_null(node, index) ? UNSUPPORTED("the input %s is not supported", name) : RESTRIDE_OK;
 }
 
-static restride_status refuse_flag(struct onnx_node *node, const char *name)
-{
-    return take_int(node, name, 0) ? UNSUPPORTED("the attribute %s is not supported", name) : RESTRIDE_OK;
-}
-
 /* A vector holds where each sample's keys end, and may go on with where they start. */
 static restride_status keys_in_bounds(struct builder *builder, const struct attention *attention, struct value *mask,
                                       struct value **is_seen)

@@ -1,6 +1,8 @@
 /* The activations, products and normalisations of the domain com.microsoft. */
 #include "frontend/onnx/node.h"
 
+#include <string.h>
+
 static const float default_epsilon = 1e-12F;
 
 static struct value *plus_optional(struct builder *builder, struct value *x, struct value *addend)
@@ -57,6 +59,60 @@ static restride_status import_fused_matmul(struct onnx_node *node)
     TRY(arrange_factor(node, 1, "transB", "transBatchB"));
     struct value *product = BUILD(node->builder, OP_MATMUL, node->inputs[0], node->inputs[1]);
     return set_result(node, build_scaled(node->builder, product, take_float(node, "alpha", 1)));
+}
+
+/* Applies an activation, unless it is NULL, to the result so far. */
+static restride_status activate(struct onnx_node *node, const char *name, const float *parameters, size_t count)
+{
+    static const struct {
+        enum op op;
+        size_t parameter_count;
+    } activations[] = {{OP_RELU},          {OP_TANH},   {OP_SIGMOID},         {OP_SOFTPLUS},
+                       {OP_LEAKY_RELU, 1}, {OP_ELU, 1}, {OP_HARD_SIGMOID, 2}, {OP_CLIP, 2}};
+    struct builder *builder = node->builder;
+    struct value *x = node->outputs[0];
+    if (!name)
+        return builder->status;
+    size_t found = 0;
+    while (found < COUNT_OF(activations) && strcmp(op_def(activations[found].op)->name, name) != 0)
+        found++;
+    if (found == COUNT_OF(activations))
+        return UNSUPPORTED("the activation %s is not supported", name);
+    const size_t needed = activations[found].parameter_count;
+    if (count < needed)
+        return INVALID_MODEL("the activation %s needs %zu parameters", name, needed);
+    if (activations[found].op == OP_CLIP)
+        return set_result(node, BUILD(builder, OP_CLIP, x, build_scalar_like(builder, x, parameters[0]),
+                                      build_scalar_like(builder, x, parameters[1])));
+    const restride_attr attrs[] = {FLOAT_ATTR("alpha", needed > 0 ? parameters[0] : 0),
+                                   FLOAT_ATTR("beta", needed > 1 ? parameters[1] : 0)};
+    return set_result(
+        node,
+        build_op(builder, &(struct node_spec){
+                              .op = activations[found].op, SPEC_INPUTS(x), .attrs = attrs, .attr_count = needed}));
+}
+
+static restride_status import_fused_conv(struct onnx_node *node)
+{
+    const char *activation = take_text(node, "activation", NULL);
+    struct value *addend = input_or_null(node, 3);
+    restride_attr parameters = {0};
+    take_attr(node, "activation_params", RESTRIDE_ATTR_FLOATS, &parameters);
+    node->input_count -= node->input_count == 4;
+    TRY(import_convolution(node));
+    TRY(set_result(node, plus_optional(node->builder, node->outputs[0], addend)));
+    return activate(node, activation, parameters.floats, parameters.count);
+}
+
+static restride_status import_fused_gemm(struct onnx_node *node)
+{
+    static const char *const names[] = {"activation_alpha", "activation_beta"};
+    float parameters[COUNT_OF(names)];
+    size_t count = 0;
+    for (restride_attr attr; count < COUNT_OF(names) && take_attr(node, names[count], RESTRIDE_ATTR_FLOAT, &attr);)
+        parameters[count++] = attr.real;
+    TRY(import_gemm(node));
+    return activate(node, take_text(node, "activation", NULL), parameters, count);
 }
 
 static restride_status set_normalised_result(struct onnx_node *node, struct value *x, struct value *scale,
@@ -138,6 +194,8 @@ const struct onnx_op microsoft_fused_ops[] = {
     {"BiasGelu", import_bias_gelu, OP_GELU, 2, 2},
     {"FastGelu", import_fast_gelu, OP_GELU, 1, 2},
     {"QuickGelu", import_quick_gelu, OP_SWISH, 1, 1},
+    {"FusedConv", import_fused_conv, OP_CONV, 2, 4},
+    {"FusedGemm", import_fused_gemm, OP_MATMUL, 2, 3},
     {"FusedMatMul", import_fused_matmul, OP_MATMUL, 2, 2},
     {"SkipLayerNormalization", import_skip_layer_norm, OP_LAYER_NORM, 3, 5},
     {"SkipSimplifiedLayerNormalization", import_skip_rms_norm, OP_MUL, 3, 4},

@@ -38,7 +38,7 @@ static restride_status import_matmul_to_float(struct onnx_node *node)
     return set_result(node, build_cast(builder, y, in[A_SCALE]->tensor.type));
 }
 
-static restride_status import_gemm(struct onnx_node *node)
+static restride_status import_quantized_gemm(struct onnx_node *node)
 {
     enum { A, A_SCALE, A_ZERO, B, B_SCALE, B_ZERO, ADDEND, Y_SCALE };
     struct builder *builder = node->builder;
@@ -172,7 +172,7 @@ const struct onnx_op microsoft_quantized_ops[] = {
     {"GatherBlockQuantized", import_gather_block_quantized, OP_GATHER, 3, 4},
     {"DynamicQuantizeLSTM", import_lstm, OP_LSTM, 3, 12},
     {"QAttention", import_attention, OP_MATMUL, 5, 9},
-    {"QGemm", import_gemm, OP_MATMUL, 6, 9},
+    {"QGemm", import_quantized_gemm, OP_MATMUL, 6, 9},
     {"QLinearConv", import_qlinear_conv, OP_CONV, 8, 9},
     {"QLinearAdd", import_binary, OP_ADD, 2, 8},
     {"QLinearMul", import_binary, OP_MUL, 2, 8},

@@ -14,7 +14,7 @@ static const struct onnx_op *const families[] = {
 };
 
 static const struct onnx_op *const microsoft_families[] = {microsoft_fused_ops, microsoft_attention_ops,
-                                                           microsoft_quantized_ops};
+                                                           microsoft_decoder_ops, microsoft_quantized_ops};
 
 static const struct onnx_domain {
     const char *name;

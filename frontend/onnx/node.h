@@ -39,7 +39,8 @@ extern const struct onnx_op onnx_elementwise_ops[], onnx_reduce_ops[], onnx_line
     onnx_training_ops[], onnx_linear_algebra_ops[], onnx_ml_ops[];
 
 /* The domain com.microsoft. */
-extern const struct onnx_op microsoft_fused_ops[], microsoft_attention_ops[], microsoft_quantized_ops[];
+extern const struct onnx_op microsoft_fused_ops[], microsoft_attention_ops[], microsoft_decoder_ops[],
+    microsoft_quantized_ops[];
 
 /* Gives NULL for an unsupported operator. */
 restride_status onnx_find_op(struct importer *importer, const Onnx__Node *proto, const struct onnx_op **row);
@@ -90,6 +91,10 @@ restride_status onnx_subgraph_of(const struct onnx_node *node, const Onnx__Graph
 /* Builds a subgraph's nodes in the node's own graph. `outputs` must have room for all of the subgraph's. */
 restride_status onnx_inline_graph(struct onnx_node *node, const Onnx__Graph *graph, struct value **inputs,
                                   size_t input_count, struct value **outputs);
+
+/* linear.c */
+restride_status import_convolution(struct onnx_node *node);
+restride_status import_gemm(struct onnx_node *node);
 
 /* reduce.c */
 struct value *reduce_to_scalar(struct builder *builder, enum op op, struct value *x);

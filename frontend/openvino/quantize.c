@@ -88,7 +88,22 @@ static restride_status import_fake_quantize(struct ov_node *node)
     return ov_result(node, build_levels(builder, in, clamped, levels));
 }
 
+/* Rounds to a float8, and saturates, between a scaling and its inverse. */
+static restride_status import_fake_convert(struct ov_node *node)
+{
+    struct builder *builder = node->builder;
+    struct value *scale = node->inputs[1];
+    struct value *shift = node->input_count > 2 ? node->inputs[2] : NULL;
+    const bool is_e5m2 = OV_CHOICE(node, "destination_type", "f8e4m3", "f8e5m2");
+    struct value *x = BUILD(builder, OP_MUL, node->inputs[X], scale);
+    x = shift ? BUILD(builder, OP_SUB, x, shift) : x;
+    x = build_cast(builder, x, is_e5m2 ? RESTRIDE_FLOAT8E5M2 : RESTRIDE_FLOAT8E4M3FN);
+    x = build_cast(builder, x, node->inputs[X]->tensor.type);
+    return ov_result(node, BUILD(builder, OP_DIV, shift ? BUILD(builder, OP_ADD, x, shift) : x, scale));
+}
+
 const struct ov_op ov_quantize_ops[] = {
+    {"FakeConvert", import_fake_convert, 2, 3},
     {"FakeQuantize", import_fake_quantize, 5, 5},
     {NULL},
 };

@@ -28,6 +28,9 @@ restride_status share_concat_prefixes(struct rewriter *rewriter);
 
 restride_status narrow_captures(struct rewriter *rewriter);
 
+/* Works on a graph and all its bodies at once, after their other passes. */
+restride_status share_equal_weights(struct rewriter *rewriter);
+
 /* For converting. */
 restride_status unfuse_epilogues(struct rewriter *rewriter);
 restride_status expand_dims(struct rewriter *rewriter);

@@ -86,19 +86,34 @@ static int64_t representative_size(int64_t size)
     return size <= 128 ? min_i64(power, 2 * size) : round_up(size, power / 8);
 }
 
-static restride_status representative_inputs(const struct planner *planner, const struct tensor *inputs,
-                                             struct arena *arena, struct tensor **similar)
+static bool is_open_dim(const struct planner *planner, size_t input, int axis)
 {
-    const struct graph *graph = planner->graph;
-    TRY_ALLOC(*similar = arena_copy(arena, inputs, graph->inputs.count, sizeof *inputs));
-    for (size_t i = 0; i < graph->inputs.count; i++) {
-        const restride_shape *declared = &graph->inputs.items[i]->tensor.shape;
-        restride_shape *shape = &(*similar)[i].shape;
-        for (int axis = 0; axis < shape->rank && !state_of(planner, graph->inputs.items[i])->is_known; axis++)
-            if (axis >= declared->rank || declared->dims[axis] < 0)
-                shape->dims[axis] = representative_size(shape->dims[axis]);
-    }
-    return RESTRIDE_OK;
+    const struct value *value = planner->graph->inputs.items[input];
+    return !state_of(planner, value)->is_known &&
+           (axis >= value->tensor.shape.rank || value->tensor.shape.dims[axis] < 0);
+}
+
+static void round_open_dims(const struct planner *planner, struct tensor *inputs)
+{
+    for (size_t i = 0; i < planner->graph->inputs.count; i++)
+        for (int axis = 0; axis < inputs[i].shape.rank; axis++)
+            if (is_open_dim(planner, i, axis))
+                inputs[i].shape.dims[axis] = representative_size(inputs[i].shape.dims[axis]);
+}
+
+/* Rounding each dim breaks what ties them together, as a decoder's mask is as long as its cache and its tokens. Such
+ * ties survive where the long dims all grow by the same amount and the short ones stay. */
+static void shift_long_dims(const struct planner *planner, struct tensor *inputs)
+{
+    int64_t longest = 0;
+    for (size_t i = 0; i < planner->graph->inputs.count; i++)
+        for (int axis = 0; axis < inputs[i].shape.rank; axis++)
+            if (is_open_dim(planner, i, axis))
+                longest = max_i64(longest, inputs[i].shape.dims[axis]);
+    for (size_t i = 0; i < planner->graph->inputs.count; i++)
+        for (int axis = 0; axis < inputs[i].shape.rank; axis++)
+            if (is_open_dim(planner, i, axis) && inputs[i].shape.dims[axis] > longest / 2)
+                inputs[i].shape.dims[axis] += representative_size(longest) - longest;
 }
 
 static restride_status decide_with_key(struct planner *planner, const struct tensor *inputs, const void *key,
@@ -174,12 +189,17 @@ static bool same_shapes(const struct tensor *a, const struct tensor *b, size_t c
 static restride_status plan_in(struct planner *planner, const struct tensor *inputs, struct arena *arena,
                                struct plan **plan)
 {
-    struct tensor *similar;
-    TRY(representative_inputs(planner, inputs, arena, &similar));
-    const restride_status status = plan_as_for(planner, inputs, similar, arena, plan);
-    if (status == RESTRIDE_OK || status == RESTRIDE_OUT_OF_MEMORY || status == RESTRIDE_IO_ERROR ||
-        same_shapes(inputs, similar, planner->graph->inputs.count))
-        return status;
+    static void (*const ways[])(const struct planner *, struct tensor *) = {round_open_dims, shift_long_dims};
+    const size_t count = planner->graph->inputs.count;
+    for (size_t way = 0; way < COUNT_OF(ways); way++) {
+        struct tensor *similar;
+        TRY_ALLOC(similar = arena_copy(arena, inputs, count, sizeof *inputs));
+        ways[way](planner, similar);
+        const restride_status status = plan_as_for(planner, inputs, similar, arena, plan);
+        if (status == RESTRIDE_OK || status == RESTRIDE_OUT_OF_MEMORY || status == RESTRIDE_IO_ERROR ||
+            same_shapes(inputs, similar, count))
+            return status;
+    }
     return plan_as_for(planner, inputs, inputs, arena, plan);
 }
 

@@ -274,3 +274,20 @@ def test_what_is_unsupported_in_a_body_is_listed_once_and_alone(cli, tmp_path):
 )
 def test_a_malformed_model_is_refused_with_the_cause(cli, tmp_path, node, cause):
     assert cause in cli("run", save(tmp_path, f"(bool c, float[3] x) => (float[] y) {{{node}}}"), status=2).stderr
+
+
+def test_bodies_share_only_the_weights_that_are_equal_throughout(agree, tmp_path):
+    path = save(
+        tmp_path,
+        """(bool c, float[n,64] x) => (float[] y) {
+            y = If(c) <then_branch = t () => (float[] a) {a = MatMul(x, w)},
+                       else_branch = e () => (float[] b) {p = MatMul(x, same)\n b = MatMul(p, nearly)}>
+        }""",
+    )
+    model, weights = onnx.load(path), floats(64, 64) / 8
+    nearly = weights.copy()
+    nearly[20, 7] += 1
+    for name, array in {"w": weights, "same": weights, "nearly": nearly}.items():
+        model.graph.initializer.append(onnx.numpy_helper.from_array(array, name))
+    onnx.save(model, path)
+    agree(path, *({"c": c, "x": floats(3, 64)} for c in (True, False)))

@@ -49,8 +49,39 @@ PROJECTION = (X, Weights(8, 24), Weights(24))
 WITH_SUM = ("y", "", "", "sum")
 WITH_CACHE = ("y", "keys", "values")
 WORDS, POSITIONS = Weights(10, 8), Weights(12, 8)
+IMAGE, FILTERS = floats(2, 4, 6, 6), Weights(8, 4, 3, 3)
+TURNS, HALF_TURNS = (Weights(16, 8), floats(17, 8)[1:]), (Weights(16, 8), Weights(16, 8))
+PLACES = np.array([[3, 1, 4], [1, 5, 9]])
+
+
+def grouped(length, past, counts, *more, is_packed=False, size=16, **attributes):
+    """Four heads in two groups. `counts` has each sample's number of keys, and the cache is zero past the old ones."""
+    batch = len(counts)
+    fresh = floats(batch, length, 8 * size)
+    operands = (fresh, None, None) if is_packed else np.split(fresh, [4 * size, 6 * size], axis=2)
+    caches = [None, None] if past is None else floats(2, batch, 2, past, size)
+    for sample, count in enumerate(counts if past else ()):
+        caches[:, sample, :, max(count - length, 0) :] = 0
+    operands = (*operands, *caches, int32(counts) - 1, int32(max(counts)), *more)
+    return case("GroupQueryAttention", *operands, outputs=WITH_CACHE, num_heads=4, kv_num_heads=2, **attributes)
+
 
 CASES = [
+    case("FusedConv", IMAGE, FILTERS, ROW, activation="Relu", pads=[1, 1, 1, 1]),
+    case("FusedConv", IMAGE, FILTERS, ROW, floats(2, 8, 4, 4), activation="Clip", activation_params=[-1.0, 2.0]),
+    case("FusedConv", IMAGE, FILTERS, activation="HardSigmoid", activation_params=[0.3, 0.4], strides=[2, 2]),
+    case("FusedGemm", X[0], Weights(8, 8), ROW, activation="LeakyRelu", activation_alpha=0.2, transB=1),
+    case("FusedGemm", X[0], Weights(8, 8), activation="Tanh", alpha=0.5),
+    case("RotaryEmbedding", floats(2, 3, 32), PLACES, *TURNS),
+    case("RotaryEmbedding", floats(2, 2, 3, 16), np.array([5]), *TURNS, interleaved=1),
+    case("RotaryEmbedding", floats(2, 3, 64), PLACES, *TURNS, num_heads=2, rotary_embedding_dim=16),
+    grouped(5, None, [5, 5]),
+    grouped(5, 0, [5, 5], *TURNS, do_rotary=1, is_packed=True),
+    grouped(1, 6, [7, 7], scale=0.2, softcap=1.5),
+    grouped(1, 6, [7, 3], *TURNS, do_rotary=1, rotary_interleaved=1),
+    grouped(1, 12, [7, 3], *HALF_TURNS, do_rotary=1, size=32),
+    grouped(3, 6, [9], local_window_size=4),
+    grouped(3, 6, [9], *TURNS, PLACES[:1], floats(1, 4, 3, 9), do_rotary=1),
     case("Gelu", X),
     case("BiasGelu", X, ROW),
     case("FastGelu", X),
@@ -111,6 +142,7 @@ def test_matches_onnx_runtime_with_fixed_and_open_dims(infer, tmp_path, node, op
     [
         (case("Attention", *PROJECTION, PADDING, num_heads=2, unidirectional=1), {"matmul", "attention"}),
         (case("MultiHeadAttention", X, KEYS, VALUES, Weights(28), int32([7, 3]), num_heads=2), {"attention"}),
+        (grouped(1, 6, [7, 3], *TURNS, do_rotary=1), {"attention"}),
         (case("SkipLayerNormalization", X, SKIP, ROW, ROW), {"layer_norm"}),
     ],
 )
@@ -125,6 +157,8 @@ def test_expansions_get_the_fused_kernels(plan, tmp_path, model, kernels):
         (case("Attention", *PROJECTION, num_heads=2, do_rotary=1), "do_rotary"),
         (case("Attention", *PROJECTION, num_heads=2, past_present_share_buffer=1), "past_present_share_buffer"),
         (case("Attention", *PROJECTION, int32([1] * 8), num_heads=2), "mask vector"),
+        (grouped(1, 6, [7], smooth_softmax=1), "smooth_softmax"),
+        (case("FusedGemm", X[0], Weights(8, 8), activation="ScaledTanh"), "ScaledTanh"),
         (case("MultiHeadAttention", floats(2, 5, 2, 3, 4), num_heads=2), "packed"),
         (case("SkipLayerNormalization", X, SKIP, ROW, outputs=("y", "mean")), "mean"),
     ],

@@ -234,3 +234,15 @@ def test_fake_quantize_agrees_with_openvino(infer, plan, tmp_path, build_graph, 
     openvino.save_model(openvino.Model([build_graph(parameter)], [parameter]), path, compress_to_fp16=False)
     assert_agrees(*infer(path, {"x": x}), *in_peer(path, {"x": x}))
     assert kernel in kernels_of(plan(path))
+
+
+@pytest.mark.parametrize("shift", [None, np.float32(0.75)])
+@pytest.mark.parametrize("narrow", ["f8e4m3", "f8e5m2"])
+def test_fake_convert_agrees_with_openvino(infer, tmp_path, narrow, shift):
+    # OpenVINO rounds through float16, which holds these exactly. The largest saturate.
+    x, path = (floats(4, 16) * 64).round() * np.float32([[1 / 64], [1 / 8], [1], [1]]), tmp_path / "model.xml"
+    x[2:] = (x[2:] / 8).round() * np.float32([[1], [4096]])
+    parameter = openvino.opset13.parameter(x.shape, np.float32, name="x")
+    rounded = openvino.opset13.fake_convert(parameter, np.float32(2), shift, narrow)
+    openvino.save_model(openvino.Model([rounded], [parameter]), path, compress_to_fp16=False)
+    np.testing.assert_array_equal(*infer(path, {"x": x}), *in_peer(path, {"x": x}))

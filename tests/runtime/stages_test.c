@@ -103,6 +103,47 @@ static void a_loop_that_slices_by_its_counter_plans_its_body_once(void)
     unload(&loaded);
 }
 
+static void lengths_that_are_tied_together_share_a_decision(void)
+{
+    struct loaded_model loaded =
+        load_text("input %past : float32[p]; input %new : float32[n]; input %mask : float32[t]\n"
+                  "%all = Concat(%past, %new) {axis=0}; %y = Mul(%all, %mask); output %y",
+                  NULL);
+    static float data[64];
+    for (int64_t past = 40; past < 60; past++) {
+        const int64_t lengths[] = {past, 3, past + 3};
+        for (size_t i = 0; i < COUNT_OF(lengths); i++)
+            REQUIRE_OK(restride_request_set_input(loaded.request, i,
+                                                  &(restride_tensor){RESTRIDE_FLOAT32, {1, {lengths[i]}}, data}));
+        REQUIRE_OK(restride_request_prepare(loaded.request));
+        const restride_shape *decided_for = loaded.request->plan->plan->decided_for;
+        REQUIRE(decided_for[0].dims[0] == 61 && decided_for[1].dims[0] == 3 && decided_for[2].dims[0] == 64);
+    }
+    unload(&loaded);
+}
+
+static const struct constant *weights_of_stage(const struct loaded_model *loaded, size_t stage)
+{
+    FOR_EACH_NODE (node, loaded->model->program.stages.items[stage])
+        if (node->op == OP_MATMUL)
+            return node->inputs[1]->constant;
+    return NULL;
+}
+
+#define BRANCH                                                                                                         \
+    "{\ninput %x : float32[n,64]\nconst %half : float32[1,1] = [0.5]\nconst %dims : int64[2] = [64,64]\n%w = "         \
+    "Expand(%half, %dims)\n%y = MatMul(%x, %w)\noutput %y\n}"
+
+static void branches_that_compute_equal_weights_hold_them_once(void)
+{
+    struct loaded_model loaded = load_text("input %x : float32[n,64]; input %c : bool[]\n"
+                                           "%y = If(%c, %x) then " BRANCH " else " BRANCH "\noutput %y",
+                                           NULL);
+    REQUIRE(loaded.model->program.stages.count == 2 && weights_of_stage(&loaded, 0));
+    REQUIRE(weights_of_stage(&loaded, 0) == weights_of_stage(&loaded, 1));
+    unload(&loaded);
+}
+
 static size_t bytes_in_use(void)
 {
     const struct mallinfo2 heap = mallinfo2();
@@ -132,4 +173,6 @@ static void memory_stays_flat_over_a_thousand_shapes(void)
 TEST_MAIN(TEST(outputs_have_their_shapes_after_a_run_and_outlive_the_inputs),
           TEST(a_report_joins_the_stages_and_keeps_the_profile), TEST(independent_selections_get_stages_of_their_own),
           TEST(a_shape_of_shapes_and_small_inputs_needs_no_stage), TEST(equal_selections_are_made_once),
-          TEST(a_loop_that_slices_by_its_counter_plans_its_body_once), TEST(memory_stays_flat_over_a_thousand_shapes))
+          TEST(a_loop_that_slices_by_its_counter_plans_its_body_once),
+          TEST(lengths_that_are_tied_together_share_a_decision),
+          TEST(branches_that_compute_equal_weights_hold_them_once), TEST(memory_stays_flat_over_a_thousand_shapes))

@@ -60,15 +60,20 @@ def _standard() -> list[Probe]:
 def _transformers() -> list[Probe]:
     tokens, row, ids = _floats(1, 4, 32), _floats(32), np.ones((1, 4), np.int32)
     table = _floats(8, 32)
+    grouped = (tokens, tokens, tokens, None, None, np.array([3], np.int32), np.int32(4))
     return [
         _probe(MICROSOFT, "Attention", tokens, _floats(32, 96), _floats(96), num_heads=2),
         _probe(MICROSOFT, "BiasGelu", tokens, row),
         _probe(MICROSOFT, "EmbedLayerNormalization", ids, None, table, table, None, row, row, outputs=2),
         _probe(MICROSOFT, "FastGelu", tokens, row),
+        _probe(MICROSOFT, "FusedConv", _floats(1, 8, 6, 6), _floats(8, 8, 3, 3), activation="Relu"),
+        _probe(MICROSOFT, "FusedGemm", table, _floats(32, 16), activation="Relu"),
         _probe(MICROSOFT, "FusedMatMul", tokens, _floats(32, 16), alpha=0.5),
         _probe(MICROSOFT, "Gelu", tokens),
+        _probe(MICROSOFT, "GroupQueryAttention", *grouped, outputs=3, num_heads=2, kv_num_heads=2),
         _probe(MICROSOFT, "MultiHeadAttention", tokens, tokens, tokens, num_heads=2),
         _probe(MICROSOFT, "QuickGelu", tokens),
+        _probe(MICROSOFT, "RotaryEmbedding", tokens, ids.astype(np.int64), _floats(8, 8), _floats(8, 8)),
         _probe(MICROSOFT, "SkipLayerNormalization", tokens, tokens, row, row),
         _probe(MICROSOFT, "SkipSimplifiedLayerNormalization", tokens, tokens, row),
     ]

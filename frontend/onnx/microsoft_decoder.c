@@ -1,0 +1,212 @@
+/* GroupQueryAttention and RotaryEmbedding of the domain com.microsoft, of which published language models are made. */
+#include "frontend/onnx/attention.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+enum { QUERY, KEY, VALUE, PAST_KEY, PAST_VALUE, LAST_KEYS, TOTAL, COSINES, SINES, POSITIONS, SCORE_BIAS, HEAD_SINK };
+
+/* The tables' width tells how much of each head turns. */
+static restride_status rotate_by_tables(struct builder *builder, struct rotation *rotation, struct value **x)
+{
+    TRY(builder->status);
+    const restride_shape *table = &rotation->cosines->tensor.shape;
+    if (table->rank != 2)
+        return INVALID_MODEL("cos_cache must be a matrix");
+    if (table->dims[1] > 0 && !rotation->width)
+        rotation->width = 2 * table->dims[1];
+    *x = rotate_heads(builder, rotation, *x);
+    return builder->status;
+}
+
+/* One position stands for that of the first token. */
+static struct value *positions_of_tokens(struct builder *builder, struct value *given, struct value *length)
+{
+    return given->tensor.shape.rank == 2 ? given : BUILD(builder, OP_ADD, build_iota(builder, length), given);
+}
+
+static restride_status import_rotary_embedding(struct onnx_node *node)
+{
+    struct builder *builder = node->builder;
+    TRY(require_input_rank(node, 0, 3, 4));
+    TRY(require_input_rank(node, 1, 0, 2));
+    TRY(require_input_rank(node, 2, 2, 2));
+    TRY(refuse_flag(node, "is_packed_batching"));
+    if (take_float(node, "scale", 1) != 1)
+        return UNSUPPORTED("a scale other than 1 is not supported");
+    struct rotation rotation = {node->inputs[2], node->inputs[3]};
+    rotation.interleaves = take_int(node, "interleaved", 0) != 0;
+    TRY(take_rotated_width(node, &rotation.width));
+    const int64_t heads = take_int(node, "num_heads", 0);
+    struct value *x = node->inputs[0];
+    const bool is_merged = x->tensor.shape.rank == 3;
+    if (is_merged && heads > 0 && rotation.width) {
+        x = split_heads(builder, x, heads);
+    } else if (is_merged) {
+        struct value *size = BUILD(builder, OP_MUL, build_size(builder, rotation.cosines, 1), build_int(builder, 2));
+        x = split_into_heads(builder, x, BUILD(builder, OP_DIV, build_size(builder, x, 2), size), size);
+    }
+    rotation.positions = positions_of_tokens(builder, node->inputs[1], build_size(builder, x, 2));
+    x = rotate_heads(builder, &rotation, x);
+    return set_result(node, is_merged ? merge_heads(builder, x) : x);
+}
+
+struct grouped_attention {
+    struct attention attention;
+    int64_t heads, key_heads;
+    struct value *key_counts; /* [batch, 1] */
+    struct value *places;     /* of the new tokens in the cache, as [batch, length] */
+};
+
+static restride_status refuse_rare_forms(struct onnx_node *node)
+{
+    for (size_t i = HEAD_SINK; i < node->input_count; i++)
+        if (node->inputs[i])
+            return UNSUPPORTED("input %zu is not supported, nor is any other after attention_bias", i);
+    if (output_is_wanted(node, 3))
+        return UNSUPPORTED("the output output_qk is not supported");
+    if (take_int(node, "smooth_softmax", 0) > 0)
+        return UNSUPPORTED("the attribute smooth_softmax is not supported");
+    if (!take_int(node, "causal", 1))
+        return UNSUPPORTED("attention that is not causal is not supported");
+    return refuse_flag(node, "qk_output");
+}
+
+static restride_status read_heads(struct onnx_node *node, struct grouped_attention *grouped)
+{
+    struct builder *builder = node->builder;
+    struct attention *attention = &grouped->attention;
+    TRY(take_head_count(node, "num_heads", &grouped->heads));
+    TRY(take_head_count(node, "kv_num_heads", &grouped->key_heads));
+    const int64_t heads = grouped->heads;
+    const int64_t key_heads = grouped->key_heads;
+    if (heads % key_heads || heads > INT32_MAX)
+        return INVALID_MODEL("%" PRId64 " heads cannot form %" PRId64 " groups", heads, key_heads);
+    TRY(require_input_rank(node, QUERY, 3, 3));
+    if (!node->inputs[KEY] != !node->inputs[VALUE])
+        return INVALID_MODEL("key and value must be given together");
+    if (node->inputs[KEY]) {
+        attention->query = split_heads(builder, node->inputs[QUERY], heads);
+        attention->key = split_heads(builder, node->inputs[KEY], key_heads);
+        attention->value = split_heads(builder, node->inputs[VALUE], key_heads);
+    } else {
+        struct value *all = split_heads(builder, node->inputs[QUERY], heads + 2 * key_heads);
+        attention->query = build_slice(builder, all, 1, 0, heads, 1);
+        attention->key = build_slice(builder, all, 1, heads, heads + key_heads, 1);
+        attention->value = build_slice(builder, all, 1, heads + key_heads, FAR_AFTER, 1);
+    }
+    return builder->status;
+}
+
+/* The new tokens end where each sample's keys do. A first prompt, which may be padded on the right, starts at 0. */
+static void place_tokens(struct onnx_node *node, struct grouped_attention *grouped)
+{
+    struct builder *builder = node->builder;
+    struct value *length = build_size(builder, grouped->attention.query, 2);
+    struct value *column = BUILD_JOINED(builder, 0, build_size(builder, node->inputs[QUERY], 0), build_int(builder, 1));
+    struct value *last = build_reshape(builder, build_cast(builder, node->inputs[LAST_KEYS], RESTRIDE_INT64), column);
+    grouped->key_counts = BUILD(builder, OP_ADD, last, build_int(builder, 1));
+    struct value *starts = BUILD(builder, OP_SUB, grouped->key_counts, length);
+    starts = BUILD(builder, OP_MAX, starts, build_int(builder, 0));
+    grouped->places = BUILD(builder, OP_ADD, starts, build_iota(builder, length));
+}
+
+static restride_status rotate_queries_and_keys(struct onnx_node *node, struct grouped_attention *grouped)
+{
+    struct rotation rotation = {input_or_null(node, COSINES), input_or_null(node, SINES), grouped->places};
+    rotation.interleaves = take_int(node, "rotary_interleaved", 0) != 0;
+    if (!take_int(node, "do_rotary", 0))
+        return RESTRIDE_OK;
+    if (!rotation.cosines || !rotation.sines)
+        return INVALID_MODEL("do_rotary needs cos_cache and sin_cache");
+    if (input_or_null(node, POSITIONS))
+        rotation.positions = node->inputs[POSITIONS];
+    TRY(rotate_by_tables(node->builder, &rotation, &grouped->attention.query));
+    return rotate_by_tables(node->builder, &rotation, &grouped->attention.key);
+}
+
+/* The cache grows to the total length, unless it has room already. */
+static struct value *written_into(struct onnx_node *node, const struct grouped_attention *grouped, struct value *past,
+                                  struct value *fresh)
+{
+    struct builder *builder = node->builder;
+    struct value *total = build_int_vector(builder, node->inputs[TOTAL]);
+    struct value *missing = BUILD(builder, OP_SUB, total, build_size(builder, past, 2));
+    struct value *zero = build_int(builder, 0);
+    struct value *pads = BUILD_JOINED(builder, 0, zero, BUILD(builder, OP_MAX, missing, zero));
+    struct value *cache = BUILD(builder, OP_PAD, past, pads, NULL, build_int(builder, 2));
+    struct value *places = BUILD(builder, OP_UNSQUEEZE, grouped->places, build_ints(builder, (int64_t[]){1, 3}, 2));
+    places = BUILD(builder, OP_EXPAND, places, BUILD(builder, OP_SHAPE, fresh));
+    return BUILD_ALONG(builder, OP_SCATTER_ELEMENTS, 2, cache, places, fresh);
+}
+
+static restride_status update_cache(struct onnx_node *node, struct grouped_attention *grouped)
+{
+    struct attention *attention = &grouped->attention;
+    if (!node->inputs[PAST_KEY] != !node->inputs[PAST_VALUE])
+        return INVALID_MODEL("past_key and past_value must be given together");
+    if (node->inputs[PAST_KEY]) {
+        attention->key = written_into(node, grouped, node->inputs[PAST_KEY], attention->key);
+        attention->value = written_into(node, grouped, node->inputs[PAST_VALUE], attention->value);
+    }
+    if (output_is_wanted(node, 1))
+        node->outputs[1] = attention->key;
+    if (output_is_wanted(node, 2))
+        node->outputs[2] = attention->value;
+    return node->builder->status;
+}
+
+static void hide_unseen_keys(struct onnx_node *node, struct grouped_attention *grouped)
+{
+    struct builder *builder = node->builder;
+    struct attention *attention = &grouped->attention;
+    struct value *keys = build_iota(builder, build_size(builder, attention->key, 2));
+    struct value *last_key = BUILD(builder, OP_SUB, grouped->key_counts, build_int(builder, 1));
+    struct value *last_seen = BUILD(builder, OP_MIN, grouped->places, last_key);
+    last_seen = BUILD(builder, OP_UNSQUEEZE, last_seen, build_ints(builder, (int64_t[]){1, 3}, 2));
+    struct value *ages = BUILD(builder, OP_SUB, last_seen, keys);
+    struct value *is_seen = BUILD(builder, OP_GREATER_OR_EQUAL, ages, build_int(builder, 0));
+    const int64_t window = take_int(node, "local_window_size", -1);
+    if (window > 0)
+        is_seen = BUILD(builder, OP_AND, is_seen, BUILD(builder, OP_LESS, ages, build_int(builder, window)));
+    add_score_bias(builder, attention, build_mask_bias(builder, is_seen, attention->query, -INFINITY));
+}
+
+/* It covers the total length, which the cache may exceed. */
+static void add_given_bias(struct builder *builder, struct attention *attention, struct value *bias)
+{
+    struct value *keys = build_size(builder, attention->key, 2);
+    struct value *missing = BUILD(builder, OP_SUB, keys, build_size(builder, bias, 3));
+    struct value *pads = BUILD_JOINED(builder, 0, build_int(builder, 0), missing);
+    add_score_bias(builder, attention,
+                   BUILD(builder, OP_PAD, widened(builder, bias), pads, NULL, build_int(builder, 3)));
+}
+
+static restride_status import_group_query_attention(struct onnx_node *node)
+{
+    struct builder *builder = node->builder;
+    if (!input_or_null(node, TOTAL) || !node->inputs[LAST_KEYS])
+        return INVALID_MODEL("it needs seqlens_k and total_sequence_length");
+    TRY(refuse_rare_forms(node));
+    struct grouped_attention grouped = {0};
+    struct attention *attention = &grouped.attention;
+    TRY(read_heads(node, &grouped));
+    place_tokens(node, &grouped);
+    TRY(rotate_queries_and_keys(node, &grouped));
+    TRY(update_cache(node, &grouped));
+    attention->query = widened(builder, attention->query);
+    hide_unseen_keys(node, &grouped);
+    if (input_or_null(node, SCORE_BIAS))
+        add_given_bias(builder, attention, node->inputs[SCORE_BIAS]);
+    const float scale = take_float(node, "scale", 0);
+    attention->scale = scale != 0 ? build_scalar(builder, RESTRIDE_FLOAT32, scale) : NULL;
+    attention->softcap = take_float(node, "softcap", 0);
+    TRY(builder->status);
+    return set_narrowed_result(node, merge_heads(builder, attend_in_groups(builder, attention)));
+}
+
+const struct onnx_op microsoft_decoder_ops[] = {
+    {"GroupQueryAttention", import_group_query_attention, OP_MATMUL, 1, 17},
+    {"RotaryEmbedding", import_rotary_embedding, OP_CONCAT, 4, 4},
+    {NULL},
+};
