@@ -5,8 +5,8 @@
 #include "ir/ops/rules.h"
 
 /* A Loop's body is built again while the shapes that it carries turn out to vary. After so many tries nothing is
- * assumed of them, and past this depth that is so from the start, as the tries of nested loops multiply. */
-enum { MOST_TRIES = 3, DEEPEST_TRYING_LOOP = 4 };
+ * assumed of them, and past this depth that is so from the start, as the tries of nested bodies multiply. */
+enum { MOST_TRIES = 3, DEEPEST_TRYING_BODY = 4 };
 
 /* Shape arithmetic that came out as integers is as good as a constant. */
 static restride_status known_constant(struct graph *body, struct value *outer, struct value **constant)
@@ -32,6 +32,7 @@ struct operands {
     struct builder *builder;
     LIST(struct value *) outer;
     struct value **inner, **results;
+    bool hides_dims; /* of the captured values */
 };
 
 static restride_status add_captures(struct operands *operands, struct input_copier *copier, struct values captured,
@@ -42,7 +43,10 @@ static restride_status add_captures(struct operands *operands, struct input_copi
         TRY(known_constant(copier->to, outer, &inner[i]));
         if (inner[i])
             continue;
-        TRY(copy_as_input(copier, outer->name, &outer->tensor, &inner[i]));
+        struct tensor seen = outer->tensor;
+        for (int axis = 0; operands->hides_dims && axis < seen.shape.rank; axis++)
+            seen.shape.dims[axis] = DIM_UNKNOWN;
+        TRY(copy_as_input(copier, outer->name, &seen, &inner[i]));
         TRY_PUSH(operands->outer, &operands->arena, outer);
     }
     return RESTRIDE_OK;
@@ -72,6 +76,14 @@ static restride_status add_node(const struct operands *operands, struct node_spe
     return operands->builder->status;
 }
 
+static restride_status build_branch(struct operands *operands, struct values captured, const struct body_source *source,
+                                    struct graph *body, size_t output_count)
+{
+    operands->outer.count = 1;
+    TRY(add_captures(operands, &(struct input_copier){operands->builder->graph, body}, captured, operands->inner));
+    return fill_body(operands, source, body, output_count);
+}
+
 static restride_status build_branches(struct operands *operands, struct value *condition, struct values captured,
                                       const struct body_source branches[2], struct values outputs)
 {
@@ -80,12 +92,20 @@ static restride_status build_branches(struct operands *operands, struct value *c
     struct node_spec spec = {.op = OP_IF};
     TRY_NEW(operands->inner, &operands->arena, captured.count);
     TRY_NEW(operands->results, &operands->arena, outputs.count);
+    TRY_PUSH(operands->outer, &operands->arena, condition);
     for (size_t b = 0; b < MOST_BODIES; b++) {
-        operands->outer.count = 0;
-        TRY_PUSH(operands->outer, &operands->arena, condition);
+        operands->hides_dims = false;
         TRY(graph_add_body(graph, names[b], &spec.bodies[b]));
-        TRY(add_captures(operands, &(struct input_copier){graph, spec.bodies[b]}, captured, operands->inner));
-        TRY(fill_body(operands, &branches[b], spec.bodies[b], outputs.count));
+        const restride_status status = build_branch(operands, captured, &branches[b], spec.bodies[b], outputs.count);
+        if (status != RESTRIDE_INVALID_MODEL || graph->depth >= DEEPEST_TRYING_BODY) {
+            TRY(status);
+            continue;
+        }
+        /* The branch may be meant for other shapes, and is then at fault only if it is taken. */
+        graph_drop_last_body(graph);
+        operands->hides_dims = true;
+        TRY(graph_add_body(graph, names[b], &spec.bodies[b]));
+        TRY(build_branch(operands, captured, &branches[b], spec.bodies[b], outputs.count));
     }
     return add_node(operands, &spec, outputs);
 }
@@ -147,7 +167,7 @@ static restride_status settle_body(struct operands *operands, const struct loop_
     TRY_NEW(assumed, &operands->arena, spec->carried.count);
     for (size_t i = 0; i < spec->carried.count; i++)
         assumed[i] = spec->carried.items[i]->tensor;
-    for (int tries = graph->depth < DEEPEST_TRYING_LOOP ? 0 : MOST_TRIES;; tries++) {
+    for (int tries = graph->depth < DEEPEST_TRYING_BODY ? 0 : MOST_TRIES;; tries++) {
         for (size_t i = 0; tries >= MOST_TRIES && i < spec->carried.count; i++)
             assumed[i].shape.rank = -1;
         TRY(try_body(operands, spec, assumed, output_count, body));

@@ -24,7 +24,7 @@ enum op op_named(const char *name)
 
 static bool ranks_are_known(const struct op_call *call)
 {
-    for (size_t i = 0; i < call->input_count; i++)
+    for (size_t i = op_has(call->op, TRAIT_SETS_RANK) ? 1 : 0; i < call->input_count; i++)
         if (call->inputs[i] && call->inputs[i]->shape.rank < 0)
             return false;
     return true;

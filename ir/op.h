@@ -64,6 +64,8 @@ enum op_trait {
     TRAIT_INTERPRETED = 1 << 9,
     /* ONNX has no operator of this name. */
     TRAIT_INTERNAL = 1 << 10,
+    /* Its result has a rank whatever that of input 0 is, and its shape rule accepts an unknown one there. */
+    TRAIT_SETS_RANK = 1 << 11,
 };
 
 struct attr_schema {
@@ -88,7 +90,7 @@ struct op_def {
     restride_status (*infer_types)(const struct op_call *call);
 
     /* Checks the shapes of the inputs and sets those of the outputs. Unless the operator is interpreted, it is called
-     * only when every input's rank is known. */
+     * only when the inputs' ranks are known. */
     restride_status (*infer_shapes)(const struct op_call *call);
 
     /* Optional: writes the symbolic elements of output 0, or returns false. */

@@ -134,8 +134,13 @@ static restride_status build_scan(struct iteration *scan, struct builder *builde
                                   struct values outputs)
 {
     struct value **scanned = operands.items + scan->state_count;
-    const struct loop_spec spec = {.most_iterations =
-                                       build_length(builder, scanned[0], item_or_zero(&scan->input_axes, 0)),
+    /* The longest, so that one that is shorter is an error and nothing is cut off unseen. */
+    struct value *length = NULL;
+    for (size_t i = 0; i < scan->item_count; i++) {
+        struct value *own = build_length(builder, scanned[i], item_or_zero(&scan->input_axes, i));
+        length = i ? BUILD(builder, OP_MAX, length, own) : own;
+    }
+    const struct loop_spec spec = {.most_iterations = length,
                                    .carried = {operands.items, scan->state_count},
                                    .captured = {scanned, operands.count - scan->state_count},
                                    .body = {fill_scan, scan}};

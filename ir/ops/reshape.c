@@ -31,6 +31,8 @@ static restride_status apply_target(const struct op_call *call, const struct dim
                 return INVALID_MODEL("the new shape has -1 more than once");
             *open_axis = axis;
             dim = 1;
+        } else if (dim == 0 && copies_zeros && input->rank < 0) {
+            dim = DIM_UNKNOWN;
         } else if (dim == 0 && copies_zeros) {
             if (axis >= input->rank)
                 return INVALID_MODEL("the new shape copies axis %d, which the input %s lacks", axis,
@@ -73,7 +75,7 @@ static restride_status reshape_shapes(const struct op_call *call)
     TRY(apply_target(call, &target, &open_axis));
     TRY(check_sized_axes(call, &target));
 
-    const int64_t count = dims_product(call->dims, input, 0, input->rank);
+    const int64_t count = input->rank < 0 ? DIM_UNKNOWN : dims_product(call->dims, input, 0, input->rank);
     const int64_t given = dims_product(call->dims, output, 0, output->rank);
     bool fits = !dims_conflict(count, given);
     if (open_axis >= 0) {
@@ -92,6 +94,8 @@ static restride_status flatten_shapes(const struct op_call *call)
 {
     const restride_shape *input = &call->inputs[0]->shape;
     int axis = input->rank;
+    if (input->rank < 0)
+        return set_unknown_dims(&call->outputs[0]->shape, 2);
     if (attr_int(call->attrs, "axis") != input->rank)
         TRY(resolve_axis_attr(call, input->rank, &axis));
     call->outputs[0]->shape = (restride_shape){
@@ -145,17 +149,18 @@ static restride_status unsqueeze_shapes(const struct op_call *call)
     return RESTRIDE_OK;
 }
 
-#define RESHAPING(name_, shapes_)                                                                                      \
-    .name = (name_), .traits = TRAIT_RESHAPES, RULES(types_data_and_integers, shapes_, copy_reference),                \
+#define RESHAPING(name_, shapes_, traits_)                                                                             \
+    .name = (name_), .traits = TRAIT_RESHAPES | (traits_), RULES(types_data_and_integers, shapes_, copy_reference),    \
     .infer_elements = same_elements
 
 static const struct attr_schema reshape_attrs[] = {INT_SCHEMA("allowzero", 0), INTS_SCHEMA("sized_axes")};
 static const struct attr_schema flatten_attrs[] = {INT_SCHEMA("axis", 1)};
 
-const struct op_def identity_op = {RESHAPING("Identity", shape_of_first_input), ARITY(1, 1)};
-const struct op_def reshape_op = {RESHAPING("Reshape", reshape_shapes), ARITY(2, 2), .shape_inputs = INPUT_BIT(1),
-                                  ATTRS(reshape_attrs)};
-const struct op_def flatten_op = {RESHAPING("Flatten", flatten_shapes), ARITY(1, 1), ATTRS(flatten_attrs)};
-const struct op_def squeeze_op = {RESHAPING("Squeeze", squeeze_shapes), ARITY(1, 2), .shape_inputs = INPUT_BIT(1)};
-const struct op_def unsqueeze_op = {RESHAPING("Unsqueeze", unsqueeze_shapes), ARITY(2, 2),
+const struct op_def identity_op = {RESHAPING("Identity", shape_of_first_input, 0), ARITY(1, 1)};
+const struct op_def reshape_op = {RESHAPING("Reshape", reshape_shapes, TRAIT_SETS_RANK), ARITY(2, 2),
+                                  .shape_inputs = INPUT_BIT(1), ATTRS(reshape_attrs)};
+const struct op_def flatten_op = {RESHAPING("Flatten", flatten_shapes, TRAIT_SETS_RANK), ARITY(1, 1),
+                                  ATTRS(flatten_attrs)};
+const struct op_def squeeze_op = {RESHAPING("Squeeze", squeeze_shapes, 0), ARITY(1, 2), .shape_inputs = INPUT_BIT(1)};
+const struct op_def unsqueeze_op = {RESHAPING("Unsqueeze", unsqueeze_shapes, 0), ARITY(2, 2),
                                     .shape_inputs = INPUT_BIT(1)};

@@ -33,7 +33,8 @@ static bool reads_an_input(const struct grouping *grouping, const struct value *
  * each time for all that follows, where the result's shape alone shares one with its range. */
 static bool has_changing_bounds(const struct grouper *grouper, const struct node *node)
 {
-    for (size_t i = 0; (node->op == OP_SLICE || node->op == OP_RANGE) && i < node->input_count; i++) {
+    const bool fills = node->op == OP_EXPAND && grouper->is_in_loop && node->inputs[0]->constant;
+    for (size_t i = 0; (fills || node->op == OP_SLICE || node->op == OP_RANGE) && i < node->input_count; i++) {
         const struct value *input = node->inputs[i];
         if (!input || !op_shape_depends_on(node->op, i))
             continue;

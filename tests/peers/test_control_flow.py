@@ -291,3 +291,45 @@ def test_bodies_share_only_the_weights_that_are_equal_throughout(agree, tmp_path
         model.graph.initializer.append(onnx.numpy_helper.from_array(array, name))
     onnx.save(model, path)
     agree(path, *({"c": c, "x": floats(3, 64)} for c in (True, False)))
+
+
+@pytest.mark.parametrize("matrix", ["Reshape(b, rows)", "Reshape(b, kept)", "Flatten(b)"])
+def test_reshaping_gives_back_the_rank_that_branches_disagree_on(agree, tmp_path, matrix):
+    path = save(
+        tmp_path,
+        f"""(bool c, float[n,1,4] x) => (float[] y) <int64[1] one = {{1}}, int64[2] rows = {{-1,4}},
+                                                     int64[2] kept = {{0,-1}}> {{
+            b = If(c) <then_branch = t () => (float[] a) {{a = Squeeze(x, one)}},
+                       else_branch = e () => (float[] a2) {{a2 = Neg(x)}}>
+            m = {matrix}
+            y = Einsum<equation="ij,kj->ik">(m, m)
+        }}""",
+    )
+    agree(path, *({"c": c, "x": floats(3, 1, 4)} for c in (True, False)))
+
+
+def test_a_branch_that_does_not_fit_the_shapes_fails_only_when_it_is_taken(cli, tmp_path):
+    path = save(
+        tmp_path,
+        """(bool c, float[n,3] x) => (float[] y) <int64[1] four = {4}> {
+            y = If(c) <then_branch = t () => (float[] a) {a = Reshape(x, four)},
+                       else_branch = e () => (float[] b) {b = Neg(x)}>
+        }""",
+    )
+    np.save(tmp_path / "x.npy", floats(2, 3))
+    arguments = ("run", path, "--shape", "x=2x3", "-i", tmp_path / "c.npy", "-i", tmp_path / "x.npy")
+    np.save(tmp_path / "c.npy", np.False_)
+    cli(*arguments, "-o", tmp_path)
+    np.testing.assert_array_equal(np.load(tmp_path / "output_0.npy"), -floats(2, 3))
+    np.save(tmp_path / "c.npy", np.True_)
+    assert "6 elements" in cli(*arguments, status=2).stderr
+
+
+def test_scan_refuses_inputs_of_different_lengths(cli, tmp_path):
+    path = save(
+        tmp_path,
+        """(float[3,2] x, float[5,2] v) => (float[] y) {
+            y = Scan<num_scan_inputs=2, body = b (float[2] p, float[2] q) => (float[2] sum) {sum = Add(p, q)}>(x, v)
+        }""",
+    )
+    assert "out of range" in cli("run", path, status=2).stderr
