@@ -106,7 +106,7 @@ static restride_status flatten_shapes(const struct op_call *call)
 /* False if a symbolic dim may or may not be 1. */
 static bool find_unit_axes(const restride_shape *shape, unsigned *mask)
 {
-    for (int axis = 0; axis < shape->rank; axis++)
+    for (int axis = 0; axis < shape->rank && axis < RESTRIDE_MAX_RANK; axis++)
         *mask |= (unsigned)(shape->dims[axis] == 1) << axis;
     return shape_is_static(shape);
 }
