@@ -26,11 +26,11 @@ static restride_status replace_dims(const restride_shape *given, bool is_whole, 
         return INVALID_ARGUMENT("its rank is %d, but the model's input has rank %d", given->rank, shape->rank);
     for (int axis = 0; axis < given->rank; axis++) {
         const int64_t dim = given->dims[axis];
-        if (dim < -1)
+        if (dim < RESTRIDE_OPEN_DIM)
             return INVALID_ARGUMENT("dim %d is %" PRId64 ", but must be a size or -1", axis, dim);
         if (dim >= 0)
             shape->dims[axis] = dim;
-        else if (shape->rank < 0 || is_whole)
+        else if (shape->rank < 0 || is_whole || dim == RESTRIDE_OPEN_DIM)
             shape->dims[axis] = DIM_UNKNOWN;
     }
     shape->rank = given->rank;

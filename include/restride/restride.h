@@ -90,7 +90,9 @@ typedef enum restride_split_mode {
     RESTRIDE_SPLIT_COPY = 2,
 } restride_split_mode;
 
-/* Fixes the dims of an input. A dim of -1 stays as the model has it. */
+#define RESTRIDE_OPEN_DIM (-2)
+
+/* Fixes the dims of an input. A dim of -1 stays as the model has it, and RESTRIDE_OPEN_DIM takes any size. */
 typedef struct restride_input_shape {
     const char *name; /* NULL for a model's only input */
     restride_shape shape;

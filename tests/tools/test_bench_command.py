@@ -99,6 +99,7 @@ def test_shape_flags_size_the_inputs(cli, tmp_path):
     fixed, dynamic = difference(tmp_path / "fixed.onnx"), difference(tmp_path / "open.onnx", ("n", "m"))
     assert input_shapes(cli, fixed, "-b", 5) == [[5, 3], [5, 3]]
     assert input_shapes(cli, fixed, "-shape", "[4,7]") == [[4, 7], [4, 7]]
+    assert input_shapes(cli, fixed, "-shape", "[?,3]", "-data_shape", "[8,3][9,3]") == [[8, 3], [8, 3]]
     assert input_shapes(cli, dynamic, "-shape", "b[1,7],a[4,7]") == [[4, 7], [1, 7]]
     assert input_shapes(cli, dynamic, "-shape", "[?,6]", "-data_shape", "[2,6][9,6]") == [[2, 6], [2, 6]]
 

@@ -64,6 +64,9 @@ static bool add_model_shape(const struct bench_job *job, const struct input_list
     }
     if (count > 1)
         return complain("-shape gives input \"%s\" %zu shapes; -data_shape takes several", input->name, count);
+    for (int axis = 0; axis < shape.rank && axis < input->shape.rank; axis++)
+        if (shape.dims[axis] < 0 && input->shape.dims[axis] >= 0)
+            shape.dims[axis] = RESTRIDE_OPEN_DIM;
     if (job->batch && shape.rank > 0)
         shape.dims[0] = job->batch;
     if (shape.rank >= 0 && (count || job->batch || job->options.shape_count))
