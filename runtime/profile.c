@@ -5,6 +5,7 @@
 struct entry {
     const void *key;
     double seconds;
+    size_t count;
 };
 
 const void *profile_key_of(const struct plan_step *step)
@@ -23,6 +24,7 @@ restride_status profile_add(struct profile *profile, const void *key, double sec
         TRY(map_put_bytes(&profile->entries, &profile->arena, &entry->key, sizeof key, entry));
     }
     entry->seconds += seconds;
+    entry->count++;
     profile->total_seconds += seconds;
     return RESTRIDE_OK;
 }
@@ -31,6 +33,12 @@ double profile_mean(const struct profile *profile, const void *key)
 {
     const struct entry *entry = map_get_bytes(&profile->entries, &key, sizeof key);
     return entry ? entry->seconds / (double)profile->runs : 0;
+}
+
+double profile_repeats(const struct profile *profile, const void *key)
+{
+    const struct entry *entry = map_get_bytes(&profile->entries, &key, sizeof key);
+    return entry ? (double)entry->count / (double)profile->runs : 1;
 }
 
 void profile_clear(struct profile *profile)

@@ -19,8 +19,9 @@ const void *profile_key_of(const struct plan_step *step);
 
 restride_status profile_add(struct profile *profile, const void *key, double seconds);
 
-/* Over the runs, of which there must be some. */
+/* For each run, of which there must be some: the time, and how often the step ran. */
 double profile_mean(const struct profile *profile, const void *key);
+double profile_repeats(const struct profile *profile, const void *key);
 
 void profile_clear(struct profile *profile);
 

@@ -143,6 +143,11 @@ static restride_status join_stage(const struct joining *joining, const struct pl
     for (size_t s = 0; s < plan->steps.count; s++) {
         struct plan_step step = plan->steps.items[s];
         step.region += first_region;
+        /* In a Loop, the time is that of all iterations, and so must the work be. */
+        const double repeats =
+            report->step_seconds ? profile_repeats(&trace->request->profile, profile_key_of(&step)) : 1;
+        step.flops *= repeats;
+        step.bytes = (size_t)((double)step.bytes * repeats);
         TRY(move_tensors(joining, &step.inputs, step.input_count));
         TRY(move_tensors(joining, &step.outputs, step.output_count));
         TRY(add_step(trace, &step, report->step_seconds ? report->step_seconds[s] : 0));

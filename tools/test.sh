@@ -8,13 +8,13 @@ cd "$root"
 
 export RESTRIDE_BUILD=${RESTRIDE_BUILD:-$root/build}
 python=${RESTRIDE_PYTHON:-$root/.venv/bin/python}
-requirements=(-r tools/requirements-test.txt)
+requirements=(-r tools/requirements-test.txt -r tools/requirements-hosts.txt)
 [[ " $* " != *" --networks "* ]] || requirements+=(-r tools/requirements-networks.txt)
 
 # Ubuntu has Chromium only as a snap, so there the page is tested only if a browser is installed already.
 browser=()
 ! grep -qx 'ID=debian' /etc/os-release || browser=(chromium fonts-dejavu-core)
-install_packages "${build_packages[@]}" libcunit1-dev libdlpack-dev python3-venv graphviz "${browser[@]}"
+install_packages "${build_packages[@]}" libcunit1-dev libdlpack-dev git python3-dev python3-venv graphviz "${browser[@]}"
 
 { [ -n "${RESTRIDE_PYTHON:-}" ] || install_python_packages .venv "${requirements[@]}"; } &
 installer=$!

@@ -95,11 +95,17 @@ static void a_loop_that_slices_by_its_counter_plans_its_body_once(void)
         x[i] = (float)i;
     restride_tensor y;
     set_vector(loaded.request, x, 200);
+    restride_request_set_profiling(loaded.request, true);
     REQUIRE_OK(restride_request_run(loaded.request));
     REQUIRE_OK(restride_request_output(loaded.request, 0, &y));
     REQUIRE(restride_tensor_get(&y, 0) == 3 * 5050);
     for (size_t i = 0; i < loaded.model->program.stages.count; i++)
         REQUIRE(!loaded.model->caches[i].plans[1]);
+
+    char *json;
+    REQUIRE_OK(restride_request_report(loaded.request, RESTRIDE_REPORT_JSON, &json));
+    REQUIRE_THAT(strstr(json, "\"bytes\": 1600,"), "the sum of three floats, 100 times, is not in %s", json);
+    restride_text_free(json);
     unload(&loaded);
 }
 
