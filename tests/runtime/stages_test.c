@@ -104,7 +104,7 @@ static void a_loop_that_slices_by_its_counter_plans_its_body_once(void)
 
     char *json;
     REQUIRE_OK(restride_request_report(loaded.request, RESTRIDE_REPORT_JSON, &json));
-    REQUIRE_THAT(strstr(json, "\"bytes\": 1600,"), "the sum of three floats, 100 times, is not in %s", json);
+    REQUIRE_THAT(strstr(json, "\"flops\": 300,"), "the sum of three floats, 100 times, is not in %s", json);
     restride_text_free(json);
     unload(&loaded);
 }
