@@ -101,6 +101,12 @@ def test_the_changed_node_is_named_and_a_noisy_one_is_not(compare, stand_in, mod
     assert all({first, second} == {"old", "new"} for first, second in zip(turns[::2], turns[1::2], strict=True))
 
 
+def test_a_node_is_named_although_whole_profiles_are_slow(compare, stand_in, model):
+    old = stand_in("old", *({**figures(a=1000 * x, b=1000 * x), "median_ms": 2} for x in (1, 1, 2, 2, 1)))
+    new = stand_in("new", {**figures(a=1000, b=1600), "median_ms": 2.6})
+    assert [node["names"] for node in compare(model, *old, *new, status=1)[0]["nodes"]] == [["b"]]
+
+
 def test_noise_that_does_not_settle_is_inconclusive(compare, stand_in, model):
     sides = *stand_in("old", figures(a=1000)), *stand_in("new", figures(a=500), figures(a=2000))
     report, done = compare(model, *sides, "--seconds", "0.3")

@@ -27,7 +27,7 @@ from operator_graphs import make_model, value
 
 ROOT = Path(__file__).resolve().parents[2]
 NODES = 4
-SLOWDOWN, CALIBRATION_TOLERANCE, CALIBRATION_ROUNDS, CALIBRATION_PAIRS = 0.15, 0.01, 5, 15
+SLOWDOWN, CALIBRATION_PAIRS = 0.15, 31
 MOST_SECONDS = 30
 # Beside a busy core a comparison may use all its time, and 20 of them would take minutes.
 BUSY_LIMIT = ["--seconds", "4"]
@@ -83,17 +83,19 @@ class Restride:
 
 
 def calibrate(restride: Restride, size: Size) -> tuple[int, float]:
-    """The extra rows that come closest to the slowdown, and what they cost. It does not rely on `compare`."""
+    """The extra rows that make the slowdown, and what they were then measured to cost. It does not use `compare`."""
     plain = write_model(restride.folder, size)
-    extra_rows, tried = round(size.rows * NODES * SLOWDOWN), {}
-    for _ in range(CALIBRATION_ROUNDS):
+
+    def slowdown(extra_rows: int) -> float:
         planted = write_model(restride.folder, size, 0, extra_rows)
         ratios = [restride.median_ms(planted) / restride.median_ms(plain) for _ in range(CALIBRATION_PAIRS)]
-        tried[extra_rows] = slowdown = statistics.median(ratios) - 1
-        if abs(slowdown - SLOWDOWN) <= CALIBRATION_TOLERANCE:
-            break
-        extra_rows = round(extra_rows * min(SLOWDOWN / max(slowdown, SLOWDOWN / 2), 2))
-    return min(tried.items(), key=lambda item: abs(item[1] - SLOWDOWN))
+        return statistics.median(ratios) - 1
+
+    # Rows cost about their share of the arithmetic, so a correction beyond these bounds would be noise.
+    by_arithmetic = size.rows * NODES * SLOWDOWN
+    measured = min(max(slowdown(round(by_arithmetic)), SLOWDOWN / 1.5), SLOWDOWN * 1.25)
+    extra_rows = round(by_arithmetic * SLOWDOWN / measured)
+    return extra_rows, slowdown(extra_rows)
 
 
 @contextmanager
@@ -142,8 +144,11 @@ def compare_with_planted(restride: Restride, trials: int, size: Size) -> bool:
     reports, right = [], 0
     for trial in range(trials):
         report = restride.compare(plain, write_model(restride.folder, size, trial % NODES, extra_rows))
-        first_named = [node["names"] for node in report["nodes"][:1]]
-        right += report["verdict"] == "slower" and first_named == [[f"product{trial % NODES}"]]
+        planted, named = f"product{trial % NODES}", ["+".join(node["names"]) for node in report["nodes"]]
+        if report["verdict"] == "slower" and named[:1] == [planted]:
+            right += 1
+        else:
+            print(f"Missed {planted}: {report['verdict']} at {report['ratio']:.3f}, naming {named}", flush=True)
         reports.append(report)
     title = f"{slowdown:.1%} planted in the {size.name} model"
     return summarise(title, reports, f"{right} caught with the right node first", 20 * right >= 19 * trials)

@@ -1,11 +1,14 @@
 #include "attribution.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 /* A node's change may be certain and still not worth a line. */
 #define LEAST_SHARE 0.02
+
+enum { TESTS_OF_A_NODE = 2 }; /* on its time, and on its part of the whole */
 
 void attribution_start(struct attribution *attribution, struct comparison *comparison)
 {
@@ -36,9 +39,11 @@ void attribution_add(struct attribution *attribution, const struct profile *prof
     for (size_t i = 0; i < attribution->difference.match_count; i++) {
         for (int side = OLD; side < SIDE_COUNT; side++) {
             const struct matched_steps *matched = &attribution->difference.matches[i].sides[side];
+            double ms = 0;
             for (size_t k = 0; k < matched->count; k++)
-                attribution->match_ms[i][side][attribution->pairs] +=
-                    profiles[side].steps[matched->steps[k]].microseconds / 1e3;
+                ms += profiles[side].steps[matched->steps[k]].microseconds / 1e3;
+            attribution->match_ms[i][side][attribution->pairs] = ms;
+            attribution->total_ms[side][attribution->pairs] += ms;
         }
     }
     attribution->pairs++;
@@ -52,7 +57,7 @@ static double risk_for_each(const struct attribution *attribution, const struct 
         const struct matched_steps *sides = attribution->difference.matches[i].sides;
         executed += sides[OLD].executed_count || sides[NEW].executed_count;
     }
-    return comparison->method->node_risk / (double)(executed ? executed : 1);
+    return comparison->method->node_risk / TESTS_OF_A_NODE / (double)(executed ? executed : 1);
 }
 
 size_t attribution_fewest_pairs(const struct attribution *attribution, const struct comparison *comparison)
@@ -73,9 +78,25 @@ static struct changed_node measure_match(const struct attribution *attribution, 
     return node;
 }
 
+/* A process that is slow throughout hides a node's change in time, but not in its part of the process's time. That
+ * part, times the bound of the overall ratio that speaks least for the change, bounds the node's own change. */
+static bool has_changed_by_its_part(const struct attribution *attribution, size_t index, struct estimate ratio,
+                                    bool is_slower, double risk)
+{
+    double values[MOST_PROFILED_PAIRS];
+    for (size_t i = 0; i < attribution->pairs; i++) {
+        double parts[SIDE_COUNT];
+        for (int side = OLD; side < SIDE_COUNT; side++)
+            parts[side] = attribution->match_ms[index][side][i] / fmax(attribution->total_ms[side][i], DBL_MIN);
+        insert_sorted(values, i, parts[NEW] * (is_slower ? ratio.low : ratio.high) - parts[OLD]);
+    }
+    const struct estimate change = estimate_median(values, attribution->pairs, risk);
+    return is_slower ? change.low > 0 : change.high < 0;
+}
+
 static bool is_worth_naming(const struct changed_node *node, double threshold)
 {
-    return (node->change_ms.low > 0 || node->change_ms.high < 0) && fabs(node->share) >= LEAST_SHARE &&
+    return fabs(node->share) >= LEAST_SHARE &&
            fabs(node->change_ms.median) >= threshold * fmin(node->ms[OLD], node->ms[NEW]);
 }
 
@@ -102,7 +123,10 @@ double name_changed_nodes(const struct attribution *attribution, struct comparis
     for (size_t i = 0; i < count; i++) {
         struct changed_node node = nodes[i];
         node.share = node.change_ms.median / whole;
-        if (!is_worth_naming(&node, comparison->method->threshold))
+        const bool is_certain =
+            node.change_ms.low > 0 || node.change_ms.high < 0 ||
+            has_changed_by_its_part(attribution, i, comparison->ratio, node.change_ms.median > 0, risk);
+        if (!is_certain || !is_worth_naming(&node, comparison->method->threshold))
             continue;
         const struct match *match = &attribution->difference.matches[i];
         node.label = match_label(match);

@@ -11,6 +11,7 @@ struct attribution {
     struct profile plans[SIDE_COUNT];
     struct difference difference;
     double (*match_ms)[SIDE_COUNT][MOST_PROFILED_PAIRS]; /* for each match */
+    double total_ms[SIDE_COUNT][MOST_PROFILED_PAIRS];
     size_t pairs;
 };
 
