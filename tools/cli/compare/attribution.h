@@ -4,7 +4,7 @@
 
 #include "comparison.h"
 
-enum { MOST_PROFILED_PAIRS = 64 };
+enum { MOST_PROFILED_PAIRS = 160 };
 
 /* Start with zeros. */
 struct attribution {
