@@ -124,13 +124,20 @@ static restride_status write_graph(struct conversion *conversion, restride_conve
     return RESTRIDE_OK;
 }
 
+static restride_status import_and_write(struct conversion *conversion, restride_convert_result *result)
+{
+    TRY(import(conversion));
+    const restride_status status = write_graph(conversion, result);
+    return path_context(conversion->path, status);
+}
+
 static restride_status convert(struct conversion *conversion, const restride_options *options,
                                restride_convert_result *result)
 {
     TRY(settings_load(options, &conversion->settings));
-    TRY(import(conversion));
-    const restride_status status = write_graph(conversion, result);
-    return path_context(conversion->path, status);
+    struct budget_scope scope;
+    budget_enter(&scope, &conversion->settings.budget);
+    return budget_leave(&scope, import_and_write(conversion, result));
 }
 
 restride_status restride_convert(const char *path, const restride_options *options,

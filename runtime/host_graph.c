@@ -263,7 +263,7 @@ restride_status restride_graph_check(const restride_graph *graph, const restride
     struct graph *imported = NULL;
     restride_status status = settings_load(options, &settings);
     if (status == RESTRIDE_OK)
-        status = frontend_import_from(&source, &settings.import, &imported);
+        status = settings_import(&settings, &source, &imported);
     graph_free(imported);
     settings_free(&settings);
     return status;

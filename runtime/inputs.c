@@ -93,8 +93,12 @@ restride_status restride_request_set_input_items(restride_request *request, size
     datum_release(&request->pool, sequence);
     request->inputs[index] = (struct tensor){0};
     *sequence = empty_sequence(info->type);
-    for (size_t i = 0; i < count; i++)
-        TRY(sequence_insert(&request->pool, sequence, i, &(struct datum){.tensor = borrowed(&items[i])}));
+    struct budget_scope scope;
+    budget_enter(&scope, &request->model->settings.budget);
+    restride_status status = RESTRIDE_OK;
+    for (size_t i = 0; status == RESTRIDE_OK && i < count; i++)
+        status = sequence_insert(&request->pool, sequence, i, &(struct datum){.tensor = borrowed(&items[i])});
+    TRY_IN(budget_leave(&scope, status), "%s: input \"%s\"", request->model->name, info->name);
     request->inputs[index] = sequence->tensor;
     return RESTRIDE_OK;
 }

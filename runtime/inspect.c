@@ -31,8 +31,11 @@ restride_status restride_describe(const char *path, const restride_options *opti
     struct settings settings;
     struct text description = {0};
     restride_status status = settings_load(options, &settings);
-    if (status == RESTRIDE_OK)
-        status = frontend_describe(path, &settings.import, &description);
+    if (status == RESTRIDE_OK) {
+        struct budget_scope scope;
+        budget_enter(&scope, &settings.budget);
+        status = budget_leave(&scope, frontend_describe(path, &settings.import, &description));
+    }
     settings_free(&settings);
     TRY(hand_over(status == RESTRIDE_UNSUPPORTED ? RESTRIDE_OK : status, &description, text));
     return status;
@@ -110,8 +113,10 @@ static restride_status load_and_dump(const char *path, const restride_options *o
     if (!restride_pass_name(pass))
         return INVALID_ARGUMENT("there is no pass called \"%s\"", name);
     TRY(model_create(path, options, model));
-    TRY(frontend_import(path, &(*model)->settings.import, &(*model)->graph));
-    TRY_IN(dump_pass(*model, pass, text), "%s", path);
+    TRY(settings_import(&(*model)->settings, &(struct model_source){path}, &(*model)->graph));
+    struct budget_scope scope;
+    budget_enter(&scope, &(*model)->settings.budget);
+    TRY_IN(budget_leave(&scope, dump_pass(*model, pass, text)), "%s", path);
     return RESTRIDE_OK;
 }
 
@@ -155,25 +160,38 @@ static restride_status write_report(restride_report format, struct trace *trace,
     return append_stage_reasons(model, text);
 }
 
-restride_status restride_request_report(restride_request *request, restride_report report, char **text)
+static restride_status write_fallback_report(restride_report format, struct trace *trace, struct text *text)
+{
+    (void)format;
+    struct plan_report report;
+    TRY(gather_report(trace, &report));
+    return write_fallbacks(&report, &trace->arena, text);
+}
+
+static restride_status report_with(restride_status (*write)(restride_report, struct trace *, struct text *),
+                                   restride_request *request, restride_report format, char **text)
 {
     struct trace trace = {request};
     struct text written = {0};
-    const restride_status status = write_report(report, &trace, &written);
+    struct budget_scope scope;
+    budget_enter(&scope, &request->model->settings.budget);
+    restride_status status = write(format, &trace, &written);
     trace_free(&trace);
-    return hand_over(status, &written, text);
+    status = hand_over(status, &written, text);
+    budget_adjust(-budget_cost(*text)); /* It is the caller's now. */
+    if (budget_has_refused(&scope, status) && request->model->program.graph)
+        request_trim(request);
+    return budget_leave(&scope, status);
+}
+
+restride_status restride_request_report(restride_request *request, restride_report report, char **text)
+{
+    return report_with(write_report, request, report, text);
 }
 
 restride_status restride_request_describe_fallbacks(restride_request *request, char **text)
 {
-    struct trace trace = {request};
-    struct text written = {0};
-    struct plan_report report;
-    restride_status status = gather_report(&trace, &report);
-    if (status == RESTRIDE_OK)
-        status = write_fallbacks(&report, &trace.arena, &written);
-    trace_free(&trace);
-    return hand_over(status, &written, text);
+    return report_with(write_fallback_report, request, RESTRIDE_REPORT_TEXT, text);
 }
 
 bool restride_model_runs_in_stages(const restride_model *model)

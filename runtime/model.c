@@ -118,7 +118,7 @@ static restride_status create_planners(restride_model *model, uint64_t scramble)
     return RESTRIDE_OK;
 }
 
-restride_status model_compile(restride_model *model, uint64_t scramble)
+static restride_status compile(restride_model *model, uint64_t scramble)
 {
     TRY(run_model_passes(model->graph, NULL));
     TRY(list_values(model));
@@ -129,11 +129,18 @@ restride_status model_compile(restride_model *model, uint64_t scramble)
     return RESTRIDE_OK;
 }
 
+restride_status model_compile(restride_model *model, uint64_t scramble)
+{
+    struct budget_scope scope;
+    budget_enter(&scope, &model->settings.budget);
+    return budget_leave(&scope, compile(model, scramble));
+}
+
 static restride_status load(const struct model_source *source, const restride_options *options, restride_model **model)
 {
     const double start = seconds_now();
     TRY(model_create(source->name, options, model));
-    TRY(frontend_import_from(source, &(*model)->settings.import, &(*model)->graph));
+    TRY(settings_import(&(*model)->settings, source, &(*model)->graph));
     TRY_IN(model_compile(*model, 0), "%s", source->name);
     const restride_device_info *device = &(*model)->device_info;
     log_message(*model, RESTRIDE_LOG_INFO, "loaded in %.1f ms for %s (%s); threads: %d, streams: %d, stages: %zu",

@@ -1,6 +1,7 @@
 #include "runtime/plan_cache.h"
 
 #include "ir/base/memory.h"
+#include "passes/plan/state.h"
 #include "runtime/log.h"
 #include "runtime/profile.h"
 
@@ -80,6 +81,20 @@ void plan_cache_release(struct plan_cache *cache, struct cached_plan *plan)
         return;
     pthread_mutex_lock(&cache->model->lock);
     drop_reference(plan);
+    pthread_mutex_unlock(&cache->model->lock);
+}
+
+void plan_cache_trim(struct plan_cache *cache)
+{
+    pthread_mutex_lock(&cache->model->lock);
+    /* A static stage cannot be planned again, since its weights are left only in their packed forms. */
+    if (!planner_is_static(cache->planner)) {
+        for (size_t i = 0; i < PLAN_CACHE_SIZE; i++) {
+            drop_reference(cache->plans[i]);
+            cache->plans[i] = NULL;
+        }
+        planner_forget_shapes(cache->planner);
+    }
     pthread_mutex_unlock(&cache->model->lock);
 }
 

@@ -4,6 +4,7 @@
 #include "ir/base/desc.h"
 #include "ir/base/memory.h"
 #include "ir/base/sizes.h"
+#include "ir/ops/tensor.h"
 
 #include <string.h>
 
@@ -44,10 +45,8 @@ static int32_t join_stream(restride_model *model)
     return emptiest;
 }
 
-restride_status restride_request_create(restride_model *model, restride_request **request)
+static restride_status create(restride_model *model, restride_request **request)
 {
-    if (!model || !request)
-        return INVALID_ARGUMENT("restride_request_create needs a model, and a place for the request");
     TRY_ALLOC(*request = memory_zeroed(1, sizeof **request));
     (*request)->model = model;
     const restride_status status = allocate_lists(*request);
@@ -61,11 +60,23 @@ restride_status restride_request_create(restride_model *model, restride_request 
     return RESTRIDE_OK;
 }
 
+restride_status restride_request_create(restride_model *model, restride_request **request)
+{
+    if (!model || !request)
+        return INVALID_ARGUMENT("restride_request_create needs a model, and a place for the request");
+    struct budget_scope scope;
+    budget_enter(&scope, &model->settings.budget);
+    TRY_IN(budget_leave(&scope, create(model, request)), "%s", model->name);
+    return RESTRIDE_OK;
+}
+
 void restride_request_free(restride_request *request)
 {
     if (!request)
         return;
     restride_model *model = request->model;
+    struct budget_scope scope;
+    budget_enter(&scope, &model->settings.budget);
     pthread_mutex_lock(&model->lock);
     model->requests_by_stream[request->stream]--;
     pthread_mutex_unlock(&model->lock);
@@ -85,6 +96,7 @@ void restride_request_free(restride_request *request)
     profile_clear(&request->profile);
     arena_free(&request->lists);
     memory_free(request);
+    (void)budget_leave(&scope, RESTRIDE_OK);
 }
 
 static bool overlaps(const void *data, size_t bytes, const void *other, size_t other_bytes)
@@ -96,10 +108,10 @@ static bool overlaps(const void *data, size_t bytes, const void *other, size_t o
 /* Gives the number of the first input that lies there, or that of the inputs. */
 static size_t input_within(const restride_request *request, const void *data, size_t bytes)
 {
-    const struct plan *plan = request->plan->plan;
+    const struct tensor *inputs = request->inputs;
     size_t index = 0;
-    while (index < plan->graph->inputs.count &&
-           !overlaps(request->inputs[index].data, desc_bytes(&plan->inputs[index]->desc), data, bytes))
+    while (index < request->model->graph->inputs.count &&
+           !(inputs[index].type && overlaps(inputs[index].data, tensor_bytes(&inputs[index]), data, bytes)))
         index++;
     return index;
 }
@@ -166,20 +178,67 @@ static restride_status prepare(restride_request *request)
     return RESTRIDE_OK;
 }
 
+static restride_status prepare_and_run(restride_request *request)
+{
+    TRY(prepare(request));
+    request->profile.runs += request->is_profiling;
+    return request->model->program.graph ? run_in_stages(request, NULL) : execute_plan(request, request->plan->plan);
+}
+
+static void give_back(const restride_request *request, struct reservation *reservation)
+{
+    /* An output may have been fed back. A model in stages keeps its results elsewhere. */
+    if (!request->model->program.graph &&
+        input_within(request, reservation->data, reservation->bytes) < request->model->graph->inputs.count)
+        return;
+    memory_free(reservation->data);
+    *reservation = (struct reservation){0};
+}
+
+void request_trim(restride_request *request)
+{
+    restride_model *model = request->model;
+    plan_cache_release(model->caches, request->plan);
+    request->plan = NULL;
+    request->is_prepared = false;
+    for (size_t i = 0; i < model->program.stages.count; i++) {
+        plan_cache_release(&model->caches[i], request->stage_plans[i]);
+        request->stage_plans[i] = NULL;
+        plan_cache_trim(&model->caches[i]);
+    }
+    for (size_t i = 0; i < model->graph->outputs.count; i++) {
+        give_back(request, &request->outputs[i].own);
+        give_back(request, &request->outputs[i].spare);
+    }
+    give_back(request, &request->arena);
+    block_pool_free(&request->pool);
+    profile_clear(&request->profile);
+}
+
+/* What was kept for other shapes must not be the cause of a refusal, and a refused call must not starve the next. */
+static restride_status within_budget(restride_status (*work)(restride_request *), restride_request *request)
+{
+    struct budget_scope scope;
+    budget_enter(&scope, &request->model->settings.budget);
+    restride_status status = work(request);
+    if (budget_has_refused(&scope, status)) {
+        request_trim(request);
+        status = work(request);
+    }
+    if (budget_has_refused(&scope, status))
+        request_trim(request);
+    TRY_IN(budget_leave(&scope, status), "%s", request->model->name);
+    return RESTRIDE_OK;
+}
+
 restride_status restride_request_prepare(restride_request *request)
 {
-    TRY_IN(prepare(request), "%s", request->model->name);
-    return RESTRIDE_OK;
+    return within_budget(prepare, request);
 }
 
 restride_status restride_request_run(restride_request *request)
 {
-    const restride_model *model = request->model;
-    TRY(restride_request_prepare(request));
-    request->profile.runs += request->is_profiling;
-    TRY_IN(model->program.graph ? run_in_stages(request, NULL) : execute_plan(request, request->plan->plan), "%s",
-           model->name);
-    return RESTRIDE_OK;
+    return within_budget(prepare_and_run, request);
 }
 
 void restride_request_set_cancelled(restride_request *request, bool on)
@@ -198,6 +257,10 @@ restride_status restride_request_enter_stream(restride_request *request)
 void restride_request_set_profiling(restride_request *request, bool on)
 {
     request->is_profiling = on;
-    if (on)
-        profile_clear(&request->profile);
+    if (!on)
+        return;
+    struct budget_scope scope;
+    budget_enter(&scope, &request->model->settings.budget);
+    profile_clear(&request->profile);
+    (void)budget_leave(&scope, RESTRIDE_OK);
 }

@@ -49,6 +49,9 @@ struct restride_request {
     struct profile profile;
 };
 
+/* Gives back what the request and its model keep only to be quicker next time. */
+void request_trim(restride_request *request);
+
 /* execute.c */
 
 struct plan_buffers {

@@ -118,6 +118,7 @@ restride_status settings_load(const restride_options *options, struct settings *
         TRY(take_sized_struct(options, &settings->options, sizeof *options, "RESTRIDE_OPTIONS_INIT"));
     options = &settings->options;
     TRY(check_options(options));
+    settings->budget.limit = options->memory_budget;
     for (size_t i = 0; i < options->custom_op_count; i++)
         TRY(add_custom_op(settings, options->custom_ops[i]));
     for (size_t i = 0; i < options->extension_count; i++)
@@ -129,6 +130,13 @@ restride_status settings_load(const restride_options *options, struct settings *
                                                .outputs = options->outputs,
                                                .output_count = options->output_count};
     return RESTRIDE_OK;
+}
+
+restride_status settings_import(struct settings *settings, const struct model_source *source, struct graph **graph)
+{
+    struct budget_scope scope;
+    budget_enter(&scope, &settings->budget);
+    return budget_leave(&scope, frontend_import_from(source, &settings->import, graph));
 }
 
 void settings_free(struct settings *settings)

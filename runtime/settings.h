@@ -3,11 +3,13 @@
 #define RUNTIME_SETTINGS_H
 
 #include "frontend/frontend.h"
+#include "ir/base/budget.h"
 #include "restride/plugin.h"
 
 struct settings {
     restride_options options; /* its pointers are the caller's, and hold only during the call */
     struct import_options import;
+    struct budget budget;
     struct arena arena;
     LIST(const restride_custom_op *) custom_ops;
     LIST(void *) libraries;
@@ -16,6 +18,9 @@ struct settings {
 /* `options` may be NULL. Free the settings also after a failure, and only after the graph that uses their operators. */
 restride_status settings_load(const restride_options *options, struct settings *settings);
 void settings_free(struct settings *settings);
+
+/* Reads a model as the options say, and within their budget. */
+restride_status settings_import(struct settings *settings, const struct model_source *source, struct graph **graph);
 
 /* The plugin that the options name, or else the CPU's. It lasts as long as the settings. */
 restride_status settings_open_plugin(struct settings *settings, const restride_plugin **plugin);

@@ -139,6 +139,9 @@ typedef struct restride_options {
     /* It may be called from any thread that uses the model, and must not call the library. */
     void (*log)(void *context, restride_log_level level, const char *message);
     void *log_context;
+    /* The most bytes that the model and all its requests may hold together; 0 for no limit. A call that needs more
+     * fails with RESTRIDE_LIMIT_EXCEEDED, and the model and its requests stay usable. */
+    size_t memory_budget;
 } restride_options;
 
 #define RESTRIDE_OPTIONS_INIT RESTRIDE_SIZED(restride_options)

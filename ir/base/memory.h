@@ -1,4 +1,4 @@
-/* Every allocation of the library goes through here. Each function returns NULL when memory runs out. */
+/* Every allocation of the library goes through here. Each function returns NULL when memory or the budget runs out. */
 #ifndef IR_BASE_MEMORY_H
 #define IR_BASE_MEMORY_H
 

@@ -1,11 +1,12 @@
 #include "passes/plan/derived_constants.h"
 
+#include "ir/base/budget.h"
 #include "ir/base/memory.h"
 #include "ir/base/sizes.h"
 
 /* Weights share large slabs, which get huge pages: that saves most page faults while loading and most TLB misses while
  * running. Untouched pages cost nothing, and a tiny model never gets past its first, small slab. */
-enum { FIRST_SLAB_BYTES = 256 << 10, SLAB_BYTES = 64 << 20 };
+enum { FIRST_SLAB_BYTES = 256 << 10, SLAB_BYTES = 64 << 20, SLABS_IN_A_BUDGET = 32 };
 
 struct derived_constant {
     uint64_t form;
@@ -15,11 +16,19 @@ struct derived_constant {
     struct derived_constant *next, *next_unconfirmed;
 };
 
+/* A budget counts untouched pages too. */
+static size_t usual_slab_bytes(size_t total)
+{
+    const size_t usual = total <= FIRST_SLAB_BYTES ? FIRST_SLAB_BYTES : SLAB_BYTES;
+    const size_t share = budget_limit() / SLABS_IN_A_BUDGET;
+    return share && share < usual ? share : usual;
+}
+
 static restride_status take_memory(struct derived_store *store, size_t bytes, void **data)
 {
     bytes = (size_t)round_up(max_i64(1, (int64_t)bytes), CACHE_LINE_BYTES);
     if (bytes > store->left) {
-        const size_t usual = store->total + bytes <= FIRST_SLAB_BYTES ? FIRST_SLAB_BYTES : SLAB_BYTES;
+        const size_t usual = usual_slab_bytes(store->total + bytes);
         const size_t slab_bytes = bytes > usual ? bytes : usual;
         TRY_PUSH(store->slabs, &store->arena, NULL);
         char *slab = memory_aligned(slab_bytes);

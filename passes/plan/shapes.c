@@ -3,6 +3,7 @@
 
 #include "ir/base/shape.h"
 #include "ir/symbols.h"
+#include "passes/plan/decide.h"
 
 static void show(struct value_state *state)
 {
@@ -53,4 +54,13 @@ restride_status planner_set_shapes(struct planner *planner, const struct tensor 
                 show(state_of(planner, state->node->outputs[i]));
     }
     return RESTRIDE_OK;
+}
+
+void planner_forget_shapes(struct planner *planner)
+{
+    for (size_t i = 0; i < DECISION_CACHE_SIZE; i++) {
+        decision_free(planner->decisions[i]);
+        planner->decisions[i] = NULL;
+    }
+    arena_free(&planner->shape_arena);
 }

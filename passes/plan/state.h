@@ -66,4 +66,7 @@ restride_status planner_build_states(struct planner *planner);
 /* Sets the current shapes, and evaluates the shape arithmetic. */
 restride_status planner_set_shapes(struct planner *planner, const struct tensor *inputs);
 
+/* Frees the decisions, and what was evaluated for the current shapes. */
+void planner_forget_shapes(struct planner *planner);
+
 #endif

@@ -46,6 +46,21 @@ static const char *parse_hint(const char *text, void *field)
     return hint < COUNT_OF(names) ? NULL : HINTS;
 }
 
+/* "4096", "512M" or "1.5G". */
+static const char *parse_bytes(const char *text, void *field)
+{
+    static const char units[] = "KMGT";
+    char *end;
+    double bytes = strtod(text, &end);
+    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    if (unit)
+        bytes *= (double)(1ULL << 10 * (unit - units + 1));
+    if (!isdigit((unsigned char)*text) || end[unit != NULL] || bytes < 1 || bytes >= (double)SIZE_MAX)
+        return "a number of bytes, which may end in K, M, G or T, as in 512M";
+    *(size_t *)field = (size_t)bytes;
+    return NULL;
+}
+
 /* "1x3x?x?". Nothing at all is a scalar. */
 static bool parse_dims(const char *text, restride_shape *shape)
 {
@@ -127,6 +142,8 @@ const struct option compile_options[] = {
     {"--layout", NULL, "LAYOUT", parse_layout, FIELD(plain.layout), LAYOUTS},
     {"--split", NULL, "MODE", parse_split, FIELD(plain.split), "auto, view or copy"},
     {"--strided-outputs", NULL, NULL, parse_switch, FIELD(plain.strided_outputs), "lets outputs be strided views"},
+    {"--memory-budget", NULL, "SIZE", parse_bytes, FIELD(plain.memory_budget),
+     "refuses to hold more, as in 512M or 2G"},
     {"--extension", NULL, "LIB", parse_strings, FIELD(extensions), "a shared library of custom operators; repeatable"},
     {"--plugin", NULL, "PATH", parse_string, FIELD(plain.plugin), "a plugin to run on, in place of the built-in one"},
     {"--node-layout", NULL, "NODE=LAYOUT", parse_node_layout, FIELD(overrides), "forces one node's layout; repeatable"},

@@ -70,15 +70,18 @@ bool parse_options(PyObject *tuple, restride_options *options)
 {
     *options = (restride_options)RESTRIDE_OPTIONS_INIT;
     int hint, layout, split, strided_outputs, severity;
+    Py_ssize_t memory_budget;
     PyObject *plugin, *shapes, *overrides, *extensions, *outputs;
-    if (!PyArg_ParseTuple(tuple, "iiisiipiOOOOO", &options->threads, &options->streams, &hint, &options->isa, &layout,
-                          &split, &strided_outputs, &severity, &plugin, &shapes, &overrides, &extensions, &outputs) ||
+    if (!PyArg_ParseTuple(tuple, "iiisiipniOOOOO", &options->threads, &options->streams, &hint, &options->isa, &layout,
+                          &split, &strided_outputs, &memory_budget, &severity, &plugin, &shapes, &overrides,
+                          &extensions, &outputs) ||
         (plugin != Py_None && !parse_text(plugin, &options->plugin)))
         return false;
     options->hint = (restride_hint)hint;
     options->layout = (restride_layout)layout;
     options->split = (restride_split_mode)split;
     options->strided_outputs = strided_outputs;
+    options->memory_budget = (size_t)memory_budget;
     options->log = severity == 0 ? log_all : severity == 1 ? log_without_plans : NULL;
     options->shapes = parse_list(shapes, sizeof *options->shapes, parse_input_shape, &options->shape_count);
     options->overrides = parse_list(overrides, sizeof *options->overrides, parse_override, &options->override_count);

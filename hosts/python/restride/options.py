@@ -3,6 +3,7 @@
 import enum
 import operator
 import os
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias, TypedDict, get_args
@@ -60,6 +61,7 @@ class Options(TypedDict, total=False):
     layout: Layout
     split: Split
     strided_outputs: bool
+    memory_budget: int
     shapes: Shapes
     node_layouts: Mapping[str, Layout]
     node_kernels: Mapping[str, str]
@@ -79,6 +81,7 @@ class SessionOptions:
     layout: Layout = "auto"
     split: Split = "auto"
     strided_outputs: bool = False
+    memory_budget: int = 0
     shapes: Shapes = field(default_factory=dict)
     node_layouts: Mapping[str, Layout] = field(default_factory=dict)
     node_kernels: Mapping[str, str] = field(default_factory=dict)
@@ -178,6 +181,12 @@ def _listed(option: str, values: Sequence[StrPath]) -> tuple[bytes, ...]:
     return tuple(map(os.fsencode, values))
 
 
+def _byte_count(option: str, value: int) -> int:
+    if not hasattr(value, "__index__") or not 0 <= value <= sys.maxsize:
+        raise InvalidArgument(f"{option} is {value!r}, but a whole number of bytes is expected, or 0 for no limit")
+    return value
+
+
 def _dims(name: str, shape: Sequence[int | None]) -> tuple[int, ...]:
     try:
         return tuple(-1 if dim is None else operator.index(dim) for dim in shape)
@@ -196,6 +205,7 @@ def for_engine(options: SessionOptions) -> tuple[object, ...]:
         number_of("layout", options.layout, Layout),
         number_of("split", options.split, Split),
         options.strided_outputs,
+        _byte_count("memory_budget", options.memory_budget),
         _default_severity if options.log_severity_level < 0 else options.log_severity_level,
         None if options.plugin is None else os.fsencode(options.plugin),
         tuple((name.encode(), _dims(name, shape)) for name, shape in options.shapes.items()),
