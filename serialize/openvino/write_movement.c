@@ -13,12 +13,6 @@ static struct port *write_reshape(struct net *net, const struct node *node, stru
     return write_directly(net, node, kind);
 }
 
-static struct port *product_of_dims(struct net *net, struct port *shape, int64_t start, int64_t end)
-{
-    struct port *dims = layer_sublist(net, shape, start, end);
-    return with_shape(LAYER(net, "ReduceProd", 1, "keep_dims=\"true\"", dims, INTS(net, 0)), &(restride_shape){1, {1}});
-}
-
 static struct port *write_flatten(struct net *net, const struct node *node, struct layer_kind kind)
 {
     (void)kind;
@@ -30,8 +24,8 @@ static struct port *write_flatten(struct net *net, const struct node *node, stru
     if ((rows >= 0 && columns >= 0) || rows > 0 || columns > 0)
         return layer_reshape(net, x, INTS(net, rows, columns), false);
     struct port *shape = layer_shape(net, x);
-    struct port *outer = product_of_dims(net, shape, 0, axis);
-    return layer_reshape(net, x, layer_concat(net, outer, product_of_dims(net, shape, axis, INT64_MAX)), false);
+    struct port *outer = layer_product(net, shape, 0, axis);
+    return layer_reshape(net, x, layer_concat(net, outer, layer_product(net, shape, axis, INT64_MAX)), false);
 }
 
 static struct port *write_squeeze(struct net *net, const struct node *node, struct layer_kind kind)

@@ -44,6 +44,9 @@ struct port *layer_shape(struct net *net, struct port *x);
 /* Items [start, end) of a list. */
 struct port *layer_sublist(struct net *net, struct port *list, int64_t start, int64_t end);
 
+/* The product of those items, as a list of one. Unlike a -1 in a Reshape, it holds for empty tensors too. */
+struct port *layer_product(struct net *net, struct port *shape, int64_t start, int64_t end);
+
 /* Scalars, which are constants where they are known. A negative axis counts from the end. */
 struct port *layer_dim(struct net *net, struct port *x, int64_t axis);
 struct port *layer_rank(struct net *net, struct port *x);

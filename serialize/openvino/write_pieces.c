@@ -106,6 +106,12 @@ struct port *layer_sublist(struct net *net, struct port *list, int64_t start, in
     return as_list(part, length < 0 ? -1 : max_i64(0, position_in(end, length) - position_in(start, length)));
 }
 
+struct port *layer_product(struct net *net, struct port *shape, int64_t start, int64_t end)
+{
+    struct port *dims = layer_sublist(net, shape, start, end);
+    return with_shape(LAYER(net, "ReduceProd", 1, "keep_dims=\"true\"", dims, INTS(net, 0)), &(restride_shape){1, {1}});
+}
+
 struct port *layer_dim(struct net *net, struct port *x, int64_t axis)
 {
     const int64_t from_front = axis < 0 ? axis + x->shape.rank : axis;

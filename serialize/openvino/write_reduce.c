@@ -187,10 +187,12 @@ static struct port *write_lrn_as_pool(struct net *net, const struct node *node, 
              ", 0\" exclude-pad=\"false\" auto_pad=\"explicit\" rounding_type=\"floor\"",
              size, (size - 1) / 2, size / 2);
     struct port *squares = layer_binary(net, "Multiply", x, x);
-    struct port *rows = layer_reshape(net, squares, INTS(net, 0, 0, -1), true);
+    struct port *shape = layer_shape(net, x);
+    struct port *length = x->shape.rank == 2 ? INTS(net, 1) : layer_product(net, shape, 2, INT64_MAX);
+    struct port *rows = layer_reshape(net, squares, layer_concat(net, layer_sublist(net, shape, 0, 2), length), false);
     struct port *image = with_rank(LAYER(net, "Unsqueeze", 1, NULL, rows, INTS(net, 1)), 4);
     struct port *means = LAYER(net, "AvgPool", 1, data, image);
-    struct port *base = layer_reshape(net, means, layer_shape(net, x), false);
+    struct port *base = layer_reshape(net, means, shape, false);
     base = layer_binary(net, "Multiply", base, net_scalar(net, x->type, attr_float(node->attrs, "alpha")));
     base = layer_binary(net, "Add", base, net_scalar(net, x->type, attr_float(node->attrs, "bias")));
     struct port *factor = layer_binary(net, "Power", base, net_scalar(net, x->type, -attr_float(node->attrs, "beta")));
