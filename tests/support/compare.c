@@ -9,7 +9,9 @@
 #include "ir/evaluate.h"
 #include "plugin_cpu/isa.h"
 #include "runtime/request.h"
+#include "tests/support/rounding.h"
 #include "tests/support/suite.h"
+#include "tests/support/temp_folder.h"
 
 #include <math.h>
 #include <stdarg.h>
@@ -23,6 +25,7 @@ enum { GUARD_BYTES = 256, GUARD_BYTE = 0xa5 };
 /* One model's inputs and expected outputs, which serve all the runs of a comparison. */
 struct oracle {
     const char *text;
+    struct graph *graph;
     struct arena arena;
     size_t input_count, output_count;
     struct tensor *inputs, *outputs;
@@ -94,7 +97,8 @@ static restride_options options_of(const struct comparison *comparison)
     return options;
 }
 
-static struct oracle consult_oracle(const char *text, const struct comparison *comparison)
+/* `shapes` is NULL for those of the model. */
+static struct oracle consult_oracle(const char *text, const struct comparison *comparison, const restride_shape *shapes)
 {
     struct oracle oracle = {.text = text};
     const restride_options options = options_of(comparison);
@@ -102,6 +106,7 @@ static struct oracle consult_oracle(const char *text, const struct comparison *c
     struct graph *graph;
     REQUIRE_OK(settings_load(&options, &settings));
     REQUIRE_THAT(graph_parse(text, &settings.import, &graph) == RESTRIDE_OK, "%s\n%s", status_message(), text);
+    oracle.graph = graph;
     oracle.input_count = graph->inputs.count;
     oracle.output_count = graph->outputs.count;
     oracle.inputs = allocate(&oracle, oracle.input_count, sizeof *oracle.inputs);
@@ -109,11 +114,12 @@ static struct oracle consult_oracle(const char *text, const struct comparison *c
     oracle.outputs = allocate(&oracle, oracle.output_count, sizeof *oracle.outputs);
     for (size_t i = 0; i < oracle.input_count; i++) {
         oracle.inputs[i] = graph->inputs.items[i]->tensor;
+        if (shapes)
+            oracle.inputs[i].shape = shapes[i];
         make_input(&oracle.inputs[i], i, comparison, &oracle.mappings[i]);
     }
     REQUIRE_THAT(graph_evaluate(graph, oracle.inputs, &oracle.arena, oracle.outputs) == RESTRIDE_OK, "%s\n%s",
                  status_message(), text);
-    graph_free(graph);
     settings_free(&settings);
     return oracle;
 }
@@ -122,6 +128,7 @@ static void dismiss_oracle(struct oracle *oracle)
 {
     for (size_t i = 0; i < oracle->input_count; i++)
         munmap(oracle->mappings[i].start, oracle->mappings[i].bytes);
+    graph_free(oracle->graph);
     arena_free(&oracle->arena);
 }
 
@@ -148,18 +155,20 @@ static void check_output(const struct oracle *oracle, restride_request *request,
                  "output %zu is %s %s: %s", index, type_name(actual.type), shape_text(&actual.shape).chars,
                  circumstances(oracle, request));
     const int64_t count = shape_count(&expected->shape);
-    double largest = comparison->least_magnitude;
-    for (int64_t i = 0; i < count; i++) {
-        const double value = fabs(element_get_double(expected->type, expected->data, i));
-        largest = isfinite(value) && value > largest ? value : largest;
-    }
+    const double largest = fmax(comparison->least_magnitude, largest_element(expected));
     const double tolerance = comparison->tolerance > 0 ? comparison->tolerance : 1e-5;
-    const double allowed = type_is_float(expected->type) ? largest * tolerance : 0;
+    double allowed = type_is_float(expected->type) ? largest * tolerance : 0;
+    bool may_allow_more = comparison->weighs_rounding && type_is_float(expected->type);
     for (int64_t i = 0; i < count; i++) {
         const double want = element_get_double(expected->type, expected->data, i);
         const double got =
             actual.strides ? restride_tensor_get(&actual, (size_t)i) : element_get_double(actual.type, actual.data, i);
-        if (!(want == got || fabs(want - got) <= allowed || (isnan(want) && isnan(got))))
+        if (want == got || fabs(want - got) <= allowed || (isnan(want) && isnan(got)))
+            continue;
+        if (may_allow_more)
+            allowed += 4 * rounding_reach(oracle->graph, oracle->inputs, index, expected);
+        may_allow_more = false;
+        if (!(fabs(want - got) <= allowed || isinf(allowed)))
             fail_test(__FILE__, __LINE__, "output %zu %s has %.9g for %.9g at %ld: %s", index,
                       shape_text(&actual.shape).chars, got, want, (long)i, circumstances(oracle, request));
     }
@@ -184,22 +193,50 @@ static bool is_untouched(const unsigned char *guard)
     return guard[0] == GUARD_BYTE && memcmp(guard, guard + 1, GUARD_BYTES - 1) == 0;
 }
 
-/* Returns a hash of the dense outputs' bytes. */
-static uint64_t run_and_check(struct oracle *oracle, const struct comparison *comparison)
+bool convert_text(const char *model_text, const char *path)
+{
+    static const char *source;
+    if (!source)
+        source = temp_path("converted.rir");
+    FILE *file = fopen(source, "w");
+    REQUIRE(file && fputs(model_text, file) >= 0 && fclose(file) == 0);
+    const restride_convert_options options = {sizeof options, path, RESTRIDE_COMPRESSION_NONE};
+    const restride_status status = restride_convert(source, NULL, &options, NULL);
+    REQUIRE_THAT(status == RESTRIDE_OK || status == RESTRIDE_UNSUPPORTED, "%s\n%s", status_message(), model_text);
+    return status == RESTRIDE_OK;
+}
+
+static restride_request *create_request(const char *text, const struct comparison *comparison)
 {
     const restride_options options = options_of(comparison);
     restride_model *model;
     restride_request *request;
     REQUIRE_OK(model_create("test", &options, &model));
-    REQUIRE_OK(graph_parse(oracle->text, &model->settings.import, &model->graph));
-    REQUIRE_THAT(model_compile(model, comparison->scramble) == RESTRIDE_OK, "%s\n%s", status_message(), oracle->text);
+    if (comparison->converted_path && convert_text(text, comparison->converted_path))
+        REQUIRE_OK(frontend_import(comparison->converted_path, &model->settings.import, &model->graph));
+    else
+        REQUIRE_OK(graph_parse(text, &model->settings.import, &model->graph));
+    REQUIRE_THAT(model_compile(model, comparison->scramble) == RESTRIDE_OK, "%s\n%s", status_message(), text);
     REQUIRE_OK(restride_request_create(model, &request));
+    return request;
+}
+
+static void free_with_model(restride_request *request)
+{
+    restride_model *model = request->model;
+    restride_request_free(request);
+    restride_model_free(model);
+}
+
+/* Returns a hash of the dense outputs' bytes. */
+static uint64_t check_run(struct oracle *oracle, restride_request *request, const struct comparison *comparison)
+{
     for (size_t i = 0; i < oracle->input_count; i++) {
         const struct tensor *input = &oracle->inputs[i];
         REQUIRE_OK(
             restride_request_set_input(request, i, &(restride_tensor){input->type, input->shape, input->data, NULL}));
     }
-    const size_t bound_count = options.strided_outputs ? 0 : oracle->output_count;
+    const size_t bound_count = comparison->options.strided_outputs ? 0 : oracle->output_count;
     for (size_t i = 0; i < bound_count; i++) {
         /* Aligned to the element and no further. */
         const size_t bytes = bytes_of(&oracle->outputs[i]);
@@ -225,8 +262,14 @@ static uint64_t run_and_check(struct oracle *oracle, const struct comparison *co
         hash = 31 * hash + hash_bytes(data, bytes);
     }
     check_plan(oracle, request, comparison);
-    restride_request_free(request);
-    restride_model_free(model);
+    return hash;
+}
+
+static uint64_t run_and_check(struct oracle *oracle, const struct comparison *comparison)
+{
+    restride_request *request = create_request(oracle->text, comparison);
+    const uint64_t hash = check_run(oracle, request, comparison);
+    free_with_model(request);
     return hash;
 }
 
@@ -247,21 +290,40 @@ static void run_on_every_isa(struct oracle *oracle, struct comparison comparison
 
 void compare_with_reference(const char *model_text, const struct comparison *comparison)
 {
-    struct oracle oracle = consult_oracle(model_text, comparison);
+    struct oracle oracle = consult_oracle(model_text, comparison, NULL);
     run_and_check(&oracle, comparison);
     dismiss_oracle(&oracle);
 }
 
+void compare_at_shapes(const char *model_text, struct run_shapes runs, const struct comparison *comparisons,
+                       size_t count)
+{
+    struct oracle oracles[8];
+    REQUIRE(runs.run_count <= COUNT_OF(oracles));
+    for (size_t run = 0; run < runs.run_count; run++) {
+        oracles[run] = consult_oracle(model_text, comparisons, runs.shapes);
+        runs.shapes += oracles[run].input_count;
+    }
+    for (size_t i = 0; i < count; i++) {
+        restride_request *request = create_request(model_text, &comparisons[i]);
+        for (size_t run = 0; run < runs.run_count; run++)
+            check_run(&oracles[run], request, &comparisons[i]);
+        free_with_model(request);
+    }
+    for (size_t run = 0; run < runs.run_count; run++)
+        dismiss_oracle(&oracles[run]);
+}
+
 void compare_on_every_isa(const char *model_text, const struct comparison *comparison)
 {
-    struct oracle oracle = consult_oracle(model_text, comparison);
+    struct oracle oracle = consult_oracle(model_text, comparison, NULL);
     run_on_every_isa(&oracle, *comparison);
     dismiss_oracle(&oracle);
 }
 
 void compare_in_every_layout(const char *model_text, const struct comparison *comparison)
 {
-    struct oracle oracle = consult_oracle(model_text, comparison);
+    struct oracle oracle = consult_oracle(model_text, comparison, NULL);
     struct comparison forced = *comparison;
     for (forced.options.layout = FIRST_LAYOUT; forced.options.layout <= LAST_LAYOUT; forced.options.layout++)
         run_on_every_isa(&oracle, forced);

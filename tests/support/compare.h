@@ -12,6 +12,11 @@ struct comparison {
     double tolerance;
     /* Stands in for a largest value below it, in graphs whose terms may cancel. */
     double least_magnitude;
+    /* Also allows a float as much error as rounding in the nodes before it can cause: see rounding.h. */
+    bool weighs_rounding;
+    /* If not NULL, the model is converted to this ".xml" or ".onnx" file first, unless the format refuses it by name.
+     */
+    const char *converted_path;
     /* Inputs are seeded: floats in [-2, 2), or small integers, which keep sums exact. Integer inputs are in [0, 3). */
     bool integer_data;
     /* If not NULL, it replaces those values. */
@@ -28,7 +33,21 @@ struct comparison {
 /* Inputs end at a guard page, and outputs have guard bytes around them. Unknown dims need `options.shapes`. */
 void compare_with_reference(const char *model_text, const struct comparison *comparison);
 
-/* The same on every instruction set that this machine runs, with 1 and 3 threads, whose results must be identical. */
+/* The input shapes of several runs, one run after another. */
+struct run_shapes {
+    const restride_shape *shapes;
+    size_t run_count;
+};
+
+/* For each comparison, one request does all the runs in turn. The first comparison decides the inputs' elements. */
+void compare_at_shapes(const char *model_text, struct run_shapes runs, const struct comparison *comparisons,
+                       size_t count);
+
+/* Writes the text as an ".xml" or ".onnx" file with exact weights. Returns false if the format refuses it by name. */
+bool convert_text(const char *model_text, const char *path);
+
+/* The same as compare_with_reference on every instruction set that this machine runs, with 1 and 3 threads, whose
+ * results must be identical. */
 void compare_on_every_isa(const char *model_text, const struct comparison *comparison);
 
 /* The same again with each of the four layouts forced. */

@@ -1,234 +1,366 @@
-#include "tests/support/random_graph.h"
+/* Puts pieces together. The shapes of each run are known throughout, from the shape rules on each piece alone. */
+#include "tests/support/random_pieces.h"
 
-#include "ir/base/sizes.h"
+#include "frontend/text/parse.h"
+#include "ir/base/element.h"
+#include "ir/base/shape.h"
+#include "tests/support/suite.h"
 
 #include <stdlib.h>
+#include <string.h>
 
-enum { MOST_VALUES = 256 };
+enum { MOST_RANDOM_RANK = 5 };
 
-struct sizes {
-    int dims[4];
-};
+#define BIT(index) ((uint64_t)1 << (index))
 
-struct generator {
+int random_below(struct generator *generator, int limit)
+{
+    return limit > 0 ? (int)(nrand48(generator->random) % limit) : 0;
+}
+
+int random_channels(struct generator *generator)
+{
+    if (generator->most_elements > 10000 && random_below(generator, 2))
+        return RANDOM_ITEM(generator, 32, 40, 48, 64, 65, 96);
+    return RANDOM_ITEM(generator, 1, 2, 3, 4, 5, 8, 8, 12, 16, 16, 17, 19, 24, 32);
+}
+
+bool has_same_shapes(const struct random_model *model, int a, int b)
+{
+    bool is_same = true;
+    for (int run = 0; run < model->run_count; run++)
+        is_same &= shape_equal(&model->values[a].shapes[run], &model->values[b].shapes[run]);
+    return is_same;
+}
+
+static void append_input(const struct random_model *model, int index, struct text *text)
+{
+    const restride_shape *shapes = model->values[index].shapes;
+    text_format(text, "input %%v%d : %s[", index, type_name(model->values[index].type));
+    for (int axis = 0; axis < shapes->rank; axis++) {
+        bool is_open = false;
+        for (int run = 1; run < model->run_count; run++)
+            is_open |= shapes[run].dims[axis] != shapes->dims[axis];
+        text_append(text, axis ? "," : "");
+        if (!is_open)
+            text_format(text, "%d", (int)shapes->dims[axis]);
+        else if (!model->names_dims)
+            text_append(text, "?");
+        else
+            for (int run = 0; run < model->run_count; run++)
+                text_format(text, "%c%d", run ? '_' : 'n', (int)shapes[run].dims[axis]);
+    }
+    text_append(text, "]\n");
+}
+
+uint64_t append_statements(const struct random_model *model, uint64_t needed, struct text *text)
+{
+    uint64_t inputs = 0;
+    for (int i = model->count - 1; i >= 0; i--)
+        if (needed & BIT(i) && model->values[i].piece)
+            needed |= model->values[i].operands | BIT(model->values[i].first_sibling);
+    for (int i = 0; i < model->count; i++) {
+        const struct random_value *value = &model->values[i];
+        if (needed & BIT(i) && !value->piece) {
+            append_input(model, i, text);
+            inputs |= BIT(i);
+        } else if (needed & BIT(i) && value->first_sibling == i) {
+            text_format(text, "%s\n", value->piece);
+        }
+    }
+    return inputs;
+}
+
+struct text random_model_text(const struct random_model *model, restride_shape *inputs, size_t *input_count)
+{
+    struct text text = {0};
+    uint64_t outputs = 0;
+    for (int i = 0; i < model->count; i++)
+        outputs |= model->values[i].is_output ? BIT(i) : 0;
+    const uint64_t read = append_statements(model, outputs, &text);
+    for (int i = 0; i < model->count; i++)
+        if (outputs & BIT(i))
+            text_format(&text, "output %%v%d\n", i);
+    for (int run = 0; inputs && run < model->run_count; run++)
+        for (int i = 0; i < model->count; i++)
+            if (read & BIT(i))
+                *inputs++ = model->values[i].shapes[run];
+    if (input_count)
+        *input_count = (size_t)__builtin_popcountll(read);
+    return text;
+}
+
+static bool is_taken(const struct piece *piece, const struct random_value *value)
+{
+    switch (piece->takes) {
+    case TAKES_FLOAT:
+        return value->type == RESTRIDE_FLOAT32;
+    case TAKES_EXACT_FLOAT:
+        return value->type == RESTRIDE_FLOAT32 && value->is_exact;
+    case TAKES_INTEGER:
+        return value->type == RESTRIDE_INT32 || value->type == RESTRIDE_INT64;
+    case TAKES_BOOL:
+        return value->type == RESTRIDE_BOOL;
+    default:
+        return true;
+    }
+}
+
+/* `role` is the letter after the $. */
+static bool shapes_suit(const restride_shape *x, const restride_shape *other, char role, int axis)
+{
+    bool suits = role == 'y' || x->rank == other->rank;
+    for (int i = x->rank - 1, j = other->rank - 1; i >= 0 && j >= 0; i--, j--)
+        suits &= x->dims[i] == other->dims[j] || (role == 'j' && i == axis) ||
+                 (role == 'y' && (x->dims[i] == 1 || other->dims[j] == 1));
+    return suits;
+}
+
+/* The main operand itself always suits. */
+static int pick_partner(struct generator *generator, const struct piece *piece, char role)
+{
+    const struct random_model *model = generator->model;
+    const struct random_value *x = main_operand(generator);
+    for (int index = random_below(generator, model->count);; index = (index + 1) % model->count) {
+        const struct random_value *other = &model->values[index];
+        bool suits = other->type == x->type && is_taken(piece, other);
+        for (int run = 0; run < model->run_count; run++)
+            suits &= shapes_suit(&x->shapes[run], &other->shapes[run], role, generator->axis);
+        if (suits)
+            return index;
+    }
+}
+
+struct expansion {
+    const struct piece *piece;
     struct text text;
-    unsigned short random[3];
-    struct sizes values[MOST_VALUES];
-    bool is_used[MOST_VALUES];
-    int count;
+    uint64_t operands;
+    int channels;
+    bool has_second_result;
 };
 
-static int below(struct generator *g, int limit)
+static void expand_variable(struct generator *generator, char letter, struct expansion *expansion)
 {
-    return (int)(nrand48(g->random) % limit);
+    const restride_shape *shape = main_operand(generator)->shapes;
+    if (strchr("xyzj", letter)) {
+        const int operand = letter == 'x' ? generator->x : pick_partner(generator, expansion->piece, letter);
+        expansion->operands |= BIT(operand);
+        text_format(&expansion->text, "%%v%d", operand);
+    } else if (letter == 't') {
+        text_append(&expansion->text, type_name(main_operand(generator)->type));
+    } else {
+        static const char letters[] = "rclanks";
+        const int64_t numbers[] = {shape->rank,
+                                   shape->rank > 1 ? shape->dims[1] : 1,
+                                   shape->rank ? shape->dims[shape->rank - 1] : 1,
+                                   generator->axis,
+                                   shape->rank ? shape->dims[generator->axis] : 1,
+                                   expansion->channels,
+                                   random_below(generator, 1000)};
+        text_format(&expansion->text, "%d", (int)numbers[strchr(letters, letter) - letters]);
+    }
 }
 
-static int some_channels(struct generator *g)
+/* The | or > that ends an alternative. */
+static const char *alternative_end(const char *at)
 {
-    static const int choices[] = {1, 3, 8, 8, 16, 16, 19, 24, 32};
-    return choices[below(g, COUNT_OF(choices))];
+    for (int depth = 0; depth || (*at != '|' && *at != '>'); at++)
+        depth += (*at == '<') - (*at == '>');
+    return at;
 }
 
-static int pick(struct generator *g)
+static void expand(struct generator *generator, const char *at, struct expansion *expansion)
 {
-    const int value = below(g, 3) ? g->count - 1 - below(g, (int)min_i64(g->count, 2)) : below(g, g->count);
-    g->is_used[value] = true;
-    return value;
-}
-
-/* A value that differs from `like` along `axis` at most (-1: not at all), which may be `like` itself. */
-static int pick_matching(struct generator *g, int like, int axis)
-{
-    for (int value = below(g, g->count);; value = (value + 1) % g->count) {
-        bool matches = true;
-        for (int i = 0; i < 4; i++)
-            matches &= i == axis || g->values[value].dims[i] == g->values[like].dims[i];
-        if (matches) {
-            g->is_used[value] = true;
-            return value;
+    for (; *at && *at != '|' && *at != '>'; at++) {
+        if (*at == '<') {
+            const char *chosen = NULL;
+            for (int seen = 1; *at != '>'; at = alternative_end(at + 1))
+                chosen = random_below(generator, seen++) ? chosen : at + 1;
+            expand(generator, chosen, expansion);
+        } else if (*at == '@' || *at == '^') {
+            expansion->has_second_result |= *at == '^';
+            text_format(&expansion->text, "%%v%d", generator->model->count + (*at == '^'));
+        } else if (*at == '$') {
+            expand_variable(generator, *++at, expansion);
+        } else {
+            text_append_bytes(&expansion->text, at, 1);
         }
     }
 }
 
-static int define(struct generator *g, struct sizes sizes)
+static bool infer_run(struct generator *generator, const struct expansion *expansion, int run)
 {
-    g->values[g->count] = sizes;
-    return g->count++;
-}
-
-static void add_conv(struct generator *g, int x, struct sizes sizes)
-{
-    const bool is_depthwise = below(g, 3) == 0;
-    const int window = 1 + 2 * below(g, 2);
-    const int groups = is_depthwise ? sizes.dims[1] : 1;
-    const int inputs = sizes.dims[1] / groups;
-    sizes.dims[1] = is_depthwise ? groups : some_channels(g);
-    const int y = define(g, sizes);
-    text_format(&g->text,
-                "const %%w%d : float32[%d,%d,%d,%d] = random(%d, %g); %%v%d = Conv(%%v%d, %%w%d) {group=%d, "
-                "auto_pad=SAME_UPPER}\n",
-                y, sizes.dims[1], inputs, window, window, y, 2.0 / (window * (inputs + 1)), y, x, y, groups);
-}
-
-static void add_window(struct generator *g, int x, struct sizes sizes)
-{
-    static const char *const forms[] = {
-        "%%v%d = MaxPool(%%v%d) {kernel_shape=[3,3], pads=[1,1,1,1]}\n",
-        "%%v%d = AveragePool(%%v%d) {kernel_shape=[2,2], pads=[0,1,1,0]}\n",
-        "%%v%d = LRN(%%v%d) {size=3}\n",
-        "%%v%d = Softmax(%%v%d) {axis=1}\n",
-        "%%v%d = CumSum(%%v%d, 3)\n",
-    };
-    text_format(&g->text, forms[below(g, COUNT_OF(forms))], define(g, sizes), x);
-}
-
-static void add_unary(struct generator *g, int x, struct sizes sizes)
-{
-    static const char *const ops[] = {"Relu", "Tanh", "Neg"};
-    text_format(&g->text, "%%v%d = %s(%%v%d)\n", define(g, sizes), ops[below(g, COUNT_OF(ops))], x);
-}
-
-static void add_sum(struct generator *g, int x, struct sizes sizes)
-{
-    const int other = pick_matching(g, x, -1);
-    text_format(&g->text, "%%v%d = Add(%%v%d, %%v%d)\n", define(g, sizes), x, other);
-}
-
-static void add_gate(struct generator *g, int x, struct sizes sizes)
-{
-    const int y = define(g, sizes);
-    text_format(&g->text, "%%m%d = ReduceMean(%%v%d, [2,3]); %%g%d = Sigmoid(%%m%d); %%v%d = Mul(%%v%d, %%g%d)\n", y, x,
-                y, y, y, x, y);
-}
-
-static int some_axis(struct generator *g)
-{
-    return below(g, 3) ? 1 : below(g, 4);
-}
-
-static void add_concat(struct generator *g, int x, struct sizes sizes)
-{
-    const int axis = some_axis(g);
-    text_format(&g->text, "%%v%d = Concat(%%v%d", g->count, x);
-    for (int more = 1 + below(g, 2); more > 0 && sizes.dims[axis] < (axis == 1 ? 64 : 8); more--) {
-        const int other = pick_matching(g, x, axis);
-        sizes.dims[axis] += g->values[other].dims[axis];
-        text_format(&g->text, ", %%v%d", other);
+    const struct random_model *model = generator->model;
+    struct text text = {0};
+    for (int i = 0; i < model->count; i++)
+        if (expansion->operands & BIT(i))
+            text_format(&text, "input %%v%d : %s%s\n", i, type_name(model->values[i].type),
+                        shape_text(&model->values[i].shapes[run]).chars);
+    text_append(&text, expansion->text.chars);
+    for (int i = 0; i < generator->result_count; i++)
+        text_format(&text, "\noutput %%v%d", model->count + i);
+    struct graph *graph = NULL;
+    const bool fits = graph_parse(text.chars, NULL, &graph) == RESTRIDE_OK;
+    for (int i = 0; fits && i < generator->result_count; i++) {
+        generator->results[i].type = graph->outputs.items[i].value->tensor.type;
+        generator->results[i].shapes[run] = graph->outputs.items[i].value->tensor.shape;
     }
-    text_format(&g->text, ") {axis=%d}\n", axis);
-    define(g, sizes);
+    graph_free(graph);
+    text_free(&text);
+    return fits;
 }
 
-static void add_split(struct generator *g, int x, struct sizes sizes)
+static bool infer_results(struct generator *generator, const struct expansion *expansion)
 {
-    const int axis = some_axis(g);
-    const int size = sizes.dims[axis];
-    if (size < 2) {
-        add_unary(g, x, sizes);
-        return;
+    const bool needs_rules = !generator->result_count;
+    if (needs_rules)
+        generator->result_count = 1 + expansion->has_second_result;
+    for (int run = 0; run < generator->model->run_count; run++) {
+        if (needs_rules && !infer_run(generator, expansion, run))
+            return false;
+        for (int i = 0; i < generator->result_count; i++) {
+            const restride_shape *shape = &generator->results[i].shapes[run];
+            if (!shape_is_static(shape) || shape->rank > MOST_RANDOM_RANK ||
+                shape_count(shape) > generator->most_elements)
+                return false;
+            /* Emptiness spreads, and would leave little to compute. */
+            if (run == 0 && !shape_count(shape) && (generator->is_plain || random_below(generator, 3)))
+                return false;
+        }
     }
-    const int head = size > 8 && below(g, 2) ? 8 * (1 + below(g, (size - 1) / 8)) : 1 + below(g, size - 1);
-    sizes.dims[axis] = head;
-    const int first = define(g, sizes);
-    sizes.dims[axis] = size - head;
-    const int second = define(g, sizes);
-    text_format(&g->text, "%%v%d, %%nothing%d, %%v%d = Split(%%v%d, [%d,0,%d]) {axis=%d}\n", first, first, second, x,
-                head, size - head, axis);
+    return true;
 }
 
-static void add_slice(struct generator *g, int x, struct sizes sizes)
+static void keep_results(struct generator *generator, const struct expansion *expansion)
 {
-    static const int steps[] = {1, 1, 2, -1};
-    const int axis = below(g, 4);
-    const int step = steps[below(g, COUNT_OF(steps))];
-    const int start = below(g, sizes.dims[axis]);
-    sizes.dims[axis] = step < 0 ? start + 1 : (int)ceil_div(sizes.dims[axis] - start, step);
-    text_format(&g->text, "%%v%d = Slice(%%v%d, [%d], [%d], [%d], [%d])\n", define(g, sizes), x, start,
-                step < 0 ? -1000 : 1000, axis, step);
+    struct random_model *model = generator->model;
+    bool is_exact = expansion->piece->effect == EXACT;
+    for (int i = 0; i < model->count; i++) {
+        if (expansion->operands & BIT(i)) {
+            is_exact &= model->values[i].is_exact;
+            model->values[i].is_output = random_below(generator, 10) == 0;
+        }
+    }
+    const char *piece = arena_string(generator->arena, expansion->text.chars);
+    REQUIRE(piece);
+    for (int i = 0; i < generator->result_count; i++) {
+        struct random_value *result = &model->values[model->count + i];
+        *result = generator->results[i];
+        result->is_exact = is_exact || !type_is_float(result->type);
+        result->is_output = i == 0 || random_below(generator, 4);
+        result->piece = piece;
+        result->first_sibling = model->count;
+        result->operands = expansion->operands;
+    }
+    model->count += generator->result_count;
 }
 
-static void add_transpose(struct generator *g, int x, struct sizes sizes)
+static bool try_piece(struct generator *generator)
 {
-    static const int perms[][4] = {{0, 2, 3, 1}, {0, 3, 1, 2}, {0, 1, 3, 2}, {0, 2, 1, 3}};
-    const int *perm = perms[below(g, COUNT_OF(perms))];
-    const struct sizes permuted = {
-        {sizes.dims[perm[0]], sizes.dims[perm[1]], sizes.dims[perm[2]], sizes.dims[perm[3]]}};
-    text_format(&g->text, "%%v%d = Transpose(%%v%d) {perm=[0,%d,%d,%d]}\n", define(g, permuted), x, perm[1], perm[2],
-                perm[3]);
+    const struct random_model *model = generator->model;
+    const struct piece *piece = random_piece(generator);
+    const int reach = model->count > 1 && random_below(generator, 3) ? RANDOM_ITEM(generator, 1, 1, 2) : model->count;
+    generator->x = model->count - 1 - random_below(generator, reach);
+    if (piece->takes > TAKES_FLOAT)
+        while (generator->x && !is_taken(piece, main_operand(generator)))
+            generator->x--;
+    if (!is_taken(piece, main_operand(generator)) || (piece->effect == ENDS_STAGE && generator->is_plain))
+        return false;
+    const int rank = main_operand(generator)->shapes->rank;
+    generator->axis = rank > 1 && random_below(generator, 2) ? 1 : random_below(generator, rank);
+    generator->result_count = 0;
+    struct expansion expansion = {.piece = piece, .channels = random_channels(generator)};
+    bool fits = piece->pattern || piece->write(generator);
+    if (fits) {
+        expand(generator, piece->pattern ? piece->pattern : generator->pattern.chars, &expansion);
+        fits = infer_results(generator, &expansion);
+    }
+    if (fits)
+        keep_results(generator, &expansion);
+    text_free(&expansion.text);
+    text_free(&generator->pattern);
+    return fits;
 }
 
-static void add_reshape(struct generator *g, int x, struct sizes sizes)
+void add_pieces(struct generator *generator, int count)
 {
-    const int axis = 1 + below(g, 2);
-    const int size = sizes.dims[axis];
-    sizes.dims[axis] = sizes.dims[axis + 1];
-    sizes.dims[axis + 1] = size;
-    text_format(&g->text, "%%v%d = Reshape(%%v%d, [0,%d,%d,%d])\n", define(g, sizes), x, sizes.dims[1], sizes.dims[2],
-                sizes.dims[3]);
+    for (int tries = 50 * count; count && tries && generator->model->count + 2 <= MOST_RANDOM_VALUES; tries--)
+        count -= try_piece(generator);
 }
 
-static void add_expand(struct generator *g, int x, struct sizes sizes)
+static restride_shape first_shape(struct generator *generator)
 {
-    const int y = define(g, sizes);
-    const int axis = below(g, 4);
-    text_format(&g->text, "%%s%d = Slice(%%v%d, [0], [1], [%d]); %%v%d = Expand(%%s%d, [%d,%d,%d,%d])\n", y, x, axis, y,
-                y, sizes.dims[0], sizes.dims[1], sizes.dims[2], sizes.dims[3]);
+    restride_shape shape = {generator->is_plain ? 4 : RANDOM_ITEM(generator, 1, 2, 2, 3, 3, 3, 4, 4, 4, 4, 4, 4, 5)};
+    do {
+        for (int axis = 0; axis < shape.rank; axis++) {
+            if (axis == 0 && shape.rank > 2)
+                shape.dims[axis] = RANDOM_ITEM(generator, 1, 1, 1, 2, 2, 3);
+            else if (axis == 1 || random_below(generator, 8) == 0)
+                shape.dims[axis] = random_channels(generator);
+            else
+                shape.dims[axis] = 1 + random_below(generator, RANDOM_ITEM(generator, 4, 9, 9, 20, 40, 300));
+        }
+    } while (2 * shape_count(&shape) > generator->most_elements);
+    if (!generator->is_plain && random_below(generator, 50) == 0)
+        shape.dims[random_below(generator, shape.rank)] = 0;
+    return shape;
 }
 
-/* Each of these leaves the value as it is, and ends a stage. */
-static void add_boundary(struct generator *g, int x, struct sizes sizes)
+/* Sizes near each other are likely to share a decision, and the others to need a new one. */
+static int64_t other_size(struct generator *generator, int64_t size)
 {
-    const int like = pick_matching(g, x, -1);
-    const int y = define(g, sizes);
-    switch (below(g, 3)) {
-    case 0:
-        text_format(&g->text, "%%o%d = Optional(%%v%d); %%v%d = OptionalGetElement(%%o%d)\n", y, x, y, y);
-        break;
-    case 1:
-        text_format(&g->text, "%%n%d = IsNaN(%%v%d); %%c%d = Cast(%%n%d) {to=int64}\n", y, like, y, y);
-        text_format(&g->text, "%%z%d = ReduceMin(%%c%d) {keepdims=0}; %%s%d = Shape(%%v%d)\n", y, y, y, like);
-        text_format(&g->text, "%%t%d = Max(%%s%d, %%z%d); %%v%d = Reshape(%%v%d, %%t%d)\n", y, y, y, y, x, y);
-        break;
-    default:
-        text_format(&g->text, "%%s%d = Shape(%%v%d) {start=3}; %%e%d = Expand(1, %%s%d)\n", y, like, y, y);
-        text_format(&g->text, "%%n%d = NonZero(%%e%d); %%i%d = Squeeze(%%n%d, [0])\n", y, y, y, y);
-        text_format(&g->text, "%%v%d = Gather(%%v%d, %%i%d) {axis=3}\n", y, x, y);
+    if (random_below(generator, 10) == 0)
+        return 0;
+    const int64_t near = size + RANDOM_ITEM(generator, -3, -2, -1, -1, 1, 1, 2);
+    return near > 0 && random_below(generator, 3) ? near : 1 + random_below(generator, (int)size + 2);
+}
+
+static void add_inputs(struct generator *generator)
+{
+    struct random_model *model = generator->model;
+    struct random_value input = {RESTRIDE_FLOAT32, {first_shape(generator)}, .is_exact = true, .is_output = true};
+    for (int run = 1; run < model->run_count; run++)
+        input.shapes[run] = input.shapes[0];
+    for (int axis = 0; axis < input.shapes->rank; axis++)
+        if (random_below(generator, axis == 1 ? 6 : 2) == 0)
+            for (int run = 1; run < model->run_count; run++)
+                input.shapes[run].dims[axis] = other_size(generator, input.shapes->dims[axis]);
+    model->values[model->count++] = input;
+    while (!generator->is_plain && model->count < 3 && random_below(generator, 3) == 0) {
+        /* One to broadcast, to join, or to add. It broadcasts in some runs only, if its dim is open. */
+        struct random_value *other = &model->values[model->count++];
+        *other = input;
+        const int axis = random_below(generator, input.shapes->rank);
+        for (int run = 0, runs = random_below(generator, model->run_count + 1); run < runs; run++)
+            other->shapes[run].dims[axis] = 1;
     }
 }
 
-static struct text generate(uint64_t seed, int operations, bool has_stages)
+static void generate(uint64_t seed, int pieces, struct generator generator)
 {
-    static void (*const operators[])(struct generator *, int, struct sizes) = {
-        add_conv,   add_conv,   add_conv,   add_window, add_window, add_unary, add_sum,       add_sum,     add_gate,
-        add_concat, add_concat, add_concat, add_split,  add_split,  add_slice, add_transpose, add_reshape, add_expand};
-    const uint64_t mixed = seed * 0x9e3779b97f4a7c15U;
-    struct generator g = {
-        .random = {(unsigned short)(mixed >> 48), (unsigned short)(mixed >> 32), (unsigned short)(mixed >> 16)}};
-    struct sizes input = {{1 + below(&g, 2)}};
-    input.dims[1] = some_channels(&g);
-    input.dims[2] = 1 + below(&g, 5);
-    input.dims[3] = 1 + below(&g, 9);
-    text_format(&g.text, "input %%v%d : float32[%d,%d,%d,%d]\n", define(&g, input), input.dims[0], input.dims[1],
-                input.dims[2], input.dims[3]);
-    for (int i = 0; i < operations && g.count + 2 <= MOST_VALUES; i++) {
-        const int x = pick(&g);
-        if (has_stages && below(&g, 3) == 0)
-            add_boundary(&g, x, g.values[x]);
-        else
-            operators[below(&g, COUNT_OF(operators))](&g, x, g.values[x]);
-    }
-    for (int value = 0; value < g.count; value++)
-        if (!g.is_used[value] || below(&g, 12) == 0)
-            text_format(&g.text, "output %%v%d\n", value);
-    return g.text;
+    uint64_t mixed = seed * 0x9e3779b97f4a7c15U;
+    mixed = (mixed ^ mixed >> 29) * 0xbf58476d1ce4e5b9U;
+    unsigned short random[] = {(uint16_t)(mixed >> 48), (uint16_t)(mixed >> 32), (uint16_t)(mixed >> 16)};
+    generator.random = random;
+    generator.most_elements = !generator.is_plain && random_below(&generator, 40) == 0 ? 40000 : 3000;
+    *generator.model = (struct random_model){.run_count = 1, .names_dims = random_below(&generator, 4)};
+    if (!generator.is_plain && random_below(&generator, 2))
+        generator.model->run_count = MOST_RUNS;
+    add_inputs(&generator);
+    add_pieces(&generator, pieces ? pieces : 2 + random_below(&generator, 11));
 }
 
-struct text random_graph(uint64_t seed, int operations)
+void random_model(uint64_t seed, struct arena *arena, struct random_model *model)
 {
-    return generate(seed, operations, false);
+    generate(seed, 0, (struct generator){model, arena});
 }
 
-struct text random_staged_graph(uint64_t seed, int operations)
+struct text random_graph(uint64_t seed, int pieces)
 {
-    return generate(seed, operations, true);
+    struct arena arena = {0};
+    struct random_model model;
+    generate(seed, pieces, (struct generator){&model, &arena, .is_plain = true});
+    const struct text text = random_model_text(&model, NULL, NULL);
+    arena_free(&arena);
+    return text;
 }

@@ -28,13 +28,18 @@ void fail_test(const char *file, unsigned line, const char *format, ...)
     va_start(arguments, format);
     (void)vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
+    if (!CU_get_current_test()) {
+        (void)fprintf(stderr, "%s:%u: %s\n", file, line, message);
+        _Exit(EXIT_FAILURE);
+    }
     CU_assertImplementation(CU_FALSE, line, message, file, "", CU_TRUE);
     abort();
 }
 
 void pass_check(void)
 {
-    CU_PASS("");
+    if (CU_get_current_test())
+        CU_PASS("");
 }
 
 void require_error(const char *file, unsigned line, restride_status status, const char *part)

@@ -24,7 +24,7 @@ int run_suite(int argc, char **argv, const struct test_case *tests, size_t count
         return run_suite(argc, argv, tests, COUNT_OF(tests));                                                          \
     }
 
-/* Ends the test with a failure. */
+/* Ends the test with a failure, or outside a suite the process. */
 _Noreturn void fail_test(const char *file, unsigned line, const char *format, ...) PRINTF_LIKE(3);
 void pass_check(void);
 void require_error(const char *file, unsigned line, restride_status status, const char *part);

@@ -6,9 +6,11 @@
 #include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 static struct arena paths;
 static char *folder;
+static pid_t owner; /* a forked child leaves the folder to it */
 
 static int remove_entry(const char *path, const struct stat *facts, int kind, struct FTW *place)
 {
@@ -20,13 +22,15 @@ static int remove_entry(const char *path, const struct stat *facts, int kind, st
 
 static void remove_folder(void)
 {
-    (void)nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    if (getpid() == owner)
+        (void)nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
     arena_free(&paths);
 }
 
 const char *temp_path(const char *name)
 {
     if (!folder) {
+        owner = getpid();
         const char *parent = getenv("TMPDIR");
         folder = arena_format(&paths, "%s/restride-test-XXXXXX", parent ? parent : "/tmp");
         REQUIRE(folder && mkdtemp(folder) && atexit(remove_folder) == 0);

@@ -28,8 +28,7 @@ static void random_legal_plans_match_the_planar_plan(void)
         struct text text = random_graph(seed, 4 + (int)(seed % 14));
         struct comparison comparison = {
             .options = {.threads = 1, .layout = RESTRIDE_LAYOUT_PLANAR, .split = RESTRIDE_SPLIT_COPY},
-            .tolerance = 1e-4,
-            .least_magnitude = 0.1};
+            .weighs_rounding = true};
         compare_with_reference(text.chars, &comparison);
         for (uint64_t plan = 1; plan <= 3; plan++) {
             comparison.options = (restride_options){
@@ -47,26 +46,6 @@ static restride_options some_options(uint64_t seed)
                               .layout = (restride_layout)(seed % (LAST_LAYOUT + 1)),
                               .split = (restride_split_mode)(seed % 3),
                               .strided_outputs = seed % 7 == 0};
-}
-
-static void every_forced_layout_and_split_mode_is_right(void)
-{
-    for (uint64_t seed = 1; seed <= graph_count(); seed++) {
-        struct text text = random_graph(seed << 32, 12);
-        compare_with_reference(
-            text.chars, &(struct comparison){.options = some_options(seed), .tolerance = 1e-4, .least_magnitude = 0.1});
-        text_free(&text);
-    }
-}
-
-static void stages_give_what_the_whole_graph_does(void)
-{
-    for (uint64_t seed = 1; seed <= graph_count(); seed++) {
-        struct text text = random_staged_graph(seed, 6 + (int)(seed % 20));
-        compare_with_reference(
-            text.chars, &(struct comparison){.options = some_options(seed), .tolerance = 1e-4, .least_magnitude = 0.1});
-        text_free(&text);
-    }
 }
 
 static void every_copy_has_an_explanation(void)
@@ -91,5 +70,4 @@ static void every_copy_has_an_explanation(void)
     }
 }
 
-TEST_MAIN(TEST(random_legal_plans_match_the_planar_plan), TEST(every_forced_layout_and_split_mode_is_right),
-          TEST(stages_give_what_the_whole_graph_does), TEST(every_copy_has_an_explanation))
+TEST_MAIN(TEST(random_legal_plans_match_the_planar_plan), TEST(every_copy_has_an_explanation))

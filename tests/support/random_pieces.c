@@ -1,0 +1,220 @@
+/* The pieces of random graphs, and how often each is tried. */
+#include "tests/support/random_pieces.h"
+
+#include "ir/base/shape.h"
+#include "ir/base/sizes.h"
+
+static const restride_shape *first_run(const struct generator *generator)
+{
+    return main_operand(generator)->shapes;
+}
+
+static bool write_transpose(struct generator *generator)
+{
+    const int rank = first_run(generator)->rank;
+    const int kind = random_below(generator, 4);
+    int order[RESTRIDE_MAX_RANK] = {0};
+    for (int i = 1; i < rank; i++) {
+        /* To channels-last, from it, and any other. */
+        const int other = kind == 0 ? i - (i > 1) : kind == 1 ? 1 : random_below(generator, i + 1);
+        order[i] = order[other];
+        order[other] = i;
+    }
+    text_append(&generator->pattern, "@ = Transpose($x) {perm=[");
+    for (int i = 0; i < rank; i++)
+        text_format(&generator->pattern, "%s%d", i ? "," : "", order[i]);
+    text_append(&generator->pattern, "]}");
+    return rank > 1;
+}
+
+static bool write_split(struct generator *generator)
+{
+    const int size = (int)first_run(generator)->dims[generator->axis];
+    const int head = size > 8 && random_below(generator, 2) ? 8 * (1 + random_below(generator, (size - 1) / 8))
+                                                            : random_below(generator, size + 1);
+    text_format(&generator->pattern, "<@, ^ = Split($x, [%d,%d])|@, @e, ^ = Split($x, [%d,0,%d])> {axis=$a}", head,
+                size - head, head, size - head);
+    return true;
+}
+
+static bool write_slice(struct generator *generator)
+{
+    const int size = (int)first_run(generator)->dims[generator->axis];
+    const int low = random_below(generator, size);
+    const int high = low + random_below(generator, size - low);
+    text_format(&generator->pattern,
+                "@ = Slice($x, <[<0|%d|%d>], [<%d|1000|-1>], [$a], [<1|1|1|2|3>]|[<0|8|16>], [<8|16|1000>], [$a]|"
+                "[<-1|1000|%d>], [<-1000|%d>], [$a], [<-1|-1|-2>]|[<0|1>,<0|1>], [<-1|99>,<-1|99>], [-2,-1], "
+                "[<1|2>,<1|2>]>)",
+                low, low - size, high + 1, high, low);
+    return true;
+}
+
+static int least_size_of_axis(const struct generator *generator)
+{
+    int size = INT32_MAX;
+    for (int run = 0; run < generator->model->run_count; run++)
+        size = (int)min_i64(size, main_operand(generator)->shapes[run].dims[generator->axis]);
+    return size;
+}
+
+static bool write_search(struct generator *generator)
+{
+    text_append(&generator->pattern, "<@ = Arg<Max|Min>($x) {axis=$a, keepdims=<0|1>, select_last_index=<0|1>}|"
+                                     "@, ^ = TopK($x, [<1|2|5|$n>]) {axis=$a, largest=<0|1>}|@i = ArgMax($z) "
+                                     "{axis=$a}; @ = GatherElements($x, @i) {axis=$a}>");
+    return least_size_of_axis(generator) > 0;
+}
+
+static bool write_gather(struct generator *generator)
+{
+    const int size = least_size_of_axis(generator);
+    const int count = random_below(generator, 3) ? random_channels(generator) : 1;
+    const bool is_in_order = random_below(generator, 4) == 0;
+    text_format(&generator->pattern,
+                count == 1 ? "const @i : int<32|64>[<|%d>] = [" : "const @i : int<32|64>[<||1,>%d] = [", count);
+    for (int i = 0; i < count && size; i++)
+        text_format(&generator->pattern, "%s%d", i ? "," : "",
+                    is_in_order ? i % size : random_below(generator, 2 * size) - size);
+    text_append(&generator->pattern, "]; @ = Gather($x, @i) {axis=$a}");
+    return size > 0;
+}
+
+/* Splits an axis, merges it with the next, or exchanges their sizes. */
+static bool write_reshape(struct generator *generator)
+{
+    const restride_shape *from = first_run(generator);
+    const int axis = generator->axis;
+    const int kind = axis + 1 < from->rank ? random_below(generator, 3) : 0;
+    restride_shape to = {axis};
+    to.dims[to.rank++] = kind == 0 ? RANDOM_ITEM(generator, 1, 2, 2, 3, 4, 8) : kind == 1 ? from->dims[axis + 1] : -1;
+    if (kind < 2)
+        to.dims[to.rank++] = -1;
+    for (int i = axis + 1 + (kind > 0); i < from->rank; i++)
+        to.dims[to.rank++] = kind == 1 ? 0 : from->dims[i];
+    text_append(&generator->pattern, "@ = Reshape($x, [");
+    for (int i = 0; i < to.rank; i++)
+        text_format(&generator->pattern, "%s%d", i ? "," : "", (int)to.dims[i]);
+    text_append(&generator->pattern, "])");
+    return true;
+}
+
+/* Arithmetic with a constant that lies along some of the axes. */
+static bool write_broadcast(struct generator *generator)
+{
+    restride_shape shape = *first_run(generator);
+    const bool is_vector = random_below(generator, 3);
+    const int dropped = random_below(generator, generator->axis + 1);
+    for (int i = dropped; i < shape.rank; i++)
+        shape.dims[i - dropped] =
+            i == generator->axis || (!is_vector && random_below(generator, 2)) ? shape.dims[i] : 1;
+    shape.rank -= dropped;
+    text_format(&generator->pattern,
+                "const @k : float32%s = random($s, 0.5, <1|-1>); @ = <<Add|Sub|Mul|Div|PRelu|Max>($x, @k)|"
+                "<Add|Sub|Mul|Min>(@k, $x)>",
+                shape_text(&shape).chars);
+    return true;
+}
+
+static bool write_channel_shuffle(struct generator *generator)
+{
+    text_append(&generator->pattern,
+                "@s = Shape($x); @n = Shape($x) {end=1}; @h = Shape($x) {start=2}; @g = Concat(@n, [<2|2|4>,-1], @h) "
+                "{axis=0}; @r = Reshape($x, @g); @t = Transpose(@r) {perm=[0,2,1,3,4]}; @ = Reshape(@t, @s)");
+    return first_run(generator)->rank == 4;
+}
+
+#define AXES "<[$a]|[$a]|[-1]|[-2,-1]|[0,-1]|[1,2]|[0]>"
+#define MATRIX "const @w : float32[$l,$k] = random($s, 0.3); "
+#define QUANTISED "const @z : uint8[] = [<0|128|77>]; @q = QuantizeLinear($x, 0.03125, @z); "
+#define DEQUANTISED QUANTISED "@d = DequantizeLinear(@q, 0.03125, @z); "
+
+static const struct piece pieces[] = {
+    {14, TAKES_ANY, EXACT, "@ = Concat(<$x, $j|$j, $x|$x, $j, $j|$j, $j, $x, $j|$x>) {axis=$a}"},
+    {8, TAKES_ANY, EXACT, .write = write_split},
+    {2, TAKES_ANY, EXACT, "<@, ^|@, @m, ^> = Split($x) {axis=$a}"},
+    {9, TAKES_ANY, EXACT, .write = write_slice},
+    {10, TAKES_ANY, EXACT, .write = write_transpose},
+    {7, TAKES_ANY, EXACT, .write = write_reshape},
+    {2, TAKES_ANY, EXACT, .write = write_channel_shuffle},
+    {5, TAKES_ANY, EXACT, "@ = <Squeeze($x, [<$a|0>])|Unsqueeze($x, [<$a|0|-1>])|Flatten($x) {axis=$a}|Identity($x)>"},
+    {1, TAKES_ANY, EXACT, "@s = Shape($z); @f = Flatten($x) {axis=$a}; @ = Reshape(@f, @s) {allowzero=1}"},
+    {2, TAKES_ANY, EXACT, "@s = Shape($y); @p = Slice($x, [0], [1], [$a]); @ = Expand(<@p|$x>, @s)"},
+    {1, TAKES_ANY, EXACT, "@ = <Expand($x, <[2,1,1,1]|[3,1,1]|[1,3]|[1]>)|Tile($x, [<1|2>,<1|2><|,2|,1,<1|3>>])>"},
+    {3, TAKES_ANY, EXACT, "@ = Pad($x, [<0|1|2|8>,<0|1|3>], _, [$a]) {mode=<constant|constant|edge|reflect|wrap>}"},
+    {2, TAKES_FLOAT, EXACT, "@ = Pad($x, [<0|1|-1>,<0|1|2>,<0|1>,<0|2|-1>], <_|0.0|1.5>, [-2,-1])"},
+    {5, TAKES_ANY, EXACT, .write = write_gather},
+
+    {26, TAKES_FLOAT, ROUNDS, .write = write_conv},
+    {5, TAKES_FLOAT, ROUNDS, .write = write_conv_transpose},
+    {9, TAKES_FLOAT, ROUNDS, .write = write_pool},
+    {5, TAKES_FLOAT, ROUNDS, .write = write_resize},
+    {4, TAKES_FLOAT, ROUNDS,
+     MATRIX "<@ = MatMul($x, @w)|const @b : float32[$k] = random($s); @m = MatMul($x, @w); @ = Add(@m, @b)|"
+            "const @u : float32[$l,<3|8|$k>] = random($s, 0.3); @ = MatMul($x, @w); ^ = MatMul($x, @u)>"},
+    {2, TAKES_FLOAT, ROUNDS,
+     "<const @w : float32[<$k,|2,$k,|>$n] = random($s, 0.3); @ = MatMul(@w, $x)|"
+     "const @w : float32[$l] = random($s, 0.3); @ = MatMul($x, @w)|"
+     "const @w : float32[$k,$l] = random($s, 0.3); @t = Transpose(@w); @ = MatMul($x, @t)>"},
+    {4, TAKES_FLOAT, ROUNDS,
+     "@t = Transpose($z) {perm=<[1,0]|[0,2,1]|[0,1,3,2]|[0,1,3,2]>}; @p = MatMul($x, @t); @q = <Mul(@p, 0.125)|"
+     "Div(@p, 8.0)>; <@ = Tanh(@q)|@s = Softmax(@q); @ = MatMul(@s, $z)|"
+     "@k = ReduceMean(@t, [-2]); @m = Add(@q, @k); @s = Softmax(@m); @ = MatMul(@s, $z)>"},
+    {5, TAKES_FLOAT, ROUNDS, "@ = Reduce<Sum|Mean|Mean|L2|LogSumExp>($x<|, " AXES "|, " AXES ">) {keepdims=<0|1|1>}"},
+    {2, TAKES_FLOAT, EXACT, "@ = Reduce<Max|Min>($x, " AXES ") {keepdims=<0|1|1>}"},
+    {3, TAKES_FLOAT, ROUNDS, "@m = ReduceMean($x, " AXES "); @g = <Sigmoid|HardSigmoid>(@m); @ = Mul($x, @g)"},
+    {4, TAKES_FLOAT, ROUNDS, "@ = <Softmax|Softmax|LogSoftmax>($x) {axis=<$a|-1>}"},
+    {2, TAKES_FLOAT, ROUNDS, "@ = <LRN($x) {size=<3|5>, alpha=0.5}|CumSum($x, $a) {exclusive=<0|1>, reverse=<0|1>}>"},
+    {3, TAKES_FLOAT, ROUNDS,
+     "const @k : float32[$c] = random($s, 0.4, 1); const @b : float32[$c] = random($s); "
+     "@ = BatchNormalization($x, @k, @b, @b, @k)"},
+    {3, TAKES_FLOAT, ROUNDS,
+     "const @k : float32[$l] = random($s); <@ = LayerNormalization($x, @k<|, @k>) {epsilon=0.01}|"
+     "@m = ReduceMean($x, [-1]); @d = Sub($x, @m); @p = Pow(@d, 2.0); @v = ReduceMean(@p, [-1]); @e = Add(@v, 0.01); "
+     "@s = Sqrt(@e); <@ = Div(@d, @s)|@n = Div(@d, @s); @ = Mul(@n, @k)>>"},
+    {1, TAKES_FLOAT, ROUNDS,
+     "@m = ReduceMean($x, [$a]); @d = Sub($x, @m); @p = Mul(@d, @d); @v = ReduceMean(@p, [$a]); @e = Add(@v, 0.01); "
+     "@s = Sqrt(@e); @ = Div(@d, @s)"},
+
+    {7, TAKES_FLOAT, EXACT, "@ = <<Relu|Relu|Neg|Abs>($x)|Clip($x, <-1.0|0.0|_>, 1.5)|<Max|Min>($x, <$y|0.5>)>"},
+    {6, TAKES_FLOAT, ROUNDS, "@ = <Tanh|Sigmoid|LeakyRelu|Elu|HardSwish|Gelu|Erf|Softplus|Sin>($x)"},
+    {2, TAKES_FLOAT, ROUNDS,
+     "<@g = Sigmoid($x); @ = Mul(<$x|$z>, @g)|@a = Abs($y); @b = Add(@a, 0.5); @ = Div($x, @b)|"
+     "@a = Div($x, 1.4142135); @e = Erf(@a); @b = Add(@e, 1.0); @m = Mul($x, @b); @ = Mul(@m, 0.5)>"},
+    {11, TAKES_FLOAT, ROUNDS, "@ = <Add|Add|Add|Sub|Mul>(<$x, $y|$y, $x|$x, $z|$x, <0.0|1.0|0.75>>)"},
+    {5, TAKES_FLOAT, ROUNDS, .write = write_broadcast},
+
+    {2, TAKES_EXACT_FLOAT, EXACT, "@ = <Less|Greater|Equal|LessOrEqual>($x, <$y|0.0>)"},
+    {1, TAKES_EXACT_FLOAT, EXACT, "@c = Greater($x, <$y|0.0>); @ = Where(@c, <$z, $y|$x, 0.5>)"},
+    {2, TAKES_EXACT_FLOAT, EXACT, "@c = Clip($x, 0.0, 100.0); @ = Cast(@c) {to=<int32|int32|int64|uint8|int8|bool>}"},
+    {1, TAKES_EXACT_FLOAT, EXACT, "@ = <<Floor|Round|Sign>($x)|Cast($x) {to=float64}>"},
+    {3, TAKES_EXACT_FLOAT, EXACT, .write = write_search},
+    {2, TAKES_EXACT_FLOAT, ROUNDS,
+     DEQUANTISED "<const @w : int8[$l,$k] = random($s, 127); @f = DequantizeLinear(@w, 0.002); @ = MatMul(@d, @f)|"
+                 "const @w : int8[$k,$c,<1,1|3,3|3>] = random($s, 127); @f = DequantizeLinear(@w, 0.002); "
+                 "@ = Conv(@d, @f) {auto_pad=SAME_UPPER}|@ = Relu(@d)>"},
+    {1, TAKES_FLOAT, ROUNDS,
+     "const @w : int8[$l,$k] = random($s, 127); @f = DequantizeLinear(@w, 0.002); @ = MatMul($x, @f)"},
+    {3, TAKES_INTEGER, EXACT,
+     "const @k : $t[] = [<3|-2|7>]; @ = <<Add|Sub|Max|Min|Equal|Less>($x, <$y|@k>)|<Mul|Div|Mod>($x, @k)|"
+     "<Neg|Abs>($x)|Reduce<Sum|Max>($x, " AXES ")|CumSum($x, $a)>"},
+    {1, TAKES_INTEGER, EXACT,
+     "const @k : $t[] = [5]; @i = Mod($x, @k); const @w : float32[5<|,$k>] = random($s); @ = Gather(@w, @i)"},
+    {3, TAKES_BOOL, EXACT, "@ = <Not($x)|<And|Or|Xor>($x, $y)|Where($x, 1.0, -2.0)|Cast($x) {to=int32}>"},
+    {3, TAKES_ANY, EXACT, "@ = Cast($x) {to=float32}"},
+
+    {3, TAKES_FLOAT, ENDS_STAGE, .write = write_boundary},
+    {2, TAKES_FLOAT, ENDS_STAGE, .write = write_if},
+    {2, TAKES_FLOAT, ENDS_STAGE, .write = write_loop},
+};
+
+const struct piece *random_piece(struct generator *generator)
+{
+    int total = 0;
+    for (size_t i = 0; i < COUNT_OF(pieces); i++)
+        total += pieces[i].weight;
+    const struct piece *piece = pieces;
+    for (int left = random_below(generator, total); left >= piece->weight; piece++)
+        left -= piece->weight;
+    return piece;
+}
