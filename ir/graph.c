@@ -8,6 +8,8 @@
 
 #include <string.h>
 
+enum { MOST_NODES = 1000000 };
+
 restride_status graph_create(const char *name, struct graph **graph)
 {
     TRY_ALLOC(*graph = memory_zeroed(1, sizeof **graph));
@@ -293,6 +295,8 @@ static restride_status fill_node(struct graph *graph, struct node *node, const s
 
 restride_status graph_add_node(struct graph *graph, const struct node_spec *spec, struct node **added)
 {
+    if (graph->node_count >= MOST_NODES)
+        return FAIL(RESTRIDE_LIMIT_EXCEEDED, "the graph's nodes are past the limit of %d", MOST_NODES);
     struct node *node;
     TRY_NEW(node, &graph->arena, 1);
     *node = (struct node){.id = graph->node_id_limit++, .op = spec->op, .custom = spec->custom};

@@ -4,6 +4,7 @@
 #include "ir/base/memory.h"
 #include "ir/base/shape.h"
 #include "ir/infer.h"
+#include "ir/work.h"
 #include "passes/model/match.h"
 #include "passes/model/passes.h"
 #include "passes/model/widen_half_floats.h"
@@ -14,6 +15,17 @@ enum {
     MOST_GROWTH = 8,
     /* Weights may grow further, since only constant ones can be packed ahead of time. */
     MOST_GROWN_WEIGHT_BYTES = 512 << 20,
+};
+
+/* Loading cannot be cancelled, so its work (as in ir/work.h) is bounded by the size of the model. What is past the
+ * bound stays in the graph, and is computed by each run. */
+enum {
+    FREE_WORK_OF_A_NODE = 1 << 12,
+    WORK_OF_A_MODEL = 1 << 30,
+    WORK_OF_A_BODY = 1 << 22,
+    WORK_OF_A_STORED_ELEMENT = 256,
+    WORK_OF_ANOTHER_ELEMENT = 16,
+    MOST_CREDITED_SHARERS = 8,
 };
 
 /* The tensors of one evaluation. Stored inputs are read into copies, so that they stay unloaded for other nodes. */
@@ -75,8 +87,32 @@ static restride_status evaluate_and_replace(struct rewriter *rewriter, struct no
     return status == RESTRIDE_OUT_OF_MEMORY ? status : RESTRIDE_OK;
 }
 
-static restride_status fold_node(struct rewriter *rewriter, struct node *node)
+static restride_status work_of(struct rewriter *rewriter, const struct node *node, double *work)
 {
+    struct tensor **operands;
+    TRY_NEW(operands, &rewriter->scratch, node->input_count + node->output_count);
+    for (size_t i = 0; i < node->input_count + node->output_count; i++) {
+        struct value *value = i < node->input_count ? node->inputs[i] : node->outputs[i - node->input_count];
+        operands[i] = value ? &value->tensor : NULL;
+    }
+    *work = op_work(&(struct op_call){.op = node->op,
+                                      .attrs = node->attrs,
+                                      .input_count = node->input_count,
+                                      .output_count = node->output_count,
+                                      .inputs = (const struct tensor *const *)operands,
+                                      .outputs = operands + node->input_count});
+    return RESTRIDE_OK;
+}
+
+static restride_status fold_node(struct rewriter *rewriter, struct node *node, double *work_left)
+{
+    double work;
+    TRY(work_of(rewriter, node, &work));
+    if (work > FREE_WORK_OF_A_NODE) {
+        if (work > *work_left)
+            return RESTRIDE_OK;
+        *work_left -= work;
+    }
     const size_t input_count = node->input_count;
     struct evaluation evaluation = {0};
     TRY_NEW(evaluation.input_tensors, &rewriter->scratch, input_count);
@@ -153,7 +189,7 @@ static restride_status fold_widening(struct rewriter *rewriter, struct node *cas
     return replace_value(rewriter, cast->outputs[0], wide);
 }
 
-static restride_status fold_if_constant(struct rewriter *rewriter, struct node *node)
+static restride_status fold_if_constant(struct rewriter *rewriter, struct node *node, double *work_left)
 {
     TRY(node_infer(rewriter->graph, node));
     struct value *output = node->outputs[0];
@@ -166,15 +202,10 @@ static restride_status fold_if_constant(struct rewriter *rewriter, struct node *
     const bool keeps_the_bytes = op_has(node->op, TRAIT_RESHAPES) || node->op == OP_IDENTITY ||
                                  (node->op == OP_CAST && output->tensor.type == node->inputs[0]->tensor.type);
     if (!keeps_the_bytes)
-        return fold_node(rewriter, node);
+        return fold_node(rewriter, node, work_left);
     struct value *reshaped;
     TRY(reshaped_constant(rewriter, node->inputs[0], shape_of(output), &reshaped));
     return replace_value(rewriter, output, reshaped);
-}
-
-restride_status fold_constants(struct rewriter *rewriter)
-{
-    return rewrite_each_node(rewriter, fold_if_constant);
 }
 
 /* DequantizeLinear, and the Cast with which OpenVINO's decompression of weights starts. */
@@ -189,12 +220,42 @@ static bool dequantises(const struct node *node)
             private_consumer_if(wide, OP_MATMUL));
 }
 
-static restride_status fold_unless_dequantising(struct rewriter *rewriter, struct node *node)
+/* Or else each of many bodies would be credited with the same weights. */
+static bool has_few_sharers(const struct value *value)
 {
-    return dequantises(node) ? node_infer(rewriter->graph, node) : fold_if_constant(rewriter, node);
+    const struct value *sharer = value->next_sharer;
+    for (int count = 1; sharer && sharer != value && count < MOST_CREDITED_SHARERS; count++)
+        sharer = sharer->next_sharer;
+    return sharer == value;
+}
+
+static double allowed_work(const struct graph *graph)
+{
+    double work = graph->depth ? WORK_OF_A_BODY : WORK_OF_A_MODEL;
+    for (size_t i = 0; i < graph->values.count; i++) {
+        const struct value *value = graph->values.items[i];
+        if (value->constant && has_few_sharers(value))
+            work += (double)shape_count(shape_of(value)) *
+                    (value->constant->source ? WORK_OF_A_STORED_ELEMENT : WORK_OF_ANOTHER_ELEMENT);
+    }
+    return work;
+}
+
+static restride_status fold_graph(struct rewriter *rewriter, bool keeps_steps)
+{
+    double work_left = allowed_work(rewriter->graph);
+    FOR_EACH_NODE (node, rewriter->graph)
+        TRY(keeps_steps && dequantises(node) ? node_infer(rewriter->graph, node)
+                                             : fold_if_constant(rewriter, node, &work_left));
+    return RESTRIDE_OK;
+}
+
+restride_status fold_constants(struct rewriter *rewriter)
+{
+    return fold_graph(rewriter, false);
 }
 
 restride_status fold_constants_keeping_steps(struct rewriter *rewriter)
 {
-    return rewrite_each_node(rewriter, fold_unless_dequantising);
+    return fold_graph(rewriter, true);
 }

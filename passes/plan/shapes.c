@@ -3,7 +3,11 @@
 
 #include "ir/base/shape.h"
 #include "ir/symbols.h"
+#include "ir/work.h"
 #include "passes/plan/decide.h"
+
+/* Binding holds the model's lock, and cannot be cancelled. */
+enum { MOST_BINDING_WORK = 1 << 28 };
 
 static void show(struct value_state *state)
 {
@@ -24,8 +28,12 @@ static restride_status set_input(struct value_state *state, const struct tensor 
     return RESTRIDE_OK;
 }
 
-static restride_status evaluate(struct planner *planner, const struct op_call *call)
+static restride_status evaluate(struct planner *planner, const struct op_call *call, double *work)
 {
+    *work += op_work(call);
+    if (*work > MOST_BINDING_WORK)
+        return FAIL(RESTRIDE_LIMIT_EXCEEDED, "the arithmetic that decides shapes is past the limit of %d operations",
+                    MOST_BINDING_WORK);
     for (size_t i = 0; i < call->output_count; i++) {
         struct tensor *output = call->outputs[i];
         size_t bytes;
@@ -44,11 +52,12 @@ restride_status planner_set_shapes(struct planner *planner, const struct tensor 
     TRY(graph_bind_symbols(graph, inputs, planner->symbol_values));
     for (size_t i = 0; i < graph->inputs.count; i++)
         TRY(set_input(state_of(planner, graph->inputs.items[i]), &inputs[i]));
+    double work = 0;
     for (size_t n = 0; n < planner->node_count; n++) {
         const struct node_state *state = &planner->nodes[n];
         TRY(node_context(state->node, op_infer(&state->call)));
         if (!state->runs)
-            TRY(node_context(state->node, evaluate(planner, &state->call)));
+            TRY(node_context(state->node, evaluate(planner, &state->call, &work)));
         for (size_t i = 0; i < state->node->output_count; i++)
             if (state->node->outputs[i])
                 show(state_of(planner, state->node->outputs[i]));
