@@ -21,7 +21,17 @@ struct explainer {
     const struct node_state **nodes_by_id;
     const struct plan_step **first_readers; /* of each Reorder's output, by step */
     LIST(struct plan_note) notes;
+    bool *lacks_a_phrase;
 };
+
+/* Parts of a note may be NULL, so running out of memory for one would not show. */
+static const char *checked_phrase(const struct explainer *explainer, const char *phrase)
+{
+    *explainer->lacks_a_phrase |= !phrase;
+    return phrase ? phrase : "";
+}
+
+#define PHRASE(explainer, ...) checked_phrase(explainer, arena_format((explainer)->arena, __VA_ARGS__))
 
 static const struct node_state *node_state_of(const struct explainer *explainer, const struct node *node)
 {
@@ -36,8 +46,7 @@ static const struct plan_step *producer_of(const struct explainer *explainer, co
 static const char *step_title(const struct explainer *explainer, const struct plan_step *step)
 {
     const struct node *node = step->nodes[0];
-    return arena_format(explainer->arena, "%s \"%s\"", step->op,
-                        node->origins.count ? node->origins.items[0].name : node->name);
+    return PHRASE(explainer, "%s \"%s\"", step->op, node->origins.count ? node->origins.items[0].name : node->name);
 }
 
 static const char *output_title(const struct explainer *explainer, const struct value *value)
@@ -46,7 +55,7 @@ static const char *output_title(const struct explainer *explainer, const struct 
     size_t index = 0;
     while (index + 1 < graph->outputs.count && graph->outputs.items[index].value != value)
         index++;
-    return arena_format(explainer->arena, "output \"%s\"", graph->outputs.items[index].name);
+    return PHRASE(explainer, "output \"%s\"", graph->outputs.items[index].name);
 }
 
 static const char *format_of(const struct explainer *explainer, const struct plan_tensor *tensor)
@@ -55,7 +64,7 @@ static const char *format_of(const struct explainer *explainer, const struct pla
         return "a permuted view";
     return desc_meets(&tensor->desc, tensor->layout, RESTRIDE_DENSE, NULL)
                ? layout_name(tensor->layout)
-               : arena_format(explainer->arena, "a strided %s view", layout_name(tensor->layout));
+               : PHRASE(explainer, "a strided %s view", layout_name(tensor->layout));
 }
 
 static restride_status solve_with(struct explainer *explainer, const struct demand *demand, double *total)
@@ -112,8 +121,8 @@ static const char *advise_lifting(const struct explainer *explainer)
         given[count++] = "--split";
     if (options->override_count)
         given[count++] = "--node-layout or --node-kernel";
-    return arena_format(explainer->arena, "drop %s%s%s%s%s, which rules the cheaper alternative out", given[0],
-                        count > 1 ? " or " : "", given[1], count > 2 ? " or " : "", given[2]);
+    return PHRASE(explainer, "drop %s%s%s%s%s, which rules the cheaper alternative out", given[0],
+                  count > 1 ? " or " : "", given[1], count > 2 ? " or " : "", given[2]);
 }
 
 /* Lifting an option is no advice where the planner would make the same choice without it. */
@@ -161,20 +170,19 @@ static void blame_consumer(const struct explainer *explainer, const struct plan_
     note->forced_by = step_title(explainer, reader);
     note->advice = "nothing is likely to gain; --node-layout tries another layout for the producer or the consumer";
     if (reader->kind == STEP_CUSTOM) {
-        note->reason =
-            arena_format(explainer->arena, "the consumer is a custom operator, which reads dense %s data", layout);
+        note->reason = PHRASE(explainer, "the consumer is a custom operator, which reads dense %s data", layout);
         note->advice = "let the custom operator accept its producer's layout";
     } else if (reader->kind == STEP_REFERENCE) {
         note->reason = "the consumer has no tuned kernel, and its reference implementation reads dense planar data";
         note->advice = "use an operator or element type that has a tuned kernel";
     } else if (verdict != COSTS_MORE &&
                (layout_forced_on(&explainer->problem, node) == reorder->layout || node->forced_kernel)) {
-        note->reason = arena_format(explainer->arena, "an option holds the consumer to a kernel that reads %s", layout);
+        note->reason = PHRASE(explainer, "an option holds the consumer to a kernel that reads %s", layout);
     } else if (reader->kind == STEP_VIEW || reader->kind == STEP_SPLIT) {
-        note->reason = arena_format(explainer->arena,
-                                    "the consumer is a view, and what follows it needs the strides of %s data", layout);
+        note->reason =
+            PHRASE(explainer, "the consumer is a view, and what follows it needs the strides of %s data", layout);
     } else {
-        note->reason = arena_format(explainer->arena, "the consumer's kernel %s reads %s", reader->kernel, layout);
+        note->reason = PHRASE(explainer, "the consumer's kernel %s reads %s", reader->kernel, layout);
     }
 }
 
@@ -187,7 +195,7 @@ static const char *with_source(const struct explainer *explainer, const struct p
     const char *written = producer && producer->kind == STEP_CUSTOM
                               ? "the producer is a custom operator that writes another layout"
                               : "the producer's reference implementation writes planar";
-    return arena_format(explainer->arena, "%s, and %s", producer ? written : given, reason);
+    return PHRASE(explainer, "%s, and %s", producer ? written : given, reason);
 }
 
 static restride_status explain_reorder(struct explainer *explainer, size_t index)
@@ -195,14 +203,12 @@ static restride_status explain_reorder(struct explainer *explainer, size_t index
     const struct plan_step *step = &explainer->plan->steps.items[index];
     const struct plan_tensor *source = step->inputs[0];
     const char *from = format_of(explainer, source);
-    TRY_ALLOC(from);
     struct plan_note note = {.step = index,
                              .tensor = source,
                              .is_copy = true,
                              .bytes = step->bytes,
                              .cost = step->cost,
-                             .choice =
-                                 arena_format(explainer->arena, "%s to dense %s", from, layout_name(step->layout)),
+                             .choice = PHRASE(explainer, "%s to dense %s", from, layout_name(step->layout)),
                              .alternative = "the best plan without this Reorder"};
     const struct plan_step *reader = explainer->first_readers[index];
     const struct plan_step *producer = producer_of(explainer, source);
@@ -234,9 +240,8 @@ static const char *first_user_title(const struct explainer *explainer, const str
 {
     if (value->output_count)
         return output_title(explainer, value);
-    return value->uses
-               ? arena_format(explainer->arena, "%s \"%s\"", node_op_name(value->uses->node), value->uses->node->name)
-               : NULL;
+    return value->uses ? PHRASE(explainer, "%s \"%s\"", node_op_name(value->uses->node), value->uses->node->name)
+                       : NULL;
 }
 
 static void word_split(const struct explainer *explainer, enum verdict verdict, struct plan_note *note)
@@ -381,13 +386,17 @@ static restride_status explain_steps(struct explainer *explainer, const struct t
         else if (kind == STEP_SPLIT || kind == STEP_CONCAT)
             TRY(explain_parts(explainer, s));
     }
-    return RESTRIDE_OK;
+    return *explainer->lacks_a_phrase ? OUT_OF_MEMORY() : RESTRIDE_OK;
 }
 
 restride_status planner_explain(struct planner *planner, const struct tensor *inputs, struct arena *arena,
                                 struct plan_report *report)
 {
-    struct explainer explainer = {.planner = planner, .plan = report->plan, .arena = arena, .budget = SOLVING_BUDGET};
+    struct explainer explainer = {.planner = planner,
+                                  .plan = report->plan,
+                                  .arena = arena,
+                                  .budget = SOLVING_BUDGET,
+                                  .lacks_a_phrase = &(bool){false}};
     const restride_status status = explain_steps(&explainer, inputs);
     arena_free(&explainer.problem.arena);
     report->notes = explainer.notes.items;

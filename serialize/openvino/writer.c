@@ -67,7 +67,10 @@ static void write_node(struct net *net, const struct node *node)
     for (size_t i = 0; i < COUNT_OF(families); i++) {
         const struct op_writer *writer = &families[i][node->op];
         if (writer->write) {
-            net_set_output(net, 0, writer->write(net, node, writer->kind));
+            struct port *port = writer->write(net, node, writer->kind);
+            /* A failure inside a body leaves that body's tables in place. */
+            if (net->exporter.status == RESTRIDE_OK)
+                net_set_output(net, 0, port);
             return;
         }
     }
