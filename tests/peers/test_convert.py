@@ -220,6 +220,14 @@ def test_hard_forms_keep_their_meaning(convert, infer, tmp_path, shape, body, en
     assert disagreement(infer(result, inputs), expected, set()) is None
 
 
+@pytest.mark.parametrize("dims", [[0, 5, 3], [2, 0, 3], [2, 5, 0], [0, 5]])
+def test_lrn_in_ir_takes_empty_tensors(convert, infer, tmp_path, dims):
+    source = tmp_path / "model.rir"
+    source.write_text(f"input %x : float32[{','.join('?' * len(dims))}]; %y = LRN(%x) {{size=3}}; output %y")
+    (result,) = infer(convert(source, "out.xml"), {"x": np.zeros(dims, np.float32)})
+    assert list(result.shape) == dims
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.int8, np.int64, np.bool_])
 @pytest.mark.parametrize("axis", [0, 1, -1])
 def test_gather_of_ir_keeps_its_zeros_for_indices_out_of_range(convert, tmp_path, dtype, axis):

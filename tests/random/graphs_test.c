@@ -45,7 +45,7 @@ static struct comparison random_comparison(unsigned short *random, const char *c
         isa = (enum isa)(nrand48(random) % ISA_COUNT);
     while (!isa_is_available(isa));
     comparison.options.isa = isa_name(isa);
-    comparison.options.threads = nrand48(random) % 6 ? 1 : (int32_t)(2 + nrand48(random) % 3);
+    comparison.options.threads = nrand48(random) % 10 ? 1 : (int32_t)(2 + nrand48(random) % 3);
     comparison.options.layout = (restride_layout)(nrand48(random) % 3 ? nrand48(random) % (LAST_LAYOUT + 1) : 0);
     comparison.options.split = (restride_split_mode)(nrand48(random) % 3);
     comparison.options.strided_outputs = nrand48(random) % 6 == 0;

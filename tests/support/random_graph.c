@@ -22,6 +22,8 @@ int random_channels(struct generator *generator)
 {
     if (generator->most_elements > 10000 && random_below(generator, 2))
         return RANDOM_ITEM(generator, 32, 40, 48, 64, 65, 96);
+    if (generator->is_network && random_below(generator, 6))
+        return RANDOM_ITEM(generator, 8, 9, 16, 16, 17, 20, 24, 33);
     return RANDOM_ITEM(generator, 1, 2, 3, 4, 5, 8, 8, 12, 16, 16, 17, 19, 24, 32);
 }
 
@@ -291,6 +293,8 @@ void add_pieces(struct generator *generator, int count)
 static restride_shape first_shape(struct generator *generator)
 {
     restride_shape shape = {generator->is_plain ? 4 : RANDOM_ITEM(generator, 1, 2, 2, 3, 3, 3, 4, 4, 4, 4, 4, 4, 5)};
+    if (generator->is_network)
+        shape.rank = RANDOM_ITEM(generator, 3, 4, 4);
     do {
         for (int axis = 0; axis < shape.rank; axis++) {
             if (axis == 0 && shape.rank > 2)
@@ -343,11 +347,14 @@ static void generate(uint64_t seed, int pieces, struct generator generator)
     unsigned short random[] = {(uint16_t)(mixed >> 48), (uint16_t)(mixed >> 32), (uint16_t)(mixed >> 16)};
     generator.random = random;
     generator.most_elements = !generator.is_plain && random_below(&generator, 40) == 0 ? 40000 : 3000;
+    generator.is_network = !generator.is_plain && random_below(&generator, 4) == 0;
+    for (int i = 0, eighths = RANDOM_ITEM(&generator, 0, 4, 6, 7); i < 64 && !generator.is_plain; i++)
+        generator.left_out |= random_below(&generator, 8) < eighths ? BIT(i) : 0;
     *generator.model = (struct random_model){.run_count = 1, .names_dims = random_below(&generator, 4)};
     if (!generator.is_plain && random_below(&generator, 2))
         generator.model->run_count = MOST_RUNS;
     add_inputs(&generator);
-    add_pieces(&generator, pieces ? pieces : 2 + random_below(&generator, 11));
+    add_pieces(&generator, pieces ? pieces : 2 + random_below(&generator, generator.is_network ? 5 : 11));
 }
 
 void random_model(uint64_t seed, struct arena *arena, struct random_model *model)

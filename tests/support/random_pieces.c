@@ -116,6 +116,16 @@ static bool write_broadcast(struct generator *generator)
     return true;
 }
 
+static bool write_constant_part(struct generator *generator)
+{
+    restride_shape shape = *first_run(generator);
+    shape.dims[generator->axis] = RANDOM_ITEM(generator, 0, 1, 3, 8);
+    text_format(&generator->pattern,
+                "const @k : float32%s = random($s); @ = Concat(<$x, @k|@k, $x|@k, $j, @k>) {axis=$a}",
+                shape_text(&shape).chars);
+    return true;
+}
+
 static bool write_channel_shuffle(struct generator *generator)
 {
     text_append(&generator->pattern,
@@ -144,6 +154,18 @@ static const struct piece pieces[] = {
     {3, TAKES_ANY, EXACT, "@ = Pad($x, [<0|1|2|8>,<0|1|3>], _, [$a]) {mode=<constant|constant|edge|reflect|wrap>}"},
     {2, TAKES_FLOAT, EXACT, "@ = Pad($x, [<0|1|-1>,<0|1|2>,<0|1>,<0|2|-1>], <_|0.0|1.5>, [-2,-1])"},
     {5, TAKES_ANY, EXACT, .write = write_gather},
+    {3, TAKES_ANY, EXACT,
+     "@s = Shape($j); @n = Gather(@s, [$a]); @h = <Div(@n, 2)|Sub(@n, 1)|Min(@n, 3)|Mod(@n, 3)|Sub(2, @n)|Mul(@n, 2)>; "
+     "<@ = Slice($x, <[0], @h|@h, [1000]|@h, @n>, [$a]<|, [2]>)|@ = Slice($x, @h, [-1000], [$a], [-1])|"
+     "@b = Abs(@h); @p = Concat([1], @b) {axis=0}; @ = Pad($x, @p, _, [$a])>"},
+    {2, TAKES_ANY, EXACT,
+     "@s = Shape($x) {end=$a}; @t = Shape($x) {start=$a}; @n = ReduceProd(@t); @g = Concat(@s, <@n|[1], @n|@n, [1]>) "
+     "{axis=0}; @ = Reshape($x, @g) {allowzero=1}"},
+    {2, TAKES_FLOAT, EXACT,
+     "@s = Shape($x); @n = Gather(@s, -1); @r = Range(0, @n, 1); @c = Less(@r, <1|3>); @ = Where(@c, $x, <$y|-2.0>)"},
+    {2, TAKES_FLOAT, EXACT, .write = write_constant_part},
+    {1, TAKES_FLOAT, EXACT,
+     "@q = SequenceConstruct($x, $z); <@ = ConcatFromSequence(@q) {axis=$a, new_axis=<0|1>}|@ = SequenceAt(@q, -1)>"},
 
     {26, TAKES_FLOAT, ROUNDS, .write = write_conv},
     {5, TAKES_FLOAT, ROUNDS, .write = write_conv_transpose},
@@ -194,7 +216,21 @@ static const struct piece pieces[] = {
                  "const @w : int8[$k,$c,<1,1|3,3|3>] = random($s, 127); @f = DequantizeLinear(@w, 0.002); "
                  "@ = Conv(@d, @f) {auto_pad=SAME_UPPER}|@ = Relu(@d)>"},
     {1, TAKES_FLOAT, ROUNDS,
-     "const @w : int8[$l,$k] = random($s, 127); @f = DequantizeLinear(@w, 0.002); @ = MatMul($x, @f)"},
+     "const @u : float32[$l,64] = random($s, 0.3); @m = MatMul($x, @u); <const @w : int8[64,67] = random($s, 127); "
+     "@f = DequantizeLinear(@w, 0.002)|const @w : int4[64,67] = random($s, 7); const @k : float32[2,67] = random($s, "
+     "0.03); "
+     "@f = DequantizeLinear(@w, @k) {axis=0, block_size=32}>; @ = MatMul(@m, @f)"},
+    {1, TAKES_EXACT_FLOAT, ROUNDS,
+     "@q, @s, @z = DynamicQuantizeLinear($x); const @w : int8[$l,$k] = random($s, 127); @m = MatMulInteger(@q, @w, "
+     "@z); "
+     "@f = Cast(@m) {to=float32}; @k = Mul(@s, 0.002); @ = Mul(@f, @k)"},
+    {1, TAKES_EXACT_FLOAT, ROUNDS,
+     DEQUANTISED "@p = QuantizeLinear($y, 0.0625, @z); @e = DequantizeLinear(@p, 0.0625, @z); "
+                 "@s = Add(@d, @e); @r = QuantizeLinear(@s, 0.125, @z); @ = DequantizeLinear(@r, 0.125, @z)"},
+    {1, TAKES_EXACT_FLOAT, EXACT,
+     "@h = Cast($x) {to=float16}; @m = <Neg|Transpose|Flatten|Relu>(@h); @ = Cast(@m) {to=float32}"},
+    {1, TAKES_EXACT_FLOAT, EXACT,
+     "const @i : int64[1,1] = [<0|-1>]; @u = Slice($z, [0], [1], [0]); @ = ScatterND($x, @i, @u)"},
     {3, TAKES_INTEGER, EXACT,
      "const @k : $t[] = [<3|-2|7>]; @ = <<Add|Sub|Max|Min|Equal|Less>($x, <$y|@k>)|<Mul|Div|Mod>($x, @k)|"
      "<Neg|Abs>($x)|Reduce<Sum|Max>($x, " AXES ")|CumSum($x, $a)>"},
@@ -208,13 +244,21 @@ static const struct piece pieces[] = {
     {2, TAKES_FLOAT, ENDS_STAGE, .write = write_loop},
 };
 
+static int weight_of(const struct generator *generator, size_t index)
+{
+    return generator->left_out >> index % 64 & 1 ? 0 : pieces[index].weight;
+}
+
 const struct piece *random_piece(struct generator *generator)
 {
+    static const struct piece block = {0, TAKES_FLOAT, ROUNDS, .write = write_block};
+    if (generator->is_network && random_below(generator, 3) == 0)
+        return &block;
     int total = 0;
     for (size_t i = 0; i < COUNT_OF(pieces); i++)
-        total += pieces[i].weight;
-    const struct piece *piece = pieces;
-    for (int left = random_below(generator, total); left >= piece->weight; piece++)
-        left -= piece->weight;
-    return piece;
+        total += weight_of(generator, i);
+    size_t index = 0;
+    for (int left = random_below(generator, total); total && left >= weight_of(generator, index); index++)
+        left -= weight_of(generator, index);
+    return &pieces[index];
 }

@@ -11,6 +11,9 @@ struct generator {
     int64_t most_elements; /* of a value */
     int depth;             /* of bodies */
     bool is_plain;         /* as random_graph has it */
+    bool is_network;       /* many channels, and mostly the blocks that kernels fuse */
+    /* A bit for each kind of piece that this graph goes without. The rest then meet each other more often. */
+    uint64_t left_out;
 
     /* The piece being made. */
     int x, axis;
@@ -63,6 +66,9 @@ bool write_conv(struct generator *generator);
 bool write_conv_transpose(struct generator *generator);
 bool write_pool(struct generator *generator);
 bool write_resize(struct generator *generator);
+
+/* random_blocks.c */
+bool write_block(struct generator *generator);
 
 /* random_stages.c */
 bool write_boundary(struct generator *generator);
