@@ -132,7 +132,11 @@ struct port *net_value(struct net *net, const struct value *value)
 {
     if (!net->ports[value->id] && value->constant)
         net->ports[value->id] = net_reshaped_constant(net, value, &value->tensor.shape);
-    return net->ports[value->id] ? net->ports[value->id] : &net->nowhere;
+    if (net->ports[value->id] && net->ports[value->id] != &net->nowhere)
+        return net->ports[value->id];
+    /* Its node was refused. Those after it are still written, to list their refusals too, and rely on its shape. */
+    struct port *stand_in = exporter_array(&net->exporter, 1, sizeof *stand_in);
+    return stand_in ? with_shape(with_type(stand_in, value->tensor.type), &value->tensor.shape) : &net->nowhere;
 }
 
 struct port *net_operand(struct net *net, size_t index)

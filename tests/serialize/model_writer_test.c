@@ -82,6 +82,15 @@ static void one_error_names_every_node_that_cannot_be_expressed(void)
                   "more than 3 spatial axes: MaxPool \"a\", AveragePool \"b\"");
 }
 
+static void nodes_after_a_refused_one_leave_the_refusal_as_it_is(void)
+{
+    const char *text = "input %x : float32[1,1,2,2,2,2]\n%a, %i = MaxPool(%x) {kernel_shape=[1,1,1,2]}\n"
+                       "%b = Pad(%a, [1,0], _, [1])\n%c = Pad(%i, [1,1], _, [2]) {mode=wrap}\noutput %b\noutput %c";
+    REQUIRE_ERROR(write_text(text, (struct export_options){temp_path("refused.xml")}),
+                  "more than 3 spatial axes: MaxPool \"a\"");
+    REQUIRE(!strstr(status_message(), "Pad"));
+}
+
 static bool counts_down(void *context)
 {
     return (*(int *)context)-- == 0;
@@ -117,4 +126,5 @@ static void compression_rounds_to_nearest_even_and_clamps(void)
 
 TEST_MAIN(TEST(equal_weights_are_stored_once), TEST(large_onnx_weights_go_to_their_own_file_and_read_back),
           TEST(weights_of_bodies_share_the_external_file), TEST(one_error_names_every_node_that_cannot_be_expressed),
+          TEST(nodes_after_a_refused_one_leave_the_refusal_as_it_is),
           TEST(cancelling_at_any_moment_leaves_both_earlier_files), TEST(compression_rounds_to_nearest_even_and_clamps))
