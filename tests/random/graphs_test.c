@@ -37,7 +37,7 @@ struct trial {
 
 static const char *converted_paths[TRIPS];
 
-static struct comparison random_comparison(unsigned short *random, const char *converted_path)
+static struct comparison random_comparison(unsigned short *random, bool is_large, const char *converted_path)
 {
     struct comparison comparison = {.weighs_rounding = true, .converted_path = converted_path};
     enum isa isa;
@@ -45,7 +45,8 @@ static struct comparison random_comparison(unsigned short *random, const char *c
         isa = (enum isa)(nrand48(random) % ISA_COUNT);
     while (!isa_is_available(isa));
     comparison.options.isa = isa_name(isa);
-    comparison.options.threads = nrand48(random) % 10 ? 1 : (int32_t)(2 + nrand48(random) % 3);
+    /* Small steps are not shared among threads. */
+    comparison.options.threads = nrand48(random) % (is_large ? 2 : 20) ? 1 : (int32_t)(2 + nrand48(random) % 3);
     comparison.options.layout = (restride_layout)(nrand48(random) % 3 ? nrand48(random) % (LAST_LAYOUT + 1) : 0);
     comparison.options.split = (restride_split_mode)(nrand48(random) % 3);
     comparison.options.strided_outputs = nrand48(random) % 6 == 0;
@@ -57,8 +58,11 @@ static void make_trial(uint64_t seed, struct arena *arena, struct trial *trial)
 {
     random_model(seed, arena, &trial->model);
     unsigned short random[] = {(uint16_t)seed, (uint16_t)(seed >> 16), (uint16_t)(seed * 40503)};
+    bool is_large = false;
+    for (int i = 0; i < trial->model.count; i++)
+        is_large |= shape_count(trial->model.values[i].shapes) > 3000;
     for (size_t i = 0; i < TRIPS; i++)
-        trial->comparisons[i] = random_comparison(random, converted_paths[i]);
+        trial->comparisons[i] = random_comparison(random, is_large, converted_paths[i]);
     trial->comparison_count = TRIPS;
 }
 

@@ -9,6 +9,7 @@
 #include "ir/evaluate.h"
 #include "plugin_cpu/isa.h"
 #include "runtime/request.h"
+#include "serialize/openvino/names.h"
 #include "tests/support/rounding.h"
 #include "tests/support/suite.h"
 #include "tests/support/temp_folder.h"
@@ -198,6 +199,12 @@ bool convert_text(const char *model_text, const char *path)
     static const char *source;
     if (!source)
         source = temp_path("converted.rir");
+    /* File systems flush a file that replaces another, which would take longer than all the rest. */
+    struct arena arena = {0};
+    const char *const earlier[] = {source, path, openvino_weights_path(&arena, path)};
+    for (size_t i = 0; i < COUNT_OF(earlier); i++)
+        (void)remove(earlier[i]);
+    arena_free(&arena);
     FILE *file = fopen(source, "w");
     REQUIRE(file && fputs(model_text, file) >= 0 && fclose(file) == 0);
     const restride_convert_options options = {sizeof options, path, RESTRIDE_COMPRESSION_NONE};

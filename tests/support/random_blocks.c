@@ -33,9 +33,34 @@ static const char *const image_blocks[] = {
     "const @w : float32[<8|9|16>,$c,5,5] = random($s, 0.06); @c = Conv($x, @w) {pads=<[2,2,2,2]|[0,1,3,2]>}; " EPILOGUE,
     "@g = Gather($x, [1,3,5,7,0,2,4,-1]) {axis=1}; const @w : float32[$k,8,<1,1|3,3>] = random($s, 0.2); "
     "@c = Conv(@g, @w) {auto_pad=<VALID|SAME_UPPER>}; <" EPILOGUE "|" DEPTHWISE("@c", "$k", "@e") "@ = Identity(@e)>",
+    "const @w : float32[$k,$c,1,1] = random($s, 0.3); @a = Conv($x, @w); @c = Concat($x, @a) {axis=1}; @b = Tanh($z); "
+    "@ = Concat($x, @a, <@b|@c|$j>) {axis=1}; ^ = Relu(@c)",
+    "@a = Relu($z); @c = Concat($x, @a) {axis=1}; @n = Shape($x) {end=1}; @h = Shape($x) {start=2}; @s = Shape(@c); "
+    "@g = Concat(@n, <[2,$c]|[$c,2]>, @h) {axis=0}; @r = Reshape(@c, @g) {allowzero=1}; @t = Transpose(@r) "
+    "{perm=[0,2,1,3,4]}; "
+    "@m = Reshape(@t, @s) {allowzero=1}; <@l, @u = Split(@m) {axis=1}|@l = Slice(@m, [0], [$c], [1]); @u = Slice(@m, "
+    "[$c], [999], [1])>; "
+    "const @w : float32[$k,$c,1,1] = random($s, 0.3); @v = Conv(@u, @w); <@ = Concat(@l, @v) {axis=1}|@ = Relu(@l); ^ "
+    "= Relu(@v)>",
+    "@t = Transpose($x) {perm=[0,2,3,1]}; @u = Transpose($z) {perm=[0,2,3,1]}; const @k : float32[$c] = random($s); "
+    "@m = <Add(@t, <@u|@k|$y>)|Concat(@t, @u) {axis=<-1|1|0>}|Pad(@t, [0,1,0,<0|2>,0,0,1,0])|PRelu(@t, @k)|"
+    "Pad(@t, [1,2], _, [<1|-1>]) {mode=edge}|Reduce<Mean|Max>(@t, <[1,2]|[-1]|[1]>)|LayerNormalization(@t, @k, @k) "
+    "{epsilon=0.01}|"
+    "Softmax(@t)>; <@ = Transpose(@m) {perm=[0,3,1,2]}|@, ^ = Split(@m) {axis=<1|3>}|@ = ReduceSum(@m, [<1|2|1,2>]) "
+    "{keepdims=0}|"
+    "@a, @b = Split(@m) {axis=3}; @ = Transpose(@a) {perm=[0,3,1,2]}; ^ = Transpose(@b) {perm=[0,<3,1|1,3>,2]}>",
+    "const @k : float32[$c,1,1] = random($s); @m = ReduceMean($x, [1]); @d = Sub($x, @m); @p = Pow(@d, 2.0); "
+    "@v = ReduceMean(@p, [1]); @e = Add(@v, 0.01); @s = Sqrt(@e); @n = Div(@d, @s); @a = Mul(@k, @n); @ = Add(@a, @k)",
+    FIRST_CONV(
+        "@a") "const @e : float32[$k] = random($s, 0.4, 1); const @g : float32[<$k,1,1|1,$k,1,1|1|1,1,1,1,1>] = "
+              "random($s, 0.4, <1|-1>); "
+              "@m = <Mul|Div|Sub|Add>(<@c, @g|@a, @g>); @ = <Sub(@g, @m)|BatchNormalization(@m, @b, @b, @b, @e)>",
 };
 
 static const char *const line_blocks[] = {
+    "const @w : float32[$l,$k] = random($s, 0.2); const @b : float32[$k] = random($s); @f = Reshape($x, [-1,$l]); "
+    "@m = MatMul(@f, @w); @a = <Add(@m, @b)|Relu(@m)>; @r = Reshape(@a, [<-1,$c|$c,-1>,$k]); @ = <Gelu(@r)|Add(@r, "
+    "$y)>",
     BIAS "@p = <LeakyRelu|Identity>($x); const @w : float32[$k,$c,<3|4|5|7|11>] = random($s, 0.1); "
          "@c = Conv(@p, @w<|, @b>) {dilations=[<1|1|2|3|5>], pads=[<0|1|3|9|25>,<0|2|5|15>]}; " EPILOGUE,
     "@p = LeakyRelu($x); const @w : float32[$c,$c,7] = random($s, 0.1); "

@@ -162,7 +162,8 @@ static const struct piece pieces[] = {
      "@s = Shape($x) {end=$a}; @t = Shape($x) {start=$a}; @n = ReduceProd(@t); @g = Concat(@s, <@n|[1], @n|@n, [1]>) "
      "{axis=0}; @ = Reshape($x, @g) {allowzero=1}"},
     {2, TAKES_FLOAT, EXACT,
-     "@s = Shape($x); @n = Gather(@s, -1); @r = Range(0, @n, 1); @c = Less(@r, <1|3>); @ = Where(@c, $x, <$y|-2.0>)"},
+     "@d = Shape($x); @s = Concat([1], @d) {axis=0}; @n = Gather(@s, -1); @r = Range(0, @n, 1); @c = Less(@r, <1|3>); "
+     "@ = Where(@c, $x, <$y|-2.0>)"},
     {2, TAKES_FLOAT, EXACT, .write = write_constant_part},
     {1, TAKES_FLOAT, EXACT,
      "@q = SequenceConstruct($x, $z); <@ = ConcatFromSequence(@q) {axis=$a, new_axis=<0|1>}|@ = SequenceAt(@q, -1)>"},
@@ -171,6 +172,12 @@ static const struct piece pieces[] = {
     {5, TAKES_FLOAT, ROUNDS, .write = write_conv_transpose},
     {9, TAKES_FLOAT, ROUNDS, .write = write_pool},
     {5, TAKES_FLOAT, ROUNDS, .write = write_resize},
+    {1, TAKES_FLOAT, ROUNDS,
+     "@ = Resize($x, _, _, [<2|5|9>,<3|7|12>]) {axes=<[-2,-1]|[-1,1]>, mode=<linear|cubic>, antialias=<0|1>, "
+     "exclude_outside=<0|1><|, coordinate_transformation_mode=<half_pixel_symmetric|align_corners>>}"},
+    {1, TAKES_EXACT_FLOAT, EXACT,
+     "@, ^ = MaxPool($x) {<kernel_shape=[2]|kernel_shape=[2,3], pads=[0,1,1,1], strides=[<1|2>,2]>, "
+     "storage_order=<0|1>}"},
     {4, TAKES_FLOAT, ROUNDS,
      MATRIX "<@ = MatMul($x, @w)|const @b : float32[$k] = random($s); @m = MatMul($x, @w); @ = Add(@m, @b)|"
             "const @u : float32[$l,<3|8|$k>] = random($s, 0.3); @ = MatMul($x, @w); ^ = MatMul($x, @u)>"},
@@ -205,6 +212,9 @@ static const struct piece pieces[] = {
      "@a = Div($x, 1.4142135); @e = Erf(@a); @b = Add(@e, 1.0); @m = Mul($x, @b); @ = Mul(@m, 0.5)>"},
     {11, TAKES_FLOAT, ROUNDS, "@ = <Add|Add|Add|Sub|Mul>(<$x, $y|$y, $x|$x, $z|$x, <0.0|1.0|0.75>>)"},
     {5, TAKES_FLOAT, ROUNDS, .write = write_broadcast},
+    {1, TAKES_FLOAT, ROUNDS,
+     "@a = Add(<$x|$y>, 3.0); @c = Clip(@a, 0.0, 6.0); <@m = Mul($x, @c); @ = Div(@m, 6.0)|@m = Div(@c, 6.0); @ = "
+     "Mul(@m, $x)>"},
 
     {2, TAKES_EXACT_FLOAT, EXACT, "@ = <Less|Greater|Equal|LessOrEqual>($x, <$y|0.0>)"},
     {1, TAKES_EXACT_FLOAT, EXACT, "@c = Greater($x, <$y|0.0>); @ = Where(@c, <$z, $y|$x, 0.5>)"},

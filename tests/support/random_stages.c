@@ -16,15 +16,16 @@ bool write_boundary(struct generator *generator)
     return main_operand(generator)->shapes->rank > 0;
 }
 
-/* A graph of its own, whose value 0 stands for the main operand. */
+/* A graph of its own, whose values 0 and 1 stand for the main operand and for another of its shape. */
 static void generate_body(struct generator *generator, struct random_model *body)
 {
-    *body = (struct random_model){.count = 1, .run_count = generator->model->run_count};
+    *body = (struct random_model){.count = 2, .run_count = generator->model->run_count};
     body->names_dims = random_below(generator, 2);
     body->values[0] = *main_operand(generator);
     body->values[0].piece = NULL;
     /* A Loop feeds rounded results back. */
     body->values[0].is_exact = false;
+    body->values[1] = body->values[0];
     struct generator inner = {body, generator->arena, generator->random, generator->most_elements,
                               generator->depth + 1};
     inner.left_out = generator->left_out;
@@ -48,7 +49,7 @@ static struct random_value append_branch(struct generator *generator, const char
     generate_body(generator, &body);
     const int result = last_like_input(&body, false);
     text_format(&generator->pattern, " %s {\n", name);
-    append_statements(&body, 1 | (uint64_t)1 << result, &generator->pattern);
+    append_statements(&body, 3 | (uint64_t)1 << result, &generator->pattern);
     text_format(&generator->pattern, "output %%v%d }", result);
     return body.values[result];
 }
@@ -61,7 +62,7 @@ bool write_if(struct generator *generator)
     const int limit = (int)shapes->dims[generator->axis] + random_below(generator, 2);
     text_format(&generator->pattern,
                 "@s = Shape($x); <@n = Gather(@s, $a)|" HIDDEN_ZERO
-                "@d = Gather(@s, $a); @n = Add(@d, @z)>; @f = Less(@n, %d); @ = If(@f, $x)",
+                "@d = Gather(@s, $a); @n = Add(@d, @z)>; @f = Less(@n, %d); @ = If(@f, $x, $z)",
                 limit);
     const struct random_value if_true = append_branch(generator, "then");
     struct random_value *result = &generator->results[generator->result_count++];
@@ -83,12 +84,16 @@ bool write_loop(struct generator *generator)
     /* Without an iteration, nothing tells the sizes of what is stacked. */
     const int stacked = iterations ? random_below(generator, body.count) : 0;
     struct text *text = &generator->pattern;
+    const bool ends_itself = iterations && random_below(generator, 2);
+    const int most = ends_itself ? 9 : iterations;
     text_format(text,
-                "const @g : bool[] = [1]; <@n = Identity(%d)|" HIDDEN_ZERO "@n = Add(@z, %d)>; @%s = Loop(@n, @g, $x) "
+                "const @g : bool[] = [1]; <@n = Identity(%d)|" HIDDEN_ZERO
+                "@n = Add(@z, %d)>; @%s = Loop(@n, @g, $x, $z) "
                 "{carried=1} body {\ninput %%i : int64[]; input %%go : bool[]\n",
-                iterations, iterations, stacked ? ", ^" : "");
-    append_statements(&body, 1 | (uint64_t)1 << carried | (uint64_t)1 << stacked, text);
-    text_format(text, "output %%go; output %%v%d", carried);
+                most, most, stacked ? ", ^" : "");
+    append_statements(&body, 3 | (uint64_t)1 << carried | (uint64_t)1 << stacked, text);
+    text_format(text, ends_itself ? "%%on = Less(%%i, %d); output %%on" : "output %%go", iterations - 1);
+    text_format(text, "; output %%v%d", carried);
     generator->results[generator->result_count++] = *main_operand(generator);
     if (stacked) {
         text_format(text, "; output %%v%d as \"step\"", stacked);
