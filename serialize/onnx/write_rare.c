@@ -30,6 +30,9 @@ static void write_random(struct draft *draft, const struct node *node)
 
 static const char *obstacle(const struct node *node)
 {
+    /* The text form can hold what the optimiser fuses. */
+    if (op_has(node->op, TRAIT_INTERNAL) && node->op != OP_CUSTOM)
+        return "ONNX has no such operator";
     if (node->op == OP_ROI_ALIGN && has_text(node, "mode", "max_interpolated"))
         return "ONNX takes the maximum of the samples' terms, and not of the samples";
     if (node->op == OP_DEFORM_CONV && attr_int(node->attrs, "clamps"))

@@ -91,6 +91,14 @@ static void nodes_after_a_refused_one_leave_the_refusal_as_it_is(void)
     REQUIRE(!strstr(status_message(), "Pad"));
 }
 
+static void fused_operator_is_not_written_as_onnx(void)
+{
+    const char *text = "input %x : float32[1,8]; const %w : int4[8,8] = integers(1)\n"
+                       "%y = WeightOnlyMatMul(%x, %w) {block_size=8}; output %y";
+    REQUIRE_ERROR(write_text(text, (struct export_options){temp_path("refused.onnx")}),
+                  "ONNX has no such operator: WeightOnlyMatMul \"y\"");
+}
+
 static bool counts_down(void *context)
 {
     return (*(int *)context)-- == 0;
@@ -124,7 +132,8 @@ static void compression_rounds_to_nearest_even_and_clamps(void)
     REQUIRE(halves[0] == 0x7bff && halves[1] == 0xfc00 && isnan(float16_to_float(halves[2])));
 }
 
-TEST_MAIN(TEST(equal_weights_are_stored_once), TEST(large_onnx_weights_go_to_their_own_file_and_read_back),
-          TEST(weights_of_bodies_share_the_external_file), TEST(one_error_names_every_node_that_cannot_be_expressed),
+TEST_MAIN(TEST(fused_operator_is_not_written_as_onnx), TEST(equal_weights_are_stored_once),
+          TEST(large_onnx_weights_go_to_their_own_file_and_read_back), TEST(weights_of_bodies_share_the_external_file),
+          TEST(one_error_names_every_node_that_cannot_be_expressed),
           TEST(nodes_after_a_refused_one_leave_the_refusal_as_it_is),
           TEST(cancelling_at_any_moment_leaves_both_earlier_files), TEST(compression_rounds_to_nearest_even_and_clamps))
