@@ -1,0 +1,37 @@
+# What the fuzzer does with an input. The ordinary tests replay inputs through the same code.
+option(RESTRIDE_FUZZ "Build restride_fuzzer with clang's libFuzzer, and only the portable kernels" OFF)
+
+file(GLOB profile_sources CONFIGURE_DEPENDS tools/cli/profiles/*.c)
+add_library(restride_fuzz_readers STATIC tests/fuzz/readers.c tests/fuzz/models.c ${profile_sources}
+            tools/cli/support.c)
+target_link_libraries(restride_fuzz_readers PUBLIC restride_internal)
+# The library has a function of this name too, which the command line cannot see.
+target_compile_definitions(restride_fuzz_readers PRIVATE seconds_now=cli_seconds_now)
+target_link_libraries(fuzz_replay_test PRIVATE restride_fuzz_readers restride_for_tests)
+
+# Compiled in every build with tests, so that it gets the project's warnings and linters.
+add_library(restride_fuzz_entry OBJECT tests/fuzz/entry.c tests/fuzz/mutate_text.c tests/fuzz/mutate_wire.c)
+target_link_libraries(restride_fuzz_entry PRIVATE restride_internal)
+
+if(NOT RESTRIDE_FUZZ)
+    return()
+endif()
+
+# All instruction sets share the kernels' source, and each takes long to compile with sanitizers.
+get_target_property(definitions restride_internal INTERFACE_COMPILE_DEFINITIONS)
+list(FILTER definitions EXCLUDE REGEX "^HAVE_ISA_")
+set_target_properties(restride_internal PROPERTIES INTERFACE_COMPILE_DEFINITIONS "${definitions};HAVE_ISA_PORTABLE")
+
+set(guiding_targets restride_base restride_core restride_plugin_cpu restride_fuzz_readers)
+foreach(target IN LISTS guiding_targets)
+    target_compile_options(${target} PRIVATE -fsanitize=address,undefined,fuzzer-no-link -fno-omit-frame-pointer)
+endforeach()
+target_compile_options(restride_portable PRIVATE -fsanitize=address)
+# Tracing the comparisons of loops over elements would take most of the time.
+foreach(target restride_base restride_core restride_plugin_cpu)
+    target_compile_options(${target} PRIVATE -fno-sanitize-coverage=trace-cmp)
+endforeach()
+
+add_executable(restride_fuzzer)
+target_link_libraries(restride_fuzzer PRIVATE restride_fuzz_entry ${guiding_targets} restride_portable restride_generated)
+target_link_options(restride_fuzzer PRIVATE -fsanitize=address,undefined,fuzzer)
