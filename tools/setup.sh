@@ -22,9 +22,9 @@ install_packages() {
     done
     [ ${#missing[@]} -gt 0 ] || return 0
     echo "Installing ${missing[*]}"
-    # One unreachable source of packages need not stop the others from serving.
-    as_root apt-get update -qq || true
-    as_root env DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=300 install -y -qq \
+    # One unreachable source of packages need not stop the others from serving. CI's stages take turns with apt.
+    as_root flock "$root/tools" apt-get update -qq || true
+    as_root flock "$root/tools" env DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=300 install -y -qq \
         --no-install-recommends "${missing[@]}" >/dev/null
 }
 
