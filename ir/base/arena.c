@@ -10,6 +10,11 @@
 
 enum { SMALLEST_CHUNK = 16 << 10, LARGEST_CHUNK = 1 << 20 };
 
+/* The test of failing allocations sets it to 0. */
+#ifndef ARENA_USUAL_CHUNK
+#define ARENA_USUAL_CHUNK(total) (size_t) clamp_i64((int64_t)(total) / 2, SMALLEST_CHUNK, LARGEST_CHUNK)
+#endif
+
 struct arena_chunk {
     struct arena_chunk *previous;
 };
@@ -21,7 +26,7 @@ static size_t padding_to(const char *address, size_t alignment)
 
 static bool add_chunk(struct arena *arena, size_t at_least)
 {
-    const size_t usual = (size_t)clamp_i64((int64_t)arena->total / 2, SMALLEST_CHUNK, LARGEST_CHUNK);
+    const size_t usual = ARENA_USUAL_CHUNK(arena->total);
     const size_t usable = at_least > usual ? at_least : usual;
     size_t bytes;
     if (!checked_add(usable, sizeof(struct arena_chunk), &bytes))
