@@ -6,7 +6,7 @@
 
 /* Weights share large slabs, which get huge pages: that saves most page faults while loading and most TLB misses while
  * running. Untouched pages cost nothing, and a tiny model never gets past its first, small slab. */
-enum { FIRST_SLAB_BYTES = 256 << 10, SLAB_BYTES = 64 << 20, SLABS_IN_A_BUDGET = 32 };
+enum { FIRST_SLAB_BYTES = 256 << 10, SLAB_BYTES = 64 << 20, SLABS_IN_A_BUDGET = 8 };
 
 struct derived_constant {
     uint64_t form;
