@@ -123,6 +123,7 @@ restride_status net_start_graph(struct net *net)
 
 restride_status net_write_nodes(struct net *net)
 {
+    TRY(net->exporter.status);
     FOR_EACH_NODE (node, net->exporter.graph) {
         net->nowhere = (struct port){.shape.rank = -1};
         write_node(net, node);
