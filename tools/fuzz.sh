@@ -22,9 +22,9 @@ make_seeds() {
     local python=${RESTRIDE_PYTHON:-$root/.venv/bin/python}
     [ -n "${RESTRIDE_PYTHON:-}" ] || install_python_packages .venv -r tools/requirements-test.txt
     configure_build "$RESTRIDE_BUILD"
-    build_targets "$RESTRIDE_BUILD"
-    "$python" -m pytest -q --basetemp "$build/test-files" tests/peers tests/tools/test_diff.py ||
-        echo "Tests failed, so there may be fewer seeds." >&2
+    build_targets "$RESTRIDE_BUILD" restride_cli
+    "$python" -m pytest -q --basetemp "$build/test-files" tests/peers tests/tools/test_diff.py \
+        --ignore tests/peers/test_random_graphs.py || echo "Tests failed, so there may be fewer seeds." >&2
     "$python" tests/fuzz/seeds.py "$build/new-seeds" "$RESTRIDE_BUILD/librestride.so" tests/cases "$build/test-files" \
         "$RESTRIDE_BUILD"/onnx-*
     rm -rf "$build/test-files"

@@ -1,4 +1,4 @@
-/* Replays the inputs with which the fuzzer once found a fault. Most fail only under the sanitizers. */
+/* Takes the inputs in tests/fuzz/inputs, where fixed findings are kept, through the code that the fuzzer drives. */
 #include "tests/fuzz/readers.h"
 #include "tests/support/suite.h"
 #include "tests/support/temp_folder.h"

@@ -68,7 +68,8 @@ def with_constant_inputs(path):
 
 def with_weights(path):
     weights = path.with_suffix(".bin")
-    return re.sub(rb"(?m)^\s+", b"", path.read_bytes()) + b"\0" + (weights.read_bytes() if weights.exists() else b"")
+    is_small = weights.is_file() and weights.stat().st_size <= MOST_BYTES
+    return re.sub(rb"(?m)^\s+", b"", path.read_bytes()) + b"\0" + (weights.read_bytes() if is_small else b"")
 
 
 def in_other_formats(library, model, scratch):
