@@ -28,7 +28,6 @@ static void generate_body(struct generator *generator, struct random_model *body
     body->values[1] = body->values[0];
     struct generator inner = {body, generator->arena, generator->random, generator->most_elements,
                               generator->depth + 1};
-    inner.left_out = generator->left_out;
     add_pieces(&inner, 1 + random_below(generator, 4));
 }
 
