@@ -131,7 +131,11 @@ static bool write_channel_shuffle(struct generator *generator)
     text_append(&generator->pattern,
                 "@s = Shape($x); @n = Shape($x) {end=1}; @h = Shape($x) {start=2}; @g = Concat(@n, [<2|2|4>,-1], @h) "
                 "{axis=0}; @r = Reshape($x, @g); @t = Transpose(@r) {perm=[0,2,1,3,4]}; @ = Reshape(@t, @s)");
-    return first_run(generator)->rank == 4;
+    /* A computed size of 0 would copy another size, which the optimised model refuses to do. */
+    bool fits = first_run(generator)->rank == 4;
+    for (int run = 0; run < generator->model->run_count; run++)
+        fits &= shape_count(&main_operand(generator)->shapes[run]) > 0;
+    return fits;
 }
 
 #define AXES "<[$a]|[$a]|[-1]|[-2,-1]|[0,-1]|[1,2]|[0]>"
