@@ -2,11 +2,6 @@
 #ifndef IR_OP_TABLE_H
 #define IR_OP_TABLE_H
 
-#include "ir/op_rows_quant.h"
-#include "ir/op_rows_rare.h"
-#include "ir/op_rows_recurrent.h"
-#include "ir/op_rows_types.h"
-
 /* clang-format off */
 #define FOR_EACH_OP(X) \
     /* ops/unary.c, ops/activation.c */ \
@@ -32,7 +27,23 @@
     X(TRANSPOSE, transpose) X(SLICE, slice) X(SPLIT, split) X(CONCAT, concat) X(EXPAND, expand) X(TILE, tile) \
     X(PAD, pad) X(GATHER, gather) X(GATHER_ELEMENTS, gather_elements) X(GATHER_ND, gather_nd) \
     X(SCATTER_ELEMENTS, scatter_elements) X(SCATTER_ND, scatter_nd) \
-    TYPES_OP_ROWS(X) QUANT_OP_ROWS(X) RECURRENT_OP_ROWS(X) RARE_OP_ROWS(X) \
+    /* ops/unary.c, ops/bits.c */ \
+    X(TAN, tan) X(ASIN, asin) X(ACOS, acos) X(ATAN, atan) X(SINH, sinh) X(COSH, cosh) X(ASINH, asinh) \
+    X(ACOSH, acosh) X(ATANH, atanh) X(EXPM1, expm1) X(LOG1P, log1p) \
+    X(BITWISE_AND, bitwise_and) X(BITWISE_OR, bitwise_or) X(BITWISE_XOR, bitwise_xor) X(BITWISE_NOT, bitwise_not) \
+    X(BIT_SHIFT, bit_shift) X(BIT_CAST, bit_cast) \
+    /* ops/quantize.c, ops/quantized_product.c */ \
+    X(QUANTIZE, quantize) X(DEQUANTIZE, dequantize) X(DYNAMIC_QUANTIZE, dynamic_quantize) \
+    X(QUANTIZED_ADD, quantized_add) X(MATMUL_INTEGER, matmul_integer) X(CONV_INTEGER, conv_integer) \
+    X(QUANTIZED_MATMUL, quantized_matmul) X(QUANTIZED_CONV, quantized_conv) X(WEIGHT_ONLY_MATMUL, weight_only_matmul) \
+    /* ops/recurrent.c, ops/reduce.c */ \
+    X(RNN, rnn) X(GRU, gru) X(LSTM, lstm) X(CUM_PROD, cum_prod) \
+    /* ops/select.c, ops/select_boxes.c, ops/random.c */ \
+    X(NON_ZERO, non_zero) X(UNIQUE, unique) X(NON_MAX_SUPPRESSION, non_max_suppression) X(RANDOM, random) \
+    /* ops/fourier.c, ops/determinant.c, ops/regions.c, ops/deform_conv.c */ \
+    X(DFT, dft) X(DET, det) X(ROI_ALIGN, roi_align) X(MAX_ROI_POOL, max_roi_pool) X(DEFORM_CONV, deform_conv) \
+    /* ops/linear_attention.c, ops/log_cum_sum_exp.c, ops/ngrams.c */ \
+    X(LINEAR_ATTENTION, linear_attention) X(LOG_CUM_SUM_EXP, log_cum_sum_exp) X(TF_IDF, tf_idf) \
     /* ops/control.c, ops/containers.c */ \
     X(IF, if) X(LOOP, loop) X(STAGE, stage) \
     X(SEQUENCE_EMPTY, sequence_empty) X(SEQUENCE_CONSTRUCT, sequence_construct) X(SEQUENCE_INSERT, sequence_insert) \

@@ -210,7 +210,7 @@ static void *convert_and_load_files(void *argument)
 static void models_are_loaded_and_freed_side_by_side(void)
 {
     for (int i = 0; i < THREADS; i++) {
-        char name[16];
+        char name[32];
         (void)snprintf(name, sizeof name, "%d.%s", i, i % 2 ? "xml" : "onnx");
         workers[i] = (struct worker){.seed = (unsigned)i, .path = temp_path(name)};
     }
