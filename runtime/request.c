@@ -70,6 +70,18 @@ restride_status restride_request_create(restride_model *model, restride_request 
     return RESTRIDE_OK;
 }
 
+static void release_plans(restride_request *request)
+{
+    restride_model *model = request->model;
+    plan_cache_release(model->caches, request->plan);
+    request->plan = NULL;
+    request->is_prepared = false;
+    for (size_t i = 0; i < model->program.stages.count; i++) {
+        plan_cache_release(&model->caches[i], request->stage_plans[i]);
+        request->stage_plans[i] = NULL;
+    }
+}
+
 void restride_request_free(restride_request *request)
 {
     if (!request)
@@ -80,9 +92,7 @@ void restride_request_free(restride_request *request)
     pthread_mutex_lock(&model->lock);
     model->requests_by_stream[request->stream]--;
     pthread_mutex_unlock(&model->lock);
-    plan_cache_release(model->caches, request->plan);
-    for (size_t i = 0; i < model->program.stages.count; i++)
-        plan_cache_release(&model->caches[i], request->stage_plans[i]);
+    release_plans(request);
     for (size_t i = 0; i < model->graph->outputs.count; i++) {
         memory_free(request->outputs[i].own.data);
         memory_free(request->outputs[i].spare.data);
@@ -198,14 +208,9 @@ static void give_back(const restride_request *request, struct reservation *reser
 void request_trim(restride_request *request)
 {
     restride_model *model = request->model;
-    plan_cache_release(model->caches, request->plan);
-    request->plan = NULL;
-    request->is_prepared = false;
-    for (size_t i = 0; i < model->program.stages.count; i++) {
-        plan_cache_release(&model->caches[i], request->stage_plans[i]);
-        request->stage_plans[i] = NULL;
+    release_plans(request);
+    for (size_t i = 0; i < model->program.stages.count; i++)
         plan_cache_trim(&model->caches[i]);
-    }
     for (size_t i = 0; i < model->graph->outputs.count; i++) {
         give_back(request, &request->outputs[i].own);
         give_back(request, &request->outputs[i].spare);
