@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,8 @@ import workloads
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+# Importing OpenVINO reports to its makers, unless this package is hidden.
+sys.modules["openvino_telemetry"] = None
 
 ROOT = Path(__file__).resolve().parent.parent
 
