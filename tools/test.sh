@@ -23,7 +23,8 @@ if ! tools/fetch_ort_headers.sh "$RESTRIDE_BUILD" && [ -z "${CI:-}" ]; then
     echo "If ONNX Runtime's headers are not installed either, the provider is neither built nor tested." >&2
     export RESTRIDE_WITHOUT_ORT=1
 fi
-configure_build "$RESTRIDE_BUILD" -DRESTRIDE_TESTS=ON -DRESTRIDE_WERROR=ON
+# A new warning of a later compiler must not keep a user from testing.
+configure_build "$RESTRIDE_BUILD" -DRESTRIDE_TESTS=ON ${CI:+-DRESTRIDE_WERROR=ON}
 build_targets "$RESTRIDE_BUILD"
 wait $installer
 
