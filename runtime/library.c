@@ -26,11 +26,6 @@ const char *restride_type_name(restride_type type)
     return type_name(type);
 }
 
-size_t restride_type_bits(restride_type type)
-{
-    return type_bits(type);
-}
-
 const char *restride_layout_name(restride_layout layout)
 {
     return layout_name(layout);

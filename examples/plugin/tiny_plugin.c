@@ -161,34 +161,18 @@ struct copy {
     size_t first_operand;
 };
 
-static int64_t bytes_of(restride_type type)
-{
-    switch (type) {
-    case RESTRIDE_FLOAT64:
-    case RESTRIDE_INT64:
-    case RESTRIDE_UINT64:
-        return 8;
-    case RESTRIDE_FLOAT32:
-    case RESTRIDE_INT32:
-    case RESTRIDE_UINT32:
-        return 4;
-    case RESTRIDE_FLOAT16:
-    case RESTRIDE_BFLOAT16:
-    case RESTRIDE_INT16:
-    case RESTRIDE_UINT16:
-        return 2;
-    default:
-        return 1;
-    }
-}
-
 static restride_status run_copy(const void *state, void *const *operands, size_t item, void *scratch)
 {
     (void)item, (void)scratch;
     const struct copy *copy = state;
     const char *from = operands[copy->first_operand];
     char *to = operands[copy->first_operand + 1];
-    const int64_t bytes = bytes_of(copy->from.type), count = count_elements(&copy->from.shape);
+    const int64_t bits = (int64_t)restride_type_bits(copy->from.type), bytes = bits / 8;
+    const int64_t count = count_elements(&copy->from.shape);
+    if (bits < 8) {
+        memcpy(to, from, (size_t)(count * bits + 7) / 8);
+        return RESTRIDE_OK;
+    }
     for (int64_t i = 0; i < count; i++)
         memcpy(to + offset_of(&copy->to, i) * bytes, from + offset_of(&copy->from, i) * bytes, (size_t)bytes);
     return RESTRIDE_OK;

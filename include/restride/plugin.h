@@ -190,7 +190,7 @@ typedef struct restride_plugin {
     double (*stride_cost)(restride_device *device, const restride_desc *desc);
 
     /* Copies between two descriptors of one type and shape. `pairs` holds source and destination in turn, and so do the
-     * operands of the tasks. */
+     * operands of the tasks. Types of under 8 bits are dense on both sides. */
     double (*copy_cost)(restride_device *device, const restride_desc *from, const restride_desc *to);
     restride_status (*bind_copy)(restride_device *device, size_t pair_count, const restride_desc *pairs,
                                  const restride_binder *binder);

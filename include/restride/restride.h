@@ -33,7 +33,6 @@ RESTRIDE_API const char *restride_last_error(void);
 RESTRIDE_API void restride_text_free(char *text);
 
 RESTRIDE_API const char *restride_type_name(restride_type type);
-RESTRIDE_API size_t restride_type_bits(restride_type type);
 
 /* "auto", "planar", "channels-last", "blocked8" or "blocked16"; NULL for any other value. */
 RESTRIDE_API const char *restride_layout_name(restride_layout layout);

@@ -57,6 +57,47 @@ typedef enum restride_type {
     RESTRIDE_FLOAT6E3M2 = 28,
 } restride_type;
 
+/* Of one element; 0 for a number that is no type. It is inline so that plugins and extensions need not link. */
+static inline size_t restride_type_bits(restride_type type)
+{
+    switch (type) {
+    case RESTRIDE_INT64:
+    case RESTRIDE_UINT64:
+    case RESTRIDE_FLOAT64:
+        return 64;
+    case RESTRIDE_FLOAT32:
+    case RESTRIDE_INT32:
+    case RESTRIDE_UINT32:
+        return 32;
+    case RESTRIDE_FLOAT16:
+    case RESTRIDE_BFLOAT16:
+    case RESTRIDE_INT16:
+    case RESTRIDE_UINT16:
+        return 16;
+    case RESTRIDE_INT8:
+    case RESTRIDE_UINT8:
+    case RESTRIDE_BOOL:
+    case RESTRIDE_FLOAT8E4M3FN:
+    case RESTRIDE_FLOAT8E4M3FNUZ:
+    case RESTRIDE_FLOAT8E5M2:
+    case RESTRIDE_FLOAT8E5M2FNUZ:
+    case RESTRIDE_FLOAT8E8M0:
+        return 8;
+    case RESTRIDE_FLOAT6E2M3:
+    case RESTRIDE_FLOAT6E3M2:
+        return 6;
+    case RESTRIDE_INT4:
+    case RESTRIDE_UINT4:
+    case RESTRIDE_FLOAT4E2M1:
+        return 4;
+    case RESTRIDE_INT2:
+    case RESTRIDE_UINT2:
+        return 2;
+    default:
+        return 0;
+    }
+}
+
 /* What a value holds. The two bits combine. */
 typedef enum restride_container {
     RESTRIDE_TENSOR = 0,

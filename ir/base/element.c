@@ -9,35 +9,34 @@ enum type_kind { KIND_NONE, KIND_FLOAT, KIND_SIGNED, KIND_UNSIGNED, KIND_BOOL };
 
 static const struct type_row {
     const char *name;
-    size_t bits;
     enum type_kind kind;
 } types[] = {
-    [RESTRIDE_UNDEFINED] = {"undefined", 0, KIND_NONE},
-    [RESTRIDE_FLOAT32] = {"float32", 32, KIND_FLOAT},
-    [RESTRIDE_UINT8] = {"uint8", 8, KIND_UNSIGNED},
-    [RESTRIDE_INT8] = {"int8", 8, KIND_SIGNED},
-    [RESTRIDE_UINT16] = {"uint16", 16, KIND_UNSIGNED},
-    [RESTRIDE_INT16] = {"int16", 16, KIND_SIGNED},
-    [RESTRIDE_INT32] = {"int32", 32, KIND_SIGNED},
-    [RESTRIDE_INT64] = {"int64", 64, KIND_SIGNED},
-    [RESTRIDE_BOOL] = {"bool", 8, KIND_BOOL},
-    [RESTRIDE_FLOAT16] = {"float16", 16, KIND_FLOAT},
-    [RESTRIDE_FLOAT64] = {"float64", 64, KIND_FLOAT},
-    [RESTRIDE_UINT32] = {"uint32", 32, KIND_UNSIGNED},
-    [RESTRIDE_UINT64] = {"uint64", 64, KIND_UNSIGNED},
-    [RESTRIDE_BFLOAT16] = {"bfloat16", 16, KIND_FLOAT},
-    [RESTRIDE_FLOAT8E4M3FN] = {"float8e4m3fn", 8, KIND_FLOAT},
-    [RESTRIDE_FLOAT8E4M3FNUZ] = {"float8e4m3fnuz", 8, KIND_FLOAT},
-    [RESTRIDE_FLOAT8E5M2] = {"float8e5m2", 8, KIND_FLOAT},
-    [RESTRIDE_FLOAT8E5M2FNUZ] = {"float8e5m2fnuz", 8, KIND_FLOAT},
-    [RESTRIDE_FLOAT8E8M0] = {"float8e8m0", 8, KIND_FLOAT},
-    [RESTRIDE_FLOAT6E2M3] = {"float6e2m3", 6, KIND_FLOAT},
-    [RESTRIDE_FLOAT6E3M2] = {"float6e3m2", 6, KIND_FLOAT},
-    [RESTRIDE_FLOAT4E2M1] = {"float4e2m1", 4, KIND_FLOAT},
-    [RESTRIDE_UINT4] = {"uint4", 4, KIND_UNSIGNED},
-    [RESTRIDE_INT4] = {"int4", 4, KIND_SIGNED},
-    [RESTRIDE_UINT2] = {"uint2", 2, KIND_UNSIGNED},
-    [RESTRIDE_INT2] = {"int2", 2, KIND_SIGNED},
+    [RESTRIDE_UNDEFINED] = {"undefined", KIND_NONE},
+    [RESTRIDE_FLOAT32] = {"float32", KIND_FLOAT},
+    [RESTRIDE_UINT8] = {"uint8", KIND_UNSIGNED},
+    [RESTRIDE_INT8] = {"int8", KIND_SIGNED},
+    [RESTRIDE_UINT16] = {"uint16", KIND_UNSIGNED},
+    [RESTRIDE_INT16] = {"int16", KIND_SIGNED},
+    [RESTRIDE_INT32] = {"int32", KIND_SIGNED},
+    [RESTRIDE_INT64] = {"int64", KIND_SIGNED},
+    [RESTRIDE_BOOL] = {"bool", KIND_BOOL},
+    [RESTRIDE_FLOAT16] = {"float16", KIND_FLOAT},
+    [RESTRIDE_FLOAT64] = {"float64", KIND_FLOAT},
+    [RESTRIDE_UINT32] = {"uint32", KIND_UNSIGNED},
+    [RESTRIDE_UINT64] = {"uint64", KIND_UNSIGNED},
+    [RESTRIDE_BFLOAT16] = {"bfloat16", KIND_FLOAT},
+    [RESTRIDE_FLOAT8E4M3FN] = {"float8e4m3fn", KIND_FLOAT},
+    [RESTRIDE_FLOAT8E4M3FNUZ] = {"float8e4m3fnuz", KIND_FLOAT},
+    [RESTRIDE_FLOAT8E5M2] = {"float8e5m2", KIND_FLOAT},
+    [RESTRIDE_FLOAT8E5M2FNUZ] = {"float8e5m2fnuz", KIND_FLOAT},
+    [RESTRIDE_FLOAT8E8M0] = {"float8e8m0", KIND_FLOAT},
+    [RESTRIDE_FLOAT6E2M3] = {"float6e2m3", KIND_FLOAT},
+    [RESTRIDE_FLOAT6E3M2] = {"float6e3m2", KIND_FLOAT},
+    [RESTRIDE_FLOAT4E2M1] = {"float4e2m1", KIND_FLOAT},
+    [RESTRIDE_UINT4] = {"uint4", KIND_UNSIGNED},
+    [RESTRIDE_INT4] = {"int4", KIND_SIGNED},
+    [RESTRIDE_UINT2] = {"uint2", KIND_UNSIGNED},
+    [RESTRIDE_INT2] = {"int2", KIND_SIGNED},
 };
 
 static const struct narrowing usual_narrowing = {.saturates = true, .power_rounding = ROUND_POWER_UP};
@@ -62,7 +61,7 @@ restride_type type_named(const char *name)
 
 size_t type_bits(restride_type type)
 {
-    return row_of(type)->bits;
+    return restride_type_bits(type);
 }
 
 size_t type_bytes(restride_type type)
