@@ -28,6 +28,8 @@ static restride_status hand_over(restride_status status, struct text *text, char
 
 restride_status restride_describe(const char *path, const restride_options *options, char **text)
 {
+    if (!path || !text)
+        return INVALID_ARGUMENT("restride_describe needs a path, and a place for the text");
     struct settings settings;
     struct text description = {0};
     restride_status status = settings_load(options, &settings);
@@ -122,6 +124,8 @@ static restride_status load_and_dump(const char *path, const restride_options *o
 
 restride_status restride_dump_after(const char *path, const restride_options *options, const char *pass, char **text)
 {
+    if (!path || !pass || !text)
+        return INVALID_ARGUMENT("restride_dump_after needs a path, a pass's name, and a place for the text");
     restride_model *model = NULL;
     struct text dump = {0};
     const restride_status status = load_and_dump(path, options, pass, &model, &dump);

@@ -2,6 +2,7 @@
 #include "runtime/request.h"
 
 #include "ir/base/shape.h"
+#include "ir/ops/tensor.h"
 
 restride_status restride_request_set_output(restride_request *request, size_t index, void *data, size_t capacity_bytes)
 {
@@ -21,14 +22,46 @@ restride_status restride_request_set_output(restride_request *request, size_t in
     return RESTRIDE_OK;
 }
 
-restride_status check_output_fits(const restride_request *request, size_t index, const restride_shape *shape,
-                                  size_t bytes)
+void survey_inputs(restride_request *request)
+{
+    request->input_spans.count = request->bound_spans.count = 0;
+    for (size_t i = 0; i < request->model->graph->inputs.count; i++) {
+        const struct tensor *input = &request->inputs[i];
+        if (input->type && !input->container)
+            spans_add(&request->input_spans, input->data, tensor_bytes(input), i);
+    }
+    spans_sort(&request->input_spans);
+}
+
+restride_status check_holds_no_input(const restride_request *request, const void *data, size_t bytes)
+{
+    const struct span *input = spans_find(&request->input_spans, data, bytes);
+    if (!input)
+        return RESTRIDE_OK;
+    return INVALID_ARGUMENT(
+        "input \"%s\" lies where this request writes its outputs; copy it, or bind the output to another buffer",
+        request->model->inputs[input->owner].name);
+}
+
+restride_status claim_bound_output(restride_request *request, size_t index, const restride_shape *shape, size_t bytes)
 {
     const struct request_output *output = &request->outputs[index];
-    if (output->bound && bytes > output->capacity)
+    if (bytes > output->capacity)
         return INVALID_ARGUMENT("output \"%s\" of shape %s needs %zu bytes, but its buffer has %zu",
                                 request->model->outputs[index].name, shape_text(shape).chars, bytes, output->capacity);
-    return RESTRIDE_OK;
+    spans_add(&request->bound_spans, output->bound, bytes, index);
+    return check_holds_no_input(request, output->bound, bytes);
+}
+
+restride_status check_bound_outputs_apart(restride_request *request)
+{
+    spans_sort(&request->bound_spans);
+    const struct span *first, *second = spans_find_pair(&request->bound_spans, &first);
+    if (!second)
+        return RESTRIDE_OK;
+    const restride_value_info *outputs = request->model->outputs;
+    return INVALID_ARGUMENT("the buffers of the outputs \"%s\" and \"%s\" overlap", outputs[first->owner].name,
+                            outputs[second->owner].name);
 }
 
 restride_status restride_request_output_length(const restride_request *request, size_t index, int64_t *length)

@@ -4,7 +4,6 @@
 #include "ir/base/desc.h"
 #include "ir/base/memory.h"
 #include "ir/base/sizes.h"
-#include "ir/ops/tensor.h"
 
 #include <string.h>
 
@@ -29,6 +28,8 @@ static restride_status allocate_lists(restride_request *request)
     TRY_NEW(request->outputs, &request->lists, graph->outputs.count);
     TRY_NEW(request->output_data, &request->lists, graph->outputs.count);
     TRY_NEW(request->results, &request->lists, graph->outputs.count);
+    TRY_NEW(request->input_spans.items, &request->lists, graph->inputs.count);
+    TRY_NEW(request->bound_spans.items, &request->lists, graph->outputs.count);
     TRY_NEW(request->stage_plans, &request->lists, request->model->program.stages.count);
     return RESTRIDE_OK;
 }
@@ -109,33 +110,6 @@ void restride_request_free(restride_request *request)
     (void)budget_leave(&scope, RESTRIDE_OK);
 }
 
-static bool overlaps(const void *data, size_t bytes, const void *other, size_t other_bytes)
-{
-    return data && other && bytes && other_bytes && (uintptr_t)data < (uintptr_t)other + other_bytes &&
-           (uintptr_t)other < (uintptr_t)data + bytes;
-}
-
-/* Gives the number of the first input that lies there, or that of the inputs. */
-static size_t input_within(const restride_request *request, const void *data, size_t bytes)
-{
-    const struct tensor *inputs = request->inputs;
-    size_t index = 0;
-    while (index < request->model->graph->inputs.count &&
-           !(inputs[index].type && overlaps(inputs[index].data, tensor_bytes(&inputs[index]), data, bytes)))
-        index++;
-    return index;
-}
-
-static restride_status check_holds_no_input(const restride_request *request, const void *data, size_t bytes)
-{
-    const size_t index = input_within(request, data, bytes);
-    if (index == request->model->graph->inputs.count)
-        return RESTRIDE_OK;
-    return INVALID_ARGUMENT(
-        "input \"%s\" lies where this request writes its outputs; copy it, or bind the output to another buffer",
-        request->model->inputs[index].name);
-}
-
 static restride_status prepare_output(restride_request *request, size_t index)
 {
     const struct plan_tensor *tensor = request->plan->plan->outputs[index];
@@ -149,10 +123,9 @@ static restride_status prepare_output(restride_request *request, size_t index)
     const size_t bytes = desc_bytes(&tensor->desc);
     if (output->bound) {
         request->output_data[index] = output->bound;
-        TRY(check_output_fits(request, index, &tensor->desc.shape, bytes));
-        return check_holds_no_input(request, output->bound, bytes);
+        return claim_bound_output(request, index, &tensor->desc.shape, bytes);
     }
-    if (input_within(request, output->own.data, output->own.bytes) < request->model->graph->inputs.count) {
+    if (spans_find(&request->input_spans, output->own.data, output->own.bytes)) {
         const struct reservation fed_back = output->own;
         TRY(check_holds_no_input(request, output->spare.data, output->spare.bytes));
         output->own = output->spare;
@@ -180,9 +153,11 @@ static restride_status prepare(restride_request *request)
     }
     if (status != RESTRIDE_OK || request->is_prepared)
         return status;
+    survey_inputs(request);
     TRY(check_holds_no_input(request, request->arena.data, request->arena.bytes));
     for (size_t i = 0; i < model->graph->outputs.count; i++)
         TRY(prepare_output(request, i));
+    TRY(check_bound_outputs_apart(request));
     TRY(place_plan(request, request->plan->plan, &(struct plan_buffers){request->inputs, request->output_data}));
     request->is_prepared = true;
     return RESTRIDE_OK;
@@ -198,8 +173,7 @@ static restride_status prepare_and_run(restride_request *request)
 static void give_back(const restride_request *request, struct reservation *reservation)
 {
     /* An output may have been fed back. A model in stages keeps its results elsewhere. */
-    if (!request->model->program.graph &&
-        input_within(request, reservation->data, reservation->bytes) < request->model->graph->inputs.count)
+    if (!request->model->program.graph && spans_find(&request->input_spans, reservation->data, reservation->bytes))
         return;
     memory_free(reservation->data);
     *reservation = (struct reservation){0};
@@ -211,6 +185,7 @@ void request_trim(restride_request *request)
     release_plans(request);
     for (size_t i = 0; i < model->program.stages.count; i++)
         plan_cache_trim(&model->caches[i]);
+    survey_inputs(request);
     for (size_t i = 0; i < model->graph->outputs.count; i++) {
         give_back(request, &request->outputs[i].own);
         give_back(request, &request->outputs[i].spare);

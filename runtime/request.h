@@ -4,6 +4,7 @@
 #include "ir/run/datum.h"
 #include "runtime/model.h"
 #include "runtime/profile.h"
+#include "runtime/spans.h"
 
 /* Memory that only grows, so that running a plan again allocates nothing. */
 struct reservation {
@@ -28,6 +29,7 @@ struct restride_request {
     struct arena lists;
     struct tensor *inputs; /* one that is not set has no type */
     struct request_output *outputs;
+    struct spans input_spans, bound_spans; /* as of the last survey_inputs */
 
     /* For a model of one stage. */
     struct cached_plan *plan;
@@ -73,9 +75,12 @@ restride_status execute_plan(restride_request *request, const struct plan *plan)
 restride_status check_dense_tensor(const restride_tensor *tensor, size_t *bytes);
 restride_status check_tensor(const restride_value_info *info, const restride_tensor *tensor);
 
-/* outputs.c */
-restride_status check_output_fits(const restride_request *request, size_t index, const restride_shape *shape,
-                                  size_t bytes);
+/* outputs.c: that a run writes neither over its inputs nor twice to one place. Survey the inputs, claim each bound
+ * output, and then check that those lie apart. */
+void survey_inputs(restride_request *request);
+restride_status check_holds_no_input(const restride_request *request, const void *data, size_t bytes);
+restride_status claim_bound_output(restride_request *request, size_t index, const restride_shape *shape, size_t bytes);
+restride_status check_bound_outputs_apart(restride_request *request);
 
 /* staged_run.c. The trace may be NULL. */
 struct trace;

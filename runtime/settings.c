@@ -76,11 +76,11 @@ static restride_status load_extension(struct settings *settings, const char *pat
 
 static restride_status check_options(const restride_options *options)
 {
-    enum { MOST_THREADS = 4096 };
-    if (options->threads < 0 || options->threads > MOST_THREADS)
-        return INVALID_ARGUMENT("the number of threads must be from 0 to %d, not %d", MOST_THREADS, options->threads);
-    if (options->streams < 0 || options->streams > MOST_THREADS || (unsigned)options->hint > RESTRIDE_HINT_THROUGHPUT)
-        return INVALID_ARGUMENT("the number of streams must be from 0 to %d, and the hint a known one", MOST_THREADS);
+    if (options->threads < 0 || options->streams < 0)
+        return INVALID_ARGUMENT("the numbers of threads (%d) and streams (%d) must not be negative", options->threads,
+                                options->streams);
+    if ((unsigned)options->hint > RESTRIDE_HINT_THROUGHPUT)
+        return INVALID_ARGUMENT("the options have an unknown hint");
     const restride_thread_pool *pool = options->thread_pool;
     if (pool && (pool->struct_size < sizeof *pool || pool->threads < 1 || !pool->parallel_for))
         return INVALID_ARGUMENT("a thread pool needs its struct_size, a number of threads and parallel_for");

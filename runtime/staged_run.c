@@ -84,13 +84,18 @@ static restride_status make_own(struct block_pool *pool, struct datum *result)
     return RESTRIDE_OK;
 }
 
-static restride_status deliver(restride_request *request, size_t index, struct datum *result)
+static restride_status deliver(restride_request *request, struct datum *results, size_t count)
 {
-    void *bound = request->outputs[index].bound;
-    if (!bound)
-        return make_own(&request->pool, result);
-    TRY(check_output_fits(request, index, &result->tensor.shape, tensor_bytes(&result->tensor)));
-    copy_data(bound, &result->tensor);
+    survey_inputs(request);
+    for (size_t i = 0; i < count; i++) {
+        const struct tensor *tensor = &results[i].tensor;
+        TRY(request->outputs[i].bound ? claim_bound_output(request, i, &tensor->shape, tensor_bytes(tensor))
+                                      : make_own(&request->pool, &results[i]));
+    }
+    TRY(check_bound_outputs_apart(request));
+    for (size_t i = 0; i < count; i++)
+        if (request->outputs[i].bound)
+            copy_data(request->outputs[i].bound, &results[i].tensor);
     return RESTRIDE_OK;
 }
 
@@ -110,8 +115,7 @@ static restride_status run_program(restride_request *request, struct trace *trac
     TRY(interpret_graph(&interpreter, program, operands, results));
     if (trace)
         return trace_outputs(trace, results);
-    for (size_t i = 0; i < program->outputs.count; i++)
-        TRY(deliver(request, i, &results[i]));
+    TRY(deliver(request, results, program->outputs.count));
     /* The last results live until now, since they may be this run's inputs. */
     for (size_t i = 0; i < program->outputs.count; i++) {
         const struct datum last = request->results[i];

@@ -193,6 +193,27 @@ static void an_input_that_the_run_would_overwrite_is_refused(void)
     }
 }
 
+static void bound_outputs_must_lie_apart_from_each_other_and_from_the_inputs(void)
+{
+    static const char *const models[] = {"input %x : float32[4]; %y = Neg(%x); output %y; output %x",
+                                         "input %x : float32[4]; %y = Unique(%x); output %y; output %x"};
+    for (size_t m = 0; m < COUNT_OF(models); m++) {
+        struct loaded_model loaded = load_text(models[m], NULL);
+        restride_request *request = loaded.request;
+        float memory[12] = {1, 2, 3, 4};
+        REQUIRE_OK(restride_request_set_input(request, 0, &(restride_tensor){RESTRIDE_FLOAT32, {1, {4}}, memory}));
+        REQUIRE_OK(restride_request_set_output(request, 0, memory + 3, 32));
+        REQUIRE_ERROR(restride_request_run(request), "input \"x\" lies where this request writes");
+        REQUIRE_OK(restride_request_set_output(request, 0, memory + 4, 32));
+        REQUIRE_OK(restride_request_set_output(request, 1, memory + 7, 16));
+        REQUIRE_ERROR(restride_request_run(request), "the outputs \"y\" and \"x\" overlap");
+        REQUIRE_OK(restride_request_set_output(request, 1, memory + 8, 16));
+        REQUIRE_OK(restride_request_run(request));
+        REQUIRE(memory[7] == (m ? 4 : -4) && memory[8] == 1);
+        unload(&loaded);
+    }
+}
+
 static void an_output_may_be_the_next_input(void)
 {
     static const char *const models[] = {
@@ -276,5 +297,6 @@ TEST_MAIN(TEST(results_depend_on_the_shapes_and_not_on_earlier_calls),
           TEST(the_elements_of_a_small_input_may_decide_shapes),
           TEST(bad_inputs_say_what_was_expected_and_leave_the_request_usable),
           TEST(a_failure_while_running_names_its_node), TEST(a_strided_output_is_a_view_of_the_input),
-          TEST(an_input_that_the_run_would_overwrite_is_refused), TEST(an_output_may_be_the_next_input),
+          TEST(an_input_that_the_run_would_overwrite_is_refused),
+          TEST(bound_outputs_must_lie_apart_from_each_other_and_from_the_inputs), TEST(an_output_may_be_the_next_input),
           TEST(requests_share_a_model_across_threads), TEST(options_of_an_older_size_get_defaults_for_the_rest))
