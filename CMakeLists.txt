@@ -50,10 +50,10 @@ target_link_libraries(restride_core PUBLIC restride_internal)
 set_source_files_properties(runtime/library.c PROPERTIES COMPILE_DEFINITIONS RESTRIDE_VERSION="${PROJECT_VERSION}")
 set(library_objects $<TARGET_OBJECTS:restride_base> $<TARGET_OBJECTS:restride_core>)
 
-# Hides every symbol of a shared library or module that does not match the pattern.
-function(export_only target pattern)
+# Hides every symbol of a shared library or module that matches none of the patterns.
+function(export_only target patterns)
     set(script ${PROJECT_BINARY_DIR}/generated/${target}.map)
-    file(CONFIGURE OUTPUT ${script} CONTENT "{ global: ${pattern}; local: *; };\n")
+    file(CONFIGURE OUTPUT ${script} CONTENT "{ global: ${patterns}; local: *; };\n")
     target_link_options(${target} PRIVATE "LINKER:--version-script=${script}")
     # Clang leaves the symbols of its sanitizers to the program.
     if(NOT RESTRIDE_SANITIZE)

@@ -43,10 +43,13 @@ static struct verdict *verdict_on(const struct partition *partition, const struc
 static OrtStatus *check(struct view *view, const struct settings *settings, struct view_node *const *nodes,
                         size_t count)
 {
+    /* A node that is refused for the budget would run in ONNX Runtime, which has none. Compiling reports it instead. */
+    restride_options options = settings->options;
+    options.memory_budget = 0;
     restride_graph *graph;
     OrtStatus *status = translate(view, nodes, count, "not claimed", &graph);
     if (!status)
-        status = status_of(restride_graph_check(graph, &settings->options));
+        status = status_of(restride_graph_check(graph, &options));
     restride_graph_free(graph);
     return status;
 }

@@ -2,6 +2,8 @@
 
 #include "hosts/onnxruntime/threads.h"
 
+#include <ctype.h>
+#include <errno.h>
 #include <stdio.h>
 #include <strings.h>
 
@@ -49,6 +51,21 @@ static OrtStatus *read_threads(const char *value, int32_t *threads)
     return NULL;
 }
 
+static OrtStatus *read_memory_budget(const char *value, size_t *bytes)
+{
+    static const char units[] = "KMGT";
+    char *end;
+    errno = 0;
+    const unsigned long long number = strtoull(value, &end, 10);
+    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    const int shift = unit ? 10 * (int)(unit - units + 1) : 0;
+    if (!isdigit((unsigned char)*value) || errno || end[unit != NULL] || number > SIZE_MAX >> shift)
+        return failure(ORT_INVALID_ARGUMENT,
+                       "the option memory_budget is \"%s\", but must be a whole number of bytes, or as in 512M", value);
+    *bytes = (size_t)number << shift;
+    return NULL;
+}
+
 static OrtStatus *read_option(const char *key, const char *value, struct settings *settings, int *pool)
 {
     int choice;
@@ -56,6 +73,8 @@ static OrtStatus *read_option(const char *key, const char *value, struct setting
         return read_threads(value, &settings->options.threads);
     if (strcmp(key, "thread_pool") == 0)
         return read_choice(key, value, pool_name, pool);
+    if (strcmp(key, "memory_budget") == 0)
+        return read_memory_budget(value, &settings->options.memory_budget);
     if (strcmp(key, "isa") == 0) {
         (void)snprintf(settings->isa, sizeof settings->isa, "%s", value);
         settings->options.isa = settings->isa;
@@ -66,8 +85,10 @@ static OrtStatus *read_option(const char *key, const char *value, struct setting
         TRY(read_choice(key, value, split_name, &choice));
         settings->options.split = (restride_split_mode)choice;
     } else {
-        return failure(ORT_INVALID_ARGUMENT,
-                       "there is no option \"%s\"; the options are threads, thread_pool, isa, layout and split", key);
+        return failure(
+            ORT_INVALID_ARGUMENT,
+            "there is no option \"%s\"; the options are threads, thread_pool, memory_budget, isa, layout and split",
+            key);
     }
     return NULL;
 }
