@@ -59,7 +59,9 @@ static void on_interrupt(int number)
     atomic_fetch_sub(&handlers_under_way, 1);
 }
 
-bool watch_interrupts(restride_request *request)
+/* Until it stops, on the main thread, SIGINT also cancels the request if there is one. Python's own handling goes on.
+ */
+static bool watch_interrupts(restride_request *request)
 {
     struct sigaction action;
     if (PyThread_get_thread_ident() != main_thread_id || sigaction(SIGINT, NULL, &action) != 0)
@@ -81,7 +83,7 @@ bool was_interrupted(void *unused)
     return atomic_load(&is_interrupted);
 }
 
-bool stop_watching_interrupts(void)
+static bool stop_watching_interrupts(void)
 {
     sigaction(SIGINT, &pythons_action, NULL);
     is_watching = false;
@@ -129,6 +131,24 @@ static bool check_not_terminated(PyObject *run_options)
         return is_set == 0;
     raise_error(RESTRIDE_CANCELLED, "the run was cancelled, since RunOptions.terminate is set");
     return false;
+}
+
+bool call_until_done(restride_request *request, restride_status (*call)(void *argument, bool is_watched),
+                     void *argument)
+{
+    for (;;) {
+        const bool is_watched = watch_interrupts(request);
+        PyThreadState *thread = enter_engine();
+        const restride_status status = call(argument, is_watched);
+        leave_engine(thread);
+        const bool has_signal = is_watched && stop_watching_interrupts();
+        if (request)
+            restride_request_set_cancelled(request, false);
+        if (status == RESTRIDE_OK || !has_signal)
+            return succeeded(status);
+        if (PyErr_CheckSignals() != 0)
+            return false;
+    }
 }
 
 static bool run_until_done(const struct model *model, struct slot *slot)

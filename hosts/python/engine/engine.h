@@ -96,10 +96,10 @@ void leave_engine(PyThreadState *thread);
 bool run_slot(const struct model *model, struct slot *slot, PyObject *run_options);
 PyObject *terminate_runs(PyObject *module, PyObject *run_options);
 
-/* Between these, on the main thread, SIGINT also cancels the request if there is one, and sets what was_interrupted
- * tells any thread. Python's own handling goes on as ever. */
-bool watch_interrupts(restride_request *request);
+/* Makes a call of the library without the GIL, and again if SIGINT ended it but the handler did not raise. If the call
+ * is watched, SIGINT cancels the request, which may be NULL, and sets what was_interrupted tells any thread. */
+bool call_until_done(restride_request *request, restride_status (*call)(void *argument, bool is_watched),
+                     void *argument);
 bool was_interrupted(void *unused);
-bool stop_watching_interrupts(void);
 
 #endif

@@ -141,6 +141,19 @@ static PyObject *model_device(PyObject *self, PyObject *unused)
     return Py_BuildValue("NNii", to_str(device->name), to_str(device->isa), device->threads, device->streams);
 }
 
+struct report_call {
+    restride_request *request;
+    restride_report report;
+    char *text;
+};
+
+static restride_status call_report(void *argument, bool is_watched)
+{
+    (void)is_watched;
+    struct report_call *call = argument;
+    return restride_request_report(call->request, call->report, &call->text);
+}
+
 static PyObject *write_report(const struct model *model, struct slot *slot, restride_report report, int profiled_runs)
 {
     /* The first run warms up, and turning profiling on afterwards clears the times. */
@@ -150,14 +163,12 @@ static PyObject *write_report(const struct model *model, struct slot *slot, rest
         if (run == 0)
             restride_request_set_profiling(slot->request, true);
     }
-    char *text;
-    PyThreadState *thread = enter_engine();
-    const restride_status status = restride_request_report(slot->request, report, &text);
-    leave_engine(thread);
-    if (!succeeded(status))
+    /* A model in stages is run for its report, which may never end. */
+    struct report_call call = {slot->request, report};
+    if (!call_until_done(slot->request, call_report, &call))
         return NULL;
-    PyObject *result = to_str(text);
-    restride_text_free(text);
+    PyObject *result = to_str(call.text);
+    restride_text_free(call.text);
     return result;
 }
 

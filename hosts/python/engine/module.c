@@ -28,19 +28,17 @@ bool succeeded(restride_status status)
     return status == RESTRIDE_OK;
 }
 
-static bool convert_until_done(const char *path, const restride_options *options, restride_convert_options *conversion)
+struct convert_call {
+    const char *path;
+    const restride_options *options;
+    restride_convert_options *conversion;
+};
+
+static restride_status call_convert(void *argument, bool is_watched)
 {
-    for (;;) {
-        const bool is_watched = watch_interrupts(NULL);
-        conversion->is_cancelled = is_watched ? was_interrupted : NULL;
-        PyThreadState *thread = enter_engine();
-        const restride_status status = restride_convert(path, options, conversion, NULL);
-        leave_engine(thread);
-        if (!(is_watched && stop_watching_interrupts()) || status == RESTRIDE_OK)
-            return succeeded(status);
-        if (PyErr_CheckSignals() != 0)
-            return false;
-    }
+    const struct convert_call *call = argument;
+    call->conversion->is_cancelled = is_watched ? was_interrupted : NULL;
+    return restride_convert(call->path, call->options, call->conversion, NULL);
 }
 
 static PyObject *convert(PyObject *module, PyObject *arguments)
@@ -57,7 +55,7 @@ static PyObject *convert(PyObject *module, PyObject *arguments)
         return NULL;
     conversion.compression = (restride_compression)compression;
     conversion.overwrite_input = overwrite_input;
-    const bool is_ok = convert_until_done(path, &options, &conversion);
+    const bool is_ok = call_until_done(NULL, call_convert, &(struct convert_call){path, &options, &conversion});
     free_options(&options);
     return is_ok ? Py_NewRef(Py_None) : NULL;
 }

@@ -1,7 +1,16 @@
 """Restride, a graph compiler and CPU inference engine. `import restride as ort` stands in for onnxruntime."""
 
 from restride import _engine, capi
-from restride.errors import Cancelled, Fail, InvalidArgument, InvalidGraph, NoSuchFile, OutOfMemory, Unsupported
+from restride.errors import (
+    Cancelled,
+    Fail,
+    InvalidArgument,
+    InvalidGraph,
+    LimitExceeded,
+    NoSuchFile,
+    OutOfMemory,
+    Unsupported,
+)
 from restride.options import (
     ExecutionMode,
     ExecutionOrder,
@@ -26,6 +35,7 @@ __all__ = [
     "InferenceSession",
     "InvalidArgument",
     "InvalidGraph",
+    "LimitExceeded",
     "ModelMetadata",
     "NoSuchFile",
     "NodeArg",

@@ -1,5 +1,6 @@
 """What the extension module leaves to Python: element types, inputs that need converting, and refusals."""
 
+import contextlib
 import importlib
 import threading
 from collections.abc import Iterable, Mapping
@@ -63,10 +64,15 @@ def _from_numbers(value: object, dtype: np.dtype[Any]) -> NDArray[Any]:
     found = np.asarray(value)
     if found.dtype.kind not in "biuf":
         raise ValueError("it holds other things than numbers")
-    with np.errstate(invalid="ignore"):
+    if "float" in dtype.name:
+        return found.astype(dtype)
+    if found.dtype.kind == "f":
+        # NumPy has rounded any large integers among them.
+        found = np.asarray(value, object)
+    with contextlib.suppress(OverflowError, ValueError):
         array = found.astype(dtype)
-    if "float" in dtype.name or np.array_equal(array, found):
-        return array
+        if np.array_equal(array, found):
+            return array
     raise ValueError("not all of its numbers fit that type")
 
 

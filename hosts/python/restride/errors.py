@@ -25,11 +25,23 @@ class OutOfMemory(Fail, MemoryError):
     pass
 
 
+class LimitExceeded(Fail):
+    """The memory budget, or one of Restride's limits on a model's size."""
+
+
 class Cancelled(Fail):
     """RunOptions.terminate ended the run."""
 
 
-_BY_STATUS = {1: InvalidArgument, 2: InvalidGraph, 3: Unsupported, 4: NoSuchFile, 5: OutOfMemory, 8: Cancelled}
+_BY_STATUS = {
+    1: InvalidArgument,
+    2: InvalidGraph,
+    3: Unsupported,
+    4: NoSuchFile,
+    5: OutOfMemory,
+    6: LimitExceeded,
+    8: Cancelled,
+}
 
 
 def error_of(status: int, message: str) -> Fail:

@@ -24,7 +24,7 @@ Feed: TypeAlias = Mapping[str, Any]
 Providers: TypeAlias = Sequence[str | tuple[str, Mapping[Any, Any]]]
 
 # In the order of the C API's numbers.
-Report: TypeAlias = Literal["text", "json", "xml", "dot", "html", "explanation", "profile"]
+Report: TypeAlias = Literal["text", "json", "xml", "dot", "html", "explanation", "profile", "trace"]
 
 
 @dataclass(frozen=True)
