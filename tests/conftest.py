@@ -10,13 +10,12 @@ import numpy as np
 import pytest
 
 import workloads
+from pages import ROOT
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 # Importing OpenVINO reports to its makers, unless this package is hidden.
 sys.modules["openvino_telemetry"] = None
-
-ROOT = Path(__file__).resolve().parent.parent
 
 
 def pytest_addoption(parser):

@@ -18,10 +18,10 @@ from onnx.helper import make_node
 from agreement import disagreement, rounded_outputs
 from networks import NETWORKS
 from operator_graphs import OPERATOR_GRAPHS
+from pages import ROOT, example
 from provider import PROVIDER, provider_options
 from workloads import random_inputs, read_graph
 
-ROOT = Path(__file__).resolve().parents[2]
 DEMO = ROOT / "examples" / "demo.onnx"
 WORKLOADS = [*OPERATOR_GRAPHS, *(pytest.param(name, marks=pytest.mark.networks) for name in NETWORKS)]
 
@@ -306,6 +306,7 @@ def test_options_reach_the_plan(capfd):
         ({"split": "never"}, "one of auto, view, copy"),
         ({"thread_pool": "mine"}, "one of auto, onnxruntime, restride"),
         ({"isa": "mmx"}, "mmx"),
+        *(({"memory_budget": size}, "number of bytes") for size in ("-1", "M", "2X", "1MM", "16777216T", "9" * 20)),
     ],
 )
 def test_a_bad_option_is_an_error(choices, message):
@@ -320,6 +321,16 @@ def test_a_failed_run_names_the_node_and_leaves_the_session_usable():
     np.testing.assert_array_equal(session.run(None, {"x": MATRIX, "at": np.array([1])})[0], MATRIX[1:])
 
 
+def test_the_memory_budget_binds_making_a_session_and_running_it():
+    with pytest.raises(Exception, match="memory budget of 1024 bytes"):
+        open_session(DEMO, False, memory_budget="1K")
+    model = parse("g (float[n,1] x) => (y) { t = Transpose(x) s = Sub(x, t) y = NonZero(s) }")
+    session = open_session(model, memory_budget="4M")
+    with pytest.raises(Exception, match="memory budget of 4194304 bytes"):
+        session.run(None, {"x": np.ones((5000, 1), np.float32)})
+    np.testing.assert_array_equal(session.run(None, {"x": np.float32([[1], [2]])})[0], [[0, 1], [1, 0]])
+
+
 def test_the_library_stands_alone_and_exports_two_functions(library):
     symbols = subprocess.check_output(["nm", "-D", "--defined-only", "--format=posix", library], text=True)
     assert [line.split()[0] for line in symbols.splitlines()] == ["CreateEpFactories", "ReleaseEpFactory"]
@@ -327,12 +338,8 @@ def test_the_library_stands_alone_and_exports_two_functions(library):
     assert not [name for name in needed if "restride" in name or "onnxruntime" in name]
 
 
-def example(language):
-    return re.search(f"```{language}\n(.*?)```", (ROOT / "docs" / "onnxruntime.md").read_text(), re.DOTALL)[1]
-
-
 def test_the_python_example_runs_again_after_unregistering(library):
-    script = example("python").replace("build/librestride_ort.so", str(library))
+    script = example("docs/onnxruntime.md", "python").replace("build/librestride_ort.so", str(library))
     unregister = """
 del session, options, devices
 ort.unregister_execution_provider_library("restride")
@@ -347,7 +354,7 @@ def test_the_c_example_runs(build, library, tmp_path):
     headers = re.search(r"^RESTRIDE_ORT_FOUND_HEADERS:\w+=(.*)", (build / "CMakeCache.txt").read_text(), re.MULTILINE)
     runtime = next((Path(onnxruntime.__file__).parent / "capi").glob("libonnxruntime.so.*"))
     (tmp_path / "libonnxruntime.so.1").symlink_to(runtime)
-    (tmp_path / "example.c").write_text(example("c"))
+    (tmp_path / "example.c").write_text(example("docs/onnxruntime.md", "c"))
     flags = ["-Wall", "-Werror", "-isystem", headers[1], f"-Wl,-rpath,{tmp_path}"]
     subprocess.run(["cc", *flags, "example.c", runtime, "-o", "example"], cwd=tmp_path, check=True)
     done = subprocess.run([tmp_path / "example", library, DEMO], capture_output=True, text=True, check=True)

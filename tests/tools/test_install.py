@@ -13,14 +13,11 @@ from onnx.reference import ReferenceEvaluator
 from sample_models import DEMO, ROOT
 
 from agreement import disagreement
+from pages import blocks
 from workloads import random_inputs, read_graph
 
 COMPONENTS = ["runtime", "development", "static", "command", "plugin"]
 STRICT = "-Wall -Wextra -Wpedantic -Werror"
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / "docs" / page).read_text(), re.DOTALL | re.MULTILINE)
 
 
 def install(build, prefix, components):
@@ -92,7 +89,7 @@ def test_the_command_finds_its_library(shell, lib, demo, tmp_path):
 def test_find_package_gives_both_libraries(shell, demo, tmp_path):
     # The library has functions of these names too.
     (tmp_path / "names.c").write_text("int reserve = 1, graph_free = 2, memory_free = 3, cpu_plugin = 4;\n")
-    (tmp_path / "CMakeLists.txt").write_text(f"""{blocks("c-api.md", "cmake")[0]}
+    (tmp_path / "CMakeLists.txt").write_text(f"""{blocks("docs/c-api.md", "cmake")[0]}
         find_package(restride 0.1 REQUIRED COMPONENTS static)
         add_executable(static_app app.c names.c)
         target_link_libraries(static_app PRIVATE restride::restride_static)
@@ -119,7 +116,7 @@ def test_the_package_says_when_its_static_component_is_missing(shell, build, tmp
 
 
 def test_pkg_config_gives_both_libraries(shell, demo, tmp_path):
-    shell(blocks("c-api.md", "sh")[1] + "LD_LIBRARY_PATH=$LIB ./app demo.onnx in.npy shared.npy")
+    shell(blocks("docs/c-api.md", "sh")[1] + "LD_LIBRARY_PATH=$LIB ./app demo.onnx in.npy shared.npy")
     assert_right(tmp_path / "shared.npy", demo)
     assert shell("pkg-config --print-requires-private restride").split() == ["libxml-2.0", "libprotobuf-c", "hwloc"]
     # With --static, the dependencies would want the development files of their own dependencies too.
@@ -153,7 +150,7 @@ def test_the_libraries_define_what_the_headers_declare_and_nothing_else(shell, p
 
 
 def test_the_page_of_the_c_api_runs(shell, demo, tmp_path):
-    (tmp_path / "page.c").write_text("\n".join(blocks("c-api.md", "c")))
+    (tmp_path / "page.c").write_text("\n".join(blocks("docs/c-api.md", "c")))
     shutil.copy(ROOT / "tests" / "tools" / "c_api_page.c", tmp_path)
     lines = shell(f"""cc {STRICT} -fopenmp -pthread c_api_page.c -o page $(pkg-config --cflags --libs restride) -lrt
                       LD_LIBRARY_PATH=$LIB OMP_NUM_THREADS=3 ./page demo.onnx in.npy""").splitlines()
@@ -166,7 +163,7 @@ def test_the_page_of_the_c_api_runs(shell, demo, tmp_path):
 
 def test_the_example_plugin_runs_a_model(shell, demo, tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    plan = shell(blocks("plugins.md", "sh")[0])
+    plan = shell(blocks("docs/plugins.md", "sh")[0])
     assert "tiny device" in plan and "tiny_mean" in plan
     for split in ("view", "copy"):
         shell(f"restride run demo.onnx -i in.npy -o {split} --split {split} --plugin plugin-build/libtiny_plugin.so")

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).resolve().parents[3]
+from pages import ROOT
+
 PACKAGES = Path(os.environ.get("RESTRIDE_BUILD", ROOT / "build")).resolve() / "python"
 sys.path.insert(0, str(PACKAGES))
 

@@ -1,19 +1,10 @@
-"""Models in ONNX's text form, and the examples in the docs."""
-
-import re
-from pathlib import Path
+"""Models in ONNX's text form."""
 
 import onnx.parser
-
-ROOT = Path(__file__).resolve().parents[3]
 
 
 def model(graph, opset=21):
     return onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["" : {opset}]> {graph}')
-
-
-def examples(page):
-    return "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.DOTALL))
 
 
 AFFINE = model("""

@@ -3,8 +3,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from small_models import model
 
-from restride import InferenceSession
-from restride.errors import Fail, InvalidArgument
+from restride import InferenceSession, InvalidArgument, LimitExceeded
 
 POSITIONS = model("""
     positions (float[n, 1] x) => (int64[2, m] y) {
@@ -16,7 +15,7 @@ POSITIONS = model("""
 
 def test_a_run_past_the_memory_budget_fails_and_the_session_stays_usable():
     session = InferenceSession(POSITIONS, memory_budget=2**22)
-    with pytest.raises(Fail, match="memory budget of 4194304 bytes"):
+    with pytest.raises(LimitExceeded, match="memory budget of 4194304 bytes"):
         session.run(None, {"x": np.ones((5000, 1), np.float32)})
     assert_array_equal(session.run(None, {"x": np.float32([[1], [2]])})[0], [[0, 1], [1, 0]])
 

@@ -11,7 +11,9 @@ from pathlib import Path
 
 import onnx
 import pytest
-from small_models import AFFINE, ROOT
+from small_models import AFFINE
+
+from pages import ROOT
 
 PROGRAM = """
 import restride

@@ -43,7 +43,8 @@ print(*session.run(None, dict(trips=5), options))
     assert printed.split() == ["cancelled", "cancelled", "10"]
 
 
-def test_ctrl_c_ends_a_run_only_if_its_handler_raises(python):
+@pytest.mark.parametrize("call", ["run(None, FOR_EVER)", "explain(FOR_EVER)"])
+def test_ctrl_c_ends_a_run_only_if_its_handler_raises(python, call):
     printed = python(f"""{PRELUDE}
 session, handled = restride.InferenceSession(COUNTER), threading.Event()
 
@@ -61,7 +62,7 @@ def press_twice():
 signal.signal(signal.SIGINT, let_one_pass)
 threading.Thread(target=press_twice).start()
 try:
-    session.run(None, FOR_EVER)
+    session.{call}
 except KeyboardInterrupt:
     print("interrupted")
 print(*session.run(None, dict(trips=5)))

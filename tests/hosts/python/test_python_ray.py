@@ -4,9 +4,10 @@ import re
 import numpy as np
 import onnx
 import pytest
-from small_models import AFFINE, affine, examples, model
+from small_models import AFFINE, affine, model
 
 import restride
+from pages import example
 from restride.ray import Scorer
 
 X = np.arange(12, dtype=np.float32).reshape(4, 3)
@@ -48,7 +49,7 @@ def test_two_workers_score_as_one_process_does_though_one_is_killed(tmp_path, py
     x = np.random.default_rng(0).standard_normal((400, 3), np.float32)
     np.save(tmp_path / "x.npy", x)
     onnx.save(AFFINE, tmp_path / "model.onnx")
-    (tmp_path / "example.py").write_text(examples("ray.md"))
+    (tmp_path / "example.py").write_text(example("docs/ray.md", "python"))
     printed = python(ON_A_CLUSTER, timeout=300)
 
     session = restride.InferenceSession(AFFINE)

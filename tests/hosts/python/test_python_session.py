@@ -14,9 +14,10 @@ import onnx
 import onnxruntime
 import pytest
 from numpy.testing import assert_array_equal
-from small_models import AFFINE, COUNTER, SPLIT, affine, examples, model
+from small_models import AFFINE, COUNTER, SPLIT, affine, model
 
 import restride
+from pages import example
 from restride import InferenceSession, backend
 from restride._bridge import TYPES
 
@@ -213,10 +214,16 @@ def test_bad_input_says_what_was_expected_and_leaves_the_session_usable(names, f
         check_affine(session)
 
 
-@pytest.mark.parametrize("trips", [2.5, 2**63, 2**80, float("nan")])
+@pytest.mark.parametrize("trips", [2.5, 2**63, 2**80, float("nan"), float("inf")])
 def test_numbers_that_the_type_cannot_hold_are_refused(trips):
     with pytest.raises(restride.InvalidArgument, match="expects an array of int64"):
         InferenceSession(COUNTER).run(None, {"trips": trips})
+
+
+@pytest.mark.parametrize(("name", "numbers"), [("uint64", [2**63 + 1, -0.0, 1]), ("int64", [2**53 + 1, 2.0, -1])])
+def test_large_integers_among_other_numbers_keep_their_digits(name, numbers):
+    session = InferenceSession(model(f"g ({name}[3] x) => ({name}[3] y) {{ y = Identity(x) }}"))
+    assert session.run(None, {"x": numbers})[0].tolist() == numbers
 
 
 def test_runs_leak_neither_references_nor_objects():
@@ -320,6 +327,7 @@ def test_reports_are_those_of_the_command(tmp_path, cli):
     session = InferenceSession(AFFINE)
     assert all(step["time_us"] > 0 for step in json.loads(session.report("json", profiled_runs=2))["steps"])
     assert all(step["time_us"] is None for step in json.loads(session.report("json"))["steps"])
+    assert json.loads(session.report("trace", profiled_runs=1))["traceEvents"]
     drawing = restride.draw(SPLIT, {"x": WIDE})
     assert "negated" in drawing.html
     assert (
@@ -344,5 +352,13 @@ def test_the_path_of_the_provider_is_given_if_it_was_built(build):
 
 
 def test_the_examples_in_the_docs_run(path, python):
-    assert "(8, 2)" in python(examples("python.md"))
+    assert "(8, 2)" in python(example("docs/python.md", "python"))
     assert path.with_suffix(".xml").exists()
+
+
+def test_the_example_in_the_readme_runs(tmp_path, monkeypatch):
+    onnx.save(model("g (float[4, 3] input) => (float[4, 3] y) { y = Neg(input) }"), tmp_path / "model.onnx")
+    names = {"array": X}
+    monkeypatch.chdir(tmp_path)
+    exec(example("README.md", "python"), names)
+    assert_array_equal(names["outputs"], [-X])

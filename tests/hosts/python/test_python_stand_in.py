@@ -3,7 +3,8 @@
 import json
 
 import pytest
-from small_models import ROOT
+
+from pages import ROOT
 
 CHOOSE_ENGINE = """
 import json, sys

@@ -1,0 +1,71 @@
+"""The commands and links of the README and the docs. Their C and Python run in the tests of what they use."""
+
+import re
+import shlex
+import shutil
+import subprocess
+
+import numpy as np
+import onnxruntime
+import pytest
+
+from pages import ROOT, blocks
+
+PAGES = ["README.md", *sorted(str(page.relative_to(ROOT)) for page in (ROOT / "docs").glob("*.md"))]
+DEMO = ROOT / "examples" / "demo.onnx"
+
+
+def commands_of(page):
+    """Those of Restride's own command. The installed plugin's is run in test_install.py."""
+    lines = "".join(blocks(page, "sh") + blocks(page, "")).replace("\\\n", " ").splitlines()
+    ours = [line for line in lines if re.match(r"(build/)?restride ", line) and "--plugin" not in line]
+    return [shlex.split(line, comments=True)[1:] for line in ours]
+
+
+def shortened(command):
+    if "-t" in command:
+        return [*command[: command.index("-t")], "-niter", "1", *command[command.index("-t") + 2 :]]
+    return [*command, "--seconds", "0.05"] if command[0] in ("bench", "compare") else command
+
+
+@pytest.fixture
+def folder(build, tmp_path, cli):
+    """It has the files that the commands name."""
+    (tmp_path / "models").mkdir()
+    for name in "model.onnx", "pruned.onnx", "models/model.onnx":
+        shutil.copy(DEMO, tmp_path / name)
+    for name, target in {"build": build, "examples": ROOT / "examples", "tests": ROOT / "tests"}.items():
+        (tmp_path / name).symlink_to(target)
+    image = np.ones((1, 3, 96, 96), np.float32)
+    for name in "input.npy", "cat.npy":
+        np.save(tmp_path / name, image)
+    cli("convert", DEMO, "--output_model", tmp_path / "split.xml")
+    options = onnxruntime.SessionOptions()
+    options.enable_profiling, options.profile_file_prefix = True, str(tmp_path / "profile")
+    session = onnxruntime.InferenceSession(DEMO, options)
+    for _ in range(2):
+        session.run(None, {"image": image})
+    shutil.move(session.end_profiling(), tmp_path / "onnxruntime_profile.json")
+    return tmp_path
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if commands_of(page)])
+def test_the_commands_of_a_page_run(restride, folder, page):
+    for command in commands_of(page):
+        arguments = [restride if word.endswith("/bin/restride") else word for word in shortened(command)]
+        done = subprocess.run([restride, *arguments], cwd=folder, capture_output=True, text=True, timeout=300)
+        is_slower = command[0] == "compare" and done.returncode == 1
+        assert done.returncode == 0 or is_slower, f"{command}:\n{done.stdout}{done.stderr}"
+
+
+def anchors_of(path):
+    headings = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_somewhere(page):
+    for name, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", (ROOT / page).read_text(encoding="utf-8")):
+        target = (ROOT / page).parent / name if name else ROOT / page
+        assert target.exists(), name
+        assert not anchor or anchor in anchors_of(target), f"{name}#{anchor}"
