@@ -55,6 +55,12 @@ def cli(restride):
 
 
 @pytest.fixture
+def working_folder(tmp_path, monkeypatch):
+    """For commands that write there, as `bench --profile` does its trace."""
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
 def infer(cli, tmp_path):
     """infer(path, {"x": array}, "--layout", "planar") gives the list of outputs."""
 

@@ -44,7 +44,9 @@ static void append_step(struct text *text, const struct plan_report *report, siz
     append_ops(text, step, ESCAPE_DOT);
     text_append(text, "\\n");
     append_escaped(text, step->name, ESCAPE_DOT);
-    text_format(text, "\\n%s, %s", step->kernel, shown_layout(step->layout));
+    text_append(text, "\\n");
+    append_escaped(text, step->kernel, ESCAPE_DOT);
+    text_format(text, ", %s", shown_layout(step->layout));
     if (step->executed && report->step_seconds) {
         text_append(text, ", ");
         append_time(text, 1e9 * report->step_seconds[index]);

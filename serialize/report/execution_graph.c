@@ -1,6 +1,7 @@
 /* The plan as the XML that OpenVINO writes for an execution graph. A layer's id is its vertex, and constants follow. */
 #include "ir/base/desc.h"
 #include "ir/base/map.h"
+#include "serialize/openvino/names.h"
 #include "serialize/report/writers.h"
 
 #include <inttypes.h>
@@ -31,25 +32,6 @@ struct graph_writer {
     struct map ports;
     size_t next_constant, next_order;
 };
-
-struct type_spelling {
-    const char *element, *port;
-};
-
-static struct type_spelling spelling_of(restride_type type)
-{
-    static const struct type_spelling spellings[] = {
-        [RESTRIDE_FLOAT32] = {"f32", "FP32"},  [RESTRIDE_FLOAT16] = {"f16", "FP16"},
-        [RESTRIDE_FLOAT64] = {"f64", "FP64"},  [RESTRIDE_BFLOAT16] = {"bf16", "BF16"},
-        [RESTRIDE_INT8] = {"i8", "I8"},        [RESTRIDE_INT16] = {"i16", "I16"},
-        [RESTRIDE_INT32] = {"i32", "I32"},     [RESTRIDE_INT64] = {"i64", "I64"},
-        [RESTRIDE_UINT8] = {"u8", "U8"},       [RESTRIDE_UINT16] = {"u16", "U16"},
-        [RESTRIDE_UINT32] = {"u32", "U32"},    [RESTRIDE_UINT64] = {"u64", "U64"},
-        [RESTRIDE_BOOL] = {"boolean", "BOOL"},
-    };
-    const bool is_known = (size_t)type < COUNT_OF(spellings) && spellings[type].element;
-    return is_known ? spellings[type] : (struct type_spelling){"dynamic", "UNSPECIFIED"};
-}
 
 /* oneDNN's tag, such as "acdb" or "aBcd16b": the axes from the outermost to the innermost. */
 struct format_tag {
@@ -84,7 +66,7 @@ static void append_layout_of(struct text *text, const struct plan_tensor *tensor
 
 static void append_precision_of(struct text *text, const struct plan_tensor *tensor)
 {
-    text_append(text, spelling_of(tensor->desc.type).element);
+    text_append(text, openvino_type_name(tensor->desc.type));
 }
 
 /* One item for each output if they differ, and otherwise one for all. */
@@ -108,7 +90,7 @@ static void append_data(struct graph_writer *writer, const struct layer *layer)
     const struct plan_tensor *tensor = layer->output_count  ? layer->outputs[0]
                                        : layer->input_count ? layer->inputs[0]
                                                             : NULL;
-    const char *precision = spelling_of(tensor ? tensor->desc.type : RESTRIDE_UNDEFINED).element;
+    const char *precision = openvino_type_name(tensor ? tensor->desc.type : RESTRIDE_UNDEFINED);
     text_append(text, "\t\t\t<data");
     if (!layer->step && layer->output_count) {
         text_append(text, " shape=\"");
@@ -144,7 +126,8 @@ static void append_ports(struct text *text, const char *side, const struct plan_
     text_format(text, "\t\t\t<%s>\n", side);
     for (size_t i = 0; i < count; i++) {
         const restride_desc *desc = &tensors[i]->desc;
-        text_format(text, "\t\t\t\t<port id=\"%zu\" precision=\"%s\">", first_id + i, spelling_of(desc->type).port);
+        text_format(text, "\t\t\t\t<port id=\"%zu\" precision=\"%s\">", first_id + i,
+                    openvino_precision_name(desc->type));
         for (int axis = 0; axis < desc->shape.rank; axis++)
             text_format(text, "<dim>%" PRId64 "</dim>", desc->shape.dims[axis]);
         text_append(text, "</port>\n");

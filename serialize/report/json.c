@@ -179,9 +179,10 @@ static restride_status add_fallbacks(struct text *text, const struct plan *plan,
     return RESTRIDE_OK;
 }
 
-static void open_heading(struct text *text, const struct plan_report *report)
+/* The version is raised only if a member goes or changes its meaning. */
+static void open_heading(struct text *text, const char *format, const struct plan_report *report)
 {
-    text_append(text, "{\"model\": ");
+    text_format(text, "{\"format\": \"%s\", \"format_version\": 1, \"model\": ", format);
     append_quoted(text, report->model_name, ESCAPE_JSON);
     add_string(text, "version", report->version);
     add_string(text, "cpu", report->device.name);
@@ -201,7 +202,7 @@ static void add_inputs(struct text *text, const struct plan *plan)
 restride_status write_json_report(const struct plan_report *report, struct arena *arena, struct text *text)
 {
     const struct plan *plan = report->plan;
-    open_heading(text, report);
+    open_heading(text, "restride-plan", report);
     add_summary(text, report);
     TRY(add_fallbacks(text, plan, arena));
     add_inputs(text, plan);
@@ -223,7 +224,7 @@ restride_status write_trace_report(const struct plan_report *report, struct aren
 {
     (void)arena;
     text_append(text, "{\"displayTimeUnit\": \"ns\",\n \"otherData\": ");
-    open_heading(text, report);
+    open_heading(text, "restride-trace", report);
     add_inputs(text, report->plan);
     text_append(text, "},\n \"traceEvents\": [\n  {\"name\": \"process_name\", \"ph\": \"M\", \"pid\": 1, \"tid\": 1, "
                       "\"args\": {\"name\": \"");

@@ -69,7 +69,9 @@ static void append_steps(struct text *text, const struct plan_report *report, do
         const struct plan_step *step = &report->plan->steps.items[i];
         text_format(&rows, "#%zu\t", i);
         append_ops(&rows, step, ESCAPE_PLAIN);
-        text_format(&rows, "\t%s\t", step->kernel);
+        text_append(&rows, "\t");
+        append_escaped(&rows, step->kernel, ESCAPE_PLAIN);
+        text_append(&rows, "\t");
         append_step_layouts(&rows, report->plan, step);
         text_append(&rows, "\t");
         struct work work = {0};
@@ -120,7 +122,8 @@ static restride_status append_kernels(struct text *text, const struct plan_repor
     struct text rows = {0};
     text_append(&rows, "\nkernel\tsteps\ttime\tshare\tGFLOP/s\tGB/s\n");
     for (size_t i = 0; i < count; i++) {
-        text_format(&rows, "%s\t%zu\t", kernels[i].kernel, kernels[i].steps);
+        append_escaped(&rows, kernels[i].kernel, ESCAPE_PLAIN);
+        text_format(&rows, "\t%zu\t", kernels[i].steps);
         append_work(&rows, &kernels[i], total_seconds);
         text_append(&rows, "\n");
     }

@@ -38,8 +38,9 @@ static void append_step(struct text *rows, const struct plan_report *report, siz
     const struct plan_step *step = &report->plan->steps.items[index];
     text_format(rows, "#%zu\t", index);
     append_ops(rows, step, ESCAPE_PLAIN);
-    text_format(rows, "\t%s\t%s\t%s\t", step_role(step), step->executed ? step->kernel : "-",
-                shown_layout(step->layout));
+    text_format(rows, "\t%s\t", step_role(step));
+    append_escaped(rows, step->executed ? step->kernel : "-", ESCAPE_PLAIN);
+    text_format(rows, "\t%s\t", shown_layout(step->layout));
     if (step->output_count)
         append_tensor_type(rows, step->outputs[0]);
     if (step->output_count > 1)

@@ -3,6 +3,7 @@ import os
 import re
 import resource
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -89,6 +90,8 @@ def test_unknown_dims_are_one_unless_a_shape_is_given(cli, tmp_path):
     [
         (["--frobnicate"], "unknown option --frobnicate"),
         (["--threads"], "--threads needs a value"),
+        (["-o", "--strided-outputs"], "-o needs a value"),
+        (["-i", "a="], "no file after"),
         (["--threads", "0"], "--threads takes a whole number"),
         (["--threads=2x"], "--threads takes a whole number"),
         (["--layout", "nhwc"], "channels-last"),
@@ -176,11 +179,63 @@ def test_dump_shows_the_graph_after_each_pass_that_help_lists(cli):
     assert "no-such-pass" in cli("dump", DEMO, "--after", "no-such-pass", status=2).stderr
 
 
-@pytest.mark.parametrize(("command", "option"), [("dump", "-o"), ("bench", "--json")])
-def test_a_report_does_not_overwrite_the_model(cli, model, command, option):
-    before = model.read_bytes()
-    assert "overwrite" in cli(command, model, option, "./model.onnx", status=2).stderr
-    assert model.read_bytes() == before
+@pytest.mark.parametrize(("command", "option"), [("dump", "-o"), ("bench", "--json"), ("compare", "--html")])
+@pytest.mark.parametrize("needed", ["m.xml", "m.bin", "a.npy", "b.pb"])
+def test_a_report_overwrites_neither_the_model_nor_an_input(cli, model, command, option, needed):
+    cli("convert", model, "-o", "m.xml")
+    before = Path(needed).read_bytes()
+    inputs = ["-i", "a.npy", "-i", "b=b.pb"]
+    assert "overwrite" in cli(command, "m.xml", *inputs, option, f"./{needed}", status=2).stderr
+    assert Path(needed).read_bytes() == before
+
+
+@pytest.mark.parametrize("option", ["--json", "--trace", "-exec_graph_path"])
+@pytest.mark.parametrize("target", [".", "absent/file", "absent/", "a.npy/file"])
+def test_an_unwritable_report_is_refused_before_the_measuring(cli, model, option, target):
+    done = cli("bench", model, "--seconds", 0.01, option, target, status=2)
+    assert (done.stdout, f"cannot write {target}" in done.stderr) == ("", True)
+
+
+def test_a_report_to_the_standard_output_adds_to_a_log(restride, model):
+    Path("log").write_text("earlier\n")
+    with open("log", "a") as log:
+        subprocess.run([restride, "bench", model, "--seconds", "0.01", "--json", "/dev/stdout"], stdout=log, check=True)
+    table, brace, document = Path("log").read_text().partition("{")
+    assert table.startswith("earlier\n") and "median" in table
+    assert json.loads(brace + document)["median_ms"] > 0
+
+
+def test_every_json_says_its_format_and_the_manual_has_its_keys(cli, model):
+    def keys(part):
+        if isinstance(part, dict):
+            return set(part).union(*map(keys, part.values()))
+        return set().union(*map(keys, part)) if isinstance(part, list) else set()
+
+    cli("dump", DEMO, "--layout", "planar", "-o", "plan.json")
+    cli("bench", DEMO, "--seconds", 0.01, "--json", "bench.json", "--trace", "trace.json")
+    cli("diff", "plan.json", "bench.json", "--json", "diff.json")
+    briefly = ["--seconds", 0.001, "--process-seconds", 0.001]
+    cli("compare", model, *briefly, "--json", "compare.json")
+    cli("compare", ".", *briefly, "--json", "compare-folder.json")
+    manual = "".join((ROOT / "docs" / page).read_text() for page in ("cli.md", "compare.md"))
+    for name in ("plan", "bench", "trace", "diff", "compare", "compare-folder"):
+        document = json.loads(Path(f"{name}.json").read_text())
+        document = document.get("otherData", document)
+        assert (document["format"], document["format_version"]) == (f"restride-{name}", 1)
+        assert [key for key in keys(document) | {document["format"]} if f"`{key}`" not in manual] == []
+
+
+def test_a_summary_has_every_digit_of_an_integer(cli, model, tmp_path):
+    np.save("a.npy", np.int64([2**53 + 3]))
+    np.save("b.npy", np.int64([2]))
+    integers = difference(tmp_path / "m.onnx", [1], onnx.TensorProto.INT64)
+    assert f"\n  {2**53 + 1}\n" in cli("run", integers, "-i", "a.npy", "-i", "b.npy").stdout
+
+
+def test_stray_bytes_and_controls_in_a_path_are_escaped(cli, model):
+    path = model.rename(os.fsdecode(b"\xc3\xa9\xff\xc2\x9b.onnx"))
+    assert "\u00e9\\xff\\xc2\\x9b.onnx on" in cli("bench", path, "--seconds", 0.01, "--json", "f.json").stdout
+    assert json.loads(Path("f.json").read_bytes())["model"] == "\u00e9\\xff\x9b.onnx"
 
 
 def test_a_write_that_fails_leaves_the_earlier_file(restride, tmp_path):

@@ -95,7 +95,9 @@ def test_the_changed_node_is_named_and_a_noisy_one_is_not(compare, stand_in, mod
     old = stand_in("old", figures(steady=1000, noisy=1000, changed=1000))
     new = stand_in("new", *(figures(steady=1000, noisy=noisy, changed=1600) for noisy in (900, 1900, 1200)))
     report, done = compare(model, *old, *new, status=1)
-    assert [(node["names"], node["change_ms"]) for node in report["nodes"]] == [(["changed"], pytest.approx(0.6))]
+    assert [(node["source_nodes"], node["change_ms"]) for node in report["nodes"]] == [
+        (["changed"], pytest.approx(0.6))
+    ]
     assert 'Conv "changed"' in done.stdout and "noisy" not in done.stdout.split("Nodes")[1]
     turns = (tmp_path / "turns").read_text().split()
     assert all({first, second} == {"old", "new"} for first, second in zip(turns[::2], turns[1::2], strict=True))
@@ -104,7 +106,7 @@ def test_the_changed_node_is_named_and_a_noisy_one_is_not(compare, stand_in, mod
 def test_a_node_is_named_although_whole_profiles_are_slow(compare, stand_in, model):
     old = stand_in("old", *({**figures(a=1000 * x, b=1000 * x), "median_ms": 2} for x in (1, 1, 2, 2, 1)))
     new = stand_in("new", {**figures(a=1000, b=1600), "median_ms": 2.6})
-    assert [node["names"] for node in compare(model, *old, *new, status=1)[0]["nodes"]] == [["b"]]
+    assert [node["source_nodes"] for node in compare(model, *old, *new, status=1)[0]["nodes"]] == [["b"]]
 
 
 def test_noise_that_does_not_settle_is_inconclusive(compare, stand_in, model):
@@ -123,8 +125,27 @@ def test_options_reach_their_sides_and_the_plan_shows_it(compare):
     report, _ = compare(DEMO, *ONE_PAIR, "--old", "--layout planar", "--new=--layout 'blocked8' --streams 1")
     assert report["new"]["options"] == ["--threads", "1", "--layout", "blocked8", "--streams", "1"]
     assert (report["verdict"], report["interval"], report["pairs"]) == ("inconclusive", None, 1)
-    assert 'MaxPool "pool": layout planar -> blocked8' in report["plan_changes"]
+    changes = [(change["name"], change["kind"], change["text"]) for change in report["plan_changes"]]
+    assert ("pool", "layout", "layout planar -> blocked8") in changes
     assert report["outputs"]["agree"] and report["old"]["threads"] == 1
+
+
+def test_every_option_for_compiling_goes_to_both_sides(compare, cli, model):
+    options = ["--memory-budget", "1G", "--shape", "a=2x?", "--hint", "latency", "--strided-outputs"]
+    report, _ = compare(model, *options, *ONE_PAIR, "--new", "--strided-outputs")
+    assert report["old"]["options"] == report["new"]["options"][:-1] == [*options, "--threads", "1"]
+    assert "memory budget" in cli("compare", DEMO, "--memory-budget", "50K", status=2).stderr
+
+
+def test_a_closed_pipe_leaves_no_temporary_folder(restride, tmp_path):
+    for name in "ab":
+        difference(tmp_path / "models" / f"{name}.onnx")
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run([restride, "compare", tmp_path / "models", *ONE_PAIR], stdout=writer, check=False)
+    os.close(writer)
+    assert done.returncode == -signal.SIGPIPE
+    assert list((tmp_path / "scratch").iterdir()) == []
 
 
 def test_inputs_and_outputs_are_matched_by_name(compare, tmp_path):

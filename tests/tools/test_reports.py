@@ -8,6 +8,8 @@ from sample_models import AWKWARD_NAMES, DEMO, awkwardly_named, difference
 
 SPLIT96_BYTES = 256 * 279 * 81 * 4
 
+pytestmark = pytest.mark.usefixtures("working_folder")
+
 
 @pytest.fixture
 def dump(cli, tmp_path):
@@ -74,6 +76,13 @@ def test_execution_graph_has_openvinos_form(dump, layout, tag):
 
     assert len(net.find("edges")) == len(net.findall(".//input/port"))
     assert all(dims(edge, "from", "output") == dims(edge, "to", "input") for edge in net.find("edges"))
+
+
+def test_execution_graph_names_types_of_less_than_a_byte(dump, tmp_path):
+    model = tmp_path / "m.rir"
+    model.write_text("input %x : float32[4]\n%y = Cast(%x) {to=22}\noutput %y\n")
+    cast = ElementTree.parse(dump(model, "xml")).find(".//layer[@type='Cast']")
+    assert (cast.find("data").get("outputPrecisions"), cast.find("output/port").get("precision")) == ("i4", "I4")
 
 
 def test_names_survive_in_json(plan, tmp_path):

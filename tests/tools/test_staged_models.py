@@ -15,6 +15,8 @@ SEQUENCE = helper.make_sequence_type_proto(VECTOR)
 OPTIONAL = helper.make_optional_type_proto(VECTOR)
 OPTIONAL_SEQUENCE = helper.make_optional_type_proto(SEQUENCE)
 
+pytestmark = pytest.mark.usefixtures("working_folder")
+
 
 def model_of(path, nodes, inputs, outputs):
     graph = helper.make_graph(nodes, "g", inputs, outputs)

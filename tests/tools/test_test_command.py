@@ -46,8 +46,20 @@ def test_results_are_held_to_onnxs_tolerances(cli, tmp_path, computed, expected,
 
 def test_data_json_sets_the_tolerances(cli, tmp_path):
     write_case(tmp_path, ONES, ONES * 1.05)
-    (tmp_path / "data.json").write_text('{"atol": 1e-7, "rtol" : 0.1}')
+    (tmp_path / "data.json").write_text('{"note": {"rtol": 0}, "atol": 1e-7, "rtol" : 0.1}', "utf-8-sig")
     cli("test", tmp_path)
+
+
+@pytest.mark.parametrize("contents", ['{"rtol": 1,5}', '{"rtol": "0.1"}', '{"atol": -1}', "rtol = 0.1"])
+def test_a_bad_data_json_is_an_error(cli, tmp_path, contents):
+    (write_case(tmp_path, ONES, ONES) / "data.json").write_text(contents)
+    assert "data.json" in cli("test", tmp_path, status=2).stdout
+
+
+def test_an_expected_output_that_the_model_lacks_fails(cli, tmp_path):
+    difference(tmp_path / "model.onnx", [3])
+    write_data_set(tmp_path, 0, [ONES, 0 * ONES], [ONES, ONES])
+    assert "output_1.pb" in cli("test", tmp_path, status=1).stdout
 
 
 def test_every_data_set_is_run(cli, tmp_path):

@@ -4,7 +4,6 @@ PYTHONPATH=build/python python tools/bench/python_call.py
 """
 
 import argparse
-import os
 import statistics
 import time
 from typing import Any
@@ -13,6 +12,7 @@ import numpy as np
 import onnx.parser
 
 import restride
+from engines import import_onnxruntime
 
 MODELS = {
     "Relu": "(float[1, 8] x) => (float[1, 8] a) { a = Relu(x) }",
@@ -34,8 +34,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=1001)
     parser.add_argument("--calls", type=int, default=20, help="in each round")
     arguments = parser.parse_args()
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    import onnxruntime
+    onnxruntime = import_onnxruntime()
 
     print("| Model | Restride, µs | onnxruntime, µs | Ratio |\n|---|--:|--:|--:|")
     for name, graph in MODELS.items():

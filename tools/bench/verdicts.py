@@ -144,7 +144,7 @@ def compare_with_planted(restride: Restride, trials: int, size: Size) -> bool:
     reports, right = [], 0
     for trial in range(trials):
         report = restride.compare(plain, write_model(restride.folder, size, trial % NODES, extra_rows))
-        planted, named = f"product{trial % NODES}", ["+".join(node["names"]) for node in report["nodes"]]
+        planted, named = f"product{trial % NODES}", ["+".join(node["source_nodes"]) for node in report["nodes"]]
         if report["verdict"] == "slower" and named[:1] == [planted]:
             right += 1
         else:

@@ -61,7 +61,7 @@ def random_inputs(graph: onnx.GraphProto, shapes: dict[str, list[int]] | None = 
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 2 or not set(sys.argv[2:]) <= {*STANDARD, *HELD_OUT}:
-        sys.exit(f"usage: workloads.py DIR [NAME...], with names from: {' '.join([*STANDARD, *HELD_OUT])}")
+    if len(sys.argv) < 2 or not set(sys.argv[2:]) <= {*ALL_GRAPHS, *ALL_NETWORKS}:
+        sys.exit(f"usage: workloads.py DIR [NAME...], with names from: {' '.join([*ALL_GRAPHS, *ALL_NETWORKS])}")
     for chosen in sys.argv[2:] or STANDARD:
         print(make(Path(sys.argv[1]), chosen), flush=True)

@@ -1,5 +1,16 @@
 #include "bench/reports.h"
 
+/* The folder comes first, since the other files may be meant to lie in it. */
+static bool prepare_reports(const struct bench_job *job)
+{
+    const struct bench_settings *settings = job->settings;
+    const char *folder = settings->flags[FLAG_REPORT_FOLDER];
+    return (!folder || make_folder(folder)) &&
+           check_report_path("--json", settings->json, job->model, job->input_files) &&
+           check_report_path("--trace", settings->trace, job->model, job->input_files) &&
+           check_report_path(flag_name(FLAG_GRAPH), settings->flags[FLAG_GRAPH], job->model, job->input_files);
+}
+
 static bool measure_and_report(struct clients *clients)
 {
     const struct bench_job *job = clients->job;
@@ -7,9 +18,8 @@ static bool measure_and_report(struct clients *clients)
         printf("[ INFO ] Compile model took %.2f ms\n", clients->load_ms);
         return true;
     }
-    const char *folder = job->settings->flags[FLAG_REPORT_FOLDER];
     struct figures figures;
-    if ((folder && !make_folder(folder)) || !measure(clients, &figures))
+    if (!prepare_reports(job) || !measure(clients, &figures))
         return false;
     const bool ok = deliver_own_reports(clients, &figures);
     return (!job->uses_app_flags || deliver_app_reports(clients, &figures)) && ok;

@@ -2,13 +2,15 @@
 #ifndef TOOLS_CLI_COMMAND_H
 #define TOOLS_CLI_COMMAND_H
 
+#include "files.h"
 #include "options.h"
 
 struct invocation {
     struct string_list operands; /* as many as the command asks for */
     struct string_list input_files;
     restride_options options;
-    const void *settings; /* the command's own, zero where no option set them */
+    struct string_list compile_words; /* those options as a command line, for another process */
+    const void *settings;             /* the command's own, zero where no option set them */
 };
 
 struct command {

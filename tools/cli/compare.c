@@ -1,13 +1,10 @@
 #include "command.h"
 #include "compare/report.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <libgen.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define DEFAULT_SECONDS 20.0
@@ -28,18 +25,6 @@ struct sides {
     struct words models[SIDE_COUNT]; /* pair by pair */
 };
 
-static bool is_folder(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
-}
-
-static int is_model_file(const struct dirent *entry)
-{
-    const char *name = entry->d_name;
-    return name[0] != '.' && (ends_with(name, ".onnx") || ends_with(name, ".xml") || ends_with(name, ".rir"));
-}
-
 static bool list_models(const char *old, const char *new, struct words *models)
 {
     const char *const paths[SIDE_COUNT] = {old, new};
@@ -53,16 +38,12 @@ static bool list_models(const char *old, const char *new, struct words *models)
         words_add(&models[NEW], new);
         return true;
     }
-    struct dirent **entries = NULL;
-    const int count = scandir(old, &entries, is_model_file, versionsort);
-    for (int i = 0; i < count; i++) {
-        for (int side = OLD; side < SIDE_COUNT; side++)
-            words_take(&models[side], format_string("%s%s%s", paths[side], ends_with(paths[side], "/") ? "" : "/",
-                                                    entries[i]->d_name));
-        free(entries[i]);
-    }
-    free(entries);
-    return count > 0 || complain("the folder %s has no .onnx or .xml file", old);
+    const struct string_list entries = list_folder(old, "*");
+    for (size_t i = 0; i < entries.count; i++)
+        for (int side = OLD; is_model_name(entries.items[i]) && side < SIDE_COUNT; side++)
+            words_take(&models[side], path_in(paths[side], base_name(entries.items[i])));
+    string_list_free_all(&entries);
+    return models[OLD].count > 0 || complain("the folder %s has no .onnx or .xml file", old);
 }
 
 static bool gather_options(const struct invocation *invocation, int side, struct words *options)
@@ -70,7 +51,8 @@ static bool gather_options(const struct invocation *invocation, int side, struct
     static const char *const reserved[] = {"-i", "--input",  "--json", "--seconds", "--profile",
                                            "-o", "--output", "-h",     "--help"};
     const struct string_list *texts = &((const struct compare_settings *)invocation->settings)->options[side];
-    words_add_options(options, &invocation->options);
+    for (size_t i = 0; i < invocation->compile_words.count; i++)
+        words_add(options, invocation->compile_words.items[i]);
     for (size_t i = 0; i < texts->count; i++)
         if (!words_add_split(options, texts->items[i]))
             return complain("--%s leaves a quote open: %s", side_name(side), texts->items[i]);
@@ -82,21 +64,14 @@ static bool gather_options(const struct invocation *invocation, int side, struct
     return true;
 }
 
-/* Before the measuring, whose results would be lost. */
-static bool check_report_path(const char *option, const char *path, const struct sides *sides)
+static bool check_report_paths(const struct invocation *invocation, const struct words *models)
 {
-    if (!path)
-        return true;
-    for (int side = OLD; side < SIDE_COUNT; side++)
-        for (size_t i = 0; i < sides->models[side].count; i++)
-            if (!spares_model(option, path, sides->models[side].items[i]))
-                return false;
-    char *copy = format_string("%s", path);
-    const int error = is_folder(path)                                               ? EISDIR
-                      : access(path, W_OK) == 0 || access(dirname(copy), W_OK) == 0 ? 0
-                                                                                    : errno;
-    free(copy);
-    return !error || complain("cannot write %s: %s", path, strerror(error));
+    const struct compare_settings *settings = invocation->settings;
+    bool ok = true;
+    for (size_t i = 0; ok && i < models->count; i++)
+        ok = check_report_path("--json", settings->json, models->items[i], &invocation->input_files) &&
+             check_report_path("--html", settings->html, models->items[i], &invocation->input_files);
+    return ok;
 }
 
 static bool resolve_sides(const struct invocation *invocation, struct sides *sides)
@@ -109,7 +84,7 @@ static bool resolve_sides(const struct invocation *invocation, struct sides *sid
     return gather_options(invocation, OLD, &sides->options[OLD]) &&
            gather_options(invocation, NEW, &sides->options[NEW]) &&
            list_models(model, settings->new_model ? settings->new_model : model, sides->models) &&
-           check_report_path("--json", settings->json, sides) && check_report_path("--html", settings->html, sides);
+           check_report_paths(invocation, &sides->models[OLD]) && check_report_paths(invocation, &sides->models[NEW]);
 }
 
 static bool save_report(const char *path, void (*write_report)(FILE *, const struct report *),
@@ -139,11 +114,13 @@ static enum exit_status run_comparisons(const struct compare_settings *settings,
         } else {
             print_comparison(report, each);
             fputs(report->folder ? "\n" : "", stdout);
+            /* A closed pipe then ends the program here, where there is no temporary folder to leave behind. */
+            if (each + 1 < comparisons + report->count)
+                fflush(stdout);
         }
     }
     if (report->folder)
         print_folder_summary(report);
-    fflush(stdout);
     const bool saved_json = save_report(settings->json, write_json_report, report);
     if (!save_report(settings->html, write_html_report, report) || !saved_json)
         return EXIT_BAD_INPUT;

@@ -137,7 +137,7 @@ const struct option compile_options[] = {
     {"--threads", NULL, "N", parse_count, FIELD(plain.threads), "default: one for each core that may be used"},
     {"--hint", NULL, "HINT", parse_hint, FIELD(plain.hint), "deals the threads out among streams for " HINTS},
     {"--shape", NULL, "NAME=1x3x224x224", parse_shape, FIELD(shapes),
-     "fixes an input's dims (? leaves one open); repeatable"},
+     "sets an input's dims (? keeps the model's); repeatable"},
     {"--isa", NULL, "ISA", parse_string, FIELD(plain.isa), "auto, avx512, avx2, neon or portable"},
     {"--layout", NULL, "LAYOUT", parse_layout, FIELD(plain.layout), LAYOUTS},
     {"--split", NULL, "MODE", parse_split, FIELD(plain.split), "auto, view or copy"},

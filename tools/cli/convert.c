@@ -5,7 +5,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 struct convert_settings {
     const char *output_model;
@@ -46,16 +45,9 @@ static bool convert_interruptibly(const char *path, const restride_options *opti
     return ok;
 }
 
-static const char *base_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 static char *output_path_for(const char *model, const char *given)
 {
-    struct stat facts;
-    if (given && !ends_with(given, "/") && !(stat(given, &facts) == 0 && S_ISDIR(facts.st_mode)))
+    if (given && !ends_with(given, "/") && !is_folder(given))
         return format_string("%s%s", given, ends_with(given, ".xml") || ends_with(given, ".onnx") ? "" : ".xml");
     const char *name = base_name(model);
     const char *dot = strrchr(name, '.');
@@ -134,8 +126,8 @@ static void free_settings(void *memory)
 {
     const struct convert_settings *settings = memory;
     input_list_free(&settings->inputs);
-    name_list_free(&settings->outputs);
-    name_list_free(&settings->extensions);
+    string_list_free_all(&settings->outputs);
+    string_list_free_all(&settings->extensions);
     free(settings->input_files.items);
 }
 

@@ -4,18 +4,13 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 const char *parse_compression(const char *text, void *field)
 {
-    static const char *const words[] = {"false", "true", "f", "t", "no", "yes", "n", "y", "off", "on", "0", "1"};
-    for (size_t i = 0; i < COUNT_OF(words); i++) {
-        if (strcasecmp(text ? text : "true", words[i]) == 0) {
-            *(restride_compression *)field = i % 2 ? RESTRIDE_COMPRESSION_FLOAT16 : RESTRIDE_COMPRESSION_NONE;
-            return NULL;
-        }
-    }
-    return "True or False";
+    bool compresses = false;
+    const char *expected = parse_truth(text, &compresses);
+    *(restride_compression *)field = compresses ? RESTRIDE_COMPRESSION_FLOAT16 : RESTRIDE_COMPRESSION_NONE;
+    return expected;
 }
 
 static const char *skip_spaces(const char *text)
@@ -118,7 +113,7 @@ const char *parse_input_list(const char *text, void *field)
         list->items = resize(list->items, list->count + 1, sizeof *list->items);
         ok = parse_input(items.items[i], &list->items[list->count++]);
     }
-    name_list_free(&items);
+    string_list_free_all(&items);
     return ok ? NULL : "names with shapes of at most 12 dims, as in \"image[1,3,?,?],ids[1..8,-1],scale[]\"";
 }
 
@@ -126,12 +121,5 @@ void input_list_free(const struct input_list *list)
 {
     for (size_t i = 0; i < list->count; i++)
         free((char *)list->items[i].name);
-    free(list->items);
-}
-
-void name_list_free(const struct string_list *list)
-{
-    for (size_t i = 0; i < list->count; i++)
-        free((char *)list->items[i]);
     free(list->items);
 }

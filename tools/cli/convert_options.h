@@ -14,6 +14,5 @@ option_parser parse_input_list;  /* struct input_list */
 option_parser parse_name_list;   /* struct string_list, which owns these strings */
 
 void input_list_free(const struct input_list *list);
-void name_list_free(const struct string_list *list);
 
 #endif

@@ -1,4 +1,5 @@
 #include "command.h"
+#include "json_writer.h"
 #include "profiles/difference.h"
 
 #include <math.h>
@@ -8,8 +9,6 @@
 enum { DEFAULT_ROWS = 15 };
 
 #define NOISE_CAUTION "One saved run on each side cannot rule out noise; restride compare measures until it can."
-
-static const char *const side_names[] = {"old", "new"};
 
 struct diff_settings {
     const char *json;
@@ -50,8 +49,8 @@ static double ratio_of(const struct difference *difference)
 
 static void print_table(const struct difference *difference, size_t rows)
 {
-    for (size_t side = OLD; side < SIDE_COUNT; side++)
-        print_profile(side_names[side], difference->profiles[side], difference->microseconds[side]);
+    for (int side = OLD; side < SIDE_COUNT; side++)
+        print_profile(side_name(side), difference->profiles[side], difference->microseconds[side]);
     const struct profile *from = difference->profiles[OLD], *to = difference->profiles[NEW];
     if (*from->cpu && *to->cpu &&
         (strcmp(from->cpu, to->cpu) != 0 || strcmp(from->isa, to->isa) != 0 || from->threads != to->threads))
@@ -71,19 +70,19 @@ static bool write_json(const char *path, const struct difference *difference)
 {
     struct memory_file file;
     FILE *stream = memory_file_open(&file);
-    fputs("{\n  \"caution\": \"" NOISE_CAUTION "\"", stream);
-    print_string_member(stream, "version", restride_version());
+    open_json_document(stream, "restride-diff");
+    print_string_member(stream, "caution", NOISE_CAUTION);
     print_number_member(stream, "ratio", ratio_of(difference));
-    for (size_t side = OLD; side < SIDE_COUNT; side++) {
+    for (int side = OLD; side < SIDE_COUNT; side++) {
         const struct profile *profile = difference->profiles[side];
-        fprintf(stream, ",\n  \"%s\": {\"steps\": %zu", side_names[side], profile->step_count);
+        fprintf(stream, ",\n  \"%s\": {\"steps\": %zu", side_name(side), profile->step_count);
         const char *const strings[][2] = {{"file", profile->path},
                                           {"format", profile->format},
                                           {"cpu", profile->cpu},
                                           {"isa", profile->isa},
                                           {"version", profile->version}};
         for (size_t i = 0; i < COUNT_OF(strings); i++)
-            print_string_member(stream, strings[i][0], strings[i][1]);
+            print_known_member(stream, strings[i][0], strings[i][1]);
         print_number_member(stream, "threads", profile->threads ? (double)profile->threads : NAN);
         print_number_member(stream, "time_us", profile->has_times ? difference->microseconds[side] : NAN);
         fputc('}', stream);
@@ -111,10 +110,10 @@ static enum exit_status diff(const struct invocation *invocation)
     const struct diff_settings *settings = invocation->settings;
     struct profile profiles[SIDE_COUNT] = {{0}};
     bool ok = true;
-    for (size_t side = OLD; ok && side < SIDE_COUNT; side++) {
+    for (int side = OLD; ok && side < SIDE_COUNT; side++) {
         const char *path = invocation->operands.items[side];
         ok = settings->json && is_same_file(settings->json, path)
-                 ? complain("--json %s would overwrite the %s profile", settings->json, side_names[side])
+                 ? complain("--json %s would overwrite the %s profile", settings->json, side_name(side))
                  : profile_read(path, &profiles[side]);
     }
     ok = ok && report(profiles, settings);

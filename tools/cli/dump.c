@@ -51,7 +51,7 @@ static bool dump_plan(const struct invocation *invocation)
 static enum exit_status dump(const struct invocation *invocation)
 {
     const struct dump_settings *settings = invocation->settings;
-    if (!spares_model("-o", settings->file, invocation->operands.items[0]))
+    if (!check_report_path("-o", settings->file, invocation->operands.items[0], &invocation->input_files))
         return EXIT_BAD_INPUT;
     return (settings->pass ? dump_after_pass(invocation) : dump_plan(invocation)) ? EXIT_OK : EXIT_BAD_INPUT;
 }

@@ -77,7 +77,7 @@ static enum exit_status invoke(const struct command *command, char **arguments)
     const struct option_group groups[] = {
         {command->options, settings},
         {command->takes_inputs ? input_options : NULL, &invocation.input_files},
-        {command->compiles ? compile_options : NULL, &compile},
+        {command->compiles ? compile_options : NULL, &compile, &invocation.compile_words},
     };
     enum exit_status status = EXIT_BAD_INPUT;
     if (parse_arguments(arguments, groups, COUNT_OF(groups), &invocation.operands) &&
@@ -88,17 +88,26 @@ static enum exit_status invoke(const struct command *command, char **arguments)
     compile_settings_free(&compile);
     free(invocation.operands.items);
     free(invocation.input_files.items);
+    free(invocation.compile_words.items);
     if (command->free_settings)
         command->free_settings(settings);
     free(settings);
     return status;
 }
 
+static const struct command *find_command(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (strcmp(name, commands[i]->name) == 0)
+            return commands[i];
+    return NULL;
+}
+
 /* As OpenVINO's ovc is called: without a command, and with the model first or after some options. */
 static bool is_bare_conversion(char **arguments)
 {
     for (char **argument = arguments; *argument; argument++)
-        if (ends_with(*argument, ".onnx") || ends_with(*argument, ".xml") || ends_with(*argument, ".rir"))
+        if (is_model_name(*argument))
             return argument == arguments || arguments[0][0] == '-';
     return strpbrk(arguments[0], "./") && access(arguments[0], F_OK) == 0;
 }
@@ -119,14 +128,13 @@ static enum exit_status dispatch(char **arguments)
         print_overview(stdout);
         return EXIT_OK;
     }
-    for (size_t i = 0; i < COUNT_OF(commands); i++) {
-        if (strcmp(name, commands[i]->name) != 0)
-            continue;
-        if (!wants_help)
-            return invoke(commands[i], arguments + 1);
-        print_help(commands[i]);
+    const struct command *command = find_command(name);
+    if (command && wants_help) {
+        print_help(command);
         return EXIT_OK;
     }
+    if (command)
+        return invoke(command, arguments + 1);
     if (is_bare_conversion(arguments))
         return invoke(&convert_command, arguments);
     complain("unknown command \"%s\"; restride --help lists the commands", name);

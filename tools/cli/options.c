@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 enum { MAX_COUNT = 4096, HELP_COLUMN = 30 };
 
@@ -10,6 +11,18 @@ const char *parse_switch(const char *text, void *field)
 {
     *(bool *)field = true;
     return text ? "no value" : NULL;
+}
+
+const char *parse_truth(const char *text, void *field)
+{
+    static const char *const words[] = {"false", "true", "f", "t", "no", "yes", "n", "y", "off", "on", "0", "1"};
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        if (strcasecmp(text ? text : "true", words[i]) == 0) {
+            *(bool *)field = i % 2;
+            return NULL;
+        }
+    }
+    return "True or False";
 }
 
 const char *parse_string(const char *text, void *field)
@@ -50,24 +63,36 @@ static bool is_spelled(const char *spelling, const char *argument)
     return spelling && strlen(spelling) == length && strncmp(spelling, argument, length) == 0;
 }
 
-static const struct option *find_option(const char *argument, const struct option_group *groups, size_t group_count,
-                                        void **field)
+struct found_option {
+    const struct option *option; /* NULL if there is none */
+    const struct option_group *group;
+};
+
+static struct found_option find_option(const char *argument, const struct option_group *groups, size_t group_count)
 {
-    for (size_t i = 0; i < group_count; i++) {
-        for (const struct option *option = groups[i].options; option && option->name; option++) {
-            if (is_spelled(option->name, argument) || is_spelled(option->alias, argument)) {
-                *field = (char *)groups[i].settings + option->offset;
-                return option;
-            }
-        }
-    }
-    return NULL;
+    for (size_t i = 0; i < group_count; i++)
+        for (const struct option *option = groups[i].options; option && option->name; option++)
+            if (is_spelled(option->name, argument) || is_spelled(option->alias, argument))
+                return (struct found_option){option, &groups[i]};
+    return (struct found_option){0};
 }
 
 /* An optional value is a plain word, so that neither an option nor a file is taken for it. */
 static bool lacks_optional_value(const struct option *option, const char *next)
 {
     return ends_with(option->value, "]") && option->value[0] == '[' && (!next || next[0] == '-' || strpbrk(next, "./"));
+}
+
+static bool take_value(struct found_option found, const char *text)
+{
+    const char *expected = found.option->parse(text, (char *)found.group->settings + found.option->offset);
+    if (expected)
+        return complain("%s takes %s, not \"%s\"", found.option->name, expected, text);
+    if (found.group->words)
+        string_list_add(found.group->words, found.option->name);
+    if (found.group->words && text)
+        string_list_add(found.group->words, text);
+    return true;
 }
 
 bool parse_arguments(char **arguments, const struct option_group *groups, size_t group_count,
@@ -84,8 +109,8 @@ bool parse_arguments(char **arguments, const struct option_group *groups, size_t
             options_ended = true;
             continue;
         }
-        void *field;
-        const struct option *option = find_option(argument, groups, group_count, &field);
+        const struct found_option found = find_option(argument, groups, group_count);
+        const struct option *option = found.option;
         if (!option)
             return complain("unknown option %s; --help lists the options", argument);
         if (!option->parse)
@@ -93,13 +118,12 @@ bool parse_arguments(char **arguments, const struct option_group *groups, size_t
         const char *equals = strchr(argument, '=');
         const char *text = equals ? equals + 1 : NULL;
         if (option->value && !text && !lacks_optional_value(option, *arguments)) {
-            if (!*arguments)
+            if (!*arguments || (option->value[0] != '"' && find_option(*arguments, groups, group_count).option))
                 return complain("%s needs a value: %s %s", argument, argument, option->value);
             text = *arguments++;
         }
-        const char *expected = option->parse(text, field);
-        if (expected)
-            return complain("%s takes %s, not \"%s\"", option->name, expected, text);
+        if (!take_value(found, text))
+            return false;
     }
     return true;
 }

@@ -11,13 +11,14 @@ typedef const char *option_parser(const char *text, void *field);
 struct option {
     const char *name;  /* "--threads" */
     const char *alias; /* "-o", or NULL */
-    const char *value; /* "N"; NULL for a switch; in brackets, as "[N]", if it may be left out */
+    const char *value; /* "N"; NULL for a switch; "[N]" if it may be left out; in quotes if it holds options */
     option_parser *parse;
     size_t offset;
     const char *help;
 };
 
 option_parser parse_switch;  /* bool */
+option_parser parse_truth;   /* bool, from "True", "no" and the like, or from no value */
 option_parser parse_string;  /* const char * */
 option_parser parse_strings; /* struct string_list */
 option_parser parse_count;   /* int32_t, from 1 */
@@ -27,6 +28,7 @@ option_parser parse_seconds; /* double, above 0 */
 struct option_group {
     const struct option *options;
     void *settings;
+    struct string_list *words; /* optional: gets the name and the value of each of them that is given */
 };
 
 bool parse_arguments(char **arguments, const struct option_group *groups, size_t group_count,

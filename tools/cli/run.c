@@ -1,4 +1,5 @@
 #include "runner.h"
+#include "tolerance.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -40,8 +41,12 @@ static void print_summary(const char *name, const restride_tensor *tensor)
     printf(": %s%s%s", restride_type_name(tensor->type), shape_string(&tensor->shape).chars,
            tensor->strides ? " (strided)" : "");
     print_statistics(tensor, count);
-    for (size_t i = 0; i < count && i < SHOWN_VALUES; i++)
-        printf("%s%.*g", i ? " " : "\n  ", is_float_type(tensor->type) ? 6 : 16, restride_tensor_get(tensor, i));
+    for (size_t i = 0; i < count && i < SHOWN_VALUES; i++) {
+        char *value = is_float_type(tensor->type) ? format_string("%.6g", restride_tensor_get(tensor, i))
+                                                  : format_element(tensor, i);
+        printf("%s%s", i ? " " : "\n  ", value);
+        free(value);
+    }
     puts(count > SHOWN_VALUES ? " ..." : "");
 }
 

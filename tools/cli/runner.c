@@ -163,6 +163,8 @@ static bool assign_files(const restride_model *model, const struct string_list *
     const char *path;
     for (size_t i = 0; i < files->count; i++) {
         if (find_named_input(model, files->items[i], &index, &path)) {
+            if (!*path)
+                return complain("-i %s has no file after the input's name", files->items[i]);
             if (paths[index].count && !(restride_model_input(model, index)->container & RESTRIDE_SEQUENCE))
                 return complain("input \"%s\" is given twice", restride_model_input(model, index)->name);
             string_list_add(&paths[index], path);

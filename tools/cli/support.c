@@ -1,14 +1,14 @@
 #include "support.h"
 
-#include <errno.h>
 #include <inttypes.h>
-#include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
+#include <sys/ioctl.h>
 #include <time.h>
 #include <unistd.h>
+
+enum { PROGRESS_BYTES = 200, USUAL_COLUMNS = 80 };
 
 static void *or_exit(void *memory)
 {
@@ -24,13 +24,35 @@ static char *format_list(const char *format, va_list arguments)
     return or_exit(vasprintf(&string, format, arguments) < 0 ? NULL : string);
 }
 
+size_t character_length(const char *string)
+{
+    const unsigned char *bytes = (const unsigned char *)string;
+    if (bytes[0] < 0xc2 || bytes[0] > 0xf4)
+        return bytes[0] < 0x80;
+    const size_t length = bytes[0] < 0xe0 ? 2 : bytes[0] < 0xf0 ? 3 : 4;
+    const unsigned lowest = bytes[0] == 0xe0 ? 0xa0 : bytes[0] == 0xf0 ? 0x90 : 0x80;
+    const unsigned highest = bytes[0] == 0xed ? 0x9f : bytes[0] == 0xf4 ? 0x8f : 0xbf;
+    for (size_t i = 1; i < length; i++)
+        if ((bytes[i] & 0xc0) != 0x80)
+            return 0;
+    return bytes[1] >= lowest && bytes[1] <= highest ? length : 0;
+}
+
+static bool is_control(const unsigned char *at)
+{
+    return at[0] < ' ' || at[0] == 0x7f || (at[0] == 0xc2 && at[1] < 0xa0);
+}
+
 static void print_without_controls(FILE *stream, const char *string, bool keep_newlines)
 {
-    for (const unsigned char *at = (const unsigned char *)string; *at; at++) {
-        if ((*at < ' ' || *at == 0x7f) && !(keep_newlines && *at == '\n'))
-            fprintf(stream, "\\x%02x", *at);
-        else
-            fputc(*at, stream);
+    for (const char *at = string; *at;) {
+        const size_t length = character_length(at);
+        if (length && (!is_control((const unsigned char *)at) || (keep_newlines && *at == '\n'))) {
+            fwrite(at, 1, length, stream);
+            at += length;
+        } else {
+            fprintf(stream, "\\x%02x", (unsigned char)*at++);
+        }
     }
 }
 
@@ -84,77 +106,17 @@ void string_list_add(struct string_list *list, const char *string)
     list->items[list->count++] = string;
 }
 
+void string_list_free_all(const struct string_list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        free((char *)list->items[i]);
+    free(list->items);
+}
+
 bool ends_with(const char *string, const char *suffix)
 {
     const size_t length = strlen(string), suffix_length = strlen(suffix);
     return length >= suffix_length && strcmp(string + length - suffix_length, suffix) == 0;
-}
-
-bool is_same_file(const char *path, const char *other_path)
-{
-    struct stat file, other;
-    return stat(path, &file) == 0 && stat(other_path, &other) == 0 && file.st_dev == other.st_dev &&
-           file.st_ino == other.st_ino;
-}
-
-bool spares_model(const char *option, const char *path, const char *model)
-{
-    return !path || !is_same_file(path, model) || complain("%s %s would overwrite the model", option, path);
-}
-
-bool make_folder(const char *path)
-{
-    char *partial = format_string("%s/", path);
-    int error = 0;
-    for (char *slash = strchr(partial + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        if (mkdir(partial, 0777) != 0 && errno != EEXIST && !error)
-            error = errno;
-        *slash = '/';
-    }
-    free(partial);
-    struct stat status;
-    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
-        return true;
-    return complain("cannot create the folder \"%s\": %s", path, strerror(error ? error : ENOTDIR));
-}
-
-static bool write_and_close(FILE *file, const char *contents)
-{
-    if (!file)
-        return false;
-    const bool written = fputs(contents, file) >= 0;
-    return fclose(file) == 0 && written;
-}
-
-static bool replace_file(const char *path, const char *contents, const struct stat *previous)
-{
-    char *temporary = format_string("%s.%ld.part", path, (long)getpid());
-    FILE *file = fopen(temporary, "wx");
-    const bool created = file != NULL;
-    if (created && previous)
-        (void)fchmod(fileno(file), previous->st_mode & 0777);
-    const bool replaced = write_and_close(file, contents) && rename(temporary, path) == 0;
-    const int error = errno;
-    if (created && !replaced)
-        unlink(temporary);
-    free(temporary);
-    errno = error;
-    return replaced;
-}
-
-bool write_file(const char *path, const char *contents)
-{
-    struct stat status;
-    const bool exists = stat(path, &status) == 0;
-    char *target = realpath(path, NULL);
-    /* A pipe or a device must not be replaced by a file. */
-    const bool written = exists && !S_ISREG(status.st_mode)
-                             ? write_and_close(fopen(path, "w"), contents)
-                             : replace_file(target ? target : path, contents, exists ? &status : NULL);
-    const int error = errno;
-    free(target);
-    return written || complain("cannot write %s: %s", path, strerror(error));
 }
 
 FILE *memory_file_open(struct memory_file *file)
@@ -168,58 +130,33 @@ char *memory_file_close(struct memory_file *file)
     return or_exit(fclose(file->stream) != 0 || failed ? NULL : file->text);
 }
 
-bool memory_file_save(struct memory_file *file, const char *path)
-{
-    char *text = memory_file_close(file);
-    const bool ok = write_file(path, text);
-    free(text);
-    return ok;
-}
-
 void print_visible(FILE *stream, const char *string)
 {
     print_without_controls(stream, string, false);
 }
 
-/* The length of the UTF-8 sequence of several bytes that starts here, or 0. */
-static size_t multibyte_length(const unsigned char *bytes)
+char *visible_string(const char *string)
 {
-    if (bytes[0] < 0xc2 || bytes[0] > 0xf4)
-        return 0;
-    const size_t length = bytes[0] < 0xe0 ? 2 : bytes[0] < 0xf0 ? 3 : 4;
-    const unsigned lowest = bytes[0] == 0xe0 ? 0xa0 : bytes[0] == 0xf0 ? 0x90 : 0x80;
-    const unsigned highest = bytes[0] == 0xed ? 0x9f : bytes[0] == 0xf4 ? 0x8f : 0xbf;
-    for (size_t i = 1; i < length; i++)
-        if ((bytes[i] & 0xc0) != 0x80)
-            return 0;
-    return bytes[1] >= lowest && bytes[1] <= highest ? length : 0;
+    struct memory_file file;
+    print_visible(memory_file_open(&file), string);
+    return memory_file_close(&file);
 }
 
-void print_json_string(FILE *stream, const char *string)
+void show_progress(const char *format, ...)
 {
-    fputc('"', stream);
-    for (const unsigned char *at = (const unsigned char *)string; *at;) {
-        const size_t length = multibyte_length(at);
-        if (length)
-            fwrite(at, 1, length, stream);
-        else if (*at < ' ' || *at == '"' || *at == '\\' || *at >= 0x80)
-            fprintf(stream, "\\u%04x", *at < 0x80 ? *at : 0xfffd);
-        else
-            fputc(*at, stream);
-        at += length ? length : 1;
-    }
-    fputc('"', stream);
-}
-
-void print_string_member(FILE *stream, const char *key, const char *string)
-{
-    fprintf(stream, ", \"%s\": ", key);
-    print_json_string(stream, string);
-}
-
-void print_number_member(FILE *stream, const char *key, double number)
-{
-    fprintf(stream, isfinite(number) ? ", \"%s\": %.9g" : ", \"%s\": null", key, number);
+    if (!isatty(STDERR_FILENO))
+        return;
+    char line[PROGRESS_BYTES];
+    struct winsize window;
+    /* A line that wraps could not be erased. */
+    const size_t columns =
+        ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col ? window.ws_col : USUAL_COLUMNS;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line, columns < sizeof line ? columns : sizeof line, format, arguments);
+    va_end(arguments);
+    fputs("\r\033[K", stderr);
+    print_visible(stderr, line);
 }
 
 struct shape_string shape_string(const restride_shape *shape)
@@ -239,6 +176,20 @@ size_t element_count(const restride_shape *shape)
     for (int axis = 0; axis < shape->rank; axis++)
         count *= (size_t)shape->dims[axis];
     return count;
+}
+
+bool have_same_form(const restride_tensor *one, const restride_tensor *other)
+{
+    return one->type == other->type && one->shape.rank == other->shape.rank &&
+           memcmp(one->shape.dims, other->shape.dims, (size_t)one->shape.rank * sizeof *one->shape.dims) == 0;
+}
+
+bool is_called(const restride_value_info *input, const char *name)
+{
+    for (const char *const *other = input->other_names; other && *other; other++)
+        if (strcmp(*other, name) == 0)
+            return true;
+    return strcmp(input->name, name) == 0;
 }
 
 bool has_open_dims(const restride_shape *shape)

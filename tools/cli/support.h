@@ -1,4 +1,4 @@
-/* What every command needs: messages, memory, files and the clock. */
+/* What every command needs: messages, memory, strings, shapes and the clock. */
 #ifndef TOOLS_CLI_SUPPORT_H
 #define TOOLS_CLI_SUPPORT_H
 
@@ -25,7 +25,6 @@ char *format_string(const char *format, ...) PRINTF_LIKE(1);
 /* Makes room for one more item after `count`, in an array that only this function has ever sized. */
 void *make_room(void *items, size_t count, size_t size);
 
-/* The list does not own its strings. */
 struct string_list {
     const char **items;
     size_t count;
@@ -33,20 +32,12 @@ struct string_list {
 
 void string_list_add(struct string_list *list, const char *string);
 
+/* For a list that owns its strings. Of any other, free() frees the items. */
+void string_list_free_all(const struct string_list *list);
+
 bool ends_with(const char *string, const char *suffix);
 
-bool is_same_file(const char *path, const char *other_path);
-
-/* Complains if the file that an option names, which may be NULL, is the model. */
-bool spares_model(const char *option, const char *path, const char *model);
-
-/* Creates the folder and its parents. */
-bool make_folder(const char *path);
-
-/* Writes the whole file, or leaves what was there. */
-bool write_file(const char *path, const char *contents);
-
-/* A stream that gathers a text. Closing it returns the text, for free(); saving closes it and does as write_file. */
+/* A stream that gathers a text. Closing it returns the text, for free(). */
 struct memory_file {
     FILE *stream;
     char *text;
@@ -55,15 +46,16 @@ struct memory_file {
 
 FILE *memory_file_open(struct memory_file *file);
 char *memory_file_close(struct memory_file *file);
-bool memory_file_save(struct memory_file *file, const char *path);
 
-/* Control characters become escapes, so that a name from a model cannot steer the terminal. */
+/* The bytes of the string's first character, or 0 if they are not UTF-8. */
+size_t character_length(const char *string);
+
+/* Control characters and stray bytes become \xNN, so that a name from a model cannot steer the terminal. */
 void print_visible(FILE *stream, const char *string);
-void print_json_string(FILE *stream, const char *string);
+char *visible_string(const char *string); /* for free() */
 
-/* A comma and then a member of a JSON object. A number that is not finite is null. */
-void print_string_member(FILE *stream, const char *key, const char *string);
-void print_number_member(FILE *stream, const char *key, double number);
+/* On a terminal only. The line lasts until the next one, which may be empty. */
+void show_progress(const char *format, ...) PRINTF_LIKE(1);
 
 /* "[1,3,224,224]" */
 struct shape_string {
@@ -72,6 +64,8 @@ struct shape_string {
 
 struct shape_string shape_string(const restride_shape *shape);
 size_t element_count(const restride_shape *shape);
+bool have_same_form(const restride_tensor *one, const restride_tensor *other); /* type and shape */
+bool is_called(const restride_value_info *input, const char *name);            /* by any of its names */
 bool has_open_dims(const restride_shape *shape);
 bool is_float_type(restride_type type);
 

@@ -1,9 +1,7 @@
 #include "runner.h"
 #include "tolerance.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <fnmatch.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,29 +20,6 @@ struct tally {
     size_t counts[VERDICT_COUNT];
     char *first_obstacle; /* why the first case that could not run could not */
 };
-
-/* The paths of a folder's entries that match a pattern, with numbers in their natural order. */
-static struct string_list list_folder(const char *folder, const char *pattern)
-{
-    struct string_list paths = {0};
-    struct dirent **entries = NULL;
-    const int count = scandir(folder, &entries, NULL, versionsort);
-    for (int i = 0; i < count; i++) {
-        if (fnmatch(pattern, entries[i]->d_name, FNM_PERIOD) == 0)
-            string_list_add(&paths,
-                            format_string("%s%s%s", folder, ends_with(folder, "/") ? "" : "/", entries[i]->d_name));
-        free(entries[i]);
-    }
-    free(entries);
-    return paths;
-}
-
-static void free_listing(struct string_list *paths)
-{
-    for (size_t i = 0; i < paths->count; i++)
-        free((char *)paths->items[i]);
-    free(paths->items);
-}
 
 static struct outcome outcome_of(restride_status status)
 {
@@ -97,12 +72,23 @@ static struct outcome check_output(const struct runner *runner, const char *data
         status == RESTRIDE_OK ? describe_items_difference(&actual, &expected, container, tolerance) : NULL;
     if (difference)
         outcome =
-            (struct outcome){FAILED, format_string("%s, output \"%s\": %s", strrchr(data_set, '/') + 1,
+            (struct outcome){FAILED, format_string("%s, output \"%s\": %s", base_name(data_set),
                                                    restride_model_output(runner->model, index)->name, difference)};
     free(difference);
     free(actual.tensors);
     clear_items(&expected);
     return outcome;
+}
+
+static struct outcome check_no_output_is_missing(const char *data_set, size_t count)
+{
+    char *path = format_string("%s/output_%zu.pb", data_set, count);
+    const bool is_expected = access(path, F_OK) == 0;
+    free(path);
+    if (!is_expected)
+        return outcome_of(RESTRIDE_OK);
+    return (struct outcome){
+        FAILED, format_string("%s has an output_%zu.pb, but the model has no such output", base_name(data_set), count)};
 }
 
 static struct outcome run_data_set(struct runner *runner, const char *data_set, struct tolerance tolerance)
@@ -115,9 +101,10 @@ static struct outcome run_data_set(struct runner *runner, const char *data_set, 
             status = set_input_items(runner->request, i, container, &runner->inputs[i]);
     }
     struct outcome outcome = outcome_of(status == RESTRIDE_OK ? restride_request_run(runner->request) : status);
-    for (size_t i = 0; outcome.verdict == PASSED && i < restride_model_output_count(runner->model); i++)
+    const size_t count = restride_model_output_count(runner->model);
+    for (size_t i = 0; outcome.verdict == PASSED && i < count; i++)
         outcome = check_output(runner, data_set, i, tolerance);
-    return outcome;
+    return outcome.verdict == PASSED ? check_no_output_is_missing(data_set, count) : outcome;
 }
 
 /* NULL if the folder has no model. The ONNX model zoo names each after its network. */
@@ -129,7 +116,7 @@ static char *find_model(const char *folder)
         struct string_list paths = list_folder(folder, patterns[i]);
         if (paths.count == 1)
             model = format_string("%s", paths.items[0]);
-        free_listing(&paths);
+        string_list_free_all(&paths);
     }
     return model;
 }
@@ -139,7 +126,9 @@ static struct outcome run_case(const char *folder, const char *model, const stru
 {
     if (!model || !data_sets->count)
         return (struct outcome){BROKEN, format_string("there is no %s", model ? "test_data_set_0" : "model.onnx")};
-    const struct tolerance tolerance = read_tolerance(folder);
+    struct tolerance tolerance;
+    if (!read_tolerance(folder, &tolerance))
+        return (struct outcome){BROKEN, format_string("its data.json is not valid")};
     struct runner runner;
     struct outcome outcome = outcome_of(runner_open(&runner, model, options));
     for (size_t i = 0; outcome.verdict == PASSED && i < data_sets->count; i++)
@@ -176,13 +165,13 @@ static size_t run_folder(const char *folder, int depth, const restride_options *
         struct string_list children = list_folder(folder, "*");
         for (size_t i = 0; i < children.count; i++)
             found += run_folder(children.items[i], depth + 1, options, tally);
-        free_listing(&children);
+        string_list_free_all(&children);
     }
     if (!found && (model || data_sets.count)) {
         record(tally, folder, run_case(folder, model, &data_sets, options));
         found = 1;
     }
-    free_listing(&data_sets);
+    string_list_free_all(&data_sets);
     free(model);
     return found;
 }

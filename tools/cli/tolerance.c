@@ -1,5 +1,8 @@
 #include "tolerance.h"
 
+#include "files.h"
+#include "json_reader.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -8,35 +11,24 @@
 /* Two steps of bfloat16, which is what ONNX allows that type. */
 #define BFLOAT16_TOLERANCE 0x1p-6
 
-static double json_number(const char *json, const char *quoted_key, double otherwise)
+static bool read_bound(const char *path, const struct json *root, const char *key, double *bound)
 {
-    const char *at = strstr(json, quoted_key);
-    if (!at)
-        return otherwise;
-    at += strlen(quoted_key);
-    at += strspn(at, ": \t\r\n");
-    char *end;
-    const double number = strtod(at, &end);
-    return end == at ? otherwise : number;
+    if (json_member(root, key))
+        *bound = json_number(root, key);
+    return *bound >= 0 || complain("%s: \"%s\" must be a number from 0 up", path, key);
 }
 
-struct tolerance read_tolerance(const char *folder)
+bool read_tolerance(const char *folder, struct tolerance *tolerance)
 {
-    struct tolerance tolerance = {.relative = 1e-3, .absolute = 1e-7};
-    char *path = format_string("%s/data.json", folder);
-    FILE *file = fopen(path, "r");
+    *tolerance = (struct tolerance){.relative = 1e-3, .absolute = 1e-7};
+    char *path = path_in(folder, "data.json"), *text = read_text_file(path);
+    struct json *root = text ? json_parse(path, skip_byte_order_mark(text)) : NULL;
+    const bool ok = !text || (root && read_bound(path, root, "rtol", &tolerance->relative) &&
+                              read_bound(path, root, "atol", &tolerance->absolute));
+    free(root);
+    free(text);
     free(path);
-    if (!file)
-        return tolerance;
-    char *json = NULL;
-    size_t capacity = 0;
-    if (getdelim(&json, &capacity, '\0', file) > 0) {
-        tolerance.relative = json_number(json, "\"rtol\"", tolerance.relative);
-        tolerance.absolute = json_number(json, "\"atol\"", tolerance.absolute);
-    }
-    free(json);
-    fclose(file);
-    return tolerance;
+    return ok;
 }
 
 static const void *element_at(const restride_tensor *tensor, size_t position)
@@ -63,7 +55,7 @@ static bool element_matches(const restride_tensor *actual, const restride_tensor
            fabs(value - right) <= tolerance.absolute + tolerance.relative * fabs(right);
 }
 
-static char *format_element(const restride_tensor *tensor, size_t position)
+char *format_element(const restride_tensor *tensor, size_t position)
 {
     if (tensor->type == RESTRIDE_INT64)
         return format_string("%" PRId64, *(const int64_t *)element_at(tensor, position));
@@ -74,10 +66,10 @@ static char *format_element(const restride_tensor *tensor, size_t position)
 
 char *describe_difference(const restride_tensor *actual, const restride_tensor *expected, struct tolerance tolerance)
 {
-    const struct shape_string shape = shape_string(&actual->shape), right_shape = shape_string(&expected->shape);
-    if (actual->type != expected->type || strcmp(shape.chars, right_shape.chars) != 0)
-        return format_string("it is %s%s, but %s%s is expected", restride_type_name(actual->type), shape.chars,
-                             restride_type_name(expected->type), right_shape.chars);
+    if (!have_same_form(actual, expected))
+        return format_string("it is %s%s, but %s%s is expected", restride_type_name(actual->type),
+                             shape_string(&actual->shape).chars, restride_type_name(expected->type),
+                             shape_string(&expected->shape).chars);
     if (actual->type == RESTRIDE_BFLOAT16)
         tolerance.relative = fmax(tolerance.relative, BFLOAT16_TOLERANCE);
     const size_t count = element_count(&actual->shape);

@@ -8,8 +8,11 @@ struct tolerance {
     double relative, absolute;
 };
 
-/* ONNX's defaults, unless the folder's data.json has "rtol" or "atol". */
-struct tolerance read_tolerance(const char *folder);
+/* ONNX's defaults, unless the folder's data.json has "rtol" or "atol". It complains of a bad one. */
+bool read_tolerance(const char *folder, struct tolerance *tolerance);
+
+/* For free(). Integers have all their digits. */
+char *format_element(const restride_tensor *tensor, size_t position);
 
 /* NULL if they match, or else how they differ, which free() frees. `actual` may be strided. */
 char *describe_difference(const restride_tensor *actual, const restride_tensor *expected, struct tolerance tolerance);

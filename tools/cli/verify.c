@@ -4,7 +4,6 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* As a share of an output's largest value. */
 static const double most_rounding = 1e-4;
@@ -27,14 +26,6 @@ static bool run_result(const struct verification *verification, struct runner *r
            succeeded(restride_request_run(result->request));
 }
 
-static bool has_name(const restride_value_info *input, const char *name)
-{
-    const char *const *other = input->other_names;
-    while (other && *other && strcmp(*other, name) != 0)
-        other++;
-    return (other && *other) || strcmp(input->name, name) == 0;
-}
-
 /* The source gets the result's inputs by name, and their shapes, since converting may have changed order and dims. */
 static bool run_source(const struct verification *verification, const struct runner *result, struct runner *source)
 {
@@ -53,7 +44,7 @@ static bool run_source(const struct verification *verification, const struct run
     for (size_t i = 0; ok && i < restride_model_input_count(source->model); i++) {
         const restride_value_info *input = restride_model_input(source->model, i);
         for (size_t k = 0; ok && k < count; k++)
-            if (has_name(input, restride_model_input(result->model, k)->name))
+            if (is_called(input, restride_model_input(result->model, k)->name))
                 ok = succeeded(set_input_items(source->request, i, input->container, &result->inputs[k]));
     }
     free(shapes);
@@ -62,8 +53,7 @@ static bool run_source(const struct verification *verification, const struct run
 
 static struct difference difference_of(const restride_tensor *actual, const restride_tensor *expected)
 {
-    if (actual->type != expected->type ||
-        strcmp(shape_string(&actual->shape).chars, shape_string(&expected->shape).chars) != 0)
+    if (!have_same_form(actual, expected))
         return (struct difference){INFINITY, INFINITY};
     double largest = 0, error = 0;
     const size_t count = element_count(&expected->shape);

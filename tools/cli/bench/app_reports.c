@@ -15,7 +15,7 @@ static void tell_of_file(const char *what, const char *path)
 static bool save_report(const struct bench_job *job, struct memory_file *file, const char *what, const char *name)
 {
     const char *folder = job->settings->flags[FLAG_REPORT_FOLDER];
-    char *path = format_string("%s%s%s", folder ? folder : "", folder && !ends_with(folder, "/") ? "/" : "", name);
+    char *path = folder ? path_in(folder, name) : format_string("%s", name);
     const bool ok = memory_file_save(file, path);
     if (ok)
         tell_of_file(what, path);

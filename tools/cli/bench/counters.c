@@ -99,8 +99,10 @@ void print_csv_cell(FILE *stream, const char *string)
     /* A spreadsheet may divide at commas instead, and a formula could then start after one. */
     const bool is_quoted = strpbrk(string, ";,\"") != NULL;
     fprintf(stream, "%s%s", is_quoted ? "\"" : "", first && strchr("=+-@'", first) ? "'" : "");
-    for (const char *at = string; *at; at++)
-        print_visible(stream, *at == '"' ? "\"\"" : (char[]){*at, '\0'});
+    char *visible = visible_string(string);
+    for (const char *at = visible; *at; at++)
+        fprintf(stream, *at == '"' ? "\"%c" : "%c", *at);
+    free(visible);
     fputs(is_quoted ? "\"" : "", stream);
 }
 

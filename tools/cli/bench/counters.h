@@ -2,7 +2,7 @@
 #ifndef TOOLS_CLI_BENCH_COUNTERS_H
 #define TOOLS_CLI_BENCH_COUNTERS_H
 
-#include "../profiles/json.h"
+#include "../json_reader.h"
 
 struct counter {
     const char *name, *op, *kernel;

@@ -134,7 +134,7 @@ static void print_progress(struct phase *phase)
     const double elapsed = seconds_now() - phase->start;
     const double of_time = phase->seconds > 0 ? elapsed / phase->seconds : 1;
     const double of_count = phase->iterations ? (double)phase->claimed / (double)phase->iterations : 1;
-    fprintf(stderr, "\r\033[K%s: %.0f%%, %.0f s", phase->name, 100 * fmin(1, fmin(of_time, of_count)), elapsed);
+    show_progress("%s: %.0f%%, %.0f s", phase->name, 100 * fmin(1, fmin(of_time, of_count)), elapsed);
 }
 
 /* It wakes once a second, which takes next to nothing from the streams. */
@@ -149,7 +149,8 @@ static void wait_for(struct driver *driver)
         clock_gettime(CLOCK_REALTIME, &deadline);
         deadline.tv_sec++;
         if (pthread_timedjoin_np(driver->thread, NULL, &deadline) == 0) {
-            fputs(has_printed ? "\r\033[K" : "", stderr);
+            if (has_printed)
+                show_progress("%s", "");
             return;
         }
         print_progress(driver->phase);

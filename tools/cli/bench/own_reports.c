@@ -1,5 +1,7 @@
 #include "reports.h"
 
+#include "../json_writer.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -25,8 +27,6 @@ static bool write_json(const char *path, const struct clients *clients, const st
         !succeeded(restride_request_report(clients->items[0].runner.request, RESTRIDE_REPORT_JSON, &profile)))
         return false;
     const restride_device_info *device = restride_model_device(clients->model);
-    const char *const strings[][2] = {
-        {"model", clients->job->model}, {"version", restride_version()}, {"cpu", device->name}, {"isa", device->isa}};
     const struct {
         const char *key;
         double value;
@@ -38,16 +38,14 @@ static bool write_json(const char *path, const struct clients *clients, const st
     };
     struct memory_file file;
     FILE *stream = memory_file_open(&file);
-    fputs("{\n", stream);
-    for (size_t i = 0; i < COUNT_OF(strings); i++) {
-        fprintf(stream, "  \"%s\": ", strings[i][0]);
-        print_json_string(stream, strings[i][1]);
-        fputs(",\n", stream);
-    }
-    fprintf(stream, "  \"threads\": %d,\n  \"streams\": %d,\n  \"requests\": %zu,\n  \"iterations\": %" PRId64,
+    open_json_document(stream, "restride-bench");
+    print_string_member(stream, "model", clients->job->model);
+    print_string_member(stream, "cpu", device->name);
+    print_string_member(stream, "isa", device->isa);
+    fprintf(stream, ",\n  \"threads\": %d, \"streams\": %d, \"requests\": %zu, \"iterations\": %" PRId64,
             device->threads, device->streams, clients->count, figures->iterations);
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        fprintf(stream, ",\n  \"%s\": %.6g", numbers[i].key, numbers[i].value);
+        print_number_member(stream, numbers[i].key, numbers[i].value);
     fprintf(stream, "%s%s}\n", profile ? ",\n  \"profile\": " : "\n", profile ? profile : "");
     restride_text_free(profile);
     return memory_file_save(&file, path);
@@ -56,8 +54,8 @@ static bool write_json(const char *path, const struct clients *clients, const st
 /* Beside the JSON, or else in the working folder under the model's name. */
 static char *default_trace_path(const struct bench_job *job)
 {
-    const char *json = job->settings->json, *slash = strrchr(job->model, '/');
-    const char *base = json && ends_with(json, ".json") ? json : slash ? slash + 1 : job->model;
+    const char *json = job->settings->json;
+    const char *base = json && ends_with(json, ".json") ? json : base_name(job->model);
     const char *extension = strrchr(base, '.');
     return format_string("%.*s.trace.json", (int)(extension ? (size_t)(extension - base) : strlen(base)), base);
 }

@@ -1,7 +1,5 @@
 #include "settings.h"
 
-#include "../convert_options.h"
-
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,11 +10,11 @@
 
 enum { MOST_STREAMS = 4096 };
 
-static const char *parse_truth(const char *text, void *field)
+static const char *parse_true_flag(const char *text, void *field)
 {
-    restride_compression truth = RESTRIDE_COMPRESSION_NONE;
-    const char *expected = parse_compression(text, &truth);
-    *(const char **)field = truth == RESTRIDE_COMPRESSION_NONE ? NULL : "True";
+    bool truth = false;
+    const char *expected = parse_truth(text, &truth);
+    *(const char **)field = truth ? "True" : NULL;
     return expected;
 }
 
@@ -48,7 +46,7 @@ const struct option bench_options[] = {
     {"-data_shape", NULL, "a[1,8][1,16]", parse_string, FLAG(FLAG_DATA_SHAPE), "shapes of random data, taken in turn"},
     {"--batch_size", "-b", "N", parse_string, FLAG(FLAG_BATCH), "the first dim of every input"},
     {"-infer_precision", NULL, "f32", parse_string, FLAG(FLAG_PRECISION), "the only precision"},
-    {"--perf_counts", "-pc", "[True]", parse_truth, FLAG(FLAG_COUNTERS), "prints each request's counters"},
+    {"--perf_counts", "-pc", "[True]", parse_true_flag, FLAG(FLAG_COUNTERS), "prints each request's counters"},
     {"--report_type", "-report_type", "TYPE", parse_string, FLAG(FLAG_REPORT_TYPE),
      "no_counters, average_counters or detailed_counters"},
     {"--report_folder", "-report_folder", "DIR", parse_string, FLAG(FLAG_REPORT_FOLDER), "for those CSV reports"},
@@ -176,8 +174,7 @@ static bool resolve_reports(const struct bench_settings *settings, struct bench_
                        type == REPORT_AVERAGE_COUNTERS || type == REPORT_DETAILED_COUNTERS;
     if (job->only_compiles && (job->times_steps || settings->json || type != REPORT_NONE))
         return complain("-niter 0 only compiles, so there is nothing to report; restride dump shows the plan");
-    return spares_model("--json", settings->json, job->model) && spares_model("--trace", settings->trace, job->model) &&
-           spares_model("-exec_graph_path", flags[FLAG_GRAPH], job->model);
+    return true;
 }
 
 bool resolve_job(const struct invocation *invocation, struct bench_job *job)

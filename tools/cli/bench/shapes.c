@@ -32,10 +32,7 @@ static bool parse_shapes(const char *const *flags, enum app_flag flag, struct in
 /* A shape without a name is for every input. */
 static bool is_meant_for(const char *name, const restride_value_info *input)
 {
-    for (const char *const *other = input->other_names; name && other && *other; other++)
-        if (strcmp(name, *other) == 0)
-            return true;
-    return !name || strcmp(name, input->name) == 0;
+    return !name || is_called(input, name);
 }
 
 static bool check_names(const struct input_list *list, enum app_flag flag, const restride_model *model)

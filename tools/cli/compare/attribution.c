@@ -12,15 +12,10 @@ enum { TESTS_OF_A_NODE = 2 }; /* on its time, and on its part of the whole */
 
 void attribution_start(struct attribution *attribution, struct comparison *comparison)
 {
-    struct difference *difference = &attribution->difference;
-    difference_find(&attribution->plans[OLD], &attribution->plans[NEW], difference);
-    attribution->match_ms = allocate(difference->match_count, sizeof *attribution->match_ms);
+    difference_find(&comparison->plans[OLD], &comparison->plans[NEW], &comparison->difference);
     comparison->has_plans = true;
-    for (size_t i = 0; i < difference->plan_change_count; i++) {
-        char *label = match_label(difference->plan_changes[i].match);
-        words_take(&comparison->plan_changes, format_string("%s: %s", label, difference->plan_changes[i].text));
-        free(label);
-    }
+    attribution->difference = &comparison->difference;
+    attribution->match_ms = allocate(comparison->difference.match_count, sizeof *attribution->match_ms);
 }
 
 static bool has_same_steps(const struct profile *profile, const struct profile *plan)
@@ -33,12 +28,13 @@ static bool has_same_steps(const struct profile *profile, const struct profile *
 
 void attribution_add(struct attribution *attribution, const struct profile *profiles)
 {
-    if (attribution->pairs == MOST_PROFILED_PAIRS || !has_same_steps(&profiles[OLD], &attribution->plans[OLD]) ||
-        !has_same_steps(&profiles[NEW], &attribution->plans[NEW]))
+    if (attribution->pairs == MOST_PROFILED_PAIRS ||
+        !has_same_steps(&profiles[OLD], attribution->difference->profiles[OLD]) ||
+        !has_same_steps(&profiles[NEW], attribution->difference->profiles[NEW]))
         return;
-    for (size_t i = 0; i < attribution->difference.match_count; i++) {
+    for (size_t i = 0; i < attribution->difference->match_count; i++) {
         for (int side = OLD; side < SIDE_COUNT; side++) {
-            const struct matched_steps *matched = &attribution->difference.matches[i].sides[side];
+            const struct matched_steps *matched = &attribution->difference->matches[i].sides[side];
             double ms = 0;
             for (size_t k = 0; k < matched->count; k++)
                 ms += profiles[side].steps[matched->steps[k]].microseconds / 1e3;
@@ -53,8 +49,8 @@ void attribution_add(struct attribution *attribution, const struct profile *prof
 static double risk_for_each(const struct attribution *attribution, const struct comparison *comparison)
 {
     size_t executed = 0;
-    for (size_t i = 0; i < attribution->difference.match_count; i++) {
-        const struct matched_steps *sides = attribution->difference.matches[i].sides;
+    for (size_t i = 0; i < attribution->difference->match_count; i++) {
+        const struct matched_steps *sides = attribution->difference->matches[i].sides;
         executed += sides[OLD].executed_count || sides[NEW].executed_count;
     }
     return comparison->method->node_risk / TESTS_OF_A_NODE / (double)(executed ? executed : 1);
@@ -67,7 +63,7 @@ size_t attribution_fewest_pairs(const struct attribution *attribution, const str
 
 static struct changed_node measure_match(const struct attribution *attribution, size_t index, double risk)
 {
-    struct changed_node node = {0};
+    struct changed_node node = {&attribution->difference->matches[index]};
     double values[MOST_PROFILED_PAIRS];
     for (int side = OLD; side < SIDE_COUNT; side++)
         node.ms[side] =
@@ -108,8 +104,9 @@ static int largest_share_first(const void *a, const void *b)
 
 double name_changed_nodes(const struct attribution *attribution, struct comparison *comparison)
 {
-    forget_changed_nodes(comparison);
-    const size_t count = attribution->pairs ? attribution->difference.match_count : 0;
+    free(comparison->nodes);
+    comparison->node_count = 0;
+    const size_t count = attribution->pairs ? attribution->difference->match_count : 0;
     const double risk = risk_for_each(attribution, comparison);
     struct changed_node *nodes = comparison->nodes = allocate(count, sizeof *nodes);
     double in_steps = 0, explained = 0;
@@ -128,10 +125,6 @@ double name_changed_nodes(const struct attribution *attribution, struct comparis
             has_changed_by_its_part(attribution, i, comparison->ratio, node.change_ms.median > 0, risk);
         if (!is_certain || !is_worth_naming(&node, comparison->method->threshold))
             continue;
-        const struct match *match = &attribution->difference.matches[i];
-        node.label = match_label(match);
-        for (size_t k = 0; k < match->nodes.count; k++)
-            words_add(&node.names, match->nodes.items[k]);
         nodes[comparison->node_count++] = node;
         explained += node.share;
     }
@@ -141,8 +134,5 @@ double name_changed_nodes(const struct attribution *attribution, struct comparis
 
 void attribution_free(struct attribution *attribution)
 {
-    difference_free(&attribution->difference);
-    profile_free(&attribution->plans[OLD]);
-    profile_free(&attribution->plans[NEW]);
     free(attribution->match_ms);
 }

@@ -8,14 +8,13 @@ enum { MOST_PROFILED_PAIRS = 160 };
 
 /* Start with zeros. */
 struct attribution {
-    struct profile plans[SIDE_COUNT];
-    struct difference difference;
+    const struct difference *difference;                 /* the comparison's */
     double (*match_ms)[SIDE_COUNT][MOST_PROFILED_PAIRS]; /* for each match */
     double total_ms[SIDE_COUNT][MOST_PROFILED_PAIRS];
     size_t pairs;
 };
 
-/* Once the plans are read: matches them, and gives the comparison their changes. */
+/* Once the comparison's plans are read: matches them, and gives it their difference. */
 void attribution_start(struct attribution *attribution, struct comparison *comparison);
 
 /* Profiles whose steps are not those of the plans are left out. */

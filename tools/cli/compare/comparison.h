@@ -28,8 +28,7 @@ struct method {
 
 /* Source nodes that share a step on either side, and so have one time. */
 struct changed_node {
-    char *label;
-    struct words names;
+    const struct match *match;
     double ms[SIDE_COUNT];
     struct estimate change_ms;
     double share; /* of the whole change */
@@ -49,7 +48,8 @@ struct comparison {
     struct changed_node *nodes; /* the largest first */
     size_t node_count;
     bool has_plans;
-    struct words plan_changes;
+    struct profile plans[SIDE_COUNT];
+    struct difference difference; /* of the plans, if it has them */
     enum agreement agreement;
     char *output_detail; /* how they differ, or why that is unknown; or NULL */
     struct words notes;
@@ -57,12 +57,6 @@ struct comparison {
 
 /* Given the method and each side's binary, model and options. False after a complaint about the temporary folder. */
 bool run_comparison(struct comparison *comparison);
-void forget_changed_nodes(struct comparison *comparison);
 void comparison_free(struct comparison *comparison);
-
-static inline const char *side_name(int side)
-{
-    return side == OLD ? "old" : "new";
-}
 
 #endif

@@ -53,13 +53,9 @@ static bool open_side(const struct side *side, struct runner *runner)
 
 static const restride_value_info *find_input(const restride_model *model, const char *name)
 {
-    for (size_t i = 0; i < restride_model_input_count(model); i++) {
-        const restride_value_info *input = restride_model_input(model, i);
-        const char *const *others = input->other_names;
-        for (const char *known = input->name; known; known = others ? *others++ : NULL)
-            if (strcmp(known, name) == 0)
-                return input;
-    }
+    for (size_t i = 0; i < restride_model_input_count(model); i++)
+        if (is_called(restride_model_input(model, i), name))
+            return restride_model_input(model, i);
     return NULL;
 }
 

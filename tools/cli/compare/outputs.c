@@ -1,9 +1,9 @@
 /* Whether the sides compute the same, from the files that `run -o` writes. */
 #include "session.h"
 
+#include "../files.h"
 #include "../tolerance.h"
 
-#include <dirent.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -64,14 +64,14 @@ static size_t new_position(const struct interface *interface, size_t position)
 }
 
 /* False if the old side's file cannot be read. */
-static bool compare_file(struct session *session, char *const *folders, const char *file)
+static bool compare_file(struct session *session, const char *old_path, const char *new_folder)
 {
+    const char *file = base_name(old_path);
     char *rest;
     const size_t position = strtoul(file + strlen(STEM), &rest, 10);
     const struct words *names = &session->interface.output_names[OLD];
     const char *name = position < names->count ? names->items[position] : file;
-    char *old_path = format_string("%s/%s", folders[OLD], file);
-    char *new_path = format_string("%s/" STEM "%zu%s", folders[NEW], new_position(&session->interface, position), rest);
+    char *new_path = format_string("%s/" STEM "%zu%s", new_folder, new_position(&session->interface, position), rest);
     restride_tensor tensors[SIDE_COUNT] = {{0}};
     const bool is_readable = restride_tensor_read(old_path, &tensors[OLD]) == RESTRIDE_OK;
     if (is_readable && restride_tensor_read(new_path, &tensors[NEW]) == RESTRIDE_OK)
@@ -80,35 +80,23 @@ static bool compare_file(struct session *session, char *const *folders, const ch
         record_finding(session->comparison, OUTPUTS_DIFFERENT, format_string("the new side lacks \"%s\"", name));
     restride_tensor_free(&tensors[OLD]);
     restride_tensor_free(&tensors[NEW]);
-    free(old_path);
     free(new_path);
     return is_readable;
 }
 
-static int is_output_file(const struct dirent *entry)
-{
-    return strncmp(entry->d_name, STEM, strlen(STEM)) == 0;
-}
-
 static char *compare_folders(struct session *session, char *const *folders)
 {
-    struct dirent **files[SIDE_COUNT] = {NULL};
-    int counts[SIDE_COUNT];
-    for (int side = OLD; side < SIDE_COUNT; side++)
-        counts[side] = scandir(folders[side], &files[side], is_output_file, versionsort);
-    char *obstacle = counts[OLD] > 0 || counts[NEW] > 0 ? NULL : format_string("neither side wrote any");
+    const struct string_list old = list_folder(folders[OLD], STEM "*"), new = list_folder(folders[NEW], STEM "*");
+    char *obstacle = old.count || new.count ? NULL : format_string("neither side wrote any");
     session->comparison->agreement = OUTPUTS_IDENTICAL;
-    if (counts[OLD] != counts[NEW])
+    if (old.count != new.count)
         record_finding(session->comparison, OUTPUTS_DIFFERENT,
-                       format_string("the old side gives %d tensors, and the new side %d", counts[OLD], counts[NEW]));
-    for (int i = 0; !obstacle && i < counts[OLD]; i++)
-        if (!compare_file(session, folders, files[OLD][i]->d_name))
+                       format_string("the old side gives %zu tensors, and the new side %zu", old.count, new.count));
+    for (size_t i = 0; !obstacle && i < old.count; i++)
+        if (!compare_file(session, old.items[i], folders[NEW]))
             obstacle = format_string("%s", restride_last_error());
-    for (int side = OLD; side < SIDE_COUNT; side++) {
-        for (int i = 0; i < counts[side]; i++)
-            free(files[side][i]);
-        free(files[side]);
-    }
+    string_list_free_all(&old);
+    string_list_free_all(&new);
     return obstacle;
 }
 

@@ -96,22 +96,12 @@ static void print_nodes(const struct comparison *comparison)
            "node");
     for (size_t i = 0; i < comparison->node_count && i < SHOWN_NODES; i++) {
         const struct changed_node *node = &comparison->nodes[i];
-        print_line(format_string("  %10.4f %10.4f %+10.4f %5.0f%%  %s", node->ms[OLD], node->ms[NEW],
-                                 node->change_ms.median, 100 * node->share, node->label));
+        printf("  %10.4f %10.4f %+10.4f %5.0f%%  ", node->ms[OLD], node->ms[NEW], node->change_ms.median,
+               100 * node->share);
+        print_line(match_label(node->match));
     }
     if (comparison->node_count > SHOWN_NODES)
         printf("  and %zu more, which --json lists\n", comparison->node_count - SHOWN_NODES);
-}
-
-static void print_changed_plan(const struct comparison *comparison)
-{
-    const struct words *changes = &comparison->plan_changes;
-    if (comparison->has_plans)
-        puts(changes->count ? "Changes in the plan:" : "The plan is the same.");
-    for (size_t i = 0; i < changes->count && i < SHOWN_PLAN_CHANGES; i++)
-        print_line(format_string("  %s", changes->items[i]));
-    if (changes->count > SHOWN_PLAN_CHANGES)
-        printf("  and %zu more, which --json lists\n", changes->count - SHOWN_PLAN_CHANGES);
 }
 
 void print_comparison(const struct report *report, const struct comparison *comparison)
@@ -129,7 +119,8 @@ void print_comparison(const struct report *report, const struct comparison *comp
     }
     print_nodes(comparison);
     putchar('\n');
-    print_changed_plan(comparison);
+    if (comparison->has_plans)
+        print_plan_changes(stdout, &comparison->difference, SHOWN_PLAN_CHANGES);
     print_line(describe_outputs(comparison));
     for (size_t i = 0; i < comparison->notes.count; i++)
         print_line(format_string("%s", comparison->notes.items[i]));

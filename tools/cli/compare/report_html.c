@@ -28,14 +28,10 @@ static const char head[] =
 
 static void write_escaped(FILE *stream, const char *text)
 {
-    for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
-        if (strchr("<>&\"'", *at))
-            fprintf(stream, "&#%d;", *at);
-        else if (*at < ' ' || *at == 0x7f)
-            fprintf(stream, "\\x%02x", *at);
-        else
-            fputc(*at, stream);
-    }
+    char *visible = visible_string(text);
+    for (const char *at = visible; *at; at++)
+        fprintf(stream, strchr("<>&\"'", *at) ? "&#%d;" : "%c", *at);
+    free(visible);
 }
 
 static void write_between(FILE *stream, const char *before, const char *text, const char *after)
@@ -171,7 +167,7 @@ static void write_nodes(FILE *stream, const struct comparison *comparison)
           stream);
     for (size_t i = 0; i < comparison->node_count && i < SHOWN_NODES; i++) {
         const struct changed_node *node = &comparison->nodes[i];
-        write_between(stream, "<tr><td>", node->label, "");
+        write_and_free(stream, "<tr><td>", match_label(node->match), "");
         fprintf(
             stream,
             "<td class=\"number\">%.4f<td class=\"number\">%.4f<td class=\"number\">%+.4f<td class=\"number\">%.0f%%\n",
@@ -184,15 +180,18 @@ static void write_nodes(FILE *stream, const struct comparison *comparison)
 
 static void write_plan_changes(FILE *stream, const struct comparison *comparison)
 {
-    const struct words *changes = &comparison->plan_changes;
-    if (!changes->count) {
+    const struct plan_change *changes = comparison->difference.plan_changes;
+    const size_t count = comparison->difference.plan_change_count;
+    if (!count) {
         fputs(comparison->has_plans ? "<p>The plan is the same.</p>\n" : "", stream);
         return;
     }
     fprintf(stream, "<details%s><summary>Changes in the plan: %zu</summary><ul>\n",
-            changes->count <= SHOWN_PLAN_CHANGES ? " open" : "", changes->count);
-    for (size_t i = 0; i < changes->count; i++)
-        write_between(stream, "<li>", changes->items[i], "\n");
+            count <= SHOWN_PLAN_CHANGES ? " open" : "", count);
+    for (size_t i = 0; i < count; i++) {
+        write_and_free(stream, "<li>", match_label(changes[i].match), ": ");
+        write_between(stream, "", changes[i].text, "\n");
+    }
     fputs("</ul></details>\n", stream);
 }
 

@@ -81,17 +81,6 @@ bool run_comparison(struct comparison *comparison)
     return true;
 }
 
-void forget_changed_nodes(struct comparison *comparison)
-{
-    for (size_t i = 0; i < comparison->node_count; i++) {
-        free(comparison->nodes[i].label);
-        words_free(&comparison->nodes[i].names);
-    }
-    free(comparison->nodes);
-    comparison->nodes = NULL;
-    comparison->node_count = 0;
-}
-
 void comparison_free(struct comparison *comparison)
 {
     for (struct side *side = comparison->sides; side < comparison->sides + SIDE_COUNT; side++) {
@@ -100,9 +89,11 @@ void comparison_free(struct comparison *comparison)
         free(side->isa);
         free(side->times_ms);
     }
-    forget_changed_nodes(comparison);
+    free(comparison->nodes);
     free(comparison->failure);
     free(comparison->output_detail);
-    words_free(&comparison->plan_changes);
+    difference_free(&comparison->difference);
+    profile_free(&comparison->plans[OLD]);
+    profile_free(&comparison->plans[NEW]);
     words_free(&comparison->notes);
 }

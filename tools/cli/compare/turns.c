@@ -2,7 +2,8 @@
 #include "attribution.h"
 #include "session.h"
 
-#include "../profiles/json.h"
+#include "../files.h"
+#include "../json_reader.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -37,21 +38,6 @@ struct pair {
     struct profile profiles[SIDE_COUNT];
 };
 
-static char *read_whole_file(const char *path)
-{
-    FILE *file = fopen(path, "r");
-    if (!file)
-        return NULL;
-    char *text = NULL;
-    size_t capacity = 0;
-    const bool has_text = getdelim(&text, &capacity, '\0', file) > 0;
-    fclose(file);
-    if (has_text)
-        return text;
-    free(text);
-    return NULL;
-}
-
 static void keep_text(char **field, const struct json *figures, const char *key)
 {
     if (!*field && *json_string(figures, key))
@@ -60,7 +46,7 @@ static void keep_text(char **field, const struct json *figures, const char *key)
 
 static char *read_figures(const char *path, bool wants_profile, int index, struct side *side, struct pair *pair)
 {
-    char *text = read_whole_file(path);
+    char *text = read_text_file(path);
     struct json *figures = text ? json_parse(path, text) : NULL;
     const double median = json_number(figures, "median_ms"), threads = json_number(figures, "threads");
     pair->median_ms[index] = median;
@@ -128,14 +114,14 @@ static char *run_pilot(struct turns *turns)
     struct pair pilot = {0};
     turns->process_seconds = given_seconds > 0 ? given_seconds : LEAST_PROCESS_SECONDS;
     char *failure = run_pair(turns, OLD, true, &pilot);
-    memcpy(turns->attribution.plans, pilot.profiles, sizeof pilot.profiles);
+    memcpy(turns->comparison->plans, pilot.profiles, sizeof pilot.profiles);
     if (failure)
         return failure;
     turns->process_seconds = given_seconds > 0 ? given_seconds : suitable_seconds(&pilot);
     turns->session->timeout = STALL_SECONDS + STALL_FACTOR * turns->pair_seconds;
     turns->can_profile = pilot.has_profile[OLD] && pilot.has_profile[NEW];
     for (int side = OLD; side < SIDE_COUNT; side++)
-        if (!pilot.has_profile[side] && !read_dumped_plan(turns->session, side, &turns->attribution.plans[side]))
+        if (!pilot.has_profile[side] && !read_dumped_plan(turns->session, side, &turns->comparison->plans[side]))
             return NULL;
     attribution_start(&turns->attribution, turns->comparison);
     return NULL;
@@ -209,6 +195,11 @@ static char *seek_verdict(struct turns *turns)
 static char *seek_nodes(struct turns *turns)
 {
     struct comparison *comparison = turns->comparison;
+    if (!turns->can_profile) {
+        words_add(&comparison->notes,
+                  "No node can be named, since a side's build writes no profile with bench --json.");
+        return NULL;
+    }
     const size_t enough = attribution_fewest_pairs(&turns->attribution, comparison) + SPARE_PAIRS;
     const bool is_settled = comparison->verdict != VERDICT_INCONCLUSIVE;
     while (name_changed_nodes(&turns->attribution, comparison) < ENOUGH_EXPLAINED && may_profile(turns) &&
@@ -219,10 +210,7 @@ static char *seek_nodes(struct turns *turns)
         if (failure)
             return failure;
     }
-    if (!turns->can_profile)
-        words_add(&comparison->notes,
-                  "No node can be named, since a side's build writes no profile with bench --json.");
-    else if (!comparison->node_count)
+    if (!comparison->node_count)
         words_take(&comparison->notes,
                    format_string("No node's change stands out from the noise in %zu profiled pairs.",
                                  turns->attribution.pairs));

@@ -54,57 +54,6 @@ bool words_add_split(struct words *words, const char *text)
     return !quote;
 }
 
-static void add_option(struct words *words, const char *name, char *value)
-{
-    words_add(words, name);
-    words_take(words, value);
-}
-
-static char *spell_shape(const restride_input_shape *input)
-{
-    char *text = format_string("%s%s", input->name ? input->name : "", input->name ? "=" : "");
-    for (int axis = 0; axis < input->shape.rank; axis++) {
-        const long long dim = input->shape.dims[axis];
-        const char *separator = axis ? "x" : "";
-        char *longer =
-            dim < 0 ? format_string("%s%s?", text, separator) : format_string("%s%s%lld", text, separator, dim);
-        free(text);
-        text = longer;
-    }
-    return text;
-}
-
-void words_add_options(struct words *words, const restride_options *options)
-{
-    if (options->threads)
-        add_option(words, "--threads", format_string("%d", options->threads));
-    if (options->isa)
-        add_option(words, "--isa", format_string("%s", options->isa));
-    if (options->layout != RESTRIDE_LAYOUT_AUTO)
-        add_option(words, "--layout", format_string("%s", restride_layout_name(options->layout)));
-    if (options->split != RESTRIDE_SPLIT_AUTO)
-        add_option(words, "--split", format_string("%s", options->split == RESTRIDE_SPLIT_VIEW ? "view" : "copy"));
-    if (options->hint)
-        add_option(words, "--hint",
-                   format_string("%s", options->hint == RESTRIDE_HINT_THROUGHPUT ? "throughput" : "latency"));
-    if (options->plugin)
-        add_option(words, "--plugin", format_string("%s", options->plugin));
-    if (options->strided_outputs)
-        words_add(words, "--strided-outputs");
-    for (size_t i = 0; i < options->shape_count; i++)
-        add_option(words, "--shape", spell_shape(&options->shapes[i]));
-    for (size_t i = 0; i < options->extension_count; i++)
-        add_option(words, "--extension", format_string("%s", options->extensions[i]));
-    for (size_t i = 0; i < options->override_count; i++) {
-        const restride_node_override *forced = &options->overrides[i];
-        if (forced->layout != RESTRIDE_LAYOUT_AUTO)
-            add_option(words, "--node-layout",
-                       format_string("%s=%s", forced->node, restride_layout_name(forced->layout)));
-        if (forced->kernel)
-            add_option(words, "--node-kernel", format_string("%s=%s", forced->node, forced->kernel));
-    }
-}
-
 char *words_join(const struct words *words)
 {
     size_t size = 1;

@@ -19,9 +19,6 @@ void words_free(struct words *words);
 /* Splits as a shell does, with quotes and backslashes but no expansion. False if a quote is left open. */
 bool words_add_split(struct words *words, const char *text);
 
-/* Spells out the options that differ from the defaults. */
-void words_add_options(struct words *words, const restride_options *options);
-
 /* With spaces between them. free() frees it. */
 char *words_join(const struct words *words);
 

@@ -3,32 +3,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { LOG_TAIL_BYTES = 2000, OPEN_FOLDERS = 8, PROGRESS_BYTES = 200, USUAL_COLUMNS = 80 };
-
-void show_progress(const char *format, ...)
-{
-    if (!isatty(STDERR_FILENO))
-        return;
-    char line[PROGRESS_BYTES];
-    struct winsize window;
-    /* A line that wraps could not be erased. */
-    const size_t columns =
-        ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col ? window.ws_col : USUAL_COLUMNS;
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(line, columns < sizeof line ? columns : sizeof line, format, arguments);
-    va_end(arguments);
-    fputs("\r\033[K", stderr);
-    print_visible(stderr, line);
-}
+enum { LOG_TAIL_BYTES = 2000, OPEN_FOLDERS = 8 };
 
 static void hold_signals(struct workspace *workspace)
 {

@@ -13,7 +13,7 @@ struct workspace {
     sigset_t awaited, previous_mask;
 };
 
-/* Complains if it fails. */
+/* Opening complains if it fails, and closing erases the line of progress. */
 bool workspace_open(struct workspace *workspace);
 void workspace_close(struct workspace *workspace);
 
@@ -30,8 +30,5 @@ char *workspace_run(struct workspace *workspace, const struct child *child);
 
 /* The end of the log, without the last line break. free() frees it. */
 char *workspace_read_log(const struct workspace *workspace);
-
-/* On a terminal only. The line lasts until the next one, or until the workspace is closed. */
-void show_progress(const char *format, ...) PRINTF_LIKE(1);
 
 #endif

@@ -6,6 +6,11 @@
 
 enum side_index { OLD, NEW, SIDE_COUNT };
 
+static inline const char *side_name(int side)
+{
+    return side == OLD ? "old" : "new";
+}
+
 /* One side's steps of a match; there may be none. */
 struct matched_steps {
     size_t *steps; /* indices into that side's profile */
@@ -45,7 +50,6 @@ struct difference {
     size_t plan_change_count;
 };
 
-/* To compare the medians of many runs, put them in the steps' `microseconds` first. */
 void difference_find(const struct profile *old_profile, const struct profile *new_profile,
                      struct difference *difference);
 void difference_free(struct difference *difference);
@@ -56,6 +60,10 @@ char *match_label(const struct match *match);
 /* A table of the matches that changed most, and a list of the plan's changes; each of at most `most_rows`. */
 void print_ranking(FILE *stream, const struct difference *difference, size_t most_rows);
 void print_plan_changes(FILE *stream, const struct difference *difference, size_t most_rows);
+
+/* Starts item number `index` of a JSON array, with the members that name the match. */
+void open_match_object(FILE *stream, size_t index, const struct match *match);
+void print_plan_changes_as_json(FILE *stream, const struct difference *difference);
 
 /* The members `"nodes": [...], "plan_changes": [...]` of a JSON object, with no comma before or after them. */
 void print_difference_members(FILE *stream, const struct difference *difference);

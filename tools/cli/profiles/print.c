@@ -1,6 +1,8 @@
 /* A difference as a table and as JSON. */
 #include "difference.h"
 
+#include "../json_writer.h"
+
 #include <math.h>
 #include <stdlib.h>
 
@@ -91,17 +93,13 @@ void print_plan_changes(FILE *stream, const struct difference *difference, size_
         fprintf(stream, "  and %zu more, which the JSON lists\n", count - most_rows);
 }
 
-static void open_match(FILE *stream, size_t index, const struct match *match)
+void open_match_object(FILE *stream, size_t index, const struct match *match)
 {
     fputs(index ? ",\n    {\"name\": " : "\n    {\"name\": ", stream);
     print_json_string(stream, match->nodes.items[0]);
     print_string_member(stream, "op", match->op);
-    fputs(", \"source_nodes\": [", stream);
-    for (size_t i = 0; i < match->nodes.count; i++) {
-        fputs(i ? ", " : "", stream);
-        print_json_string(stream, match->nodes.items[i]);
-    }
-    fprintf(stream, "], \"inserted\": %s", match->is_inserted ? "true" : "false");
+    print_strings_member(stream, "source_nodes", match->nodes.items, match->nodes.count);
+    print_boolean_member(stream, "inserted", match->is_inserted);
 }
 
 static void print_side(FILE *stream, const char *key, const struct profile *profile, const struct matched_steps *side)
@@ -110,12 +108,24 @@ static void print_side(FILE *stream, const char *key, const struct profile *prof
         fprintf(stream, ", \"%s\": null", key);
         return;
     }
-    fprintf(stream, ", \"%s\": {\"steps\": %zu, \"executed\": %s", key, side->count,
-            side->executed_count ? "true" : "false");
+    fprintf(stream, ", \"%s\": {\"steps\": %zu", key, side->count);
+    print_boolean_member(stream, "executed", side->executed_count > 0);
     print_number_member(stream, "time_us", profile->has_times ? side->microseconds : NAN);
-    print_string_member(stream, "kernel", side->kernel);
-    print_string_member(stream, "layout", side->layout);
+    print_known_member(stream, "kernel", side->kernel);
+    print_known_member(stream, "layout", side->layout);
     fputc('}', stream);
+}
+
+void print_plan_changes_as_json(FILE *stream, const struct difference *difference)
+{
+    fputc('[', stream);
+    for (size_t i = 0; i < difference->plan_change_count; i++) {
+        open_match_object(stream, i, difference->plan_changes[i].match);
+        print_string_member(stream, "kind", difference->plan_changes[i].kind);
+        print_string_member(stream, "text", difference->plan_changes[i].text);
+        fputc('}', stream);
+    }
+    fputc(']', stream);
 }
 
 void print_difference_members(FILE *stream, const struct difference *difference)
@@ -123,20 +133,14 @@ void print_difference_members(FILE *stream, const struct difference *difference)
     fputs("\"nodes\": [", stream);
     for (size_t i = 0; i < difference->match_count; i++) {
         const struct match *match = &difference->matches[i];
-        open_match(stream, i, match);
-        fprintf(stream, ", \"matched_by_order\": %s", match->is_by_order ? "true" : "false");
+        open_match_object(stream, i, match);
+        print_boolean_member(stream, "matched_by_order", match->is_by_order);
         print_number_member(stream, "change_us", difference->has_times ? match->change : NAN);
         print_number_member(stream, "share", share_of_change(difference, match));
         print_side(stream, "old", difference->profiles[OLD], &match->sides[OLD]);
         print_side(stream, "new", difference->profiles[NEW], &match->sides[NEW]);
         fputc('}', stream);
     }
-    fputs("],\n  \"plan_changes\": [", stream);
-    for (size_t i = 0; i < difference->plan_change_count; i++) {
-        open_match(stream, i, difference->plan_changes[i].match);
-        print_string_member(stream, "kind", difference->plan_changes[i].kind);
-        print_string_member(stream, "text", difference->plan_changes[i].text);
-        fputc('}', stream);
-    }
-    fputc(']', stream);
+    fputs("],\n  \"plan_changes\": ", stream);
+    print_plan_changes_as_json(stream, difference);
 }

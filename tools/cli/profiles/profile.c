@@ -1,6 +1,8 @@
 /* Turns a file into text, tells its format, and keeps what the readers find. */
 #include "readers.h"
 
+#include "../json_reader.h"
+
 #include <errno.h>
 #include <iconv.h>
 #include <stdlib.h>
@@ -99,7 +101,7 @@ static bool read_text(char *text, size_t size, struct profile *profile)
 {
     if (memchr(text, 0, size))
         return complain_of_foreign_file(profile, "it is not text");
-    text += strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    text = skip_byte_order_mark(text);
     const char first = text[strspn(text, " \t\r\n")];
     if (!first)
         return complain("%s is empty", profile->path);

@@ -1,7 +1,8 @@
 /* ONNX Runtime's profile: an event for each node of each run, and one called "model_run" as each run ends. */
-#include "json.h"
 #include "name_table.h"
 #include "readers.h"
+
+#include "../json_reader.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,10 +1,13 @@
 /* Restride's own JSON: a plan, the figures of `bench` with a plan in them, or a trace with a step in each event. */
-#include "json.h"
 #include "readers.h"
+
+#include "../json_reader.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum { KNOWN_FORMAT_VERSION = 1 };
 
 static void add_names(struct profile *profile, struct string_list *names, const struct json *objects)
 {
@@ -46,8 +49,12 @@ static bool read_step(const struct json *object, struct profile *profile)
 {
     const struct json *executed = json_member(object, "executed"), *sources = json_member(object, "source_nodes");
     const double time = json_number(object, "time_us"), bytes = json_number(object, "bytes");
-    if (!*json_string(object, "op") || !executed || !json_is(sources, JSON_ARRAY))
+    const bool says_if_executed = json_is(executed, JSON_TRUE) || json_is(executed, JSON_FALSE);
+    if (!*json_string(object, "op") || !says_if_executed || !json_is(sources, JSON_ARRAY))
         return complain_of_foreign_file(profile, "a step lacks \"op\", \"executed\" or \"source_nodes\"");
+    if (isnan(time) && json_member(object, "time_us") && !json_is(json_member(object, "time_us"), JSON_NULL))
+        return complain("%s: the \"time_us\" of step \"%s\" is not a number", profile->path,
+                        json_string(object, "name"));
     if (!isnan(time) && !is_plausible_time(time))
         return complain("%s: step \"%s\" has a time of %g us", profile->path, json_string(object, "name"), time);
     struct profile_step *step = profile_add_step(profile, json_string(object, "name"), json_string(object, "op"),
@@ -87,6 +94,14 @@ static void read_inputs(const struct json *inputs, struct profile *profile)
     string_list_add(&profile->strings, profile->inputs);
 }
 
+static bool check_format_version(const struct json *heading, const struct profile *profile)
+{
+    const double version = json_number(heading, "format_version");
+    return isnan(version) || version <= KNOWN_FORMAT_VERSION ||
+           complain("%s has version %g of its format, and this Restride reads up to %d: use a newer one", profile->path,
+                    version, KNOWN_FORMAT_VERSION);
+}
+
 static void read_heading(const struct json *heading, struct profile *profile)
 {
     profile->cpu = profile_keep(profile, json_string(heading, "cpu"));
@@ -113,6 +128,9 @@ static bool read_trace(const struct json *root, const struct json *events, struc
 static bool read_root(const struct json *root, struct profile *profile)
 {
     const struct json *events = json_member(root, "traceEvents"), *inner = json_member(root, "profile");
+    if (!check_format_version(events ? json_member(root, "otherData") : root, profile) ||
+        !check_format_version(inner, profile))
+        return false;
     if (events)
         return read_trace(root, events, profile);
     const struct json *plan = inner ? inner : root, *steps = json_member(plan, "steps");

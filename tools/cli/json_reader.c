@@ -1,4 +1,4 @@
-#include "json.h"
+#include "json_reader.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -137,7 +137,7 @@ static bool parse_value(struct parser *parser, const char *key, int depth)
     if (depth > MAX_DEPTH)
         return complain("%s: line %zu is nested more than %d deep", parser->path, parser->line, MAX_DEPTH);
     if (parser->count == MAX_VALUES)
-        return complain("%s has more than %d values, which is too many for a profile", parser->path, MAX_VALUES);
+        return complain("%s has more than %d values, which is too many", parser->path, MAX_VALUES);
     parser->values = make_room(parser->values, parser->count, sizeof *parser->values);
     const size_t index = parser->count++;
     struct json value = {.key = key};
@@ -152,6 +152,11 @@ static bool parse_value(struct parser *parser, const char *key, int depth)
 static bool expect_end(struct parser *parser)
 {
     return !peek(parser) || complain("%s: more text follows the JSON, in line %zu", parser->path, parser->line);
+}
+
+char *skip_byte_order_mark(char *text)
+{
+    return text + (strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0);
 }
 
 struct json *json_parse(const char *path, char *text)

@@ -1,8 +1,8 @@
 /* Reads JSON of bounded depth and size. Strings are decoded in place, so the text must outlive the values. */
-#ifndef TOOLS_CLI_PROFILES_JSON_H
-#define TOOLS_CLI_PROFILES_JSON_H
+#ifndef TOOLS_CLI_JSON_READER_H
+#define TOOLS_CLI_JSON_READER_H
 
-#include "../support.h"
+#include "support.h"
 
 enum json_kind { JSON_NULL, JSON_FALSE, JSON_TRUE, JSON_NUMBER, JSON_STRING, JSON_ARRAY, JSON_OBJECT };
 
@@ -16,6 +16,9 @@ struct json {
         const char *string;
     };
 };
+
+/* UTF-8's, with which some editors start a file. */
+char *skip_byte_order_mark(char *text);
 
 /* Returns the root, which free() frees with all inside it; or NULL after a complaint that names `path`. */
 struct json *json_parse(const char *path, char *text);

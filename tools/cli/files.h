@@ -1,0 +1,40 @@
+/* The files and folders that the commands read and write themselves. */
+#ifndef TOOLS_CLI_FILES_H
+#define TOOLS_CLI_FILES_H
+
+#include "support.h"
+
+bool is_folder(const char *path);
+bool is_same_file(const char *path, const char *other_path);
+
+/* What follows the last slash. */
+const char *base_name(const char *path);
+
+/* By its extension. */
+bool is_model_name(const char *path);
+
+/* For free(). */
+char *path_in(const char *folder, const char *name);
+
+/* The paths of the entries that match a shell's pattern, with numbers in their natural order. The list owns them. */
+struct string_list list_folder(const char *folder, const char *pattern);
+
+/* For free(). NULL if the file is empty or cannot be read. */
+char *read_text_file(const char *path);
+
+/* The rest complain if they fail. */
+
+/* Creates the folder and its parents. */
+bool make_folder(const char *path);
+
+/* Before any work is done: that the file of an option, if given, can be written and is none that the model or -i needs.
+ */
+bool check_report_path(const char *option, const char *path, const char *model, const struct string_list *input_files);
+
+/* Writes the whole file, or leaves what was there. */
+bool write_file(const char *path, const char *contents);
+
+/* Closes the stream, and writes its text likewise. */
+bool memory_file_save(struct memory_file *file, const char *path);
+
+#endif
