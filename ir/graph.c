@@ -80,12 +80,18 @@ restride_status graph_add_input(struct graph *graph, const char *name, restride_
     return RESTRIDE_OK;
 }
 
+static void count_as_output(struct value *value, size_t index)
+{
+    if (!value->output_count++)
+        value->output_hint = index;
+}
+
 restride_status graph_add_output(struct graph *graph, const char *name, struct value *value)
 {
     struct graph_output output = {arena_string(&graph->arena, name), value};
     TRY_ALLOC(output.name);
     TRY_PUSH(graph->outputs, &graph->arena, output);
-    value->output_count++;
+    count_as_output(value, graph->outputs.count - 1);
     return RESTRIDE_OK;
 }
 
@@ -386,12 +392,14 @@ void graph_replace_uses(struct graph *graph, struct value *old, struct value *re
         unlink_input(node, index);
         link_input(node, index, replacement);
     }
-    for (size_t i = 0; old->output_count && i < graph->outputs.count; i++)
-        if (graph->outputs.items[i].value == old) {
-            graph->outputs.items[i].value = replacement;
+    for (size_t i = 0; old->output_count && i < graph->outputs.count; i++) {
+        const size_t index = (old->output_hint + i) % graph->outputs.count;
+        if (graph->outputs.items[index].value == old) {
+            graph->outputs.items[index].value = replacement;
             old->output_count--;
-            replacement->output_count++;
+            count_as_output(replacement, index);
         }
+    }
 }
 
 void graph_move_node(struct graph *graph, struct node *node, struct node *before)
@@ -425,16 +433,6 @@ bool value_has_few_elements(const struct value *value)
     return shape_is_static(&value->tensor.shape) &&
            shape_bytes(&value->tensor.shape, value->tensor.type, &bytes) == RESTRIDE_OK &&
            shape_count(&value->tensor.shape) <= most_elements;
-}
-
-struct node *value_sole_consumer(const struct value *value)
-{
-    if (value->output_count || !value->uses)
-        return NULL;
-    FOR_EACH_USE (use, value)
-        if (use->node != value->uses->node)
-            return NULL;
-    return value->uses->node;
 }
 
 const char *node_op_name(const struct node *node)

@@ -26,6 +26,7 @@ struct value {
     struct use *uses;
     size_t use_count;
     size_t output_count; /* how many outputs of the graph it is */
+    size_t output_hint;  /* where among them to start looking for it */
     bool is_input;
 };
 
@@ -175,9 +176,6 @@ static inline bool value_is_used(const struct value *value)
 
 /* Arithmetic on so few known elements is done while binding, and never becomes a step. */
 bool value_has_few_elements(const struct value *value);
-
-/* NULL unless one node alone uses the value and it is no output of the graph. */
-struct node *value_sole_consumer(const struct value *value);
 
 /* The operator's name, or a custom operator's own. */
 const char *node_op_name(const struct node *node);

@@ -76,7 +76,7 @@ static restride_status infer_into(struct graph *graph, struct node *node, const 
 restride_status node_infer(struct graph *graph, struct node *node)
 {
     struct op_call *call;
-    TRY(node_call_create(graph, node, NULL, &call));
+    TRY(node_call_create(graph, node, &call));
     const restride_status status = infer_into(graph, node, call);
     memory_free(call);
     return node_context(node, status);

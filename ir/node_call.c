@@ -2,8 +2,7 @@
 
 #include "ir/base/memory.h"
 
-restride_status node_call_create(const struct graph *graph, const struct node *node, const struct tensor *tensors,
-                                 struct op_call **call)
+restride_status node_call_create(const struct graph *graph, const struct node *node, struct op_call **call)
 {
     const size_t pointer_bytes = (node->input_count + node->output_count) * sizeof(struct tensor *);
     TRY_ALLOC(*call = memory_zeroed(1, sizeof **call + node->output_count * sizeof(struct tensor) + pointer_bytes));
@@ -12,7 +11,7 @@ restride_status node_call_create(const struct graph *graph, const struct node *n
     const struct tensor **inputs = (const struct tensor **)(outputs + node->output_count);
     for (size_t i = 0; i < node->input_count; i++)
         if (node->inputs[i])
-            inputs[i] = tensors ? &tensors[node->inputs[i]->id] : &node->inputs[i]->tensor;
+            inputs[i] = &node->inputs[i]->tensor;
     for (size_t i = 0; i < node->output_count; i++)
         if (node->outputs[i])
             outputs[i] = &results[i];

@@ -4,9 +4,7 @@
 
 #include "ir/graph.h"
 
-/* The inputs are the items of `tensors` at the values' ids, or with NULL the values' own. The call and its zeroed
- * outputs are one block, which memory_free frees. */
-restride_status node_call_create(const struct graph *graph, const struct node *node, const struct tensor *tensors,
-                                 struct op_call **call);
+/* The call and its zeroed outputs are one block, which memory_free frees. */
+restride_status node_call_create(const struct graph *graph, const struct node *node, struct op_call **call);
 
 #endif

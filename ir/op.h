@@ -119,10 +119,15 @@ static inline bool op_shape_depends_on(enum op op, size_t input)
 /* "a tensor", "an optional sequence" and so on. */
 const char *container_phrase(restride_container container);
 
-/* NULL if the input is omitted, or past the last. */
+/* These give NULL if the operand is omitted, or past the last. */
 static inline const struct tensor *call_input(const struct op_call *call, size_t index)
 {
     return index < call->input_count ? call->inputs[index] : NULL;
+}
+
+static inline struct tensor *call_output(const struct op_call *call, size_t index)
+{
+    return index < call->output_count ? call->outputs[index] : NULL;
 }
 
 /* Sets the type and shape of each output. With `symbol_values`, it fails unless the shapes come out static and within

@@ -129,7 +129,7 @@ static restride_status check_node(const struct verifier *verifier, const struct 
     TRY(check_attrs(node));
 
     struct op_call *call;
-    TRY(node_call_create(verifier->graph, node, NULL, &call));
+    TRY(node_call_create(verifier->graph, node, &call));
     const restride_status status = check_against_rule(node, call);
     memory_free(call);
     return status;

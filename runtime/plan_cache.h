@@ -30,11 +30,10 @@ void plan_cache_release(struct plan_cache *cache, struct cached_plan *plan);
 
 bool cached_plan_has_key(const struct cached_plan *plan, const void *key, size_t key_bytes);
 
-/* Frees the plans and the planner. */
-
 /* Drops what can be made again. Plans that are in use last until they are released. */
 void plan_cache_trim(struct plan_cache *cache);
 
+/* Frees the plans and the planner. */
 void plan_cache_free(struct plan_cache *cache);
 
 #endif

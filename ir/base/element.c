@@ -129,14 +129,15 @@ float bfloat16_to_float(uint16_t bits)
     return float_from_bits((uint32_t)bits << 16);
 }
 
-uint16_t float16_from_double(double value)
+void halves_to_floats(restride_type type, const void *halves, void *floats, size_t count)
 {
-    return (uint16_t)small_float_encode(RESTRIDE_FLOAT16, value, usual_narrowing);
-}
-
-uint16_t bfloat16_from_double(double value)
-{
-    return (uint16_t)small_float_encode(RESTRIDE_BFLOAT16, value, usual_narrowing);
+    /* Working from the front overwrites only the halves that are done. */
+    for (size_t i = 0; i < count; i++) {
+        uint16_t half;
+        memcpy(&half, (const char *)halves + i * sizeof half, sizeof half);
+        const float wide = type == RESTRIDE_FLOAT16 ? float16_to_float(half) : bfloat16_to_float(half);
+        memcpy((char *)floats + i * sizeof wide, &wide, sizeof wide);
+    }
 }
 
 /* An element of 6 bits may reach into the next byte. */

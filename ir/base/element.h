@@ -32,9 +32,8 @@ bool type_is_integer(restride_type type);
 float float16_to_float(uint16_t bits);
 float bfloat16_to_float(uint16_t bits);
 
-/* These round to the nearest, ties to even. */
-uint16_t float16_from_double(double value);
-uint16_t bfloat16_from_double(double value);
+/* From float16 or bfloat16 to float32, at any alignment. The halves may lie in the back half of `floats`. */
+void halves_to_floats(restride_type type, const void *halves, void *floats, size_t count);
 
 /* These convert as Cast does by default: a float truncates towards zero, an integer wraps, and the floats of up to 8
  * bits saturate. uint64 travels as its bits. */

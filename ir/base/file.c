@@ -6,8 +6,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -111,15 +113,8 @@ static restride_status read_widened(const struct byte_source *source, uint64_t o
 {
     if (offset % sizeof(float) || bytes % sizeof(float))
         return INTERNAL_ERROR("%s: a read of widened elements starts or ends inside one", source->name);
-    /* Widening from the front overwrites only those halves, at the back, that are done. */
-    const char *halves = to + bytes / 2;
     TRY(source_read(source->narrow, source->narrow_offset + offset / 2, bytes / 2, to + bytes / 2));
-    for (size_t i = 0; i < bytes / sizeof(float); i++) {
-        uint16_t half;
-        memcpy(&half, halves + i * sizeof half, sizeof half);
-        const float wide = float16_to_float(half);
-        memcpy(to + i * sizeof wide, &wide, sizeof wide);
-    }
+    halves_to_floats(RESTRIDE_FLOAT16, to + bytes / 2, to, bytes / sizeof(float));
     return RESTRIDE_OK;
 }
 
@@ -177,20 +172,30 @@ static restride_status open_temporary(struct file_writer *writer)
 
 restride_status file_writer_open(const char *path, struct file_writer **writer)
 {
+    struct stat facts;
+    char target[PATH_MAX];
+    const bool is_link = lstat(path, &facts) == 0 && S_ISLNK(facts.st_mode);
+    const bool exists = stat(path, &facts) == 0;
+    /* A link may lead to a file that has no name any more, as /dev/stdout can. */
+    const bool is_replaced = exists && S_ISREG(facts.st_mode) && (!is_link || realpath(path, target));
+    if (is_replaced && is_link)
+        path = target;
     const size_t path_bytes = strlen(path) + 1;
     TRY_ALLOC(*writer = memory_zeroed(1, sizeof **writer + path_bytes));
     memcpy((*writer)->path, path, path_bytes);
     (*writer)->descriptor = -1;
 
-    struct stat facts;
     restride_status status = RESTRIDE_OK;
-    if (stat(path, &facts) != 0 || S_ISREG(facts.st_mode))
+    if (!exists || is_replaced)
         status = open_temporary(*writer);
     else if (((*writer)->descriptor = open(path, O_WRONLY | O_CLOEXEC)) < 0)
         status = system_error(path, "write it");
     if (status != RESTRIDE_OK) {
         file_writer_free(*writer);
         *writer = NULL;
+    } else if (is_replaced) {
+        /* Some file systems have no permissions. */
+        (void)fchmod((*writer)->descriptor, facts.st_mode & (S_IRWXU | S_IRWXG | S_IRWXO));
     }
     return status;
 }
@@ -207,7 +212,7 @@ restride_status file_writer_write(struct file_writer *writer, const void *bytes,
     return RESTRIDE_OK;
 }
 
-restride_status file_writer_finish(struct file_writer *writer)
+static restride_status close_written(struct file_writer *writer)
 {
     const int descriptor = writer->descriptor;
     writer->descriptor = -1;
@@ -216,7 +221,7 @@ restride_status file_writer_finish(struct file_writer *writer)
 
 restride_status file_writer_commit(struct file_writer *writer)
 {
-    TRY(file_writer_finish(writer));
+    TRY(close_written(writer));
     if (writer->temporary && rename(writer->temporary, writer->path) != 0)
         return system_error(writer->path, "write it");
     memory_free(writer->temporary);
@@ -234,7 +239,7 @@ static restride_status prepare_commit(struct file_writer *writer, char **aside)
         text_format(&name, "%s.old", writer->temporary);
         TRY(text_finish(&name, aside));
     }
-    return file_writer_finish(writer);
+    return close_written(writer);
 }
 
 /* The old second file goes first and the new one comes last, so that even a process that is killed in between leaves

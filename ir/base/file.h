@@ -28,14 +28,12 @@ restride_status source_read(const struct byte_source *source, uint64_t offset, s
 /* The whole source and a closing NUL, which memory_free frees. */
 restride_status source_read_all(const struct byte_source *source, char **contents);
 
-/* A file that takes its name only when it is committed. */
+/* A file that takes its name only when it is committed. It keeps the permissions of the one that it replaces, and a
+ * symbolic link is followed. */
 struct file_writer;
 
 restride_status file_writer_open(const char *path, struct file_writer **writer);
 restride_status file_writer_write(struct file_writer *writer, const void *bytes, size_t count);
-
-/* Flushes and closes, so that of several files none need be committed until all are written. Optional. */
-restride_status file_writer_finish(struct file_writer *writer);
 restride_status file_writer_commit(struct file_writer *writer);
 
 /* Commits one file, or two of which the second refers to the first: both or neither. */

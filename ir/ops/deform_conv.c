@@ -6,16 +6,6 @@
 enum { IMAGES, WEIGHTS, OFFSETS, BIAS, MASK };
 enum { MOST_AXES = 3, TILE = 16 };
 
-static restride_status require_shape(const struct op_call *call, size_t index, const restride_shape *shape,
-                                     const char *role)
-{
-    const struct tensor *input = call_input(call, index);
-    if (input && shapes_conflict(&input->shape, shape))
-        return INVALID_MODEL("the shape of %s is %s, but must be %s", role, shape_text(&input->shape).chars,
-                             shape_text(shape).chars);
-    return RESTRIDE_OK;
-}
-
 static restride_status require_divides(const struct op_call *call, const char *name, int64_t channels)
 {
     const int64_t groups = attr_int(call->attrs, name);
@@ -43,19 +33,19 @@ static restride_status deform_conv_shapes(const struct op_call *call)
             return INVALID_MODEL("the kernel of the weights %s is empty or too large", shape_text(weights).chars);
         expected.dims[axis] = attr_item_or(rule.kernel_shape, (size_t)axis - 2, weights->dims[axis]);
     }
-    TRY(require_shape(call, WEIGHTS, &expected, "the weights"));
-    TRY(require_shape(call, BIAS, &(restride_shape){1, {weights->dims[0]}}, "the bias"));
+    TRY(require_input_shape(call, WEIGHTS, &expected, "the tensor of weights"));
+    TRY(require_input_shape(call, BIAS, &(restride_shape){1, {weights->dims[0]}}, "the bias"));
     call->outputs[0]->shape = shape;
     call->outputs[0]->shape.dims[1] = weights->dims[0];
     TRY(set_window_dims(call, &rule, &weights->dims[2]));
     shape = call->outputs[0]->shape;
     const int64_t taps = dims_product(call->dims, weights, 2, shape.rank);
     shape.dims[1] = dim_mul(call->dims, taps, attr_int(call->attrs, "offset_group"));
-    TRY(require_shape(call, MASK, &shape, "the mask"));
+    TRY(require_input_shape(call, MASK, &shape, "the mask"));
     shape.dims[1] = dim_mul(call->dims, shape.dims[1], rule.spatial_rank);
     if (call->symbol_values && !dim_is_integer(shape.dims[1]))
         return INVALID_MODEL("the weights %s have too many taps", shape_text(weights).chars);
-    return require_shape(call, OFFSETS, &shape, "the offsets");
+    return require_input_shape(call, OFFSETS, &shape, "the tensor of offsets");
 }
 
 struct deformation {

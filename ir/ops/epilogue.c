@@ -2,10 +2,7 @@
 
 restride_status check_epilogue(const struct op_call *call, int64_t bias_length)
 {
-    const struct tensor *bias = call_input(call, 2);
-    if (bias && (bias->shape.rank != 1 || dims_conflict(bias->shape.dims[0], bias_length)))
-        return INVALID_MODEL("the bias has the shape %s, but must have %s", shape_text(&bias->shape).chars,
-                             shape_text(&(restride_shape){1, {bias_length}}).chars);
+    TRY(require_input_shape(call, 2, &(restride_shape){1, {bias_length}}, "the bias"));
     const struct tensor *residual = call_input(call, 3);
     const restride_shape *output = &call->outputs[0]->shape;
     if (residual && shapes_conflict(&residual->shape, output))

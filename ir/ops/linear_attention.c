@@ -74,10 +74,7 @@ static restride_status linear_attention_shapes(const struct op_call *call)
     const restride_shape shapes[] = {[RESULT] = {3, {query[0], query[1], dim_mul(table, heads.result, value_size)}},
                                      [PRESENT_STATE] = {4, {query[0], heads.state, key_size, value_size}},
                                      [ALL_STATES] = {5, {query[0], query[1], heads.state, key_size, value_size}}};
-    const struct tensor *past = call_input(call, PAST_STATE);
-    if (past && shapes_conflict(&past->shape, &shapes[PRESENT_STATE]))
-        return INVALID_MODEL("past_state has the shape %s, but must have %s", shape_text(&past->shape).chars,
-                             shape_text(&shapes[PRESENT_STATE]).chars);
+    TRY(require_input_shape(call, PAST_STATE, &shapes[PRESENT_STATE], "past_state"));
     for (size_t i = 0; i < call->output_count; i++)
         if (call->outputs[i])
             call->outputs[i]->shape = shapes[i];
@@ -124,7 +121,7 @@ static void decay_state(const struct recurrence *job, const struct tensor *decay
 
 static void store_state(const struct recurrence *job, size_t output, int64_t index)
 {
-    const struct tensor *states = output < job->call->output_count ? job->call->outputs[output] : NULL;
+    const struct tensor *states = call_output(job->call, output);
     for (int64_t row = 0; states && row < job->key_size; row++)
         for (int64_t i = 0; i < job->value_size; i++)
             set_real(states, (index * job->key_size + row) * job->value_size + i, job->state[row * job->width + i]);

@@ -59,20 +59,13 @@ static struct kept_range kept_along(const struct padding *padding, int axis, int
     return (struct kept_range){first, size + min_i64(0, padding->end[axis]) - first};
 }
 
-/* An empty tensor counts as omitted. */
-static const struct tensor *value_of(const struct op_call *call)
-{
-    const struct tensor *value = call_input(call, VALUE);
-    return value && !(value->shape.rank == 1 && value->shape.dims[0] == 0) ? value : NULL;
-}
-
 static restride_status pad_shapes(const struct op_call *call)
 {
     const restride_shape *input = &call->inputs[0]->shape;
     restride_shape *output = &call->outputs[0]->shape;
     struct padding padding;
     TRY(read_padding(call, &padding));
-    if (value_of(call))
+    if (input_unless_empty(call, VALUE))
         TRY(require_one_element(call, VALUE, "the constant value"));
     const bool repeats_input = attr_int(call->attrs, "mode") != PAD_CONSTANT;
     *output = *input;
@@ -146,9 +139,10 @@ static restride_status pad_reference(const struct op_call *call)
 {
     int64_t zero_bits = 0;
     const struct tensor zero = {.type = call->inputs[0]->type, .data = &zero_bits};
+    const struct tensor *value = input_unless_empty(call, VALUE);
     struct pad_job job = {.input = call->inputs[0],
                           .output = call->outputs[0],
-                          .value = value_of(call) ? value_of(call) : &zero,
+                          .value = value ? value : &zero,
                           .mode = (enum pad_mode)attr_int(call->attrs, "mode")};
     TRY(read_padding(call, &job.padding));
     pad_from(&job, 0, 0);

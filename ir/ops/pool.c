@@ -4,7 +4,7 @@
 
 static struct tensor *indices_of(const struct op_call *call)
 {
-    return call->output_count > 1 ? call->outputs[1] : NULL;
+    return call_output(call, 1);
 }
 
 static restride_status max_pool_types(const struct op_call *call)

@@ -154,11 +154,8 @@ static restride_status dynamic_types(const struct op_call *call)
 {
     if (call->inputs[X]->type != RESTRIDE_FLOAT32)
         return INVALID_MODEL("the input is %s, but must be float32", type_name(call->inputs[X]->type));
-    for (size_t i = 0; i < call->output_count; i++) {
-        if (!call->outputs[i])
-            return INVALID_MODEL("output %zu cannot be omitted", i);
+    for (size_t i = 0; i < call->output_count; i++)
         call->outputs[i]->type = i == SCALE ? RESTRIDE_FLOAT32 : RESTRIDE_UINT8;
-    }
     /* These are scalars also while the input's rank is unknown. */
     call->outputs[SCALE]->shape.rank = call->outputs[ZERO]->shape.rank = 0;
     return RESTRIDE_OK;

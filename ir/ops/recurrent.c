@@ -27,11 +27,7 @@ static restride_status recurrent_types(const struct op_call *call)
 static restride_status require_shape(const struct op_call *call, enum cell_input index, restride_shape wanted)
 {
     static const char *const roles[] = {"X", "W", "R", "B", "sequence_lens", "initial_h", "initial_c", "P"};
-    const struct tensor *input = call_input(call, index);
-    if (input && shapes_conflict(&input->shape, &wanted))
-        return INVALID_MODEL("%s has the shape %s, but must have %s", roles[index], shape_text(&input->shape).chars,
-                             shape_text(&wanted).chars);
-    return RESTRIDE_OK;
+    return require_input_shape(call, index, &wanted, roles[index]);
 }
 
 static restride_status check_weights(const struct op_call *call, const struct cell *cell, int64_t hidden)
@@ -201,7 +197,7 @@ static void take_step(const struct sequence *run)
 /* NULL stands for zeros. */
 static void write_state(const struct sequence *run, enum cell_output output, int64_t row, const double *state)
 {
-    const struct tensor *tensor = output < run->call->output_count ? run->call->outputs[output] : NULL;
+    const struct tensor *tensor = call_output(run->call, output);
     for (int64_t unit = 0; tensor && unit < run->hidden; unit++)
         set_real(tensor, row * run->hidden + unit, state ? state[unit] : 0);
 }

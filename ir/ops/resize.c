@@ -15,13 +15,6 @@ static restride_status resize_types(const struct op_call *call)
     return require_class(call, SIZES, INTEGERS);
 }
 
-/* An empty tensor counts as omitted. */
-static const struct tensor *given_input(const struct op_call *call, size_t index)
-{
-    const struct tensor *input = call_input(call, index);
-    return input && !(input->shape.rank == 1 && input->shape.dims[0] == 0) ? input : NULL;
-}
-
 static restride_status check_length(const struct tensor *input, int64_t count, const char *role)
 {
     if (input && shapes_conflict(&input->shape, &(restride_shape){1, {count}}))
@@ -32,12 +25,12 @@ static restride_status check_length(const struct tensor *input, int64_t count, c
 
 static restride_status check_operands(const struct op_call *call, int count)
 {
-    const struct tensor *scales = given_input(call, SCALES);
-    const struct tensor *sizes = given_input(call, SIZES);
+    const struct tensor *scales = input_unless_empty(call, SCALES);
+    const struct tensor *sizes = input_unless_empty(call, SIZES);
     TRY(check_length(scales, count, "the scales"));
     TRY(check_length(sizes, count, "the sizes"));
     if (attr_int(call->attrs, "coordinate_transformation_mode") == RESIZE_TF_CROP_AND_RESIZE)
-        TRY(check_length(given_input(call, ROI), 2 * (int64_t)count, "the roi"));
+        TRY(check_length(input_unless_empty(call, ROI), 2 * (int64_t)count, "the roi"));
     const bool has_both = scales && sizes && shape_is_static(&scales->shape) && shape_is_static(&sizes->shape);
     if (has_both || (!scales && !sizes))
         return INVALID_MODEL("it must have either scales or sizes, but has %s", has_both ? "both" : "neither");
@@ -83,7 +76,7 @@ static int64_t scaled_dim(struct dim_table *table, int64_t dim, double scale)
 
 static int64_t symbolic_size(const struct op_call *call, int64_t dim, int index)
 {
-    const struct tensor *scales = given_input(call, SCALES);
+    const struct tensor *scales = input_unless_empty(call, SCALES);
     if (scales)
         return scales->data ? scaled_dim(call->dims, dim, real_at(scales, index)) : DIM_UNKNOWN;
     const bool stretches = attr_int(call->attrs, "keep_aspect_ratio_policy") == RESIZE_STRETCH;

@@ -43,6 +43,22 @@ restride_status require_one_element(const struct op_call *call, size_t index, co
     return RESTRIDE_OK;
 }
 
+restride_status require_input_shape(const struct op_call *call, size_t index, const restride_shape *wanted,
+                                    const char *role)
+{
+    const struct tensor *input = call_input(call, index);
+    if (input && shapes_conflict(&input->shape, wanted))
+        return INVALID_MODEL("%s has the shape %s, but must have %s", role, shape_text(&input->shape).chars,
+                             shape_text(wanted).chars);
+    return RESTRIDE_OK;
+}
+
+const struct tensor *input_unless_empty(const struct op_call *call, size_t index)
+{
+    const struct tensor *input = call_input(call, index);
+    return input && !(input->shape.rank == 1 && input->shape.dims[0] == 0) ? input : NULL;
+}
+
 restride_status types_all_same(const struct op_call *call)
 {
     for (size_t i = 1; i < call->input_count; i++)

@@ -13,6 +13,11 @@ enum type_class { FLOATS, INTEGERS, NUMBERS, BOOLS };
 restride_status require_class(const struct op_call *call, size_t index, enum type_class wanted);
 restride_status require_same_type(const struct op_call *call, size_t index, size_t other);
 restride_status require_one_element(const struct op_call *call, size_t index, const char *role);
+restride_status require_input_shape(const struct op_call *call, size_t index, const restride_shape *wanted,
+                                    const char *role);
+
+/* As call_input, where an empty vector counts as omitted too. */
+const struct tensor *input_unless_empty(const struct op_call *call, size_t index);
 
 /* Every input has the type of the first, and so has output 0. */
 restride_status types_all_same(const struct op_call *call);

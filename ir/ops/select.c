@@ -82,11 +82,6 @@ const struct op_def non_zero_op = {"NonZero", TRAIT_SIZED_BY_DATA | TRAIT_OPAQUE
 
 enum { UNIQUE_VALUES, UNIQUE_FIRSTS, UNIQUE_INVERSE, UNIQUE_COUNTS, UNIQUE_OUTPUTS };
 
-static struct tensor *optional_output(const struct op_call *call, size_t index)
-{
-    return index < call->output_count ? call->outputs[index] : NULL;
-}
-
 static bool flattens(const struct op_call *call)
 {
     return attr_int(call->attrs, "axis") == UNIQUE_NO_AXIS;
@@ -122,7 +117,7 @@ static restride_status unique_shapes(const struct op_call *call)
         size = shape->dims[axis];
         call->outputs[UNIQUE_VALUES]->shape = *shape;
     }
-    if (optional_output(call, UNIQUE_INVERSE))
+    if (call_output(call, UNIQUE_INVERSE))
         call->outputs[UNIQUE_INVERSE]->shape.dims[0] = size;
     /* Empty slices are all the same. */
     const int64_t most = count == 0 ? min_i64(size, 1) : size;
@@ -188,7 +183,7 @@ static int64_t find_runs(const struct slices *slices, const struct keyed *sorted
 
 static int64_t *index_output(const struct op_call *call, size_t index)
 {
-    return optional_output(call, index) ? call->outputs[index]->data : NULL;
+    return call_output(call, index) ? call->outputs[index]->data : NULL;
 }
 
 static void write_distinct(const struct op_call *call, struct slices *slices, struct keyed *room, int64_t *lengths)

@@ -117,12 +117,6 @@ static bool cast_elements(const struct op_call *call, int64_t *elements)
     return true;
 }
 
-static void widen_float16(float *to, const uint16_t *from, int64_t count)
-{
-    for (int64_t i = 0; i < count; i++)
-        to[i] = float16_to_float(from[i]);
-}
-
 static restride_status cast_reference(const struct op_call *call)
 {
     const struct tensor *x = call->inputs[0];
@@ -133,7 +127,7 @@ static restride_status cast_reference(const struct op_call *call)
     if (x->type == y->type)
         copy_elements(y, 0, x, 0, count);
     else if (x->type == RESTRIDE_FLOAT16 && y->type == RESTRIDE_FLOAT32)
-        widen_float16(y->data, x->data, count);
+        halves_to_floats(x->type, x->data, y->data, (size_t)count);
     else if (type_is_float(y->type) && type_bits(y->type) == 8)
         for (int64_t i = 0; i < count; i++)
             element_set_narrowed(y->type, y->data, i, real_at(x, i), narrowing);

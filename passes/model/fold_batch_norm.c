@@ -25,8 +25,7 @@ static restride_status affine_identity(struct rewriter *rewriter, int64_t channe
 
 static bool is_constant_batch_norm(const struct node *node)
 {
-    if (node->op != OP_BATCH_NORM || node->output_count != 1 || attr_int(node->attrs, "training_mode") ||
-        shape_of(node->inputs[0])->rank < 2)
+    if (node->op != OP_BATCH_NORM || shape_of(node->inputs[0])->rank < 2)
         return false;
     for (size_t i = 1; i < node->input_count; i++)
         if (!is_constant(node->inputs[i]) ||

@@ -10,10 +10,8 @@ bool match_transpose(const struct node *node, struct permutation *permutation)
         return false;
     const int rank = shape_of(node->inputs[0])->rank;
     *permutation = (struct permutation){.rank = rank};
-    for (int i = 0; i < rank; i++) {
-        const int64_t axis = attr_item_or(attr_named(node->attrs, "perm"), (size_t)i, rank - 1 - i);
-        permutation->axes[i] = axis < 0 ? axis + rank : axis;
-    }
+    for (int i = 0; i < rank; i++)
+        permutation->axes[i] = attr_item_or(attr_named(node->attrs, "perm"), (size_t)i, rank - 1 - i);
     return true;
 }
 

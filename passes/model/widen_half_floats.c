@@ -8,8 +8,6 @@
 #include "passes/model/match.h"
 #include "passes/model/passes.h"
 
-#include <string.h>
-
 struct twin {
     struct value *wide;
     bool is_source; /* the half float is cast from it, and not the other way */
@@ -40,21 +38,14 @@ static restride_status widen_in_file(struct graph *graph, const struct value *na
 restride_status widened_constant(struct rewriter *rewriter, const struct value *narrow, const char *name,
                                  struct value **wide)
 {
-    const bool is_float16 = narrow->tensor.type == RESTRIDE_FLOAT16;
-    if (is_float16 && narrow->constant->source)
+    if (narrow->tensor.type == RESTRIDE_FLOAT16 && narrow->constant->source)
         return widen_in_file(rewriter->graph, narrow, name, wide);
     TRY(graph_add_constant(rewriter->graph, name, RESTRIDE_FLOAT32, shape_of(narrow), NULL, wide));
-    /* The halves are read into the back, where widening from the front overwrites only those that are done. */
     const size_t bytes = narrow->constant->bytes;
-    float *floats = (*wide)->tensor.data;
-    char *halves = (char *)floats + bytes;
+    char *floats = (*wide)->tensor.data;
     if (bytes)
-        TRY_IN(constant_read(narrow->constant, 0, bytes, halves), "constant \"%s\"", narrow->name);
-    for (size_t i = 0; i < bytes / sizeof(uint16_t); i++) {
-        uint16_t half;
-        memcpy(&half, halves + i * sizeof half, sizeof half);
-        floats[i] = is_float16 ? float16_to_float(half) : bfloat16_to_float(half);
-    }
+        TRY_IN(constant_read(narrow->constant, 0, bytes, floats + bytes), "constant \"%s\"", narrow->name);
+    halves_to_floats(narrow->tensor.type, floats + bytes, floats, bytes / sizeof(uint16_t));
     return RESTRIDE_OK;
 }
 

@@ -23,8 +23,7 @@ struct collector {
 bool has_empty_operand(const struct op_call *call)
 {
     for (size_t i = 0; i < call->input_count; i++)
-        if (call->inputs[i] && shape_count(&call->inputs[i]->shape) == 0 &&
-            !(op_def(call->op)->shape_inputs >> (i & 31) & 1))
+        if (call->inputs[i] && shape_count(&call->inputs[i]->shape) == 0 && !op_shape_depends_on(call->op, i))
             return true;
     for (size_t i = 0; i < call->output_count; i++)
         if (call->outputs[i] && shape_count(&call->outputs[i]->shape) == 0)

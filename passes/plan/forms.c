@@ -18,7 +18,7 @@ restride_desc placement_desc(const struct placement *placement, const struct ten
     const int rank = tensor->shape.rank;
     int8_t order[RESTRIDE_MAX_RANK];
     for (int position = 0; position < rank; position++)
-        order[position] = (int8_t)((attr_item_or(perm, (size_t)position, rank - 1 - position) + rank) % rank);
+        order[position] = (int8_t)attr_item_or(perm, (size_t)position, rank - 1 - position);
     return desc_in_order(tensor->type, &tensor->shape, order);
 }
 

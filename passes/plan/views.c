@@ -5,11 +5,6 @@
 #include "ir/base/shape.h"
 #include "ir/ops/slice.h"
 
-bool op_is_view(enum op op)
-{
-    return op_has(op, TRAIT_RESHAPES) || op == OP_TRANSPOSE || op == OP_SLICE || op == OP_EXPAND;
-}
-
 bool node_gives_packed(const struct node *node)
 {
     return node->outputs[0] && type_is_packed(node->outputs[0]->tensor.type);
@@ -17,7 +12,8 @@ bool node_gives_packed(const struct node *node)
 
 bool node_is_view(const struct node *node)
 {
-    return node_gives_packed(node) ? op_has(node->op, TRAIT_RESHAPES) : op_is_view(node->op);
+    const bool changes_strides = node->op == OP_TRANSPOSE || node->op == OP_SLICE || node->op == OP_EXPAND;
+    return op_has(node->op, TRAIT_RESHAPES) || (changes_strides && !node_gives_packed(node));
 }
 
 bool node_has_parts(const struct node *node)
@@ -86,8 +82,7 @@ static bool view_transposed(const struct op_call *call, const restride_desc *inp
     const restride_attr *perm = attr_named(call->attrs, "perm");
     const int rank = input->shape.rank;
     for (int axis = 0; axis < rank; axis++) {
-        const int64_t given = attr_item_or(perm, (size_t)axis, rank - 1 - axis);
-        const int64_t source = given < 0 ? given + rank : given;
+        const int64_t source = attr_item_or(perm, (size_t)axis, rank - 1 - axis);
         if (input->block && axis == 1 && source != 1)
             return false;
         output->strides[axis] = input->strides[source];

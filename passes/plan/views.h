@@ -9,11 +9,10 @@ struct view {
     int64_t offset; /* in elements, from the address of what it views */
 };
 
-/* Whether the operator's one output can be a view of input 0. It always can when that is dense and planar. */
-bool op_is_view(enum op op);
-
 /* Strides cannot address packed elements, so a node that gives them is the reference's unless it keeps their order. */
 bool node_gives_packed(const struct node *node);
+
+/* Whether its one output can be a view of input 0. It always can when that is dense and planar. */
 bool node_is_view(const struct node *node);
 
 /* Whether it is a Split or a Concat whose parts the planner places. */

@@ -1,36 +1,48 @@
 #include "ir/base/element.h"
+#include "ir/base/file.h"
 #include "ir/base/map.h"
 #include "ir/base/shape.h"
 #include "ir/base/window.h"
 #include "tests/support/suite.h"
+#include "tests/support/temp_folder.h"
 
 #include <math.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static uint16_t narrowed(restride_type type, double value)
+{
+    uint16_t bits = 0;
+    element_set_double(type, &bits, 0, value);
+    return bits;
+}
 
 /* Every finite value survives, and the values around each midpoint go to the nearer side, or the even one. */
-static void check_rounding(float (*widen)(uint16_t), uint16_t (*narrow)(double), uint16_t infinity)
+static void check_rounding(float (*widen)(uint16_t), restride_type type, uint16_t infinity)
 {
     for (uint16_t bits = 0; bits + 1 < infinity; bits++) {
         const double value = widen(bits);
         const double middle = (value + widen(bits + 1)) / 2;
-        REQUIRE(narrow(value) == bits && narrow(-value) == (bits | 0x8000));
-        REQUIRE(narrow(middle) == bits + bits % 2);
-        REQUIRE(narrow(nextafter(middle, 0)) == bits && narrow(nextafter(middle, INFINITY)) == bits + 1);
+        REQUIRE(narrowed(type, value) == bits && narrowed(type, -value) == (bits | 0x8000));
+        REQUIRE(narrowed(type, middle) == bits + bits % 2);
+        REQUIRE(narrowed(type, nextafter(middle, 0)) == bits &&
+                narrowed(type, nextafter(middle, INFINITY)) == bits + 1);
     }
-    REQUIRE(narrow(1e300) == infinity && isinf(widen(infinity)) && isnan(widen(narrow(NAN))));
+    REQUIRE(narrowed(type, 1e300) == infinity && isinf(widen(infinity)) && isnan(widen(narrowed(type, NAN))));
 }
 
 static void float16_rounds_to_the_nearest_even(void)
 {
     REQUIRE(float16_to_float(0x3c00) == 1 && float16_to_float(0x7bff) == 65504 && float16_to_float(1) == 0x1p-24F);
-    REQUIRE(float16_from_double(65519.9) == 0x7bff && float16_from_double(65520) == 0x7c00);
-    check_rounding(float16_to_float, float16_from_double, 0x7c00);
+    REQUIRE(narrowed(RESTRIDE_FLOAT16, 65519.9) == 0x7bff && narrowed(RESTRIDE_FLOAT16, 65520) == 0x7c00);
+    check_rounding(float16_to_float, RESTRIDE_FLOAT16, 0x7c00);
 }
 
 static void bfloat16_rounds_to_the_nearest_even(void)
 {
     REQUIRE(bfloat16_to_float(0x3f80) == 1 && bfloat16_to_float(0xc049) == -3.140625F);
-    check_rounding(bfloat16_to_float, bfloat16_from_double, 0x7f80);
+    check_rounding(bfloat16_to_float, RESTRIDE_BFLOAT16, 0x7f80);
 }
 
 static void check_taps(const struct window_axis *window, int64_t output)
@@ -98,7 +110,23 @@ static void an_arena_refuses_sizes_that_overflow(void)
     arena_free(&arena);
 }
 
-TEST_MAIN(TEST(float16_rounds_to_the_nearest_even), TEST(bfloat16_rounds_to_the_nearest_even),
-          TEST(tap_ranges_agree_with_counting), TEST(same_padding_puts_the_odd_one_on_its_side),
-          TEST(an_empty_axis_hides_no_overflow), TEST(a_map_keeps_its_items_as_it_grows),
-          TEST(an_arena_refuses_sizes_that_overflow))
+static void a_replaced_file_keeps_its_links_and_permissions(void)
+{
+    const char *path = temp_file("private", "old", 3);
+    const char *link = temp_path("link");
+    REQUIRE(chmod(path, 0600) == 0 && symlink("private", link) == 0);
+    struct file_writer *writer;
+    REQUIRE_OK(file_writer_open(link, &writer));
+    REQUIRE_OK(file_writer_write(writer, "newer", 5));
+    struct stat facts;
+    REQUIRE(stat(path, &facts) == 0 && facts.st_size == 3);
+    REQUIRE_OK(file_writer_commit(writer));
+    file_writer_free(writer);
+    REQUIRE(stat(path, &facts) == 0 && facts.st_size == 5 && (facts.st_mode & 0777) == 0600);
+    REQUIRE(lstat(link, &facts) == 0 && S_ISLNK(facts.st_mode));
+}
+
+TEST_MAIN(TEST(a_replaced_file_keeps_its_links_and_permissions), TEST(float16_rounds_to_the_nearest_even),
+          TEST(bfloat16_rounds_to_the_nearest_even), TEST(tap_ranges_agree_with_counting),
+          TEST(same_padding_puts_the_odd_one_on_its_side), TEST(an_empty_axis_hides_no_overflow),
+          TEST(a_map_keeps_its_items_as_it_grows), TEST(an_arena_refuses_sizes_that_overflow))

@@ -18,7 +18,6 @@ static void replacing_a_value_moves_its_uses_and_outputs(void)
     struct graph *graph = parsed(CHAIN "; output %b");
     struct node *neg = graph->first->next;
     struct value *a = neg->inputs[0];
-    REQUIRE(value_sole_consumer(a) == neg && !value_sole_consumer(neg->outputs[0]));
     graph_replace_uses(graph, neg->outputs[0], a);
     REQUIRE(!value_is_used(neg->outputs[0]));
     graph_remove_node(graph, neg);

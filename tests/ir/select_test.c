@@ -9,7 +9,7 @@ static void expect_selected(const char *statements, const char *expected)
     (void)snprintf(source, sizeof source, "%s\nconst %%expected : %s\noutput %%expected", statements, expected);
     struct graph *graph = parsed(source);
     struct op_call *call;
-    REQUIRE_OK(node_call_create(graph, graph->last, NULL, &call));
+    REQUIRE_OK(node_call_create(graph, graph->last, &call));
     call->symbol_values = &(int64_t){0};
     REQUIRE_OK(op_infer(call));
     const struct tensor *y = NULL;
