@@ -6,11 +6,6 @@
 /* Bounds the search, whatever the graph. */
 enum { MOST_FOLDED_VALUES = 32, MOST_RESHAPES = 3 };
 
-bool is_single(const struct value *value)
-{
-    return shape_is_static(shape_of(value)) && shape_count(shape_of(value)) == 1;
-}
-
 bool folds_to_constant(const struct value *value)
 {
     const struct value *found[MOST_FOLDED_VALUES] = {value};

@@ -24,9 +24,6 @@ bool match_centred_bytes(const struct value *value, struct dequantised *match);
 /* Whether the steps are bytes that are not cut into blocks, and their type can hold the zero point. */
 bool has_byte_steps(const struct dequantised *factor);
 
-/* Whether the shape is known to hold one element. */
-bool is_single(const struct value *value);
-
 /* Whether constant folding will make a constant of it, as far as a few nodes tell. */
 bool folds_to_constant(const struct value *value);
 

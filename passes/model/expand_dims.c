@@ -16,12 +16,6 @@ static restride_status read_input_dim(struct rewriter *rewriter, struct node *pl
     return node_context(place, INVALID_MODEL("it has a size that no input's shape gives"));
 }
 
-static restride_status combine(struct rewriter *rewriter, struct node *place, enum op op, struct value *a,
-                               struct value *b, struct value **result)
-{
-    return insert_op(rewriter, place, (struct node_spec){.op = op, SPEC_INPUTS(a, b)}, result);
-}
-
 /* The dim as a vector of one element. The table bounds the size of an expression, and so the depth of this. */
 static restride_status compute_dim(struct rewriter *rewriter, struct node *place, int64_t dim, struct value **value)
 {
@@ -38,14 +32,14 @@ static restride_status compute_dim(struct rewriter *rewriter, struct node *place
     TRY(compute_dim(rewriter, place, parts.b, &b));
     if (parts.form == DIM_QUOTIENT) {
         /* Div truncates, so it rounds down only what is a multiple already. */
-        TRY(combine(rewriter, place, OP_MOD, a, b, value));
-        TRY(combine(rewriter, place, OP_SUB, a, *value, value));
-        return combine(rewriter, place, OP_DIV, *value, b, value);
+        TRY(insert_binary(rewriter, place, OP_MOD, a, b, value));
+        TRY(insert_binary(rewriter, place, OP_SUB, a, *value, value));
+        return insert_binary(rewriter, place, OP_DIV, *value, b, value);
     }
     if (parts.form != DIM_BROADCAST)
-        return combine(rewriter, place, ops[parts.form], a, b, value);
+        return insert_binary(rewriter, place, ops[parts.form], a, b, value);
     TRY(compute_dim(rewriter, place, 1, value));
-    TRY(combine(rewriter, place, OP_EQUAL, a, *value, value));
+    TRY(insert_binary(rewriter, place, OP_EQUAL, a, *value, value));
     return insert_op(rewriter, place, (struct node_spec){.op = OP_WHERE, SPEC_INPUTS(*value, b, a)}, value);
 }
 

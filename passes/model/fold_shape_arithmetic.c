@@ -89,14 +89,15 @@ static restride_status replace_with_dims(struct rewriter *rewriter, struct node 
 
 restride_status fold_shape_arithmetic(struct rewriter *rewriter)
 {
+    const size_t first_new_id = rewriter->graph->node_id_limit;
     bool *is_doubtful;
-    TRY_NEW(is_doubtful, &rewriter->scratch, rewriter->graph->node_id_limit);
+    TRY_NEW(is_doubtful, &rewriter->scratch, first_new_id);
     TRY(guard_reshapes(rewriter, is_doubtful));
     /* Backwards, so that the end of a chain takes the rest with it. */
     for (struct node *node = rewriter->graph->last; node; node = node->previous) {
         const struct tensor *tensor = &node->outputs[0]->tensor;
-        if (node->is_removed || node->op == OP_DIMS || is_doubtful[node->id] || !value_is_used(node->outputs[0]) ||
-            !follows_from_inputs(rewriter->graph, tensor))
+        if (node->is_removed || node->id >= first_new_id || node->op == OP_DIMS || is_doubtful[node->id] ||
+            !value_is_used(node->outputs[0]) || !follows_from_inputs(rewriter->graph, tensor))
             continue;
         TRY(replace_with_dims(rewriter, node));
     }

@@ -31,6 +31,11 @@ bool same_shape(const struct value *a, const struct value *b)
     return a && b && shape_of(a)->rank >= 0 && shape_equal(shape_of(a), shape_of(b));
 }
 
+bool is_single(const struct value *value)
+{
+    return value && shape_is_static(shape_of(value)) && shape_count(shape_of(value)) == 1;
+}
+
 bool match_scalar(const struct value *value, double *scalar)
 {
     if (!is_constant(value) || !value->tensor.data || shape_count(shape_of(value)) != 1)

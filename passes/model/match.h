@@ -38,6 +38,9 @@ struct value *other_operand(const struct node *node, const struct value *value);
 /* Whether the ranks are known and the shapes equal for all inputs. */
 bool same_shape(const struct value *a, const struct value *b);
 
+/* Whether the shape is known to hold one element. */
+bool is_single(const struct value *value);
+
 /* A constant of one element, at any rank. */
 bool match_scalar(const struct value *value, double *scalar);
 bool is_scalar_equal_to(const struct value *value, double scalar);

@@ -16,24 +16,16 @@ enum {
     WORD_BITS = 32,
 };
 
-static restride_status cast_to(struct rewriter *rewriter, struct node *place, restride_type type, struct value **value)
-{
-    if (!*value || (*value)->tensor.type == type)
-        return RESTRIDE_OK;
-    const struct node_spec cast = {.op = OP_CAST, SPEC_INPUTS(*value), SPEC_ATTRS(INT_ATTR("to", type))};
-    return insert_op(rewriter, place, cast, value);
-}
-
 static restride_status cast_to_float(struct rewriter *rewriter, struct node *place, struct value **value)
 {
-    return cast_to(rewriter, place, RESTRIDE_FLOAT32, value);
+    return insert_cast(rewriter, place, RESTRIDE_FLOAT32, value);
 }
 
 static restride_status cast_zeros(struct rewriter *rewriter, struct node *place, struct dequantised *a,
                                   struct dequantised *b)
 {
-    TRY(cast_to(rewriter, place, a->steps->tensor.type, &a->zero));
-    return cast_to(rewriter, place, b->steps->tensor.type, &b->zero);
+    TRY(insert_cast(rewriter, place, a->steps->tensor.type, &a->zero));
+    return insert_cast(rewriter, place, b->steps->tensor.type, &b->zero);
 }
 
 static restride_status reshape_to(struct rewriter *rewriter, struct node *place, const restride_shape *shape,

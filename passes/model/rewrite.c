@@ -13,9 +13,9 @@ restride_status rewrite_each_node(struct rewriter *rewriter,
 
 static bool is_dead(const struct node *node)
 {
-    /* From the end, because rewrites give up the outputs from the start. */
-    for (size_t i = node->output_count; i-- > 0;)
-        if (value_is_used(node->outputs[i]))
+    /* From both ends: rewrites give up outputs from the start, and a dying consumer from the end. */
+    for (size_t i = 0; 2 * i < node->output_count; i++)
+        if (value_is_used(node->outputs[i]) || value_is_used(node->outputs[node->output_count - 1 - i]))
             return false;
     return !node->is_removed;
 }
@@ -67,6 +67,20 @@ restride_status insert_op(struct rewriter *rewriter, struct node *place, struct 
     spec.like = place;
     spec.before = place;
     return graph_add_op(rewriter->graph, &spec, output);
+}
+
+restride_status insert_binary(struct rewriter *rewriter, struct node *place, enum op op, struct value *a,
+                              struct value *b, struct value **output)
+{
+    return insert_op(rewriter, place, (struct node_spec){.op = op, SPEC_INPUTS(a, b)}, output);
+}
+
+restride_status insert_cast(struct rewriter *rewriter, struct node *place, restride_type type, struct value **value)
+{
+    if (!*value || (*value)->tensor.type == type)
+        return RESTRIDE_OK;
+    const struct node_spec cast = {.op = OP_CAST, SPEC_INPUTS(*value), SPEC_ATTRS(INT_ATTR("to", type))};
+    return insert_op(rewriter, place, cast, value);
 }
 
 restride_status replace_node(struct rewriter *rewriter, struct node *node, struct node_spec spec)

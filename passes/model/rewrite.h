@@ -24,8 +24,13 @@ restride_status replace_value(struct rewriter *rewriter, struct value *old, stru
 /* Sets an input and releases what it was, with the node as the heir. */
 restride_status replace_input(struct rewriter *rewriter, struct node *node, size_t index, struct value *value);
 
-/* Adds a node before `place` that shares its name and origins. */
+/* These add a node before `place` that shares its name and origins. */
 restride_status insert_op(struct rewriter *rewriter, struct node *place, struct node_spec spec, struct value **output);
+restride_status insert_binary(struct rewriter *rewriter, struct node *place, enum op op, struct value *a,
+                              struct value *b, struct value **output);
+
+/* Casts `*value`, unless it is NULL or has that type already. */
+restride_status insert_cast(struct rewriter *rewriter, struct node *place, restride_type type, struct value **value);
 
 /* Puts a new node in the place of `node`, for its output 0. */
 restride_status replace_node(struct rewriter *rewriter, struct node *node, struct node_spec spec);

@@ -111,6 +111,22 @@ static bool target_suits(const struct node *reshape, const struct value *source)
     return true;
 }
 
+static int count_unit_axes(const struct value *value)
+{
+    int count = 0;
+    for (int axis = 0; axis < shape_of(value)->rank; axis++)
+        count += shape_of(value)->dims[axis] == 1;
+    return count;
+}
+
+/* Whether it may fail where a Reshape with a -1 would not. A Gather of one index relies on that. */
+static bool squeezes_a_symbolic_axis(const struct node *node)
+{
+    const struct value *input = node->inputs[0], *output = node->outputs[0];
+    return node->op == OP_SQUEEZE &&
+           count_unit_axes(input) - count_unit_axes(output) != shape_of(input)->rank - shape_of(output)->rank;
+}
+
 static restride_status merge_reshapes(struct rewriter *rewriter, struct node *node)
 {
     const struct node *first = node->inputs[0]->producer;
@@ -121,7 +137,7 @@ static restride_status merge_reshapes(struct rewriter *rewriter, struct node *no
     const restride_shape *shape = shape_of(node->outputs[0]);
     if (same_shape(source, node->outputs[0]))
         return replace_value(rewriter, node->outputs[0], source);
-    if (node->op == OP_RESHAPE && target_suits(node, source))
+    if (node->op == OP_RESHAPE && target_suits(node, source) && !squeezes_a_symbolic_axis(first))
         return replace_input(rewriter, node, 0, source);
     if (!shape_is_static(shape))
         return RESTRIDE_OK;
@@ -141,9 +157,10 @@ static restride_status gather_to_slice(struct rewriter *rewriter, struct node *g
         shape_of(gather->inputs[1])->rank != 0 || !match_ints(gather->inputs[1], &index))
         return RESTRIDE_OK;
     const int64_t axis = attr_axis(gather->attrs, "axis", shape_of(data)->rank);
-    const int64_t size = dim_is_integer(shape_of(data)->dims[axis]) ? shape_of(data)->dims[axis] : MAX_TENSOR_BYTES;
+    const bool is_sized = dim_is_integer(shape_of(data)->dims[axis]);
+    const int64_t size = is_sized ? shape_of(data)->dims[axis] : MAX_TENSOR_BYTES;
     const int64_t start = index.items[0];
-    if (start < -size || start >= size)
+    if (start < -size || start >= size || (!is_sized && attr_int(gather->attrs, "zero_outside")))
         return RESTRIDE_OK;
     const int64_t end = start == -1 ? INT64_MAX : start + 1;
     struct value *starts;

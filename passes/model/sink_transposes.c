@@ -44,19 +44,11 @@ static struct value *existing_restored(const struct sinking *sinking, const stru
     return permutation_equal(&found, permutation) ? transpose->outputs[0] : NULL;
 }
 
-static bool has_one_element(const struct value *value)
-{
-    for (int axis = 0; axis < shape_of(value)->rank; axis++)
-        if (shape_of(value)->dims[axis] != 1)
-            return false;
-    return shape_of(value)->rank >= 0;
-}
-
 /* Whether the input can be had in the order from before the Transpose, for little or nothing. */
 static bool is_cheap_to_restore(const struct sinking *sinking, const struct node *node, const struct value *input,
                                 const struct permutation *permutation)
 {
-    if (!input || existing_restored(sinking, input, permutation) || is_constant(input) || has_one_element(input))
+    if (!input || existing_restored(sinking, input, permutation) || is_constant(input) || is_single(input))
         return true;
     if (node->op == OP_CONCAT || shape_of(input)->rank != permutation->rank)
         return false;
@@ -116,7 +108,7 @@ static restride_status restore_input(const struct sinking *sinking, struct node 
         *restored = existing;
         return RESTRIDE_OK;
     }
-    if (has_one_element(input))
+    if (is_single(input))
         return RESTRIDE_OK;
     const struct permutation inverse = permutation_inverse(permutation);
     if (!is_constant(input))

@@ -58,8 +58,13 @@ static restride_status unfuse(struct rewriter *rewriter, struct node *node)
         return unfuse_nan_guard(rewriter, node);
     if (!op_has(node->op, TRAIT_HAS_EPILOGUE) || !(has_residual(node) || has_activation(node)))
         return RESTRIDE_OK;
+    struct value **inputs;
+    TRY_ALLOC(inputs = arena_copy(&rewriter->scratch, node->inputs, node->input_count, sizeof *inputs));
+    if (has_residual(node))
+        inputs[3] = NULL;
     const struct node_spec bare = {.op = node->op,
-                                   SPEC_INPUTS(node->inputs[0], node->inputs[1], node_input(node, 2)),
+                                   .inputs = inputs,
+                                   .input_count = node->input_count,
                                    .attrs = node->attrs.items,
                                    .attr_count = node->attrs.count};
     const restride_attr cleared[] = {TEXT_ATTR("activation", "none"), FLOAT_ATTR("activation_alpha", 0),

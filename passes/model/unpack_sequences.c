@@ -168,18 +168,35 @@ static restride_status follow_split(struct unpacker *unpacker, struct node *node
     return RESTRIDE_OK;
 }
 
-/* A vector of one element: `factor` times a scalar of any integer type. */
-static restride_status scaled_bound(struct rewriter *rewriter, struct node *place, struct value *scalar, int64_t factor,
-                                    struct value **bound)
+/* A Slice of a part that is not there would be empty, so the size goes through a Gather that fails unless it is
+ * positive. Once the size is known, that is folded. */
+static restride_status insert_size_check(struct rewriter *rewriter, struct node *place, struct value **size)
 {
-    struct value *factors;
-    TRY(graph_add_ints(rewriter->graph, &factor, 1, &factors));
-    if (scalar->tensor.type != RESTRIDE_INT64)
-        TRY(insert_op(
-            rewriter, place,
-            (struct node_spec){.op = OP_CAST, SPEC_INPUTS(scalar), SPEC_ATTRS(INT_ATTR("to", RESTRIDE_INT64))},
-            &scalar));
-    return insert_op(rewriter, place, (struct node_spec){.op = OP_MUL, SPEC_INPUTS(scalar, factors)}, bound);
+    struct value *one;
+    struct value *is_missing;
+    TRY(graph_add_ints(rewriter->graph, &(int64_t){1}, 1, &one));
+    TRY(insert_binary(rewriter, place, OP_LESS, *size, one, &is_missing));
+    TRY(insert_cast(rewriter, place, RESTRIDE_INT64, &is_missing));
+    return insert_binary(rewriter, place, OP_GATHER, *size, is_missing, size);
+}
+
+static restride_status slice_part(struct rewriter *rewriter, struct node *place, const struct node *split,
+                                  int64_t position, struct value **part)
+{
+    const int64_t axis = attr_int(split->attrs, "axis");
+    struct value *whole = split->inputs[0], *length = split->inputs[1];
+    struct value *start, *size, *end, *axes;
+    TRY(insert_cast(rewriter, place, RESTRIDE_INT64, &length));
+    TRY(graph_add_ints(rewriter->graph, &position, 1, &start));
+    TRY(insert_binary(rewriter, place, OP_MUL, length, start, &start));
+    TRY(graph_add_ints(rewriter->graph, &axis, 1, &axes));
+    TRY(insert_op(rewriter, place, (struct node_spec){.op = OP_SHAPE, SPEC_INPUTS(whole)}, &size));
+    TRY(insert_binary(rewriter, place, OP_GATHER, size, axes, &size));
+    TRY(insert_binary(rewriter, place, OP_SUB, size, start, &size));
+    TRY(insert_binary(rewriter, place, OP_MIN, size, length, &size));
+    TRY(insert_size_check(rewriter, place, &size));
+    TRY(insert_binary(rewriter, place, OP_ADD, start, size, &end));
+    return insert_op(rewriter, place, (struct node_spec){.op = OP_SLICE, SPEC_INPUTS(whole, start, end, axes)}, part);
 }
 
 /* One of equal parts can be cut out without knowing how many there are. */
@@ -188,7 +205,7 @@ static restride_status cut_part(struct unpacker *unpacker, struct node *node, co
 {
     struct rewriter *rewriter = unpacker->rewriter;
     const int64_t axis = attr_int(split->attrs, "axis");
-    struct value *length = node_input(split, 1);
+    const struct value *length = node_input(split, 1);
     struct value *part;
     if (!length) {
         struct value *index;
@@ -202,14 +219,7 @@ static restride_status cut_part(struct unpacker *unpacker, struct node *node, co
     }
     if (shape_of(length)->rank != 0 || position < 0 || position > MOST_ITEMS)
         return RESTRIDE_OK;
-    struct value *start;
-    struct value *end;
-    struct value *axes;
-    TRY(scaled_bound(rewriter, node, length, position, &start));
-    TRY(scaled_bound(rewriter, node, length, position + 1, &end));
-    TRY(graph_add_ints(rewriter->graph, &axis, 1, &axes));
-    TRY(insert_op(rewriter, node, (struct node_spec){.op = OP_SLICE, SPEC_INPUTS(split->inputs[0], start, end, axes)},
-                  &part));
+    TRY(slice_part(rewriter, node, split, position, &part));
     return replace(unpacker, node, part);
 }
 

@@ -9,7 +9,7 @@
 #include <math.h>
 
 /* Nodes, summed over the solutions: a few seconds' work. Past it, alternatives go unpriced. */
-enum { SOLVING_BUDGET = 400000 };
+enum { SOLVING_BUDGET = 400000, OPERANDS_WORTH_A_NODE = 8 };
 
 struct explainer {
     struct planner *planner;
@@ -17,7 +17,7 @@ struct explainer {
     struct arena *arena;
     struct problem problem;
     double total;
-    size_t budget;
+    size_t budget, work_of_a_solution;
     const struct node_state **nodes_by_id;
     const struct plan_step **first_readers; /* of each Reorder's output, by step */
     LIST(struct plan_note) notes;
@@ -52,9 +52,9 @@ static const char *step_title(const struct explainer *explainer, const struct pl
 static const char *output_title(const struct explainer *explainer, const struct value *value)
 {
     const struct graph *graph = explainer->plan->graph;
-    size_t index = 0;
-    while (index + 1 < graph->outputs.count && graph->outputs.items[index].value != value)
-        index++;
+    size_t index = value->output_hint % graph->outputs.count;
+    for (size_t i = 0; i < graph->outputs.count && graph->outputs.items[index].value != value; i++)
+        index = (index + 1) % graph->outputs.count;
     return PHRASE(explainer, "output \"%s\"", graph->outputs.items[index].name);
 }
 
@@ -87,7 +87,7 @@ enum verdict { COSTS_MORE, FORBIDDEN_BY_OPTION, IMPOSSIBLE, NOT_PRICED };
 static restride_status price_alternative(struct explainer *explainer, struct demand demand, struct plan_note *note,
                                          enum verdict *verdict)
 {
-    const size_t work = explainer->planner->node_count;
+    const size_t work = explainer->work_of_a_solution;
     note->alternative_cost = NAN;
     *verdict = NOT_PRICED;
     if (work > explainer->budget) {
@@ -358,8 +358,11 @@ static restride_status index_plan(struct explainer *explainer)
     const struct planner *planner = explainer->planner;
     const struct plan *plan = explainer->plan;
     TRY_NEW(explainer->nodes_by_id, explainer->arena, planner->graph->node_id_limit);
-    for (size_t n = 0; n < planner->node_count; n++)
-        explainer->nodes_by_id[planner->nodes[n].node->id] = &planner->nodes[n];
+    for (size_t n = 0; n < planner->node_count; n++) {
+        const struct node *node = planner->nodes[n].node;
+        explainer->nodes_by_id[node->id] = &planner->nodes[n];
+        explainer->work_of_a_solution += 1 + (node->input_count + node->output_count) / OPERANDS_WORTH_A_NODE;
+    }
     TRY_NEW(explainer->first_readers, explainer->arena, plan->steps.count);
     for (size_t s = plan->steps.count; s-- > 0;)
         for (size_t i = 0; i < plan->steps.items[s].input_count; i++)

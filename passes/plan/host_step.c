@@ -4,7 +4,7 @@
 #include "ir/ops/custom.h"
 
 struct host_step {
-    struct op_call call; /* without its operands */
+    struct op_call call; /* without its operands, and the symbols, which only binding needs */
     restride_layout layout;
     restride_desc *descs; /* inputs and then outputs; an omitted one has no type */
     bool has_work;
@@ -24,8 +24,7 @@ restride_status host_step_bind(struct plan *plan, struct plan_step *step, const 
     *host = (struct host_step){.call = *call, .layout = layout};
     host->call.inputs = NULL;
     host->call.outputs = NULL;
-    TRY_ALLOC(host->call.symbol_values =
-                  arena_copy(&plan->arena, call->symbol_values, dim_input_symbol_count(call->dims), sizeof(int64_t)));
+    host->call.symbol_values = NULL;
     TRY_NEW(host->descs, &plan->arena, count);
     for (size_t i = 0; i < count; i++) {
         const bool is_output = i >= call->input_count;

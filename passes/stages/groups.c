@@ -5,6 +5,9 @@
 
 #include <stdlib.h>
 
+/* Or else many stages along one chain would each get a copy of all that comes before. */
+enum { LONGEST_FLOATING_CHAIN = 128 };
+
 struct grouper {
     struct grouping *grouping;
     bool is_in_loop;
@@ -55,7 +58,10 @@ static void decide_floating(const struct grouping *grouping, const struct node *
         const struct value *input = node->inputs[i];
         if (!input)
             continue;
-        placement->floats &= !input->producer || placement_of(grouping, input)->floats;
+        const struct placement *source = placement_of(grouping, input);
+        placement->floats &= !source || (source->floats && source->chain_length < LONGEST_FLOATING_CHAIN);
+        if (source && source->chain_length >= placement->chain_length)
+            placement->chain_length = source->chain_length + 1;
         placement->reads_an_input |= reads_an_input(grouping, input);
         is_small &= value_has_few_elements(input);
     }

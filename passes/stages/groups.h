@@ -23,6 +23,7 @@ struct placement {
      * value that came in from outside would be part of the plan's key. */
     bool floats;
     bool reads_an_input;
+    int chain_length; /* of the floating nodes that end in it */
 };
 
 struct grouping {

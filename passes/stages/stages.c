@@ -283,6 +283,7 @@ static restride_status outline(struct outliner outliner)
 
 restride_status split_into_stages(struct graph *graph, struct program *program)
 {
+    /* This grouping only tells whether to split. Splitting spells out the Dims nodes, and groups what results. */
     struct grouping grouping = {0};
     const restride_status status = group_nodes(graph, false, &grouping);
     arena_free(&grouping.arena);

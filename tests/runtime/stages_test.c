@@ -176,7 +176,26 @@ static void memory_stays_flat_over_a_thousand_shapes(void)
     }
 }
 
-TEST_MAIN(TEST(outputs_have_their_shapes_after_a_run_and_outlive_the_inputs),
+static void stages_along_a_chain_of_small_arithmetic_do_not_each_copy_all_of_it(void)
+{
+    enum { LINKS = 300 };
+    struct text text = {0};
+    text_append(&text, "input %x : float32[2]; input %k0 : int64[]; %y0 = NonZero(%x)\n");
+    for (int i = 1; i <= LINKS; i++)
+        text_format(&text, "%%k%1$d = Add(%%k%2$d, 1); %%m%1$d = Mul(%%y%2$d, %%k%1$d); %%y%1$d = NonZero(%%m%1$d)\n",
+                    i, i - 1);
+    text_format(&text, "output %%y%d", LINKS);
+    struct loaded_model loaded = load_text(text.chars, NULL);
+    size_t nodes = 0;
+    for (size_t i = 0; i < loaded.model->program.stages.count; i++)
+        nodes += loaded.model->program.stages.items[i]->node_count;
+    REQUIRE_THAT(nodes < LINKS * LINKS / 8, "the stages have %zu nodes", nodes);
+    unload(&loaded);
+    text_free(&text);
+}
+
+TEST_MAIN(TEST(stages_along_a_chain_of_small_arithmetic_do_not_each_copy_all_of_it),
+          TEST(outputs_have_their_shapes_after_a_run_and_outlive_the_inputs),
           TEST(a_report_joins_the_stages_and_keeps_the_profile), TEST(independent_selections_get_stages_of_their_own),
           TEST(a_shape_of_shapes_and_small_inputs_needs_no_stage), TEST(equal_selections_are_made_once),
           TEST(a_loop_that_slices_by_its_counter_plans_its_body_once),

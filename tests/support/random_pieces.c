@@ -128,14 +128,48 @@ static bool write_constant_part(struct generator *generator)
 
 static bool write_channel_shuffle(struct generator *generator)
 {
-    text_append(&generator->pattern,
-                "@s = Shape($x); @n = Shape($x) {end=1}; @h = Shape($x) {start=2}; @g = Concat(@n, [<2|2|4>,-1], @h) "
-                "{axis=0}; @r = Reshape($x, @g); @t = Transpose(@r) {perm=[0,2,1,3,4]}; @ = Reshape(@t, @s)");
-    /* A computed size of 0 would copy another size, which the optimised model refuses to do. */
-    bool fits = first_run(generator)->rank == 4;
-    for (int run = 0; run < generator->model->run_count; run++)
-        fits &= shape_count(&main_operand(generator)->shapes[run]) > 0;
-    return fits;
+    /* Without allowzero, any empty axis but the channels is an error, or copies a size and is refused (sized_axes). */
+    bool allows_zero = random_below(generator, 3) == 0;
+    for (int run = 0; run < generator->model->run_count; run++) {
+        const restride_shape *shape = &main_operand(generator)->shapes[run];
+        allows_zero |= !shape->dims[0] || !shape->dims[2] || !shape->dims[3];
+    }
+    const int groups = RANDOM_ITEM(generator, 2, 2, 4);
+    text_format(&generator->pattern,
+                "@s = Shape($x); @n = Shape($x) {end=1}; @c = Gather(@s, [1]); @d = Div(@c, %1$d); "
+                "@h = Shape($x) {start=2}; @g = Concat(@n, [%1$d], %2$s, @h) {axis=0}; @r = Reshape($x, @g) %3$s; "
+                "@t = Transpose(@r) {perm=[0,2,1,3,4]}; @ = Reshape(@t, @s) %3$s",
+                groups, allows_zero ? "@d" : "[-1]", allows_zero ? "{allowzero=1}" : "");
+    return first_run(generator)->rank == 4;
+}
+
+static bool write_recurrent(struct generator *generator)
+{
+    static const struct {
+        const char *op, *attrs, *outputs;
+        int gates;
+    } cells[] = {{"RNN", "", "<@|@, ^|_, @>", 1},
+                 {"GRU", ", linear_before_reset=<0|1>", "<@|@, ^|_, @>", 3},
+                 {"LSTM", "", "<@|@, ^|_, @|@, _, ^|_, ^, @>", 4}};
+    const int kind = random_below(generator, COUNT_OF(cells));
+    const int hidden = RANDOM_ITEM(generator, 1, 3, 8, 16, 17, 33), rows = cells[kind].gates * hidden;
+    const int directions = RANDOM_ITEM(generator, 1, 1, 2), layout = RANDOM_ITEM(generator, 0, 0, 1);
+    struct text *text = &generator->pattern;
+    /* The recurrent weights are small enough for rounding errors to fade from step to step. */
+    text_format(text,
+                "const @w : float32[%1$d,%2$d,$l] = random($s, 0.3); const @r : float32[%1$d,%2$d,%3$d] = random($s, "
+                "%4$.3f); const @b : float32[%1$d,%5$d] = random($s, 0.5); ",
+                directions, rows, hidden, 0.9 / hidden, 2 * rows);
+    text_format(text,
+                "@s = Shape($x); @t = Gather(@s, [%d]); @n = Gather(@s, [%d]); @m = Min(@t, <0|2|1000>); "
+                "@e = Expand(@m, @n); @l = Cast(@e) {to=int32}; ",
+                layout, !layout);
+    text_format(text, "const @k : float32[%d,%d,%d] = random($s); @g = Concat(%s, [1]) {axis=0}; @h = Expand(@k, @g); ",
+                layout ? 1 : directions, layout ? directions : 1, hidden, layout ? "@n, [1]" : "[1], @n");
+    text_format(text, "%s = %s($x, @w, @r, <_|@b|@b>, <_|_|@l>, <_|@h>%s) {direction=%s, layout=%d<|||, clip=1.5>%s}",
+                cells[kind].outputs, cells[kind].op, cells[kind].gates == 4 ? ", <_|@h>" : "",
+                directions == 2 ? "bidirectional" : "<forward|reverse>", layout, cells[kind].attrs);
+    return first_run(generator)->rank == 3;
 }
 
 #define AXES "<[$a]|[$a]|[-1]|[-2,-1]|[0,-1]|[1,2]|[0]>"
@@ -197,6 +231,7 @@ static const struct piece pieces[] = {
     {2, TAKES_FLOAT, EXACT, "@ = Reduce<Max|Min>($x, " AXES ") {keepdims=<0|1|1>}"},
     {3, TAKES_FLOAT, ROUNDS, "@m = ReduceMean($x, " AXES "); @g = <Sigmoid|HardSigmoid>(@m); @ = Mul($x, @g)"},
     {4, TAKES_FLOAT, ROUNDS, "@ = <Softmax|Softmax|LogSoftmax>($x) {axis=<$a|-1>}"},
+    {6, TAKES_FLOAT, ROUNDS, .write = write_recurrent},
     {2, TAKES_FLOAT, ROUNDS, "@ = <LRN($x) {size=<3|5>, alpha=0.5}|CumSum($x, $a) {exclusive=<0|1>, reverse=<0|1>}>"},
     {3, TAKES_FLOAT, ROUNDS,
      "const @k : float32[$c] = random($s, 0.4, 1); const @b : float32[$c] = random($s); "
@@ -243,6 +278,12 @@ static const struct piece pieces[] = {
                  "@s = Add(@d, @e); @r = QuantizeLinear(@s, 0.125, @z); @ = DequantizeLinear(@r, 0.125, @z)"},
     {1, TAKES_EXACT_FLOAT, EXACT,
      "@h = Cast($x) {to=float16}; @m = <Neg|Transpose|Flatten|Relu>(@h); @ = Cast(@m) {to=float32}"},
+    /* Whole numbers up to 256 are exact in both half floats, so computing in float32 changes nothing. */
+    {3, TAKES_EXACT_FLOAT, EXACT,
+     "@c = Clip($x, -7.0, 7.0); @r = Round(@c); <@h = Cast(@r) {to=float16}; const @k : float16[$l] = integers($s)|"
+     "@h = Cast(@r) {to=bfloat16}; const @k : bfloat16[$l] = integers($s)>; @m = <Mul|Add|Sub|Max>(@h, <@k|@h>); "
+     "@t = <Relu(@m)|Transpose(@m)|Concat(@m, <@h|@m>) {axis=$a}|ReduceMax(@m, [$a])|Add(@m, @h)>; "
+     "@u = <Add(@t, @t)|Abs(@t)>; <@ = Identity(@u)|@ = Cast(@u) {to=float32}<|; ^ = <Neg|Identity>(@m)>>"},
     {1, TAKES_EXACT_FLOAT, EXACT,
      "const @i : int64[1,1] = [<0|-1>]; @u = Slice($z, [0], [1], [0]); @ = ScatterND($x, @i, @u)"},
     {3, TAKES_INTEGER, EXACT,

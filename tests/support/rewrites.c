@@ -152,16 +152,22 @@ static struct tensor seeded_input(struct trial *trial, const struct value *input
     return tensor;
 }
 
+static restride_status evaluate(struct trial *trial, struct graph *graph, struct tensor **outputs)
+{
+    const struct graph *original = trial->original;
+    struct tensor *inputs = arena_array(&trial->arena, original->inputs.count, sizeof *inputs);
+    *outputs = arena_array(&trial->arena, original->outputs.count, sizeof **outputs);
+    for (size_t i = 0; i < original->inputs.count; i++)
+        inputs[i] = seeded_input(trial, original->inputs.items[i]);
+    return graph_evaluate(graph, inputs, &trial->arena, *outputs);
+}
+
 static void check_results(struct trial *trial)
 {
     struct graph *original = trial->original;
-    struct tensor *inputs = arena_array(&trial->arena, original->inputs.count, sizeof *inputs);
-    struct tensor *before = arena_array(&trial->arena, original->outputs.count, sizeof *before);
-    struct tensor *after = arena_array(&trial->arena, original->outputs.count, sizeof *after);
-    for (size_t i = 0; i < original->inputs.count; i++)
-        inputs[i] = seeded_input(trial, original->inputs.items[i]);
-    CHECK_OK(trial, graph_evaluate(original, inputs, &trial->arena, before));
-    CHECK_OK(trial, graph_evaluate(trial->rewritten, inputs, &trial->arena, after));
+    struct tensor *before, *after;
+    CHECK_OK(trial, evaluate(trial, original, &before));
+    CHECK_OK(trial, evaluate(trial, trial->rewritten, &after));
     for (size_t i = 0; i < original->outputs.count; i++) {
         const char *name = original->outputs.items[i].name;
         CHECK(trial, strcmp(trial->rewritten->outputs.items[i].name, name) == 0, "output %s lost its name", name);
@@ -169,21 +175,44 @@ static void check_results(struct trial *trial)
     }
 }
 
+static struct trial start_trial(const char *file, unsigned line, const char *pass, const char *declarations,
+                                const char *body)
+{
+    struct trial trial = {.file = file, .line = line, .text = body};
+    trial.original = parse(&trial, declarations, body);
+    trial.rewritten = parse(&trial, declarations, body);
+    CHECK_OK(&trial, run(trial.rewritten, pass));
+    return trial;
+}
+
+static void end_trial(struct trial *trial)
+{
+    graph_free(trial->original);
+    graph_free(trial->rewritten);
+    graph_free(trial->expected);
+    arena_free(&trial->arena);
+}
+
 void require_rewrite(const char *file, unsigned line, const char *pass, const char *declarations, const char *before,
                      const char *after)
 {
-    struct trial trial = {.file = file, .line = line};
-    trial.original = parse(&trial, declarations, before);
-    trial.rewritten = parse(&trial, declarations, before);
-    trial.expected = after ? parse(&trial, declarations, after) : NULL;
-    trial.text = before;
-    CHECK_OK(&trial, run(trial.rewritten, pass));
-    if (after)
+    struct trial trial = start_trial(file, line, pass, declarations, before);
+    if (after) {
+        trial.expected = parse(&trial, declarations, after);
         check_structure(&trial);
+    }
     check_constants_are_freed(&trial);
     check_results(&trial);
-    graph_free(trial.original);
-    graph_free(trial.rewritten);
-    graph_free(trial.expected);
-    arena_free(&trial.arena);
+    end_trial(&trial);
+}
+
+void require_rewrite_fails(const char *file, unsigned line, const char *pass, const char *declarations,
+                           const char *body, const char *message)
+{
+    struct trial trial = start_trial(file, line, pass, declarations, body);
+    struct tensor *outputs;
+    CHECK(&trial, evaluate(&trial, trial.original, &outputs) != RESTRIDE_OK, "it runs before the pass");
+    CHECK(&trial, evaluate(&trial, trial.rewritten, &outputs) != RESTRIDE_OK, "it runs after the pass");
+    CHECK(&trial, strstr(status_message(), message), "the message is: %s", status_message());
+    end_trial(&trial);
 }

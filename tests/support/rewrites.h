@@ -15,6 +15,14 @@ void require_rewrite(const char *file, unsigned line, const char *pass, const ch
     require_rewrite(__FILE__, __LINE__, pass, declarations, before, after)
 #define REQUIRE_UNCHANGED(pass, declarations, body) require_rewrite(__FILE__, __LINE__, pass, declarations, body, body)
 
+/* Ends the test unless running fails both before and after the pass, and then with that in its message. The symbolic
+ * dims are 2, 3 and so on, as they are above. */
+void require_rewrite_fails(const char *file, unsigned line, const char *pass, const char *declarations,
+                           const char *body, const char *message);
+
+#define REQUIRE_REWRITE_FAILS(pass, declarations, body, message)                                                       \
+    require_rewrite_fails(__FILE__, __LINE__, pass, declarations, body, message)
+
 /* The graph after the pass, which the caller frees. */
 struct graph *rewritten_graph(const char *pass, const char *text);
 

@@ -20,13 +20,24 @@ struct noise {
 };
 
 /* A sum's error goes with its terms, however small it comes out. */
-static const enum op sums[] = {OP_CONV,       OP_CONV_TRANSPOSE, OP_MATMUL,      OP_AVERAGE_POOL,
-                               OP_REDUCE_SUM, OP_REDUCE_MEAN,    OP_ADD,         OP_SUB,
-                               OP_CUM_SUM,    OP_BATCH_NORM,     OP_LOG_SOFTMAX, OP_RESIZE};
+static const enum op sums[] = {
+    OP_CONV,    OP_CONV_TRANSPOSE, OP_MATMUL,      OP_AVERAGE_POOL, OP_REDUCE_SUM, OP_REDUCE_MEAN, OP_ADD, OP_SUB,
+    OP_CUM_SUM, OP_BATCH_NORM,     OP_LOG_SOFTMAX, OP_RESIZE,       OP_RNN,        OP_GRU,         OP_LSTM};
 /* These are computed to an absolute error. */
-static const enum op curves[] = {
-    OP_TANH,       OP_SIGMOID,           OP_ELU, OP_GELU, OP_ERF, OP_SOFTPLUS, OP_SIN, OP_HARD_SWISH, OP_HARD_SIGMOID,
-    OP_LAYER_NORM, OP_REDUCE_LOG_SUM_EXP};
+static const enum op curves[] = {OP_TANH,
+                                 OP_SIGMOID,
+                                 OP_ELU,
+                                 OP_GELU,
+                                 OP_ERF,
+                                 OP_SOFTPLUS,
+                                 OP_SIN,
+                                 OP_HARD_SWISH,
+                                 OP_HARD_SIGMOID,
+                                 OP_LAYER_NORM,
+                                 OP_REDUCE_LOG_SUM_EXP,
+                                 OP_RNN,
+                                 OP_GRU,
+                                 OP_LSTM};
 static const enum op products[] = {OP_MUL,     OP_DIV, OP_POW,        OP_SQRT,     OP_PRELU,
                                    OP_SOFTMAX, OP_LRN, OP_LEAKY_RELU, OP_REDUCE_L2};
 
@@ -47,18 +58,8 @@ double largest_element(const struct tensor *tensor)
     return largest;
 }
 
-static restride_status run_with_noise(const struct node_run *run)
+static void add_noise(struct noise *noise, const struct tensor *result, bool rounds, double least)
 {
-    struct noise *noise = run->interpreter->context;
-    const enum op op = run->node->op;
-    const bool is_sum = is_among(op, sums, COUNT_OF(sums));
-    const bool is_curve = is_among(op, curves, COUNT_OF(curves));
-    const double least = is_sum ? largest_element(&run->inputs[0].tensor) : is_curve ? 0.1 : 0;
-    TRY(interpret_node(run));
-    const struct tensor *result = &run->outputs[0].tensor;
-    if (result->container || result->type != RESTRIDE_FLOAT32)
-        return RESTRIDE_OK;
-    const bool rounds = is_sum || is_curve || is_among(op, products, COUNT_OF(products));
     const double size = NOISE * fmax(least, largest_element(result));
     float *elements = result->data;
     for (int64_t i = 0, count = shape_count(&result->shape); i < count; i++) {
@@ -66,6 +67,19 @@ static restride_status run_with_noise(const struct node_run *run)
         if (rounds)
             elements[i] += (float)(size * (2 * erand48(noise->random) - 1));
     }
+}
+
+static restride_status run_with_noise(const struct node_run *run)
+{
+    const enum op op = run->node->op;
+    const bool is_sum = is_among(op, sums, COUNT_OF(sums));
+    const bool is_curve = is_among(op, curves, COUNT_OF(curves));
+    const bool rounds = is_sum || is_curve || is_among(op, products, COUNT_OF(products));
+    const double least = fmax(is_sum ? largest_element(&run->inputs[0].tensor) : 0, is_curve ? 0.1 : 0);
+    TRY(interpret_node(run));
+    for (size_t i = 0; i < run->node->output_count; i++)
+        if (!run->outputs[i].tensor.container && run->outputs[i].tensor.type == RESTRIDE_FLOAT32)
+            add_noise(run->interpreter->context, &run->outputs[i].tensor, rounds, least);
     return RESTRIDE_OK;
 }
 

@@ -56,6 +56,16 @@ static void pipeline_stops_after_the_named_pass(void)
     graph_free(graph);
 }
 
+static void converting_keeps_the_scales_of_a_fused_product(void)
+{
+    struct graph *graph =
+        rewritten_graph("remove-dead-nodes", "input %a : uint8[2,2]; input %r : float32[2,2];"
+                                             "%y = QuantizedMatMul(%a, %a, _, %r, 0.5) {activation=Relu}; output %y");
+    REQUIRE_OK(run_conversion_passes(graph));
+    REQUIRE(graph->node_count == 3 && !node_input(graph->first, 3) && node_input(graph->first, 4));
+    graph_free(graph);
+}
+
 static void long_chains_need_no_deep_stack(void)
 {
     enum { LENGTH = 5000 };
@@ -70,6 +80,7 @@ static void long_chains_need_no_deep_stack(void)
     graph_free(graph);
 }
 
-TEST_MAIN(TEST(tensorflow_residual_block_keeps_only_its_outer_transposes),
+TEST_MAIN(TEST(converting_keeps_the_scales_of_a_fused_product),
+          TEST(tensorflow_residual_block_keeps_only_its_outer_transposes),
           TEST(measuring_a_tensor_does_not_keep_it_from_fusing), TEST(fused_node_remembers_its_source_nodes_in_order),
           TEST(pipeline_stops_after_the_named_pass), TEST(long_chains_need_no_deep_stack))

@@ -59,6 +59,12 @@ static void gather_of_one_index_becomes_views(void)
     REQUIRE_UNCHANGED(pass, image, "%y = Gather(%x, [1,0]) {axis=2}; output %y");
 }
 
+static void index_outside_a_symbolic_axis_keeps_its_meaning(void)
+{
+    REQUIRE_UNCHANGED(pass, image, "%y = Gather(%x, 5) {zero_outside=1}; output %y");
+    REQUIRE_REWRITE_FAILS(pass, image, "%g = Gather(%x, 5); %y = Reshape(%g, [-1]); output %y", "Gather \"g\"");
+}
+
 static void top_one_without_its_values_is_a_search(void)
 {
     const char *declared = "input %x : float32[3,5]";
@@ -68,7 +74,7 @@ static void top_one_without_its_values_is_a_search(void)
     REQUIRE_UNCHANGED("simplify", declared, "%v, %i = TopK(%x, [2]); output %i");
 }
 
-TEST_MAIN(TEST(top_one_without_its_values_is_a_search), TEST(nodes_that_change_nothing_go),
-          TEST(nodes_that_only_keep_the_shape_stay), TEST(reshapes_merge),
+TEST_MAIN(TEST(index_outside_a_symbolic_axis_keeps_its_meaning), TEST(top_one_without_its_values_is_a_search),
+          TEST(nodes_that_change_nothing_go), TEST(nodes_that_only_keep_the_shape_stay), TEST(reshapes_merge),
           TEST(reshape_that_copies_a_dim_of_the_middle_stays), TEST(transposes_merge),
           TEST(gather_of_one_index_becomes_views))

@@ -42,8 +42,6 @@ static void part_of_an_unknown_count_is_cut_out(void)
 {
     REQUIRE_REWRITE(pass, pair, "%s = SplitToSequence(%a) {keepdims=0}; %y = SequenceAt(%s, -1); output %y",
                     "%y = Gather(%a, -1); output %y");
-    REQUIRE_REWRITE(pass, pair, "%s = SplitToSequence(%a, 2); %y = SequenceAt(%s, 0); output %y",
-                    "%p = Mul(2, [0]); %q = Mul(2, [1]); %y = Slice(%a, %p, %q, [0]); output %y");
     REQUIRE_UNCHANGED(pass, pair, "%s = SplitToSequence(%a, 2); %y = SequenceAt(%s, -1); output %y");
 }
 
@@ -60,6 +58,18 @@ static size_t count_nodes(const char *text, enum op op)
         count += node->op == op;
     graph_free(graph);
     return count;
+}
+
+static void part_of_an_unknown_count_must_be_there(void)
+{
+    const char *columns = "input %a : float32[m,n]";
+    const char *shorter = "%s = SplitToSequence(%a, 2) {axis=-1}; %y = SequenceAt(%s, 1); output %y";
+    REQUIRE(count_nodes(model_text("%s; %s", columns, shorter), OP_SEQUENCE_AT) == 0);
+    REQUIRE_REWRITE(NULL, columns, shorter, NULL);
+    REQUIRE_REWRITE_FAILS(NULL, columns, "%s = SplitToSequence(%a, 2); %y = SequenceAt(%s, 1); output %y",
+                          "SequenceAt \"y\"");
+    REQUIRE_REWRITE_FAILS(NULL, columns, "%s = SplitToSequence(%a, 0); %y = SequenceAt(%s, 0); output %y",
+                          "SequenceAt \"y\"");
 }
 
 static void position_out_of_range_is_left_to_fail(void)
@@ -103,7 +113,8 @@ static void loop_that_does_more_keeps_its_sequence(void)
                            "axis=1", false);
 }
 
-TEST_MAIN(TEST(items_are_followed_through_inserts_and_erasures), TEST(length_gives_a_position),
-          TEST(stacking_adds_an_axis), TEST(known_parts_become_a_split), TEST(part_of_an_unknown_count_is_cut_out),
-          TEST(optional_of_a_known_value_goes), TEST(position_out_of_range_is_left_to_fail),
-          TEST(appending_loop_stacks), TEST(loop_that_does_more_keeps_its_sequence))
+TEST_MAIN(TEST(part_of_an_unknown_count_must_be_there), TEST(items_are_followed_through_inserts_and_erasures),
+          TEST(length_gives_a_position), TEST(stacking_adds_an_axis), TEST(known_parts_become_a_split),
+          TEST(part_of_an_unknown_count_is_cut_out), TEST(optional_of_a_known_value_goes),
+          TEST(position_out_of_range_is_left_to_fail), TEST(appending_loop_stacks),
+          TEST(loop_that_does_more_keeps_its_sequence))
