@@ -11,7 +11,7 @@ import numpy as np
 import onnxruntime
 import pytest
 from onnx.helper import make_node
-from sample_models import DEMO, awkwardly_named, difference, save
+from sample_models import DEMO, ROOT, awkwardly_named, difference, save
 
 from operator_graphs import make_model, value
 from throughput import BENCHMARK_APP
@@ -153,6 +153,18 @@ def test_two_formats_of_one_run_have_the_same_plan(diff, saved, old, new):
     result = diff(saved / old, saved / new)
     assert all(node["old"] and node["new"] for node in result["nodes"])
     assert changes(result) == []
+
+
+@pytest.mark.parametrize("name", ["version1.json", "version1.trace.json"])
+def test_profiles_of_the_first_release_are_still_read(diff, name):
+    """The files are never written anew."""
+    file = ROOT / "tests" / "tools" / "profiles" / name
+    nodes = diff(file, file)["nodes"]
+    assert {node["op"]: (node["name"], node["old"]["time_us"], node["old"]["layout"]) for node in nodes} == {
+        "Transpose": ("t", 0, "strided"),
+        "Reorder": ("t", 0.09454626, "planar"),
+        "Relu": ("y", 0.07850487, "planar"),
+    }
 
 
 def test_groups_join_across_different_fusions_and_the_largest_change_leads(diff, write):
