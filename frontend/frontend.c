@@ -6,6 +6,7 @@
 #include "frontend/summary.h"
 #include "frontend/text/parse.h"
 #include "ir/base/memory.h"
+#include "serialize/exporter.h"
 #include "serialize/paths.h"
 
 static restride_status summarise_text_form(const struct graph *graph, struct model_summary *summary)
@@ -113,6 +114,32 @@ restride_status frontend_import_from(const struct model_source *source, const st
         *graph = NULL;
     }
     return path_context(source->name, status);
+}
+
+static restride_status read_back(const struct written_model *written, const struct import_options *given,
+                                 struct model_summary *summary, struct graph **graph)
+{
+    const struct import_options options = {.custom_ops = given->custom_ops,
+                                           .custom_op_count = given->custom_op_count,
+                                           .weights_path = written->weights_path};
+    struct byte_source *source;
+    TRY(source_open(written->path, &source));
+    const restride_status status = format_of(written->final_path)->import(source, &options, summary, graph);
+    source_release(source);
+    TRY(status);
+    return summary_check_supported(summary);
+}
+
+restride_status frontend_check_written(const struct written_model *written, const void *options)
+{
+    struct model_summary summary = {0};
+    struct graph *graph = NULL;
+    const restride_status status = read_back(written, options, &summary, &graph);
+    graph_free(graph);
+    arena_free(&summary.arena);
+    if (status == RESTRIDE_OK || status == RESTRIDE_OUT_OF_MEMORY || status == RESTRIDE_IO_ERROR)
+        return status;
+    return WITH_CONTEXT(RESTRIDE_UNSUPPORTED, "the converted model would not load again");
 }
 
 restride_status frontend_describe(const char *path, const struct import_options *options, struct text *text)

@@ -15,6 +15,7 @@ struct import_options {
     const char *const *outputs;
     size_t output_count;
     const restride_model_bytes *bytes; /* of a model in memory; the frontend sets it */
+    const char *weights_path;          /* if not NULL, it replaces the file of weights that the model names */
 };
 
 /* A file, or else one of the two. */
@@ -32,6 +33,11 @@ restride_status frontend_import(const char *path, const struct import_options *o
 /* Bytes are XML if they start like it, unless their path's ending says otherwise. */
 restride_status frontend_import_from(const struct model_source *source, const struct import_options *options,
                                      struct graph **graph);
+
+/* A writer's check, whose context is the import options with the custom operators. Reading infers more of a body than
+ * its source may have stated, and a format may need higher ranks, so no writer can foresee all that would not load. */
+struct written_model;
+restride_status frontend_check_written(const struct written_model *written, const void *options);
 
 /* Fails for a model in memory that has no path, and so no other files. */
 restride_status check_has_folder(const struct import_options *options);

@@ -9,6 +9,12 @@ struct value *build_int(struct builder *builder, int64_t integer);
 /* A scalar or a vector of any integer type. */
 struct value *build_int_vector(struct builder *builder, struct value *value);
 
+/* Negative if it is not known. */
+static inline int64_t vector_length(const struct value *vector)
+{
+    return vector->tensor.shape.rank == 1 ? vector->tensor.shape.dims[0] : -1;
+}
+
 /* The dims [first, end) of `x`, the one at `axis`, and the product of [first, end). */
 struct value *build_dims(struct builder *builder, struct value *x, int first, int end);
 struct value *build_size(struct builder *builder, struct value *x, int axis);

@@ -115,6 +115,8 @@ static restride_status write_graph(struct conversion *conversion, restride_conve
         .bounds = conversion->bounds,
         .is_cancelled = options->is_cancelled,
         .context = options->context,
+        .check = frontend_check_written,
+        .check_context = &conversion->settings.import,
     };
     TRY(run_conversion_passes(conversion->graph));
     struct export_result exported;

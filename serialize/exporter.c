@@ -186,8 +186,19 @@ restride_status exporter_open(struct exporter *exporter, const char *path, struc
     return RESTRIDE_OK;
 }
 
+static restride_status check_written(const struct exporter *exporter)
+{
+    const struct export_options *options = exporter->options;
+    const bool has_weights_file = exporter->file_count > 1;
+    const struct written_model written = {options->path, file_writer_temporary_path(exporter->files[has_weights_file]),
+                                          has_weights_file ? file_writer_temporary_path(exporter->files[0]) : NULL};
+    const bool is_readable = written.path && (written.weights_path || !has_weights_file);
+    return options->check && is_readable ? options->check(&written, options->check_context) : RESTRIDE_OK;
+}
+
 restride_status exporter_commit(struct exporter *exporter)
 {
+    TRY(check_written(exporter));
     TRY(exporter_check_cancelled(exporter));
     return file_writers_commit(exporter->files, exporter->file_count);
 }

@@ -10,6 +10,12 @@ struct input_bounds {
     int64_t least[RESTRIDE_MAX_RANK], most[RESTRIDE_MAX_RANK];
 };
 
+/* A model's files before they take their names. */
+struct written_model {
+    const char *final_path;
+    const char *path, *weights_path; /* the second is NULL if there is one file only */
+};
+
 struct export_options {
     const char *path;
     const char *version; /* of the library, to sign the file with */
@@ -19,6 +25,9 @@ struct export_options {
     uint64_t most_onnx_bytes;          /* past this size the weights get their own file; 0 for the format's limit */
     bool (*is_cancelled)(void *context);
     void *context;
+    /* If not NULL, its failure leaves no file. */
+    restride_status (*check)(const struct written_model *written, const void *check_context);
+    const void *check_context;
 };
 
 struct export_result {

@@ -67,8 +67,9 @@ static restride_status open_external(struct importer *importer, const char *loca
     TRY_IN(check_has_folder(importer->options), "its external data \"%s\"", normal);
     const char *model_path = source_name(importer->source);
     const char *slash = strrchr(model_path, '/');
-    const char *path =
-        arena_format(&importer->arena, "%.*s%s", slash ? (int)(slash + 1 - model_path) : 0, model_path, normal);
+    const char *path = importer->options ? importer->options->weights_path : NULL;
+    if (!path)
+        path = arena_format(&importer->arena, "%.*s%s", slash ? (int)(slash + 1 - model_path) : 0, model_path, normal);
     TRY_ALLOC(path);
     /* The list has room before the file is open, so that no failure can lose it. */
     TRY_PUSH(importer->external_sources, &importer->arena, NULL);

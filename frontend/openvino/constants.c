@@ -26,7 +26,9 @@ static restride_status locate(struct ov_node *node, size_t needed_bytes, struct 
         TRY(source_from_memory("the weights in memory", bytes->weights, bytes->weights_size, &importer->weights));
     if (!importer->weights) {
         TRY_IN(check_has_folder(importer->options), "its file of weights");
-        const char *path = openvino_weights_path(&importer->arena, source_name(importer->source));
+        const char *path = importer->options ? importer->options->weights_path : NULL;
+        if (!path)
+            path = openvino_weights_path(&importer->arena, source_name(importer->source));
         TRY_ALLOC(path);
         TRY_IN(source_open(path, &importer->weights), "its weights cannot be read");
     }

@@ -235,9 +235,15 @@ static restride_status join_parts(struct builder *builder, const struct slicing 
 {
     const int rank = (*stacked)->tensor.shape.rank;
     int axis;
-    if (rank < 0)
+    if (rank < 0 && slicing->axis)
         return UNSUPPORTED("the rank of an output that joins the iterations must be known");
     struct value *parts = slicing->stride < 0 ? build_slice(builder, *stacked, 0, -1, FAR_BEFORE, -1) : *stacked;
+    if (rank < 0) {
+        struct value *length = build_volume(builder, parts, 0, 2);
+        struct value *rest = build_dims(builder, parts, 2, RESTRIDE_MAX_RANK);
+        *stacked = build_reshape(builder, parts, BUILD_JOINED(builder, 0, length, rest));
+        return builder->status;
+    }
     if (rank == 1) {
         *stacked = parts;
         return builder->status;

@@ -82,6 +82,9 @@ restride_status ov_port_name(struct ov_importer *importer, const struct port *po
 restride_status ov_other_names(const struct ov_node *node, const struct port *port, const char *name,
                                const char ***others);
 
+/* metadata.c: `info` may be NULL. */
+restride_status ov_read_metadata(const struct xml_element *info, struct graph *graph);
+
 /* constants.c */
 
 restride_status ov_import_constant(struct ov_node *node);
@@ -105,7 +108,7 @@ struct short_list ov_list(struct ov_node *node, const char *name);
 int ov_choice(struct ov_node *node, const char *name, const char *const *choices);
 #define OV_CHOICE(node, name, ...) ov_choice(node, name, (const char *const[]){__VA_ARGS__, NULL})
 
-/* The attribute "axis", counted from the front. */
+/* The attribute "axis", counted from the front unless the rank is unknown. */
 restride_status ov_axis(struct ov_node *node, int64_t fallback, int rank, int *axis);
 
 /* Fails if the attribute is absent. */
@@ -115,7 +118,7 @@ restride_status ov_require(const struct ov_node *node, const char *name);
 restride_status ov_rank(const struct ov_node *node, size_t index, int *rank);
 restride_status ov_known_ints(const struct ov_node *node, size_t index, const char *role, struct short_list *list);
 
-/* Axes come out counted from the front. */
+/* Axes come out counted from the front. A single one stays as it is given if the rank is unknown. */
 restride_status ov_known_axes(const struct ov_node *node, size_t index, int rank, struct short_list *axes);
 restride_status ov_known_axis(const struct ov_node *node, size_t index, int rank, int *axis);
 

@@ -60,13 +60,14 @@ static bool is_surely_inside(const struct tensor *indices, int64_t size)
 
 static restride_status import_gather(struct ov_node *node)
 {
-    int rank;
+    const restride_shape *shape = &node->inputs[DATA]->tensor.shape;
     int axis;
     int64_t batch_rank = ov_int(node, "batch_dims", 0);
-    TRY(ov_rank(node, DATA, &rank));
-    TRY(ov_known_axis(node, 2, rank, &axis));
+    TRY(ov_known_axis(node, 2, shape->rank, &axis));
     if (batch_rank) {
+        int rank;
         int indices_rank;
+        TRY(ov_rank(node, DATA, &rank));
         TRY(ov_rank(node, INDICES, &indices_rank));
         batch_rank += batch_rank < 0 ? indices_rank : 0;
         if (batch_rank < 0 || batch_rank > axis || batch_rank > indices_rank)
@@ -75,7 +76,7 @@ static restride_status import_gather(struct ov_node *node)
     if (batch_rank)
         return gather_in_batches(node, axis, (int)batch_rank);
     const bool fills = node->layer->opset >= ZERO_FILLING_GATHER_OPSET &&
-                       !is_surely_inside(&node->inputs[INDICES]->tensor, node->inputs[DATA]->tensor.shape.dims[axis]);
+                       !is_surely_inside(&node->inputs[INDICES]->tensor, shape->rank < 0 ? -1 : shape->dims[axis]);
     node->input_count = 2;
     return ov_import_with(node, (restride_attr[]){INT_ATTR("axis", axis), INT_ATTR("zero_outside", fills)}, 2);
 }
@@ -144,10 +145,8 @@ static restride_status import_scatter_elements(struct ov_node *node)
     struct value *updates = node->inputs[UPDATES];
     const enum reduction reduction = read_reduction(node);
     const bool counts_data = ov_bool(node, "use_init_val", true);
-    int rank;
     int axis;
-    TRY(ov_rank(node, DATA, &rank));
-    TRY(ov_known_axis(node, 3, rank, &axis));
+    TRY(ov_known_axis(node, 3, data->tensor.shape.rank, &axis));
     if (reduction == DIFFERENCE || (reduction == MEAN && !type_is_float(data->tensor.type)))
         return UNSUPPORTED("that reduction is not supported for %s", type_name(data->tensor.type));
     if (!counts_data && reduction != REPLACE) {

@@ -19,7 +19,8 @@ static restride_status import_matmul(struct ov_node *node)
     if (!ov_bool(node, "transpose_b", false))
         return ov_import_directly(node);
     /* Weights are packed from where they lie. Any other Transpose is a view, and merges with the one before it. */
-    if (node->layer->inputs[1].source->layer->is_constant && node->inputs[1]->tensor.shape.rank >= 2)
+    const int rank = node->inputs[1]->tensor.shape.rank;
+    if (rank < 0 || (node->layer->inputs[1].source->layer->is_constant && rank >= 2))
         return ov_import_with(node, &(restride_attr)INT_ATTR("transpose_b", 1), 1);
     TRY(transpose_matrices(node, 1));
     return ov_import_directly(node);

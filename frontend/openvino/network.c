@@ -134,6 +134,7 @@ static restride_status read_header(const struct xml_element *root, struct networ
         return INVALID_MODEL("it has IR version %" PRId64 ", but only %d and %d are read; convert the model again",
                              network->version, OLDEST_VERSION, NEWEST_VERSION);
     network->name = xml_attribute(root, "name");
+    network->info = xml_child(root, "rt_info");
     return RESTRIDE_OK;
 }
 

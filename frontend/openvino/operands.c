@@ -105,13 +105,21 @@ restride_status ov_known_axes(const struct ov_node *node, size_t index, int rank
     return RESTRIDE_OK;
 }
 
+static restride_status settle_axis(int64_t given, int rank, int *axis)
+{
+    TRY(resolve_axis(given, rank < 0 ? RESTRIDE_MAX_RANK : rank, axis));
+    if (rank < 0)
+        *axis = (int)given;
+    return RESTRIDE_OK;
+}
+
 restride_status ov_known_axis(const struct ov_node *node, size_t index, int rank, int *axis)
 {
     struct short_list list;
     TRY(ov_known_ints(node, index, "the axis", &list));
     if (list.count != 1)
         return INVALID_MODEL("the axis must be one number, not %zu", list.count);
-    return resolve_axis(list.items[0], rank, axis);
+    return settle_axis(list.items[0], rank, axis);
 }
 
 bool ov_is_scalar(const struct value *value, double *scalar)
@@ -126,5 +134,5 @@ restride_status ov_axis(struct ov_node *node, int64_t fallback, int rank, int *a
 {
     const int64_t given = ov_int(node, "axis", fallback);
     TRY(node->builder->status);
-    return resolve_axis(given, rank, axis);
+    return settle_axis(given, rank, axis);
 }

@@ -7,7 +7,7 @@ static restride_status import_reduction(struct ov_node *node)
     struct value *axes = node->inputs[1] = build_int_vector(node->builder, node->inputs[1]);
     TRY(node->builder->status);
     const restride_attr attrs[] = {INT_ATTR("keepdims", ov_bool(node, "keep_dims", false)),
-                                   INT_ATTR("noop_with_empty_axes", axes->tensor.shape.dims[0] <= 0)};
+                                   INT_ATTR("noop_with_empty_axes", vector_length(axes) <= 0)};
     return ov_import_with(node, attrs, COUNT_OF(attrs));
 }
 
@@ -46,15 +46,20 @@ static restride_status import_top_k(struct ov_node *node)
     enum { BY_VALUE, IN_ANY_ORDER, BY_INDEX };
     struct builder *builder = node->builder;
     struct value *x = node->inputs[0];
-    int rank;
     int axis;
     TRY(ov_require(node, "axis"));
-    TRY(ov_rank(node, 0, &rank));
-    TRY(ov_axis(node, 0, rank, &axis));
+    TRY(ov_axis(node, 0, x->tensor.shape.rank, &axis));
     const bool largest = !OV_CHOICE(node, "mode", "max", "min");
     const int order = OV_CHOICE(node, "sort", "value", "none", "index");
     double count;
-    const bool takes_one = ov_is_scalar(node->inputs[1], &count) && count == 1;
+    const bool is_empty = x->tensor.shape.rank > 0 && x->tensor.shape.dims[axis] == 0;
+    const bool takes_one = ov_is_scalar(node->inputs[1], &count) && count == 1 && !is_empty;
+    const restride_type index_type = ov_type(node, "index_element_type", RESTRIDE_INT32);
+    if (takes_one && !ov_output_is_used(node, 0) && ov_output_is_used(node, 1)) {
+        node->outputs[1] =
+            build_cast(builder, BUILD_ALONG(builder, largest ? OP_ARG_MAX : OP_ARG_MIN, axis, x), index_type);
+        return builder->status;
+    }
     struct value *k = build_int_vector(builder, node->inputs[1]);
     if (!takes_one)
         k = BUILD(builder, OP_MIN, k, build_size(builder, x, axis));
@@ -69,7 +74,7 @@ static restride_status import_top_k(struct ov_node *node)
         values = BUILD_ALONG(builder, OP_GATHER_ELEMENTS, axis, x, indices);
     }
     if (ov_output_is_used(node, 1))
-        node->outputs[1] = build_cast(builder, indices, ov_type(node, "index_element_type", RESTRIDE_INT32));
+        node->outputs[1] = build_cast(builder, indices, index_type);
     return ov_result(node, values);
 }
 

@@ -2,6 +2,7 @@
 #include "frontend/openvino/importer.h"
 
 #include "frontend/grid_sample.h"
+#include "ir/ops/rules.h"
 
 static restride_status import_roi_align(struct ov_node *node)
 {
@@ -67,6 +68,24 @@ static restride_status import_deformable_convolution(struct ov_node *node)
     return ov_result(node, build_op(node->builder, &spec));
 }
 
+/* An item of signal_size, where -1 stands for the whole axis. NULL if that is known to be so. */
+static struct value *transform_length(struct ov_node *node, size_t item, int axis, bool is_halved)
+{
+    struct builder *builder = node->builder;
+    if (!node->inputs[2])
+        return NULL;
+    const int64_t known = dim_at(&node->inputs[2]->tensor, (int64_t)item);
+    if (dim_is_integer(known))
+        return known == -1 ? NULL : build_constant(builder, RESTRIDE_INT64, &(restride_shape){0}, &known);
+    struct value *given =
+        BUILD(builder, OP_GATHER, build_int_vector(builder, node->inputs[2]), build_int(builder, (int64_t)item));
+    struct value *whole = build_size(builder, node->inputs[0], axis);
+    if (is_halved)
+        whole = build_scaled(builder, BUILD(builder, OP_SUB, whole, build_int(builder, 1)), 2);
+    struct value *is_open = BUILD(builder, OP_EQUAL, given, build_int(builder, -1));
+    return BUILD(builder, OP_SQUEEZE, BUILD(builder, OP_WHERE, is_open, whole, given));
+}
+
 /* One DFT for each axis. The last one listed is the one-sided one, which comes first forwards and last backwards. */
 static restride_status import_transform(struct ov_node *node)
 {
@@ -75,19 +94,18 @@ static restride_status import_transform(struct ov_node *node)
     const bool gives_reals = layer_is(node->layer, "IRDFT");
     int rank;
     struct short_list axes;
-    struct short_list lengths = {0};
+    const struct value *lengths = node->inputs[2];
     TRY(ov_rank(node, 0, &rank));
     TRY(ov_known_axes(node, 1, rank - !takes_reals, &axes));
-    if (node->inputs[2])
-        TRY(ov_known_ints(node, 2, "signal_size", &lengths));
-    if (!axes.count || (node->inputs[2] && lengths.count != axes.count))
+    if (lengths && !type_is_integer(lengths->tensor.type))
+        return INVALID_MODEL("signal_size must be of an integer type, not %s", type_name(lengths->tensor.type));
+    if (!axes.count ||
+        (lengths && shapes_conflict(&lengths->tensor.shape, &(restride_shape){1, {(int64_t)axes.count}})))
         return INVALID_MODEL("it needs at least one axis, and signal_size needs an item for each");
     struct value *x = build_trailing_axes(builder, node->inputs[0], takes_reals);
     for (size_t step = 0; step < axes.count; step++) {
         const size_t i = takes_reals ? axes.count - 1 - step : step;
-        struct value *length = lengths.count && lengths.items[i] != -1
-                                   ? build_scalar(builder, RESTRIDE_INT64, (double)lengths.items[i])
-                                   : NULL;
+        struct value *length = transform_length(node, i, (int)axes.items[i], gives_reals && i == axes.count - 1);
         struct value *axis = build_scalar(builder, RESTRIDE_INT64, (double)axes.items[i]);
         x = build_op(
             builder,

@@ -25,11 +25,8 @@ static restride_status import_unique(struct ov_node *node)
 {
     enum { COUNTS = 3, OUTPUTS };
     int axis = 0;
-    if (node->inputs[1]) {
-        int rank;
-        TRY(ov_rank(node, 0, &rank));
-        TRY(ov_known_axis(node, 1, rank, &axis));
-    }
+    if (node->inputs[1])
+        TRY(ov_known_axis(node, 1, node->inputs[0]->tensor.shape.rank, &axis));
     const struct node_spec spec = {.op = OP_UNIQUE,
                                    SPEC_INPUTS(node->inputs[0]),
                                    SPEC_ATTRS(INT_ATTR("axis", node->inputs[1] ? axis : UNIQUE_NO_AXIS),

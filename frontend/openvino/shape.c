@@ -83,17 +83,27 @@ static restride_status import_broadcast(struct ov_node *node)
     return ov_result(node, BUILD(node->builder, OP_EXPAND, node->inputs[0], shape));
 }
 
+static struct value *lengthened_to(struct builder *builder, struct value *list, struct value *other)
+{
+    struct value *missing = BUILD(builder, OP_SUB, BUILD(builder, OP_SHAPE, other), BUILD(builder, OP_SHAPE, list));
+    struct value *count = BUILD(builder, OP_MAX, missing, build_int(builder, 0));
+    return BUILD_JOINED(builder, 0, BUILD(builder, OP_EXPAND, build_int(builder, 1), count), list);
+}
+
 /* The shorter of the shape and the repeats gains ones at its front. */
 static restride_status import_tile(struct ov_node *node)
 {
     struct builder *builder = node->builder;
     struct value *x = node->inputs[0];
     struct value *repeats = build_int_vector(builder, node->inputs[1]);
-    int rank;
-    TRY(ov_rank(node, 0, &rank));
-    const int64_t count = repeats->tensor.shape.dims[0];
-    if (count < 0 || count > RESTRIDE_MAX_RANK)
-        return UNSUPPORTED("the number of repeats must be known, and at most %d", RESTRIDE_MAX_RANK);
+    TRY(builder->status);
+    const int rank = x->tensor.shape.rank;
+    const int64_t count = vector_length(repeats);
+    if (rank < 0 || count < 0 || count > RESTRIDE_MAX_RANK) {
+        struct value *shape = BUILD(builder, OP_SHAPE, x);
+        x = build_reshape(builder, x, lengthened_to(builder, shape, repeats));
+        return ov_result(node, BUILD(builder, OP_TILE, x, lengthened_to(builder, repeats, shape)));
+    }
     if (count > rank)
         x = BUILD(builder, OP_UNSQUEEZE, x, build_axes(builder, (1U << (count - rank)) - 1));
     for (int64_t i = count; i < rank; i++)

@@ -88,7 +88,7 @@ static restride_status import_strided_slice(struct ov_node *node)
     subscript.strides = node->inputs[3] ? build_int_vector(builder, node->inputs[3]) : NULL;
     int rank;
     TRY(ov_rank(node, 0, &rank));
-    const int64_t count = subscript.begins->tensor.shape.dims[0];
+    const int64_t count = vector_length(subscript.begins);
     if (count < 0 || count > MAX_SYMBOLIC_ELEMENTS)
         return UNSUPPORTED("the number of bounds must be known, and at most %d", MAX_SYMBOLIC_ELEMENTS);
     TRY(read_items(builder, &subscript, count, rank));
@@ -118,11 +118,10 @@ static restride_status import_split(struct ov_node *node)
 {
     const int64_t count = (int64_t)node->layer->output_count;
     const int64_t stated = ov_int(node, "num_splits", count);
-    int rank;
+    const restride_shape *shape = &node->inputs[0]->tensor.shape;
     int axis;
-    TRY(ov_rank(node, 0, &rank));
-    TRY(ov_known_axis(node, 1, rank, &axis));
-    const int64_t size = node->inputs[0]->tensor.shape.dims[axis];
+    TRY(ov_known_axis(node, 1, shape->rank, &axis));
+    const int64_t size = shape->rank < 0 ? -1 : shape->dims[axis];
     if (stated != count)
         return INVALID_MODEL("num_splits is %" PRId64 ", but there are %" PRId64 " output ports", stated, count);
     if (size >= 0 && count && size % count)
@@ -144,10 +143,8 @@ static restride_status import_variadic_split(struct ov_node *node)
 {
     struct builder *builder = node->builder;
     struct value *lengths = node->inputs[2];
-    int rank;
     int axis;
-    TRY(ov_rank(node, 0, &rank));
-    TRY(ov_known_axis(node, 1, rank, &axis));
+    TRY(ov_known_axis(node, 1, node->inputs[0]->tensor.shape.rank, &axis));
     if (lengths->constant)
         TRY(value_load(lengths));
     const bool has_rest = may_ask_for_the_rest(node, &lengths->tensor);

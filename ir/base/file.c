@@ -212,6 +212,11 @@ restride_status file_writer_write(struct file_writer *writer, const void *bytes,
     return RESTRIDE_OK;
 }
 
+const char *file_writer_temporary_path(const struct file_writer *writer)
+{
+    return writer->temporary;
+}
+
 static restride_status close_written(struct file_writer *writer)
 {
     const int descriptor = writer->descriptor;

@@ -34,6 +34,10 @@ struct file_writer;
 
 restride_status file_writer_open(const char *path, struct file_writer **writer);
 restride_status file_writer_write(struct file_writer *writer, const void *bytes, size_t count);
+
+/* Where the bytes are until they are committed; NULL for a device or a pipe. */
+const char *file_writer_temporary_path(const struct file_writer *writer);
+
 restride_status file_writer_commit(struct file_writer *writer);
 
 /* Commits one file, or two of which the second refers to the first: both or neither. */

@@ -105,6 +105,10 @@ restride_status openvino_split_tensor_names(struct arena *arena, const char *lis
     }
 }
 
+/* OpenVINO's converter puts ONNX's entries in the first, and its Model API looks for labels and the like in the second.
+ */
+const struct openvino_entry_group openvino_entry_groups[] = {{"framework", ""}, {"model_info", "model_info/"}};
+
 char *openvino_weights_path(struct arena *arena, const char *xml_path)
 {
     const char *dot = strrchr(xml_path, '.');

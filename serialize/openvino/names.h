@@ -29,6 +29,17 @@ struct openvino_names {
 /* Appends the items of a `names` list, unescaped, leaving out empty ones. */
 restride_status openvino_split_tensor_names(struct arena *arena, const char *list, struct openvino_names *names);
 
+/* The groups of a net's rt_info that hold a model's metadata. An entry's key starts with its group's prefix. */
+struct openvino_entry_group {
+    const char *element, *prefix;
+};
+
+enum { OPENVINO_ENTRY_GROUPS = 2 };
+extern const struct openvino_entry_group openvino_entry_groups[OPENVINO_ENTRY_GROUPS];
+
+/* The group for the description, the domain and the version, of which OpenVINO knows nothing. */
+#define OPENVINO_SOURCE_GROUP "source_model"
+
 /* The path of the weights that belong to an .xml file. NULL if memory runs out. */
 char *openvino_weights_path(struct arena *arena, const char *xml_path);
 

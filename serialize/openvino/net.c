@@ -94,6 +94,8 @@ struct port *net_refuse(struct net *net, const char *reason)
 
 struct port *net_convert(struct net *net, struct port *port, restride_type type)
 {
+    if (type == RESTRIDE_FLOAT8E8M0 && port->type != type)
+        return net_refuse(net, "Convert rounds to f8e8m0 in another way");
     return with_type(LAYER(net, "Convert", 1, DATA(net, "destination_type=\"%s\"", openvino_type_name(type)), port),
                      type);
 }

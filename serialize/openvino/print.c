@@ -6,6 +6,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+enum { LONGEST_ELEMENT_NAME = 256 };
+
 static void print_names(struct text *xml, const char *attribute, const char *name)
 {
     struct text list = {0};
@@ -131,6 +133,58 @@ static void print_layers_and_edges(struct text *xml, const struct layers *layers
     text_append(xml, "\t</edges>\n");
 }
 
+/* Older releases of OpenVINO know only the first form. */
+static void print_entry(struct text *xml, const char *key, const char *value)
+{
+    static const char word[] = "0123456789_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+    const size_t length = strspn(key, word);
+    if (key[0] > '9' && !key[length] && length <= LONGEST_ELEMENT_NAME) {
+        text_format(xml, "\t\t\t<%s", key);
+    } else {
+        text_append(xml, "\t\t\t<info name=");
+        append_quoted(xml, key, ESCAPE_XML);
+    }
+    text_append(xml, " value=");
+    append_quoted(xml, value, ESCAPE_XML);
+    text_append(xml, " />\n");
+}
+
+/* Empties `entries`. */
+static void print_group(struct text *xml, const char *element, struct text *entries)
+{
+    if (entries->length && !entries->failed)
+        text_format(xml, "\t\t<%s>\n%s\t\t</%s>\n", element, entries->chars, element);
+    xml->failed |= entries->failed;
+    text_free(entries);
+}
+
+static const struct openvino_entry_group *group_of(const char *key)
+{
+    const struct openvino_entry_group *group = &openvino_entry_groups[OPENVINO_ENTRY_GROUPS - 1];
+    while (strncmp(key, group->prefix, strlen(group->prefix)) != 0)
+        group--;
+    return group;
+}
+
+static void print_metadata(struct text *xml, const restride_metadata *metadata)
+{
+    struct text entries = {0};
+    for (size_t g = 0; g < OPENVINO_ENTRY_GROUPS; g++) {
+        const struct openvino_entry_group *group = &openvino_entry_groups[g];
+        for (size_t i = 0; i < metadata->entry_count; i++)
+            if (group_of(metadata->entries[i].key) == group)
+                print_entry(&entries, metadata->entries[i].key + strlen(group->prefix), metadata->entries[i].value);
+        print_group(xml, group->element, &entries);
+    }
+    if (metadata->description[0])
+        print_entry(&entries, "description", metadata->description);
+    if (metadata->domain[0])
+        print_entry(&entries, "domain", metadata->domain);
+    if (metadata->version)
+        text_format(&entries, "\t\t\t<version value=\"%" PRId64 "\" />\n", metadata->version);
+    print_group(xml, OPENVINO_SOURCE_GROUP, &entries);
+}
+
 void net_print(const struct net *net, struct text *xml)
 {
     const char *name = net->exporter.graph->name;
@@ -138,6 +192,7 @@ void net_print(const struct net *net, struct text *xml)
     append_quoted(xml, name[0] ? name : "model", ESCAPE_XML);
     text_append(xml, " version=\"11\">\n");
     print_layers_and_edges(xml, &net->layers);
-    text_format(xml, "\t<rt_info>\n\t\t<Restride_version value=\"%s\" />\n\t</rt_info>\n</net>\n",
-                net->exporter.options->version);
+    text_format(xml, "\t<rt_info>\n\t\t<Restride_version value=\"%s\" />\n", net->exporter.options->version);
+    print_metadata(xml, &net->exporter.graph->metadata);
+    text_append(xml, "\t</rt_info>\n</net>\n");
 }

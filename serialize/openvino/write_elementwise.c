@@ -43,10 +43,11 @@ static struct port *write_cast(struct net *net, const struct node *node, struct 
     struct port *x = net_operand(net, 0);
     const restride_type to = node->outputs[0]->tensor.type;
     /* The CPU plugin's bool is a byte, to which 0.5 and 256 would both convert as 0. */
-    if (to == RESTRIDE_BOOL && x->type != RESTRIDE_BOOL)
+    if (to == RESTRIDE_BOOL && x->type != RESTRIDE_BOOL) {
+        if (type_bits(x->type) < (type_is_float(x->type) ? 16 : 8))
+            x = layer_convert(net, x, RESTRIDE_FLOAT32);
         return layer_comparison(net, kind.type, x, net_scalar(net, x->type, 0));
-    if (to == RESTRIDE_FLOAT8E8M0 && x->type != to)
-        return net_refuse(net, "Convert rounds to f8e8m0 in another way");
+    }
     if (type_is_float(to) && type_bits(to) == 8 && x->type != to && attr_int(node->attrs, "saturate"))
         x = saturated(net, x, to);
     return layer_convert(net, x, to);

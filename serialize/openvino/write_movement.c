@@ -112,6 +112,16 @@ static struct port *write_along_axis(struct net *net, const struct node *node, s
     return write_directly(net, node, kind);
 }
 
+/* OpenVINO takes any number of repeats, so the result's rank is known only with that number. */
+static struct port *write_tile(struct net *net, const struct node *node, struct layer_kind kind)
+{
+    struct port *x = net_operand(net, 0);
+    struct port *repeats = net_operand(net, 1);
+    if (x->shape.rank >= 0 && list_length(node->inputs[1]) < 0)
+        repeats = layer_reshape(net, repeats, INTS(net, x->shape.rank), false);
+    return LAYER(net, kind.type, kind.opset, NULL, x, repeats);
+}
+
 static struct port *write_gather(struct net *net, const struct node *node, struct layer_kind kind)
 {
     return LAYER(net, kind.type, kind.opset, kind.data, net_operand(net, 0), net_operand(net, 1),
@@ -160,7 +170,7 @@ const struct op_writer openvino_movement_writers[OP_COUNT] = {
     [OP_SPLIT] = {write_split, {"VariadicSplit", 1}},
     [OP_CONCAT] = {write_along_axis, {"Concat", 1}},
     [OP_EXPAND] = {write_directly, {"Broadcast", 3, "mode=\"bidirectional\""}},
-    [OP_TILE] = {write_directly, {"Tile", 1}},
+    [OP_TILE] = {write_tile, {"Tile", 1}},
     [OP_GATHER] = {write_gather, {"Gather", 8, "batch_dims=\"0\""}},
     [OP_GATHER_ELEMENTS] = {write_along_axis, {"GatherElements", 6}},
     [OP_GATHER_ND] = {write_gather_nd, {"GatherND", 8}},

@@ -99,6 +99,10 @@ static struct port *write_arg(struct net *net, const struct node *node, struct l
     const int64_t axis = attr_int(node->attrs, "axis");
     const bool takes_last = attr_int(node->attrs, "select_last_index");
     struct port *x = net_operand(net, 0);
+    /* TopK would leave an empty axis empty. The model runs only if another axis is empty too, and so the result. */
+    if (x->shape.rank > 0 && x->shape.dims[attr_axis(node->attrs, "axis", x->shape.rank)] == 0)
+        return layer_reduce(net, (struct layer_kind){"ReduceSum", 1}, layer_convert(net, x, RESTRIDE_INT64),
+                            INTS(net, axis), attr_int(node->attrs, "keepdims"));
     if (takes_last)
         x = LAYER(net, "Slice", 8, NULL, x, INTS(net, -1), INTS(net, INT64_MIN), INTS(net, -1), INTS(net, axis));
     struct port *index = net_sibling(net, layer_top(net, x, net_int(net, 1), axis, node->op == OP_ARG_MAX), 1);

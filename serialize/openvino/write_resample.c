@@ -48,7 +48,8 @@ static void compute_pads(struct net *net, const struct node *node, struct port *
     struct port *shape = layer_shape(net, x);
     struct port *zeros = layer_binary(net, "Multiply", shape, net_int(net, 0));
     for (int side = 0; side < 2; side++)
-        pads->ports[side] = LAYER(net, "ScatterUpdate", 3, NULL, zeros, axes, pads->ports[side], net_int(net, 0));
+        pads->ports[side] =
+            LAYER(net, "ScatterElementsUpdate", 3, NULL, zeros, axes, pads->ports[side], net_int(net, 0));
 }
 
 static struct port *pad_amount(struct net *net, const struct pads *pads, int side, int axis)

@@ -9,6 +9,8 @@ static bool read_supported_windows(struct net *net, const struct node *node, str
 {
     if (!read_windows(node, windows))
         net_refuse(net, "the rank of its input is not known");
+    else if (node_input(node, 1) && rank_of(node->inputs[1]) < 0)
+        net_refuse(net, "the rank of its weights is not known");
     else if (windows->rank > MOST_SPATIAL_AXES)
         net_refuse(net, "it has more than 3 spatial axes");
     else
@@ -38,8 +40,10 @@ static struct port *grouped_weights(struct net *net, const struct value *weights
     const restride_shape *own = &weights->tensor.shape;
     if (!weights->constant) {
         struct port *flat = net_value(net, weights);
-        struct port *rest = layer_sublist(net, layer_shape(net, flat), 1, INT64_MAX);
-        return layer_reshape(net, flat, layer_concat(net, INTS(net, groups, -1), rest), false);
+        struct port *shape = layer_shape(net, flat);
+        struct port *members = layer_binary(net, "Divide", layer_sublist(net, shape, 0, 1), INTS(net, groups));
+        struct port *front = layer_concat(net, INTS(net, groups), members);
+        return layer_reshape(net, flat, layer_concat(net, front, layer_sublist(net, shape, 1, INT64_MAX)), false);
     }
     restride_shape grouped = {own->rank + 1, {groups, own->dims[0] / groups}};
     for (int axis = 1; axis < own->rank; axis++)
@@ -182,19 +186,39 @@ static struct port *write_max_pool(struct net *net, const struct node *node, str
     return maxima;
 }
 
-/* Turns the declared padding into zeros of the input. */
-static struct port *pad_ahead(struct net *net, struct port *x, struct windows *windows)
+/* Whether the axis may be empty, and then has padding but no room for a window. */
+static bool may_have_no_window(const struct port *x, const struct windows *windows, int axis, int64_t overhang)
+{
+    const int64_t padding = windows->pads_begin[axis] + windows->pads_end[axis];
+    return (x->shape.rank < 0 || x->shape.dims[2 + axis] <= 0) && padding > 0 &&
+           padding + overhang < reach_of(windows, axis);
+}
+
+/* Turns the declared padding into zeros of the input. Only an empty axis may be too short for a window, so such an
+ * axis gets room for one, and a condition in `is_empty`, on which its windows must be cut off again. */
+static struct port *pad_ahead(struct net *net, struct port *x, struct windows *windows, const int64_t *overhangs,
+                              struct port **is_empty)
 {
     int64_t begins[RESTRIDE_MAX_RANK] = {0};
     int64_t ends[RESTRIDE_MAX_RANK] = {0};
     for (int axis = 0; axis < windows->rank; axis++) {
+        if (may_have_no_window(x, windows, axis, overhangs[axis]))
+            is_empty[axis] = layer_comparison(net, "Equal", layer_dim(net, x, 2 + axis), net_int(net, 0));
         begins[2 + axis] = windows->pads_begin[axis];
         ends[2 + axis] = windows->pads_end[axis];
         windows->pads_begin[axis] = windows->pads_end[axis] = 0;
     }
     const size_t rank = 2 + (size_t)windows->rank;
-    return with_rank(LAYER(net, "Pad", 12, "pad_mode=\"constant\"", x, net_ints(net, begins, rank),
-                           net_ints(net, ends, rank), net_scalar(net, x->type, 0)),
+    struct port *after = net_ints(net, ends, rank);
+    for (int axis = 0; axis < windows->rank; axis++) {
+        int64_t room[RESTRIDE_MAX_RANK] = {0};
+        room[2 + axis] = reach_of(windows, axis);
+        if (is_empty[axis])
+            after = layer_binary(net, "Add", after,
+                                 layer_select(net, is_empty[axis], net_ints(net, room, rank), net_int(net, 0)));
+    }
+    return with_rank(LAYER(net, "Pad", 12, "pad_mode=\"constant\"", x, net_ints(net, begins, rank), after,
+                           net_scalar(net, x->type, 0)),
                      (int)rank);
 }
 
@@ -210,11 +234,12 @@ static struct port *write_average_pool(struct net *net, const struct node *node,
         overhangs[axis] = max_i64(overhang, 0);
     }
     struct port *x = net_operand(net, 0);
+    struct port *is_empty[MOST_SPATIAL_AXES] = {0};
     bool counts_pads = attr_int(node->attrs, "count_include_pad");
     /* ONNX counts the declared padding but never the overhang, and OpenVINO counts both or neither. */
     if (counts_pads && any_differs(overhangs, windows.rank, 0)) {
         if (any_differs(windows.pads_begin, windows.rank, 0) || any_differs(windows.pads_end, windows.rank, 0))
-            x = pad_ahead(net, x, &windows);
+            x = pad_ahead(net, x, &windows, overhangs, is_empty);
         counts_pads = false;
     }
     for (int axis = 0; axis < windows.rank; axis++)
@@ -222,7 +247,13 @@ static struct port *write_average_pool(struct net *net, const struct node *node,
     const bool is_dilated = any_differs(windows.dilations, windows.rank, 1);
     const char *data =
         DATA(net, "%s exclude-pad=\"%s\"", pool_data(net, &windows, is_dilated), net_flag_text(!counts_pads));
-    return LAYER(net, kind.type, is_dilated ? 16 : kind.opset, data, x);
+    struct port *means = LAYER(net, kind.type, is_dilated ? 16 : kind.opset, data, x);
+    for (int axis = 0; axis < windows.rank; axis++)
+        if (is_empty[axis])
+            means = LAYER(net, "Slice", 8, NULL, means, INTS(net, 0),
+                          layer_select(net, is_empty[axis], INTS(net, 0), INTS(net, INT64_MAX)), INTS(net, 1),
+                          INTS(net, 2 + axis));
+    return means;
 }
 
 const struct op_writer openvino_window_writers[OP_COUNT] = {

@@ -27,6 +27,11 @@ static bool is_unprintable(uint32_t code)
     return is_control || is_line_separator || code == 0xfffe || code == 0xffff;
 }
 
+static bool xml_allows(uint32_t code)
+{
+    return code == '\t' || code == '\n' || code == '\r' || (code >= ' ' && code != 0xfffe && code != 0xffff);
+}
+
 /* Writes the character and returns true if the format has a spelling of its own for it. */
 static bool append_special(struct text *text, uint32_t code, enum escaping escaping)
 {
@@ -35,7 +40,7 @@ static bool append_special(struct text *text, uint32_t code, enum escaping escap
         text_format(text, "\\%c", (char)code);
     else if (escaping == ESCAPE_JSON && (is_markup || is_unprintable(code)))
         text_format(text, "\\u%04x", code);
-    else if ((escaping == ESCAPE_XML && (is_markup || code == '"' || code == '\t' || code == '\n' || code == '\r')) ||
+    else if ((escaping == ESCAPE_XML && (is_markup || code == '"' || (is_unprintable(code) && xml_allows(code)))) ||
              (escaping == ESCAPE_DOT && code == '&'))
         text_format(text, "&#%u;", code);
     else

@@ -3,7 +3,6 @@
 #include "tests/fuzz/readers.h"
 
 #include "restride/restride.h"
-#include "serialize/paths.h"
 #include "serialize/tensor_file.h"
 
 #include <math.h>
@@ -167,8 +166,8 @@ static restride_status check_written(const struct trial *trial, const char *path
     restride_model *model;
     const restride_status status = restride_model_load(path, &options, &model);
     restride_model_free(model);
-    /* IR XML is written for OpenVINO, which has more operators, and a dump leaves out large constants. */
-    const bool is_refused = (status == RESTRIDE_UNSUPPORTED && !path_ends_with(path, ".xml")) ||
+    /* A dump leaves out large constants. */
+    const bool is_refused = status == RESTRIDE_UNSUPPORTED ||
                             (status == RESTRIDE_INVALID_MODEL && !strstr(status_message(), "a dump leaves out"));
     return trial->gave_elements && is_refused ? RESTRIDE_INTERNAL_ERROR : status;
 }

@@ -348,12 +348,19 @@ def test_weights_past_2_gib_stream_into_external_data(restride, tmp_path):
     (tmp_path / "out.onnx.data").unlink()
 
 
-def test_onnx_keeps_what_the_model_says_of_itself(cli, tmp_path):
+def test_both_formats_keep_what_the_model_says_of_itself(convert, tmp_path):
     model = onnx.parser.parse_model('<opset_import: ["": 18]> m (float[2] x) => (float[2] y) {y = Relu(x)}')
     model.doc_string, model.domain, model.model_version = "Reads text.", "org.example", 7
-    onnx.helper.set_model_props(model, {"character": "a\nb\nç", "stride": "32"})
+    entries = {"character": "a\nb\tç\u2028\x85&<", "info": "32", "1 a:<": "", "model_info/labels": "cat dog"}
+    onnx.helper.set_model_props(model, entries)
     onnx.save(model, tmp_path / "in.onnx")
-    cli("convert", tmp_path / "in.onnx", "--output_model", tmp_path / "out.onnx")
-    written = onnx.load(tmp_path / "out.onnx")
-    for field in ("doc_string", "domain", "model_version", "metadata_props"):
-        assert getattr(written, field) == getattr(model, field)
+    for source in [tmp_path / "in.onnx", convert(tmp_path / "in.onnx", "out.xml")]:
+        written = onnx.load(convert(source, "out.onnx"))
+        for field in ("doc_string", "domain", "model_version", "metadata_props"):
+            assert getattr(written, field) == getattr(model, field)
+    theirs = CORE.read_model(tmp_path / "out.xml")
+    assert theirs.get_rt_info(["framework", "character"]).astype(str) == entries["character"]
+    assert theirs.get_rt_info(["model_info", "labels"]).astype(str) == "cat dog"
+    openvino.save_model(openvino.convert_model(tmp_path / "in.onnx"), tmp_path / "ovc.xml")
+    written = onnx.load(convert(tmp_path / "ovc.xml", "out.onnx"))
+    assert {entry.key: entry.value for entry in written.metadata_props} == entries

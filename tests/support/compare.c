@@ -209,7 +209,8 @@ bool convert_text(const char *model_text, const char *path)
     REQUIRE(file && fputs(model_text, file) >= 0 && fclose(file) == 0);
     const restride_convert_options options = {sizeof options, path, RESTRIDE_COMPRESSION_NONE};
     const restride_status status = restride_convert(source, NULL, &options, NULL);
-    REQUIRE_THAT(status == RESTRIDE_OK || status == RESTRIDE_UNSUPPORTED, "%s\n%s", status_message(), model_text);
+    const bool is_refused = status == RESTRIDE_UNSUPPORTED && !strstr(status_message(), "would not load again");
+    REQUIRE_THAT(status == RESTRIDE_OK || is_refused, "%s\n%s", status_message(), model_text);
     return status == RESTRIDE_OK;
 }
 
