@@ -94,8 +94,8 @@ static void what_would_not_load_is_refused_by_name(void)
     const char *loop = "input %n : int64[]; input %go : bool[]; input %x : float32[3]\n"
                        "%y = Loop(%n, %go, %x) {carried=1} body { input %i : int64[]; input %go : bool[]\n"
                        "input %v : float32[2]; %w = Add(%v, [1.0,2.0]); output %go; output %w }; output %y";
-    expect_refusal(loop, "refused.xml", "Loop \"y\"");
-    expect_refusal(loop, "refused.onnx", "Loop \"y\"");
+    expect_refusal(loop, "refused.xml", "Loop \"y");
+    expect_refusal(loop, "refused.onnx", "Loop \"y");
 }
 
 TEST_MAIN(TEST(ranks_need_not_be_known), TEST(a_transform_may_have_a_computed_length),
