@@ -53,8 +53,7 @@ static void append_attributes(struct generator *generator, const struct random_w
     text_append(text, "}");
 }
 
-/* At times it puts the padding into a Pad before the window. Returns whether the window is still to pad.
- */
+/* At times it puts the padding into a Pad before the window. Returns whether the window is still to pad. */
 static bool append_operand(struct generator *generator, const struct random_window *window, const char **operand)
 {
     const bool has_own_pad = random_below(generator, 8) == 0;
@@ -119,16 +118,6 @@ bool write_conv_transpose(struct generator *generator)
     return write_convolution(generator, true);
 }
 
-/* In IR, counted padding may become a Pad. A window too large for it is then refused, and not left without a result. */
-static bool has_empty_spatial_axis(const struct generator *generator)
-{
-    const restride_shape *shapes = main_operand(generator)->shapes;
-    bool is_empty = false;
-    for (int run = 0; run < generator->model->run_count; run++)
-        is_empty |= shape_product(&shapes[run], 2, shapes->rank) == 0;
-    return is_empty;
-}
-
 bool write_pool(struct generator *generator)
 {
     struct random_window window;
@@ -137,8 +126,8 @@ bool write_pool(struct generator *generator)
         return false;
     const char *operand;
     const bool has_pads = append_operand(generator, &window, &operand);
-    text_format(&generator->pattern, "@ = <MaxPool(%s) {|AveragePool(%s) {count_include_pad=<0|%d>, >", operand,
-                operand, !has_empty_spatial_axis(generator));
+    text_format(&generator->pattern, "@ = <MaxPool(%s) {|AveragePool(%s) {count_include_pad=<0|1>, >", operand,
+                operand);
     append_list(&generator->pattern, "ceil_mode=<0|0|1>, kernel_shape=[", window.kernel, window.rank, "], ");
     append_attributes(generator, &window, has_pads);
     return true;
