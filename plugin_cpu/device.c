@@ -18,7 +18,7 @@ restride_status device_create(const restride_device_options *options, restride_d
     if (!options)
         options = &defaults;
     const struct topology *machine = machine_topology();
-    restride_device settings = {.l1_bytes = machine->l1_bytes, .l2_bytes = machine->l2_bytes};
+    restride_device settings = {.l2_bytes = machine->l2_bytes};
     _Static_assert(sizeof settings.name == sizeof machine->name, "the name is copied whole");
     memcpy(settings.name, machine->name, sizeof settings.name);
     TRY(isa_choose(options->isa, &settings.isa));

@@ -7,7 +7,7 @@
 struct restride_device {
     enum isa isa;
     int threads;
-    size_t l1_bytes, l2_bytes; /* of one core */
+    size_t l2_bytes; /* of one core */
     char name[96];
     struct thread_pool *pool;
 };

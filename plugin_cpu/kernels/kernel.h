@@ -5,6 +5,7 @@
 
 #include "ir/base/attrs.h"
 #include "ir/base/desc.h"
+#include "ir/base/element.h"
 #include "ir/base/shape.h"
 #include "ir/base/sizes.h"
 #include "ir/base/window.h"
@@ -40,6 +41,16 @@ static inline const restride_node *next_in_chain(const restride_node *node)
     return node->output_count == 1 && node->outputs[0] ? node->outputs[0]->sole_consumer : NULL;
 }
 
+/* The same, if it takes this one's result as its first input and as no other. */
+static inline const restride_node *data_consumer(const restride_node *node)
+{
+    const restride_node *next = next_in_chain(node);
+    for (size_t i = 1; next && i < next->input_count; i++)
+        if (next->inputs[i] == node->outputs[0])
+            return NULL;
+    return next;
+}
+
 static inline restride_candidate candidate_for(const struct kernel *kernel, const restride_node *node,
                                                restride_layout layout)
 {
@@ -66,6 +77,25 @@ static inline void candidate_writes(restride_candidate *candidate, const restrid
         (restride_operand){value, layout, spacing};
 }
 
+/* Of all the operands of a candidate with one output. */
+static inline double candidate_bytes(const restride_candidate *candidate)
+{
+    double bytes = 0;
+    for (size_t i = 0; i <= candidate->input_count; i++) {
+        const restride_value *value = candidate->operands[i].value;
+        bytes += (double)shape_count(&value->shape) * (double)type_bytes(value->type);
+    }
+    return bytes;
+}
+
+static inline restride_status read_constant_bytes(const restride_binder *binder, const restride_value *constant,
+                                                  int64_t first, int64_t count, void *to)
+{
+    const restride_status status = binder->read_constant(binder->host, constant, (size_t)first, (size_t)count, to);
+    return status == RESTRIDE_OK ? status
+                                 : FAIL(status, "cannot read the weights \"%s\" from their file", constant->name);
+}
+
 /* Points `pointer` at `count` zeroed items that last as long as the plan, or returns the out-of-memory status. */
 #define TRY_BIND_NEW(pointer, binder, count)                                                                           \
     TRY_ALLOC((pointer) = (binder)->allocate((binder)->host, (size_t)(count) * sizeof *(pointer)))
@@ -82,6 +112,18 @@ static inline int64_t window_input(const struct window_axis *axis, int64_t outpu
     return output * axis->stride - axis->pad_begin + tap * axis->dilation;
 }
 
+struct input_range {
+    int64_t first, count;
+};
+
+/* What the outputs [first, end) span of the input. */
+static inline struct input_range window_inputs(const struct window_axis *axis, int64_t first, int64_t end)
+{
+    const int64_t start = clamp_i64(window_input(axis, first, 0), 0, axis->input);
+    return (struct input_range){
+        start, clamp_i64(window_input(axis, end - 1, axis->kernel - 1) + 1, start, axis->input) - start};
+}
+
 /* The addressing of a tensor of rank 3 or more that meets RESTRIDE_CHANNEL_GAPS in channels-last or a blocked layout.
  * Channels-last counts as blocks of 16 that follow each other, so one kernel serves all three. */
 struct channel_map {
@@ -93,6 +135,13 @@ static inline struct channel_map channel_map_of(const restride_desc *desc)
 {
     return (struct channel_map){desc->strides[0], desc->block ? desc->strides[1] : 16,
                                 desc->strides[desc->shape.rank - 1], desc->block == 8 ? 3 : 4};
+}
+
+/* Planar data counts as blocks of one channel. */
+static inline struct channel_map map_in_layout(const restride_desc *desc, restride_layout layout)
+{
+    return layout == RESTRIDE_LAYOUT_PLANAR ? (struct channel_map){desc->strides[0], desc->strides[1], 1, 0}
+                                            : channel_map_of(desc);
 }
 
 static inline int64_t channel_offset(const struct channel_map *map, int64_t channel)

@@ -61,11 +61,4 @@ ALWAYS_INLINE vec vec_activate_as(enum activation_kind kind, float alpha, float 
     return x;
 }
 
-/* This is a kilobyte of code. For a tile or a row, activate_span in kernels/pointwise/program.h is smaller and faster.
- */
-ALWAYS_INLINE vec vec_activate(const struct activation *activation, vec x)
-{
-    return vec_activate_as(activation->kind, activation->alpha, activation->beta, x);
-}
-
 #endif

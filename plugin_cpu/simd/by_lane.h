@@ -2,8 +2,19 @@
 #ifndef PLUGIN_CPU_SIMD_BY_LANE_H
 #define PLUGIN_CPU_SIMD_BY_LANE_H
 
+/* These loops forgive a count that would give AVX-512 a wrong mask, so the tests' stand-in for it must not. */
+ALWAYS_INLINE void check_lane_count(int count)
+{
+#ifdef SIMD_PORTABLE16
+    if (count < 0 || count > LANES)
+        __builtin_trap();
+#endif
+    (void)count;
+}
+
 ALWAYS_INLINE vec vec_load_first(const float *from, int count)
 {
+    check_lane_count(count);
     vec v = {0};
     for (int lane = 0; lane < LANES; lane++)
         if (lane < count)
@@ -13,6 +24,7 @@ ALWAYS_INLINE vec vec_load_first(const float *from, int count)
 
 ALWAYS_INLINE void vec_store_first(float *to, vec v, int count)
 {
+    check_lane_count(count);
     for (int lane = 0; lane < count; lane++)
         to[lane] = v[lane];
 }

@@ -12,7 +12,6 @@
 
 #include "plugin_cpu/simd/simd.h"
 
-typedef uint32_t uvec __attribute__((vector_size(4 * LANES)));
 typedef int16_t short_vec __attribute__((vector_size(4 * LANES)));
 typedef uint16_t ushort_vec __attribute__((vector_size(4 * LANES)));
 

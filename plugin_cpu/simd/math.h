@@ -7,8 +7,6 @@
 
 #include <math.h>
 
-typedef uint32_t uvec __attribute__((vector_size(4 * LANES)));
-
 /* The coefficients go from the highest power down. Those in this file are weighted minimax fits. */
 #define VEC_POLYNOMIAL(x, coefficients) vec_polynomial(x, coefficients, sizeof(coefficients) / sizeof(float))
 

@@ -36,6 +36,7 @@
 
 typedef float vec __attribute__((vector_size(4 * LANES)));
 typedef int32_t ivec __attribute__((vector_size(4 * LANES)));
+typedef uint32_t uvec __attribute__((vector_size(4 * LANES)));
 
 #if defined(SIMD_AVX512)
 #include "plugin_cpu/simd/avx512.h"

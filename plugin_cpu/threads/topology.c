@@ -56,7 +56,6 @@ static void read_topology(hwloc_topology_t loaded, struct topology *topology)
     const char *name = hwloc_obj_get_info_by_name(package ? package : hwloc_get_root_obj(loaded), "CPUModel");
     if (name)
         (void)snprintf(topology->name, sizeof topology->name, "%s", name);
-    read_cache_size(loaded, HWLOC_OBJ_L1CACHE, &topology->l1_bytes);
     read_cache_size(loaded, HWLOC_OBJ_L2CACHE, &topology->l2_bytes);
     topology->node_count = hwloc_get_nbobjs_by_type(loaded, HWLOC_OBJ_NUMANODE);
     for (hwloc_obj_t cpu = NULL; (cpu = hwloc_get_next_obj_by_type(loaded, HWLOC_OBJ_PU, cpu));) {
@@ -72,7 +71,7 @@ static void read_topology(hwloc_topology_t loaded, struct topology *topology)
 
 void topology_load(struct hwloc_topology *source, struct topology *topology)
 {
-    *topology = (struct topology){"CPU", 32 << 10, 512 << 10, .node_count = 1};
+    *topology = (struct topology){"CPU", 512 << 10, .node_count = 1};
     for (int cpu = 0; cpu < MAX_CPUS; cpu++)
         topology->core_of_cpu[cpu] = (int16_t)cpu;
     if (source && load_cores_and_caches(source))

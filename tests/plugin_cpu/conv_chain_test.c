@@ -1,5 +1,6 @@
 /* The nodes that a convolution's kernel takes in, before and after it. */
 #include "tests/support/compare.h"
+#include "tests/support/special_values.h"
 #include "tests/support/suite.h"
 
 #include <string.h>
@@ -131,6 +132,17 @@ static void gathered_channels_are_read_where_they_lie(void)
     compare_alone(gathered_conv("output %some"), "y");
 }
 
+static void a_nan_wins_a_fused_maximum(void)
+{
+    const restride_node_override override = {"y", RESTRIDE_LAYOUT_AUTO, "conv+pool"};
+    compare_on_every_isa("input %x : float32[2,2,37,30]; const %w : float32[67,2,1,1] = random(1); %c = Conv(%x, %w)\n"
+                         "%y = MaxPool(%c) {kernel_shape=[3,3], strides=[2,2], pads=[1,1,1,1]}; output %y",
+                         &(struct comparison){.options = {.overrides = &override, .override_count = 1},
+                                              .fill_input = sprinkle_special_values,
+                                              .expected_kernel = "conv+pool"});
+}
+
 TEST_MAIN(TEST(expand_depthwise_and_project_run_in_bands), TEST(bands_leave_alone_what_is_used_elsewhere),
           TEST(pool_follows_its_convolution_in_bands), TEST(scale_shift_and_relu_happen_on_the_way_in),
-          TEST(a_scale_along_another_axis_is_no_prologue), TEST(gathered_channels_are_read_where_they_lie))
+          TEST(a_scale_along_another_axis_is_no_prologue), TEST(gathered_channels_are_read_where_they_lie),
+          TEST(a_nan_wins_a_fused_maximum))

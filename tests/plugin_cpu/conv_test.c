@@ -156,7 +156,7 @@ static void winograd_along_one_axis_covers_every_window(void)
 static void require_no_step_of_its_own(const struct plan *plan, void *context)
 {
     (void)context;
-    REQUIRE(count_steps(plan, "LeakyRelu", true) + count_steps(plan, "Conv", true) <= 1);
+    REQUIRE(count_steps(plan, "LeakyRelu", true) + count_steps(plan, "Conv", true) == 1);
 }
 
 static void a_vocoder_block_takes_in_its_leaky_relu_and_residual(void)

@@ -17,8 +17,8 @@ static void tiles_of_every_size_of_element(void)
 
 static void more_axes_than_a_copy_has(void)
 {
-    compare_with_reference("input %x : float32[2,2,2,2,2]\n%y = Tile(%x, [2,2,2,2,2])\noutput %y\n",
-                           &(struct comparison){0});
+    compare_with_reference("input %x : float32[2,2,2,2,2,2,2]\n%y = Tile(%x, [2,2,2,2,2,2,2])\noutput %y\n",
+                           &(struct comparison){.expected_kernel = "reference"});
 }
 
 static void fill_bounds(size_t index, restride_tensor *tensor)

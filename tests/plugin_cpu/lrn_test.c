@@ -5,7 +5,7 @@
 static void require_lrn_kernel(const struct plan *plan, void *context)
 {
     (void)context;
-    REQUIRE(count_kernel_steps(plan, "lrn-") == 1);
+    REQUIRE(count_kernel_steps(plan, "lrn_") == 1);
 }
 
 static void compare_lrn(const char *shape, const char *attributes)

@@ -145,7 +145,17 @@ static void lookalikes_of_attention_stay_apart(void)
     compare_with_reference(attention(7, 7, "7,1", "", ""), &comparison);
 }
 
+static void weights_that_a_convolution_shares_are_packed_apart(void)
+{
+    compare_on_every_isa("input %x : float32[1,5,9]; input %a : float32[3,1]; const %w : float32[1,5,1] = random(1)\n"
+                         "%y = Conv(%x, %w); %z = MatMul(%a, %w) {transpose_b=1}; output %y; output %z",
+                         &(struct comparison){0});
+    compare_on_every_isa("input %x : float32[1,1,40]; input %a : float32[3,2]; const %w : float32[1,2,64] = random(1)\n"
+                         "%y = ConvTranspose(%x, %w) {strides=[8]}; %z = MatMul(%a, %w); output %y; output %z",
+                         &(struct comparison){.expected_kernel = "conv_overlap_add"});
+}
+
 TEST_MAIN(TEST(weights_are_packed_from_either_order), TEST(batches_and_vectors_broadcast),
           TEST(one_row_meets_a_computed_matrix_in_either_order), TEST(operands_are_read_and_written_through_strides),
           TEST(attention_is_one_step_with_no_copy), TEST(a_guarded_query_without_keys_gives_zeros),
-          TEST(lookalikes_of_attention_stay_apart))
+          TEST(lookalikes_of_attention_stay_apart), TEST(weights_that_a_convolution_shares_are_packed_apart))

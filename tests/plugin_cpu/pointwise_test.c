@@ -20,19 +20,39 @@ static const struct comparison special = {.expected_kernel = "pointwise", .fill_
 
 static void every_unary_operator(void)
 {
-    static const char *const nodes[] = {"Abs(%x)",           "Neg(%x)",          "Sign(%x)",
-                                        "Ceil(%x)",          "Floor(%x)",        "Round(%x)",
-                                        "Reciprocal(%x)",    "Sqrt(%x)",         "Exp(%x)",
-                                        "Log(%x)",           "Erf(%x)",          "Sin(%x)",
-                                        "Cos(%x)",           "Relu(%x)",         "LeakyRelu(%x) {alpha=0.3}",
-                                        "Elu(%x) {alpha=2}", "Sigmoid(%x)",      "Tanh(%x)",
-                                        "Softplus(%x)",      "HardSigmoid(%x)",  "HardSwish(%x)",
-                                        "Swish(%x)",         "Gelu(%x)",         "Gelu(%x) {approximate=tanh}",
-                                        "Clip(%x, %a, %b)",  "Clip(%x, %b, %a)", "Clip(%x, _, %b)",
-                                        "Clip(%x, %a)"};
+    static const char *const nodes[] = {"Abs(%x)",
+                                        "Neg(%x)",
+                                        "Sign(%x)",
+                                        "Ceil(%x)",
+                                        "Floor(%x)",
+                                        "Round(%x)",
+                                        "Reciprocal(%x)",
+                                        "Sqrt(%x)",
+                                        "Exp(%x)",
+                                        "Log(%x)",
+                                        "Erf(%x)",
+                                        "Sin(%x)",
+                                        "Cos(%x)",
+                                        "Relu(%x)",
+                                        "LeakyRelu(%x) {alpha=0.3}",
+                                        "Elu(%x) {alpha=2}",
+                                        "Sigmoid(%x)",
+                                        "Tanh(%x)",
+                                        "Softplus(%x)",
+                                        "HardSigmoid(%x)",
+                                        "HardSwish(%x)",
+                                        "Swish(%x)",
+                                        "Gelu(%x)",
+                                        "Gelu(%x) {approximate=tanh}",
+                                        "Clip(%x, %a, %b)",
+                                        "Clip(%x, %b, %a)",
+                                        "Clip(%x, _, %b)",
+                                        "Clip(%x, %a)",
+                                        "Clip(%x, %nan, %nan)"};
     for (size_t i = 0; i < COUNT_OF(nodes); i++)
         compare_on_every_isa(model_text("input %%x : float32[7,131]\nconst %%a : float32[] = [-0.5]\n"
-                                        "const %%b : float32[] = [1.5]\n%%y = %s\noutput %%y\n",
+                                        "const %%b : float32[] = [1.5]\nconst %%nan : float32[] = [nan]\n"
+                                        "%%y = %s\noutput %%y\n",
                                         nodes[i]),
                              &special);
 }

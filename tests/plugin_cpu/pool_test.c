@@ -1,5 +1,6 @@
 #include "tests/support/channel_range.h"
 #include "tests/support/compare.h"
+#include "tests/support/special_values.h"
 #include "tests/support/suite.h"
 
 struct pool_case {
@@ -9,21 +10,27 @@ struct pool_case {
 static void require_pool_kernels(const struct plan *plan, void *context)
 {
     (void)context;
-    REQUIRE(count_kernel_steps(plan, "pool-") == 3);
+    REQUIRE(count_kernel_steps(plan, "pool_") == 4);
 }
 
-/* One model holds the maximum and both kinds of average. */
+static void sprinkle_first(size_t index, restride_tensor *tensor)
+{
+    if (index == 0)
+        sprinkle_special_values(index, tensor);
+}
+
+/* One model holds both kinds of average, and the maximum with and without NaNs. */
 static void compare_pools(const struct pool_case *cases, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        compare_in_every_layout(model_text("input %%x : float32[%s]\n"
-                                           "%%max = MaxPool(%%x) {%s}\n"
-                                           "%%mean = AveragePool(%%x) {%s}\n"
-                                           "%%padded_mean = AveragePool(%%x) {%s, count_include_pad=1}\n"
-                                           "output %%max\noutput %%mean\noutput %%padded_mean\n",
-                                           cases[i].shape, cases[i].attributes, cases[i].attributes,
-                                           cases[i].attributes),
-                                &(struct comparison){.inspect = require_pool_kernels});
+        compare_in_every_layout(model_text("input %%special : float32[%1$s]\ninput %%x : float32[%1$s]\n"
+                                           "%%max = MaxPool(%%x) {%2$s}\n"
+                                           "%%max_or_nan = MaxPool(%%special) {%2$s}\n"
+                                           "%%mean = AveragePool(%%x) {%2$s}\n"
+                                           "%%padded_mean = AveragePool(%%x) {%2$s, count_include_pad=1}\n"
+                                           "output %%max\noutput %%max_or_nan\noutput %%mean\noutput %%padded_mean\n",
+                                           cases[i].shape, cases[i].attributes),
+                                &(struct comparison){.inspect = require_pool_kernels, .fill_input = sprinkle_first});
 }
 
 static void windows_along_one_axis(void)
@@ -130,7 +137,7 @@ static void padding_never_wins_a_maximum(void)
 static void require_no_pool_kernel(const struct plan *plan, void *context)
 {
     (void)context;
-    REQUIRE(count_kernel_steps(plan, "pool-") == 0);
+    REQUIRE(count_kernel_steps(plan, "pool_") == 0);
 }
 
 static void indices_and_empty_windows_are_left_to_the_reference(void)

@@ -201,10 +201,37 @@ static void activation_comes_before_requantising(void)
                "%y = QuantizeLinear(%m, 64.0) {output_dtype=3}; output %y");
 }
 
+static void fill_positive(size_t index, restride_tensor *tensor)
+{
+    (void)index;
+    for (int64_t i = 0; i < shape_count(&tensor->shape); i++)
+        ((float *)tensor->data)[i] += 2.001F;
+}
+
+/* Steps that use little of their range, and long sums of positive inputs. */
+static void a_single_row_loses_no_digits_to_the_zero_point(void)
+{
+    static const struct {
+        const char *type, *steps, *zero;
+        int depth, block;
+    } cases[] = {
+        {"int8", "2", "_", 741, 741},       {"int8", "2", "_", 741, 32},    {"uint8", "2, 250", "250.0", 741, 300},
+        {"uint8", "2, 2", "2.0", 741, 741}, {"int4", "1", "_", 741, 741},   {"uint4", "1, 13", "13.0", 741, 200},
+        {"int8", "128", "_", 8191, 8191},   {"int4", "7", "_", 8191, 8191},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        compare_on_every_isa(
+            model_text("input %%x : float32[1,%1$d]; const %%w : %2$s[%1$d,19] = random(1, %3$s);"
+                       "%%y = WeightOnlyMatMul(%%x, %%w, _, _, 0.5, %4$s) {block_size=%5$d}; output %%y",
+                       cases[i].depth, cases[i].type, cases[i].steps, cases[i].zero, cases[i].block),
+            &(struct comparison){.fill_input = fill_positive, .expected_kernel = "weight_only_matmul"});
+}
+
 TEST_MAIN(TEST(large_weights_are_packed_in_pieces), TEST(dynamic_convolution_has_its_whole_epilogue),
           TEST(activation_comes_before_requantising), TEST(integer_sums_are_exact_at_every_tail),
           TEST(weights_on_both_sides_of_overflow), TEST(bytes_are_pooled_as_floats), TEST(vectors_are_factors_too),
           TEST(sums_beyond_int32_wrap), TEST(dynamic_product_has_its_whole_epilogue),
           TEST(convolutions_pad_with_the_zero_point), TEST(convolution_between_conversions_requantises),
           TEST(conversions_round_ties_to_even_and_saturate), TEST(conversions_read_strided_columns),
-          TEST(dynamic_quantisation_finds_the_range_of_all_pieces), TEST(narrow_weights_serve_one_row_and_many))
+          TEST(dynamic_quantisation_finds_the_range_of_all_pieces), TEST(narrow_weights_serve_one_row_and_many),
+          TEST(a_single_row_loses_no_digits_to_the_zero_point))

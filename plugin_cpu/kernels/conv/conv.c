@@ -15,7 +15,7 @@ bool any_conv_shape_of(const restride_node *node, struct conv_shape *shape)
     shape->outputs = weights->dims[0] / shape->groups;
     shape->taps = shape_product(weights, 2, weights->rank);
 
-    /* Offsets within an image, padded or not, have to fit in 32 bits, with room for the gaps of a Concat. */
+    /* Offsets within an image, padded or not, have to fit in 32 bits. Binding checks again, with the gaps. */
     double padded_floats = (double)scratch_pitch(input->dims[1]);
     for (int axis = 0; axis < SPATIAL_AXES; axis++) {
         struct window_axis *window = &shape->axes[axis];
@@ -116,12 +116,6 @@ double conv_traffic_cost(const restride_device *device, const restride_value *va
                                      [RESTRIDE_LAYOUT_BLOCKED8] = 0.7,
                                      [RESTRIDE_LAYOUT_BLOCKED16] = 0.6};
     return weights[layout] * traffic_cost(device, (double)shape_count(&value->shape) * sizeof(float));
-}
-
-struct channel_map map_in_layout(const restride_desc *desc, restride_layout layout)
-{
-    return layout == RESTRIDE_LAYOUT_PLANAR ? (struct channel_map){desc->strides[0], desc->strides[1], 1, 0}
-                                            : channel_map_of(desc);
 }
 
 struct conv_maps conv_maps_of(const restride_candidate *candidate, const restride_desc *operands,

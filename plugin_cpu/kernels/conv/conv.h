@@ -67,9 +67,6 @@ void offer_computed_weights(const restride_device *device, restride_candidate *c
 /* Of reading or writing a value in a layout, alongside arithmetic that hides part of it. */
 double conv_traffic_cost(const restride_device *device, const restride_value *value, restride_layout layout);
 
-/* Planar data counts as blocks of one channel. */
-struct channel_map map_in_layout(const restride_desc *desc, restride_layout layout);
-
 /* Of a step's data, result and residual. The last is all zeros if there is no residual. */
 struct conv_maps {
     struct channel_map input, output, residual;

@@ -28,6 +28,11 @@ double depthwise_cost(const restride_device *device, const restride_node *node, 
     return vector_cost(rows * operations) + epilogue_cost(device, isa, node);
 }
 
+static bool depthwise_shape_of(const restride_node *node, struct conv_shape *shape)
+{
+    return any_conv_shape_of(node, shape) && shape->inputs == 1 && shape->outputs == 1;
+}
+
 static void convert_panel(const void *context, const float *panel, int64_t panel_index, float *converted)
 {
     const struct depthwise_conv *conv = context;
@@ -39,7 +44,7 @@ restride_status depthwise_bind(restride_device *device, const restride_binder *b
                                const restride_candidate *candidate, const restride_node *node, restride_layout layout,
                                int *next_operand, struct depthwise_conv *conv)
 {
-    if (!any_conv_shape_of(node, &conv->shape))
+    if (!depthwise_shape_of(node, &conv->shape))
         return UNSUPPORTED("the depthwise convolution does not suit these shapes");
     const enum isa isa = isa_for_block(device->isa, layout_block(layout));
     const int64_t taps = conv->shape.taps;
@@ -168,7 +173,7 @@ static const struct kernel depthwise_kernel = {"conv_depthwise", bind_depthwise}
 restride_status offer_depthwise_conv(restride_device *device, const restride_node *node, const restride_offers *offers)
 {
     struct conv_shape shape;
-    if (!any_conv_shape_of(node, &shape) || shape.inputs > 1 || shape.outputs > 1)
+    if (!depthwise_shape_of(node, &shape))
         return RESTRIDE_OK;
     for (restride_layout layout = FIRST_LAYOUT; layout <= LAST_LAYOUT; layout++) {
         restride_candidate candidate = conv_candidate(&depthwise_kernel, node, &shape, layout);

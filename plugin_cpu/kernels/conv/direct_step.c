@@ -139,8 +139,8 @@ static restride_status bind_direct(restride_device *device, const restride_candi
     TRY_BIND_NEW(step, binder, 1);
     struct direct_conv *conv = &step->conv;
     const restride_layout input_layout = candidate->operands[0].layout;
-    if (!prologue_match(candidate->nodes[0], &prologue) || !any_conv_shape_of(prologue_conv(&prologue), &conv->shape) ||
-        !suits(&conv->shape, &prologue, input_layout))
+    if (!prologue_match(candidate->nodes[0], &prologue) || prologue.input != candidate->operands[0].value ||
+        !any_conv_shape_of(prologue_conv(&prologue), &conv->shape) || !suits(&conv->shape, &prologue, input_layout))
         return UNSUPPORTED("the direct convolution does not suit these shapes");
     if (conv_is_pointwise(&conv->shape))
         conv_flatten_pixels(&conv->shape);

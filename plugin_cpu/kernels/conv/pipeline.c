@@ -57,9 +57,8 @@ static float *ring_row(const struct pipeline *pipeline, const struct ring *ring,
 static void fill_ring(const struct pipeline *pipeline, void *const *operands, int64_t batch, int64_t first_row,
                       int64_t end_row, struct ring *ring, char *scratch)
 {
-    const struct window_axis *height = &pipeline->height;
-    const int64_t first = clamp_i64(window_input(height, first_row, 0), 0, height->input);
-    const int64_t end = min_i64(window_input(height, end_row - 1, height->kernel - 1) + 1, height->input);
+    const struct input_range needed = window_inputs(&pipeline->height, first_row, end_row);
+    const int64_t first = needed.first, end = first + needed.count;
     /* A pool reads rows that follow each other, so the few that it still needs move to the front. */
     if (pipeline->pools && first < ring->end)
         memmove(ring->data, ring_row(pipeline, ring, first),
@@ -158,26 +157,15 @@ static bool is_2d_conv(const restride_node *node, struct conv_shape *shape)
     return conv_shape_of(node, shape) && node->inputs[0]->shape.rank == 4;
 }
 
-/* The next node, if it takes this one's result as its data and as nothing else. */
-static const restride_node *data_consumer(const restride_node *node)
-{
-    const restride_node *next = next_in_chain(node);
-    for (size_t i = 1; next && i < next->input_count; i++)
-        if (next->inputs[i] == node->outputs[0])
-            return NULL;
-    return next;
-}
-
 static bool match_middle(const restride_node *node, struct chain *chain)
 {
     chain->middle = node;
     chain->pools = chain->first && node && pool_is_supported(node);
     if (chain->pools) {
-        const restride_attr *kernel = attr_named(node->attrs, "kernel_shape");
-        chain->height =
-            window_axis_of(node->attrs, &node->inputs[0]->shape, &node->outputs[0]->shape, 0, kernel->ints[0]);
-        chain->width =
-            window_axis_of(node->attrs, &node->inputs[0]->shape, &node->outputs[0]->shape, 1, kernel->ints[1]);
+        struct window_axis axes[SPATIAL_AXES];
+        pool_axes_of(node, axes);
+        chain->height = axes[HEIGHT];
+        chain->width = axes[WIDTH];
     } else if (is_2d_conv(node, &chain->middle_shape) && conv_is_depthwise(&chain->middle_shape) &&
                !input_of(node, RESIDUAL_INPUT)) {
         chain->height = chain->middle_shape.axes[HEIGHT];
@@ -287,7 +275,7 @@ static restride_status bind_pipeline(restride_device *device, const restride_can
                                      const restride_desc *operands, const restride_binder *binder)
 {
     struct chain chain;
-    if (!match_chain(candidate->nodes[0], &chain) ||
+    if (!match_chain(candidate->nodes[0], &chain) || chain.prologue.input != candidate->operands[0].value ||
         (candidate_last_node(candidate) != chain.middle && candidate_last_node(candidate) != chain.last))
         return UNSUPPORTED("the chain does not suit these shapes");
     if (candidate_last_node(candidate) == chain.middle)

@@ -64,10 +64,14 @@ static void take_clamp(struct prologue *prologue, const restride_node **node)
     }
 }
 
+/* The channels become 32-bit offsets into an image of the Gather's input. */
 static bool is_channel_gather(const restride_node *node)
 {
-    return node_is(node, "Gather") && !attr_int(node->attrs, "zero_outside") && node->inputs[1]->is_constant &&
-           node->inputs[1]->shape.rank == 1 && attr_axis(node->attrs, "axis", node->inputs[0]->shape.rank) == 1;
+    if (!node_is(node, "Gather") || attr_int(node->attrs, "zero_outside"))
+        return false;
+    const restride_shape *data = &node->inputs[0]->shape;
+    return node->inputs[1]->is_constant && node->inputs[1]->shape.rank == 1 &&
+           attr_axis(node->attrs, "axis", data->rank) == 1 && shape_product(data, 1, data->rank) <= INT32_MAX;
 }
 
 bool prologue_match(const restride_node *first, struct prologue *prologue)
@@ -82,11 +86,8 @@ bool prologue_match(const restride_node *first, struct prologue *prologue)
         prologue->shift = take_side(prologue, &node, "Add");
         take_clamp(prologue, &node);
     }
-    if (!node_is(node, "Conv"))
+    if (!node_is(node, "Conv") || (prologue->length && !data_consumer(prologue->nodes[prologue->length - 1])))
         return false;
-    for (size_t i = 1; prologue->length && i < node->input_count; i++)
-        if (node->inputs[i] == chain_value(prologue))
-            return false;
     const bool feeds_data = append(prologue, &node, node->inputs[0]);
     prologue->length--;
     return feeds_data;
@@ -112,11 +113,11 @@ restride_status prologue_read_channels(const struct prologue *prologue, const re
     enum { AT_A_TIME = 256 };
     const restride_value *indices = prologue->channels;
     const int64_t available = prologue->input->shape.dims[1];
-    const size_t size = type_bytes(indices->type);
+    const int64_t size = (int64_t)type_bytes(indices->type);
     for (int64_t first = 0; first < indices->shape.dims[0]; first += AT_A_TIME) {
         int64_t buffer[AT_A_TIME];
         const int64_t count = min_i64(AT_A_TIME, indices->shape.dims[0] - first);
-        TRY(binder->read_constant(binder->host, indices, (size_t)first * size, (size_t)count * size, buffer));
+        TRY(read_constant_bytes(binder, indices, first * size, count * size, buffer));
         for (int64_t i = 0; i < count; i++) {
             const int64_t index = element_get_int(indices->type, buffer, i);
             if (index < -available || index >= available)

@@ -258,16 +258,13 @@ static double line_cost(enum isa isa, const struct line_shape *shape)
 
 restride_status offer_winograd_1d(restride_device *device, const restride_node *first, const restride_offers *offers)
 {
-    const restride_node *node = node_is(first, "LeakyRelu") ? next_in_chain(first) : first;
+    const restride_node *node = node_is(first, "LeakyRelu") ? data_consumer(first) : first;
     struct line_shape shape;
     if (!line_shape_of(node, &shape))
         return RESTRIDE_OK;
     const restride_layout layout = RESTRIDE_LAYOUT_CHANNELS_LAST;
     restride_candidate candidate = conv_candidate(&line_kernel, node, &shape.conv, layout);
     if (first != node) {
-        for (size_t i = 1; i < node->input_count; i++)
-            if (node->inputs[i] == first->outputs[0])
-                return RESTRIDE_OK;
         candidate.nodes[0] = first;
         candidate.nodes[candidate.node_count++] = node;
         candidate.operands[0].value = first->inputs[0];

@@ -41,13 +41,13 @@ static void choose_windows(struct pick *pick, const int64_t *channels, const res
 static restride_status read_channels(const restride_value *indices, int64_t first, int count, int64_t size,
                                      const restride_binder *binder, int64_t *channels)
 {
-    const size_t bytes = type_bytes(indices->type);
+    const int64_t bytes = (int64_t)type_bytes(indices->type);
     union {
         int64_t wide[MOST_LANES];
         int32_t narrow[MOST_LANES];
     } given;
     if (!indices->data)
-        TRY(binder->read_constant(binder->host, indices, (size_t)first * bytes, (size_t)count * bytes, &given));
+        TRY(read_constant_bytes(binder, indices, first * bytes, count * bytes, &given));
     for (int i = 0; i < count; i++) {
         channels[i] = indices->data ? element_get_int(indices->type, indices->data, first + i)
                                     : element_get_int(indices->type, &given, i);

@@ -20,12 +20,8 @@ static restride_status read_floats(const struct packing *packing, int64_t first,
         memcpy(to, packing->computed + first, (size_t)count * sizeof *to);
         return RESTRIDE_OK;
     }
-    const restride_binder *binder = packing->binder;
-    const restride_status status = binder->read_constant(binder->host, packing->matrix->value,
-                                                         (size_t)first * sizeof *to, (size_t)count * sizeof *to, to);
-    return status == RESTRIDE_OK
-               ? status
-               : FAIL(status, "cannot read the weights \"%s\" from their file", packing->matrix->value->name);
+    const int64_t bytes = sizeof *to;
+    return read_constant_bytes(packing->binder, packing->matrix->value, first * bytes, count * bytes, to);
 }
 
 static restride_status pack_some_depth(const void *state, void *const *operands, size_t item, void *scratch)
@@ -91,13 +87,21 @@ static restride_task packing_task(struct packing *packing)
     return task;
 }
 
+uint64_t weight_form_key(const struct weight_matrix *matrix, enum weight_form form, uint32_t variant)
+{
+    /* A Conv's rows lie along the constant's first axis, and a MatMul's or a recurrent layer's may lie further in. */
+    const int64_t rows = matrix->depth_is_outer ? matrix->depth : matrix->groups * matrix->columns;
+    const bool rows_lead = rows == matrix->value->shape.dims[0];
+    return form | (uint64_t)variant << 8 | (uint64_t)matrix->depth_is_outer << 16 | (uint64_t)rows_lead << 17 |
+           (uint64_t)(matrix->taps > 1) << 18 | (uint64_t)matrix->groups << 19;
+}
+
 static restride_status derive(restride_device *device, struct packing packing, uint64_t form, int64_t floats,
                               const float **result)
 {
     const restride_binder *binder = packing.binder;
     void *data;
     bool is_new;
-    form |= (uint64_t)(packing.matrix->taps > 1) << 23 | (uint64_t)packing.matrix->groups << 24;
     TRY(binder->derive_constant(binder->host, packing.matrix->value, form, (size_t)floats * sizeof(float), &data,
                                 &is_new));
     *result = packing.packed = data;
@@ -114,8 +118,8 @@ static int64_t panel_floats(const struct weight_matrix *matrix)
 restride_status bind_packed_weights(restride_device *device, const restride_binder *binder,
                                     const struct weight_matrix *matrix, const float **panels)
 {
-    return derive(device, (struct packing){binder, matrix},
-                  matrix->depth_is_outer ? FORM_PANELS_OF_COLUMNS : FORM_PANELS_OF_ROWS, panel_floats(matrix), panels);
+    return derive(device, (struct packing){binder, matrix}, weight_form_key(matrix, FORM_PANELS, 0),
+                  panel_floats(matrix), panels);
 }
 
 restride_status bind_converted_weights(restride_device *device, const restride_binder *binder,
@@ -123,7 +127,7 @@ restride_status bind_converted_weights(restride_device *device, const restride_b
                                        const float **converted)
 {
     return derive(device, (struct packing){binder, matrix, conversion},
-                  conversion->form | (uint64_t)conversion->variant << 8, conversion->floats, converted);
+                  weight_form_key(matrix, conversion->form, conversion->variant), conversion->floats, converted);
 }
 
 struct computed_packing {

@@ -5,12 +5,13 @@
 #include "plugin_cpu/kernels/gemm/gemm.h"
 
 enum weight_form {
-    FORM_PANELS_OF_ROWS = 1,
-    FORM_PANELS_OF_COLUMNS,
+    FORM_PANELS = 1,
     FORM_DEPTHWISE,
     FORM_WINOGRAD,
     FORM_WINOGRAD_1D,
-    FORM_NARROW
+    FORM_NARROW,
+    FORM_BYTE_PANELS,
+    FORM_WORD_PANELS,
 };
 
 /* A dense constant of [groups][columns][depth], as a Conv's weights are, or of [depth][columns][taps], as a MatMul's
@@ -20,6 +21,9 @@ struct weight_matrix {
     int64_t groups, columns, depth, taps;
     bool depth_is_outer;
 };
+
+/* The key for derive_constant, which tells apart the ways to see one constant as matrices. `variant` is below 256. */
+uint64_t weight_form_key(const struct weight_matrix *matrix, enum weight_form form, uint32_t variant);
 
 /* Gives [groups], or where the depth is outer [taps], of packed_floats(depth, columns). */
 restride_status bind_packed_weights(restride_device *device, const restride_binder *binder,

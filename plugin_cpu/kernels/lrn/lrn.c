@@ -56,14 +56,12 @@ static restride_status bind_lrn(restride_device *device, const restride_candidat
     lrn->channels = parts_cut(shape->dims[1], is_planar ? PLANAR_CHANNEL_GRAIN : shape->dims[1], &wanted);
     lrn->pixels = parts_cut(shape_product(shape, 2, shape->rank), is_planar ? 1024 : 1, &wanted);
     task.items = (size_t)(lrn->images.count * lrn->channels.count * lrn->pixels.count);
+    lrn->input = map_in_layout(&operands[0], candidate->layout);
+    lrn->output = map_in_layout(&operands[1], candidate->layout);
     if (is_planar) {
-        lrn->input = (struct channel_map){operands[0].strides[0], operands[0].strides[1], 1, 0};
-        lrn->output = (struct channel_map){operands[1].strides[0], operands[1].strides[1], 1, 0};
         task.run = lrn_kernels_for(isa)->run_planar;
         task.scratch_bytes = LRN_PLANAR_TILE * sizeof(float);
     } else {
-        lrn->input = channel_map_of(&operands[0]);
-        lrn->output = channel_map_of(&operands[1]);
         task.run = lrn_kernels_for(isa)->run_channels;
         task.scratch_bytes =
             2 * (size_t)(lrn->buffer_pixels * lrn->buffer_pitch + lrn_buffer_margin(lrn)) * sizeof(float);
@@ -73,8 +71,8 @@ static restride_status bind_lrn(restride_device *device, const restride_candidat
 
 restride_status offer_lrn(restride_device *device, const restride_node *node, const restride_offers *offers)
 {
-    static const struct kernel planar = {"lrn-planar", bind_lrn};
-    static const struct kernel channels = {"lrn-channels", bind_lrn};
+    static const struct kernel planar = {"lrn_planar", bind_lrn};
+    static const struct kernel channels = {"lrn_channels", bind_lrn};
     if (!node_is(node, "LRN") || node->inputs[0]->type != RESTRIDE_FLOAT32 || node->inputs[0]->shape.rank < 3)
         return RESTRIDE_OK;
     /* A power through the logarithm needs a positive base. */

@@ -17,7 +17,6 @@ struct lrn {
     float bias, scale, beta;
     int64_t before, after; /* the channels on each side that count */
     struct parts images, channels, pixels;
-    /* In planar data a block is one channel. */
     struct channel_map input, output;
     /* Other layouts pass through a buffer in which zeros lie between the pixels. */
     int64_t buffer_pitch, buffer_pixels;

@@ -72,12 +72,6 @@ static restride_status run_block(const void *state, void *const *operands, size_
     return RESTRIDE_OK;
 }
 
-static bool has_weights(const restride_node *node)
-{
-    const restride_shape *b = &node->inputs[1]->shape;
-    return node->inputs[1]->is_constant && shape_product(b, 0, b->rank - 2) == 1;
-}
-
 static restride_status bind_weights(restride_device *device, const restride_node *node, const restride_binder *binder,
                                     struct matmul_step *step)
 {
@@ -100,13 +94,13 @@ static restride_status bind_matmul(restride_device *device, const restride_candi
     const bool has_rows = node->inputs[0]->shape.rank > 1;
     const bool has_columns = node->inputs[1]->shape.rank > 1;
     step->gemm = gemm_kernels_for(device->isa);
-    step->output = has_weights(node) ? 1 : 2;
+    step->output = has_constant_matrix(node) ? 1 : 2;
     step->epilogue = epilogue_bind(node, &step->output);
     step->a = matrix_strides_of(&operands[0], &shape->batch, has_rows, true);
     step->c = matrix_strides_of(&operands[step->output], &shape->batch, has_rows, has_columns);
     if (step->epilogue.residual != NO_OPERAND)
         step->residual = matrix_strides_of(&operands[step->epilogue.residual], &shape->batch, has_rows, has_columns);
-    if (has_weights(node))
+    if (has_constant_matrix(node))
         TRY(bind_weights(device, node, binder, step));
     else
         step->b = b_strides_of(node, &operands[1], &shape->batch);
@@ -142,7 +136,7 @@ restride_status offer_matmul(restride_device *device, const restride_node *node,
         return RESTRIDE_OK;
     restride_candidate candidate = candidate_for(&matmul_kernel, node, RESTRIDE_LAYOUT_AUTO);
     candidate_reads(&candidate, node->inputs[0], RESTRIDE_LAYOUT_PLANAR, RESTRIDE_INNER_CONTIGUOUS);
-    if (has_weights(node)) {
+    if (has_constant_matrix(node)) {
         candidate.cost =
             overlapped_cost(gemm_cost(device->isa, shape_count(&shape.batch) * shape.rows, shape.columns, shape.depth),
                             weight_cost((double)packed_floats(shape.depth, shape.columns) * sizeof(float)));

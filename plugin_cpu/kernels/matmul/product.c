@@ -1,18 +1,27 @@
 #include "plugin_cpu/kernels/matmul/product.h"
 
+struct product_shape matrix_product_shape(const restride_node *node)
+{
+    const restride_shape *a = &node->inputs[0]->shape, *output = &node->outputs[0]->shape;
+    const bool has_rows = a->rank > 1, has_columns = node->inputs[1]->shape.rank > 1;
+    struct product_shape shape = {*output, has_rows ? a->dims[a->rank - 2] : 1,
+                                  has_columns ? output->dims[output->rank - 1] : 1, a->dims[a->rank - 1]};
+    shape.batch.rank -= has_rows + has_columns;
+    return shape;
+}
+
 bool product_shape_of(const restride_node *node, struct product_shape *shape)
 {
     if (!node_is(node, "MatMul") || !is_all_float32(node))
         return false;
-    const restride_shape *a = &node->inputs[0]->shape;
-    const restride_shape *output = &node->outputs[0]->shape;
-    const bool has_columns = node->inputs[1]->shape.rank > 1;
-    shape->batch = *output;
-    shape->batch.rank -= has_columns + (a->rank > 1);
-    shape->rows = a->rank > 1 ? a->dims[a->rank - 2] : 1;
-    shape->columns = has_columns ? output->dims[output->rank - 1] : 1;
-    shape->depth = a->dims[a->rank - 1];
-    return has_columns || !input_of(node, BIAS_INPUT);
+    *shape = matrix_product_shape(node);
+    return node->inputs[1]->shape.rank > 1 || !input_of(node, BIAS_INPUT);
+}
+
+bool has_constant_matrix(const restride_node *node)
+{
+    const restride_shape *b = &node->inputs[1]->shape;
+    return node->inputs[1]->is_constant && shape_product(b, 0, b->rank - 2) == 1;
 }
 
 struct matrix_strides matrix_strides_of(const restride_desc *desc, const restride_shape *batch, bool has_rows,

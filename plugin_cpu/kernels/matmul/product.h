@@ -18,6 +18,12 @@ struct matrix_strides {
     int64_t row, column;
 };
 
+/* Of a MatMul or one of its quantised kin. */
+struct product_shape matrix_product_shape(const restride_node *node);
+
+/* Whether its input 1 is a constant that the whole batch shares. */
+bool has_constant_matrix(const restride_node *node);
+
 /* False unless the node is a float32 MatMul. */
 bool product_shape_of(const restride_node *node, struct product_shape *shape);
 

@@ -1,4 +1,4 @@
-/* Pad, for elements of any type. */
+/* Pad, for elements of whole bytes. */
 #ifndef PLUGIN_CPU_KERNELS_PAD_PAD_H
 #define PLUGIN_CPU_KERNELS_PAD_PAD_H
 

@@ -185,12 +185,8 @@ static struct spans spans_for(enum isa isa, const restride_node *node)
 
 static double mixed_cost(const restride_device *device, const restride_candidate *candidate)
 {
-    double bytes = 0;
-    for (size_t i = 0; i <= candidate->input_count; i++) {
-        const restride_value *value = candidate->operands[i].value;
-        bytes += (double)shape_count(&value->shape) * (double)type_bytes(value->type);
-    }
-    return traffic_cost(device, bytes) + vector_cost((double)shape_count(&candidate->nodes[0]->outputs[0]->shape));
+    return traffic_cost(device, candidate_bytes(candidate)) +
+           vector_cost((double)shape_count(&candidate->nodes[0]->outputs[0]->shape));
 }
 
 static restride_status bind_mixed(restride_device *device, const restride_candidate *candidate,

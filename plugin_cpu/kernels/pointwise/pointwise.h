@@ -6,7 +6,7 @@
 /* Chains of elementwise float32 nodes. */
 offer_function offer_pointwise;
 
-/* Cast, Where and the comparisons, whose operands differ in type. */
+/* Cast, Where, the comparisons, and arithmetic on integers and bools. */
 offer_function offer_mixed_types;
 
 /* Adds an input that broadcasts to `result`: in the result's layout if it has its shape, and else with any strides.

@@ -150,8 +150,9 @@ static struct pointwise_step unary_step(const restride_node *node, int16_t op)
 {
     struct pointwise_step step = {op, OPERAND_IS_ALPHA};
     if (op == ACTIVATION_CLIP) {
-        step.alpha = scalar_or(input_of(node, 1), -INFINITY);
-        step.beta = scalar_or(input_of(node, 2), INFINITY);
+        /* A bound that is NaN is none. */
+        step.alpha = fmaxf(scalar_or(input_of(node, 1), -INFINITY), -INFINITY);
+        step.beta = fminf(scalar_or(input_of(node, 2), INFINITY), INFINITY);
     } else if (op == ACTIVATION_GELU) {
         step.op = attr_int(node->attrs, "approximate") ? ACTIVATION_GELU_TANH : ACTIVATION_GELU;
     } else if (node->attrs.count) {

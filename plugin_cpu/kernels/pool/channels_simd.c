@@ -176,6 +176,7 @@ static void pool_region(const struct pool_window *window, const struct pool_regi
         row.input_offsets[i] = channel_offset(&region->input_map, i * LANES);
         row.output_offsets[i] = channel_offset(&region->output_map, i * LANES);
     }
+    const bool callers_flag = window->is_max && swap_invalid_flag(false);
     for (int64_t channel = 0; channel < region->channels; channel += row.channels) {
         const int64_t left = region->channels - channel;
         row.channels = left >= (int64_t)GROUP * LANES ? (int64_t)GROUP * LANES : min_i64(left, LANES);
@@ -190,6 +191,8 @@ static void pool_region(const struct pool_window *window, const struct pool_regi
             pool_row(window->is_max, &row);
         }
     }
+    if (window->is_max && swap_invalid_flag(callers_flag))
+        pool_spread_nans(window, region, row_stride, output_row_stride);
 }
 
 const struct pool_channel_kernels PER_ISA(pool_channel_kernels) = {pool_region};

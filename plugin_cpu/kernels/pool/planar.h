@@ -49,9 +49,6 @@ struct pool_planar_kernels {
 
 DECLARE_PER_ISA(pool_planar_kernels);
 
-/* For outputs of the node's shapes. */
-void pool_axes_of(const restride_node *node, struct window_axis axes[3]);
-
 /* Fills the tables of one axis. */
 restride_status pool_axis_bind(struct window_axis window, bool counts_padding, const restride_binder *binder,
                                struct pool_axis *axis);

@@ -227,8 +227,8 @@ ALWAYS_INLINE void reduce_long_windows(bool is_max, struct pass pass)
             const float *from = pass.from + x * pass.stride;
             const vec last = vec_select(is_new, vec_load(from + pass.taps - LANES), pool_neutral(is_max));
             const vec all = pool_combine(is_max, combine_taps(is_max, from, before_last, LANES), last);
-            pass.to[x] = is_max ? vec_max_lanes(all)
-                                : vec_sum_lanes(all) * (pass.scale * pass.row_scales[row] * pass.column_scales[x]);
+            const float scale = is_max ? 1 : pass.scale * pass.row_scales[row] * pass.column_scales[x];
+            pass.to[x] = pool_combine_lanes(is_max, all) * scale;
         }
     }
 }
@@ -305,7 +305,7 @@ static struct pool_source combine_layers(const struct tile *tile, const float *p
     const int64_t layer_stride = window->height.window.input * pool->input.row;
     if (taps.count == 1)
         return (struct pool_source){plane + taps.first * layer_stride, 0, pool->input.row};
-    const struct pool_span rows = pool_input_rows(window, band.first, band.end);
+    const struct input_range rows = window_inputs(&window->height.window, band.first, band.end);
     const struct pass pass = {.from = plane + taps.first * layer_stride + rows.first * pool->input.row,
                               .to = tile->scratch + pool->row_buffer_floats,
                               .rows = 1,
@@ -410,6 +410,37 @@ static struct part unbuffered_columns(const struct pool_window *window, struct p
     return inner.end - inner.first >= fewest ? inner : none;
 }
 
+static void pool_by_passes(const struct tile *tile, struct part columns)
+{
+    const struct part inner = unbuffered_columns(&tile->pool->window, columns);
+    if (inner.first < inner.end)
+        pool_columns(tile, inner, false);
+    if (columns.first < inner.first)
+        pool_columns(tile, (struct part){columns.first, inner.first}, true);
+    if (inner.end < columns.end)
+        pool_columns(tile, (struct part){inner.end, columns.end}, true);
+}
+
+static void spread_nans(const struct tile *tile, struct part columns)
+{
+    const struct planar_pool *pool = tile->pool;
+    for (int64_t index = tile->layers.first; index < tile->layers.end; index++) {
+        const struct layer layer = layer_at(tile, index);
+        const struct pool_region region = {.input = layer.plane,
+                                           .output = layer.output -
+                                                     layer.depth * pool->window.height.window.output * pool->output.row,
+                                           .input_map.pixel_stride = 1,
+                                           .output_map.pixel_stride = 1,
+                                           .channels = 1,
+                                           .layer = layer.depth,
+                                           .first_row = tile->rows.first,
+                                           .end_row = tile->rows.end,
+                                           .first_column = columns.first,
+                                           .end_column = columns.end};
+        pool_spread_nans(&pool->window, &region, pool->input.row, pool->output.row);
+    }
+}
+
 static restride_status run_item(const void *state, void *const *operands, size_t item, void *scratch)
 {
     const struct planar_pool *pool = state;
@@ -417,17 +448,13 @@ static restride_status run_item(const void *state, void *const *operands, size_t
     const struct part columns = parts_take(&pool->columns, &item);
     tile.rows = parts_take(&pool->rows, &item);
     tile.layers = parts_take(&pool->layers, &item);
-    if (pool->goes_by_strips) {
+    const bool callers_flag = pool->window.is_max && swap_invalid_flag(false);
+    if (pool->goes_by_strips)
         pool_by_strips(&tile);
-        return RESTRIDE_OK;
-    }
-    const struct part inner = unbuffered_columns(&pool->window, columns);
-    if (inner.first < inner.end)
-        pool_columns(&tile, inner, false);
-    if (columns.first < inner.first)
-        pool_columns(&tile, (struct part){columns.first, inner.first}, true);
-    if (inner.end < columns.end)
-        pool_columns(&tile, (struct part){inner.end, columns.end}, true);
+    else
+        pool_by_passes(&tile, columns);
+    if (pool->window.is_max && swap_invalid_flag(callers_flag))
+        spread_nans(&tile, columns);
     return RESTRIDE_OK;
 }
 

@@ -195,8 +195,8 @@ static restride_status bind_channels(restride_device *device, const restride_can
 
 restride_status offer_pool(restride_device *device, const restride_node *node, const restride_offers *offers)
 {
-    static const struct kernel planar = {"pool-planar", bind_planar};
-    static const struct kernel channels = {"pool-channels", bind_channels};
+    static const struct kernel planar = {"pool_planar", bind_planar};
+    static const struct kernel channels = {"pool_channels", bind_channels};
     if (!pool_is_supported(node))
         return RESTRIDE_OK;
     struct window_axis axes[3];

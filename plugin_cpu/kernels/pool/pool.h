@@ -27,17 +27,11 @@ struct pool_window {
 /* Whether the node is a float32 pool of 1 to 3 spatial axes, without Indices, in which every window meets the input. */
 bool pool_is_supported(const restride_node *node);
 
+/* The depth, height and width at the node's present shapes. */
+void pool_axes_of(const restride_node *node, struct window_axis axes[3]);
+
 /* RESTRIDE_UNSUPPORTED if pool_is_supported() does not hold for the node's present shapes. */
 restride_status pool_window_bind(const restride_node *node, const restride_binder *binder, struct pool_window *window);
-
-/* The input rows [first, first + count) that the output rows [first_row, end_row) read. */
-static inline struct pool_span pool_input_rows(const struct pool_window *window, int64_t first_row, int64_t end_row)
-{
-    const struct window_axis *axis = &window->height.window;
-    const int64_t first = max_i64(0, window_input(axis, first_row, 0));
-    const int64_t last = window_input(axis, end_row - 1, axis->kernel - 1);
-    return (struct pool_span){first, min_i64(axis->input, last + 1) - first};
-}
 
 /* Whether the kernels for vectors of channels keep combined columns from one window to the next. */
 static inline bool pool_slides_in_registers(const struct window_axis *width)
@@ -63,6 +57,10 @@ struct pool_region {
     int64_t first_row, end_row; /* of the output, like the columns */
     int64_t first_column, end_column;
 };
+
+/* Makes a NaN of every result whose window holds one. Planar data may be a region too. It is slow: see combine.h. */
+void pool_spread_nans(const struct pool_window *window, const struct pool_region *region, int64_t input_row_stride,
+                      int64_t output_row_stride);
 
 struct pool_channel_kernels {
     void (*pool_region)(const struct pool_window *window, const struct pool_region *region);

@@ -2,8 +2,9 @@
 #include "plugin_cpu/kernels/quantized/weight_only.h"
 
 #include "ir/base/quantization.h"
+#include "plugin_cpu/kernels/gemm/weights.h"
 
-enum { PIECE_BYTES = 64 << 10, FORM_WORD_PANELS = 0x41 };
+enum { PIECE_BYTES = 64 << 10 };
 
 /* A constant of [columns][length], or of [length][columns]. */
 struct packing {
@@ -15,7 +16,13 @@ struct packing {
     uint32_t flip;
     int64_t rows, row_elements, piece; /* a piece is a multiple of PANEL rows, and so starts at a byte and a word */
     uint32_t *packed;
+    float *floors; /* of the steps; they follow the words */
 };
+
+static uint32_t in_every_step(uint32_t value, int64_t bits)
+{
+    return UINT32_MAX / ((1U << bits) - 1) * value;
+}
 
 static uint32_t element_at(const uint8_t *bytes, int64_t bits, int64_t index)
 {
@@ -36,22 +43,14 @@ static uint32_t gather_word(const uint8_t *bytes, int64_t bits, int64_t first, i
     return word;
 }
 
-static restride_status read_bytes(const struct packing *packing, int64_t first, int64_t count, void *to)
-{
-    const restride_binder *binder = packing->binder;
-    const restride_status status =
-        binder->read_constant(binder->host, packing->value, (size_t)first, (size_t)count, to);
-    return status == RESTRIDE_OK ? status
-                                 : FAIL(status, "cannot read the weights \"%s\" from their file", packing->value->name);
-}
-
 static restride_status pack_piece(const void *state, void *const *operands, size_t item, void *scratch)
 {
     (void)operands;
     const struct packing *packing = state;
     const int64_t first = (int64_t)item * packing->piece, rows = min_i64(packing->piece, packing->rows - first);
     const int64_t row_bits = packing->row_elements * packing->bits, per_word = WORD_BITS / packing->bits;
-    TRY(read_bytes(packing, first * row_bits / 8, ceil_div(rows * row_bits, 8), scratch));
+    TRY(read_constant_bytes(packing->binder, packing->value, first * row_bits / 8, ceil_div(rows * row_bits, 8),
+                            scratch));
     const bool is_outer = packing->columns_are_outer;
     const int64_t columns = is_outer ? rows : packing->columns, length = is_outer ? packing->length : rows;
     const int64_t column_stride = is_outer ? packing->length : 1, stride = is_outer ? 1 : packing->columns;
@@ -68,26 +67,61 @@ static restride_status pack_piece(const void *state, void *const *operands, size
     return RESTRIDE_OK;
 }
 
-static restride_status bind_words(restride_device *device, struct packing packing, void **words)
+/* The lowest step of a column, or 0 if that is too low to be worth taking out. */
+static uint32_t floor_of(const struct packing *packing, const uint32_t *column)
 {
-    const restride_binder *binder = packing.binder;
-    packing.bits = (int64_t)type_bits(packing.value->type);
-    packing.words = ceil_div(packing.length * packing.bits, WORD_BITS);
-    const size_t bytes = (size_t)packed_floats(packing.words, packing.columns) * sizeof(uint32_t);
-    const uint64_t form = FORM_WORD_PANELS | (uint64_t)packing.columns_are_outer << 8 | (uint64_t)packing.columns << 16;
+    const uint32_t highest = (1U << packing->bits) - 1;
+    uint32_t lowest = highest;
+    for (int64_t bit = 0; bit < packing->length * packing->bits; bit += packing->bits) {
+        lowest = (uint32_t)min_i64(lowest, column[bit / WORD_BITS * PANEL] >> bit % WORD_BITS & highest);
+        if (lowest <= highest / 4)
+            return 0;
+    }
+    return lowest;
+}
+
+/* A single row subtracts the zero point's share from its sums, which cancels digits if all steps are far above 0. */
+static restride_status lower_panel(const void *state, void *const *operands, size_t item, void *scratch)
+{
+    (void)operands, (void)scratch;
+    const struct packing *packing = state;
+    for (int64_t i = 0; i < PANEL; i++) {
+        uint32_t *column = packing->packed + (int64_t)item * packing->words * PANEL + i;
+        const uint32_t floor = floor_of(packing, column);
+        packing->floors[(int64_t)item * PANEL + i] = (float)floor;
+        for (int64_t word = 0; floor && word < packing->words; word++)
+            column[word * PANEL] -= in_every_step(floor, packing->bits);
+    }
+    return RESTRIDE_OK;
+}
+
+/* Sets `packed`, and for steps `floors`. */
+static restride_status bind_words(restride_device *device, struct packing *packing)
+{
+    const restride_binder *binder = packing->binder;
+    packing->bits = (int64_t)type_bits(packing->value->type);
+    packing->words = ceil_div(packing->length * packing->bits, WORD_BITS);
+    const bool are_steps = packing->bits < WORD_BITS;
+    const size_t bytes = (size_t)packed_floats(packing->words + are_steps, packing->columns) * sizeof(uint32_t);
+    const uint64_t form =
+        FORM_WORD_PANELS | (uint64_t)packing->columns_are_outer << 8 | (uint64_t)packing->columns << 16;
+    void *data;
     bool is_new;
-    TRY(binder->derive_constant(binder->host, packing.value, form, bytes, words, &is_new));
+    TRY(binder->derive_constant(binder->host, packing->value, form, bytes, &data, &is_new));
+    packing->packed = data;
+    packing->floors = (float *)data + packed_floats(packing->words, packing->columns);
     if (!is_new)
         return RESTRIDE_OK;
-    packing.packed = *words;
-    packing.rows = packing.columns_are_outer ? packing.columns : packing.length;
-    packing.row_elements = packing.columns_are_outer ? packing.length : packing.columns;
-    const int64_t row_bytes = ceil_div(packing.row_elements * packing.bits, 8);
-    packing.piece = round_up(min_i64(packing.rows, ceil_div(PIECE_BYTES, row_bytes)), PANEL);
-    return device_run_task(device,
-                           &(restride_task){pack_piece, &packing, (size_t)ceil_div(packing.rows, packing.piece),
-                                            (size_t)(packing.piece * row_bytes), weight_cost(8 * (double)bytes)},
-                           NULL);
+    packing->rows = packing->columns_are_outer ? packing->columns : packing->length;
+    packing->row_elements = packing->columns_are_outer ? packing->length : packing->columns;
+    const int64_t row_bytes = ceil_div(packing->row_elements * packing->bits, 8);
+    packing->piece = round_up(min_i64(packing->rows, ceil_div(PIECE_BYTES, row_bytes)), PANEL);
+    const restride_task pack = {pack_piece, packing, (size_t)ceil_div(packing->rows, packing->piece),
+                                (size_t)(packing->piece * row_bytes), weight_cost(8 * (double)bytes)};
+    const restride_task lower = {lower_panel, packing, (size_t)ceil_div(packing->columns, PANEL), 0,
+                                 weight_cost((double)bytes)};
+    TRY(device_run_task(device, &pack, NULL));
+    return are_steps ? device_run_task(device, &lower, NULL) : RESTRIDE_OK;
 }
 
 static restride_status bind_parameter(restride_device *device, struct packing packing, const float **each, float *alike)
@@ -95,10 +129,9 @@ static restride_status bind_parameter(restride_device *device, struct packing pa
     if (!packing.value)
         return RESTRIDE_OK;
     if (shape_count(&packing.value->shape) == 1)
-        return read_bytes(&packing, 0, sizeof *alike, alike);
-    void *words;
-    TRY(bind_words(device, packing, &words));
-    *each = words;
+        return read_constant_bytes(packing.binder, packing.value, 0, sizeof *alike, alike);
+    TRY(bind_words(device, &packing));
+    *each = (const float *)packing.packed;
     return RESTRIDE_OK;
 }
 
@@ -117,11 +150,11 @@ restride_status bind_block_weights(restride_device *device, const restride_binde
     /* Flipping the sign bits makes steps unsigned, and moves their zero point. */
     const uint32_t sign_bit = (uint32_t)-lowest_step(steps->type);
     weights->zero += (float)sign_bit;
-    packing.flip = UINT32_MAX / ((1U << weights->bits) - 1) * sign_bit;
+    packing.flip = in_every_step(sign_bit, weights->bits);
     packing.value = steps;
     packing.length = weights->depth;
-    void *words;
-    TRY(bind_words(device, packing, &words));
-    weights->steps = words;
+    TRY(bind_words(device, &packing));
+    weights->steps = packing.packed;
+    weights->floors = packing.floors;
     return RESTRIDE_OK;
 }

@@ -35,8 +35,7 @@ static bool is_depthwise(const restride_node *node)
 
 static bool has_weights(const restride_node *node)
 {
-    const restride_shape *b = &node->inputs[1]->shape;
-    return node->inputs[1]->is_constant && (is_conv(node) || shape_product(b, 0, b->rank - 2) == 1);
+    return is_conv(node) ? node->inputs[1]->is_constant : has_constant_matrix(node);
 }
 
 static bool shape_of_product(const restride_node *node, struct product_shape *shape)
@@ -55,9 +54,7 @@ static bool shape_of_product(const restride_node *node, struct product_shape *sh
                                         shape_product(b, 1, b->rank)};
         return a->rank - 2 <= MOST_WINDOW_AXES;
     }
-    *shape = (struct product_shape){*output, a->rank > 1 ? a->dims[a->rank - 2] : 1,
-                                    b->rank > 1 ? output->dims[output->rank - 1] : 1, a->dims[a->rank - 1]};
-    shape->batch.rank -= (a->rank > 1) + (b->rank > 1);
+    *shape = matrix_product_shape(node);
     const restride_value *b_zero = zero_of(node, 1);
     const bool zeros_follow_columns =
         !varies(b_zero) || !gives_integers(node) || shape_product(&b_zero->shape, 0, b_zero->shape.rank - 1) == 1;
@@ -238,8 +235,8 @@ restride_status offer_integer_product(restride_device *device, const restride_no
     struct product_shape shape;
     if (!shape_of_product(node, &shape))
         return RESTRIDE_OK;
-    const restride_node *next = next_in_chain(node);
-    if (is_plain_quantize(next) && next->inputs[0] == node->outputs[0] && next->inputs[1] != node->outputs[0])
+    const restride_node *next = data_consumer(node);
+    if (is_plain_quantize(next))
         TRY(offer_ending_in(device, node, next, &shape, offers));
     return offer_ending_in(device, node, node, &shape, offers);
 }

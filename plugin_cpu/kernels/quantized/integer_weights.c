@@ -2,7 +2,7 @@
 #include "plugin_cpu/kernels/gemm/weights.h"
 #include "plugin_cpu/kernels/quantized/integer_gemm.h"
 
-enum { PIECE_BYTES = 128 << 10, FORM_BYTE_PANELS = 0x40 };
+enum { PIECE_BYTES = 128 << 10 };
 
 struct packing {
     const restride_binder *binder;
@@ -21,11 +21,8 @@ static restride_status pack_piece(const void *state, void *const *operands, size
     const int64_t pieces = ceil_div(packing->rows, packing->piece);
     const int64_t group = (int64_t)item / pieces, first = (int64_t)item % pieces * packing->piece;
     const int64_t rows = min_i64(packing->piece, packing->rows - first);
-    const restride_status status = packing->binder->read_constant(
-        packing->binder->host, matrix->value, (size_t)((group * packing->rows + first) * packing->row_bytes),
-        (size_t)(rows * packing->row_bytes), scratch);
-    if (status != RESTRIDE_OK)
-        return FAIL(status, "cannot read the weights \"%s\" from their file", matrix->value->name);
+    TRY(read_constant_bytes(packing->binder, matrix->value, (group * packing->rows + first) * packing->row_bytes,
+                            rows * packing->row_bytes, scratch));
     const uint8_t flip = flip_of(matrix->value->type) ^ SIGN_BIT;
     const struct byte_matrix source =
         matrix->depth_is_outer
@@ -50,8 +47,7 @@ restride_status bind_packed_bytes(restride_device *device, const restride_binder
                                   const struct weight_matrix *matrix, const int8_t **panels)
 {
     const int64_t bytes = matrix->groups * packed_bytes(matrix->depth, matrix->columns);
-    const uint64_t form = FORM_BYTE_PANELS | (uint64_t)matrix->depth_is_outer << 8 | (uint64_t)(matrix->taps > 1) << 9 |
-                          (uint64_t)matrix->groups << 24;
+    const uint64_t form = weight_form_key(matrix, FORM_BYTE_PANELS, 0);
     void *data;
     bool is_new;
     TRY(binder->derive_constant(binder->host, matrix->value, form, (size_t)bytes, &data, &is_new));

@@ -83,13 +83,8 @@ static struct coding_source source_of(const restride_candidate *candidate, const
 
 static double chain_cost(const restride_device *device, const restride_candidate *candidate)
 {
-    double bytes = 0;
-    for (size_t i = 0; i <= candidate->input_count; i++) {
-        const restride_value *value = candidate->operands[i].value;
-        bytes += (double)shape_count(&value->shape) * (double)type_bytes(value->type);
-    }
     const double elements = (double)shape_count(&candidate->nodes[0]->outputs[0]->shape);
-    double cost = traffic_cost(device, bytes);
+    double cost = traffic_cost(device, candidate_bytes(candidate));
     for (size_t i = 0; i < candidate->node_count; i++)
         cost += pointwise_entry(candidate->nodes[i]) ? pointwise_cost(device->isa, candidate, i, i + 1, elements)
                                                      : vector_cost(5 * elements / isa_lanes(device->isa));
@@ -164,12 +159,9 @@ static restride_status offer_chain(restride_device *device, const restride_candi
 
 static bool extend_if(restride_candidate *chain, bool (*is_wanted)(const restride_node *node))
 {
-    const restride_node *last = candidate_last_node(chain), *next = next_in_chain(last);
+    const restride_node *next = data_consumer(candidate_last_node(chain));
     if (chain->node_count == RESTRIDE_MAX_CHAIN || !is_wanted(next))
         return false;
-    for (size_t i = 1; i < next->input_count; i++)
-        if (next->inputs[i] == last->outputs[0])
-            return false;
     chain->nodes[chain->node_count++] = next;
     return true;
 }

@@ -79,15 +79,6 @@ static restride_status run_single_rows(const void *state, void *const *operands,
     return RESTRIDE_OK;
 }
 
-static struct product_shape shape_of_product(const restride_node *node)
-{
-    const restride_shape *a = &node->inputs[0]->shape, *output = &node->outputs[0]->shape;
-    struct product_shape shape = {*output, a->rank > 1 ? a->dims[a->rank - 2] : 1, output->dims[output->rank - 1],
-                                  a->dims[a->rank - 1]};
-    shape.batch.rank -= 1 + (a->rank > 1);
-    return shape;
-}
-
 static double product_cost(const restride_device *device, const struct product_shape *shape)
 {
     return gemm_cost(device->isa, shape_count(&shape->batch) * shape->rows + 1, shape->columns, shape->depth);
@@ -108,7 +99,7 @@ static restride_status bind_weight_only(restride_device *device, const restride_
     struct weight_only_step *step;
     TRY_BIND_NEW(step, binder, 1);
     struct product_shape *shape = &step->shape;
-    *shape = shape_of_product(node);
+    *shape = matrix_product_shape(node);
     step->kernels = weight_only_kernels_for(device->isa);
     step->gemm = gemm_kernels_for(device->isa);
     step->pointwise = pointwise_kernels_for(device->isa);
@@ -151,7 +142,7 @@ restride_status offer_weight_only_matmul(restride_device *device, const restride
         !is_absent_or_constant(input_of(node, BLOCK_SCALES_INPUT)) ||
         !is_absent_or_constant(input_of(node, BLOCK_ZEROS_INPUT)))
         return RESTRIDE_OK;
-    const struct product_shape shape = shape_of_product(node);
+    const struct product_shape shape = matrix_product_shape(node);
     const struct block_weights sizes = sizes_of(node, shape.depth);
     if (sizes.blocks > 1 && attr_int(node->attrs, "block_size") * sizes.bits % WORD_BITS)
         return RESTRIDE_OK;

@@ -6,11 +6,15 @@
 
 enum { WORD_BITS = 32, HALF_WORD_BITS = 16 };
 
+/* A single row takes a block in runs of at most so many steps, so that the zero point's share of a sum stays small. */
+enum { RUN_STEPS = 128 };
+
 /* A word holds consecutive steps of one column, unsigned and with the first in its lowest bits. */
 struct block_weights {
     int bits;
     int64_t depth, words, block_words, blocks; /* of a column */
     const uint32_t *steps;                     /* [column / PANEL][word][column % PANEL] */
+    const float *floors;                       /* [column]: what was subtracted from each of its steps */
     const float *scales, *zeros;               /* [column / PANEL][block][column % PANEL]; NULL if all are alike */
     float scale, zero;                         /* the scale if all are alike; what is added to every zero point */
 };
@@ -30,7 +34,8 @@ DECLARE_PER_ISA(weight_only_kernels);
 
 static inline int64_t row_floats(const struct block_weights *weights)
 {
-    return weights->words * (WORD_BITS / weights->bits) + weights->blocks;
+    const int64_t per_word = WORD_BITS / weights->bits;
+    return weights->words * per_word + weights->blocks * ceil_div(weights->block_words * per_word, RUN_STEPS);
 }
 
 /* Sets all but the sizes, for a WeightOnlyMatMul whose weights, scales and zero points are constant. */

@@ -18,8 +18,8 @@ ALWAYS_INLINE vec scales_at(const struct block_weights *weights, int64_t column,
 
 ALWAYS_INLINE vec zeros_at(const struct block_weights *weights, int64_t column, int64_t block)
 {
-    return weights->zeros ? vec_load(weights->zeros + offset_of(column, weights->blocks, block)) + weights->zero
-                          : vec_splat(weights->zero);
+    const vec common = weights->zero - vec_load(weights->floors + column);
+    return weights->zeros ? vec_load(weights->zeros + offset_of(column, weights->blocks, block)) + common : common;
 }
 
 ALWAYS_INLINE void dequantize_vector(const int bits, const struct block_weights *weights, int64_t column, float *to)
@@ -56,7 +56,7 @@ static void dequantize(const struct block_weights *weights, int64_t column, int6
 }
 
 /* A step is masked where it lies in its half of the word, and not shifted down; so the element of `a` that it meets is
- * made smaller by as much. After the elements come their sums over each block, for the zero points. */
+ * made smaller by as much. After the elements come their sums over each run, for the zero points. */
 static void prepare_row(const struct block_weights *weights, const float *a, float *row)
 {
     const int64_t per_word = WORD_BITS / weights->bits, padded = weights->words * per_word;
@@ -66,15 +66,17 @@ static void prepare_row(const struct block_weights *weights, const float *a, flo
     float factors[2 * PERIOD];
     for (int i = 0; i < 2 * PERIOD; i++)
         factors[i] = 1 / (float)(1 << (i * weights->bits % HALF_WORD_BITS));
-    for (int64_t block = 0; block < weights->blocks; block++) {
-        const int64_t end = min_i64(weights->depth, (block + 1) * block_size);
+    float *run_sums = row + padded;
+    for (int64_t first = 0, end, block_end = block_size; first < weights->depth; first = end) {
+        block_end += first == block_end ? block_size : 0;
+        end = min_i64(min_i64(weights->depth, block_end), first + RUN_STEPS);
         vec sums = vec_zero();
-        for (int64_t k = block * block_size; k < end; k += LANES) {
+        for (int64_t k = first; k < end; k += LANES) {
             const vec x = vec_load_up_to(a + k, end - k);
             sums += x;
             vec_store_up_to(row + k, x * vec_load(factors + (k & (PERIOD - 1))), end - k);
         }
-        row[padded + block] = vec_sum_lanes(sums);
+        *run_sums++ = vec_sum_lanes(sums);
     }
     memset(row + weights->depth, 0, (size_t)(padded - weights->depth) * sizeof *row);
 }
@@ -100,19 +102,24 @@ ALWAYS_INLINE void add_word(const int bits, const int vectors, const uint32_t *c
 ALWAYS_INLINE void multiply_vectors(const int bits, const int vectors, const struct block_weights *weights,
                                     const float *row, int64_t column, float *totals)
 {
-    const float *block_sums = row + weights->words * (WORD_BITS / bits);
+    const float *run_sums = row + weights->words * (WORD_BITS / bits);
     const uint32_t *steps[ROW_VECTORS];
     UNROLL
     for (int v = 0; v < vectors; v++) {
         steps[v] = weights->steps + offset_of(column + v * LANES, weights->words, 0);
         vec_store(totals + v * LANES, vec_zero());
     }
-    for (int64_t block = 0, word = 0; block < weights->blocks; block++) {
+    for (int64_t block = 0, word = 0, block_end = weights->block_words; word < weights->words; run_sums++) {
+        if (word == block_end) {
+            block++;
+            block_end += weights->block_words;
+        }
+        const int64_t end = min_i64(min_i64(weights->words, block_end), word + RUN_STEPS * bits / WORD_BITS);
         vec sums[ROW_VECTORS];
         UNROLL
         for (int v = 0; v < vectors; v++)
-            sums[v] = zeros_at(weights, column + v * LANES, block) * -block_sums[block];
-        for (const int64_t end = min_i64(weights->words, word + weights->block_words); word < end; word++)
+            sums[v] = zeros_at(weights, column + v * LANES, block) * -*run_sums;
+        for (; word < end; word++)
             add_word(bits, vectors, steps, word, row + word * (WORD_BITS / bits), sums);
         UNROLL
         for (int v = 0; v < vectors; v++)

@@ -22,7 +22,7 @@ static void absorb_last_clip(struct search *search)
     float low = -INFINITY, high = INFINITY;
     if (search->program.step_count) {
         const struct pointwise_step *last = &search->program.steps[search->program.step_count - 1];
-        const bool is_clip = last->op == ACTIVATION_CLIP && !isnan(last->alpha) && !isnan(last->beta);
+        const bool is_clip = last->op == ACTIVATION_CLIP;
         if (is_clip || last->op == ACTIVATION_RELU) {
             low = is_clip ? last->alpha : 0;
             high = is_clip ? last->beta : INFINITY;

@@ -236,9 +236,9 @@ static restride_status offer_layouts(restride_device *device, const restride_can
 
 static bool extend_by_resize(restride_candidate *candidate)
 {
-    const restride_node *last = candidate_last_node(candidate), *next = next_in_chain(last);
+    const restride_node *last = candidate_last_node(candidate), *next = data_consumer(last);
     if (candidate->node_count == RESTRIDE_MAX_CHAIN || !node_is(last, "Resize") || !is_nearest(last) ||
-        !is_plain_resize(next) || next->inputs[0] != last->outputs[0])
+        !is_plain_resize(next))
         return false;
     candidate->nodes[candidate->node_count++] = next;
     return true;

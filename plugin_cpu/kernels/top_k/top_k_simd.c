@@ -1,6 +1,6 @@
 #include "plugin_cpu/kernels/top_k/top_k.h"
 
-#include "plugin_cpu/simd/simd.h"
+#include "plugin_cpu/simd/integers.h"
 
 enum {
     GROUPS_PER_RESULT = 4,
@@ -12,18 +12,6 @@ enum {
     BUCKETS = 1 << DIGIT_BITS,
     INFINITY_BITS = 0x7f800000,
 };
-
-ALWAYS_INLINE ivec load_keys(const int32_t *from)
-{
-    ivec keys;
-    memcpy(&keys, from, sizeof keys);
-    return keys;
-}
-
-ALWAYS_INLINE void store_keys(int32_t *to, ivec keys)
-{
-    memcpy(to, &keys, sizeof keys);
-}
 
 ALWAYS_INLINE ivec choose(ivec mask, ivec yes, ivec no)
 {
@@ -52,12 +40,12 @@ static void make_keys(const void *from, int64_t count, bool is_float, bool large
     const int32_t flip = largest ? 0 : -1;
     int64_t i = 0;
     for (; i + LANES <= count; i += LANES)
-        store_keys(keys + i, keys_of(load_keys((const int32_t *)from + i), is_float, flip));
+        ivec_store(keys + i, keys_of(ivec_load((const int32_t *)from + i), is_float, flip));
     if (i == count)
         return;
     ivec rest = {0};
     memcpy(&rest, (const int32_t *)from + i, (size_t)(count - i) * sizeof(int32_t));
-    store_keys(keys + i, keys_of(rest, is_float, flip));
+    ivec_store(keys + i, keys_of(rest, is_float, flip));
 }
 
 /* The lowest keys fill the last vector. They come after all others, so they lose every tie. */
@@ -73,7 +61,7 @@ static void sort_by_counting(const struct ranking *ranking, int32_t count)
     const int32_t *keys = ranking->keys;
     const int32_t padded = (int32_t)pad_keys(ranking->keys, count);
     for (int32_t first = 0; first < padded; first += LANES) {
-        const ivec own = load_keys(keys + first);
+        const ivec own = ivec_load(keys + first);
         ivec ranks = (ivec){0} + first;
         for (int32_t i = 0; i < first; i++)
             ranks += own > keys[i];
@@ -139,16 +127,16 @@ static void sort(struct ranking *ranking, int64_t count)
 static void find_maxima(const int32_t *keys, int64_t count, int32_t *maxima, int64_t groups)
 {
     for (int64_t group = 0; group < groups; group += LANES) {
-        ivec best = load_keys(keys + group), other = best;
+        ivec best = ivec_load(keys + group), other = best;
         int64_t i = group + groups;
         for (; i + groups < count; i += 2 * groups) {
-            const ivec a = load_keys(keys + i), b = load_keys(keys + i + groups);
+            const ivec a = ivec_load(keys + i), b = ivec_load(keys + i + groups);
             best = choose(a > best, a, best);
             other = choose(b > other, b, other);
         }
         best = choose(other > best, other, best);
-        other = load_keys(keys + (i < count ? i : group));
-        store_keys(maxima + group, choose(other > best, other, best));
+        other = ivec_load(keys + (i < count ? i : group));
+        ivec_store(maxima + group, choose(other > best, other, best));
     }
 }
 
@@ -160,7 +148,7 @@ static int32_t find_bar(const int32_t *keys, int64_t count, int64_t k)
         const int64_t middle = high - (high - low) / 2;
         ivec counts = {0};
         for (int64_t i = 0; i < count; i += LANES)
-            counts -= load_keys(keys + i) > (int32_t)(middle - 1);
+            counts -= ivec_load(keys + i) > (int32_t)(middle - 1);
         const int64_t reached = sum_of_lanes(counts);
         if (reached >= k && reached <= k + k / 8 + 1)
             return (int32_t)middle;
@@ -187,12 +175,12 @@ static int64_t keep_those_that_reach(const struct ranking *given, int64_t count,
     const struct ranking ranking = *given;
     int64_t kept = 0, i = 0;
     for (; i < count && kept < k; i += LANES) {
-        const ivec keys = load_keys(ranking.keys + i);
+        const ivec keys = ivec_load(ranking.keys + i);
         if (vec_any(keys >= bar))
             kept = keep_lanes(&ranking, kept, i, keys, keys >= bar);
     }
     for (; i < count; i += LANES) {
-        const ivec keys = load_keys(ranking.keys + i);
+        const ivec keys = ivec_load(ranking.keys + i);
         if (vec_any(keys > bar))
             kept = keep_lanes(&ranking, kept, i, keys, keys > bar);
     }
@@ -205,7 +193,7 @@ static int32_t place_of_greatest(const struct ranking *ranking, int64_t count)
     int32_t greatest = INT32_MIN, place = 0;
     for (int lane = 0; lane < LANES; lane++)
         greatest = (int32_t)max_i64(greatest, ranking->spare_keys[lane]);
-    while (!vec_any(load_keys(ranking->keys + place) == greatest))
+    while (!vec_any(ivec_load(ranking->keys + place) == greatest))
         place += LANES;
     while (ranking->keys[place] != greatest)
         place++;
