@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { SMALLEST_CHUNK = 16 << 10, LARGEST_CHUNK = 1 << 20 };
+enum { SMALLEST_CHUNK = 2 << 10, LARGEST_CHUNK = 1 << 20 };
 
 /* The test of failing allocations sets it to 0. */
 #ifndef ARENA_USUAL_CHUNK
