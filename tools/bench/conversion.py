@@ -11,17 +11,10 @@ from pathlib import Path
 
 from engines import Settings, import_openvino
 from measure import in_turn
+from process_cost import cost_of
 from worker import Contender, Worker
 from workloads import STANDARD, make, random_inputs, read_graph
 
-# A child inherits its parent's peak memory, so a small parent of its own starts it.
-MEASURE = """
-import os, sys, time
-start = time.perf_counter()
-_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
-print(time.perf_counter() - start, usage.ru_maxrss / 1024)
-sys.exit(status != 0)
-"""
 OVC = "import sys; sys.modules['openvino_telemetry'] = None; from openvino.tools.ovc.main import main; sys.exit(main())"
 
 
@@ -62,8 +55,7 @@ def compare_converters(source: Path, folder: Path, options: argparse.Namespace) 
             runs = []
             for _ in range(3):
                 shutil.rmtree(folder / "out", ignore_errors=True)
-                said = subprocess.check_output([sys.executable, "-S", "-c", MEASURE, *program, *arguments], text=True)
-                runs.append([float(figure) for figure in said.split()[-2:]])
+                runs.append(cost_of([*program, *arguments]))
             seconds, megabytes = (statistics.median(column) for column in zip(*runs, strict=True))
             print(f"| {label} | {compresses} | {seconds:.2f} | {megabytes:.0f} |", flush=True)
 

@@ -11,8 +11,9 @@ from statistics import mean, median
 import numpy as np
 import onnx
 from huggingface_hub import hf_hub_download
-from onnx import helper, numpy_helper
+from onnx import helper
 
+from growing_models import blocks_of_five
 from restride_api import Choices, Model, open_library
 from workloads import make, random_inputs
 
@@ -47,23 +48,6 @@ def time_fresh_plans(library: ctypes.CDLL, source: onnx.ModelProto, path: Path) 
         model.set_inputs(inputs | {"unused": np.zeros(2**power, np.float32)})
         times.append(planning_time(model))
     return model, loading, median(times[1:])
-
-
-def blocks_of_five(nodes: int) -> onnx.ModelProto:
-    """Split, Conv, MaxPool, Concat and a residual Add, again and again."""
-    made = []
-    for i in range(nodes // 5):
-        made += [
-            helper.make_node("Split", [f"x{i}"], [f"a{i}", f"b{i}"], axis=1),
-            helper.make_node("Conv", [f"a{i}", "w"], [f"c{i}"]),
-            helper.make_node("MaxPool", [f"b{i}"], [f"p{i}"], kernel_shape=[3, 3], pads=[1] * 4),
-            helper.make_node("Concat", [f"p{i}", f"c{i}"], [f"j{i}"], axis=1),
-            helper.make_node("Add", [f"j{i}", f"x{i}"], [f"x{i + 1}"]),
-        ]
-    ends = [helper.make_tensor_value_info(f"x{i}", onnx.TensorProto.FLOAT, [1, 32, 8, 8]) for i in (0, nodes // 5)]
-    weights = numpy_helper.from_array(np.ones((16, 16, 1, 1), np.float32), "w")
-    graph = helper.make_graph(made, "blocks", ends[:1], ends[1:], [weights])
-    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)])
 
 
 def report_new_lengths(library: ctypes.CDLL) -> None:
