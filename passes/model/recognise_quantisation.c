@@ -10,6 +10,8 @@ enum {
     /* With fewer input channels in a group, gathering the taps costs more than integers save. */
     LEAST_INTEGER_CHANNELS = 8,
     MOST_INTEGER_CONV_RANK = 5,
+    /* More terms could overflow the int32 sums, where the model's floats would not. */
+    MOST_INTEGER_TERMS = INT32_MAX / (UINT8_MAX * UINT8_MAX),
     /* Smaller weights may as well be floats. */
     LEAST_KEPT_ELEMENTS = 1024,
     /* A block fills whole words of this many bits. */
@@ -71,13 +73,21 @@ static bool suits_integers(const struct node *conv)
     return weights->rank <= MOST_INTEGER_CONV_RANK && (is_depthwise || weights->dims[1] >= LEAST_INTEGER_CHANNELS);
 }
 
+static bool has_too_many_terms(const struct product *product)
+{
+    const restride_shape *weights = shape_of(product->weights);
+    if (product->node->op == OP_MATMUL)
+        return weights->dims[weights->rank - 2 + product->transpose_b] > MOST_INTEGER_TERMS;
+    return shape_is_static(weights) && shape_product(weights, 1, weights->rank) > MOST_INTEGER_TERMS;
+}
+
 static bool match_integer_product(struct product *product)
 {
     const struct node *node = product->node;
     return match_dequantised(node->inputs[0], &product->a) && product->a.axis == NO_AXIS &&
            same_shape(product->a.steps, node->inputs[0]) && has_byte_steps(&product->a) &&
            has_byte_steps(&product->b) && (product->b.axis == NO_AXIS || product->b.axis == product->column_axis) &&
-           (node->op == OP_MATMUL || suits_integers(node));
+           (node->op == OP_MATMUL || suits_integers(node)) && !has_too_many_terms(product);
 }
 
 /* The new node has the old one's attributes, and then `extra`. */

@@ -171,6 +171,9 @@ static bool gains_by_widening(const struct widening *widening, const struct node
     if (!halves || node->op == OP_CUSTOM || node->op == OP_BIT_CAST || op_has(node->op, TRAIT_INTERPRETED) ||
         has_container_operand(node))
         return false;
+    /* Values that differ only before they are rounded would come out twice. */
+    if (node->op == OP_UNIQUE)
+        return false;
     /* A Cast to anything narrower must see the rounded value: 2.9993 may have been 3. */
     if (node->op == OP_CAST)
         return already_wide && type_is_float(node->outputs[0]->tensor.type) &&

@@ -22,6 +22,14 @@ static void dequantised_factors_become_an_integer_product(void)
                     "%y = QuantizedMatMul(%a, %w, _, _, 0.5, %z, %s) {transpose_b=1}; output %y");
 }
 
+static void sums_that_could_overflow_stay_floats(void)
+{
+    REQUIRE_REWRITE(pass, "const %a : uint8[1,34000] = fill(255); const %w : uint8[34000,1] = fill(255)",
+                    "%f = DequantizeLinear(%a, 0.5); %v = DequantizeLinear(%w, 0.25); %y = MatMul(%f, %v); output %y",
+                    "%f = DequantizeLinear(%a, 0.5); %y = WeightOnlyMatMul(%f, %w, _, _, 0.25) {block_size=34000};"
+                    "output %y");
+}
+
 static void scales_along_the_depth_cannot_leave_the_sum(void)
 {
     REQUIRE_UNCHANGED(pass, tensors,
@@ -75,7 +83,8 @@ static void rearranging_needs_no_conversions(void)
         "%f = DequantizeLinear(%a, 0.3, %z); %t = Transpose(%f); %y = QuantizeLinear(%t, 0.3); output %y");
 }
 
-TEST_MAIN(TEST(rounded_weights_keep_their_rounding), TEST(rearranging_needs_no_conversions),
-          TEST(dynamic_spelling_becomes_one_product), TEST(dequantised_factors_become_an_integer_product),
-          TEST(scales_along_the_depth_cannot_leave_the_sum), TEST(decompressed_weights_stay_narrow),
-          TEST(only_the_rows_looked_up_are_dequantised), TEST(pairs_without_a_kernel_stay_floats))
+TEST_MAIN(TEST(sums_that_could_overflow_stay_floats), TEST(rounded_weights_keep_their_rounding),
+          TEST(rearranging_needs_no_conversions), TEST(dynamic_spelling_becomes_one_product),
+          TEST(dequantised_factors_become_an_integer_product), TEST(scales_along_the_depth_cannot_leave_the_sum),
+          TEST(decompressed_weights_stay_narrow), TEST(only_the_rows_looked_up_are_dequantised),
+          TEST(pairs_without_a_kernel_stay_floats))

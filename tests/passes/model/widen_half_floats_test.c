@@ -27,6 +27,12 @@ static void a_cast_of_the_model_still_rounds(void)
     REQUIRE_UNCHANGED(PASS, inputs, "%h = Cast(%f) {to=bfloat16}\n%y = Cast(%h) {to=float32}\noutput %y");
 }
 
+static void unique_compares_rounded_values(void)
+{
+    REQUIRE_REWRITE(PASS, "const %k : float16[2] = [0.25, 0.5]; const %big : float16[] = [2048]",
+                    "%a = Add(%k, %big)\n%y = Unique(%a)\noutput %y", NULL);
+}
+
 static void data_that_only_moves_stays_narrow(void)
 {
     REQUIRE_UNCHANGED(PASS, inputs,
@@ -43,5 +49,6 @@ static void outputs_of_other_types_are_left_alone(void)
                     "output %v\noutput %i");
 }
 
-TEST_MAIN(TEST(a_chain_is_cast_only_at_its_borders), TEST(a_cast_of_the_model_still_rounds),
-          TEST(data_that_only_moves_stays_narrow), TEST(outputs_of_other_types_are_left_alone))
+TEST_MAIN(TEST(unique_compares_rounded_values), TEST(a_chain_is_cast_only_at_its_borders),
+          TEST(a_cast_of_the_model_still_rounds), TEST(data_that_only_moves_stays_narrow),
+          TEST(outputs_of_other_types_are_left_alone))
