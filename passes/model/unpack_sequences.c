@@ -168,16 +168,17 @@ static restride_status follow_split(struct unpacker *unpacker, struct node *node
     return RESTRIDE_OK;
 }
 
-/* A Slice of a part that is not there would be empty, so the size goes through a Gather that fails unless it is
- * positive. Once the size is known, that is folded. */
-static restride_status insert_size_check(struct rewriter *rewriter, struct node *place, struct value **size)
+/* A Slice of a part that is not there would be empty. So its step of 1 comes from a Gather that fails unless the size
+ * is positive, and that is folded once the size is known. In IR XML a Gather gives 0, which we refuse as a step. */
+static restride_status insert_checked_step(struct rewriter *rewriter, struct node *place, struct value *size,
+                                           struct value **step)
 {
     struct value *one;
     struct value *is_missing;
     TRY(graph_add_ints(rewriter->graph, &(int64_t){1}, 1, &one));
-    TRY(insert_binary(rewriter, place, OP_LESS, *size, one, &is_missing));
+    TRY(insert_binary(rewriter, place, OP_LESS, size, one, &is_missing));
     TRY(insert_cast(rewriter, place, RESTRIDE_INT64, &is_missing));
-    return insert_binary(rewriter, place, OP_GATHER, *size, is_missing, size);
+    return insert_binary(rewriter, place, OP_GATHER, one, is_missing, step);
 }
 
 static restride_status slice_part(struct rewriter *rewriter, struct node *place, const struct node *split,
@@ -185,7 +186,7 @@ static restride_status slice_part(struct rewriter *rewriter, struct node *place,
 {
     const int64_t axis = attr_int(split->attrs, "axis");
     struct value *whole = split->inputs[0], *length = split->inputs[1];
-    struct value *start, *size, *end, *axes;
+    struct value *start, *size, *end, *axes, *step;
     TRY(insert_cast(rewriter, place, RESTRIDE_INT64, &length));
     TRY(graph_add_ints(rewriter->graph, &position, 1, &start));
     TRY(insert_binary(rewriter, place, OP_MUL, length, start, &start));
@@ -194,9 +195,10 @@ static restride_status slice_part(struct rewriter *rewriter, struct node *place,
     TRY(insert_binary(rewriter, place, OP_GATHER, size, axes, &size));
     TRY(insert_binary(rewriter, place, OP_SUB, size, start, &size));
     TRY(insert_binary(rewriter, place, OP_MIN, size, length, &size));
-    TRY(insert_size_check(rewriter, place, &size));
-    TRY(insert_binary(rewriter, place, OP_ADD, start, size, &end));
-    return insert_op(rewriter, place, (struct node_spec){.op = OP_SLICE, SPEC_INPUTS(whole, start, end, axes)}, part);
+    TRY(insert_checked_step(rewriter, place, size, &step));
+    TRY(insert_binary(rewriter, place, OP_ADD, start, length, &end));
+    return insert_op(rewriter, place, (struct node_spec){.op = OP_SLICE, SPEC_INPUTS(whole, start, end, axes, step)},
+                     part);
 }
 
 /* One of equal parts can be cut out without knowing how many there are. */
