@@ -22,7 +22,7 @@ struct noise {
 /* A sum's error goes with its terms, however small it comes out. */
 static const enum op sums[] = {
     OP_CONV,    OP_CONV_TRANSPOSE, OP_MATMUL,      OP_AVERAGE_POOL, OP_REDUCE_SUM, OP_REDUCE_MEAN, OP_ADD, OP_SUB,
-    OP_CUM_SUM, OP_BATCH_NORM,     OP_LOG_SOFTMAX, OP_RESIZE,       OP_RNN,        OP_GRU,         OP_LSTM};
+    OP_CUM_SUM, OP_BATCH_NORM,     OP_LOG_SOFTMAX, OP_RESIZE,       OP_LAYER_NORM, OP_RNN,         OP_GRU, OP_LSTM};
 /* These are computed to an absolute error. */
 static const enum op curves[] = {OP_TANH,
                                  OP_SIGMOID,
