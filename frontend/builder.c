@@ -1,5 +1,7 @@
 #include "frontend/builder.h"
 
+#include "serialize/onnx/tensor.h"
+
 bool build_check(struct builder *builder, restride_status status)
 {
     if (builder->status == RESTRIDE_OK)
@@ -49,6 +51,15 @@ struct value *build_scalar(struct builder *builder, restride_type type, double s
         return NULL;
     struct value *value;
     return build_check(builder, graph_add_scalar(builder->graph, type, scalar, &value)) ? value : NULL;
+}
+
+restride_status normalise_bool_constant(struct value *value)
+{
+    if (value->tensor.type != RESTRIDE_BOOL)
+        return RESTRIDE_OK;
+    TRY(value_load(value));
+    normalise_bools(RESTRIDE_BOOL, value->tensor.data, value->constant->bytes);
+    return RESTRIDE_OK;
 }
 
 struct value *build_scalar_like(struct builder *builder, const struct value *like, double scalar)

@@ -1,6 +1,19 @@
 #include "frontend/expansions.h"
 
+#include "ir/base/element.h"
+
 #include <float.h>
+
+restride_status known_rank(const struct value *value, int *rank)
+{
+    *rank = value->tensor.shape.rank;
+    return *rank >= 0 ? RESTRIDE_OK : UNSUPPORTED("an input of unknown rank is not supported; give the model's shapes");
+}
+
+struct value *widened(struct builder *builder, struct value *x)
+{
+    return x && type_bits(x->tensor.type) < 32 ? build_cast(builder, x, RESTRIDE_FLOAT32) : x;
+}
 
 struct value *build_matrix_transpose(struct builder *builder, struct value *x, int rank)
 {

@@ -4,6 +4,12 @@
 
 #include "frontend/vectors.h"
 
+/* Fails, as unsupported, unless the value's rank is known. */
+restride_status known_rank(const struct value *value, int *rank);
+
+/* Sums in 16 bits would overflow or lose their digits, so expansions compute in float32. NULL stays NULL. */
+struct value *widened(struct builder *builder, struct value *x);
+
 /* Swaps the last two axes. A vector stays as it is. */
 struct value *build_matrix_transpose(struct builder *builder, struct value *x, int rank);
 

@@ -40,7 +40,7 @@ static const char *kind_of_text(const char *sample)
         return "an HTML page; the download probably fetched a web page in place of the model";
     if (first == '<')
         return "an XML file";
-    return first == '{' || first == '[' ? "a JSON file" : "a text file";
+    return first == '{' || first == '[' ? "a JSON file" : "a text file; a graph in the text form needs the ending .rir";
 }
 
 const char *foreign_file_kind(const struct byte_source *source)

@@ -1,7 +1,7 @@
 /* GridSample, as one GatherElements for each pixel that a point is mixed from. */
 #include "frontend/grid_sample.h"
 
-#include "frontend/vectors.h"
+#include "frontend/expansions.h"
 #include "ir/base/element.h"
 
 #include <string.h>
@@ -129,16 +129,14 @@ static restride_status read_modes(const char *mode, const char *padding, struct 
     return UNSUPPORTED("the padding_mode \"%s\" is not supported", padding);
 }
 
-static struct value *in_32_bits_or_more(struct builder *builder, struct value *x)
-{
-    return type_bits(x->tensor.type) < 32 ? build_cast(builder, x, RESTRIDE_FLOAT32) : x;
-}
-
 restride_status build_grid_sample(struct builder *builder, struct value *x, struct value *grid,
                                   const struct grid_modes *modes, struct value **result)
 {
-    const int rank = x->tensor.shape.rank;
-    if (rank < 3 || grid->tensor.shape.rank != rank)
+    int rank;
+    int grid_rank;
+    TRY(known_rank(x, &rank));
+    TRY(known_rank(grid, &grid_rank));
+    if (rank < 3 || grid_rank != rank)
         return INVALID_MODEL("the input and the grid must have the same rank, of 3 or more");
     if (rank > MOST_AXES + 2 || !type_is_float(x->tensor.type))
         return UNSUPPORTED("only floats with up to %d spatial axes are supported", MOST_AXES);
@@ -148,11 +146,11 @@ restride_status build_grid_sample(struct builder *builder, struct value *x, stru
     struct value *count = build_volume(builder, grid, 1, rank - 1);
     sampler.result_shape = BUILD_JOINED(builder, 0, outer, count);
     struct value *flat = BUILD_JOINED(builder, 0, outer, build_volume(builder, x, 2, rank));
-    sampler.pixels = build_reshape(builder, in_32_bits_or_more(builder, x), flat);
+    sampler.pixels = build_reshape(builder, widened(builder, x), flat);
     struct value *batch = build_size(builder, x, 0);
     struct value *one = build_int(builder, 1);
     struct value *listed = BUILD_JOINED(builder, 0, batch, one, count, build_int(builder, sampler.axes));
-    struct value *points = build_reshape(builder, in_32_bits_or_more(builder, grid), listed);
+    struct value *points = build_reshape(builder, widened(builder, grid), listed);
     TRY(builder->status);
     for (int axis = 0; axis < sampler.axes; axis++)
         find_taps(&sampler, x, points, axis);

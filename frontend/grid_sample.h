@@ -9,7 +9,6 @@ struct grid_modes {
     bool aligns_corners;
 };
 
-/* The ranks must be known. */
 restride_status build_grid_sample(struct builder *builder, struct value *x, struct value *grid,
                                   const struct grid_modes *modes, struct value **result);
 

@@ -56,6 +56,14 @@ static void spell_out_pads(const struct node *node, struct windows *windows)
     windows->auto_pad = AUTO_PAD_NOTSET;
 }
 
+static bool is_in_range(const restride_attr *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (list->ints[i] < 0 || list->ints[i] > INT32_MAX)
+            return false;
+    return true;
+}
+
 bool read_windows(const struct node *node, struct windows *windows)
 {
     const restride_attr *kernel = attr_named(node->attrs, "kernel_shape");
@@ -66,6 +74,9 @@ bool read_windows(const struct node *node, struct windows *windows)
     windows->rank = kernel->count ? (int)kernel->count : rank_of(weights_tell ? weights : node->inputs[0]) - 2;
     if (windows->rank < 1 || windows->rank > RESTRIDE_MAX_RANK - 2)
         return false;
+    for (size_t i = 0; i < node->attrs.count; i++)
+        if (node->attrs.items[i].kind == RESTRIDE_ATTR_INTS && !is_in_range(&node->attrs.items[i]))
+            return false;
     for (size_t axis = 0; axis < (size_t)windows->rank; axis++) {
         windows->kernel[axis] = attr_item_or(kernel, axis, weights_tell ? weights->tensor.shape.dims[2 + axis] : -1);
         windows->strides[axis] = attr_item_or(attr_named(node->attrs, "strides"), axis, 1);

@@ -10,6 +10,12 @@ static inline int rank_of(const struct value *value)
     return value->tensor.shape.rank;
 }
 
+/* Unless the ranks of all its inputs are known, no shape rule has checked a node's axes and lists. */
+static inline bool is_checked(const struct node *node)
+{
+    return rank_of(node->outputs[0]) >= 0;
+}
+
 /* NULL if the input is omitted, or is an empty list, which for an optional one means the same. */
 const struct value *given_input(const struct node *node, size_t index);
 
@@ -35,7 +41,8 @@ struct windows {
     int64_t pads_begin[RESTRIDE_MAX_RANK], pads_end[RESTRIDE_MAX_RANK];
 };
 
-/* False if not even the rank is known. A ConvTranspose's pads are left as its attributes have them. */
+/* False if not even the rank is known, or if unchecked attributes are out of range. A ConvTranspose's pads are left as
+ * its attributes have them. */
 bool read_windows(const struct node *node, struct windows *windows);
 
 #endif

@@ -82,13 +82,19 @@ void add_score_bias(struct builder *builder, struct attention *attention, struct
         attention->bias = attention->bias ? BUILD(builder, OP_ADD, attention->bias, bias) : bias;
 }
 
+/* Leaves a failure in the builder otherwise. */
+static bool has_rank(struct builder *builder, const struct value *x)
+{
+    int rank;
+    return builder->status == RESTRIDE_OK && build_check(builder, known_rank(x, &rank));
+}
+
 struct value *attend(struct builder *builder, const struct attention *attention, struct value *stages[ATTENTION_STAGES])
 {
     struct value *query = widened(builder, attention->query);
-    const int rank = query ? query->tensor.shape.rank : 0;
-    struct value *keys = build_matrix_transpose(builder, widened(builder, attention->key), rank);
-    if (builder->status != RESTRIDE_OK)
+    if (!has_rank(builder, query))
         return NULL;
+    struct value *keys = build_matrix_transpose(builder, widened(builder, attention->key), query->tensor.shape.rank);
     const restride_type type = query->tensor.type;
     struct value *scale =
         attention->scale ? build_cast(builder, attention->scale, type) : build_attention_scale(builder, query);
@@ -143,15 +149,16 @@ static struct value *split_into_groups(struct builder *builder, struct value *x,
 struct value *attend_in_groups(struct builder *builder, const struct attention *attention)
 {
     struct value *stages[ATTENTION_STAGES];
-    if (builder->status != RESTRIDE_OK ||
-        attention->key->tensor.shape.dims[1] == attention->query->tensor.shape.dims[1])
+    if (!has_rank(builder, attention->query) || !has_rank(builder, attention->key))
+        return NULL;
+    if (attention->key->tensor.shape.dims[1] == attention->query->tensor.shape.dims[1])
         return attend(builder, attention, stages);
     struct attention grouped = *attention;
     struct value *groups = build_size(builder, attention->key, 1);
     grouped.query = split_into_groups(builder, attention->query, groups);
     grouped.key = BUILD(builder, OP_UNSQUEEZE, attention->key, build_int(builder, 2));
     grouped.value = BUILD(builder, OP_UNSQUEEZE, attention->value, build_int(builder, 2));
-    if (attention->bias && attention->bias->tensor.shape.rank > 2) {
+    if (attention->bias && has_rank(builder, attention->bias) && attention->bias->tensor.shape.rank > 2) {
         struct value *bias = attention->bias;
         if (bias->tensor.shape.rank == 3)
             bias = BUILD(builder, OP_UNSQUEEZE, bias, build_int(builder, 0));

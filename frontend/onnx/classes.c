@@ -8,11 +8,9 @@ enum { SINGLE_AXIS_HARDMAX_OPSET = 13, NEGATIVE_CLASSES_OPSET = 11 };
 static restride_status import_one_hot(struct onnx_node *node)
 {
     struct builder *builder = node->builder;
-    int rank;
     int axis;
     TRY(require_input_rank(node, 0, 0, RESTRIDE_MAX_RANK - 1));
-    TRY(known_rank(node->inputs[0], &rank));
-    TRY(take_axis(node, -1, rank + 1, &axis));
+    TRY(take_axis(node, -1, node->inputs[0]->tensor.shape.rank + 1, &axis));
     const bool wraps = node->importer->opset >= NEGATIVE_CLASSES_OPSET;
     struct value *depth = BUILD(builder, OP_SQUEEZE, node->inputs[1]);
     struct value *is_hot = build_one_hot(builder, node->inputs[0], depth, axis, wraps);

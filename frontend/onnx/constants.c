@@ -1,6 +1,7 @@
 /* Tensors of the model, inside its file or beside it, as constants of the graph. */
 #include "frontend/onnx/importer.h"
 
+#include "frontend/builder.h"
 #include "ir/base/element.h"
 #include "ir/base/shape.h"
 #include "ir/base/sizes.h"
@@ -121,9 +122,5 @@ restride_status onnx_add_constant(struct importer *importer, const Onnx__Tensor 
         return onnx_tensor_read(&tensor, source, (*value)->tensor.data);
     }
     TRY(graph_add_stored_constant(importer->graph, name, tensor.type, &tensor.shape, source, offset, value));
-    if (tensor.type == RESTRIDE_BOOL) {
-        TRY(value_load(*value));
-        normalise_bools(tensor.type, (*value)->tensor.data, tensor.bytes);
-    }
-    return RESTRIDE_OK;
+    return normalise_bool_constant(*value);
 }

@@ -117,16 +117,28 @@ static restride_status rename_values(struct inliner *inliner, struct call *call,
     return RESTRIDE_OK;
 }
 
+static restride_status rename_tensor(struct inliner *inliner, struct call *call, Onnx__Tensor **tensor)
+{
+    TRY_ALLOC(*tensor = arena_copy(inliner->arena, *tensor, 1, sizeof **tensor));
+    return name_in_graph(inliner, call, (*tensor)->name, &(*tensor)->name);
+}
+
 static restride_status rename_interface(struct inliner *inliner, struct call *call, Onnx__Graph *graph)
 {
     TRY(rename_values(inliner, call, &graph->inputs, graph->n_inputs));
     TRY(rename_values(inliner, call, &graph->outputs, graph->n_outputs));
     TRY_ALLOC(graph->initializers =
                   arena_copy(inliner->arena, graph->initializers, graph->n_initializers, sizeof *graph->initializers));
-    for (size_t i = 0; i < graph->n_initializers; i++) {
-        Onnx__Tensor **tensor = &graph->initializers[i];
-        TRY_ALLOC(*tensor = arena_copy(inliner->arena, *tensor, 1, sizeof **tensor));
-        TRY(name_in_graph(inliner, call, (*tensor)->name, &(*tensor)->name));
+    for (size_t i = 0; i < graph->n_initializers; i++)
+        TRY(rename_tensor(inliner, call, &graph->initializers[i]));
+    TRY_ALLOC(graph->sparse_initializers =
+                  arena_copy(inliner->arena, graph->sparse_initializers, graph->n_sparse_initializers,
+                             sizeof *graph->sparse_initializers));
+    for (size_t i = 0; i < graph->n_sparse_initializers; i++) {
+        Onnx__SparseTensor **sparse = &graph->sparse_initializers[i];
+        TRY_ALLOC(*sparse = arena_copy(inliner->arena, *sparse, 1, sizeof **sparse));
+        if ((*sparse)->values)
+            TRY(rename_tensor(inliner, call, &(*sparse)->values));
     }
     return check_size(inliner);
 }

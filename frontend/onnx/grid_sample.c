@@ -4,9 +4,6 @@
 
 static restride_status import_grid_sample(struct onnx_node *node)
 {
-    int rank;
-    TRY(known_rank(node->inputs[0], &rank));
-    TRY(known_rank(node->inputs[1], &rank));
     const struct grid_modes modes = {take_text(node, "mode", "linear"), take_text(node, "padding_mode", "zeros"),
                                      take_int(node, "align_corners", 0) != 0};
     return build_grid_sample(node->builder, node->inputs[0], node->inputs[1], &modes, &node->outputs[0]);

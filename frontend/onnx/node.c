@@ -1,7 +1,6 @@
 #include "frontend/onnx/node.h"
 
 #include "frontend/input_shapes.h"
-#include "ir/base/element.h"
 #include "serialize/onnx/names.h"
 
 #include <string.h>
@@ -94,11 +93,6 @@ restride_status set_result(struct onnx_node *node, struct value *result)
     return node->builder->status;
 }
 
-struct value *widened(struct builder *builder, struct value *x)
-{
-    return x && type_bits(x->tensor.type) < 32 ? build_cast(builder, x, RESTRIDE_FLOAT32) : x;
-}
-
 restride_status set_narrowed_result(struct onnx_node *node, struct value *result)
 {
     return set_result(node, build_cast(node->builder, result, node->inputs[0]->tensor.type));
@@ -109,12 +103,6 @@ restride_status require_input_rank(const struct onnx_node *node, size_t index, i
     int rank;
     TRY(known_rank(node->inputs[index], &rank));
     return rank >= least && rank <= most ? RESTRIDE_OK : INVALID_MODEL("input %zu cannot have rank %d", index, rank);
-}
-
-restride_status known_rank(const struct value *value, int *rank)
-{
-    *rank = value->tensor.shape.rank;
-    return *rank >= 0 ? RESTRIDE_OK : UNSUPPORTED("an input of unknown rank is not supported; give the model's shapes");
 }
 
 static bool op_takes_attr(enum op op, const char *name)

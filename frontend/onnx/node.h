@@ -73,15 +73,10 @@ static inline bool output_is_wanted(const struct onnx_node *node, size_t index)
 /* Sets output 0, and gives the builder's status. */
 restride_status set_result(struct onnx_node *node, struct value *result);
 
-/* Fails, as unsupported, unless the value's rank is known. */
-restride_status known_rank(const struct value *value, int *rank);
-
-/* The same for an input that is there, whose rank must also lie in a range. */
+/* Fails unless the rank of an input that is there is known, and lies in a range. */
 restride_status require_input_rank(const struct onnx_node *node, size_t index, int least, int most);
 
-/* Sums in 16 bits would overflow or lose their digits, so expansions compute in float32 and give the result the type
- * of input 0. NULL stays NULL. */
-struct value *widened(struct builder *builder, struct value *x);
+/* Sets output 0 of an expansion on widened operands, in the type of input 0. */
 restride_status set_narrowed_result(struct onnx_node *node, struct value *result);
 
 /* scope.c: one of the node's subgraphs, which must have so many inputs and outputs. */

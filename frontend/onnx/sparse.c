@@ -51,14 +51,8 @@ static restride_status scatter(const struct tensor *values, const struct tensor 
 static restride_status densify(struct importer *importer, const Onnx__SparseTensor *proto, const char *name,
                                struct value **value)
 {
-    if (proto->n_dims > RESTRIDE_MAX_RANK)
-        return FAIL(RESTRIDE_LIMIT_EXCEEDED, "rank %zu is past the limit of %d", proto->n_dims, RESTRIDE_MAX_RANK);
-    restride_shape shape = {.rank = (int32_t)proto->n_dims};
-    for (int axis = 0; axis < shape.rank; axis++) {
-        if (proto->dims[axis] < 0)
-            return INVALID_MODEL("dim %d is %" PRId64, axis, proto->dims[axis]);
-        shape.dims[axis] = proto->dims[axis];
-    }
+    restride_shape shape;
+    TRY(onnx_shape_of(proto->dims, proto->n_dims, &shape));
     struct value *values;
     struct value *indices;
     size_t bytes;

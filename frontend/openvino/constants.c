@@ -3,9 +3,13 @@
 #include "ir/base/element.h"
 #include "ir/base/shape.h"
 #include "ir/infer.h"
+#include "ir/work.h"
 #include "serialize/openvino/names.h"
 
 #include <inttypes.h>
+
+/* Short operands may still ask for any amount of work, as a region's samples do. */
+enum { MOST_FOLDED_WORK = 1 << 12 };
 
 struct stored_span {
     int64_t offset, size;
@@ -114,6 +118,7 @@ restride_status ov_import_constant(struct ov_node *node)
     struct value *value;
     TRY(openvino_element_type(spelling, &type));
     TRY(add_stored(node, type, &shape, &value));
+    TRY(normalise_bool_constant(value));
     return ov_result(node, build_cast(node->builder, value, ov_computed_type(node->importer, type)));
 }
 
@@ -148,7 +153,8 @@ static restride_status compute(struct builder *builder, const struct node *built
     const struct tensor *output = &built->outputs[0]->tensor;
     const struct tensor *inputs[MAX_SYMBOLIC_ELEMENTS];
     *constant = NULL;
-    if (built->output_count != 1 || built->input_count > COUNT_OF(inputs) || !is_short(output))
+    if (op_has(built->op, TRAIT_OPAQUE) || built->output_count != 1 || built->input_count > COUNT_OF(inputs) ||
+        !is_short(output))
         return RESTRIDE_OK;
     const bool has_inputs = list_short_inputs(built, inputs);
     if (!has_inputs && !has_integer_elements(output))
@@ -164,7 +170,7 @@ static restride_status compute(struct builder *builder, const struct node *built
                                  .output_count = 1,
                                  .inputs = inputs,
                                  .outputs = (struct tensor *const[]){&result->tensor}};
-    if (!has_inputs || op_evaluate(&call) == RESTRIDE_OK)
+    if (!has_inputs || (op_work(&call) <= MOST_FOLDED_WORK && op_evaluate(&call) == RESTRIDE_OK))
         *constant = result;
     return RESTRIDE_OK;
 }

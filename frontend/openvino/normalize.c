@@ -1,6 +1,5 @@
 /* The normalisations and Softmax. */
 #include "frontend/openvino/importer.h"
-#include "ir/base/element.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -20,8 +19,7 @@ static struct value *standardised(struct builder *builder, struct value *input, 
     if (!input)
         return NULL;
     const restride_type type = input->tensor.type;
-    /* Statistics in 16 bits would overflow or lose their digits. */
-    struct value *x = type_bits(type) < 32 ? build_cast(builder, input, RESTRIDE_FLOAT32) : input;
+    struct value *x = widened(builder, input);
     struct value *centred = BUILD(builder, OP_SUB, x, build_reduction(builder, OP_REDUCE_MEAN, x, axes));
     if (!how.divides)
         return build_cast(builder, centred, type);

@@ -37,9 +37,6 @@ static restride_status import_grid_sample(struct ov_node *node)
 {
     static const char *const interpolations[] = {"bilinear", "bicubic", "nearest", NULL};
     static const char *const paddings[] = {"zeros", "border", "reflection", NULL};
-    int rank;
-    TRY(ov_rank(node, 0, &rank));
-    TRY(ov_rank(node, 1, &rank));
     const struct grid_modes modes = {interpolations[ov_choice(node, "mode", interpolations)],
                                      paddings[ov_choice(node, "padding_mode", paddings)],
                                      ov_bool(node, "align_corners", false)};

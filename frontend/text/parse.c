@@ -7,6 +7,7 @@
 #include "ir/base/shape.h"
 #include "ir/body.h"
 #include "ir/infer.h"
+#include "ir/ops/rules.h"
 #include "serialize/text_syntax.h"
 
 #include <string.h>
@@ -187,16 +188,6 @@ static restride_status apply_given_sizes(struct parser *parser, struct node *nod
     attr.ints = values;
     TRY(node_set_attr(parser->graph, node, &attr));
     return node_infer(parser->graph, node);
-}
-
-static bool shapes_conflict(const restride_shape *a, const restride_shape *b)
-{
-    if (a->rank < 0 || b->rank < 0)
-        return false;
-    bool conflict = a->rank != b->rank;
-    for (int axis = 0; axis < a->rank && !conflict; axis++)
-        conflict = dims_conflict(a->dims[axis], b->dims[axis]);
-    return conflict;
 }
 
 static restride_status check_stated_type(struct parser *parser, const struct value *value)

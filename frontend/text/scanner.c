@@ -11,8 +11,10 @@
 char scan_peek(struct scanner *scanner)
 {
     scanner->cursor += strspn(scanner->cursor, " \t\r");
-    if (*scanner->cursor == '#')
-        scanner->cursor += strcspn(scanner->cursor, "\n");
+    while (*scanner->cursor == '#') {
+        scanner->cursor += strcspn(scanner->cursor, "\r\n");
+        scanner->cursor += strspn(scanner->cursor, " \t\r");
+    }
     return *scanner->cursor;
 }
 
@@ -206,7 +208,7 @@ static restride_status scan_shape(struct scanner *scanner, struct dim_table *tab
     size_t rank;
     TRY(scan_dims(scanner, table, &dims, &rank));
     if (rank > RESTRIDE_MAX_RANK)
-        return UNSUPPORTED("a shape has rank %zu, but at most %d is supported", rank, RESTRIDE_MAX_RANK);
+        return FAIL(RESTRIDE_LIMIT_EXCEEDED, "rank %zu is past the limit of %d", rank, RESTRIDE_MAX_RANK);
     shape->rank = (int32_t)rank;
     memcpy(shape->dims, dims, rank * sizeof *dims);
     return RESTRIDE_OK;

@@ -238,9 +238,6 @@ static restride_status write_node(struct draft *draft, const struct node *node)
         return write_loop(draft, node);
     case OP_OPTIONAL:
         return write_optional(draft, node);
-    case OP_STAGE:
-        exporter_refuse(&draft->exporter, node, "no opset has this operator");
-        return RESTRIDE_OK;
     default:
         draft_write_node(draft, node);
         return RESTRIDE_OK;

@@ -67,17 +67,24 @@ static restride_status check_data(const struct onnx_tensor *tensor)
     return RESTRIDE_OK;
 }
 
+restride_status onnx_shape_of(const int64_t *dims, size_t rank, restride_shape *shape)
+{
+    if (rank > RESTRIDE_MAX_RANK)
+        return FAIL(RESTRIDE_LIMIT_EXCEEDED, "rank %zu is past the limit of %d", rank, RESTRIDE_MAX_RANK);
+    *shape = (restride_shape){(int32_t)rank};
+    for (size_t i = 0; i < rank; i++) {
+        if (dims[i] < 0)
+            return INVALID_MODEL("dim %zu is %" PRId64, i, dims[i]);
+        shape->dims[i] = dims[i];
+    }
+    return RESTRIDE_OK;
+}
+
 restride_status onnx_tensor_check(const Onnx__Tensor *proto, struct onnx_tensor *tensor)
 {
     *tensor = (struct onnx_tensor){.proto = proto, .is_external = proto->location == ONNX__TENSOR__LOCATION__EXTERNAL};
     TRY(onnx_element_type(proto->element_type, &tensor->type));
-    if (proto->n_dims > RESTRIDE_MAX_RANK)
-        return FAIL(RESTRIDE_LIMIT_EXCEEDED, "rank %zu is past the limit of %d", proto->n_dims, RESTRIDE_MAX_RANK);
-    for (size_t i = 0; i < proto->n_dims; i++) {
-        if (proto->dims[i] < 0)
-            return INVALID_MODEL("dim %zu is %" PRId64, i, proto->dims[i]);
-        tensor->shape.dims[tensor->shape.rank++] = proto->dims[i];
-    }
+    TRY(onnx_shape_of(proto->dims, proto->n_dims, &tensor->shape));
     TRY(shape_bytes(&tensor->shape, tensor->type, &tensor->bytes));
     return tensor->is_external ? RESTRIDE_OK : check_data(tensor);
 }

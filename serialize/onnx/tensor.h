@@ -12,6 +12,8 @@ struct onnx_tensor {
     bool is_external;
 };
 
+restride_status onnx_shape_of(const int64_t *dims, size_t rank, restride_shape *shape);
+
 /* Checks the type, the dims and, unless it is external, that the data is all there. */
 restride_status onnx_tensor_check(const Onnx__Tensor *proto, struct onnx_tensor *tensor);
 

@@ -136,7 +136,7 @@ static void adjust_gather(struct translation *job)
     struct draft *draft = job->draft;
     const int rank = rank_of(job->node->inputs[0]);
     const int64_t axis = attr_int(job->node->attrs, "axis");
-    if (rank < 0) {
+    if (rank < 0 || axis < -rank) {
         exporter_refuse(&draft->exporter, job->node, "the rank of its input is not known");
         return;
     }
@@ -266,9 +266,6 @@ static void adjust_window(struct translation *job)
 
 static const char *swap_last_axes(struct draft *draft, const char *tensor, int rank)
 {
-    if (rank < 0)
-        return draft_add(draft, &(struct draft_node){"Einsum", DRAFT_INPUTS(tensor),
-                                                     SPEC_ATTRS(TEXT_ATTR("equation", "...ij->...ji"))});
     int64_t perm[RESTRIDE_MAX_RANK];
     for (int axis = 0; axis < rank; axis++)
         perm[axis] = axis < rank - 2 ? axis : 2 * rank - 3 - axis;
@@ -288,7 +285,9 @@ static void adjust_matmul(struct translation *job)
         set_attr(job, (restride_attr)INT_ATTR("transB", transposes));
         return;
     }
-    if (transposes)
+    if (transposes && rank_of(node->inputs[1]) < 0)
+        exporter_refuse(&job->draft->exporter, node, "the rank of its transposed input is not known");
+    else if (transposes)
         job->inputs[1] = swap_last_axes(job->draft, job->inputs[1], rank_of(node->inputs[1]));
     if (has_bias)
         BECOME(job, "Add", DRAFT(job->draft, "MatMul", job->inputs[0], job->inputs[1]), job->inputs[2]);

@@ -2,6 +2,7 @@
 #include "serialize/onnx/write_recurrent.h"
 
 #include "ir/base/cell.h"
+#include "serialize/operands.h"
 
 #include <math.h>
 #include <string.h>
@@ -122,7 +123,7 @@ bool draft_write_recurrent(struct draft *draft, const struct node *node)
         return false;
     struct cell cell;
     const int64_t stated = attr_int(node->attrs, "hidden_size");
-    const int64_t hidden = stated ? stated : node->outputs[CELL_Y]->tensor.shape.dims[3];
+    const int64_t hidden = stated ? stated : is_checked(node) ? node->outputs[CELL_Y]->tensor.shape.dims[3] : -1;
     draft->name = node->name;
     if (hidden < 0)
         exporter_refuse(&draft->exporter, node, "its hidden size is not known");

@@ -131,6 +131,8 @@ struct port *layer_framed(struct net *net, const struct value *value, int before
     const restride_shape *own = &value->tensor.shape;
     if (!before && !after)
         return net_value(net, value);
+    if (before + own->rank + after > RESTRIDE_MAX_RANK)
+        return net_refuse(net, "the rank of an input is too high");
     int64_t axes[RESTRIDE_MAX_RANK];
     for (int i = 0; i < before + after; i++)
         axes[i] = i < before ? i : i - before - after;

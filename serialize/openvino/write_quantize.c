@@ -51,7 +51,7 @@ static struct port *spread(struct net *net, const struct node *node, size_t inde
     const int64_t block = attr_int(node->attrs, "block_size");
     if (is_single(parameter))
         return layer_convert(net, along_axis(net, parameter, 0), type);
-    if (rank < 0)
+    if (!is_checked(node))
         return net_refuse(net, "the rank of its input is not known");
     const int axis = attr_axis(node->attrs, "axis", rank);
     if (!block)
@@ -135,6 +135,8 @@ static struct port *centred(struct net *net, const struct node *node, size_t fac
 {
     struct port *x = net_convert(net, net_operand(net, factor), type);
     struct value *zero = node_input(node, 2 + factor);
+    if (zero && !is_single(zero) && after && (rank_of(zero) < 0 || after < 0))
+        return net_refuse(net, "the rank of its input is not known");
     return zero ? layer_binary(net, "Subtract", x, net_convert(net, along_axis(net, zero, after), type)) : x;
 }
 

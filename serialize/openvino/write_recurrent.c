@@ -164,10 +164,10 @@ static struct port *write_sequence(struct net *net, const struct node *node, str
     struct sequence sequence = {.net = net, .hidden = attr_int(node->attrs, "hidden_size")};
     if (!exporter_check(&net->exporter, cell_from_attrs(node_op_name(node), node->attrs, &sequence.cell)))
         return &net->nowhere;
-    if (!sequence.hidden)
+    if (!sequence.hidden && is_checked(node))
         sequence.hidden = node->outputs[CELL_Y]->tensor.shape.dims[3];
     const char *activations = listed_activations(net, &sequence.cell);
-    if (sequence.hidden < 1)
+    if (sequence.hidden < 1 || sequence.hidden > INT32_MAX)
         return net_refuse(net, "its hidden size is not known");
     if (node_input(node, CELL_PEEPHOLES) || sequence.cell.couples_gates)
         return net_refuse(net, "LSTMSequence has neither peepholes nor input_forget");

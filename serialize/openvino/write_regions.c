@@ -78,7 +78,7 @@ static struct port *write_dft(struct net *net, const struct node *node, struct l
     const bool inverts = attr_int(node->attrs, "inverse");
     const bool is_onesided = attr_int(node->attrs, "onesided");
     double axis = -2;
-    if (shape->rank < 0 || (node_input(node, AXIS) && !read_known_scalar(node->inputs[AXIS], &axis)))
+    if (!is_checked(node) || (node_input(node, AXIS) && !read_known_scalar(node->inputs[AXIS], &axis)))
         return net_refuse(net, "its axis or the rank of its input is not known");
     const int last = shape->rank - 1;
     const bool takes_reals = is_onesided && !inverts;

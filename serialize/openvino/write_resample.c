@@ -24,7 +24,8 @@ static bool read_known_pads(const struct node *node, struct pads *pads)
     const struct value *listed = node_input(node, PAD_AXES);
     struct known_ints amounts;
     struct known_ints axes;
-    if (rank < 0 || !read_known_ints(node->inputs[PADS], &amounts) || (listed && !read_known_ints(listed, &axes)))
+    if (!is_checked(node) || !read_known_ints(node->inputs[PADS], &amounts) ||
+        (listed && !read_known_ints(listed, &axes)))
         return false;
     const size_t count = amounts.count / 2;
     for (size_t i = 0; i < count; i++) {
@@ -300,7 +301,7 @@ static struct port *write_resize(struct net *net, const struct node *node, struc
 {
     (void)kind;
     const int rank = rank_of(node->inputs[0]);
-    if (rank < 0 || rank_of(node->outputs[0]) < 0)
+    if (!is_checked(node))
         return net_refuse(net, "the rank of its input is not known");
     struct resizing resizing;
     read_resizing(node, &resizing);

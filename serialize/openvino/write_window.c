@@ -38,7 +38,7 @@ static int64_t reach_of(const struct windows *windows, int axis)
 static struct port *grouped_weights(struct net *net, const struct value *weights, int64_t groups)
 {
     const restride_shape *own = &weights->tensor.shape;
-    if (!weights->constant) {
+    if (!weights->constant || own->dims[0] % groups) {
         struct port *flat = net_value(net, weights);
         struct port *shape = layer_shape(net, flat);
         struct port *members = layer_binary(net, "Divide", layer_sublist(net, shape, 0, 1), INTS(net, groups));

@@ -2,6 +2,7 @@
 #include "tests/frontend/onnx_bytes.h"
 
 #include "ir/verify.h"
+#include "tests/frontend/idle_operator.h"
 
 static struct bytes input_x(void)
 {
@@ -157,18 +158,6 @@ static void given_shapes_replace_dims_and_must_fit_an_input(void)
     REQUIRE_ERROR(frontend_import(path, &options, &graph), "has rank 1");
     given = (restride_input_shape){"typo", {1, {7}}};
     REQUIRE_ERROR(frontend_import(path, &options, &graph), "its inputs are \"x\"");
-}
-
-static const char *infer_like_input(const restride_custom_call *call)
-{
-    call->outputs[0] = call->inputs[0];
-    return NULL;
-}
-
-static const char *refuse_to_run(const restride_custom_call *call)
-{
-    (void)call;
-    return "importing must not run anything";
 }
 
 static void a_custom_operator_is_found_by_domain_and_name(void)

@@ -1,5 +1,6 @@
 #include "frontend/frontend.h"
 #include "ir/evaluate.h"
+#include "tests/frontend/idle_operator.h"
 #include "tests/support/suite.h"
 #include "tests/support/temp_folder.h"
 
@@ -85,4 +86,54 @@ static void faults_name_the_line_and_the_layer(void)
     REQUIRE_ERROR(import(temp_file("alone.xml", clean, strlen(clean)), &graph), "alone.bin");
 }
 
-TEST_MAIN(TEST(files_as_people_save_them_read_alike), TEST(faults_name_the_line_and_the_layer))
+/* A layer on a constant from the bytes 3, 0, 0, 0, and with three inputs on 0.0 and 1.0 too. */
+static struct graph *layer_on_constants(const char *attributes, const char *first, int inputs,
+                                        const struct import_options *options)
+{
+    const char *const constants[] = {first, "element_type='f32' shape='' offset='4'",
+                                     "element_type='f32' shape='' offset='8'"};
+    struct text xml = {0};
+    text_append(&xml, "<net name='n' version='11'><layers>");
+    for (int i = 0; i < inputs; i++)
+        text_format(&xml,
+                    "<layer id='%d' name='c' type='Const' version='opset1'><data %s size='4'/>"
+                    "<output><port id='0'/></output></layer>",
+                    i, constants[i]);
+    text_format(&xml, "<layer id='8' name='y' %s><output><port id='9'/></output><input>", attributes);
+    for (int i = 0; i < inputs; i++)
+        text_format(&xml, "<port id='%d'/>", i);
+    text_append(&xml, "</input></layer><layer id='9' name='r' type='Result' version='opset1'><input><port id='0'/>"
+                      "</input></layer></layers><edges><edge from-layer='8' from-port='9' to-layer='9' to-port='0'/>");
+    for (int i = 0; i < inputs; i++)
+        text_format(&xml, "<edge from-layer='%d' from-port='0' to-layer='8' to-port='%d'/>", i, i);
+    text_append(&xml, "</edges></net>");
+    temp_file("model.bin", "\3\0\0\0\0\0\0\0\0\0\x80\x3f", 12);
+    struct graph *graph;
+    REQUIRE_OK(frontend_import(temp_file("model.xml", xml.chars, xml.length), options, &graph));
+    text_free(&xml);
+    return graph;
+}
+
+static void random_and_custom_layers_are_not_folded(void)
+{
+    const char *three = "element_type='i32' shape='1' offset='0'";
+    struct graph *graph = layer_on_constants("type='RandomUniform' version='opset8'", three, 3, NULL);
+    REQUIRE(graph->last && graph->last->op == OP_RANDOM);
+    graph_free(graph);
+    const restride_custom_op custom = {sizeof custom, "mine", "Twist", .infer = infer_like_input, .run = refuse_to_run};
+    const struct import_options options = {.custom_ops = (const restride_custom_op *[]){&custom}, .custom_op_count = 1};
+    graph = layer_on_constants("type='Twist' version='mine'", three, 1, &options);
+    REQUIRE(graph->last && graph->last->custom == &custom);
+    graph_free(graph);
+}
+
+static void any_byte_but_zero_is_true(void)
+{
+    struct graph *graph =
+        layer_on_constants("type='Identity' version='opset16'", "element_type='boolean' shape='2' offset='0'", 1, NULL);
+    REQUIRE(memcmp(graph->outputs.items[0].value->tensor.data, "\1\0", 2) == 0);
+    graph_free(graph);
+}
+
+TEST_MAIN(TEST(random_and_custom_layers_are_not_folded), TEST(any_byte_but_zero_is_true),
+          TEST(files_as_people_save_them_read_alike), TEST(faults_name_the_line_and_the_layer))

@@ -1,5 +1,6 @@
 #include "frontend/text/parse.h"
 #include "serialize/graph_text.h"
+#include "tests/frontend/idle_operator.h"
 #include "tests/support/suite.h"
 
 #include <float.h>
@@ -129,18 +130,6 @@ static void large_constant_is_left_out_and_then_refused(void)
     require_refused(elided, "line 1: constant \"w\" has no elements");
 }
 
-static const char *infer_like_input(const restride_custom_call *call)
-{
-    call->outputs[0] = call->inputs[0];
-    return NULL;
-}
-
-static const char *refuse_to_run(const restride_custom_call *call)
-{
-    (void)call;
-    return "parsing runs nothing";
-}
-
 static void custom_operator_keeps_the_kinds_of_its_attributes(void)
 {
     const restride_custom_op custom = {sizeof custom,
@@ -175,6 +164,7 @@ static void given_shape_replaces_a_symbol_everywhere(void)
 static void mistakes_name_their_line_and_cause(void)
 {
     require_refused("", "no outputs");
+    require_refused("# a comment\rhello", "found \"hello\"");
     require_refused("\n\nhello", "line 3: expected input, const, output or a node, but found \"hello\"");
     require_refused("input %x : float31[2]", "no element type \"float31\"");
     require_refused("input %x : float32[-2]", "must be a size or a name");

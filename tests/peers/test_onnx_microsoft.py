@@ -166,3 +166,12 @@ def test_expansions_get_the_fused_kernels(plan, tmp_path, model, kernels):
 def test_other_forms_are_refused_by_name(cli, tmp_path, model, cause):
     save_model(tmp_path / "model.onnx", *model)
     assert cause in cli("dump", tmp_path / "model.onnx", status=2).stderr
+
+
+def test_attention_is_refused_where_an_unknown_rank_hides_its_axes(cli, tmp_path):
+    path = tmp_path / "model.onnx"
+    save_model(path, *case("Attention", X, Weights(8, 24), floats(24), num_heads=2))
+    model = onnx.load(path)
+    model.graph.input[-1].type.tensor_type.ClearField("shape")
+    onnx.save(model, path)
+    assert "unknown rank" in cli("dump", path, status=2).stderr

@@ -16,13 +16,19 @@ static void expect_same_in_ir(const char *text, const restride_shape *shapes, si
     compare_at_shapes(text, (struct run_shapes){shapes, run_count}, &comparison, 1);
 }
 
+static restride_status convert(const char *text, const char *path)
+{
+    const restride_convert_options options = {sizeof options, path};
+    return restride_convert(temp_file("source.rir", text, strlen(text)), NULL, &options, NULL);
+}
+
 static void expect_refusal(const char *text, const char *name, const char *message)
 {
-    const restride_convert_options options = {sizeof options, temp_path(name)};
-    const restride_status status = restride_convert(temp_file("refused.rir", text, strlen(text)), NULL, &options, NULL);
+    const char *path = temp_path(name);
+    const restride_status status = convert(text, path);
     REQUIRE(status == RESTRIDE_UNSUPPORTED);
     REQUIRE_ERROR(status, message);
-    REQUIRE(access(options.output_path, F_OK) != 0);
+    REQUIRE(access(path, F_OK) != 0);
 }
 
 static void ranks_need_not_be_known(void)
@@ -98,6 +104,34 @@ static void what_would_not_load_is_refused_by_name(void)
     expect_refusal(loop, "refused.onnx", "Loop \"y");
 }
 
-TEST_MAIN(TEST(ranks_need_not_be_known), TEST(a_transform_may_have_a_computed_length),
-          TEST(a_search_may_be_along_an_empty_axis), TEST(counted_padding_may_be_too_short_for_a_window),
-          TEST(narrow_types_become_bools), TEST(what_would_not_load_is_refused_by_name))
+/* No shape rule sees a node that has an input of unknown rank. */
+static void unchecked_operands_are_not_trusted(void)
+{
+    static const char *const nodes[] = {
+        "%y = Pad(%x, [1,1], %any, [1000000])",
+        "%n = Cast(%any) {to=int64}; %y = DFT(%x, %n, 1000000)",
+        "%q = Cast(%x) {to=int8}; %z = Cast(%any) {to=int8}; %y = DequantizeLinear(%q, [1.0,2.0], %z) {axis=-1000000}",
+        "%q = Cast(%x) {to=int8}; %w = Cast(%any) {to=int8}; %z = Cast(%list) {to=int8}; %y = ConvInteger(%q, %w, %z)",
+        "const %b : float32[1,1,1,1,1,1,1,1,1,1,1,2] = fill(0); %y = Conv(%any, %x, %b)",
+        "%y = MaxPool(%any) {kernel_shape=[9223372036854775807], dilations=[9], ceil_mode=1}",
+        "%y = RNN(%any, %x, %x)",
+    };
+    const char *const paths[] = {temp_path("unchecked.xml"), temp_path("unchecked.onnx")};
+    for (size_t i = 0; i < COUNT_OF(nodes); i++)
+        for (size_t k = 0; k < COUNT_OF(paths); k++) {
+            const char *text = model_text(
+                "input %%x : float32[2,2,2]; input %%list : float32[2]; input %%any : float32[*]; %s; output %%y",
+                nodes[i]);
+            const restride_status status = convert(text, paths[k]);
+            REQUIRE_THAT(status == RESTRIDE_OK || status == RESTRIDE_UNSUPPORTED, "%s\n%s", status_message(), text);
+        }
+    expect_refusal("input %x : int8[1,2,2]; input %s : float32[*]; %y = DequantizeLinear(%x, %s); output %y",
+                   "refused.xml", "not known: DequantizeLinear \"y\"");
+    expect_refusal("input %x : float32[*]; %y = MatMul(%x, %x) {transpose_b=1}; output %y", "refused.onnx",
+                   "not known: MatMul \"y\"");
+}
+
+TEST_MAIN(TEST(unchecked_operands_are_not_trusted), TEST(ranks_need_not_be_known),
+          TEST(a_transform_may_have_a_computed_length), TEST(a_search_may_be_along_an_empty_axis),
+          TEST(counted_padding_may_be_too_short_for_a_window), TEST(narrow_types_become_bools),
+          TEST(what_would_not_load_is_refused_by_name))
