@@ -3,8 +3,8 @@
 import numpy as np
 import onnx
 import onnx.parser
-import onnxruntime
 import pytest
+from test_convert import in_onnx_runtime
 from test_onnx_opsets import floats
 
 
@@ -18,12 +18,9 @@ def save(folder, text, opset=18, functions=()):
 @pytest.fixture
 def agree(infer):
     def check(path, *calls):
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level = 3
-        oracle = onnxruntime.InferenceSession(path, options)
         for call in calls:
             inputs = {name: np.asarray(value) for name, value in call.items()}
-            for found, expected in zip(infer(path, inputs), oracle.run(None, inputs), strict=True):
+            for found, expected in zip(infer(path, inputs), in_onnx_runtime(path, inputs), strict=True):
                 assert (found.shape, found.dtype) == (expected.shape, expected.dtype)
                 np.testing.assert_allclose(found, expected, rtol=1e-5, atol=1e-5)
 

@@ -2,14 +2,11 @@
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 from onnx import TensorProto, helper, numpy_helper
+from test_convert import EXACT, in_onnx_runtime, in_openvino, openvino
 from test_onnx_opsets import floats
 
-from engines import import_openvino
-
-openvino = import_openvino()
 RANDOM = np.random.default_rng(0)
 INT4, UINT4 = (helper.tensor_dtype_to_np_dtype(each) for each in (TensorProto.INT4, TensorProto.UINT4))
 MICROSOFT = "com.microsoft"
@@ -121,9 +118,9 @@ def assert_agrees(ours, theirs):
 
 def in_peer(path, inputs):
     if path.suffix == ".xml":
-        return openvino.Core().compile_model(path, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})(inputs).to_tuple()
+        return in_openvino(path, inputs)
     onnx.checker.check_model(path, full_check=True)
-    return onnxruntime.InferenceSession(path).run(None, inputs)
+    return in_onnx_runtime(path, inputs)
 
 
 def kernels_of(dumped):
@@ -134,7 +131,7 @@ def kernels_of(dumped):
 def test_operator_agrees_with_onnx_runtime(infer, plan, tmp_path, node, operands, given, kernel):
     path = tmp_path / "model.onnx"
     inputs = save_model(path, node, operands, given)
-    assert_agrees(*infer(path, inputs), *onnxruntime.InferenceSession(path).run(None, inputs))
+    assert_agrees(*infer(path, inputs), *in_onnx_runtime(path, inputs))
     assert kernel is None or kernel in kernels_of(plan(path))
 
 
@@ -143,8 +140,8 @@ def test_operator_agrees_with_onnx_runtime(infer, plan, tmp_path, node, operands
 def test_converted_operator_agrees(cli, infer, plan, tmp_path, node, operands, given, kernel, ending):
     path, converted = tmp_path / "model.onnx", tmp_path / f"converted{ending}"
     inputs = save_model(path, node, operands, given)
-    cli("convert", path, "--output_model", converted, "--compress_to_fp16", "False")
-    (expected,) = onnxruntime.InferenceSession(path).run(None, inputs)
+    cli("convert", path, "--output_model", converted, *EXACT)
+    (expected,) = in_onnx_runtime(path, inputs)
     assert_agrees(*in_peer(converted, inputs), expected)
     assert_agrees(*infer(converted, inputs), expected)
     assert kernel in (None, "requantize", *kernels_of(plan(converted)))
@@ -174,7 +171,7 @@ def test_lstm_is_within_the_noise_of_quantised_activations(infer, tmp_path, per_
     codings = [each for _ in range(2) for each in (scales(2, *per_unit), np.zeros((2, *per_unit), np.int8))]
     lstm = case("DynamicQuantizeLSTM", floats(4, 3, 7), *weights, *codings, hidden_size=5, direction="bidirectional")
     inputs = save_model(tmp_path / "model.onnx", *lstm.values[:3])
-    expected = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, inputs)
+    expected = in_onnx_runtime(tmp_path / "model.onnx", inputs)
     np.testing.assert_allclose(infer(tmp_path / "model.onnx", inputs), expected, atol=0.02)
 
 

@@ -4,17 +4,13 @@ import itertools
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 from onnx import TensorProto, helper, numpy_helper
+from test_convert import EXACT, in_onnx_runtime, in_openvino, openvino
 
-from engines import import_openvino
-
-openvino = import_openvino()
 STEPS, BATCH, FEATURES, HIDDEN = 5, 3, 7, 18
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 CELLS = [("RNN", {}), ("GRU", {}), ("GRU", {"linear_before_reset": 1}), ("LSTM", {})]
-EXACT = ("--compress_to_fp16", "False")
 
 
 def reals(*shape, seed=0):
@@ -48,14 +44,6 @@ def layer(path, kind, optional="B h c", lengths=None, outputs="y last_h last_c",
     graph = helper.make_graph([node], "layer", declared, wanted, weights)
     onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 14)], ir_version=8), path)
     return inputs
-
-
-def in_onnx_runtime(path, inputs):
-    return onnxruntime.InferenceSession(path).run(None, inputs)
-
-
-def in_openvino(path, inputs):
-    return openvino.Core().compile_model(path, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})(inputs).to_tuple()
 
 
 def assert_close(found, expected):

@@ -1,14 +1,12 @@
 """Small models for the tests of the tools."""
 
-from pathlib import Path
-
 import numpy as np
 import onnx
 from onnx.helper import make_node
 
 from operator_graphs import make_model, value
+from pages import ROOT
 
-ROOT = Path(__file__).resolve().parents[2]
 DEMO = ROOT / "examples" / "demo.onnx"
 CUSTOM_OP = ROOT / "examples" / "custom_op" / "model.onnx"
 
