@@ -33,7 +33,7 @@ make_seeds() {
 
 install_packages "${build_packages[@]}" libcunit1-dev libdlpack-dev python3-venv clang libclang-rt-dev llvm
 configure_build "$build" -DRESTRIDE_TESTS=ON -DRESTRIDE_FUZZ=ON -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=Debug \
-    -DCMAKE_C_FLAGS_DEBUG="-O0 -gline-tables-only"
+    -DCMAKE_C_FLAGS_DEBUG="-O1 -gline-tables-only"
 build_targets "$build" restride_fuzzer
 [ -d "$build/seeds" ] || make_seeds
 
