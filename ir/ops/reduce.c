@@ -43,8 +43,9 @@ static restride_status reduce_shapes(const struct op_call *call)
     const int rank = call->inputs[0]->shape.rank;
     if (!axes.is_known && attr_int(call->attrs, "keepdims"))
         return set_unknown_dims(&call->outputs[0]->shape, rank);
+    /* Several axes may turn out to be the same one. */
     if (!axes.is_known)
-        return set_unknown_dims(&call->outputs[0]->shape, axes.count < 0 ? -1 : rank - axes.count);
+        return set_unknown_dims(&call->outputs[0]->shape, axes.count == 1 ? rank - 1 : -1);
     unsigned mask;
     TRY(reduced_axes(call, &axes, &mask));
     set_reduced_shape(call, mask);

@@ -55,7 +55,7 @@ restride_status planner_set_shapes(struct planner *planner, const struct tensor 
     double work = 0;
     for (size_t n = 0; n < planner->node_count; n++) {
         const struct node_state *state = &planner->nodes[n];
-        TRY(node_context(state->node, op_infer(&state->call)));
+        TRY(node_context(state->node, node_infer_static(state->node, &state->call)));
         if (!state->runs)
             TRY(node_context(state->node, evaluate(planner, &state->call, &work)));
         for (size_t i = 0; i < state->node->output_count; i++)

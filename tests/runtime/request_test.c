@@ -117,6 +117,44 @@ static void the_elements_of_a_small_input_may_decide_shapes(void)
     unload(&loaded);
 }
 
+static void axes_that_an_input_lists_twice_count_once(void)
+{
+    struct loaded_model loaded = load_text("input %x : float32[2,3,4,5]; input %axes : int64[2]\n"
+                                           "%r = ReduceSum(%x, %axes) {keepdims=0}; %y = Flatten(%r); output %y",
+                                           NULL);
+    restride_tensor output;
+    feed(&loaded, NULL);
+    REQUIRE_OK(restride_request_set_input(loaded.request, 1,
+                                          &(restride_tensor){RESTRIDE_INT64, {1, {2}}, (int64_t[]){1, -3}}));
+    REQUIRE_OK(restride_request_run(loaded.request));
+    REQUIRE_OK(restride_request_output(loaded.request, 0, &output));
+    REQUIRE(shape_equal(&output.shape, &(restride_shape){2, {2, 20}}));
+    unload(&loaded);
+}
+
+static const char *grow_once_the_size_is_known(const restride_custom_call *call)
+{
+    call->outputs[0] = call->inputs[0];
+    call->outputs[0].shape.dims[0] += call->inputs[0].shape.dims[0] >= 0;
+    return NULL;
+}
+
+static void a_shape_that_contradicts_the_loaded_one_is_an_error(void)
+{
+    const restride_custom_op op = {sizeof op,
+                                   "test",
+                                   "Grow",
+                                   RESTRIDE_LAYOUT_BIT(RESTRIDE_LAYOUT_PLANAR),
+                                   .infer = grow_once_the_size_is_known,
+                                   .run = grow_once_the_size_is_known};
+    const restride_custom_op *const ops[] = {&op};
+    struct loaded_model loaded = load_text("input %x : float32[n]; %y = test::Grow(%x); output %y",
+                                           &(restride_options){.custom_ops = ops, .custom_op_count = 1});
+    feed(&loaded, &(restride_shape){1, {4}});
+    REQUIRE_ERROR(restride_request_run(loaded.request), "\"y\" has the shape [5], which contradicts");
+    unload(&loaded);
+}
+
 static void bad_inputs_say_what_was_expected_and_leave_the_request_usable(void)
 {
     struct loaded_model loaded = load_text(any_image, NULL);
@@ -294,7 +332,8 @@ TEST_MAIN(TEST(results_depend_on_the_shapes_and_not_on_earlier_calls),
           TEST(a_shape_seen_before_reuses_its_plan_and_memory),
           TEST(a_model_may_refuse_the_shape_that_stands_for_a_range),
           TEST(a_decision_that_suits_only_part_of_its_range_is_made_again),
-          TEST(the_elements_of_a_small_input_may_decide_shapes),
+          TEST(the_elements_of_a_small_input_may_decide_shapes), TEST(axes_that_an_input_lists_twice_count_once),
+          TEST(a_shape_that_contradicts_the_loaded_one_is_an_error),
           TEST(bad_inputs_say_what_was_expected_and_leave_the_request_usable),
           TEST(a_failure_while_running_names_its_node), TEST(a_strided_output_is_a_view_of_the_input),
           TEST(an_input_that_the_run_would_overwrite_is_refused),
