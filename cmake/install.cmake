@@ -36,3 +36,6 @@ file(RELATIVE_PATH prefix_to_lib ${CMAKE_INSTALL_PREFIX} ${CMAKE_INSTALL_FULL_LI
 file(RELATIVE_PATH prefix_to_include ${CMAKE_INSTALL_PREFIX} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 configure_file(cmake/restride.pc.in ${package}/restride.pc @ONLY)
 install(FILES ${package}/restride.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig COMPONENT development)
+# With --static, linkers still prefer the shared library, and want the development files of every indirect dependency.
+configure_file(cmake/restride-static.pc.in ${package}/restride-static.pc @ONLY)
+install(FILES ${package}/restride-static.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig COMPONENT static)

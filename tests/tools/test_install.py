@@ -119,10 +119,8 @@ def test_pkg_config_gives_both_libraries(shell, demo, tmp_path):
     shell(blocks("docs/c-api.md", "sh")[1] + "LD_LIBRARY_PATH=$LIB ./app demo.onnx in.npy shared.npy")
     assert_right(tmp_path / "shared.npy", demo)
     assert shell("pkg-config --print-requires-private restride").split() == ["libxml-2.0", "libprotobuf-c", "hwloc"]
-    # With --static, the dependencies would want the development files of their own dependencies too.
-    shell("""cc app.c -o app $(pkg-config --cflags restride) $LIB/librestride.a -pthread -ldl -lm \
-             $(pkg-config --libs $(pkg-config --print-requires-private restride))
-             ./app demo.onnx in.npy static.npy""")
+    shell("cc app.c -o app $(pkg-config --cflags --libs restride-static); ./app demo.onnx in.npy static.npy")
+    assert "librestride" not in shell("ldd app")
     assert_right(tmp_path / "static.npy", demo)
     assert {"-lrestride", "-lhwloc", "-lm"} <= set(shell("pkg-config --static --libs restride").split())
 
