@@ -248,7 +248,9 @@ int64_t dim_numbered_symbol(struct dim_table *table, enum atom_kind kind, int64_
 {
     char label[24];
     (void)snprintf(label, sizeof label, "%c%" PRId64, kind == ATOM_INPUT ? '?' : '$', number);
-    table->next_number[kind] = max_i64(table->next_number[kind], number + 1);
+    /* Counting on from a huge number would give some that the text form cannot hold. */
+    if (number < INT32_MAX / 2 || number == table->next_number[kind])
+        table->next_number[kind] = max_i64(table->next_number[kind], number + 1);
     return labelled_symbol(table, kind, label, false);
 }
 
