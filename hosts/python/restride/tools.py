@@ -50,6 +50,6 @@ def get_ort_provider_path() -> str:
     if not path.exists():
         raise NoSuchFile(
             "this package was built without librestride_ort.so, since ONNX Runtime's headers were not found; "
-            "install it again with `pip install -C cmake.define.RESTRIDE_ORT_HEADERS=FOLDER .`"
+            "install it again with `pip install --config-settings cmake.define.RESTRIDE_ORT_HEADERS=FOLDER .`"
         )
     return str(path)
