@@ -59,26 +59,16 @@ restride_status graph_bind_symbols(const struct graph *graph, const struct tenso
     return RESTRIDE_OK;
 }
 
-static bool was_foreseen(const struct op_call *call, const restride_shape *foreseen, const restride_shape *shape)
+restride_status check_shape_was_foreseen(const struct graph *graph, const int64_t *symbol_values,
+                                         const struct value *output, const restride_shape *shape)
 {
-    if (foreseen->rank >= 0 && foreseen->rank != shape->rank)
-        return false;
-    for (int axis = 0; axis < foreseen->rank; axis++)
-        if (dims_conflict(dim_evaluate(call->dims, foreseen->dims[axis], call->symbol_values), shape->dims[axis]))
-            return false;
-    return true;
-}
-
-restride_status node_infer_static(const struct node *node, const struct op_call *call)
-{
-    TRY(op_infer(call));
-    for (size_t i = 0; i < node->output_count; i++) {
-        const struct value *output = node->outputs[i];
-        if (output && !was_foreseen(call, &output->tensor.shape, &call->outputs[i]->shape))
-            return FAIL(node->custom ? RESTRIDE_INVALID_ARGUMENT : RESTRIDE_INTERNAL_ERROR,
-                        "\"%s\" has the shape %s, which contradicts the %s that was inferred while loading",
-                        output->name, shape_text(&call->outputs[i]->shape).chars,
-                        shape_text(&output->tensor.shape).chars);
-    }
-    return RESTRIDE_OK;
+    const restride_shape *foreseen = &output->tensor.shape;
+    bool fits = foreseen->rank < 0 || foreseen->rank == shape->rank;
+    for (int axis = 0; fits && axis < foreseen->rank; axis++)
+        fits = !dims_conflict(dim_evaluate(graph->dims, foreseen->dims[axis], symbol_values), shape->dims[axis]);
+    if (fits)
+        return RESTRIDE_OK;
+    return FAIL(output->producer->custom ? RESTRIDE_INVALID_ARGUMENT : RESTRIDE_INTERNAL_ERROR,
+                "\"%s\" has the shape %s, which contradicts the %s that was inferred while loading", output->name,
+                shape_text(shape).chars, shape_text(foreseen).chars);
 }

@@ -12,8 +12,9 @@ void graph_clear_symbols(const struct graph *graph, int64_t *symbol_values);
 restride_status graph_bind_input(const struct graph *graph, size_t index, const struct tensor *given,
                                  int64_t *symbol_values);
 
-/* Runs the shape rule for a call of the node on static tensors. The passes relied on the shapes that the node's outputs
- * had while loading, so any other is an error, where it could else be a wrong result. */
-restride_status node_infer_static(const struct node *node, const struct op_call *call);
+/* The passes relied on the shape that a node's output had while loading. So any other is an error, where it could else
+ * be a wrong result. */
+restride_status check_shape_was_foreseen(const struct graph *graph, const int64_t *symbol_values,
+                                         const struct value *output, const restride_shape *shape);
 
 #endif

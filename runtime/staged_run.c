@@ -2,6 +2,7 @@
 #include "runtime/trace.h"
 
 #include "ir/ops/tensor.h"
+#include "ir/symbols.h"
 
 #include <string.h>
 
@@ -58,7 +59,14 @@ static restride_status run_node(const struct node_run *run)
         return run_stage(staged, run);
     if (staged->trace)
         return trace_interpreted(staged->trace, run);
-    return staged->request->is_profiling ? interpret_timed(&staged->request->profile, run) : interpret_node(run);
+    TRY(staged->request->is_profiling ? interpret_timed(&staged->request->profile, run) : interpret_node(run));
+    for (size_t i = 0; i < run->node->output_count; i++) {
+        const struct value *value = run->node->outputs[i];
+        const struct tensor *tensor = &run->outputs[i].tensor;
+        if (value && tensor->type && !value->tensor.container)
+            TRY(check_shape_was_foreseen(run->graph, run->symbol_values, value, &tensor->shape));
+    }
+    return RESTRIDE_OK;
 }
 
 static void copy_data(void *to, struct tensor *tensor)

@@ -31,11 +31,18 @@ static restride_status require_same_kind(const char *role, size_t index, const s
                          type_name(b->type));
 }
 
-/* The body's inputs are the node's from `first` on. Their shapes are checked when the body runs. */
-static restride_status check_body_inputs(const struct op_call *call, size_t first, const struct graph *body)
+/* The body's inputs are the node's from `first` on. Those before `first_value` are a Loop's count and condition, which
+ * may have any shape of one element. Shapes are checked again when the body runs. */
+static restride_status check_body_inputs(const struct op_call *call, size_t first, size_t first_value,
+                                         const struct graph *body)
 {
-    for (size_t i = 0; i < body->inputs.count; i++)
-        TRY(require_same_kind("input", first + i, call->inputs[first + i], &body->inputs.items[i]->tensor));
+    for (size_t i = 0; i < body->inputs.count; i++) {
+        const struct tensor *outer = call->inputs[first + i], *inner = &body->inputs.items[i]->tensor;
+        TRY(require_same_kind("input", first + i, outer, inner));
+        if (first + i >= first_value && !outer->container && shapes_conflict(&outer->shape, &inner->shape))
+            return INVALID_MODEL("input %zu has the shape %s, but the body expects %s", first + i,
+                                 shape_text(&outer->shape).chars, shape_text(&inner->shape).chars);
+    }
     return RESTRIDE_OK;
 }
 
@@ -95,7 +102,7 @@ static restride_status if_types(const struct op_call *call)
     TRY(require_scalar(call->inputs[0], RESTRIDE_BOOL, "the condition"));
     for (size_t b = 0; b < MOST_BODIES; b++) {
         TRY(require_counts(call->bodies[b], call->input_count - 1, call->output_count));
-        TRY(check_body_inputs(call, 1, call->bodies[b]));
+        TRY(check_body_inputs(call, 1, 1, call->bodies[b]));
     }
     for (size_t i = 0; i < call->output_count; i++) {
         const struct tensor *other = body_output(call->bodies[ELSE_BODY], i);
@@ -133,7 +140,7 @@ static restride_status loop_types(const struct op_call *call)
     TRY(require_scalar(call->inputs[0], RESTRIDE_INT64, "the trip count"));
     TRY(require_scalar(call->inputs[1], RESTRIDE_BOOL, "the condition"));
     TRY(require_scalar(body_output(body, 0), RESTRIDE_BOOL, "the body's condition"));
-    TRY(check_body_inputs(call, 0, body));
+    TRY(check_body_inputs(call, 0, LOOP_FIRST_CARRIED_INPUT, body));
     for (size_t i = 0; i < call->output_count; i++) {
         struct tensor *output = call->outputs[i];
         take_kind(output, body_output(body, LOOP_FIRST_CARRIED_OUTPUT + i));
@@ -193,7 +200,7 @@ static restride_status stage_types(const struct op_call *call)
     TRY(require_counts(call->bodies[0], call->input_count, call->output_count));
     for (size_t i = 0; i < call->output_count; i++)
         take_kind(call->outputs[i], body_output(call->bodies[0], i));
-    return check_body_inputs(call, 0, call->bodies[0]);
+    return check_body_inputs(call, 0, 0, call->bodies[0]);
 }
 
 static restride_status stage_shapes(const struct op_call *call)

@@ -48,7 +48,7 @@ static restride_status run_reference_with(const struct node_run *run, struct ten
                                  .output_count = node->output_count,
                                  .inputs = (const struct tensor *const *)operands,
                                  .outputs = outputs};
-    TRY(node_infer_static(node, &call));
+    TRY(op_infer(&call));
     for (size_t i = 0; i < node->output_count; i++)
         if (outputs[i])
             TRY(datum_allocate(run->interpreter->pool, outputs[i]->type, &outputs[i]->shape, &run->outputs[i]));

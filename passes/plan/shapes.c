@@ -45,6 +45,16 @@ static restride_status evaluate(struct planner *planner, const struct op_call *c
     return op_evaluate(call);
 }
 
+static restride_status infer(const struct planner *planner, const struct node_state *state)
+{
+    TRY(op_infer(&state->call));
+    for (size_t i = 0; i < state->node->output_count; i++)
+        if (state->node->outputs[i])
+            TRY(check_shape_was_foreseen(planner->graph, planner->symbol_values, state->node->outputs[i],
+                                         &state->call.outputs[i]->shape));
+    return RESTRIDE_OK;
+}
+
 restride_status planner_set_shapes(struct planner *planner, const struct tensor *inputs)
 {
     const struct graph *graph = planner->graph;
@@ -55,7 +65,7 @@ restride_status planner_set_shapes(struct planner *planner, const struct tensor 
     double work = 0;
     for (size_t n = 0; n < planner->node_count; n++) {
         const struct node_state *state = &planner->nodes[n];
-        TRY(node_context(state->node, node_infer_static(state->node, &state->call)));
+        TRY(node_context(state->node, infer(planner, state)));
         if (!state->runs)
             TRY(node_context(state->node, evaluate(planner, &state->call, &work)));
         for (size_t i = 0; i < state->node->output_count; i++)

@@ -99,7 +99,7 @@ static void what_would_not_load_is_refused_by_name(void)
                    "weights is not known: Conv \"y\"");
     const char *loop = "input %n : int64[]; input %go : bool[]; input %x : float32[3]\n"
                        "%y = Loop(%n, %go, %x) {carried=1} body { input %i : int64[]; input %go : bool[]\n"
-                       "input %v : float32[2]; %w = Add(%v, [1.0,2.0]); output %go; output %w }; output %y";
+                       "input %v : float32[m]; %w = Add(%v, [1.0,2.0]); output %go; output %w }; output %y";
     expect_refusal(loop, "refused.xml", "Loop \"y");
     expect_refusal(loop, "refused.onnx", "Loop \"y");
 }
