@@ -68,7 +68,6 @@ restride_status check_shape_was_foreseen(const struct graph *graph, const int64_
         fits = !dims_conflict(dim_evaluate(graph->dims, foreseen->dims[axis], symbol_values), shape->dims[axis]);
     if (fits)
         return RESTRIDE_OK;
-    return FAIL(output->producer->custom ? RESTRIDE_INVALID_ARGUMENT : RESTRIDE_INTERNAL_ERROR,
-                "\"%s\" has the shape %s, which contradicts the %s that was inferred while loading", output->name,
-                shape_text(shape).chars, shape_text(foreseen).chars);
+    return INVALID_ARGUMENT("\"%s\" has the shape %s, which contradicts the %s that was inferred while loading",
+                            output->name, shape_text(shape).chars, shape_text(foreseen).chars);
 }

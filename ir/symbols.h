@@ -13,7 +13,7 @@ restride_status graph_bind_input(const struct graph *graph, size_t index, const 
                                  int64_t *symbol_values);
 
 /* The passes relied on the shape that a node's output had while loading. So any other is an error, where it could else
- * be a wrong result. */
+ * be a wrong result. It comes of inputs that a removed node would have refused, or of a custom operator's rule. */
 restride_status check_shape_was_foreseen(const struct graph *graph, const int64_t *symbol_values,
                                          const struct value *output, const restride_shape *shape);
 

@@ -155,6 +155,17 @@ static void a_shape_that_contradicts_the_loaded_one_is_an_error(void)
     unload(&loaded);
 }
 
+static void inputs_that_a_removed_node_would_refuse_give_no_wrong_shape(void)
+{
+    struct loaded_model loaded =
+        load_text("input %x : float32[n]; %one = Reshape(%x, [1,1]); %flat = Reshape(%one, [-1])\n"
+                  "%y = Exp(%flat); %s = Shape(%y); output %y; output %s",
+                  NULL);
+    feed(&loaded, &(restride_shape){1, {3}});
+    REQUIRE(restride_request_run(loaded.request) == RESTRIDE_INVALID_ARGUMENT);
+    unload(&loaded);
+}
+
 static void bad_inputs_say_what_was_expected_and_leave_the_request_usable(void)
 {
     struct loaded_model loaded = load_text(any_image, NULL);
@@ -334,6 +345,7 @@ TEST_MAIN(TEST(results_depend_on_the_shapes_and_not_on_earlier_calls),
           TEST(a_decision_that_suits_only_part_of_its_range_is_made_again),
           TEST(the_elements_of_a_small_input_may_decide_shapes), TEST(axes_that_an_input_lists_twice_count_once),
           TEST(a_shape_that_contradicts_the_loaded_one_is_an_error),
+          TEST(inputs_that_a_removed_node_would_refuse_give_no_wrong_shape),
           TEST(bad_inputs_say_what_was_expected_and_leave_the_request_usable),
           TEST(a_failure_while_running_names_its_node), TEST(a_strided_output_is_a_view_of_the_input),
           TEST(an_input_that_the_run_would_overwrite_is_refused),
