@@ -1,5 +1,8 @@
 #include "tests/support/compare.h"
+#include "tests/support/loaded_model.h"
 #include "tests/support/suite.h"
+
+#include <sys/mman.h>
 
 struct conv_case {
     const char *input, *weights;
@@ -229,9 +232,36 @@ static void every_kernel_reads_and_writes_ranges_of_channels(void)
     }
 }
 
+/* Only the first page of each plane is ever touched. */
+static void a_crop_may_have_its_channels_too_far_apart_for_32_bits(void)
+{
+    enum { PLANES = 3, ROWS = 1 << 28, WIDTH = 4, CROPPED = 2 * WIDTH, OUTPUTS = 16 };
+    float(*planes)[ROWS * WIDTH] =
+        mmap(NULL, PLANES * sizeof *planes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    REQUIRE(planes != MAP_FAILED);
+    for (int plane = 0; plane < PLANES; plane++)
+        for (int i = 0; i < CROPPED; i++)
+            planes[plane][i] = (float)(i << plane);
+    struct loaded_model loaded =
+        load_text(model_text("input %%x : float32[1,%d,%d,%d]; const %%w : float32[%d,%d,1,1] = fill(1)\n"
+                             "%%crop = Slice(%%x, [0], [2], [2]); %%y = Conv(%%crop, %%w); output %%y",
+                             PLANES, ROWS, WIDTH, OUTPUTS, PLANES),
+                  NULL);
+    restride_tensor y;
+    REQUIRE_OK(restride_request_set_input(loaded.request, 0,
+                                          &(restride_tensor){RESTRIDE_FLOAT32, {4, {1, PLANES, ROWS, WIDTH}}, planes}));
+    REQUIRE_OK(restride_request_run(loaded.request));
+    REQUIRE_OK(restride_request_output(loaded.request, 0, &y));
+    for (int i = 0; i < OUTPUTS * CROPPED; i++)
+        REQUIRE(restride_tensor_get(&y, (size_t)i) == (1 + 2 + 4) * (i % CROPPED));
+    unload(&loaded);
+    munmap(planes, PLANES * sizeof *planes);
+}
+
 TEST_MAIN(TEST(pointwise_covers_every_tile_height_and_width), TEST(direct_handles_strides_dilations_and_padding),
           TEST(taps_in_the_padding_are_skipped), TEST(groups_may_start_inside_a_block),
           TEST(depthwise_covers_windows_and_channel_tails), TEST(winograd_covers_partial_tiles_and_channels),
           TEST(winograd_along_one_axis_covers_every_window), TEST(a_vocoder_block_takes_in_its_leaky_relu_and_residual),
           TEST(few_outputs_take_vectors_of_inputs), TEST(weights_may_be_computed),
-          TEST(every_kernel_reads_and_writes_ranges_of_channels))
+          TEST(every_kernel_reads_and_writes_ranges_of_channels),
+          TEST(a_crop_may_have_its_channels_too_far_apart_for_32_bits))

@@ -1,5 +1,7 @@
 #include "plugin_cpu/kernels/conv/direct.h"
 
+#include <stdlib.h>
+
 bool direct_conv_needs_staging(const struct conv_shape *shape, const struct prologue *prologue,
                                restride_layout input_layout)
 {
@@ -80,6 +82,13 @@ static restride_status make_depth_offsets(const restride_binder *binder, const s
     return RESTRIDE_OK;
 }
 
+/* The offer saw to it that a dense image fits, but a view of a larger tensor may not. */
+static bool input_outruns_offsets(const struct direct_conv *conv)
+{
+    const int64_t last_channel = channel_offset(&conv->input_map, conv->shape.inputs - 1);
+    return llabs(last_channel) + llabs(conv_input_pixels(&conv->shape) * conv->input_map.pixel_stride) > INT32_MAX;
+}
+
 static int bind_side(const restride_value *side, int64_t channels, int *next, int64_t *batch_stride)
 {
     if (!side)
@@ -97,6 +106,8 @@ restride_status direct_conv_bind(restride_device *device, const restride_binder 
     conv->gemm = gemm_kernels_for(isa_for_block(device->isa, layout_block(candidate->layout)));
     conv->staging_kernels = staging_kernels_for(isa_for_block(device->isa, layout_block(input_layout)));
     conv->input_map = map_in_layout(&operands[0], input_layout);
+    if (conv->staging == STAGE_NOTHING && !prologue->channels && input_outruns_offsets(conv))
+        conv->staging = STAGE_EACH_BOX;
     conv->next_operand = 1;
     conv->scale = bind_side(prologue->scale, channels, &conv->next_operand, &conv->scale_batch_stride);
     conv->shift = bind_side(prologue->shift, channels, &conv->next_operand, &conv->shift_batch_stride);

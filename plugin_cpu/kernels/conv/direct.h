@@ -55,7 +55,8 @@ bool direct_conv_needs_staging(const struct conv_shape *shape, const struct prol
 double direct_conv_cost(const restride_device *device, enum isa isa, const struct conv_shape *shape,
                         const struct prologue *prologue, restride_layout input_layout);
 
-/* `conv->shape`, `staging`, `stages_output` and `shared_scratch` must be set. No box will be larger than `largest`. */
+/* `conv->shape`, `staging`, `stages_output` and `shared_scratch` must be set. No box will be larger than `largest`.
+ * STAGE_NOTHING may become STAGE_EACH_BOX. */
 restride_status direct_conv_bind(restride_device *device, const restride_binder *binder,
                                  const restride_candidate *candidate, const restride_desc *operands,
                                  const struct prologue *prologue, const int64_t *largest, struct direct_conv *conv);
