@@ -12,8 +12,7 @@ static struct topology machine;
 /* Only cores and their caches are wanted, since loading counts towards the time to the first result. */
 static bool load_cores_and_caches(hwloc_topology_t loaded)
 {
-    static const hwloc_obj_type_t wanted[] = {HWLOC_OBJ_PACKAGE, HWLOC_OBJ_CORE, HWLOC_OBJ_L1CACHE, HWLOC_OBJ_L2CACHE,
-                                              HWLOC_OBJ_L3CACHE};
+    static const hwloc_obj_type_t wanted[] = {HWLOC_OBJ_PACKAGE, HWLOC_OBJ_CORE, HWLOC_OBJ_L2CACHE, HWLOC_OBJ_L3CACHE};
     hwloc_topology_set_all_types_filter(loaded, HWLOC_TYPE_FILTER_KEEP_NONE);
     for (size_t i = 0; i < sizeof wanted / sizeof *wanted; i++)
         hwloc_topology_set_type_filter(loaded, wanted[i], HWLOC_TYPE_FILTER_KEEP_ALL);
