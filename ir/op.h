@@ -38,7 +38,14 @@ struct op_call {
     size_t input_count, output_count;
     const struct tensor *const *inputs; /* NULL for an omitted one */
     struct tensor *const *outputs;      /* NULL for an omitted one */
+    /* A reference that can work far longer than its operands are large looks at it often. It may be NULL. */
+    const bool *is_cancelled;
 };
+
+static inline restride_status check_cancelled(const bool *is_cancelled)
+{
+    return is_cancelled && __atomic_load_n(is_cancelled, __ATOMIC_RELAXED) ? CANCELLED() : RESTRIDE_OK;
+}
 
 enum op_trait {
     /* Each output element depends on the input elements at its position, after broadcasting. */

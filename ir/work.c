@@ -1,6 +1,7 @@
 #include "ir/work.h"
 
 #include "ir/base/cell.h"
+#include "ir/base/resize_coordinates.h"
 #include "ir/ops/tensor.h"
 
 static double count_of(const struct tensor *tensor)
@@ -21,6 +22,18 @@ static double pool_taps(const struct op_call *call)
     double taps = 1;
     for (int axis = 2; axis < call->inputs[0]->shape.rank; axis++)
         taps *= fmin((double)attr_item_or(kernel, (size_t)axis - 2, INT64_MAX), size_of(call->inputs[0], axis));
+    return taps;
+}
+
+/* Any axis may be interpolated, also one that keeps its size. */
+static double resize_taps(const struct op_call *call)
+{
+    const int64_t mode = attr_int(call->attrs, "mode");
+    double taps = 1;
+    for (int axis = 0; mode != RESIZE_NEAREST && axis < call->inputs[0]->shape.rank; axis++) {
+        const double shrinking = size_of(call->inputs[0], axis) / size_of(call->outputs[0], axis);
+        taps *= (mode == RESIZE_CUBIC ? 4 : 2) * (attr_int(call->attrs, "antialias") ? fmax(1, shrinking) : 1);
+    }
     return taps;
 }
 
@@ -45,8 +58,11 @@ static double inner_turns(const struct op_call *call)
     case OP_MAX_POOL:
     case OP_AVERAGE_POOL:
         return results * pool_taps(call);
+    case OP_RESIZE:
+        return results * resize_taps(call);
     case OP_LRN:
         return results * fmin((double)attr_int(call->attrs, "size"), size_of(input, 1));
+    case OP_TF_IDF:
     case OP_DET:
     case OP_LINEAR_ATTENTION:
         return fmax(count_of(input), results) * size_of(input, -1);

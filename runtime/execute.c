@@ -77,8 +77,8 @@ static restride_status run_tasks(const restride_request *request, const struct p
 static restride_status run_on_host(const restride_request *request, const struct plan_step *step)
 {
     TRY(check_cancelled(&request->is_cancelled));
-    return blame(step,
-                 host_step_run(step, (void *const *)request->addresses.data + step->first_address, request->scratch));
+    return blame(step, host_step_run(step, (void *const *)request->addresses.data + step->first_address,
+                                     request->scratch, &request->is_cancelled));
 }
 
 static restride_status run_profiled(restride_request *request, const struct plan *plan)

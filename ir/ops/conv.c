@@ -195,6 +195,7 @@ static restride_status conv_reference(const struct op_call *call)
     int64_t position = 0;
     do {
         for (index[last] = 0; index[last] < rows.dims[last]; index[last] += SUMS_AT_ONCE) {
+            TRY(check_cancelled(call->is_cancelled));
             double sums[SUMS_AT_ONCE];
             const int64_t count = min_i64(SUMS_AT_ONCE, rows.dims[last] - index[last]);
             sum_piece(&conv, index, count, sums);

@@ -151,6 +151,7 @@ static restride_status convolve(struct deformation *job)
     accumulate_run(job->weights, 1, (struct run){weights, 0, 1}, weight_count, 1);
     for (int64_t image = 0; image < job->call->outputs[0]->shape.dims[0]; image++)
         for (int64_t first = 0; first < job->positions; first += TILE) {
+            TRY(check_cancelled(job->call->is_cancelled));
             sample_columns(job, image, first, min_i64(TILE, job->positions - first));
             multiply_columns(job, image, first, min_i64(TILE, job->positions - first));
         }

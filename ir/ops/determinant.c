@@ -29,10 +29,11 @@ static double move_up_best_row(double *matrix, int64_t size, int64_t column)
     return best == column ? 1 : -1;
 }
 
-static double determinant(double *matrix, int64_t size)
+static restride_status store_determinant(const struct op_call *call, int64_t item, double *matrix, int64_t size)
 {
     double product = 1;
     for (int64_t column = 0; column < size; column++) {
+        TRY(check_cancelled(call->is_cancelled));
         product *= move_up_best_row(matrix, size, column);
         const double *pivots = matrix + column * size;
         product *= pivots[column];
@@ -42,7 +43,8 @@ static double determinant(double *matrix, int64_t size)
                 matrix[row * size + i] -= factor * pivots[i];
         }
     }
-    return product;
+    set_real(call->outputs[0], item, product);
+    return RESTRIDE_OK;
 }
 
 static restride_status det_reference(const struct op_call *call)
@@ -51,13 +53,14 @@ static restride_status det_reference(const struct op_call *call)
     const int64_t size = x->shape.dims[x->shape.rank - 1];
     double *matrix = memory_zeroed((size_t)(size * size), sizeof *matrix);
     TRY_ALLOC(matrix);
-    for (int64_t item = 0, count = tensor_count(call->outputs[0]); item < count; item++) {
+    restride_status status = RESTRIDE_OK;
+    for (int64_t item = 0, count = tensor_count(call->outputs[0]); status == RESTRIDE_OK && item < count; item++) {
         for (int64_t i = 0; i < size * size; i++)
             matrix[i] = real_at(x, item * size * size + i);
-        set_real(call->outputs[0], item, determinant(matrix, size));
+        status = store_determinant(call, item, matrix, size);
     }
     memory_free(matrix);
-    return RESTRIDE_OK;
+    return status;
 }
 
 const struct op_def det_op = {"Det", ARITY(1, 1), RULES(types_all_floats, det_shapes, det_reference)};

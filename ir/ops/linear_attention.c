@@ -155,7 +155,7 @@ static void take_token(const struct recurrence *job, int64_t token, int64_t head
     }
 }
 
-static void run_head(const struct recurrence *job, int64_t sample, int64_t head)
+static restride_status run_head(const struct recurrence *job, int64_t sample, int64_t head)
 {
     const struct tensor *past = call_input(job->call, PAST_STATE);
     const int64_t length = job->call->inputs[QUERY]->shape.dims[1];
@@ -164,9 +164,12 @@ static void run_head(const struct recurrence *job, int64_t sample, int64_t head)
         for (int64_t i = 0; i < job->value_size; i++)
             job->state[row * job->width + i] =
                 past ? (float)real_at(past, (index * job->key_size + row) * job->value_size + i) : 0;
-    for (int64_t token = 0; token < length; token++)
+    for (int64_t token = 0; token < length; token++) {
+        TRY(check_cancelled(job->call->is_cancelled));
         take_token(job, sample * length + token, head);
+    }
     store_state(job, PRESENT_STATE, index);
+    return RESTRIDE_OK;
 }
 
 static restride_status linear_attention_reference(const struct op_call *call)
@@ -179,11 +182,12 @@ static restride_status linear_attention_reference(const struct op_call *call)
     TRY_ALLOC(job.state = memory_zeroed((size_t)job.key_size + 2, (size_t)job.width * sizeof *job.state));
     job.update = job.state + job.key_size * job.width;
     job.reading = job.update + job.width;
+    restride_status status = RESTRIDE_OK;
     for (int64_t sample = 0; sample < call->inputs[QUERY]->shape.dims[0]; sample++)
-        for (int64_t head = 0; head < job.heads.state; head++)
-            run_head(&job, sample, head);
+        for (int64_t head = 0; status == RESTRIDE_OK && head < job.heads.state; head++)
+            status = run_head(&job, sample, head);
     memory_free(job.state);
-    return RESTRIDE_OK;
+    return status;
 }
 
 static const char *const update_rules[] = {

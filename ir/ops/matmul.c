@@ -126,6 +126,7 @@ static restride_status matmul_reference(const struct op_call *call)
     for (walk_start(&walk, axes, batch.rank); walk.has_row; walk_next(&walk))
         for (int64_t i = 0; i < walk.length; i++)
             for (int64_t row = 0; row < product.rows; row++) {
+                TRY(check_cancelled(call->is_cancelled));
                 job.a_first = (walk_offset(&walk, 0, i) * product.rows + row) * product.depth;
                 job.b_first = walk_offset(&walk, 1, i) * product.depth * product.columns;
                 (is_float ? multiply_real_row : multiply_integer_row)(&product, &epilogue, &job);

@@ -82,7 +82,8 @@ struct vocabulary {
     int64_t *wanted;
 };
 
-static void count_row(const struct op_call *call, const struct vocabulary *vocabulary, int64_t row, float *counts)
+static restride_status count_row(const struct op_call *call, const struct vocabulary *vocabulary, int64_t row,
+                                 float *counts)
 {
     const struct tensor *x = call->inputs[0];
     const int64_t size = x->shape.dims[x->shape.rank - 1];
@@ -91,6 +92,7 @@ static void count_row(const struct op_call *call, const struct vocabulary *vocab
         const int64_t most_skipped = length == 1 ? 0 : min_i64(attr_int(call->attrs, "max_skip_count"), size);
         for (int64_t step = 1; step <= most_skipped + 1; step++)
             for (int64_t first = 0; first + (length - 1) * step < size; first++) {
+                TRY(check_cancelled(call->is_cancelled));
                 for (int64_t i = 0; i < length; i++)
                     vocabulary->wanted[i] = integer_at(x, row * size + first + i * step);
                 const struct ngram *found = bsearch(&(struct ngram){vocabulary->wanted, length}, vocabulary->ngrams,
@@ -99,6 +101,7 @@ static void count_row(const struct op_call *call, const struct vocabulary *vocab
                     counts[found->place] = found->weight + (adds ? counts[found->place] : 0);
             }
     }
+    return RESTRIDE_OK;
 }
 
 static restride_status vectorise(const struct op_call *call, struct vocabulary *vocabulary)
@@ -124,7 +127,7 @@ static restride_status vectorise(const struct op_call *call, struct vocabulary *
     const int64_t width = y->shape.dims[y->shape.rank - 1];
     memset(y->data, 0, tensor_bytes(y));
     for (int64_t row = 0; row < tensor_count(y) / width; row++)
-        count_row(call, vocabulary, row, (float *)y->data + row * width);
+        TRY(count_row(call, vocabulary, row, (float *)y->data + row * width));
     return RESTRIDE_OK;
 }
 

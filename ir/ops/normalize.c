@@ -171,6 +171,7 @@ static restride_status lrn_reference(const struct op_call *call)
     int64_t index = 0;
     for (int64_t image = 0; image < lanes.outer; image++)
         for (int64_t channel = 0; channel < lanes.size; channel++) {
+            TRY(check_cancelled(call->is_cancelled));
             const int64_t before = min_i64(channel, (size - 1) / 2);
             const int64_t count = before + min_i64(lanes.size - channel, size / 2 + 1);
             for (int64_t i = 0; i < lanes.inner; i++, index++) {

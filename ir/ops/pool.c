@@ -112,6 +112,7 @@ static restride_status pool_reference(const struct op_call *call)
     const int64_t output_plane = shape_count(&plane);
     int64_t index[RESTRIDE_MAX_RANK] = {0};
     for (int64_t pixel = 0; pixel < output_plane; pixel++, shape_next_index(&plane, index)) {
+        TRY(check_cancelled(call->is_cancelled));
         struct window window;
         place_window(axes, plane.rank, index, &window);
         for (int64_t i = 0; i < plane_count; i++)

@@ -203,7 +203,7 @@ static void write_state(const struct sequence *run, enum cell_output output, int
 }
 
 /* As in ONNX Runtime, an empty sequence ends in zeros, and not in its first state. */
-static void run_sequence(struct sequence *run, int64_t length)
+static restride_status run_sequence(struct sequence *run, int64_t length)
 {
     const bool batch_is_first = run->cell.batch_is_first;
     const int64_t directions = run->cell.directions;
@@ -214,6 +214,7 @@ static void run_sequence(struct sequence *run, int64_t length)
         run->c[unit] = element_or_zero(run->call, CELL_FIRST_C, state * run->hidden + unit);
     }
     for (int64_t step = 0; step < run->steps; step++) {
+        TRY(check_cancelled(run->call->is_cancelled));
         const int64_t time =
             step < length && cell_runs_backwards(&run->cell, run->direction) ? length - 1 - step : step;
         const int64_t x_row = batch_is_first ? run->row * run->steps + time : time * run->batch + run->row;
@@ -226,6 +227,7 @@ static void run_sequence(struct sequence *run, int64_t length)
     }
     write_state(run, CELL_LAST_H, state, length ? run->h : NULL);
     write_state(run, CELL_LAST_C, state, length ? run->c : NULL);
+    return RESTRIDE_OK;
 }
 
 static restride_status run_batch(struct sequence *run)
@@ -235,7 +237,7 @@ static restride_status run_batch(struct sequence *run)
         const int64_t length = lengths ? integer_at(lengths, run->row) : run->steps;
         TRY(cell_check_length(length, run->steps));
         for (run->direction = 0; run->direction < run->cell.directions; run->direction++)
-            run_sequence(run, length);
+            TRY(run_sequence(run, length));
     }
     return RESTRIDE_OK;
 }

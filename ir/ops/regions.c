@@ -162,6 +162,7 @@ static restride_status align_region(const struct op_call *call, int64_t region, 
         const int64_t plane = (image * dims[1] + channel) * images->shape.dims[2] * images->shape.dims[3];
         for (int64_t y = 0; y < dims[2]; y++)
             for (int64_t x = 0; x < dims[3]; x++) {
+                TRY(check_cancelled(call->is_cancelled));
                 const struct bin bin = {rows->samples + rows->starts[y], columns->samples + columns->starts[x],
                                         rows->starts[y + 1] - rows->starts[y],
                                         columns->starts[x + 1] - columns->starts[x], rows->per_bin * columns->per_bin};
@@ -255,6 +256,7 @@ static restride_status max_roi_pool_reference(const struct op_call *call)
         const struct pixel_span vertical = span_of(call, region, VERTICAL);
         const struct pixel_span horizontal = span_of(call, region, HORIZONTAL);
         for (int64_t bin = 0; bin < bins; bin++) {
+            TRY(check_cancelled(call->is_cancelled));
             const struct tap_range rows = pixels_of_bin(&vertical, bin / dims[3]);
             const struct tap_range columns = pixels_of_bin(&horizontal, bin % dims[3]);
             for (int64_t channel = 0; channel < dims[1]; channel++)

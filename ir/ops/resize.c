@@ -219,6 +219,7 @@ static restride_status resize_reference(const struct op_call *call)
     int64_t index[RESTRIDE_MAX_RANK] = {0};
     int64_t position = 0;
     do {
+        TRY(check_cancelled(call->is_cancelled));
         /* An axis has moved only if all after it are back at 0. */
         for (int axis = y->shape.rank - 1; axis >= 0; axis--) {
             resampler.samples[axis] = sample_at(&resampler, &resampler.axes[axis], index[axis]);

@@ -203,11 +203,13 @@ static restride_status choose_from(struct suppression *job, int64_t image, int64
     TRY(lay_out_strips(job, job->candidates, count));
     const struct keyed *ranked = sort_keyed(job->candidates, count);
     const int64_t end = job->chosen_count + job->most;
-    for (int64_t i = 0; i < count && job->chosen_count < end; i++)
+    for (int64_t i = 0; i < count && job->chosen_count < end; i++) {
+        TRY(check_cancelled(job->call->is_cancelled));
         if (choose_unless_suppressed(job, job->boxes[ranked[i].position])) {
             const int64_t row[] = {image, class_index, ranked[i].position};
             memcpy((int64_t *)job->call->outputs[0]->data + 3 * job->chosen_count++, row, sizeof row);
         }
+    }
     return RESTRIDE_OK;
 }
 

@@ -47,7 +47,8 @@ static restride_status run_reference_with(const struct node_run *run, struct ten
                                  .input_count = node->input_count,
                                  .output_count = node->output_count,
                                  .inputs = (const struct tensor *const *)operands,
-                                 .outputs = outputs};
+                                 .outputs = outputs,
+                                 .is_cancelled = run->interpreter->is_cancelled};
     TRY(op_infer(&call));
     for (size_t i = 0; i < node->output_count; i++)
         if (outputs[i])

@@ -30,11 +30,6 @@ restride_status interpret_graph(struct interpreter *interpreter, const struct gr
 
 restride_status interpret_node(const struct node_run *run);
 
-static inline restride_status check_cancelled(const bool *is_cancelled)
-{
-    return is_cancelled && __atomic_load_n(is_cancelled, __ATOMIC_RELAXED) ? CANCELLED() : RESTRIDE_OK;
-}
-
 /* control.c and containers.c, by operator. */
 typedef restride_status node_function(const struct node_run *run);
 extern node_function *const control_functions[OP_COUNT], *const container_functions[OP_COUNT];

@@ -53,7 +53,8 @@ static restride_status run_custom(const struct host_step *host, void *const *add
                                                                  .output_data = data + input_count});
 }
 
-static restride_status run_reference(const struct host_step *host, void *const *addresses, struct tensor *tensors)
+static restride_status run_reference(const struct host_step *host, void *const *addresses, struct tensor *tensors,
+                                     const bool *is_cancelled)
 {
     struct op_call call = host->call;
     const size_t count = call.input_count + call.output_count;
@@ -65,11 +66,13 @@ static restride_status run_reference(const struct host_step *host, void *const *
     }
     call.inputs = (const struct tensor *const *)operands;
     call.outputs = operands + call.input_count;
+    call.is_cancelled = is_cancelled;
     return op_evaluate(&call);
 }
 
-restride_status host_step_run(const struct plan_step *step, void *const *addresses, void *scratch)
+restride_status host_step_run(const struct plan_step *step, void *const *addresses, void *scratch,
+                              const bool *is_cancelled)
 {
     return step->kind == STEP_CUSTOM ? run_custom(step->host_state, addresses, scratch)
-                                     : run_reference(step->host_state, addresses, scratch);
+                                     : run_reference(step->host_state, addresses, scratch, is_cancelled);
 }

@@ -9,6 +9,7 @@ restride_status host_step_bind(struct plan *plan, struct plan_step *step, const 
                                restride_layout layout, const restride_desc *operands);
 
 /* `addresses` are the step's own, and `scratch` has the plan's thread_scratch_bytes. */
-restride_status host_step_run(const struct plan_step *step, void *const *addresses, void *scratch);
+restride_status host_step_run(const struct plan_step *step, void *const *addresses, void *scratch,
+                              const bool *is_cancelled);
 
 #endif

@@ -59,6 +59,9 @@ static void folding_leaves_long_work_to_the_run(void)
 {
     REQUIRE(!keeps("%a = Expand(1.0, [1,1,65536]); %p = MaxPool(%a) {kernel_shape=[2]}; output %p", OP_MAX_POOL));
     REQUIRE(keeps("%a = Expand(1.0, [1,1,65536]); %p = MaxPool(%a) {kernel_shape=[32768]}; output %p", OP_MAX_POOL));
+    REQUIRE(keeps(
+        "%a = Expand(1.0, [2,2,2,2,2,2,2,2,2,2]); %r = Resize(%a, _, _, [3,3,3,3,3,3,3,3,3,3]) {mode=cubic}; output %r",
+        OP_RESIZE));
 }
 
 static void the_arithmetic_that_decides_shapes_has_a_limit(void)
