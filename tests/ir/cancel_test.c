@@ -28,8 +28,8 @@ static void long_references_look_at_the_flag(void)
         "input %r : float32[1,5]; %y = MaxRoiPool(%x, %r) {pooled_shape=[1,1]}",
         "%y = RNN(%v, %v, %v)",
         "%y, %s = LinearAttention(%v, %v, %v) {q_num_heads=1, kv_num_heads=1, update_rule=linear}",
-        "input %t : int64[2]; %y = TfIdfVectorizer(%t) {min_gram_length=1, max_gram_length=1, max_skip_count=0, "
-        "mode=TF, ngram_counts=[0], ngram_indexes=[0], pool_int64s=[7]}",
+        ("input %t : int64[2]; %y = TfIdfVectorizer(%t) {min_gram_length=1, max_gram_length=1, max_skip_count=0, "
+         "mode=TF, ngram_counts=[0], ngram_indexes=[0], pool_int64s=[7]}"),
     };
     for (size_t n = 0; n < COUNT_OF(nodes); n++) {
         struct graph *graph;
