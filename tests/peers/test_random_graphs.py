@@ -61,9 +61,11 @@ def agrees(ours, theirs):
 def test_random_graphs_give_the_results_of_onnx_runtime(graphs, infer):
     compared, differing = 0, []
     for path in graphs:
-        inputs, expected = (None, None) if DISPUTED.search(path.read_text()) else in_onnx_runtime(path)
-        # ONNX Runtime's kernels each treat empty tensors in their own way.
-        if expected is None or not all(array.size for array in (*inputs.values(), *expected)):
+        # ONNX Runtime's kernels each treat empty tensors in their own way, and its GRU aborts on one.
+        if DISPUTED.search(path.read_text()) or any(0 in shape for shape in last_shapes(path)):
+            continue
+        inputs, expected = in_onnx_runtime(path)
+        if expected is None or not all(array.size for array in expected):
             continue
         outputs = infer(path, inputs, "--threads", "1")
         # The mean of nothing is undefined: NaN here, and 0 there.
