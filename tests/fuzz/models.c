@@ -149,7 +149,7 @@ static restride_status load_and_run(struct trial *trial, const restride_model_by
     TRY(restride_model_load_bytes(bytes, &options, &trial->model));
     TRY(restride_request_create(trial->model, &trial->request));
     restride_request_set_profiling(trial->request, !choose(&trial->choices, 4));
-limit_time_of(trial->request);
+    limit_time_of(trial->request);
     restride_status status = run_once(trial);
     /* A request must also be of use after a failure. */
     if (status != RESTRIDE_INTERNAL_ERROR && !choose(&trial->choices, 3))
