@@ -62,6 +62,22 @@ def test_an_expected_output_that_the_model_lacks_fails(cli, tmp_path):
     assert "output_1.pb" in cli("test", tmp_path, status=1).stdout
 
 
+@pytest.mark.parametrize("name", ["input_2.pb", "input_7.pb", "input_01.pb", "input_b.pb", "input.pb", "input_2.npy"])
+@pytest.mark.parametrize(("stem", "status"), [("input", 2), ("output", 1)])
+def test_a_file_that_nothing_reads_is_no_pass(cli, tmp_path, name, stem, status):
+    name = name.replace("input", stem)
+    unused = write_case(tmp_path, ONES, ONES) / "test_data_set_0" / name
+    onnx.save_tensor(numpy_helper.from_array(ONES, "unknown"), unused, "protobuf")
+    assert name in cli("test", tmp_path, status=status).stdout
+
+
+def test_notes_and_copies_beside_the_files_do_no_harm(cli, tmp_path):
+    data_set = write_case(tmp_path, ONES, ONES) / "test_data_set_0"
+    (data_set / "inputs.txt").write_text("How these were made")
+    np.save(data_set / "output_0.npy", ONES)
+    cli("test", tmp_path)
+
+
 def test_every_data_set_is_run(cli, tmp_path):
     write_case(tmp_path, ONES, ONES)
     write_data_set(tmp_path, 1, [ONES, ONES], [ONES])

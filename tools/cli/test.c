@@ -80,31 +80,53 @@ static struct outcome check_output(const struct runner *runner, const char *data
     return outcome;
 }
 
-static struct outcome check_no_output_is_missing(const char *data_set, size_t count)
+/* Whether the name is STEM_N and an ending, for an N below the count. */
+static bool is_numbered_below(const char *name, const char *stem, size_t count)
 {
-    char *path = format_string("%s/output_%zu.pb", data_set, count);
-    const bool is_expected = access(path, F_OK) == 0;
-    free(path);
-    if (!is_expected)
-        return outcome_of(RESTRIDE_OK);
-    return (struct outcome){
-        FAILED, format_string("%s has an output_%zu.pb, but the model has no such output", base_name(data_set), count)};
+    const size_t number = strtoull(name + strcspn(name, "0123456789"), NULL, 10);
+    char *start = format_string("%s_%zu.", stem, number);
+    const bool is_below = number < count && strncmp(name, start, strlen(start)) == 0;
+    free(start);
+    return is_below;
+}
+
+/* A tensor file that nothing reads would let a case pass without testing what its author meant. `stem` is "input" or
+ * "output", of which the first `count` are read. */
+static struct outcome check_all_files_are_used(const char *data_set, const char *stem, size_t count,
+                                               enum verdict otherwise)
+{
+    char *pattern = format_string("%s*", stem);
+    struct string_list paths = list_folder(data_set, pattern);
+    struct outcome outcome = outcome_of(RESTRIDE_OK);
+    for (size_t i = 0; outcome.verdict == PASSED && i < paths.count; i++) {
+        const char *name = base_name(paths.items[i]);
+        if ((ends_with(name, ".pb") || ends_with(name, ".npy")) && !is_numbered_below(name, stem, count))
+            outcome = (struct outcome){otherwise, format_string("%s has an %s, but the model has no such %s",
+                                                                base_name(data_set), name, stem)};
+    }
+    string_list_free_all(&paths);
+    free(pattern);
+    return outcome;
 }
 
 static struct outcome run_data_set(struct runner *runner, const char *data_set, struct tolerance tolerance)
 {
+    const size_t input_count = restride_model_input_count(runner->model);
+    struct outcome outcome = check_all_files_are_used(data_set, "input", input_count, BROKEN);
+    if (outcome.verdict != PASSED)
+        return outcome;
     restride_status status = RESTRIDE_OK;
-    for (size_t i = 0; status == RESTRIDE_OK && i < restride_model_input_count(runner->model); i++) {
+    for (size_t i = 0; status == RESTRIDE_OK && i < input_count; i++) {
         const restride_container container = restride_model_input(runner->model, i)->container;
         status = read_numbered(data_set, "input", i, container, &runner->inputs[i]);
         if (status == RESTRIDE_OK)
             status = set_input_items(runner->request, i, container, &runner->inputs[i]);
     }
-    struct outcome outcome = outcome_of(status == RESTRIDE_OK ? restride_request_run(runner->request) : status);
+    outcome = outcome_of(status == RESTRIDE_OK ? restride_request_run(runner->request) : status);
     const size_t count = restride_model_output_count(runner->model);
     for (size_t i = 0; outcome.verdict == PASSED && i < count; i++)
         outcome = check_output(runner, data_set, i, tolerance);
-    return outcome.verdict == PASSED ? check_no_output_is_missing(data_set, count) : outcome;
+    return outcome.verdict == PASSED ? check_all_files_are_used(data_set, "output", count, FAILED) : outcome;
 }
 
 /* NULL if the folder has no model. The ONNX model zoo names each after its network. */
