@@ -128,6 +128,14 @@ static struct port *write_prelu(struct net *net, const struct node *node, struct
     return layer_select(net, is_negative, layer_binary(net, "Multiply", x, net_operand(net, 1)), x);
 }
 
+/* On AVX-512, OpenVINO's Greater and GreaterEqual are true for a NaN. Its Less and LessEqual are right everywhere. */
+static struct port *write_mirrored(struct net *net, const struct node *node, struct layer_kind kind)
+{
+    (void)node;
+    struct port *left = net_operand(net, 0);
+    return layer_comparison(net, kind.type, net_operand(net, 1), left);
+}
+
 /* OpenVINO leaves open what an amount outside the width gives. */
 static struct port *write_shift(struct net *net, const struct node *node, struct layer_kind kind)
 {
@@ -143,7 +151,7 @@ static struct port *write_shift(struct net *net, const struct node *node, struct
     struct port *fill = net_scalar(net, type, 0);
     struct port *is_inside = layer_comparison(net, "Less", amount, net_scalar(net, type, width));
     if (type_is_signed_integer(type))
-        is_inside = layer_binary(net, "LogicalAnd", is_inside, layer_comparison(net, "GreaterEqual", amount, fill));
+        is_inside = layer_binary(net, "LogicalAnd", is_inside, layer_comparison(net, "LessEqual", fill, amount));
     if (type_is_signed_integer(type) && goes_right)
         fill = LAYER(net, kind.type, kind.opset, kind.data, net_operand(net, 0), net_scalar(net, type, width - 1));
     return layer_select(net, is_inside, shifted, fill);
@@ -206,8 +214,8 @@ const struct op_writer openvino_elementwise_writers[OP_COUNT] = {
     [OP_EQUAL] = BINARY("Equal"),
     [OP_LESS] = BINARY("Less"),
     [OP_LESS_OR_EQUAL] = BINARY("LessEqual"),
-    [OP_GREATER] = BINARY("Greater"),
-    [OP_GREATER_OR_EQUAL] = BINARY("GreaterEqual"),
+    [OP_GREATER] = {write_mirrored, {"Less"}},
+    [OP_GREATER_OR_EQUAL] = {write_mirrored, {"LessEqual"}},
     [OP_AND] = BINARY("LogicalAnd"),
     [OP_OR] = BINARY("LogicalOr"),
     [OP_XOR] = BINARY("LogicalXor"),

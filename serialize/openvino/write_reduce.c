@@ -60,7 +60,7 @@ static struct port *write_reduction(struct net *net, const struct node *node, st
     const restride_type type = x->type == RESTRIDE_BOOL ? RESTRIDE_INT32 : x->type;
     struct port *reduced =
         layer_reduce(net, kind, layer_convert(net, x, type), axes, attr_int(node->attrs, "keepdims"));
-    return type == x->type ? reduced : layer_comparison(net, "Greater", reduced, net_scalar(net, type, 0));
+    return type == x->type ? reduced : layer_comparison(net, "Less", net_scalar(net, type, 0), reduced);
 }
 
 static struct port *write_log_sum_exp(struct net *net, const struct node *node, struct layer_kind kind)
