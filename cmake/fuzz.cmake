@@ -1,5 +1,5 @@
 # What the fuzzer does with an input. The ordinary tests replay inputs through the same code.
-option(RESTRIDE_FUZZ "Build restride_fuzzer with clang's libFuzzer, and only the portable kernels" OFF)
+option(RESTRIDE_FUZZ "Build restride_fuzzer with clang's libFuzzer" OFF)
 
 file(GLOB profile_sources CONFIGURE_DEPENDS tools/cli/profiles/*.c)
 add_library(restride_fuzz_readers STATIC tests/fuzz/readers.c tests/fuzz/models.c ${profile_sources}
@@ -17,21 +17,20 @@ if(NOT RESTRIDE_FUZZ)
     return()
 endif()
 
-# All instruction sets share the kernels' source, and each takes long to compile with sanitizers.
-get_target_property(definitions restride_internal INTERFACE_COMPILE_DEFINITIONS)
-list(FILTER definitions EXCLUDE REGEX "^HAVE_ISA_")
-set_target_properties(restride_internal PROPERTIES INTERFACE_COMPILE_DEFINITIONS "${definitions};HAVE_ISA_PORTABLE")
-
 set(guiding_targets restride_base restride_core restride_plugin_cpu restride_fuzz_readers)
 foreach(target IN LISTS guiding_targets)
     target_compile_options(${target} PRIVATE -fsanitize=address,undefined,fuzzer-no-link -fno-omit-frame-pointer)
 endforeach()
-target_compile_options(restride_portable PRIVATE -fsanitize=address)
+# The SIMD kernels guide the search too, towards each tile and tail. With UBSan they would take far too long to compile.
+list(TRANSFORM isas PREPEND restride_ OUTPUT_VARIABLE simd_targets)
+foreach(target IN LISTS simd_targets)
+    target_compile_options(${target} PRIVATE -fsanitize=address,fuzzer-no-link)
+endforeach()
 # Tracing the comparisons of loops over elements would take most of the time.
-foreach(target restride_base restride_core restride_plugin_cpu)
+foreach(target restride_base restride_core restride_plugin_cpu ${simd_targets})
     target_compile_options(${target} PRIVATE -fno-sanitize-coverage=trace-cmp)
 endforeach()
 
 add_executable(restride_fuzzer)
-target_link_libraries(restride_fuzzer PRIVATE restride_fuzz_entry ${guiding_targets} restride_portable restride_generated)
+target_link_libraries(restride_fuzzer PRIVATE restride_fuzz_entry ${guiding_targets} ${simd_targets} restride_generated)
 target_link_options(restride_fuzzer PRIVATE -fsanitize=address,undefined,fuzzer)

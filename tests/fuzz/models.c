@@ -2,6 +2,7 @@
 #include "tests/fuzz/choices.h"
 #include "tests/fuzz/readers.h"
 
+#include "plugin_cpu/isa.h"
 #include "restride/restride.h"
 #include "serialize/tensor_file.h"
 
@@ -129,10 +130,20 @@ static restride_status run_once(struct trial *trial)
     return RESTRIDE_OK;
 }
 
+/* One that this machine lacks gives way to portable16, which has the lanes and tiles of AVX-512. An input makes the
+ * same number of choices on every machine. */
+static const char *choose_isa(struct trial *trial)
+{
+    static const enum isa isas[] = {ISA_PORTABLE, ISA_NEON, ISA_AVX2, ISA_AVX2, ISA_AVX2, ISA_AVX512};
+    const enum isa isa = isas[choose(&trial->choices, COUNT_OF(isas))];
+    return isa_name(isa_is_available(isa) ? isa : ISA_PORTABLE16);
+}
+
 static restride_options choose_options(struct trial *trial)
 {
     restride_options options = RESTRIDE_OPTIONS_INIT;
     options.threads = 1;
+    options.isa = choose_isa(trial);
     /* It keeps honest work short, so that a timeout is worth a look. A tight one takes the paths of failure. */
     options.memory_budget = choose(&trial->choices, 16) ? MEMORY_BUDGET : 1 + choose(&trial->choices, 1 << 19);
     if (choose(&trial->choices, 2)) {

@@ -33,6 +33,8 @@ struct trial {
     struct random_model model;
     struct comparison comparisons[TRIPS];
     size_t comparison_count;
+    bool has_coarse_data;
+    uint64_t special_values;
 };
 
 static const char *converted_paths[TRIPS];
@@ -64,15 +66,25 @@ static void make_trial(uint64_t seed, struct arena *arena, struct trial *trial)
     for (size_t i = 0; i < TRIPS; i++)
         trial->comparisons[i] = random_comparison(random, is_large, converted_paths[i]);
     trial->comparison_count = TRIPS;
+    trial->has_coarse_data = nrand48(random) % 4 == 0;
+    trial->special_values = trial->model.takes_special_values ? 1 + (uint64_t)nrand48(random) : 0;
 }
 
 static void run_trial(const struct trial *trial)
 {
     restride_shape shapes[MOST_RUNS * MOST_RANDOM_VALUES];
     struct text text = random_model_text(&trial->model, shapes, NULL);
+    /* The reference is told no names, so it relies on none. */
+    struct trial unnamed = *trial;
+    unnamed.model.dim_naming = DIMS_UNNAMED;
+    struct text reference = random_model_text(&unnamed.model, NULL, NULL);
+    unnamed.comparisons->reference_text = reference.chars;
+    unnamed.comparisons->coarse_data = trial->has_coarse_data;
+    unnamed.comparisons->special_values = trial->special_values;
     alarm(SECONDS_OF_A_HANG);
-    compare_at_shapes(text.chars, (struct run_shapes){shapes, (size_t)trial->model.run_count}, trial->comparisons,
+    compare_at_shapes(text.chars, (struct run_shapes){shapes, (size_t)trial->model.run_count}, unnamed.comparisons,
                       trial->comparison_count);
+    text_free(&reference);
     text_free(&text);
 }
 
@@ -108,9 +120,13 @@ static bool keep_if_failing(struct trial *trial, const struct trial *smaller)
 
 static void shrink_options(struct trial *trial)
 {
-    for (size_t i = 0; i < trial->comparison_count && trial->comparison_count > 1; i++)
-        keep_if_failing(trial, &(struct trial){trial->model, {trial->comparisons[i]}, 1});
-    for (int option = 0; option < 6; option++) {
+    for (size_t i = 0; i < trial->comparison_count && trial->comparison_count > 1; i++) {
+        struct trial single = *trial;
+        single.comparisons[0] = trial->comparisons[i];
+        single.comparison_count = 1;
+        keep_if_failing(trial, &single);
+    }
+    for (int option = 0; option < 8; option++) {
         struct trial plainer = *trial;
         struct comparison *comparison = plainer.comparisons;
         comparison->converted_path = option == 0 ? NULL : comparison->converted_path;
@@ -119,6 +135,8 @@ static void shrink_options(struct trial *trial)
         comparison->options.layout *= option != 3;
         comparison->options.split *= option != 4;
         comparison->options.strided_outputs &= option != 5;
+        plainer.has_coarse_data &= option != 6;
+        plainer.special_values *= option != 7;
         keep_if_failing(trial, &plainer);
     }
 }
@@ -171,6 +189,8 @@ static void print_model(const struct random_model *model, FILE *file)
     for (size_t i = 0; i < count * (size_t)model->run_count; i++)
         (void)fprintf(file, "%s %s%s", i % count ? "" : "# run", shape_text(&shapes[i]).chars,
                       (i + 1) % count ? "" : "\n");
+    if (model->takes_special_values)
+        (void)fputs("# The inputs may hold NaNs, infinities and outliers.\n", file);
     (void)fputs(text.chars, file);
     text_free(&text);
 }
@@ -184,7 +204,8 @@ static void report_failure(uint64_t seed)
     shrink_outputs(&trial);
     shrink_graph(&trial);
     shrink_options(&trial);
-    printf("# seed %" PRIu64 " fails\n", seed);
+    printf("# seed %" PRIu64 " fails, with coarse_data %d, special_values %" PRIu64 "\n", seed, trial.has_coarse_data,
+           trial.special_values);
     for (size_t i = 0; i < trial.comparison_count; i++) {
         const struct comparison *comparison = &trial.comparisons[i];
         const restride_options *options = &comparison->options;

@@ -11,6 +11,7 @@
 #include "runtime/request.h"
 #include "serialize/openvino/names.h"
 #include "tests/support/rounding.h"
+#include "tests/support/special_values.h"
 #include "tests/support/suite.h"
 #include "tests/support/temp_folder.h"
 
@@ -30,6 +31,7 @@ struct oracle {
     struct arena arena;
     size_t input_count, output_count;
     struct tensor *inputs, *outputs;
+    struct rounding rounding;
     struct mapping {
         void *start;
         size_t bytes;
@@ -84,10 +86,15 @@ static void make_input(struct tensor *input, size_t index, const struct comparis
         double value = comparison->integer_data ? floor(5 * unit) - 2 : 4 * unit - 2;
         if (!type_is_float(input->type))
             value = floor(3 * unit);
+        else if (comparison->coarse_data)
+            value = floor(4 * value) / 4;
         element_set_double(input->type, input->data, i, value);
     }
+    restride_tensor tensor = {input->type, input->shape, input->data, NULL};
+    if (comparison->special_values)
+        scatter_special_values(comparison->special_values + index, &tensor);
     if (comparison->fill_input)
-        comparison->fill_input(index, &(restride_tensor){input->type, input->shape, input->data, NULL});
+        comparison->fill_input(index, &tensor);
     REQUIRE(mprotect(start, usable, PROT_READ) == 0 && mprotect(start + usable, page, PROT_NONE) == 0);
 }
 
@@ -106,6 +113,7 @@ static struct oracle consult_oracle(const char *text, const struct comparison *c
     struct settings settings;
     struct graph *graph;
     REQUIRE_OK(settings_load(&options, &settings));
+    text = comparison->reference_text ? comparison->reference_text : text;
     REQUIRE_THAT(graph_parse(text, &settings.import, &graph) == RESTRIDE_OK, "%s\n%s", status_message(), text);
     oracle.graph = graph;
     oracle.input_count = graph->inputs.count;
@@ -121,6 +129,7 @@ static struct oracle consult_oracle(const char *text, const struct comparison *c
     }
     REQUIRE_THAT(graph_evaluate(graph, oracle.inputs, &oracle.arena, oracle.outputs) == RESTRIDE_OK, "%s\n%s",
                  status_message(), text);
+    oracle.rounding = (struct rounding){graph, oracle.inputs, oracle.outputs};
     settings_free(&settings);
     return oracle;
 }
@@ -129,6 +138,7 @@ static void dismiss_oracle(struct oracle *oracle)
 {
     for (size_t i = 0; i < oracle->input_count; i++)
         munmap(oracle->mappings[i].start, oracle->mappings[i].bytes);
+    rounding_free(&oracle->rounding);
     graph_free(oracle->graph);
     arena_free(&oracle->arena);
 }
@@ -146,7 +156,7 @@ static const char *circumstances(const struct oracle *oracle, restride_request *
     return text;
 }
 
-static void check_output(const struct oracle *oracle, restride_request *request, size_t index,
+static void check_output(struct oracle *oracle, restride_request *request, size_t index,
                          const struct comparison *comparison)
 {
     const struct tensor *expected = &oracle->outputs[index];
@@ -156,20 +166,17 @@ static void check_output(const struct oracle *oracle, restride_request *request,
                  "output %zu is %s %s: %s", index, type_name(actual.type), shape_text(&actual.shape).chars,
                  circumstances(oracle, request));
     const int64_t count = shape_count(&expected->shape);
-    const double largest = fmax(comparison->least_magnitude, largest_element(expected));
+    const double largest = fmax(comparison->least_magnitude,
+                                comparison->weighs_rounding ? ordinary_magnitude(expected) : largest_element(expected));
     const double tolerance = comparison->tolerance > 0 ? comparison->tolerance : 1e-5;
-    double allowed = type_is_float(expected->type) ? largest * tolerance : 0;
-    bool may_allow_more = comparison->weighs_rounding && type_is_float(expected->type);
+    const bool is_float = type_is_float(expected->type);
     for (int64_t i = 0; i < count; i++) {
         const double want = element_get_double(expected->type, expected->data, i);
         const double got =
             actual.strides ? restride_tensor_get(&actual, (size_t)i) : element_get_double(actual.type, actual.data, i);
-        if (want == got || fabs(want - got) <= allowed || (isnan(want) && isnan(got)))
-            continue;
-        if (may_allow_more)
-            allowed += 4 * rounding_reach(oracle->graph, oracle->inputs, index, expected);
-        may_allow_more = false;
-        if (!(fabs(want - got) <= allowed || isinf(allowed)))
+        const double allowed = is_float && isfinite(want) ? fmax(largest, fabs(want)) * tolerance : 0;
+        const double excess = distance_between(want, got) - allowed;
+        if (excess > 0 && !(comparison->weighs_rounding && rounding_explains(&oracle->rounding, index, i, excess)))
             fail_test(__FILE__, __LINE__, "output %zu %s has %.9g for %.9g at %ld: %s", index,
                       shape_text(&actual.shape).chars, got, want, (long)i, circumstances(oracle, request));
     }

@@ -12,13 +12,20 @@ struct comparison {
     double tolerance;
     /* Stands in for a largest value below it, in graphs whose terms may cancel. */
     double least_magnitude;
-    /* Also allows a float as much error as rounding in the nodes before it can cause: see rounding.h. */
+    /* Outliers do not count as the largest value, and each element is also allowed as much error as rounding in the
+     * nodes before it can cause: see rounding.h. */
     bool weighs_rounding;
+    /* If not NULL, the reference runs this text in place of the model's. */
+    const char *reference_text;
     /* If not NULL, the model is converted to this ".xml" or ".onnx" file first, unless the format refuses it by name.
      */
     const char *converted_path;
     /* Inputs are seeded: floats in [-2, 2), or small integers, which keep sums exact. Integer inputs are in [0, 3). */
     bool integer_data;
+    /* Floats are multiples of 1/4, which makes zeros, equal elements and rounding ties. */
+    bool coarse_data;
+    /* If not 0, it seeds NaNs, infinities and outliers among the floats. */
+    uint64_t special_values;
     /* If not NULL, it replaces those values. */
     void (*fill_input)(size_t index, restride_tensor *tensor);
     /* If not NULL, some step must run this kernel. */

@@ -85,3 +85,35 @@ bool write_block(struct generator *generator)
         fits &= shape[run].dims[1] >= 8 && shape[run].dims[1] <= 96;
     return fits;
 }
+
+/* Appends a Conv of @p with the window and the stride that Winograd's kernels take. It defines @c. */
+static bool append_wide_conv(struct generator *generator, const char *elements)
+{
+    const restride_shape *shape = main_operand(generator)->shapes;
+    const int taps = shape->rank == 3 ? RANDOM_ITEM(generator, 3, 5, 7, 11) : RANDOM_ITEM(generator, 3, 3, 3, 5);
+    text_format(&generator->pattern,
+                shape->rank == 3 ? "const @w : float32[$k,$c,%1$d] = %2$s; @c = Conv(@p, @w) {pads=[%3$d,<%3$d|0>], "
+                                   "dilations=[<1|1|3>]}; "
+                                 : "const @w : float32[$k,$c,%1$d,%1$d] = %2$s; @c = Conv(@p, @w) "
+                                   "{pads=[%3$d,%3$d,<%3$d,%3$d|0,1>]<|||, dilations=[2,2]>}; ",
+                taps, elements, taps / 2);
+    return (shape->rank == 3 || shape->rank == 4) && shape->dims[1] <= 48;
+}
+
+bool write_wide_conv(struct generator *generator)
+{
+    text_append(&generator->pattern, "@p = <Identity|Identity|LeakyRelu|Relu>($x); ");
+    const bool fits = append_wide_conv(generator, "random($s, 0.1)");
+    text_append(&generator->pattern, EPILOGUE);
+    return fits;
+}
+
+/* Whole numbers under a filter of small integers, whose sums must be exact. */
+bool write_counting_conv(struct generator *generator)
+{
+    text_append(&generator->pattern, "<@g = Greater($x, 0.0); @p = Cast(@g) {to=float32}|@n = IsNaN($x); "
+                                     "@g = Where(@n, 0.0, $x); @l = Clip(@g, -9.0, 9.0); @p = Round(@l)>; ");
+    const bool fits = append_wide_conv(generator, "<fill(1)|integers($s)>");
+    text_append(&generator->pattern, "@ = <Cast(@c) {to=int32}|Floor(@c)|Equal(@c, 0.0)>");
+    return fits && DRAWS_COUNTING_CONVS;
+}

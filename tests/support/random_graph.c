@@ -20,11 +20,24 @@ int random_below(struct generator *generator, int limit)
 
 int random_channels(struct generator *generator)
 {
+    if (generator->is_wide)
+        return RANDOM_ITEM(generator, 16, 16, 17, 24, 32, 32, 40);
     if (generator->most_elements > 10000 && random_below(generator, 2))
         return RANDOM_ITEM(generator, 32, 40, 48, 64, 65, 96);
     if (generator->is_network && random_below(generator, 6))
         return RANDOM_ITEM(generator, 8, 9, 16, 16, 17, 20, 24, 33);
     return RANDOM_ITEM(generator, 1, 2, 3, 4, 5, 8, 8, 12, 16, 16, 17, 19, 24, 32);
+}
+
+/* The mean of nothing is a NaN too. */
+bool may_hold_nans(const struct generator *generator)
+{
+    const struct random_model *model = generator->model;
+    bool has_empty_value = false;
+    for (int i = 0; i < model->count; i++)
+        for (int run = 0; run < model->run_count; run++)
+            has_empty_value |= !shape_count(&model->values[i].shapes[run]);
+    return model->takes_special_values || has_empty_value;
 }
 
 bool has_same_shapes(const struct random_model *model, int a, int b)
@@ -46,8 +59,10 @@ static void append_input(const struct random_model *model, int index, struct tex
         text_append(text, axis ? "," : "");
         if (!is_open)
             text_format(text, "%d", (int)shapes->dims[axis]);
-        else if (!model->names_dims)
+        else if (model->dim_naming == DIMS_UNNAMED)
             text_append(text, "?");
+        else if (model->dim_naming != DIMS_NAMED_BY_SIZE)
+            text_format(text, "n%d", model->dim_naming == DIMS_NAMED_BY_AXIS ? axis : 0);
         else
             for (int run = 0; run < model->run_count; run++)
                 text_format(text, "%c%d", run ? '_' : 'n', (int)shapes[run].dims[axis]);
@@ -301,6 +316,9 @@ static restride_shape first_shape(struct generator *generator)
                 shape.dims[axis] = RANDOM_ITEM(generator, 1, 1, 1, 2, 2, 3);
             else if (axis == 1 || random_below(generator, 8) == 0)
                 shape.dims[axis] = random_channels(generator);
+            else if (generator->is_wide)
+                shape.dims[axis] =
+                    shape.rank == 3 ? 40 + random_below(generator, 120) : 7 + random_below(generator, 14);
             else
                 shape.dims[axis] = 1 + random_below(generator, RANDOM_ITEM(generator, 4, 9, 9, 20, 40, 300));
         }
@@ -335,8 +353,9 @@ static void add_inputs(struct generator *generator)
         struct random_value *other = &model->values[model->count++];
         *other = input;
         const int axis = random_below(generator, input.shapes->rank);
+        const bool broadcasts = random_below(generator, 4);
         for (int run = 0, runs = random_below(generator, model->run_count + 1); run < runs; run++)
-            other->shapes[run].dims[axis] = 1;
+            other->shapes[run].dims[axis] = broadcasts ? 1 : other_size(generator, input.shapes[run].dims[axis]);
     }
 }
 
@@ -348,13 +367,25 @@ static void generate(uint64_t seed, int pieces, struct generator generator)
     generator.random = random;
     generator.most_elements = !generator.is_plain && random_below(&generator, 40) == 0 ? 40000 : 3000;
     generator.is_network = !generator.is_plain && random_below(&generator, 4) == 0;
+    generator.is_wide = generator.is_network && random_below(&generator, 5) == 0;
+    if (generator.is_wide)
+        generator.most_elements = 16000;
     for (int i = 0, eighths = RANDOM_ITEM(&generator, 0, 4, 6, 7); i < 64 && !generator.is_plain; i++)
         generator.left_out |= random_below(&generator, 8) < eighths ? BIT(i) : 0;
-    *generator.model = (struct random_model){.run_count = 1, .names_dims = random_below(&generator, 4)};
+    *generator.model = (struct random_model){.run_count = 1};
+    generator.model->dim_naming =
+        RANDOM_ITEM(&generator, DIMS_UNNAMED, DIMS_UNNAMED, DIMS_NAMED_BY_SIZE, DIMS_NAMED_BY_SIZE, DIMS_NAMED_BY_SIZE,
+                    DIMS_NAMED_BY_SIZE, DIMS_NAMED_BY_AXIS, DIMS_NAMED_ALIKE);
+    if (!DRAWS_REUSED_NAMES && generator.model->dim_naming > DIMS_NAMED_BY_SIZE)
+        generator.model->dim_naming = DIMS_NAMED_BY_SIZE;
+    generator.model->takes_special_values = !generator.is_plain && random_below(&generator, 2) && DRAWS_SPECIAL_VALUES;
     if (!generator.is_plain && random_below(&generator, 2))
         generator.model->run_count = MOST_RUNS;
     add_inputs(&generator);
-    add_pieces(&generator, pieces ? pieces : 2 + random_below(&generator, generator.is_network ? 5 : 11));
+    add_pieces(&generator, pieces ? pieces
+                                  : 2 + random_below(&generator, generator.is_wide      ? 2
+                                                                 : generator.is_network ? 5
+                                                                                        : 11));
 }
 
 void random_model(uint64_t seed, struct arena *arena, struct random_model *model)

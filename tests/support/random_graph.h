@@ -19,11 +19,22 @@ struct random_value {
     uint64_t operands; /* a bit for each value that the piece reads */
 };
 
+/* What the inputs' open dims are called. */
+enum dim_naming {
+    DIMS_UNNAMED,
+    DIMS_NAMED_BY_SIZE,
+    /* Exporters reuse a name for sizes that may differ. */
+    DIMS_NAMED_BY_AXIS,
+    DIMS_NAMED_ALIKE,
+};
+
 struct random_model {
     struct random_value values[MOST_RANDOM_VALUES];
     int count;
     int run_count;
-    bool names_dims; /* or else the open ones are unrelated */
+    enum dim_naming dim_naming;
+    /* It is meant for inputs with NaNs, infinities and outliers, and does nothing with them that ONNX leaves open. */
+    bool takes_special_values;
 };
 
 /* Any graph that the generator can make. The pieces lie in `arena`. */

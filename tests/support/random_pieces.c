@@ -143,6 +143,40 @@ static bool write_channel_shuffle(struct generator *generator)
     return first_run(generator)->rank == 4;
 }
 
+/* A computed size that is the real one above a limit, 0 at it and -1 below it. All three give the same shape. */
+static bool write_computed_reshape(struct generator *generator)
+{
+    const int run = random_below(generator, generator->model->run_count);
+    const int limit = (int)main_operand(generator)->shapes[run].dims[generator->axis] + random_below(generator, 2);
+    text_format(&generator->pattern,
+                "@s = Shape($x); @n = Gather(@s, [$a]); @d = Sub(@n, %d); <@m = Mul(@d, 1000); @l = Min(@n, @m); "
+                "@t = Max(@l, -1)|@l = Min(@d, 0); @t = Max(@l, -1)|@c = Less(@d, 0); @t = Where(@c, <-1|0>, @n)>; "
+                "@h = Shape($x) {end=$a}; @r = Shape($x) {start=%d}; @g = Concat(@h, @t, @r<|, [1]>) {axis=0}; "
+                "@ = Reshape($x, @g)",
+                limit, generator->axis + 1);
+    return first_run(generator)->rank > 0 && DRAWS_COMPUTED_SIZES;
+}
+
+/* ONNX leaves open what integer a NaN or a number out of range becomes. */
+static bool write_cast_to_integer(struct generator *generator)
+{
+    text_append(&generator->pattern,
+                may_hold_nans(generator) ? "@n = IsNaN($x); @f = Where(@n, 1.0, $x); " : "@f = Identity($x); ");
+    text_append(&generator->pattern,
+                "@c = Clip(@f, 0.0, 100.0); @ = Cast(@c) {to=<int32|int32|int64|uint8|int8|bool>}");
+    return true;
+}
+
+/* The float16 results are exact or infinite, and whatever reads them must see which. */
+static bool write_half_overflow(struct generator *generator)
+{
+    text_append(&generator->pattern,
+                "@c = Clip($x, -7.0, 7.0); @r = Round(@c); @h = Cast(@r) {to=float16}; const @k : float16[] = [32768]; "
+                "const @i : float16[] = [inf]; <@m = Mul(@h, @k)|@p = Mul(@h, @k); @m = Add(@p, @p)>; "
+                "<@ = Cast(@m) {to=float<32|64>}|@a = Abs(@m); @ = <Equal|Less>(@a, @i)><|; ^ = Identity(@m)>");
+    return DRAWS_HALF_OVERFLOW;
+}
+
 static bool write_recurrent(struct generator *generator)
 {
     static const struct {
@@ -174,8 +208,6 @@ static bool write_recurrent(struct generator *generator)
 
 #define AXES "<[$a]|[$a]|[-1]|[-2,-1]|[0,-1]|[1,2]|[0]>"
 #define MATRIX "const @w : float32[$l,$k] = random($s, 0.3); "
-#define QUANTISED "const @z : uint8[] = [<0|128|77>]; @q = QuantizeLinear($x, 0.03125, @z); "
-#define DEQUANTISED QUANTISED "@d = DequantizeLinear(@q, 0.03125, @z); "
 
 static const struct piece pieces[] = {
     {14, TAKES_ANY, EXACT, "@ = Concat(<$x, $j|$j, $x|$x, $j, $j|$j, $j, $x, $j|$x>) {axis=$a}"},
@@ -185,6 +217,7 @@ static const struct piece pieces[] = {
     {10, TAKES_ANY, EXACT, .write = write_transpose},
     {7, TAKES_ANY, EXACT, .write = write_reshape},
     {2, TAKES_ANY, EXACT, .write = write_channel_shuffle},
+    {3, TAKES_ANY, EXACT, .write = write_computed_reshape},
     {5, TAKES_ANY, EXACT, "@ = <Squeeze($x, [<$a|0>])|Unsqueeze($x, [<$a|0|-1>])|Flatten($x) {axis=$a}|Identity($x)>"},
     {1, TAKES_ANY, EXACT, "@s = Shape($z); @f = Flatten($x) {axis=$a}; @ = Reshape(@f, @s) {allowzero=1}"},
     {2, TAKES_ANY, EXACT, "@s = Shape($y); @p = Slice($x, [0], [1], [$a]); @ = Expand(<@p|$x>, @s)"},
@@ -247,6 +280,9 @@ static const struct piece pieces[] = {
     {7, TAKES_FLOAT, EXACT, "@ = <<Relu|Relu|Neg|Abs>($x)|Clip($x, <-1.0|0.0|_>, 1.5)|<Max|Min>($x, <$y|0.5>)>"},
     {6, TAKES_FLOAT, ROUNDS, "@ = <Tanh|Sigmoid|LeakyRelu|Elu|HardSwish|Gelu|Erf|Softplus|Sin>($x)"},
     {2, TAKES_FLOAT, ROUNDS,
+     "<@ = <Exp($x)|Gelu($x) {approximate=tanh}>|@a = Abs($x); @b = Add(@a, 0.5); @ = <Log(@b)|Sqrt(@b)|Pow(@b, "
+     "<0.5|-1.0|1.5|3.0>)>>"},
+    {2, TAKES_FLOAT, ROUNDS,
      "<@g = Sigmoid($x); @ = Mul(<$x|$z>, @g)|@a = Abs($y); @b = Add(@a, 0.5); @ = Div($x, @b)|"
      "@a = Div($x, 1.4142135); @e = Erf(@a); @b = Add(@e, 1.0); @m = Mul($x, @b); @ = Mul(@m, 0.5)>"},
     {11, TAKES_FLOAT, ROUNDS, "@ = <Add|Add|Add|Sub|Mul>(<$x, $y|$y, $x|$x, $z|$x, <0.0|1.0|0.75>>)"},
@@ -255,27 +291,18 @@ static const struct piece pieces[] = {
      "@a = Add(<$x|$y>, 3.0); @c = Clip(@a, 0.0, 6.0); <@m = Mul($x, @c); @ = Div(@m, 6.0)|@m = Div(@c, 6.0); @ = "
      "Mul(@m, $x)>"},
 
-    {2, TAKES_EXACT_FLOAT, EXACT, "@ = <Less|Greater|Equal|LessOrEqual>($x, <$y|0.0>)"},
+    {2, TAKES_EXACT_FLOAT, EXACT, "@ = <<Less|Greater|Equal|LessOrEqual|GreaterOrEqual>($x, <$y|0.0>)|IsNaN($x)>"},
     {1, TAKES_EXACT_FLOAT, EXACT, "@c = Greater($x, <$y|0.0>); @ = Where(@c, <$z, $y|$x, 0.5>)"},
-    {2, TAKES_EXACT_FLOAT, EXACT, "@c = Clip($x, 0.0, 100.0); @ = Cast(@c) {to=<int32|int32|int64|uint8|int8|bool>}"},
+    {2, TAKES_EXACT_FLOAT, EXACT, .write = write_cast_to_integer},
     {1, TAKES_EXACT_FLOAT, EXACT, "@ = <<Floor|Round|Sign>($x)|Cast($x) {to=float64}>"},
     {3, TAKES_EXACT_FLOAT, EXACT, .write = write_search},
-    {2, TAKES_EXACT_FLOAT, ROUNDS,
-     DEQUANTISED "<const @w : int8[$l,$k] = random($s, 127); @f = DequantizeLinear(@w, 0.002); @ = MatMul(@d, @f)|"
-                 "const @w : int8[$k,$c,<1,1|3,3|3>] = random($s, 127); @f = DequantizeLinear(@w, 0.002); "
-                 "@ = Conv(@d, @f) {auto_pad=SAME_UPPER}|@ = Relu(@d)>"},
+    {14, TAKES_FLOAT, ROUNDS, .write = write_quantized},
     {1, TAKES_FLOAT, ROUNDS,
      "const @u : float32[$l,64] = random($s, 0.3); @m = MatMul($x, @u); <const @w : int8[64,67] = random($s, 127); "
      "@f = DequantizeLinear(@w, 0.002)|const @w : int4[64,67] = random($s, 7); const @k : float32[2,67] = random($s, "
      "0.03); "
      "@f = DequantizeLinear(@w, @k) {axis=0, block_size=32}>; @ = MatMul(@m, @f)"},
-    {1, TAKES_EXACT_FLOAT, ROUNDS,
-     "@q, @s, @z = DynamicQuantizeLinear($x); const @w : int8[$l,$k] = random($s, 127); @m = MatMulInteger(@q, @w, "
-     "@z); "
-     "@f = Cast(@m) {to=float32}; @k = Mul(@s, 0.002); @ = Mul(@f, @k)"},
-    {1, TAKES_EXACT_FLOAT, ROUNDS,
-     DEQUANTISED "@p = QuantizeLinear($y, 0.0625, @z); @e = DequantizeLinear(@p, 0.0625, @z); "
-                 "@s = Add(@d, @e); @r = QuantizeLinear(@s, 0.125, @z); @ = DequantizeLinear(@r, 0.125, @z)"},
+    {2, TAKES_EXACT_FLOAT, EXACT, .write = write_half_overflow},
     {1, TAKES_EXACT_FLOAT, EXACT,
      "@h = Cast($x) {to=float16}; @m = <Neg|Transpose|Flatten|Relu>(@h); @ = Cast(@m) {to=float32}"},
     /* Whole numbers up to 256 are exact in both half floats, so computing in float32 changes nothing. */
@@ -297,6 +324,7 @@ static const struct piece pieces[] = {
     {3, TAKES_FLOAT, ENDS_STAGE, .write = write_boundary},
     {2, TAKES_FLOAT, ENDS_STAGE, .write = write_if},
     {2, TAKES_FLOAT, ENDS_STAGE, .write = write_loop},
+    {2, TAKES_FLOAT, ENDS_STAGE, .write = write_relay_loop},
 };
 
 static int weight_of(const struct generator *generator, size_t index)
@@ -307,6 +335,10 @@ static int weight_of(const struct generator *generator, size_t index)
 const struct piece *random_piece(struct generator *generator)
 {
     static const struct piece block = {0, TAKES_FLOAT, ROUNDS, .write = write_block};
+    static const struct piece wide_conv = {0, TAKES_FLOAT, ROUNDS, .write = write_wide_conv};
+    static const struct piece counting_conv = {0, TAKES_EXACT_FLOAT, EXACT, .write = write_counting_conv};
+    if (generator->is_wide && random_below(generator, 2))
+        return random_below(generator, 4) ? &wide_conv : &counting_conv;
     if (generator->is_network && random_below(generator, 3) == 0)
         return &block;
     int total = 0;

@@ -12,6 +12,7 @@ struct generator {
     int depth;             /* of bodies */
     bool is_plain;         /* as random_graph has it */
     bool is_network;       /* many channels, and mostly the blocks that kernels fuse */
+    bool is_wide;          /* a network with images large enough for Winograd's convolution */
     /* A bit for each kind of piece that this graph goes without. The rest then meet each other more often. */
     uint64_t left_out;
 
@@ -41,10 +42,20 @@ struct piece {
     bool (*write)(struct generator *generator);
 };
 
+/* Draws that wait for the library to get them right. */
+enum {
+    DRAWS_SPECIAL_VALUES = 0,
+    DRAWS_COUNTING_CONVS = 0,
+    DRAWS_HALF_OVERFLOW = 0,
+    DRAWS_REUSED_NAMES = 0,
+    DRAWS_COMPUTED_SIZES = 0,
+};
+
 /* random_graph.c */
 int random_below(struct generator *generator, int limit);
 int random_channels(struct generator *generator);
 void add_pieces(struct generator *generator, int count);
+bool may_hold_nans(const struct generator *generator);
 bool has_same_shapes(const struct random_model *model, int a, int b);
 
 /* The inputs and the pieces that the values in the set `needed` depend on. Returns the set of those inputs. */
@@ -67,12 +78,18 @@ bool write_conv_transpose(struct generator *generator);
 bool write_pool(struct generator *generator);
 bool write_resize(struct generator *generator);
 
+/* random_quantized.c */
+bool write_quantized(struct generator *generator);
+
 /* random_blocks.c */
+bool write_wide_conv(struct generator *generator);
+bool write_counting_conv(struct generator *generator);
 bool write_block(struct generator *generator);
 
 /* random_stages.c */
 bool write_boundary(struct generator *generator);
 bool write_if(struct generator *generator);
 bool write_loop(struct generator *generator);
+bool write_relay_loop(struct generator *generator);
 
 #endif

@@ -20,7 +20,8 @@ bool write_boundary(struct generator *generator)
 static void generate_body(struct generator *generator, struct random_model *body)
 {
     *body = (struct random_model){.count = 2, .run_count = generator->model->run_count};
-    body->names_dims = random_below(generator, 2);
+    body->dim_naming = random_below(generator, 2) ? DIMS_NAMED_BY_SIZE : DIMS_UNNAMED;
+    body->takes_special_values = may_hold_nans(generator);
     body->values[0] = *main_operand(generator);
     body->values[0].piece = NULL;
     /* A Loop feeds rounded results back. */
@@ -106,5 +107,27 @@ bool write_loop(struct generator *generator)
         }
     }
     text_append(text, " }");
+    return true;
+}
+
+/* Its body hands carried values on to each other, as a delay line or a swap does. */
+bool write_relay_loop(struct generator *generator)
+{
+    if (generator->depth > 1)
+        return false;
+    struct random_model body;
+    generate_body(generator, &body);
+    const int computed = last_like_input(&body, true);
+    struct text *text = &generator->pattern;
+    text_format(text,
+                "const @g : bool[] = [1]; <@n = Identity(%1$d)|" HIDDEN_ZERO "@n = Add(@z, %1$d)>; @m = Neg($z); "
+                "@, ^ = Loop(@n, @g, $x, @m) {carried=2} body {\ninput %%i : int64[]; input %%go : bool[]\n",
+                random_below(generator, 5));
+    append_statements(&body, 3 | (uint64_t)1 << computed, text);
+    const int handed[][2] = {{computed, 0}, {computed, 0}, {1, computed}, {1, 0}, {0, 0}, {computed, computed}};
+    const int *pair = handed[random_below(generator, COUNT_OF(handed))];
+    text_format(text, "output %%go; output %%v%d as \"first\"; output %%v%d as \"second\" }", pair[0], pair[1]);
+    generator->results[generator->result_count++] = *main_operand(generator);
+    generator->results[generator->result_count++] = *main_operand(generator);
     return true;
 }

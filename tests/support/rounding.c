@@ -1,106 +1,280 @@
 #include "tests/support/rounding.h"
 
-#include "ir/base/element.h"
 #include "ir/base/memory.h"
-#include "ir/base/shape.h"
+#include "ir/ops/tensor.h"
 #include "ir/run/interpreter.h"
 #include "tests/support/suite.h"
 
-#include <math.h>
+#include <float.h>
 #include <stdlib.h>
 
-/* As a share of a tensor's largest element. */
+/* As a share of each element. */
 #define NOISE 2e-6
+/* Kernels flush results near the subnormal numbers to zero. */
+#define UNDERFLOW_NOISE (8 * FLT_MIN)
 
-enum { TRIALS = 4 };
+enum { MOST_TRIALS = 32, ERROR_PER_REACH = 4, ORDINARY_LIMIT = 16, MOST_OPERANDS = 8 };
+/* Passes move constant factors up to this size into a sum, or out of it. */
+enum { FOLDED_FACTOR = 16 };
 
-struct noise {
-    unsigned short random[3];
-    bool saw_non_finite;
+enum rounding_trait {
+    ROUNDS = 1 << 0,
+    /* Terms may cancel, so the error goes with the operands, however small the result is. */
+    CANCELS = 1 << 1 | ROUNDS,
+    /* It adds many terms in any order. */
+    ACCUMULATES = 1 << 2 | CANCELS,
+    /* It also has an error that goes with the tensor's ordinary elements: an approximated curve, or Winograd's sums. */
+    ABSOLUTE = 1 << 3 | ROUNDS,
+    /* On small whole numbers every order gives the exact result, and so must the engine. */
+    KEEPS_WHOLE = 1 << 4,
 };
 
-/* A sum's error goes with its terms, however small it comes out. */
-static const enum op sums[] = {
-    OP_CONV,    OP_CONV_TRANSPOSE, OP_MATMUL,      OP_AVERAGE_POOL, OP_REDUCE_SUM, OP_REDUCE_MEAN, OP_ADD, OP_SUB,
-    OP_CUM_SUM, OP_BATCH_NORM,     OP_LOG_SOFTMAX, OP_RESIZE,       OP_LAYER_NORM, OP_RNN,         OP_GRU, OP_LSTM};
-/* These are computed to an absolute error. */
-static const enum op curves[] = {OP_TANH,
-                                 OP_SIGMOID,
-                                 OP_ELU,
-                                 OP_GELU,
-                                 OP_ERF,
-                                 OP_SOFTPLUS,
-                                 OP_SIN,
-                                 OP_HARD_SWISH,
-                                 OP_HARD_SIGMOID,
-                                 OP_LAYER_NORM,
-                                 OP_REDUCE_LOG_SUM_EXP,
-                                 OP_RNN,
-                                 OP_GRU,
-                                 OP_LSTM};
-static const enum op products[] = {OP_MUL,     OP_DIV, OP_POW,        OP_SQRT,     OP_PRELU,
-                                   OP_SOFTMAX, OP_LRN, OP_LEAKY_RELU, OP_REDUCE_L2};
+static const unsigned traits[OP_COUNT] = {
+    [OP_CONV] = ACCUMULATES | ABSOLUTE | KEEPS_WHOLE,
+    [OP_CONV_TRANSPOSE] = ACCUMULATES | KEEPS_WHOLE,
+    [OP_MATMUL] = ACCUMULATES | KEEPS_WHOLE,
+    [OP_REDUCE_SUM] = ACCUMULATES | KEEPS_WHOLE,
+    [OP_CUM_SUM] = ACCUMULATES | KEEPS_WHOLE,
+    [OP_REDUCE_MEAN] = ACCUMULATES,
+    [OP_AVERAGE_POOL] = ACCUMULATES,
+    [OP_RESIZE] = ACCUMULATES,
+    [OP_ADD] = CANCELS | KEEPS_WHOLE,
+    [OP_SUB] = CANCELS | KEEPS_WHOLE,
+    [OP_BATCH_NORM] = CANCELS,
+    [OP_HARD_SWISH] = CANCELS,
+    [OP_HARD_SIGMOID] = CANCELS,
+    [OP_LAYER_NORM] = CANCELS | ABSOLUTE,
+    [OP_RNN] = CANCELS | ABSOLUTE,
+    [OP_GRU] = CANCELS | ABSOLUTE,
+    [OP_LSTM] = CANCELS | ABSOLUTE,
+    [OP_REDUCE_LOG_SUM_EXP] = ABSOLUTE,
+    [OP_GELU] = ABSOLUTE,
+    [OP_SOFTPLUS] = ABSOLUTE,
+    [OP_SIN] = ABSOLUTE,
+    [OP_LRN] = ABSOLUTE,
+    [OP_MUL] = ROUNDS | KEEPS_WHOLE,
+    [OP_DIV] = ROUNDS,
+    [OP_POW] = ROUNDS,
+    [OP_SQRT] = ROUNDS,
+    [OP_EXP] = ROUNDS,
+    [OP_LOG] = ROUNDS,
+    [OP_PRELU] = ROUNDS,
+    [OP_LEAKY_RELU] = ROUNDS,
+    [OP_ELU] = ROUNDS,
+    [OP_TANH] = ROUNDS,
+    [OP_SIGMOID] = ROUNDS,
+    [OP_ERF] = ROUNDS,
+    [OP_SOFTMAX] = ROUNDS,
+    [OP_LOG_SOFTMAX] = ROUNDS,
+    [OP_REDUCE_L2] = ROUNDS,
+};
 
-static bool is_among(enum op op, const enum op *ops, size_t count)
+struct trial {
+    int index;
+    unsigned short random[3];
+};
+
+static bool has_trait(const struct node *node, enum rounding_trait trait)
 {
-    while (count && ops[count - 1] != op)
-        count--;
-    return count > 0;
+    return (traits[node->op] & trait) == trait;
 }
 
 double largest_element(const struct tensor *tensor)
 {
     double largest = 0;
-    for (int64_t i = 0, count = shape_count(&tensor->shape); i < count; i++) {
-        const double value = fabs(element_get_double(tensor->type, tensor->data, i));
+    for (int64_t i = 0, count = tensor_count(tensor); i < count; i++) {
+        const double value = fabs(real_at(tensor, i));
         largest = isfinite(value) && value > largest ? value : largest;
     }
     return largest;
 }
 
-static void add_noise(struct noise *noise, const struct tensor *result, bool rounds, double least)
+double ordinary_magnitude(const struct tensor *tensor)
 {
-    const double size = NOISE * fmax(least, largest_element(result));
-    float *elements = result->data;
-    for (int64_t i = 0, count = shape_count(&result->shape); i < count; i++) {
-        noise->saw_non_finite |= !isfinite(elements[i]);
-        if (rounds)
-            elements[i] += (float)(size * (2 * erand48(noise->random) - 1));
+    return fmin(largest_element(tensor), ORDINARY_LIMIT);
+}
+
+double distance_between(double a, double b)
+{
+    if (a == b || (isnan(a) && isnan(b)))
+        return 0;
+    return isfinite(a) && isfinite(b) ? fabs(a - b) : INFINITY;
+}
+
+static bool holds_floats(const struct datum *datum)
+{
+    return datum->tensor.data && datum->tensor.type == RESTRIDE_FLOAT32;
+}
+
+/* Resize's scales and Pow's exponent are no terms. */
+static bool is_term(const struct node_run *run, size_t index)
+{
+    return holds_floats(&run->inputs[index]) && (index == 0 || (run->node->op != OP_RESIZE && run->node->op != OP_POW));
+}
+
+static struct datum copy_of(const struct datum *datum)
+{
+    struct datum copy = {0};
+    REQUIRE_OK(datum_allocate(NULL, datum->tensor.type, &datum->tensor.shape, &copy));
+    copy_elements(&copy.tensor, 0, &datum->tensor, 0, tensor_count(&copy.tensor));
+    return copy;
+}
+
+static void add_noise(struct trial *trial, const struct tensor *tensor, double least)
+{
+    for (int64_t i = 0, count = tensor_count(tensor); i < count; i++) {
+        const double value = real_at(tensor, i);
+        const double noise = (NOISE * fabs(value) + least) * (2 * erand48(trial->random) - 1);
+        if (isfinite(value))
+            set_real(tensor, i, fmax(-FLT_MAX, fmin(value + noise, FLT_MAX)));
+    }
+}
+
+static bool has_whole_terms(const struct node_run *run)
+{
+    for (size_t k = 0; k < run->node->input_count; k++) {
+        const struct tensor *terms = &run->inputs[k].tensor;
+        for (int64_t i = 0, count = is_term(run, k) ? tensor_count(terms) : 0; i < count; i++)
+            if (isfinite(real_at(terms, i)) && real_at(terms, i) != floor(real_at(terms, i)))
+                return false;
+    }
+    return true;
+}
+
+/* The node's first result from its finite terms alone. In a long sum none cancels, so this bounds each partial sum. */
+static struct datum result_of_finite_terms(const struct node_run *run)
+{
+    struct datum inputs[MOST_OPERANDS] = {0}, outputs[MOST_OPERANDS] = {0};
+    REQUIRE(run->node->input_count <= MOST_OPERANDS && run->node->output_count <= MOST_OPERANDS);
+    for (size_t k = 0; k < run->node->input_count; k++) {
+        inputs[k] = is_term(run, k) ? copy_of(&run->inputs[k]) : datum_share(&run->inputs[k]);
+        const struct tensor *terms = &inputs[k].tensor;
+        for (int64_t i = 0, count = is_term(run, k) ? tensor_count(terms) : 0; i < count; i++) {
+            const double term = isfinite(real_at(terms, i)) ? real_at(terms, i) : 1;
+            set_real(terms, i, has_trait(run->node, ACCUMULATES) ? fabs(term) : term);
+        }
+    }
+    REQUIRE_OK(interpret_node(
+        &(struct node_run){run->interpreter, run->graph, run->node, run->symbol_values, inputs, outputs}));
+    const struct datum result = datum_move(&outputs[0]);
+    datums_release(NULL, inputs, MOST_OPERANDS);
+    datums_release(NULL, outputs, MOST_OPERANDS);
+    return result;
+}
+
+/* A mean is a sum until it is divided. */
+static double divisor_of(const struct node_run *run)
+{
+    if (run->node->op == OP_REDUCE_MEAN)
+        return (double)tensor_count(&run->inputs[0].tensor) / (double)tensor_count(&run->outputs[0].tensor);
+    const restride_attr *window =
+        run->node->op == OP_AVERAGE_POOL ? attr_named(run->node->attrs, "kernel_shape") : NULL;
+    double taps = 1;
+    for (size_t i = 0; window && i < window->count; i++)
+        taps *= (double)window->ints[i];
+    return taps;
+}
+
+/* Where finite terms overflow in one order and not in another, a result may be anything. Trials take turns. */
+static void vary_overflows(const struct node_run *run, const struct tensor *bounds)
+{
+    static const double outcomes[] = {NAN, 0, INFINITY, -INFINITY};
+    const struct trial *trial = run->interpreter->context;
+    const double limit = has_trait(run->node, ACCUMULATES) ? FLT_MAX / (FOLDED_FACTOR * divisor_of(run)) : FLT_MAX;
+    for (int64_t i = 0, count = tensor_count(bounds); i < count; i++)
+        if (fabs(real_at(bounds, i)) > limit)
+            set_real(&run->outputs[0].tensor, i, outcomes[(size_t)trial->index % COUNT_OF(outcomes)]);
+}
+
+static bool has_outliers(const struct node_run *run)
+{
+    bool has_some = false;
+    for (size_t k = 0; k < run->node->input_count; k++)
+        has_some |= is_term(run, k) && largest_element(&run->inputs[k].tensor) > 1e9;
+    return has_some;
+}
+
+static void run_rounding_node(const struct node_run *run)
+{
+    struct trial *trial = run->interpreter->context;
+    const struct node *node = run->node;
+    for (size_t k = 0; has_trait(node, CANCELS) && k < node->input_count; k++)
+        if (is_term(run, k)) {
+            const struct datum copy = copy_of(&run->inputs[k]);
+            datum_release(NULL, &run->inputs[k]);
+            run->inputs[k] = copy;
+            add_noise(trial, &copy.tensor, 0);
+        }
+    REQUIRE_OK(interpret_node(run));
+    for (size_t k = 0; k < node->output_count; k++) {
+        const struct tensor *result = &run->outputs[k].tensor;
+        if (holds_floats(&run->outputs[k]))
+            add_noise(trial, result,
+                      has_trait(node, ABSOLUTE) ? NOISE * fmax(ordinary_magnitude(result), 0.1) : UNDERFLOW_NOISE);
     }
 }
 
 static restride_status run_with_noise(const struct node_run *run)
 {
-    const enum op op = run->node->op;
-    const bool is_sum = is_among(op, sums, COUNT_OF(sums));
-    const bool is_curve = is_among(op, curves, COUNT_OF(curves));
-    const bool rounds = is_sum || is_curve || is_among(op, products, COUNT_OF(products));
-    const double least = fmax(is_sum ? largest_element(&run->inputs[0].tensor) : 0, is_curve ? 0.1 : 0);
-    TRY(interpret_node(run));
-    for (size_t i = 0; i < run->node->output_count; i++)
-        if (!run->outputs[i].tensor.container && run->outputs[i].tensor.type == RESTRIDE_FLOAT32)
-            add_noise(run->interpreter->context, &run->outputs[i].tensor, rounds, least);
+    if (!has_trait(run->node, ROUNDS) || run->inputs[0].tensor.type != RESTRIDE_FLOAT32)
+        return interpret_node(run);
+    const bool is_whole = has_trait(run->node, KEEPS_WHOLE) && has_whole_terms(run);
+    struct datum bounds = is_whole || has_outliers(run) ? result_of_finite_terms(run) : (struct datum){0};
+    if (is_whole && largest_element(&bounds.tensor) < 0x1p24)
+        REQUIRE_OK(interpret_node(run));
+    else
+        run_rounding_node(run);
+    if (holds_floats(&bounds))
+        vary_overflows(run, &bounds.tensor);
+    datum_release(NULL, &bounds);
     return RESTRIDE_OK;
 }
 
-double rounding_reach(const struct graph *graph, const struct tensor *inputs, size_t index,
-                      const struct tensor *expected)
+static void run_trial(struct rounding *rounding)
 {
-    struct noise noise = {{1, 2, 3}};
-    struct interpreter interpreter = {.run_node = run_with_noise, .context = &noise};
-    double reach = 0;
-    for (int trial = 0; trial < TRIALS; trial++) {
-        struct datum *operands = memory_zeroed(graph->inputs.count + graph->outputs.count, sizeof *operands);
-        REQUIRE(operands);
-        struct datum *results = operands + graph->inputs.count;
-        for (size_t i = 0; i < graph->inputs.count; i++)
-            operands[i].tensor = inputs[i];
-        REQUIRE_OK(interpret_graph(&interpreter, graph, operands, results));
-        for (int64_t i = 0, count = shape_count(&expected->shape); i < count; i++)
-            reach = fmax(reach, fabs(element_get_double(expected->type, results[index].tensor.data, i) -
-                                     element_get_double(expected->type, expected->data, i)));
-        datums_release(NULL, results, graph->outputs.count);
-        memory_free(operands);
+    const struct graph *graph = rounding->graph;
+    struct trial trial = {rounding->trial_count, {1, (unsigned short)(40503 * rounding->trial_count), 3}};
+    struct interpreter interpreter = {.run_node = run_with_noise, .context = &trial};
+    struct datum *operands = memory_zeroed(graph->inputs.count + graph->outputs.count, sizeof *operands);
+    REQUIRE(operands);
+    struct datum *results = operands + graph->inputs.count;
+    for (size_t i = 0; i < graph->inputs.count; i++)
+        operands[i].tensor = rounding->inputs[i];
+    REQUIRE_OK(interpret_graph(&interpreter, graph, operands, results));
+    for (size_t k = 0; k < graph->outputs.count; k++) {
+        const struct tensor *expected = &rounding->expected[k];
+        double *reaches = rounding->reaches[k];
+        for (int64_t i = 0, count = tensor_count(expected); i < count; i++)
+            reaches[i] = fmax(reaches[i], distance_between(real_at(&results[k].tensor, i), real_at(expected, i)));
     }
-    return noise.saw_non_finite ? INFINITY : reach;
+    datums_release(NULL, results, graph->outputs.count);
+    memory_free(operands);
+    rounding->trial_count++;
+}
+
+static void allocate_reaches(struct rounding *rounding)
+{
+    const size_t count = rounding->graph->outputs.count;
+    rounding->reaches = arena_array(&rounding->arena, count, sizeof *rounding->reaches);
+    REQUIRE(rounding->reaches);
+    for (size_t k = 0; k < count; k++) {
+        rounding->reaches[k] =
+            arena_array(&rounding->arena, (size_t)tensor_count(&rounding->expected[k]) + 1, sizeof(double));
+        REQUIRE(rounding->reaches[k]);
+    }
+}
+
+bool rounding_explains(struct rounding *rounding, size_t output, int64_t element, double error)
+{
+    if (!rounding->reaches)
+        allocate_reaches(rounding);
+    const double *reach = &rounding->reaches[output][element];
+    while (error > ERROR_PER_REACH * *reach && rounding->trial_count < MOST_TRIALS)
+        run_trial(rounding);
+    return error <= ERROR_PER_REACH * *reach;
+}
+
+void rounding_free(struct rounding *rounding)
+{
+    arena_free(&rounding->arena);
 }

@@ -7,4 +7,7 @@
 /* For `fill_input`: replaces about one float in sixty by NaN, an infinity or zero. */
 void sprinkle_special_values(size_t index, restride_tensor *tensor);
 
+/* Replaces a few floats, a share of them or a stretch by NaN, infinities or huge numbers, as the seed decides. */
+void scatter_special_values(uint64_t seed, restride_tensor *tensor);
+
 #endif
