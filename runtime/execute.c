@@ -38,11 +38,20 @@ char *address_in_plan(const restride_request *request, const struct plan *plan, 
     return base ? base + offset : request->arena.data;
 }
 
+static size_t scratch_stride(const struct plan *plan)
+{
+    return (size_t)round_up((int64_t)plan->thread_scratch_bytes, CACHE_LINE_BYTES);
+}
+
+size_t arena_need(const restride_request *request, const struct plan *plan)
+{
+    return plan->arena_bytes + scratch_stride(plan) * (size_t)request->model->target.traits.threads;
+}
+
 restride_status place_plan(restride_request *request, const struct plan *plan, const struct plan_buffers *buffers)
 {
-    request->scratch_stride = (size_t)round_up((int64_t)plan->thread_scratch_bytes, CACHE_LINE_BYTES);
-    TRY(reserve(&request->arena,
-                plan->arena_bytes + request->scratch_stride * (size_t)request->model->target.traits.threads));
+    request->scratch_stride = scratch_stride(plan);
+    TRY(reserve(&request->arena, arena_need(request, plan)));
     request->scratch = (char *)request->arena.data + plan->arena_bytes;
     TRY(reserve(&request->addresses, plan->addresses.count * sizeof(void *)));
     void **addresses = request->addresses.data;

@@ -4,6 +4,7 @@
 #include "ir/base/desc.h"
 #include "ir/base/element.h"
 #include "ir/base/shape.h"
+#include "restride/inspect.h"
 
 #include <string.h>
 
@@ -32,16 +33,23 @@ restride_status check_dense_tensor(const restride_tensor *tensor, size_t *bytes)
     return *bytes == 0 || is_dense(tensor) ? RESTRIDE_OK : INVALID_ARGUMENT("it must be dense and row-major");
 }
 
+static restride_status check_shape(const restride_value_info *info, const restride_shape *shape)
+{
+    size_t bytes;
+    TRY(shape_bytes(shape, info->type, &bytes));
+    if (!fits(shape, &info->shape))
+        return INVALID_ARGUMENT("its shape is %s, but the model expects %s", shape_text(shape).chars,
+                                shape_text(&info->shape).chars);
+    return RESTRIDE_OK;
+}
+
 restride_status check_tensor(const restride_value_info *info, const restride_tensor *tensor)
 {
     size_t bytes;
     if (tensor->type != info->type)
         return INVALID_ARGUMENT("its type is %s, but the model expects %s", type_name(tensor->type),
                                 type_name(info->type));
-    TRY(shape_bytes(&tensor->shape, tensor->type, &bytes));
-    if (!fits(&tensor->shape, &info->shape))
-        return INVALID_ARGUMENT("its shape is %s, but the model expects %s", shape_text(&tensor->shape).chars,
-                                shape_text(&info->shape).chars);
+    TRY(check_shape(info, &tensor->shape));
     return check_dense_tensor(tensor, &bytes);
 }
 
@@ -77,6 +85,19 @@ restride_status restride_request_set_input(restride_request *request, size_t ind
     TRY_IN(check_tensor(info, tensor), "%s: input \"%s\"", request->model->name, info->name);
     request->is_prepared &= request->inputs[index].data == tensor->data;
     request->inputs[index] = borrowed(tensor);
+    return RESTRIDE_OK;
+}
+
+restride_status restride_request_set_input_shape(restride_request *request, size_t index, const restride_shape *shape)
+{
+    const restride_model *model = request->model;
+    const restride_value_info *info;
+    TRY(find_input(request, index, RESTRIDE_TENSOR, &info));
+    TRY_IN(check_shape(info, shape), "%s: input \"%s\"", model->name, info->name);
+    if (model->program.graph || planner_reads_input(model->caches->planner, index))
+        return INVALID_ARGUMENT("%s: the plan depends on the elements of input \"%s\"", model->name, info->name);
+    request->is_prepared = false;
+    request->inputs[index] = (struct tensor){info->type, *shape};
     return RESTRIDE_OK;
 }
 

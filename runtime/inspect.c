@@ -137,7 +137,7 @@ static restride_status gather_report(struct trace *trace, struct plan_report *re
 {
     restride_request *request = trace->request;
     restride_model *model = request->model;
-    TRY(restride_request_prepare(request));
+    TRY(restride_request_plan(request));
     *report = report_on(model, NULL);
     if (model->program.graph) {
         TRY_IN(trace_staged_run(trace, report), "%s", model->name);
@@ -182,7 +182,7 @@ static restride_status report_with(restride_status (*write)(restride_report, str
     restride_status status = write(format, &trace, &written);
     trace_free(&trace);
     status = hand_over(status, &written, text);
-    budget_adjust(-budget_cost(*text)); /* It is the caller's now. */
+    budget_hand_over(*text);
     if (budget_has_refused(&scope, status) && request->model->program.graph)
         request_trim(request);
     return budget_leave(&scope, status);

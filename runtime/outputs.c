@@ -82,8 +82,8 @@ static restride_tensor planned_output(const restride_request *request, size_t in
     const struct plan *plan = request->plan->plan;
     const struct plan_tensor *output = plan->outputs[index];
     const struct plan_buffers buffers = {request->inputs, request->output_data};
-    return (restride_tensor){output->desc.type, output->desc.shape,
-                             address_in_plan(request, plan, &buffers, output->buffer, output->offset),
+    void *data = request->has_results ? address_in_plan(request, plan, &buffers, output->buffer, output->offset) : NULL;
+    return (restride_tensor){output->desc.type, output->desc.shape, data,
                              request->model->settings.options.strided_outputs ? request->outputs[index].strides : NULL};
 }
 

@@ -3,22 +3,9 @@
 
 #include "ir/base/desc.h"
 #include "ir/base/memory.h"
-#include "ir/base/sizes.h"
+#include "ir/ops/tensor.h"
 
 #include <string.h>
-
-restride_status reserve(struct reservation *reservation, size_t bytes)
-{
-    if (reservation->data && bytes <= reservation->bytes)
-        return RESTRIDE_OK;
-    /* Sizes that creep up, as a decoder's do, must not allocate on every call. */
-    bytes = (size_t)max_i64((int64_t)bytes, (int64_t)(reservation->bytes + reservation->bytes / 2));
-    memory_free(reservation->data);
-    reservation->data = memory_aligned(bytes);
-    reservation->bytes = reservation->data ? bytes : 0;
-    return reservation->data ? RESTRIDE_OK
-                             : FAIL(RESTRIDE_OUT_OF_MEMORY, "out of memory: running needs %zu bytes", bytes);
-}
 
 static restride_status allocate_lists(restride_request *request)
 {
@@ -94,15 +81,9 @@ void restride_request_free(restride_request *request)
     model->requests_by_stream[request->stream]--;
     pthread_mutex_unlock(&model->lock);
     release_plans(request);
-    for (size_t i = 0; i < model->graph->outputs.count; i++) {
-        memory_free(request->outputs[i].own.data);
-        memory_free(request->outputs[i].spare.data);
-    }
     datums_release(&request->pool, request->input_sequences, model->graph->inputs.count);
-    datums_release(&request->pool, request->results, model->graph->outputs.count);
-    block_pool_free(&request->pool);
+    free_working_memory(request);
     memory_free(request->key.data);
-    memory_free(request->arena.data);
     memory_free(request->addresses.data);
     profile_clear(&request->profile);
     arena_free(&request->lists);
@@ -110,16 +91,18 @@ void restride_request_free(restride_request *request)
     (void)budget_leave(&scope, RESTRIDE_OK);
 }
 
+static void note_strides(restride_request *request, size_t index)
+{
+    const restride_desc *desc = &request->plan->plan->outputs[index]->desc;
+    restride_desc unblocked = *desc;
+    desc_meets(desc, RESTRIDE_LAYOUT_PLANAR, RESTRIDE_ANY_STRIDES, &unblocked);
+    memcpy(request->outputs[index].strides, unblocked.strides, sizeof unblocked.strides);
+}
+
 static restride_status prepare_output(restride_request *request, size_t index)
 {
     const struct plan_tensor *tensor = request->plan->plan->outputs[index];
     struct request_output *output = &request->outputs[index];
-    if (request->model->settings.options.strided_outputs) {
-        restride_desc unblocked = tensor->desc;
-        desc_meets(&tensor->desc, RESTRIDE_LAYOUT_PLANAR, RESTRIDE_ANY_STRIDES, &unblocked);
-        memcpy(output->strides, unblocked.strides, sizeof output->strides);
-        return RESTRIDE_OK;
-    }
     const size_t bytes = desc_bytes(&tensor->desc);
     if (output->bound) {
         request->output_data[index] = output->bound;
@@ -133,11 +116,12 @@ static restride_status prepare_output(restride_request *request, size_t index)
     }
     request->output_data[index] = NULL;
     TRY(reserve(&output->own, bytes));
+    request->memory_use.needed += bytes;
     request->output_data[index] = output->own.data;
     return RESTRIDE_OK;
 }
 
-static restride_status prepare(restride_request *request)
+static restride_status plan(restride_request *request)
 {
     const restride_model *model = request->model;
     for (size_t i = 0; i < model->graph->inputs.count; i++)
@@ -147,36 +131,53 @@ static restride_status prepare(restride_request *request)
         return RESTRIDE_OK;
     bool is_new;
     const restride_status status = find_plan(request, model->caches, request->inputs, &request->plan, &is_new);
-    if (is_new) {
-        request->is_prepared = false;
-        profile_clear(&request->profile);
-    }
-    if (status != RESTRIDE_OK || request->is_prepared)
+    if (!is_new)
         return status;
+    request->is_prepared = request->has_results = false;
+    profile_clear(&request->profile);
+    TRY(status);
+    for (size_t i = 0; model->settings.options.strided_outputs && i < model->graph->outputs.count; i++)
+        note_strides(request, i);
+    return RESTRIDE_OK;
+}
+
+static restride_status place(restride_request *request)
+{
+    const restride_model *model = request->model;
+    for (size_t i = 0; i < model->graph->inputs.count; i++)
+        if (!request->inputs[i].data && tensor_bytes(&request->inputs[i]))
+            return INVALID_ARGUMENT("input \"%s\" has a shape but no data", model->inputs[i].name);
+    request->has_results = false;
+    request->memory_use.needed = 0;
     survey_inputs(request);
     TRY(check_holds_no_input(request, request->arena.data, request->arena.bytes));
-    for (size_t i = 0; i < model->graph->outputs.count; i++)
+    for (size_t i = 0; !model->settings.options.strided_outputs && i < model->graph->outputs.count; i++)
         TRY(prepare_output(request, i));
     TRY(check_bound_outputs_apart(request));
-    TRY(place_plan(request, request->plan->plan, &(struct plan_buffers){request->inputs, request->output_data}));
-    request->is_prepared = true;
+    const struct plan *placed = request->plan->plan;
+    TRY(place_plan(request, placed, &(struct plan_buffers){request->inputs, request->output_data}));
+    request->memory_use.needed += arena_need(request, placed);
+    note_memory_use(request);
+    request->is_prepared = request->has_results = true;
     return RESTRIDE_OK;
+}
+
+static restride_status prepare(restride_request *request)
+{
+    TRY(plan(request));
+    if (request->memory_use.should_shrink)
+        shrink_working_memory(request);
+    return request->model->program.graph || request->is_prepared ? RESTRIDE_OK : place(request);
 }
 
 static restride_status prepare_and_run(restride_request *request)
 {
     TRY(prepare(request));
     request->profile.runs += request->is_profiling;
-    return request->model->program.graph ? run_in_stages(request, NULL) : execute_plan(request, request->plan->plan);
-}
-
-static void give_back(const restride_request *request, struct reservation *reservation)
-{
-    /* An output may have been fed back. A model in stages keeps its results elsewhere. */
-    if (!request->model->program.graph && spans_find(&request->input_spans, reservation->data, reservation->bytes))
-        return;
-    memory_free(reservation->data);
-    *reservation = (struct reservation){0};
+    const restride_status status =
+        request->model->program.graph ? run_in_stages(request, NULL) : execute_plan(request, request->plan->plan);
+    note_finished_run(request);
+    return status;
 }
 
 void request_trim(restride_request *request)
@@ -185,13 +186,7 @@ void request_trim(restride_request *request)
     release_plans(request);
     for (size_t i = 0; i < model->program.stages.count; i++)
         plan_cache_trim(&model->caches[i]);
-    survey_inputs(request);
-    for (size_t i = 0; i < model->graph->outputs.count; i++) {
-        give_back(request, &request->outputs[i].own);
-        give_back(request, &request->outputs[i].spare);
-    }
-    give_back(request, &request->arena);
-    block_pool_free(&request->pool);
+    shrink_working_memory(request);
     profile_clear(&request->profile);
 }
 
@@ -200,8 +195,10 @@ static restride_status within_budget(restride_status (*work)(restride_request *)
 {
     struct budget_scope scope;
     budget_enter(&scope, &request->model->settings.budget);
+    /* Filling the machine a second time would take long, and an empty request has nothing to gain from it. */
+    const bool may_retry = request->memory_use.held || budget_limit();
     restride_status status = work(request);
-    if (budget_has_refused(&scope, status)) {
+    if (may_retry && budget_has_refused(&scope, status)) {
         request_trim(request);
         status = work(request);
     }
@@ -209,6 +206,11 @@ static restride_status within_budget(restride_status (*work)(restride_request *)
         request_trim(request);
     TRY_IN(budget_leave(&scope, status), "%s", request->model->name);
     return RESTRIDE_OK;
+}
+
+restride_status restride_request_plan(restride_request *request)
+{
+    return within_budget(plan, request);
 }
 
 restride_status restride_request_prepare(restride_request *request)

@@ -6,13 +6,19 @@
 #include "runtime/profile.h"
 #include "runtime/spans.h"
 
-/* Memory that only grows, so that running a plan again allocates nothing. */
+/* Memory that is kept from run to run, so that running a plan again allocates nothing. */
 struct reservation {
     void *data;
     size_t bytes;
+    bool is_surplus; /* it held an input when the rest was given back */
 };
 
-restride_status reserve(struct reservation *reservation, size_t bytes);
+/* Of the arena, the request's own outputs and its pool together. */
+struct memory_use {
+    size_t held, needed; /* as of the last run */
+    int small_runs;      /* in a row */
+    bool should_shrink;
+};
 
 struct request_output {
     void *bound; /* the caller's buffer, or NULL */
@@ -40,12 +46,14 @@ struct restride_request {
     struct cached_plan **stage_plans; /* the last of each */
     struct block_pool pool;
     struct datum *input_sequences, *results;
-    bool has_results;
 
     /* For the plan that is running. */
     struct reservation key, arena, addresses;
     void *scratch;
     size_t scratch_stride;
+
+    bool has_results; /* the outputs have their memory */
+    struct memory_use memory_use;
 
     bool is_profiling;
     struct profile profile;
@@ -53,6 +61,18 @@ struct restride_request {
 
 /* Gives back what the request and its model keep only to be quicker next time. */
 void request_trim(restride_request *request);
+
+/* working_memory.c */
+
+restride_status reserve(struct reservation *reservation, size_t bytes);
+
+/* Call the first once a run has all its memory, and the second after each run. */
+void note_memory_use(restride_request *request);
+void note_finished_run(restride_request *request);
+
+/* The first spares what holds an input, and the results of a model in stages. */
+void shrink_working_memory(restride_request *request);
+void free_working_memory(restride_request *request);
 
 /* execute.c */
 
@@ -64,6 +84,7 @@ struct plan_buffers {
 /* Keeps the held plan if it suits the inputs, and else gives it back for the one that does. */
 restride_status find_plan(restride_request *request, struct plan_cache *cache, const struct tensor *inputs,
                           struct cached_plan **held, bool *is_new);
+size_t arena_need(const restride_request *request, const struct plan *plan);
 restride_status place_plan(restride_request *request, const struct plan *plan, const struct plan_buffers *buffers);
 char *address_in_plan(const restride_request *request, const struct plan *plan, const struct plan_buffers *buffers,
                       size_t buffer_index, int64_t offset);

@@ -29,6 +29,8 @@ static restride_status run_stage_with(const struct staged_run *staged, const str
         outputs[i] = run->outputs[i].tensor.data;
     }
     TRY(place_plan(request, plan, &(struct plan_buffers){inputs, outputs}));
+    if (arena_need(request, plan) > request->memory_use.needed)
+        request->memory_use.needed = arena_need(request, plan);
     TRY(execute_plan(request, plan));
     return staged->trace ? trace_stage(staged->trace, run, stage, inputs) : RESTRIDE_OK;
 }
@@ -94,7 +96,6 @@ static restride_status make_own(struct block_pool *pool, struct datum *result)
 
 static restride_status deliver(restride_request *request, struct datum *results, size_t count)
 {
-    survey_inputs(request);
     for (size_t i = 0; i < count; i++) {
         const struct tensor *tensor = &results[i].tensor;
         TRY(request->outputs[i].bound ? claim_bound_output(request, i, &tensor->shape, tensor_bytes(tensor))
@@ -107,6 +108,28 @@ static restride_status deliver(restride_request *request, struct datum *results,
     return RESTRIDE_OK;
 }
 
+static bool holds_an_input(const restride_request *request, const struct datum *result)
+{
+    for (size_t i = 0; i < result->item_count; i++)
+        if (holds_an_input(request, sequence_item(result, i)))
+            return true;
+    return result->block && !result->tensor.container &&
+           spans_find(&request->input_spans, block_data(result->block), tensor_bytes(&result->tensor));
+}
+
+/* Their blocks then serve this run. The items of an input sequence are not surveyed, and may lie in any of them. */
+static void release_last_results(restride_request *request)
+{
+    const struct graph *program = request->model->program.graph;
+    for (size_t i = 0; i < program->inputs.count; i++)
+        if (request->input_sequences[i].item_count)
+            return;
+    request->has_results = false;
+    for (size_t i = 0; i < program->outputs.count; i++)
+        if (!holds_an_input(request, &request->results[i]))
+            datum_release(&request->pool, &request->results[i]);
+}
+
 static restride_status run_program(restride_request *request, struct trace *trace, struct datum *operands)
 {
     const struct graph *program = request->model->program.graph;
@@ -116,15 +139,18 @@ static restride_status run_program(restride_request *request, struct trace *trac
         operands[i] = input->container ? datum_share(&request->input_sequences[i])
                                        : (struct datum){.tensor = *input, .is_absent = !input->type};
     }
+    survey_inputs(request);
     if (trace)
         TRY(trace_inputs(trace, operands));
+    else
+        release_last_results(request);
     struct interpreter interpreter = {&request->pool, run_node, &(struct staged_run){request, trace},
                                       &request->is_cancelled};
     TRY(interpret_graph(&interpreter, program, operands, results));
     if (trace)
         return trace_outputs(trace, results);
     TRY(deliver(request, results, program->outputs.count));
-    /* The last results live until now, since they may be this run's inputs. */
+    /* Those of the last results that were this run's inputs live until now. */
     for (size_t i = 0; i < program->outputs.count; i++) {
         const struct datum last = request->results[i];
         request->results[i] = results[i];
@@ -139,9 +165,13 @@ restride_status run_in_stages(restride_request *request, struct trace *trace)
     const struct graph *program = request->model->program.graph;
     const size_t count = program->inputs.count + program->outputs.count;
     struct block *operands;
+    request->memory_use.needed = 0;
+    block_pool_start_run(&request->pool);
     TRY(block_of_zeros(&request->pool, count, sizeof(struct datum), &operands));
     const restride_status status = run_program(request, trace, block_data(operands));
     datums_release(&request->pool, block_data(operands), count);
     block_release(&request->pool, operands);
+    request->memory_use.needed += request->pool.bytes_of_run;
+    note_memory_use(request);
     return status;
 }

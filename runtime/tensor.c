@@ -1,12 +1,31 @@
 /* The host API's tensors. */
 #include "restride/restride.h"
 
+#include "ir/base/budget.h"
 #include "ir/base/element.h"
 #include "ir/base/memory.h"
+#include "ir/base/pages.h"
 #include "ir/base/status.h"
 #include "serialize/tensor_file.h"
 
 #include <string.h>
+
+restride_status restride_buffer_allocate(size_t bytes, void **buffer)
+{
+    if (!buffer)
+        return INVALID_ARGUMENT("there is no place for the buffer");
+    struct budget none_of_its_own = {0};
+    struct budget_scope scope;
+    budget_enter(&scope, &none_of_its_own);
+    *buffer = memory_aligned(bytes);
+    return budget_leave(&scope, *buffer ? RESTRIDE_OK
+                                        : FAIL(RESTRIDE_OUT_OF_MEMORY, "out of memory: %zu bytes are needed", bytes));
+}
+
+void restride_buffer_free(void *buffer)
+{
+    memory_return_to_system(buffer);
+}
 
 restride_status restride_tensor_allocate(restride_tensor *tensor)
 {
@@ -16,7 +35,7 @@ restride_status restride_tensor_allocate(restride_tensor *tensor)
     tensor->strides = NULL;
     size_t bytes;
     TRY(tensor_dense_bytes(tensor, &bytes));
-    TRY_ALLOC(tensor->data = memory_aligned(bytes));
+    TRY(restride_buffer_allocate(bytes, &tensor->data));
     memset(tensor->data, 0, bytes);
     return RESTRIDE_OK;
 }

@@ -47,6 +47,9 @@ static OrtStatus *take_request(struct kernel *kernel, struct pooled_request **po
 static void give_back(struct kernel *kernel, struct pooled_request *pooled)
 {
     pthread_mutex_lock(&kernel->lock);
+    for (const struct pooled_request *idle = kernel->idle; idle && pooled->request; idle = idle->next)
+        if (idle->request)
+            restride_request_stand_by(idle->request, pooled->request);
     pooled->next = kernel->idle;
     kernel->idle = pooled;
     pthread_mutex_unlock(&kernel->lock);
@@ -79,12 +82,8 @@ static OrtStatus *output_buffer(OrtKernelContext *context, size_t position, cons
 
 static OrtStatus *run_into_outputs(const struct kernel *kernel, restride_request *request, OrtKernelContext *context)
 {
-    if (!kernel->has_static_outputs) {
-        /* The last run's buffers may be too small, or hold an input by now. */
-        for (size_t i = 0; i < kernel->output_count; i++)
-            TRY_RESTRIDE(restride_request_set_output(request, i, NULL, 0));
-        TRY_RESTRIDE(restride_request_prepare(request));
-    }
+    if (!kernel->has_static_outputs)
+        TRY_RESTRIDE(restride_request_plan(request));
     for (size_t i = 0; i < kernel->output_count; i++) {
         if (kernel->output_positions[i] == NO_POSITION)
             continue;

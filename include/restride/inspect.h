@@ -14,6 +14,11 @@ RESTRIDE_API bool restride_model_runs_in_stages(const restride_model *model);
 /* Which nodes and inputs make it run in stages. The text is empty if it does not. */
 RESTRIDE_API restride_status restride_model_describe_stages(const restride_model *model, char **text);
 
+/* Gives an input a shape and no data, which is enough for restride_request_plan and for reports. It fails with
+ * RESTRIDE_INVALID_ARGUMENT if those need the elements: where they decide shapes, or the model runs in stages. */
+RESTRIDE_API restride_status restride_request_set_input_shape(restride_request *request, size_t index,
+                                                              const restride_shape *shape);
+
 /* Which nodes fall back to the reference implementation for the current inputs. It is a report like the others. */
 RESTRIDE_API restride_status restride_request_describe_fallbacks(restride_request *request, char **text);
 

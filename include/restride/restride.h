@@ -59,6 +59,11 @@ RESTRIDE_API restride_status restride_tensor_write(const char *path, const char 
 /* Frees the data from restride_tensor_allocate or restride_tensor_read. */
 RESTRIDE_API void restride_tensor_free(restride_tensor *tensor);
 
+/* Memory for a host's inputs and outputs, aligned to a cache line and not initialised. Like a tensor's, it counts
+ * against the default memory budget and no model's own. Freeing gives the pages back to the system. */
+RESTRIDE_API restride_status restride_buffer_allocate(size_t bytes, void **buffer);
+RESTRIDE_API void restride_buffer_free(void *buffer);
+
 /* The element at a row-major position, converted from or to a double. */
 RESTRIDE_API double restride_tensor_get(const restride_tensor *tensor, size_t position);
 RESTRIDE_API void restride_tensor_set(restride_tensor *tensor, size_t position, double value);
@@ -138,8 +143,9 @@ typedef struct restride_options {
     /* It may be called from any thread that uses the model, and must not call the library. */
     void (*log)(void *context, restride_log_level level, const char *message);
     void *log_context;
-    /* The most bytes that the model and all its requests may hold together; 0 for no limit. A call that needs more
-     * fails with RESTRIDE_LIMIT_EXCEEDED, and the model and its requests stay usable. */
+    /* The most bytes that the model and all its requests may hold together. 0 is the default budget, which is what
+     * the machine or the container has left, and SIZE_MAX is no limit. A call that needs more fails with
+     * RESTRIDE_LIMIT_EXCEEDED, and the model and its requests stay usable. */
     size_t memory_budget;
 } restride_options;
 
@@ -284,9 +290,16 @@ RESTRIDE_API restride_status restride_request_set_output(restride_request *reque
 
 /* Plans for the current inputs without running, so that restride_request_output gives the shapes. Optional, and
  * of no use to a model that runs in stages. */
+RESTRIDE_API restride_status restride_request_plan(restride_request *request);
+
+/* The same, and it also takes the memory for the run, that of the outputs which are not bound included. */
 RESTRIDE_API restride_status restride_request_prepare(restride_request *request);
 
 RESTRIDE_API restride_status restride_request_run(restride_request *request);
+
+/* For a host with a pool of requests: after a run of `chosen`, call it for each one that is idle. That counts as a run
+ * of that size, so that one which huge inputs left large gives its memory back, and with it its outputs. */
+RESTRIDE_API void restride_request_stand_by(restride_request *idle, const restride_request *chosen);
 
 /* While it is on, a run of the request ends soon with RESTRIDE_CANCELLED, and its outputs hold anything. Unlike the
  * rest, this may be called from any thread, and from a signal handler, also during a run. */
@@ -297,8 +310,9 @@ RESTRIDE_API void restride_request_set_cancelled(restride_request *request, bool
  */
 RESTRIDE_API restride_status restride_request_enter_stream(restride_request *request);
 
-/* An output stays valid until the request is prepared, run or freed. With `strided_outputs` it may be a read-only
- * view of an input or of a weight, and then it is valid only while that input's data is, and changes with it. */
+/* An output stays valid until the request is planned, prepared, run or freed. With `strided_outputs` it may be a
+ * read-only view of an input or of a weight, and then it is valid only while that input's data is, and changes with it.
+ */
 RESTRIDE_API restride_status restride_request_output(const restride_request *request, size_t index,
                                                      restride_tensor *tensor);
 

@@ -5,12 +5,13 @@
 #ifndef IR_BASE_BUDGET_H
 #define IR_BASE_BUDGET_H
 
+#include "ir/base/default_budget.h"
 #include "ir/base/status.h"
 
 #include <stdatomic.h>
 
 struct budget {
-    size_t limit; /* 0: there is none, and nothing is counted */
+    size_t limit; /* 0: the default budget binds, as it does outside all scopes */
     _Atomic int64_t used;
 };
 
@@ -19,6 +20,7 @@ struct budget_scope {
     struct budget_scope *outer;
     size_t refused_bytes; /* of the last refusal, if any */
     int64_t used_at_refusal;
+    struct memory_limit system_limit; /* that was in the way of the default budget */
 };
 
 /* Scopes nest, and the innermost counts. */
@@ -34,7 +36,10 @@ size_t budget_limit(void);
 bool budget_take(size_t bytes);
 void budget_adjust(int64_t bytes);
 
-/* What a block of ir/base/memory.h counts for; 0 for NULL, or without a limit. */
+/* Refunds a block that becomes the caller's, who frees it outside all scopes. */
+void budget_hand_over(void *memory);
+
+/* What a block of ir/base/memory.h counts for; 0 for NULL. */
 int64_t budget_cost(void *memory);
 
 #endif

@@ -1,6 +1,7 @@
 #include "ir/run/datum.h"
 
 #include "ir/base/memory.h"
+#include "ir/base/pages.h"
 #include "ir/base/sizes.h"
 #include "ir/ops/rules.h"
 
@@ -10,37 +11,82 @@
 struct block {
     size_t references;
     size_t capacity;
+    size_t last_run;
     struct block *next_free;
 };
+
+/* A pool's blocks are powers of two, but a large one must not count for twice its size against a budget. */
+enum { LARGEST_WHOLE_CLASS = 24, STEPS_OF_A_LARGE_CLASS = 16 };
 
 static int size_class_of(size_t bytes)
 {
     return bytes <= CACHE_LINE_BYTES ? 6 : 64 - __builtin_clzll(bytes - 1);
 }
 
+static size_t pooled_capacity(size_t bytes, int size_class)
+{
+    const int64_t whole = (int64_t)1 << size_class;
+    return (size_t)(size_class <= LARGEST_WHOLE_CLASS ? whole
+                                                      : round_up((int64_t)bytes, whole / STEPS_OF_A_LARGE_CLASS));
+}
+
+static void free_first(struct block_pool *pool, struct block **list)
+{
+    struct block *block = *list;
+    *list = block->next_free;
+    pool->bytes -= block->capacity;
+    memory_return_to_system(block);
+}
+
 void block_pool_free(struct block_pool *pool)
 {
     for (int size_class = 0; size_class < SIZE_CLASSES; size_class++)
-        while (pool->free[size_class]) {
-            struct block *block = pool->free[size_class];
-            pool->free[size_class] = block->next_free;
-            memory_free(block);
-        }
+        while (pool->free[size_class])
+            free_first(pool, &pool->free[size_class]);
+}
+
+static restride_status new_block(size_t capacity, struct block **block)
+{
+    if (!(*block = memory_aligned(CACHE_LINE_BYTES + capacity)))
+        return FAIL(RESTRIDE_OUT_OF_MEMORY, "out of memory: running needs %zu more bytes", capacity);
+    **block = (struct block){.references = 1, .capacity = capacity};
+    return RESTRIDE_OK;
+}
+
+/* The new block takes the place of one that is too small, and of all free ones if memory is short. */
+static restride_status grow_pool(struct block_pool *pool, size_t bytes, int size_class, struct block **block)
+{
+    const size_t capacity = pooled_capacity(bytes, size_class);
+    if (pool->free[size_class])
+        free_first(pool, &pool->free[size_class]);
+    if (new_block(capacity, block) != RESTRIDE_OK) {
+        block_pool_free(pool);
+        TRY(new_block(capacity, block));
+    }
+    pool->bytes += capacity;
+    return RESTRIDE_OK;
 }
 
 restride_status block_take(struct block_pool *pool, size_t bytes, struct block **block)
 {
     if (bytes > (size_t)MAX_TENSOR_BYTES)
         return OUT_OF_MEMORY();
+    if (!pool)
+        return new_block(bytes, block);
     const int size_class = size_class_of(bytes);
-    const size_t capacity = pool ? (size_t)1 << size_class : bytes;
-    if (pool && pool->free[size_class]) {
-        *block = pool->free[size_class];
-        pool->free[size_class] = (*block)->next_free;
-    } else if (!(*block = memory_aligned(CACHE_LINE_BYTES + capacity))) {
-        return FAIL(RESTRIDE_OUT_OF_MEMORY, "out of memory: running needs %zu more bytes", capacity);
+    struct block **link = &pool->free[size_class];
+    while (*link && (*link)->capacity < bytes)
+        link = &(*link)->next_free;
+    if (*link) {
+        *block = *link;
+        *link = (*block)->next_free;
+        (*block)->references = 1;
+    } else {
+        TRY(grow_pool(pool, bytes, size_class, block));
     }
-    **block = (struct block){.references = 1, .capacity = capacity};
+    if ((*block)->last_run != pool->run)
+        pool->bytes_of_run += (*block)->capacity;
+    (*block)->last_run = pool->run;
     return RESTRIDE_OK;
 }
 

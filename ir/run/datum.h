@@ -10,8 +10,17 @@ enum { SIZE_CLASSES = 64 };
  * pool may be given, NULL stands for the heap. */
 struct block_pool {
     struct block *free[SIZE_CLASSES];
+    size_t bytes;             /* of all its blocks, free or not */
+    size_t run, bytes_of_run; /* of the blocks that were taken since block_pool_start_run */
 };
 
+static inline void block_pool_start_run(struct block_pool *pool)
+{
+    pool->run++;
+    pool->bytes_of_run = 0;
+}
+
+/* Gives the free blocks back to the system. */
 void block_pool_free(struct block_pool *pool);
 
 /* A zeroed datum holds nothing, and so does one that is released or moved from. */

@@ -53,6 +53,11 @@ static size_t append_to_key(char *key, size_t capacity, size_t length, const voi
     return length + count;
 }
 
+bool planner_reads_input(const struct planner *planner, size_t index)
+{
+    return state_of(planner, planner->graph->inputs.items[index])->is_known;
+}
+
 size_t planner_key(const struct planner *planner, const struct tensor *inputs, void *key, size_t capacity)
 {
     size_t length = 0;
@@ -60,7 +65,7 @@ size_t planner_key(const struct planner *planner, const struct tensor *inputs, v
         const restride_shape *shape = &inputs[i].shape;
         length = append_to_key(key, capacity, length, &shape->rank, sizeof shape->rank);
         length = append_to_key(key, capacity, length, shape->dims, (size_t)shape->rank * sizeof *shape->dims);
-        if (state_of(planner, planner->graph->inputs.items[i])->is_known)
+        if (planner_reads_input(planner, i))
             length = append_to_key(key, capacity, length, inputs[i].data,
                                    elements_bytes(inputs[i].type, shape_count(shape)));
     }

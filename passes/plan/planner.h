@@ -39,6 +39,9 @@ void planner_free(struct planner *planner);
  * if they fit, and returns their number. Unlike the rest, it may be called from any thread at any time. */
 size_t planner_key(const struct planner *planner, const struct tensor *inputs, void *key, size_t capacity);
 
+/* Whether the input's elements decide shapes, and so are part of the key. */
+bool planner_reads_input(const struct planner *planner, size_t index);
+
 /* Whether one plan serves every call. */
 bool planner_is_static(const struct planner *planner);
 

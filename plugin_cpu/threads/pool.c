@@ -2,6 +2,7 @@
 
 #include "ir/base/memory.h"
 #include "ir/base/sizes.h"
+#include "ir/base/system_limits.h"
 #include "plugin_cpu/threads/processor.h"
 #include "plugin_cpu/threads/team.h"
 

@@ -39,8 +39,4 @@ void get_allowed_cpus(cpu_set_t *allowed);
 /* The NUMA nodes from which the calling thread gets its memory, as a set of their numbers; empty if that is unknown. */
 void get_memory_nodes(cpu_set_t *nodes);
 
-/* How many CPUs the tightest quota of the process's cgroups (v1 or v2) keeps busy; 0 without a quota. `root` goes
- * before /proc and /sys. */
-int cgroup_cpu_quota(const char *root);
-
 #endif

@@ -1,3 +1,4 @@
+#include "ir/base/system_limits.h"
 #include "plugin_cpu/executor.h"
 #include "plugin_cpu/plugin.h"
 #include "plugin_cpu/threads/pool.h"
@@ -11,7 +12,6 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -449,31 +449,21 @@ static void siblings_count_as_one_core(void)
     REQUIRE(memcmp(cores.index_of_cpu, (int16_t[]){-1, 0, -1, -1, -1, 0, -1, 1}, 8 * sizeof(int16_t)) == 0);
 }
 
-static void write_text(const char *path, const char *text)
-{
-    for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
-        char folder[128];
-        (void)snprintf(folder, sizeof folder, "%.*s", (int)(slash - path), path);
-        (void)mkdir(temp_path(folder), 0700);
-    }
-    temp_file(path, text, strlen(text));
-}
-
 static void the_tightest_cgroup_quota_counts(void)
 {
     REQUIRE(cgroup_cpu_quota(temp_path("none")) == 0);
-    write_text("v2/proc/self/cgroup", "0::/pod/box\n");
-    write_text("v2/sys/fs/cgroup/pod/box/cpu.max", "max 100000\n");
+    temp_text("v2/proc/self/cgroup", "0::/pod/box\n");
+    temp_text("v2/sys/fs/cgroup/pod/box/cpu.max", "max 100000\n");
     REQUIRE(cgroup_cpu_quota(temp_path("v2")) == 0);
-    write_text("v2/sys/fs/cgroup/pod/cpu.max", "250000 100000\n");
-    write_text("v2/sys/fs/cgroup/cpu.max", "800000 100000\n");
+    temp_text("v2/sys/fs/cgroup/pod/cpu.max", "250000 100000\n");
+    temp_text("v2/sys/fs/cgroup/cpu.max", "800000 100000\n");
     REQUIRE(cgroup_cpu_quota(temp_path("v2")) == 3);
 
-    write_text("v1/proc/self/cgroup", "5:cpuset:/other\n4:cpu,cpuacct:/hidden/box\n0::/\n");
-    write_text("v1/sys/fs/cgroup/cpu/cpu.cfs_period_us", "50000\n");
-    write_text("v1/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1\n");
+    temp_text("v1/proc/self/cgroup", "5:cpuset:/other\n4:cpu,cpuacct:/hidden/box\n0::/\n");
+    temp_text("v1/sys/fs/cgroup/cpu/cpu.cfs_period_us", "50000\n");
+    temp_text("v1/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1\n");
     REQUIRE(cgroup_cpu_quota(temp_path("v1")) == 0);
-    write_text("v1/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "200000\n");
+    temp_text("v1/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "200000\n");
     REQUIRE(cgroup_cpu_quota(temp_path("v1")) == 4);
 }
 

@@ -6,6 +6,8 @@
 #include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static struct arena paths;
@@ -46,4 +48,14 @@ const char *temp_file(const char *name, const void *bytes, size_t count)
     FILE *file = fopen(path, "wb");
     REQUIRE(file && (!count || fwrite(bytes, 1, count, file) == count) && fclose(file) == 0);
     return path;
+}
+
+const char *temp_text(const char *name, const char *text)
+{
+    for (const char *slash = name; (slash = strchr(slash + 1, '/'));) {
+        char parent[128];
+        (void)snprintf(parent, sizeof parent, "%.*s", (int)(slash - name), name);
+        (void)mkdir(temp_path(parent), 0700);
+    }
+    return temp_file(name, text, strlen(text));
 }

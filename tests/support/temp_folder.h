@@ -8,4 +8,7 @@
 const char *temp_path(const char *name);
 const char *temp_file(const char *name, const void *bytes, size_t count);
 
+/* It also makes the folders on the way. */
+const char *temp_text(const char *name, const char *text);
+
 #endif

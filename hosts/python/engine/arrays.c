@@ -130,25 +130,25 @@ static PyObject *to_tuple(const int64_t *numbers, int count)
     return tuple;
 }
 
-PyObject *allocate_array(const restride_tensor *tensor, void **data, size_t *bytes)
+PyObject *allocate_array(struct recycler *recycler, const restride_tensor *tensor, void **data, size_t *bytes)
 {
+    *bytes = element_count(&tensor->shape) * ((restride_type_bits(tensor->type) + 7) / 8);
     PyObject *dtype = dtype_of(tensor->type);
     PyObject *shape = dtype ? to_tuple(tensor->shape.dims, tensor->shape.rank) : NULL;
-    PyObject *array = shape ? PyObject_CallFunctionObjArgs(bridge.empty, shape, dtype, NULL) : NULL;
+    PyObject *array = shape ? empty_array(recycler, shape, dtype, *bytes) : NULL;
     Py_XDECREF(shape);
     restride_tensor allocated = {0};
     if (array && look_at(array, &allocated) < 0)
         Py_CLEAR(array);
     *data = allocated.data;
-    *bytes = element_count(&tensor->shape) * ((restride_type_bits(tensor->type) + 7) / 8);
     return array;
 }
 
-PyObject *copy_to_array(const restride_tensor *tensor)
+PyObject *copy_to_array(struct recycler *recycler, const restride_tensor *tensor)
 {
     void *data;
     size_t bytes;
-    PyObject *array = allocate_array(tensor, &data, &bytes);
+    PyObject *array = allocate_array(recycler, tensor, &data, &bytes);
     if (array && is_packed(tensor->type))
         unpack(tensor->data, restride_type_bits(tensor->type), bytes, data);
     else if (array && bytes)
@@ -156,10 +156,10 @@ PyObject *copy_to_array(const restride_tensor *tensor)
     return array;
 }
 
-PyObject *view_as_array(const restride_tensor *tensor, PyObject *owner)
+PyObject *view_as_array(struct recycler *recycler, const restride_tensor *tensor, PyObject *owner)
 {
     if (!tensor->strides || is_packed(tensor->type) || element_count(&tensor->shape) == 0)
-        return copy_to_array(tensor);
+        return copy_to_array(recycler, tensor);
     return PyObject_CallFunction(bridge.as_view, "ONiNN", owner, PyLong_FromVoidPtr(tensor->data), tensor->type,
                                  to_tuple(tensor->shape.dims, tensor->shape.rank),
                                  to_tuple(tensor->strides, tensor->shape.rank));

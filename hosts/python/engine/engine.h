@@ -26,6 +26,7 @@ struct model {
     PyObject *input_indices, *output_indices; /* by name */
     bool runs_in_stages, gives_views;
     struct slot *idle;
+    struct recycler *recycler;
 };
 
 /* module.c */
@@ -54,6 +55,20 @@ void free_options(restride_options *options);
 
 extern PyType_Spec model_spec;
 
+/* recycler.c */
+
+bool set_up_recyclers(PyObject *numpy_api);
+
+/* A closed one keeps nothing, and ends with the last of its arrays. */
+struct recycler *open_recycler(size_t memory_budget);
+void close_recycler(struct recycler *recycler);
+
+/* It frees what no recent call had a use for. */
+void start_recycling_call(struct recycler *recycler);
+
+/* numpy.empty, in memory that dropped arrays left if there is any. */
+PyObject *empty_array(struct recycler *recycler, PyObject *shape, PyObject *dtype, size_t bytes);
+
 /* arrays.c */
 
 bool set_up_arrays(void);
@@ -62,9 +77,9 @@ bool set_up_arrays(void);
 PyObject *borrow_tensor(PyObject *value, const restride_value_info *info, restride_tensor *tensor);
 
 /* A new array of the tensor's type and shape. */
-PyObject *allocate_array(const restride_tensor *tensor, void **data, size_t *bytes);
-PyObject *copy_to_array(const restride_tensor *tensor);
-PyObject *view_as_array(const restride_tensor *tensor, PyObject *owner);
+PyObject *allocate_array(struct recycler *recycler, const restride_tensor *tensor, void **data, size_t *bytes);
+PyObject *copy_to_array(struct recycler *recycler, const restride_tensor *tensor);
+PyObject *view_as_array(struct recycler *recycler, const restride_tensor *tensor, PyObject *owner);
 
 /* Whether an element has less than a byte in a tensor. In an array it has a whole one. */
 bool is_packed(restride_type type);

@@ -42,7 +42,8 @@ static bool load(struct model *model, const restride_model_bytes *source, PyObje
     model->output_count = (Py_ssize_t)restride_model_output_count(model->handle);
     model->runs_in_stages = restride_model_runs_in_stages(model->handle);
     model->gives_views = options.strided_outputs;
-    return (model->input_indices = index_by_name(model->handle, restride_model_input)) &&
+    return (model->recycler = open_recycler(options.memory_budget)) &&
+           (model->input_indices = index_by_name(model->handle, restride_model_input)) &&
            (model->output_indices = index_by_name(model->handle, restride_model_output));
 }
 
@@ -69,6 +70,7 @@ static void model_free(PyObject *self)
     struct model *model = (struct model *)self;
     PyObject *type = (PyObject *)Py_TYPE(self);
     free_idle_slots(model);
+    close_recycler(model->recycler);
     restride_model_free(model->handle);
     Py_XDECREF(model->input_indices);
     Py_XDECREF(model->output_indices);

@@ -83,6 +83,14 @@ static bool set_up_bridge(void)
            (bridge.refuse_output = import_member(helpers, "refuse_output"));
 }
 
+static bool set_up_allocation(void)
+{
+    PyObject *numpy_api = import_member("restride._bridge", "NUMPY_API");
+    const bool is_ok = numpy_api && set_up_recyclers(numpy_api);
+    Py_XDECREF(numpy_api);
+    return is_ok;
+}
+
 static bool set_up_threads(void)
 {
     PyObject *main_thread = import_member("restride._bridge", "MAIN_THREAD");
@@ -123,7 +131,7 @@ PyMODINIT_FUNC PyInit__engine(void); // NOLINT(readability-identifier-naming): P
 
 PyMODINIT_FUNC PyInit__engine(void)
 {
-    if (!set_up_bridge() || !set_up_arrays() || !set_up_threads())
+    if (!set_up_bridge() || !set_up_arrays() || !set_up_allocation() || !set_up_threads())
         return NULL;
     read_topology_without_plugins();
     PyObject *module = PyModule_Create(&definition);

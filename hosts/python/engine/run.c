@@ -28,10 +28,10 @@ static PyObject *wanted_indices(struct model *model, PyObject *names)
 }
 
 /* Taking the GIL back can cost a busy program milliseconds, so it is kept where there is no planning to expect. */
-static bool prepare(struct slot *slot)
+static bool plan(struct slot *slot)
 {
     PyThreadState *thread = slot->is_planned ? NULL : enter_engine();
-    const restride_status status = restride_request_prepare(slot->request);
+    const restride_status status = restride_request_plan(slot->request);
     if (thread)
         leave_engine(thread);
     slot->is_planned = status == RESTRIDE_OK;
@@ -52,7 +52,7 @@ static bool bind_outputs(const struct model *model, struct slot *slot, PyObject 
             continue;
         void *data;
         size_t bytes;
-        PyObject *array = allocate_array(&tensor, &data, &bytes);
+        PyObject *array = allocate_array(model->recycler, &tensor, &data, &bytes);
         is_ok = array && PyList_SetItem(results, i, array) == 0 &&
                 succeeded(restride_request_set_output(slot->request, index, data, bytes));
         is_bound[index] = true;
@@ -61,12 +61,13 @@ static bool bind_outputs(const struct model *model, struct slot *slot, PyObject 
     return is_ok;
 }
 
-static PyObject *fetch_item(const struct slot *slot, size_t index, size_t position, PyObject *lease)
+static PyObject *fetch_item(const struct model *model, const struct slot *slot, size_t index, size_t position,
+                            PyObject *lease)
 {
     restride_tensor tensor;
     if (!succeeded(restride_request_output_item(slot->request, index, position, &tensor)))
         return NULL;
-    return lease ? view_as_array(&tensor, lease) : copy_to_array(&tensor);
+    return lease ? view_as_array(model->recycler, &tensor, lease) : copy_to_array(model->recycler, &tensor);
 }
 
 static PyObject *fetch_output(const struct model *model, const struct slot *slot, size_t index, PyObject *lease)
@@ -77,10 +78,10 @@ static PyObject *fetch_output(const struct model *model, const struct slot *slot
     if (length < 0)
         Py_RETURN_NONE;
     if (!(restride_model_output(model->handle, index)->container & RESTRIDE_SEQUENCE))
-        return fetch_item(slot, index, 0, lease);
+        return fetch_item(model, slot, index, 0, lease);
     PyObject *items = PyList_New((Py_ssize_t)length);
     for (Py_ssize_t i = 0; items && i < length; i++) {
-        PyObject *item = fetch_item(slot, index, (size_t)i, lease);
+        PyObject *item = fetch_item(model, slot, index, (size_t)i, lease);
         if (!item || PyList_SetItem(items, i, item) != 0)
             Py_CLEAR(items);
     }
@@ -109,7 +110,7 @@ static bool infer(struct model *model, PyObject *feed, PyObject *run_options, Py
     PyObject *lease = model->gives_views ? lease_slot(model, slot) : NULL;
     const bool binds = !model->gives_views && !model->runs_in_stages;
     const bool is_ok = (lease || !model->gives_views) && set_inputs(model, slot, feed) &&
-                       (!binds || (prepare(slot) && bind_outputs(model, slot, results))) &&
+                       (!binds || (plan(slot) && bind_outputs(model, slot, results))) &&
                        run_slot(model, slot, run_options) && fetch_outputs(model, slot, results, lease);
     if (lease)
         Py_DECREF(lease);
@@ -123,6 +124,7 @@ PyObject *model_run(PyObject *self, PyObject *const *arguments, Py_ssize_t count
     if (count != 3)
         return PyErr_Format(PyExc_TypeError, "run takes the outputs' names, the inputs and the run options");
     struct model *model = (struct model *)self;
+    start_recycling_call(model->recycler);
     PyObject *results = wanted_indices(model, arguments[0]);
     if (results && !infer(model, arguments[1], arguments[2], results))
         Py_CLEAR(results);

@@ -29,6 +29,8 @@ void release_slot(struct model *model, struct slot *slot)
         restride_request_set_output(slot->request, (size_t)i, NULL, 0);
     for (Py_ssize_t i = 0; i < model->input_count; i++)
         Py_CLEAR(slot->inputs[i]);
+    for (const struct slot *idle = model->idle; idle; idle = idle->next)
+        restride_request_stand_by(idle->request, slot->request);
     slot->next = model->idle;
     model->idle = slot;
 }

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from restride._engine import Model
 
 MAIN_THREAD = threading.main_thread().ident
+_NUMPY_CORE = "numpy.core" if np.__version__.startswith("1.") else "numpy._core"
+NUMPY_API = importlib.import_module(f"{_NUMPY_CORE}._multiarray_umath")._ARRAY_API
 MAX_RANK = 12
 SEQUENCE, OPTIONAL = 1, 2
 
