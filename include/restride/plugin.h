@@ -24,6 +24,9 @@ typedef struct restride_value {
     restride_type type;
     restride_shape shape;
     bool is_constant;
+    /* Of a Conv's constant weights: some filter holds only small multiples of 1/256. Its direct sums over such data are
+     * exact, and models count with them, so a kernel must not transform it. */
+    bool has_exact_filter;
     /* Dense elements, if known while planning: always for an input that decides a shape and for a constant of up to
      * RESTRIDE_SMALL_CONSTANT_BYTES. Larger constants are read through the binder. */
     const void *data;

@@ -1,5 +1,7 @@
 #include "passes/plan/state.h"
 
+#include "passes/plan/exact_filters.h"
+
 #include <string.h>
 
 static restride_status add_value_state(struct planner *planner, struct value *value)
@@ -59,7 +61,9 @@ static restride_status add_node_state(struct planner *planner, const struct node
     for (size_t i = 0; i < node->output_count; i++)
         if (node->outputs[i])
             state_of(planner, node->outputs[i])->shown.producer = &state->shown;
-    return RESTRIDE_OK;
+    if (node->op != OP_CONV)
+        return RESTRIDE_OK;
+    return find_exact_filter(node->inputs[1], &state_of(planner, node->inputs[1])->shown.has_exact_filter);
 }
 
 static bool some_output_is_read_by_binding(const struct planner *planner, const struct node *node)

@@ -22,10 +22,11 @@ struct winograd_step {
     struct winograd_form form;
     const struct winograd_kernels *kernels;
     const struct winograd_weight_kernels *weight_kernels;
-    const struct gemm_kernels *gemm;
+    const struct gemm_kernels *gemm, *direct_gemm;
     const struct pointwise_kernels *pointwise;
     bool is_stored;
     const float *weights; /* if stored, [position][panel][channel] */
+    struct winograd_guard guard;
     struct conv_maps maps;
     struct epilogue epilogue;
     int output;
@@ -37,7 +38,20 @@ struct winograd_step {
     int64_t input_items;
     int64_t input_pitch, input_position_stride, chunk_stride;
     int64_t product_pitch, product_position_stride;
+    int64_t input_floats; /* after which lies a flag for each tile: whether it is balanced */
 };
+
+/* Of a block's tiles. */
+struct transformed_inputs {
+    float *inputs;
+    bool *is_balanced;
+};
+
+static struct transformed_inputs inputs_in(const struct winograd_step *step, float *memory, int64_t first_tile)
+{
+    return (struct transformed_inputs){memory + first_tile * step->input_pitch,
+                                       (bool *)(memory + step->input_floats) + first_tile};
+}
 
 static int64_t positions_of(struct winograd_form form)
 {
@@ -77,6 +91,11 @@ static uint32_t dilated_bits_inside(const struct window_axis *axis, int64_t firs
     return bits_inside(-before, count, max_i64(0, ceil_div(max_i64(0, size - first), axis->dilation) - before));
 }
 
+static int outputs_inside(const struct window_axis *axis, int64_t first, int outputs)
+{
+    return __builtin_ctz(~dilated_bits_inside(axis, first, outputs, axis->output));
+}
+
 static struct channel_map dilated_map(const struct winograd_step *step, struct channel_map map)
 {
     map.pixel_stride *= step->shape.axes[WIDTH].dilation;
@@ -84,7 +103,7 @@ static struct channel_map dilated_map(const struct winograd_step *step, struct c
 }
 
 static void transform_inputs(const struct winograd_step *step, void *const *operands, int64_t first, int64_t end,
-                             float *to)
+                             struct transformed_inputs to)
 {
     const struct window_axis *height = &step->shape.axes[HEIGHT];
     const struct window_axis *width = &step->shape.axes[WIDTH];
@@ -95,21 +114,45 @@ static void transform_inputs(const struct winograd_step *step, void *const *oper
                                  .chunk_stride = step->chunk_stride,
                                  .image = operands[0],
                                  .map = &map,
+                                 .energies = step->guard.energies,
                                  .row_stride = height->dilation * width->input * step->maps.input.pixel_stride};
     for (int64_t index = first; index < end; index++) {
         const struct tile_place place = place_of(step, index);
         const int64_t y = place.y - height->pad_begin;
         const int64_t x = place.x - width->pad_begin;
-        tile.transformed = to + (index - first) * step->input_pitch;
+        tile.transformed = to.inputs + (index - first) * step->input_pitch;
         tile.corner = pixel_offset(&step->maps.input, place.batch, y * width->input + x);
         tile.rows_inside = dilated_bits_inside(height, y, step->form.points, height->input);
         tile.columns_inside = dilated_bits_inside(width, x, step->form.points, width->input);
-        step->kernels->transform_input(&tile);
+        tile.output_rows = outputs_inside(height, place.y, step->form.outputs);
+        tile.output_columns = outputs_inside(width, place.x, step->form.outputs);
+        to.is_balanced[index - first] = step->kernels->transform_input(&tile);
+    }
+}
+
+static void compute_unbalanced_tiles(const struct winograd_step *step, void *const *operands, const struct block *block,
+                                     const bool *is_balanced, float *scratch)
+{
+    const struct window_axis *height = &step->shape.axes[HEIGHT];
+    const struct window_axis *width = &step->shape.axes[WIDTH];
+    const int64_t channel = block->first_column * step->channels_per_unit;
+    const int64_t channels = min_i64(block->end_column * step->channels_per_unit, step->shape.outputs) - channel;
+    for (int64_t index = block->first_row; index < block->end_row; index++) {
+        if (is_balanced[index - block->first_row])
+            continue;
+        const struct tile_place place = place_of(step, index);
+        for (int row = 0; row < outputs_inside(height, place.y, step->form.outputs); row++)
+            compute_directly(
+                step->direct_gemm, &step->guard,
+                &(struct direct_outputs){height, width, step->shape.inputs, 1, &step->maps, &step->epilogue,
+                                         step->output, place.batch, place.y + row * height->dilation, place.x,
+                                         outputs_inside(width, place.x, step->form.outputs), channel, channels},
+                operands, scratch);
     }
 }
 
 static void transform_outputs(const struct winograd_step *step, void *const *operands, const struct block *block,
-                              int64_t channel, int64_t channels, float *products)
+                              const bool *is_balanced, int64_t channel, int64_t channels, float *products)
 {
     const int64_t height = step->shape.axes[HEIGHT].output;
     const int64_t width = step->shape.axes[WIDTH].output;
@@ -132,6 +175,8 @@ static void transform_outputs(const struct winograd_step *step, void *const *ope
         .high = activation_high(activation),
     };
     for (int64_t index = block->first_row; index < block->end_row; index++) {
+        if (!is_balanced[index - block->first_row])
+            continue;
         const struct tile_place place = place_of(step, index);
         tile.transformed = products + (index - block->first_row) * step->product_pitch;
         tile.corner = pixel_offset(&step->maps.output, place.batch, place.y * width + place.x);
@@ -187,25 +232,33 @@ static void multiply_unstored(const struct winograd_step *step, const float *inp
                                    .product_position_stride = step->product_position_stride});
 }
 
+/* Direct sums use this room afterwards. */
+static int64_t product_floats(const struct winograd_step *step)
+{
+    return max_i64(positions_of(step->form) * step->product_position_stride,
+                   direct_outputs_scratch_floats(&step->shape));
+}
+
 static restride_status run_block(const void *state, void *const *operands, size_t item, void *scratch)
 {
     const struct winograd_step *step = state;
     const struct block block = partition_block(&step->partition, item);
     float *products = scratch;
-    float *inputs = products + positions_of(step->form) * step->product_position_stride;
-    if (step->shares_input)
-        inputs = (float *)operands[step->output + 1] + block.first_row * step->input_pitch;
-    else
-        transform_inputs(step, operands, block.first_row, block.end_row, inputs);
+    const struct transformed_inputs transformed = step->shares_input
+                                                      ? inputs_in(step, operands[step->output + 1], block.first_row)
+                                                      : inputs_in(step, products + product_floats(step), 0);
+    if (!step->shares_input)
+        transform_inputs(step, operands, block.first_row, block.end_row, transformed);
 
     const int64_t end = min_i64(block.end_column * step->channels_per_unit, step->shape.outputs);
     for (int64_t channel = block.first_column * step->channels_per_unit; channel < end;
          channel += step->product_pitch) {
         const int64_t channels = min_i64(step->product_pitch, end - channel);
-        (step->is_stored ? multiply_stored : multiply_unstored)(step, inputs, block.end_row - block.first_row, channel,
-                                                                channels, products);
-        transform_outputs(step, operands, &block, channel, channels, products);
+        (step->is_stored ? multiply_stored : multiply_unstored)(
+            step, transformed.inputs, block.end_row - block.first_row, channel, channels, products);
+        transform_outputs(step, operands, &block, transformed.is_balanced, channel, channels, products);
     }
+    compute_unbalanced_tiles(step, operands, &block, transformed.is_balanced, products);
     return RESTRIDE_OK;
 }
 
@@ -215,7 +268,7 @@ static restride_status transform_shared_inputs(const void *state, void *const *o
     const struct winograd_step *step = state;
     const int64_t first = share_start(step->tile_count, step->input_items, (int64_t)item);
     transform_inputs(step, operands, first, share_start(step->tile_count, step->input_items, (int64_t)item + 1),
-                     (float *)operands[step->output + 1] + first * step->input_pitch);
+                     inputs_in(step, operands[step->output + 1], first));
     return RESTRIDE_OK;
 }
 
@@ -296,8 +349,10 @@ static restride_status add_tasks(const restride_device *device, const restride_b
     step->product_pitch = step->is_stored ? scratch_pitch(columns) : step->weight_kernels->strip_columns;
     step->product_position_stride = position_stride(rows, step->product_pitch);
     const int64_t chunks = step->is_stored ? 1 : ceil_div(step->shape.inputs, CHUNK);
-    const size_t input_bytes = (size_t)(chunks * positions * step->input_position_stride) * sizeof(float);
-    const size_t product_bytes = (size_t)(positions * step->product_position_stride) * sizeof(float);
+    step->input_floats = chunks * positions * step->input_position_stride;
+    const size_t input_bytes =
+        (size_t)step->input_floats * sizeof(float) + (size_t)(step->shares_input ? step->tile_count : rows);
+    const size_t product_bytes = (size_t)product_floats(step) * sizeof(float);
     if (step->shares_input) {
         const double input_cost = 4 * traffic_cost(device, (double)input_bytes);
         step->input_items = min_i64(step->tile_count, items_for_threads(device, input_cost));
@@ -323,6 +378,7 @@ static restride_status bind_winograd(restride_device *device, const restride_can
     step->kernels = winograd_kernels_for(isa);
     step->weight_kernels = winograd_weight_kernels_for(device->isa);
     step->gemm = gemm_kernels_for(device->isa);
+    step->direct_gemm = gemm_kernels_for(isa);
     step->is_stored = candidate->variant != F4X3_UNSTORED;
     step->pointwise = pointwise_kernels_for(isa);
     step->output = 1;
@@ -338,8 +394,10 @@ static restride_status bind_winograd(restride_device *device, const restride_can
     const struct weight_conversion conversion = {
         FORM_WINOGRAD, (uint32_t)candidate->variant,
         positions_of(step->form) * packed_floats(step->shape.inputs, step->shape.outputs), convert_panel, step};
-    TRY(step->is_stored ? bind_converted_weights(device, binder, &weights, &conversion, &step->weights)
-                        : bind_packed_weights(device, binder, &weights, &step->weights));
+    TRY(bind_winograd_guard(device, binder, node, &step->shape, &step->guard));
+    step->weights = step->guard.panels;
+    if (step->is_stored)
+        TRY(bind_converted_weights(device, binder, &weights, &conversion, &step->weights));
     return add_tasks(device, binder, candidate->cost, step);
 }
 
@@ -380,7 +438,7 @@ restride_status offer_winograd_conv(restride_device *device, const restride_node
 {
     TRY(offer_winograd_1d(device, node, offers));
     struct conv_shape shape;
-    if (!conv_shape_of(node, &shape))
+    if (!conv_shape_of(node, &shape) || node->inputs[1]->has_exact_filter)
         return RESTRIDE_OK;
     for (size_t f = 0; f < COUNT_OF(forms); f++)
         for (restride_layout layout = RESTRIDE_LAYOUT_CHANNELS_LAST; suits(&shape, forms[f]) && layout <= LAST_LAYOUT;

@@ -9,7 +9,7 @@
 #ifndef PLUGIN_CPU_KERNELS_CONV_WINOGRAD_H
 #define PLUGIN_CPU_KERNELS_CONV_WINOGRAD_H
 
-#include "plugin_cpu/kernels/conv/conv.h"
+#include "plugin_cpu/kernels/conv/winograd_guard.h"
 
 enum { MOST_POINTS = 6 };
 
@@ -34,6 +34,10 @@ struct winograd_tile {
     int64_t corner, row_stride;
     unsigned rows_inside, columns_inside; /* a bit for each */
 
+    /* For the input. */
+    const float *energies;
+    int output_rows, output_columns; /* inside the image */
+
     /* For the output, whose residual is addressed like the image. */
     const float *bias, *residual;
     const struct channel_map *residual_map;
@@ -42,7 +46,7 @@ struct winograd_tile {
 };
 
 struct winograd_kernels {
-    void (*transform_input)(const struct winograd_tile *tile);
+    bool (*transform_input)(const struct winograd_tile *tile); /* true if the tile is balanced */
     void (*transform_output)(const struct winograd_tile *tile);
 };
 

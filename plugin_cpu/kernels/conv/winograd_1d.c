@@ -20,6 +20,7 @@ struct line_step {
     const struct gemm_kernels *gemm;
     const struct pointwise_kernels *pointwise;
     const float *weights; /* [point][panel][part][channel] */
+    struct winograd_guard guard;
     int32_t *depth_offsets;
     float slope;
     struct conv_maps maps;
@@ -27,13 +28,14 @@ struct line_step {
     int output;
     struct partition partition;
     int64_t input_pitch, input_point_stride, product_point_stride;
+    int64_t most_tiles; /* of the input, in a block */
 };
 
 /* Other frameworks write a line as an image of width 1, so the axis may be any. */
 static bool line_shape_of(const restride_node *node, struct line_shape *shape)
 {
     const struct conv_shape *conv = &shape->conv;
-    if (!conv_shape_of(node, &shape->conv) || conv->groups > 1 || conv->taps < 3 ||
+    if (!conv_shape_of(node, &shape->conv) || conv->groups > 1 || conv->taps < 3 || node->inputs[1]->has_exact_filter ||
         min_i64(conv->inputs, conv->outputs) < FEWEST_CHANNELS)
         return false;
     int long_axes = 0;
@@ -81,11 +83,10 @@ static void multiply_points(const struct line_step *step, const float *inputs, i
 }
 
 /* Tiles that follow each other have neighbouring pixels only until the dilation's phases start again. */
-static void activate_tiles(const struct line_step *step, const struct line_tiles *tiles)
+static void activate_tiles(const struct line_step *step, const struct line_tiles *tiles, int64_t first, int64_t end)
 {
     const int64_t dilation = tiles->axis->dilation;
-    const int64_t end = tiles->first + tiles->count;
-    for (int64_t tile = tiles->first, count; tile < end; tile += count) {
+    for (int64_t tile = first, count; tile < end; tile += count) {
         const int64_t phase = tile % dilation;
         const bool has_all_phases = phase == 0 && end - tile >= dilation;
         count = has_all_phases ? (end - tile) / dilation * dilation : min_i64(end - tile, dilation - phase);
@@ -98,6 +99,36 @@ static void activate_tiles(const struct line_step *step, const struct line_tiles
     }
 }
 
+static void activate_balanced_tiles(const struct line_step *step, const struct line_tiles *tiles)
+{
+    for (int64_t first = 0, end; first < tiles->count; first = end + 1) {
+        const bool *unbalanced = memchr(tiles->is_balanced + first, false, (size_t)(tiles->count - first));
+        end = unbalanced ? unbalanced - tiles->is_balanced : tiles->count;
+        activate_tiles(step, tiles, tiles->first + first, tiles->first + end);
+    }
+}
+
+static void compute_tile_directly(const struct line_step *step, void *const *operands, int64_t batch, int64_t tile,
+                                  int64_t channel, int64_t channels, float *scratch)
+{
+    static const struct window_axis single_row = {1, 1, 1, 1, 1, 0, 0};
+    const struct window_axis *axis = &step->shape.axis;
+    const int64_t phase = tile % axis->dilation;
+    const int64_t x = (tile - phase) * LINE_TILE_OUTPUTS + phase;
+    compute_directly(step->gemm, &step->guard,
+                     &(struct direct_outputs){&single_row, axis, step->shape.conv.inputs, step->slope, &step->maps,
+                                              &step->epilogue, step->output, batch, 0, x,
+                                              min_i64(LINE_TILE_OUTPUTS, ceil_div(axis->output - x, axis->dilation)),
+                                              channel, channels},
+                     operands, scratch);
+}
+
+/* Direct sums use this room afterwards. */
+static int64_t product_floats(const struct line_step *step)
+{
+    return max_i64(step->shape.points * step->product_point_stride, direct_outputs_scratch_floats(&step->shape.conv));
+}
+
 static restride_status run_block(const void *state, void *const *operands, size_t item, void *scratch)
 {
     const struct line_step *step = state;
@@ -106,11 +137,25 @@ static restride_status run_block(const void *state, void *const *operands, size_
     const struct block block = partition_block(&step->partition, item);
     const int64_t first = block.first_row * TILE_ROWS;
     const int64_t count = min_i64(block.end_row * TILE_ROWS, shape->tiles) - first;
-    float *inputs = (float *)scratch + shape->points * step->product_point_stride;
-    step->kernels->transform_inputs(&(struct line_tiles){
-        shape->points, &shape->axis, first, count + shape->extra_tiles, shape->conv.inputs, inputs, step->input_pitch,
-        step->input_point_stride, (float *)operands[0] + block.batch * maps->input.batch_stride,
-        maps->input.pixel_stride, step->slope});
+    float *inputs = (float *)scratch + product_floats(step);
+    float *energies = inputs + shape->points * step->input_point_stride;
+    bool *is_balanced = (bool *)(energies + step->most_tiles);
+    const struct line_tiles input_tiles = {shape->points,
+                                           &shape->axis,
+                                           first,
+                                           count + shape->extra_tiles,
+                                           shape->conv.inputs,
+                                           inputs,
+                                           step->input_pitch,
+                                           step->input_point_stride,
+                                           (float *)operands[0] + block.batch * maps->input.batch_stride,
+                                           maps->input.pixel_stride,
+                                           step->slope,
+                                           step->guard.energies,
+                                           energies,
+                                           is_balanced};
+    step->kernels->transform_inputs(&input_tiles);
+    const bool are_all_balanced = step->kernels->find_balanced(&input_tiles, count, shape->parts);
     const int64_t unit = round_up(step->gemm->tile_columns, PANEL);
     const int64_t end = min_i64(block.end_column * unit, shape->conv.outputs);
     for (int64_t channel = block.first_column * unit; channel < end; channel += CHANNELS_AT_A_TIME) {
@@ -126,6 +171,7 @@ static restride_status run_block(const void *state, void *const *operands, size_
             .point_stride = step->product_point_stride,
             .line = (float *)operands[step->output] + block.batch * maps->output.batch_stride + channel,
             .pixel_stride = maps->output.pixel_stride,
+            .is_balanced = is_balanced,
             .bias = operand_or_null(operands, step->epilogue.bias, channel),
             .residual =
                 operand_or_null(operands, step->epilogue.residual, block.batch * maps->residual.batch_stride + channel),
@@ -136,8 +182,12 @@ static restride_status run_block(const void *state, void *const *operands, size_
         multiply_points(step, inputs, channel, &products);
         step->kernels->transform_outputs(&products);
         if (step->epilogue.activation.kind > ACTIVATION_CLIP)
-            activate_tiles(step, &products);
+            activate_balanced_tiles(step, &products);
     }
+    for (int64_t tile = 0; !are_all_balanced && tile < count; tile++)
+        if (!is_balanced[tile])
+            compute_tile_directly(step, operands, block.batch, first + tile, block.first_column * unit,
+                                  end - block.first_column * unit, scratch);
     return RESTRIDE_OK;
 }
 
@@ -207,8 +257,9 @@ static void cut_into_blocks(const restride_device *device, double cost, struct l
                                                          2 * shape->points * (step->input_pitch + product_pitch),
                                                          shape->points * shape->parts * shape->conv.inputs, cost});
     const int64_t rows = ceil_div(step->partition.row_units, step->partition.row_blocks) * TILE_ROWS;
+    step->most_tiles = rows + shape->extra_tiles;
     /* An odd number of cache lines, so that the points of a tile fall in different sets. */
-    step->input_point_stride = (rows + shape->extra_tiles) * step->input_pitch | PANEL;
+    step->input_point_stride = step->most_tiles * step->input_pitch | PANEL;
     step->product_point_stride = rows * product_pitch | PANEL;
 }
 
@@ -234,7 +285,9 @@ static restride_status bind_line(restride_device *device, const restride_candida
     const struct weight_conversion conversion = {FORM_WINOGRAD_1D, 0, shape->points * floats_per_point(shape),
                                                  convert_panel, shape};
     TRY(bind_converted_weights(device, binder, &weights, &conversion, &step->weights));
-    const int64_t scratch_floats = shape->points * (step->input_point_stride + step->product_point_stride);
+    TRY(bind_winograd_guard(device, binder, node, &shape->conv, &step->guard));
+    const int64_t scratch_floats =
+        product_floats(step) + shape->points * step->input_point_stride + 2 * step->most_tiles;
     return binder->add_task(binder->host, &(restride_task){run_block, step, partition_items(&step->partition),
                                                            (size_t)scratch_floats * sizeof(float), candidate->cost});
 }

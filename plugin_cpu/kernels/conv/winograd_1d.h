@@ -6,7 +6,7 @@
 #ifndef PLUGIN_CPU_KERNELS_CONV_WINOGRAD_1D_H
 #define PLUGIN_CPU_KERNELS_CONV_WINOGRAD_1D_H
 
-#include "plugin_cpu/kernels/conv/conv.h"
+#include "plugin_cpu/kernels/conv/winograd_guard.h"
 
 enum { LINE_TILE_OUTPUTS = 4, MOST_LINE_POINTS = 8 };
 
@@ -23,6 +23,9 @@ struct line_tiles {
     float *line;
     int64_t pixel_stride;
     float slope; /* of a LeakyRelu on the input, or 1 */
+    const float *channel_energies;
+    float *energies;   /* of each tile of the input */
+    bool *is_balanced; /* of each tile of the output; the others are not written */
 
     const float *bias, *residual; /* each may be NULL */
     int64_t residual_stride;
@@ -31,6 +34,8 @@ struct line_tiles {
 
 struct winograd_1d_kernels {
     void (*transform_inputs)(const struct line_tiles *tiles);
+    /* For the tiles of the output among those of the input. Returns whether all are balanced. */
+    bool (*find_balanced)(const struct line_tiles *inputs, int64_t count, int64_t parts);
     void (*transform_outputs)(const struct line_tiles *tiles);
 };
 

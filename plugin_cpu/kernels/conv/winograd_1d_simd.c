@@ -41,9 +41,9 @@ ALWAYS_INLINE void line_output_step(const int points, const vec *m, vec *to)
         to[3] += m[points - 1];
 }
 
-/* The transformed rows have room for whole vectors. */
-ALWAYS_INLINE void input_vector(const struct line_tiles *tiles, const int points, const bool is_whole, int64_t x,
-                                int64_t channel, float *to)
+/* Returns the energies. The transformed rows have room for whole vectors. */
+ALWAYS_INLINE vec input_vector(const struct line_tiles *tiles, const int points, const bool is_whole, int64_t x,
+                               int64_t channel, float *to)
 {
     vec d[MOST_LINE_POINTS];
     vec transformed[MOST_LINE_POINTS];
@@ -65,6 +65,7 @@ ALWAYS_INLINE void input_vector(const struct line_tiles *tiles, const int points
     UNROLL
     for (int i = 0; i < points; i++)
         vec_store(to + i * tiles->point_stride + channel, transformed[i]);
+    return sum_of_squares(points, d) * vec_load(tiles->channel_energies + channel);
 }
 
 ALWAYS_INLINE void output_vector(const struct line_tiles *tiles, const int points, const bool is_whole, int64_t x,
@@ -91,10 +92,10 @@ ALWAYS_INLINE void output_vector(const struct line_tiles *tiles, const int point
 }
 
 ALWAYS_INLINE void transform_vector(const struct line_tiles *tiles, const int points, const bool is_input,
-                                    const bool is_whole, int64_t x, int64_t channel, float *row)
+                                    const bool is_whole, int64_t x, int64_t channel, float *row, vec *energies)
 {
     if (is_input)
-        input_vector(tiles, points, is_whole, x, channel, row);
+        *energies += input_vector(tiles, points, is_whole, x, channel, row);
     else
         output_vector(tiles, points, is_whole, x, channel, row);
 }
@@ -110,11 +111,14 @@ ALWAYS_INLINE void transform_tiles(const struct line_tiles *given, const int poi
     int64_t x = (tiles.first - phase) * LINE_TILE_OUTPUTS + phase - (is_input ? axis.pad_begin : 0);
     for (int64_t tile = 0; tile < tiles.count; tile++, x++) {
         float *row = tiles.transformed + tile * tiles.pitch;
-        int64_t channel = 0;
+        vec energies = vec_zero();
+        int64_t channel = is_input || tiles.is_balanced[tile] ? 0 : tiles.channels;
         for (; x >= 0 && x < end_of_inside && channel + LANES <= tiles.channels; channel += LANES)
-            transform_vector(&tiles, points, is_input, true, x, channel, row);
+            transform_vector(&tiles, points, is_input, true, x, channel, row, &energies);
         for (; channel < tiles.channels; channel += LANES)
-            transform_vector(&tiles, points, is_input, false, x, channel, row);
+            transform_vector(&tiles, points, is_input, false, x, channel, row, &energies);
+        if (is_input)
+            tiles.energies[tile] = vec_sum_lanes(energies);
         if (++phase == axis.dilation) {
             phase = 0;
             x += (LINE_TILE_OUTPUTS - 1) * axis.dilation;
@@ -135,9 +139,52 @@ static void transform_inputs(const struct line_tiles *tiles)
     transform(tiles, true);
 }
 
+/* The last pixel of a window is tried first, since the later windows share it. */
+ALWAYS_INLINE bool windows_reach(const struct line_tiles *tiles, int64_t first_output, float least)
+{
+    const struct window_axis *axis = tiles->axis;
+    const struct channel_map map = row_major_map(tiles->pixel_stride);
+    const int64_t start = first_output - axis->pad_begin;
+    for (int64_t output = 0; output < LINE_TILE_OUTPUTS && first_output + output * axis->dilation < axis->output;) {
+        int64_t point = output + axis->kernel - 1;
+        for (; point >= output; point--) {
+            const int64_t x = start + point * axis->dilation;
+            if (x >= 0 && x < axis->input &&
+                pixel_reaches(tiles->line + x * map.pixel_stride, &map, tiles->channels, tiles->channel_energies,
+                              tiles->slope, least))
+                break;
+        }
+        if (point < output)
+            return false;
+        output = point + 1;
+    }
+    return true;
+}
+
+static bool find_balanced(const struct line_tiles *inputs, int64_t count, int64_t parts)
+{
+    const int64_t dilation = inputs->axis->dilation;
+    int64_t phase = inputs->first % dilation;
+    int64_t x = (inputs->first - phase) * LINE_TILE_OUTPUTS + phase;
+    bool are_all_balanced = true;
+    for (int64_t tile = 0; tile < count; tile++, x++) {
+        float energy = 0;
+        for (int64_t part = 0; part < parts; part++)
+            energy += inputs->energies[tile + part * dilation];
+        inputs->is_balanced[tile] =
+            energy == 0 || (energy < INFINITY && windows_reach(inputs, x, energy * NEGLIGIBLE_SHARE));
+        are_all_balanced &= inputs->is_balanced[tile];
+        if (++phase == dilation) {
+            phase = 0;
+            x += (LINE_TILE_OUTPUTS - 1) * dilation;
+        }
+    }
+    return are_all_balanced;
+}
+
 static void transform_outputs(const struct line_tiles *tiles)
 {
     transform(tiles, false);
 }
 
-const struct winograd_1d_kernels PER_ISA(winograd_1d_kernels) = {transform_inputs, transform_outputs};
+const struct winograd_1d_kernels PER_ISA(winograd_1d_kernels) = {transform_inputs, find_balanced, transform_outputs};

@@ -26,9 +26,8 @@ ALWAYS_INLINE void output_step(const int points, const int outputs, const vec *m
     to[outputs - 1] += m[5];
 }
 
-/* The transformed rows have room for whole vectors. */
-ALWAYS_INLINE void input_vector(const struct winograd_tile *tile, const int points, const bool is_whole,
-                                int64_t channel)
+/* Returns the energies. The transformed rows have room for whole vectors. */
+ALWAYS_INLINE vec input_vector(const struct winograd_tile *tile, const int points, const bool is_whole, int64_t channel)
 {
     const int64_t corner = tile->corner + channel_offset(tile->map, channel);
     const int64_t pixel_stride = tile->map->pixel_stride;
@@ -36,6 +35,7 @@ ALWAYS_INLINE void input_vector(const struct winograd_tile *tile, const int poin
     const int64_t position_stride = tile->position_stride;
     const int64_t lanes = is_whole ? LANES : tile->channels - channel;
     vec columns[MOST_POINTS][MOST_POINTS];
+    vec squares = vec_zero();
     for (int x = 0; x < points; x++) {
         const unsigned inside = tile->columns_inside >> x & 1 ? tile->rows_inside : 0;
         vec d[MOST_POINTS];
@@ -44,6 +44,7 @@ ALWAYS_INLINE void input_vector(const struct winograd_tile *tile, const int poin
             d[y] = is_whole || inside >> y & 1
                        ? vec_load_up_to(tile->image + (corner + y * row_stride + x * pixel_stride), lanes)
                        : vec_zero();
+        squares += sum_of_squares(points, d);
         input_step(points, d, columns[x]);
     }
     float *to = tile->transformed + (channel / CHUNK * tile->chunk_stride + channel % CHUNK);
@@ -58,27 +59,64 @@ ALWAYS_INLINE void input_vector(const struct winograd_tile *tile, const int poin
         for (int x = 0; x < points; x++, to += position_stride)
             vec_store(to, row[x]);
     }
+    return squares * vec_load(tile->energies + channel);
 }
 
-ALWAYS_INLINE void input_tile(const struct winograd_tile *given, const int points)
+/* A set of the tile's outputs has a byte for each row, and a bit for each column. */
+ALWAYS_INLINE uint32_t outputs_before(int rows, int columns)
+{
+    return (uint32_t)((0x01010101ULL << 8 * rows >> 32) * ((1U << columns) - 1));
+}
+
+/* Returns the outputs whose windows hold one pixel of this one's that is not negligible; none if there is no such
+ * pixel. The window's last pixel is tried first, since the most later windows share it. */
+ALWAYS_INLINE uint32_t outputs_sharing_a_pixel(const struct winograd_tile *tile, const int window, int row, int column,
+                                               float least)
+{
+    for (int y = row + window - 1; y >= row; y--)
+        for (int x = column + window - 1; x >= column && tile->rows_inside >> y & 1; x--)
+            if (tile->columns_inside >> x & 1 &&
+                pixel_reaches(tile->image + (tile->corner + y * tile->row_stride + x * tile->map->pixel_stride),
+                              tile->map, tile->channels, tile->energies, 1, least))
+                return outputs_before((int)min_i64(y + 1, MOST_TILE_OUTPUTS), x + 1) &
+                       ~outputs_before(MOST_TILE_OUTPUTS, (int)max_i64(0, x + 1 - window));
+    return 0;
+}
+
+ALWAYS_INLINE bool is_balanced(const struct winograd_tile *tile, float energy)
+{
+    if (!(energy < INFINITY))
+        return false;
+    uint32_t unsettled = energy > 0 ? outputs_before(tile->output_rows, tile->output_columns) : 0;
+    while (unsettled) {
+        const int first = __builtin_ctz(unsettled);
+        const uint32_t settled =
+            outputs_sharing_a_pixel(tile, tile->form.window, first / 8, first % 8, energy * NEGLIGIBLE_SHARE);
+        if (!settled)
+            return false;
+        unsettled &= ~settled;
+    }
+    return true;
+}
+
+ALWAYS_INLINE float input_tile(const struct winograd_tile *given, const int points)
 {
     const struct channel_map map = *given->map;
     struct winograd_tile tile = *given;
     tile.map = &map;
     const bool is_inside = (tile.rows_inside & tile.columns_inside) == (1U << points) - 1;
+    vec energies = vec_zero();
     int64_t channel = 0;
     for (; is_inside && channel + LANES <= tile.channels; channel += LANES)
-        input_vector(&tile, points, true, channel);
+        energies += input_vector(&tile, points, true, channel);
     for (; channel < tile.channels; channel += LANES)
-        input_vector(&tile, points, false, channel);
+        energies += input_vector(&tile, points, false, channel);
+    return vec_sum_lanes(energies);
 }
 
-static void transform_input(const struct winograd_tile *tile)
+static bool transform_input(const struct winograd_tile *tile)
 {
-    if (tile->form.points == 4)
-        input_tile(tile, 4);
-    else
-        input_tile(tile, 6);
+    return is_balanced(tile, tile->form.points == 4 ? input_tile(tile, 4) : input_tile(tile, 6));
 }
 
 ALWAYS_INLINE void output_vector(const struct winograd_tile *tile, const int points, const int outputs,

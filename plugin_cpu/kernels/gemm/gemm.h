@@ -46,6 +46,9 @@ struct gemm_kernels {
     int64_t lanes, tile_columns;
     void (*multiply)(const struct gemm *gemm);
     void (*pack)(const struct pack_source *source, float *panels, int64_t panel_stride);
+    void (*flush_subnormals)(float *data, int64_t count);
+    /* Of whole panel rows. A NaN counts as infinite. */
+    float (*largest_magnitude)(const float *data, int64_t count);
 };
 
 DECLARE_PER_ISA(gemm_kernels);

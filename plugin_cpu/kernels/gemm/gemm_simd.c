@@ -177,4 +177,5 @@ static void multiply(const struct gemm *gemm)
                         gemm->columns);
 }
 
-const struct gemm_kernels PER_ISA(gemm_kernels) = {LANES, TILE_COLUMNS, multiply, pack_panels};
+const struct gemm_kernels PER_ISA(gemm_kernels) = {LANES,       TILE_COLUMNS,     multiply,
+                                                   pack_panels, flush_subnormals, largest_magnitude};

@@ -5,6 +5,8 @@
 #include "plugin_cpu/kernels/gemm/gemm.h"
 #include "plugin_cpu/simd/transpose.h"
 
+#include <math.h>
+
 /* Counts through the rows of a panel in the order of the source's depth. */
 struct row_cursor {
     int64_t tap, channel;
@@ -51,6 +53,26 @@ static void pack_panels(const struct pack_source *source, float *panels, int64_t
         pack_lanes(source, count > 0 ? source->data + column * source->column_stride : source->data, count,
                    panels + column / PANEL * panel_stride + column % PANEL);
     }
+}
+
+static void flush_subnormals(float *data, int64_t count)
+{
+    const int32_t exponent_bits = 0x7f800000;
+    for (int64_t i = 0; i < count; i += LANES) {
+        const ivec bits = (ivec)vec_load_up_to(data + i, count - i);
+        vec_store_up_to(data + i, (vec)(bits & ((bits & exponent_bits) != 0)), count - i);
+    }
+}
+
+static float largest_magnitude(const float *data, int64_t count)
+{
+    vec largest = vec_zero();
+    ivec has_nan = {0};
+    for (int64_t i = 0; i < count; i += LANES) {
+        largest = vec_max(largest, vec_abs(vec_load(data + i)));
+        has_nan |= vec_is_nan(vec_load(data + i));
+    }
+    return vec_any(has_nan) ? INFINITY : vec_max_lanes(largest);
 }
 
 #endif

@@ -14,14 +14,22 @@ struct packing {
     const float *computed; /* NULL for a constant */
 };
 
+static restride_status read_weights(const restride_binder *binder, const struct gemm_kernels *kernels,
+                                    const restride_value *value, int64_t first, int64_t count, float *to)
+{
+    const int64_t bytes = sizeof *to;
+    TRY(read_constant_bytes(binder, value, first * bytes, count * bytes, to));
+    kernels->flush_subnormals(to, count);
+    return RESTRIDE_OK;
+}
+
 static restride_status read_floats(const struct packing *packing, int64_t first, int64_t count, float *to)
 {
     if (packing->computed) {
         memcpy(to, packing->computed + first, (size_t)count * sizeof *to);
         return RESTRIDE_OK;
     }
-    const int64_t bytes = sizeof *to;
-    return read_constant_bytes(packing->binder, packing->matrix->value, first * bytes, count * bytes, to);
+    return read_weights(packing->binder, packing->kernels, packing->matrix->value, first, count, to);
 }
 
 static restride_status pack_some_depth(const void *state, void *const *operands, size_t item, void *scratch)
@@ -120,6 +128,17 @@ restride_status bind_packed_weights(restride_device *device, const restride_bind
 {
     return derive(device, (struct packing){binder, matrix}, weight_form_key(matrix, FORM_PANELS, 0),
                   panel_floats(matrix), panels);
+}
+
+restride_status bind_unpacked_weights(restride_device *device, const restride_binder *binder,
+                                      const restride_value *value, const float **weights)
+{
+    const int64_t count = shape_count(&value->shape);
+    void *data;
+    bool is_new;
+    TRY(binder->derive_constant(binder->host, value, FORM_UNPACKED, (size_t)count * sizeof(float), &data, &is_new));
+    *weights = data;
+    return is_new ? read_weights(binder, gemm_kernels_for(device->isa), value, 0, count, data) : RESTRIDE_OK;
 }
 
 restride_status bind_converted_weights(restride_device *device, const restride_binder *binder,

@@ -1,4 +1,5 @@
-/* Packs constant weights while binding: in parallel, piece by piece, straight from wherever the host keeps them. */
+/* Packs constant weights while binding: in parallel, piece by piece, straight from wherever the host keeps them.
+ * Subnormal ones become zero, since many cores take a hundred cycles for each product with one. */
 #ifndef PLUGIN_CPU_KERNELS_GEMM_WEIGHTS_H
 #define PLUGIN_CPU_KERNELS_GEMM_WEIGHTS_H
 
@@ -9,6 +10,8 @@ enum weight_form {
     FORM_DEPTHWISE,
     FORM_WINOGRAD,
     FORM_WINOGRAD_1D,
+    FORM_CHANNEL_ENERGIES,
+    FORM_UNPACKED,
     FORM_NARROW,
     FORM_BYTE_PANELS,
     FORM_WORD_PANELS,
@@ -28,6 +31,10 @@ uint64_t weight_form_key(const struct weight_matrix *matrix, enum weight_form fo
 /* Gives [groups], or where the depth is outer [taps], of packed_floats(depth, columns). */
 restride_status bind_packed_weights(restride_device *device, const restride_binder *binder,
                                     const struct weight_matrix *matrix, const float **panels);
+
+/* A float32 constant in its own order, for a product that cannot use panels. */
+restride_status bind_unpacked_weights(restride_device *device, const restride_binder *binder,
+                                      const restride_value *value, const float **weights);
 
 /* Another form, which `convert` makes one panel at a time. Depth must be the inner axis. */
 struct weight_conversion {

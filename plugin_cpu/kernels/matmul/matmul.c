@@ -4,12 +4,24 @@
 #include "plugin_cpu/kernels/gemm/row.h"
 #include "plugin_cpu/kernels/gemm/weights.h"
 
+/* An input that is read where it lies: among the operands, unless it is a constant. */
+struct factor {
+    const float *weights;
+    int operand;
+};
+
+static const float *factor_in_run(const struct factor *factor, void *const *operands)
+{
+    return factor->weights ? factor->weights : operands[factor->operand];
+}
+
 struct matmul_step {
     struct product_shape shape;
     const struct gemm_kernels *gemm;
     const struct row_kernels *row; /* NULL unless a single row or column meets the other operand where it lies */
     const struct pointwise_kernels *pointwise;
-    const float *panels; /* NULL if operand 1 is no constant */
+    const float *panels; /* NULL unless input 1 is one constant matrix */
+    struct factor factors[2];
     struct matrix_strides a, b, c, residual;
     struct epilogue epilogue;
     int output;
@@ -42,7 +54,8 @@ static restride_status run_block(const void *state, void *const *operands, size_
         .rows = min_i64(block.end_row * TILE_ROWS, shape->rows) - row,
         .columns = min_i64(block.end_column * step->columns_per_unit, shape->columns) - column,
         .depth = shape->depth,
-        .a = (const float *)operands[0] + batch_offset(&shape->batch, &step->a, block.batch) + row * step->a.row,
+        .a = factor_in_run(&step->factors[0], operands) + batch_offset(&shape->batch, &step->a, block.batch) +
+             row * step->a.row,
         .a_row_stride = step->a.row,
         .panels = scratch,
         .c = (float *)operands[step->output] + batch_offset(&shape->batch, &step->c, block.batch) + row * step->c.row +
@@ -59,8 +72,8 @@ static restride_status run_block(const void *state, void *const *operands, size_
         gemm.panels = step->panels + column * shape->depth;
         gemm.next_panels = panels_after(&gemm, step->panels, packed_floats(shape->depth, shape->columns));
     } else {
-        const float *b =
-            (const float *)operands[1] + batch_offset(&shape->batch, &step->b, block.batch) + column * step->b.column;
+        const float *b = factor_in_run(&step->factors[1], operands) +
+                         batch_offset(&shape->batch, &step->b, block.batch) + column * step->b.column;
         const struct pack_source source = {b, shape->depth, gemm.columns, step->b.row, step->b.column, 1};
         if (step->row) {
             multiply_unpacked(step, &gemm, &source, scratch);
@@ -94,16 +107,26 @@ static restride_status bind_matmul(restride_device *device, const restride_candi
     const bool has_rows = node->inputs[0]->shape.rank > 1;
     const bool has_columns = node->inputs[1]->shape.rank > 1;
     step->gemm = gemm_kernels_for(device->isa);
-    step->output = has_constant_matrix(node) ? 1 : 2;
+    restride_desc factors[2];
+    for (size_t i = 0; i < (has_constant_matrix(node) ? 1 : 2); i++) {
+        const restride_value *input = node->inputs[i];
+        if (input->is_constant) {
+            factors[i] = desc_dense(input->type, &input->shape, RESTRIDE_LAYOUT_PLANAR);
+            TRY(bind_unpacked_weights(device, binder, input, &step->factors[i].weights));
+        } else {
+            factors[i] = operands[step->output];
+            step->factors[i].operand = step->output++;
+        }
+    }
     step->epilogue = epilogue_bind(node, &step->output);
-    step->a = matrix_strides_of(&operands[0], &shape->batch, has_rows, true);
+    step->a = matrix_strides_of(&factors[0], &shape->batch, has_rows, true);
     step->c = matrix_strides_of(&operands[step->output], &shape->batch, has_rows, has_columns);
     if (step->epilogue.residual != NO_OPERAND)
         step->residual = matrix_strides_of(&operands[step->epilogue.residual], &shape->batch, has_rows, has_columns);
     if (has_constant_matrix(node))
         TRY(bind_weights(device, node, binder, step));
     else
-        step->b = b_strides_of(node, &operands[1], &shape->batch);
+        step->b = b_strides_of(node, &factors[1], &shape->batch);
 
     step->columns_per_unit = unit_of_columns(device, shape->rows == 1 ? 4 * PANEL : step->gemm->tile_columns,
                                              shape_count(&shape->batch) * shape->rows, shape->columns);
@@ -135,13 +158,15 @@ restride_status offer_matmul(restride_device *device, const restride_node *node,
     if (!product_shape_of(node, &shape))
         return RESTRIDE_OK;
     restride_candidate candidate = candidate_for(&matmul_kernel, node, RESTRIDE_LAYOUT_AUTO);
-    candidate_reads(&candidate, node->inputs[0], RESTRIDE_LAYOUT_PLANAR, RESTRIDE_INNER_CONTIGUOUS);
+    if (!node->inputs[0]->is_constant)
+        candidate_reads(&candidate, node->inputs[0], RESTRIDE_LAYOUT_PLANAR, RESTRIDE_INNER_CONTIGUOUS);
     if (has_constant_matrix(node)) {
         candidate.cost =
             overlapped_cost(gemm_cost(device->isa, shape_count(&shape.batch) * shape.rows, shape.columns, shape.depth),
                             weight_cost((double)packed_floats(shape.depth, shape.columns) * sizeof(float)));
     } else {
-        candidate_reads(&candidate, node->inputs[1], RESTRIDE_LAYOUT_PLANAR, RESTRIDE_ANY_STRIDES);
+        if (!node->inputs[1]->is_constant)
+            candidate_reads(&candidate, node->inputs[1], RESTRIDE_LAYOUT_PLANAR, RESTRIDE_ANY_STRIDES);
         candidate.cost = unpacked_product_cost(device->isa, &shape);
     }
     epilogue_offer(&candidate, node, RESTRIDE_LAYOUT_PLANAR, RESTRIDE_INNER_CONTIGUOUS);
