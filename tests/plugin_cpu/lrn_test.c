@@ -56,5 +56,23 @@ static void huge_channel_leaves_distant_ones_exact(void)
                             &(struct comparison){.fill_input = fill_with_one_huge_channel});
 }
 
-TEST_MAIN(TEST(every_power), TEST(even_single_and_oversized_windows), TEST(more_than_a_buffer_or_a_tile),
-          TEST(channel_ranges_do_not_see_their_neighbours), TEST(huge_channel_leaves_distant_ones_exact))
+static void fill_with_squares_that_overflow(size_t index, restride_tensor *tensor)
+{
+    (void)index;
+    float *data = tensor->data;
+    for (int i = 0; i < 9 * 40; i++)
+        data[i] = i % 31 == 0 ? 1e30F : 0.1F * (float)(i % 13);
+}
+
+static void squares_may_overflow(void)
+{
+    static const char *const powers[] = {"0.75", "0.5", "1", "0.6"};
+    for (size_t i = 0; i < COUNT_OF(powers); i++)
+        compare_in_every_layout(
+            model_text("input %%x : float32[1,9,40]\n%%y = LRN(%%x) {size=5, beta=%s}\noutput %%y\n", powers[i]),
+            &(struct comparison){.fill_input = fill_with_squares_that_overflow});
+}
+
+TEST_MAIN(TEST(squares_may_overflow), TEST(every_power), TEST(even_single_and_oversized_windows),
+          TEST(more_than_a_buffer_or_a_tile), TEST(channel_ranges_do_not_see_their_neighbours),
+          TEST(huge_channel_leaves_distant_ones_exact))

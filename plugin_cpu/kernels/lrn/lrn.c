@@ -1,5 +1,7 @@
 #include "plugin_cpu/kernels/lrn/lrn.h"
 
+#include <math.h>
+
 #define BUFFER_FLOATS 1024
 /* An item's channels share most of what they read. */
 #define PLANAR_CHANNEL_GRAIN 4
@@ -19,6 +21,7 @@ static struct lrn lrn_of(const restride_node *node, enum isa isa)
         lrn.power = LRN_HALF;
     else if (lrn.beta == 1)
         lrn.power = LRN_ONE;
+    lrn.huge_sum = 1e37F / fmaxf(1, fabsf(lrn.scale));
     lrn.buffer_pitch = round_up(channels + lrn.after, isa_lanes(isa));
     lrn.buffer_pixels = max_i64(1, BUFFER_FLOATS / lrn.buffer_pitch);
     return lrn;

@@ -15,6 +15,7 @@ enum lrn_power { LRN_THREE_QUARTERS, LRN_HALF, LRN_ONE, LRN_ANY_POWER };
 struct lrn {
     enum lrn_power power;
     float bias, scale, beta;
+    float huge_sum;        /* of squares, past which floats may overflow */
     int64_t before, after; /* the channels on each side that count */
     struct parts images, channels, pixels;
     struct channel_map input, output;
