@@ -1,5 +1,6 @@
 /* Makes float16 and bfloat16 nodes compute in float32. Each such node gets a Cast after it, which the next one reads
- * past, so only those at the borders of a chain stay. A Cast of the model's own to a half float still rounds. */
+ * past, so only those at the borders of a chain stay. A Cast of the model's own still rounds, and so does a node that
+ * makes something other than half floats of one: it must see what an output would show, an overflow included. */
 #include "passes/model/widen_half_floats.h"
 
 #include "ir/base/element.h"
@@ -10,7 +11,8 @@
 
 struct twin {
     struct value *wide;
-    bool is_source; /* the half float is cast from it, and not the other way */
+    bool is_source;        /* the half float is cast from it, and not the other way */
+    struct value *rounded; /* where it is, the cast back from the half float, once that is needed */
 };
 
 struct widening {
@@ -74,7 +76,7 @@ static restride_status add_cast(struct graph *graph, const struct node *like, st
     return RESTRIDE_OK;
 }
 
-static restride_status widen_input(struct widening *widening, struct node *node, size_t index)
+static restride_status widen_input(struct widening *widening, struct node *node, size_t index, bool rounds)
 {
     struct graph *graph = widening->rewriter->graph;
     struct value *narrow = node->inputs[index];
@@ -84,7 +86,13 @@ static restride_status widen_input(struct widening *widening, struct node *node,
                              : add_cast(graph, node, node, narrow, RESTRIDE_FLOAT32, &twin.wide));
         TRY(set_twin(widening, narrow, twin));
     }
-    return node_set_input(graph, node, index, twin.wide);
+    if (!rounds || !twin.is_source)
+        return node_set_input(graph, node, index, twin.wide);
+    if (!twin.rounded) {
+        TRY(add_cast(graph, node, node, narrow, RESTRIDE_FLOAT32, &twin.rounded));
+        TRY(set_twin(widening, narrow, twin));
+    }
+    return node_set_input(graph, node, index, twin.rounded);
 }
 
 /* Gives the consumers of an output, which has just become float32, the type that they had. */
@@ -120,11 +128,15 @@ static restride_status widen_node(struct widening *widening, struct node *node)
     restride_type *output_types;
     TRY_ALLOC(inputs);
     TRY_NEW(output_types, &rewriter->scratch, node->output_count);
-    for (size_t i = 0; i < node->output_count; i++)
+    bool leaves_halves = false;
+    for (size_t i = 0; i < node->output_count; i++) {
         output_types[i] = node->outputs[i] ? node->outputs[i]->tensor.type : RESTRIDE_UNDEFINED;
+        leaves_halves |= value_is_used(node->outputs[i]) && !is_half_float(node->outputs[i]);
+    }
+    const bool rounds = leaves_halves && !op_has(node->op, TRAIT_READS_SHAPES_ONLY);
     for (size_t i = 0; i < node->input_count; i++)
         if (is_half_float(inputs[i]))
-            TRY(widen_input(widening, node, i));
+            TRY(widen_input(widening, node, i, rounds));
     const restride_status status = node_infer(rewriter->graph, node);
     if (status == RESTRIDE_INVALID_MODEL || status == RESTRIDE_UNSUPPORTED)
         return restore_inputs(widening, node, inputs);
@@ -171,13 +183,9 @@ static bool gains_by_widening(const struct widening *widening, const struct node
     if (!halves || node->op == OP_CUSTOM || node->op == OP_BIT_CAST || op_has(node->op, TRAIT_INTERPRETED) ||
         has_container_operand(node))
         return false;
-    /* Values that differ only before they are rounded would come out twice. */
-    if (node->op == OP_UNIQUE)
+    /* These read half floats as they are. */
+    if (node->op == OP_UNIQUE || node->op == OP_CAST)
         return false;
-    /* A Cast to anything narrower must see the rounded value: 2.9993 may have been 3. */
-    if (node->op == OP_CAST)
-        return already_wide && type_is_float(node->outputs[0]->tensor.type) &&
-               type_bits(node->outputs[0]->tensor.type) >= 32;
     return !only_moves_data(node->op) || (already_wide && already_wide + constants == halves);
 }
 
@@ -185,12 +193,8 @@ restride_status widen_half_floats(struct rewriter *rewriter)
 {
     struct widening widening = {rewriter};
     const size_t first_new_id = rewriter->graph->node_id_limit;
-    FOR_EACH_NODE (node, rewriter->graph) {
-        if (node->id >= first_new_id || !gains_by_widening(&widening, node))
-            continue;
-        TRY(widen_node(&widening, node));
-        if (node->op == OP_CAST && is_float32(node->outputs[0]))
-            TRY(replace_value(rewriter, node->outputs[0], node->inputs[0]));
-    }
+    FOR_EACH_NODE (node, rewriter->graph)
+        if (node->id < first_new_id && gains_by_widening(&widening, node))
+            TRY(widen_node(&widening, node));
     return RESTRIDE_OK;
 }
