@@ -104,9 +104,10 @@ def test_a_bound_script_feeds_outputs_back(build, growing_history, name):
     assert [outputs[0].tolist() for outputs in bound.outputs()] == [list(range(end)) for end in (3, 4, 9)]
 
 
-def test_all_three_engines_agree_on_a_script(build, growing_history):
+@pytest.mark.parametrize("plain_run", [False, True])
+def test_all_three_engines_agree_on_a_script(build, growing_history, plain_run):
     path, script = growing_history
-    contenders = [Contender(name, name, Settings(1, build)) for name in ENGINES]
+    contenders = [Contender(name, name, Settings(1, build, plain_run=plain_run)) for name in ENGINES]
     result = measure_latency(Subject("history", "files", path, {}, script), contenders, contenders[1], 1, 0.001)
     assert (set(result.milliseconds), result.problems) == (set(ENGINES), {})
 

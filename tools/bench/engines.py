@@ -1,10 +1,12 @@
 """The engines behind one interface. Creating one imports its library, and `load` does the rest."""
 
+import importlib
+import json
 import os
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -24,6 +26,7 @@ class Settings:
     build: Path
     choices: restride_api.Choices = field(default_factory=restride_api.Choices)
     default_precision: bool = False
+    plain_run: bool = False
 
 
 def aligned_copy(array: Array) -> Array:
@@ -116,6 +119,62 @@ class Restride(Engine):
 
     def plan(self) -> str:
         return str(self.model.plan()["steps"])
+
+
+class RestrideFromPython(Engine):
+    """Through InferenceSession.run, which returns new arrays. Each run's outputs live until the next has ended."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        sys.path.insert(0, str(settings.build.resolve() / "python"))
+        self.api: Any = importlib.import_module("restride")
+        self.version = self.api.__version__
+
+    def load(self, path: Path, inputs: dict[str, Array]) -> None:
+        choices = self.settings.choices
+        options = asdict(choices) | {"node_layouts": dict(choices.node_layouts), "node_kernels": dict(choices.node_kernels)}
+        self.session = self.api.InferenceSession(path, threads=self.settings.threads, **options)
+        self.inputs = inputs
+
+    def bind_outputs(self, buffers: list[Array]) -> None:
+        """The call has no use for them."""
+
+    def run(self) -> float:
+        start = perf_counter()
+        self.results: list[Array] = self.session.run(None, self.inputs)
+        return perf_counter() - start
+
+    def outputs(self) -> list[Array]:
+        return [np.array(result) for result in self.results]
+
+    def infer(self, inputs: dict[str, Array]) -> list[Array]:
+        self.inputs = inputs
+        self.run()
+        return self.outputs()
+
+    def bind_call(self, inputs: dict[str, Array], outputs: list[Array]) -> Callable[[], float]:
+        def run() -> float:
+            self.inputs = inputs
+            seconds = self.run()
+            # A script reads its outputs from these buffers. A program would pass the new arrays on, so it is not timed.
+            for buffer, result in zip(outputs, self.results, strict=True):
+                buffer[...] = result
+            return seconds
+
+        return run
+
+    def steps(self) -> Any:
+        return json.loads(self.session.report("json", self.inputs))["steps"]
+
+    def flops(self) -> float:
+        return float(sum(step["flops"] for step in self.steps()))
+
+    def plan(self) -> str:
+        return str(self.steps())
+
+
+def open_restride(settings: Settings) -> Engine:
+    return RestrideFromPython(settings) if settings.plain_run else Restride(settings)
 
 
 def import_onnxruntime() -> Any:
@@ -234,4 +293,4 @@ def physical_cores() -> int:
     return len({file.read_text() if file.exists() else file for file in files})
 
 
-ENGINES: dict[str, type[Engine]] = {"restride": Restride, "onnxruntime": OnnxRuntime, "openvino": OpenVino}
+ENGINES: dict[str, Callable[[Settings], Engine]] = {"restride": open_restride, "onnxruntime": OnnxRuntime, "openvino": OpenVino}

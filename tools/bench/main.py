@@ -90,6 +90,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--loading", action="store_true", help="measures the first result and the peak memory, in fresh processes")
     add("--layouts", action="store_true", help="holds Restride's own choice against each forced layout and Split mode")
     add = parser.add_argument_group("options for Restride").add_argument
+    add("--plain-run", action="store_true", help="times the Python package's run, which returns new arrays")
     add("--isa", default="auto")
     add("--layout", choices=LAYOUTS, default="auto")
     add("--split", choices=SPLIT_MODES, default="auto")
@@ -138,7 +139,7 @@ def make_missing_models(subjects: list[Subject], arguments: argparse.Namespace) 
 def choose_contenders(arguments: argparse.Namespace) -> list[Contender]:
     overrides = tuple(arguments.node_layout), tuple(arguments.node_kernel)
     choices = Choices(arguments.isa, arguments.layout, arguments.split, arguments.strided_outputs, *overrides)
-    settings = Settings(arguments.threads, arguments.build, choices, arguments.default_precision)
+    settings = Settings(arguments.threads, arguments.build, choices, arguments.default_precision, arguments.plain_run)
     if not arguments.layouts:
         return [Contender(engine, engine, settings) for engine in arguments.engines]
     variants = {layout: replace(choices, layout=layout) for layout in LAYOUTS}
@@ -159,6 +160,9 @@ def describe_setting(contenders: list[Contender], arguments: argparse.Namespace)
     precision = "each engine's default precision" if arguments.default_precision else "float32"
     print(f"{setting['cpu']}, {arguments.threads} threads, {precision}")
     print(", ".join(f"{engine} {version}" for engine, version in versions.items()))
+    setting["plain_run"] = arguments.plain_run
+    if arguments.plain_run:
+        print("Restride is called through Python's run, which returns new arrays; the peers' outputs are bound")
     if not arguments.loading and not arguments.layouts and "restride" in versions:
         if not (arguments.build / "restride_peak").exists():
             stop(f"{arguments.build} has no restride_peak: build that target")

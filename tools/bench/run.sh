@@ -14,9 +14,14 @@ if [ -z "${RESTRIDE_PYTHON:-}" ]; then
     install_python_packages "$venv" --upgrade -r "$root/tools/bench/requirements.txt"
 fi
 if [[ ! " $* " =~ \ (--build[\ =]|--help\ |-h\ ) ]]; then
+    targets=(restride restride_peak)
+    if [[ " $* " == *" --plain-run "* ]]; then
+        build_packages+=(python3-dev)
+        targets+=(restride_python)
+    fi
     install_packages "${build_packages[@]}"
     configure_build "$root/build"
-    build_targets "$root/build" restride restride_peak >&2
+    build_targets "$root/build" "${targets[@]}" >&2
 fi
 
 status=0
