@@ -5,8 +5,8 @@
 #include "ir/base/sizes.h"
 
 /* Weights share large slabs, which get huge pages: that saves most page faults while loading and most TLB misses while
- * running. Untouched pages cost nothing, and a tiny model never gets past its first, small slab. */
-enum { FIRST_SLAB_BYTES = 256 << 10, SLAB_BYTES = 64 << 20, SLABS_IN_A_BUDGET = 8 };
+ * running. A tiny model never gets past its first, small slab. */
+enum { FIRST_SLAB_BYTES = 256 << 10, HUGE_PAGE_BYTES = 2 << 20, SLAB_BYTES = 64 << 20, SLABS_IN_A_BUDGET = 8 };
 
 struct derived_constant {
     uint64_t form;
@@ -16,10 +16,11 @@ struct derived_constant {
     struct derived_constant *next, *next_unconfirmed;
 };
 
-/* A budget counts untouched pages too. */
+/* Budgets count untouched pages too, and a process may hold hundreds of small models. */
 static size_t usual_slab_bytes(size_t total)
 {
-    const size_t usual = total <= FIRST_SLAB_BYTES ? FIRST_SLAB_BYTES : SLAB_BYTES;
+    const size_t grown = (size_t)min_i64(round_up(2 * (int64_t)total, HUGE_PAGE_BYTES), SLAB_BYTES);
+    const size_t usual = total <= FIRST_SLAB_BYTES ? FIRST_SLAB_BYTES : grown;
     const size_t share = budget_limit() / SLABS_IN_A_BUDGET;
     return share && share < usual ? share : usual;
 }
@@ -29,9 +30,11 @@ static restride_status take_memory(struct derived_store *store, size_t bytes, vo
     bytes = (size_t)round_up(max_i64(1, (int64_t)bytes), CACHE_LINE_BYTES);
     if (bytes > store->left) {
         const size_t usual = usual_slab_bytes(store->total + bytes);
-        const size_t slab_bytes = bytes > usual ? bytes : usual;
+        size_t slab_bytes = bytes > usual ? bytes : usual;
         TRY_PUSH(store->slabs, &store->arena, NULL);
         char *slab = memory_aligned(slab_bytes);
+        if (!slab && slab_bytes > bytes)
+            slab = memory_aligned(slab_bytes = bytes);
         TRY_ALLOC(slab);
         store->slabs.items[store->slabs.count - 1] = store->next = slab;
         store->left = slab_bytes;

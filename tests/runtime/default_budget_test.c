@@ -100,6 +100,18 @@ static void models_share_it_and_refund_it(void)
     REQUIRE(default_budget_held() == held);
 }
 
+static void small_models_count_about_their_size(void)
+{
+    set_machine(100, 0, 0);
+    struct loaded_model models[8];
+    for (size_t i = 0; i < COUNT_OF(models); i++)
+        models[i] =
+            load_text("input %x : float32[1, 512]; %w = Expand(0.5, [512, 512]); %y = MatMul(%x, %w); output %y", NULL);
+    REQUIRE(may_allocate(20));
+    for (size_t i = 0; i < COUNT_OF(models); i++)
+        unload(&models[i]);
+}
+
 static void a_budget_of_its_own_lifts_it(void)
 {
     set_machine(50, 0, 0);
@@ -125,4 +137,5 @@ static void a_tensor_between_stages_counts_about_its_size(void)
 
 TEST_MAIN(TEST(the_cgroup_with_the_least_left_counts), TEST(most_of_what_is_left_may_be_taken),
           TEST(pages_count_once_whether_touched_or_not), TEST(models_share_it_and_refund_it),
-          TEST(a_budget_of_its_own_lifts_it), TEST(a_tensor_between_stages_counts_about_its_size))
+          TEST(small_models_count_about_their_size), TEST(a_budget_of_its_own_lifts_it),
+          TEST(a_tensor_between_stages_counts_about_its_size))

@@ -132,7 +132,10 @@ class RestrideFromPython(Engine):
 
     def load(self, path: Path, inputs: dict[str, Array]) -> None:
         choices = self.settings.choices
-        options = asdict(choices) | {"node_layouts": dict(choices.node_layouts), "node_kernels": dict(choices.node_kernels)}
+        options = asdict(choices) | {
+            "node_layouts": dict(choices.node_layouts),
+            "node_kernels": dict(choices.node_kernels),
+        }
         self.session = self.api.InferenceSession(path, threads=self.settings.threads, **options)
         self.inputs = inputs
 
@@ -293,4 +296,8 @@ def physical_cores() -> int:
     return len({file.read_text() if file.exists() else file for file in files})
 
 
-ENGINES: dict[str, Callable[[Settings], Engine]] = {"restride": open_restride, "onnxruntime": OnnxRuntime, "openvino": OpenVino}
+ENGINES: dict[str, Callable[[Settings], Engine]] = {
+    "restride": open_restride,
+    "onnxruntime": OnnxRuntime,
+    "openvino": OpenVino,
+}
