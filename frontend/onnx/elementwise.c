@@ -82,10 +82,13 @@ static restride_status import_cast_like(struct onnx_node *node)
     return import_with_attrs(node, &(restride_attr)INT_ATTR("to", type), 1);
 }
 
+enum { PRECISE_SELU_OPSET = 6 };
+
 static restride_status import_selu(struct onnx_node *node)
 {
-    const float alpha = take_float(node, "alpha", 1.67326319217681884765625F);
-    const float gamma = take_float(node, "gamma", 1.05070102214813232421875F);
+    const bool has_rounded_defaults = node->importer->opset < PRECISE_SELU_OPSET;
+    const float alpha = take_float(node, "alpha", has_rounded_defaults ? 1.6732F : 1.67326319217681884765625F);
+    const float gamma = take_float(node, "gamma", has_rounded_defaults ? 1.0507F : 1.05070102214813232421875F);
     struct value *elu = build_op(
         node->builder,
         &(struct node_spec){.op = OP_ELU, SPEC_INPUTS(node->inputs[0]), SPEC_ATTRS(FLOAT_ATTR("alpha", alpha))});

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 enum { QUERY, KEY, VALUE, PAST_KEY, PAST_VALUE, LAST_KEYS, TOTAL, COSINES, SINES, POSITIONS, SCORE_BIAS, HEAD_SINK };
 
@@ -54,8 +55,9 @@ static restride_status import_rotary_embedding(struct onnx_node *node)
 struct grouped_attention {
     struct attention attention;
     int64_t heads, key_heads;
-    struct value *key_counts; /* [batch, 1] */
-    struct value *places;     /* of the new tokens in the cache, as [batch, length] */
+    struct value *key_counts;  /* [batch, 1] */
+    struct value *past_counts; /* how many of those were in the cache before */
+    struct value *places;      /* of the new tokens in the cache, as [batch, length] */
 };
 
 static restride_status refuse_rare_forms(struct onnx_node *node)
@@ -69,6 +71,14 @@ static restride_status refuse_rare_forms(struct onnx_node *node)
         return UNSUPPORTED("the attribute smooth_softmax is not supported");
     if (!take_int(node, "causal", 1))
         return UNSUPPORTED("attention that is not causal is not supported");
+    TRY(refuse_flag(node, "sliding_window_cache"));
+    if (strcmp(take_text(node, "k_quant_type", "NONE"), "NONE") != 0 ||
+        strcmp(take_text(node, "v_quant_type", "NONE"), "NONE") != 0)
+        return UNSUPPORTED("a quantised cache is not supported");
+    /* These bear only on the forms above. */
+    static const char *const idle[] = {"kv_cache_bit_width", "qk_norm_epsilon", "q_norm_epsilon", "k_norm_epsilon"};
+    for (size_t i = 0; i < COUNT_OF(idle); i++)
+        take_attribute(node, idle[i]);
     return refuse_flag(node, "qk_output");
 }
 
@@ -107,8 +117,21 @@ static void place_tokens(struct onnx_node *node, struct grouped_attention *group
     struct value *last = build_reshape(builder, build_cast(builder, node->inputs[LAST_KEYS], RESTRIDE_INT64), column);
     grouped->key_counts = BUILD(builder, OP_ADD, last, build_int(builder, 1));
     struct value *starts = BUILD(builder, OP_SUB, grouped->key_counts, length);
-    starts = BUILD(builder, OP_MAX, starts, build_int(builder, 0));
-    grouped->places = BUILD(builder, OP_ADD, starts, build_iota(builder, length));
+    grouped->past_counts = BUILD(builder, OP_MAX, starts, build_int(builder, 0));
+    grouped->places = BUILD(builder, OP_ADD, grouped->past_counts, build_iota(builder, length));
+}
+
+/* A first prompt, which is as long as the total, counts on from the very first position, in all samples. */
+static struct value *given_positions(struct onnx_node *node, const struct grouped_attention *grouped)
+{
+    struct builder *builder = node->builder;
+    struct value *length = build_size(builder, grouped->attention.query, 2);
+    struct value *tokens = build_iota(builder, length);
+    struct value *given = build_cast(builder, node->inputs[POSITIONS], RESTRIDE_INT64);
+    struct value *first = build_slice(builder, build_slice(builder, given, 0, 0, 1, 1), 1, 0, 1, 1);
+    struct value *is_first_prompt = BUILD(builder, OP_EQUAL, build_int_vector(builder, node->inputs[TOTAL]), length);
+    return BUILD(builder, OP_WHERE, is_first_prompt, BUILD(builder, OP_ADD, first, tokens),
+                 BUILD_ALONG(builder, OP_GATHER, 1, given, tokens));
 }
 
 static restride_status rotate_queries_and_keys(struct onnx_node *node, struct grouped_attention *grouped)
@@ -119,10 +142,20 @@ static restride_status rotate_queries_and_keys(struct onnx_node *node, struct gr
         return RESTRIDE_OK;
     if (!rotation.cosines || !rotation.sines)
         return INVALID_MODEL("do_rotary needs cos_cache and sin_cache");
-    if (input_or_null(node, POSITIONS))
-        rotation.positions = node->inputs[POSITIONS];
+    if (input_or_null(node, POSITIONS)) {
+        TRY(require_input_rank(node, POSITIONS, 2, 2));
+        rotation.positions = given_positions(node, grouped);
+    }
     TRY(rotate_by_tables(node->builder, &rotation, &grouped->attention.query));
     return rotate_by_tables(node->builder, &rotation, &grouped->attention.key);
+}
+
+/* The unused rows may hold anything, and a weight of zero would not hide a NaN or an infinity. */
+static struct value *with_unused_rows_zeroed(struct builder *builder, struct value *past, struct value *counts)
+{
+    struct value *is_used = BUILD(builder, OP_LESS, build_iota(builder, build_size(builder, past, 2)), counts);
+    is_used = BUILD(builder, OP_UNSQUEEZE, is_used, build_ints(builder, (int64_t[]){1, 3}, 2));
+    return BUILD(builder, OP_WHERE, is_used, past, build_scalar_like(builder, past, 0));
 }
 
 /* The cache grows to the total length, unless it has room already. */
@@ -132,9 +165,12 @@ static struct value *written_into(struct onnx_node *node, const struct grouped_a
     struct builder *builder = node->builder;
     struct value *total = build_int_vector(builder, node->inputs[TOTAL]);
     struct value *missing = BUILD(builder, OP_SUB, total, build_size(builder, past, 2));
-    struct value *zero = build_int(builder, 0);
-    struct value *pads = BUILD_JOINED(builder, 0, zero, BUILD(builder, OP_MAX, missing, zero));
-    struct value *cache = BUILD(builder, OP_PAD, past, pads, NULL, build_int(builder, 2));
+    missing = BUILD(builder, OP_MAX, missing, build_int(builder, 0));
+    struct value *room_shape =
+        BUILD_JOINED(builder, 0, build_dims(builder, past, 0, 2), missing, build_size(builder, past, 3));
+    struct value *room = BUILD(builder, OP_EXPAND, build_scalar_like(builder, past, 0), room_shape);
+    /* Unlike a Pad, a Concat lets the zeroing be the only pass over the cache. */
+    struct value *cache = BUILD_JOINED(builder, 2, with_unused_rows_zeroed(builder, past, grouped->past_counts), room);
     struct value *places = BUILD(builder, OP_UNSQUEEZE, grouped->places, build_ints(builder, (int64_t[]){1, 3}, 2));
     places = BUILD(builder, OP_EXPAND, places, BUILD(builder, OP_SHAPE, fresh));
     return BUILD_ALONG(builder, OP_SCATTER_ELEMENTS, 2, cache, places, fresh);

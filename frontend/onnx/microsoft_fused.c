@@ -111,6 +111,9 @@ static restride_status import_fused_gemm(struct onnx_node *node)
     size_t count = 0;
     for (restride_attr attr; count < COUNT_OF(names) && take_attr(node, names[count], RESTRIDE_ATTR_FLOAT, &attr);)
         parameters[count++] = attr.real;
+    /* No supported activation has a third parameter, or a second without a first. */
+    take_attribute(node, "activation_beta");
+    take_attribute(node, "activation_gamma");
     TRY(import_gemm(node));
     return activate(node, take_text(node, "activation", NULL), parameters, count);
 }

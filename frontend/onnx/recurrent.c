@@ -34,7 +34,11 @@ static restride_status import_recurrent(struct onnx_node *node)
     restride_attr names = TEXT_ATTR("activations", "");
     if (activations)
         TRY(join_names(&node->importer->arena, activations, &names.text));
-    return import_with_attrs(node, &names, 1);
+    const char *direction = take_text(node, "direction", "forward");
+    /* GRU's schema in opset 1 misspells its default. */
+    const restride_attr attrs[] = {names,
+                                   TEXT_ATTR("direction", strcmp(direction, "foward") == 0 ? "forward" : direction)};
+    return import_with_attrs(node, attrs, COUNT_OF(attrs));
 }
 
 const struct onnx_op onnx_recurrent_ops[] = {

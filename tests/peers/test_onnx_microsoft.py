@@ -54,14 +54,14 @@ TURNS, HALF_TURNS = (Weights(16, 8), floats(17, 8)[1:]), (Weights(16, 8), Weight
 PLACES = np.array([[3, 1, 4], [1, 5, 9]])
 
 
-def grouped(length, past, counts, *more, is_packed=False, size=16, **attributes):
-    """Four heads in two groups. `counts` has each sample's number of keys, and the cache is zero past the old ones."""
+def grouped(length, past, counts, *more, is_packed=False, size=16, unused=0, **attributes):
+    """Four heads in two groups. `counts` has each sample's number of keys, and the cache is `unused` past the old ones."""
     batch = len(counts)
     fresh = floats(batch, length, 8 * size)
     operands = (fresh, None, None) if is_packed else np.split(fresh, [4 * size, 6 * size], axis=2)
     caches = [None, None] if past is None else floats(2, batch, 2, past, size)
     for sample, count in enumerate(counts if past else ()):
-        caches[:, sample, :, max(count - length, 0) :] = 0
+        caches[:, sample, :, max(count - length, 0) :] = unused
     operands = (*operands, *caches, int32(counts) - 1, int32(max(counts)), *more)
     return case("GroupQueryAttention", *operands, outputs=WITH_CACHE, num_heads=4, kv_num_heads=2, **attributes)
 
@@ -82,6 +82,15 @@ CASES = [
     grouped(1, 12, [7, 3], *HALF_TURNS, do_rotary=1, size=32),
     grouped(3, 6, [9], local_window_size=4),
     grouped(3, 6, [9], *TURNS, PLACES[:1], floats(1, 4, 3, 9), do_rotary=1),
+    grouped(3, 0, [3, 3], *TURNS, PLACES, do_rotary=1),
+    grouped(3, None, [3, 3], *TURNS, np.array([[3, 99, -40, 2], [77, 0, 0, 0]]), do_rotary=1),
+    grouped(3, 8, [3, 2], *TURNS, PLACES, do_rotary=1, unused=np.nan),
+    grouped(1, 0, [1, 1], *TURNS, PLACES[:, :1], do_rotary=1),
+    grouped(1, 6, [7, 1], *TURNS, PLACES[:, :1], do_rotary=1),
+    grouped(2, 6, [8], *TURNS, PLACES[:1], do_rotary=1),
+    grouped(1, 12, [7, 3], unused=np.nan),
+    grouped(1, 6, [7, 3], unused=np.inf),
+    grouped(3, 12, [9], unused=3e38, softcap=1.5),
     case("Gelu", X),
     case("BiasGelu", X, ROW),
     case("FastGelu", X),

@@ -1,10 +1,13 @@
 """Asks the built library what it does with a model. A process for each of the thousands of probes would be slow."""
 
+import contextlib
 import ctypes
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+MAX_RANK = 12
 SEQUENCE = 1
 NO_COMPRESSION = 1
 JSON_REPORT = 1
@@ -20,6 +23,14 @@ class Options(ctypes.Structure):
 
 class ConvertOptions(ctypes.Structure):
     _fields_ = (("struct_size", _size), ("output_path", ctypes.c_char_p), ("compression", _int))
+
+
+class Shape(ctypes.Structure):
+    _fields_ = (("rank", _int), ("dims", ctypes.c_int64 * MAX_RANK))
+
+
+class Tensor(ctypes.Structure):
+    _fields_ = (("type", _int), ("shape", Shape), ("data", _pointer), ("strides", _pointer))
 
 
 class Items(ctypes.Structure):
@@ -62,23 +73,47 @@ class Engine:
             )
         return not self.library.restride_request_set_input(request, _size(index), tensors)
 
-    def steps(self, inputs: list[tuple[bytes, int]], path: Path | None = None) -> list[dict[str, Any]] | None:
-        """The plan's steps for these inputs (each a .pb file's contents and its container); None if it is refused."""
-        library, model, request, text = self.library, _pointer(), _pointer(), ctypes.c_char_p()
+    @contextlib.contextmanager
+    def _run(self, inputs: list[tuple[bytes, int]], path: Path | None) -> Iterator[ctypes.c_void_p | None]:
+        """Gives the request after its run; None if it is refused."""
+        library, model, request = self.library, _pointer(), _pointer()
         held = [Items() for _ in inputs]
         runs = (
             not library.restride_model_load(bytes(path or self.path), ctypes.byref(self.options), ctypes.byref(model))
             and not library.restride_request_create(model, ctypes.byref(request))
             and all(self._set_input(request, index, *given, held[index]) for index, given in enumerate(inputs))
             and not library.restride_request_run(request)
-            and not library.restride_request_report(request, JSON_REPORT, ctypes.byref(text))
         )
+        yield request if runs else None
         if request:
             library.restride_request_free(request)
         library.restride_model_free(model)
         for items in held:
             library.restride_items_free(ctypes.byref(items))
+
+    def steps(self, inputs: list[tuple[bytes, int]], path: Path | None = None) -> list[dict[str, Any]] | None:
+        """The plan's steps for these inputs (each a .pb file's contents and its container); None if it is refused."""
+        text = ctypes.c_char_p()
+        with self._run(inputs, path) as request:
+            runs = request and not self.library.restride_request_report(request, JSON_REPORT, ctypes.byref(text))
         return list(json.loads(self._text(text))["steps"]) if runs else None
+
+    def results(self, inputs: list[tuple[bytes, int]], path: Path | None = None) -> list[bytes] | None:
+        """The leading outputs that are tensors, each as a .pb file's contents; None if it is refused."""
+        results: list[bytes] = []
+        tensor, file = Tensor(), self.scratch / "output.pb"
+        with self._run(inputs, path) as request:
+            while request and not self.library.restride_request_output(
+                request, _size(len(results)), ctypes.byref(tensor)
+            ):
+                file.unlink(missing_ok=True)
+                self.library.restride_tensor_write(bytes(file), b"", ctypes.byref(tensor))
+                results.append(file.read_bytes())
+        return results if request else None
+
+    def last_error(self) -> str:
+        self.library.restride_last_error.restype = ctypes.c_char_p
+        return str(self.library.restride_last_error().decode(errors="replace"))
 
     def converts(self, extension: str, inputs: list[tuple[bytes, int]]) -> bool:
         """Whether it is written, and the result runs on the same inputs."""
