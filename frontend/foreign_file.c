@@ -8,7 +8,6 @@ static const struct {
     size_t offset;
     const char *mark, *kind;
 } marks[] = {
-    {0, "version https://git-lfs", "a Git LFS pointer; fetch the model itself with \"git lfs pull\""},
     {0, "PK\3\4", "a zip archive, such as a PyTorch checkpoint; unpack it or export it to ONNX"},
     {0, "\x80\2", "a Python pickle, such as an old PyTorch checkpoint; export it to ONNX"},
     {0, "\x80\3", "a Python pickle"},

@@ -58,13 +58,6 @@ static const struct format *format_of(const char *path)
     return format;
 }
 
-restride_status check_has_folder(const struct import_options *options)
-{
-    if (options && options->bytes && !options->bytes->path)
-        return INVALID_ARGUMENT("a model in memory needs a path, beside which to look for it");
-    return RESTRIDE_OK;
-}
-
 static bool starts_like_xml(const restride_model_bytes *bytes)
 {
     const unsigned char *data = bytes->data;
@@ -87,8 +80,10 @@ static restride_status import_source(const struct model_source *from, const stru
         format = format_of(".xml");
     struct byte_source *source;
     TRY(bytes ? source_from_memory(from->name, bytes->data, bytes->size, &source) : source_open(from->name, &source));
-    const restride_status status =
-        source_size(source) ? format->import(source, &with_bytes, summary, graph) : INVALID_MODEL("the file is empty");
+    restride_status status = source_size(source) ? source_refuse_lfs_pointer(source, RESTRIDE_INVALID_MODEL)
+                                                 : INVALID_MODEL("the file is empty");
+    if (status == RESTRIDE_OK)
+        status = format->import(source, &with_bytes, summary, graph);
     source_release(source);
     return status;
 }

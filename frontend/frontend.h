@@ -16,6 +16,7 @@ struct import_options {
     size_t output_count;
     const restride_model_bytes *bytes; /* of a model in memory; the frontend sets it */
     const char *weights_path;          /* if not NULL, it replaces the file of weights that the model names */
+    const char *weights_folder;        /* as in restride_options */
 };
 
 /* A file, or else one of the two. */
@@ -38,9 +39,6 @@ restride_status frontend_import_from(const struct model_source *source, const st
  * its source may have stated, and a format may need higher ranks, so no writer can foresee all that would not load. */
 struct written_model;
 restride_status frontend_check_written(const struct written_model *written, const void *options);
-
-/* Fails for a model in memory that has no path, and so no other files. */
-restride_status check_has_folder(const struct import_options *options);
 
 /* Appends what restride_describe tells. With RESTRIDE_UNSUPPORTED the text is complete all the same. */
 restride_status frontend_describe(const char *path, const struct import_options *options, struct text *text);

@@ -128,7 +128,8 @@ restride_status settings_load(const restride_options *options, struct settings *
                                                .custom_ops = settings->custom_ops.items,
                                                .custom_op_count = settings->custom_ops.count,
                                                .outputs = options->outputs,
-                                               .output_count = options->output_count};
+                                               .output_count = options->output_count,
+                                               .weights_folder = options->weights_folder};
     return RESTRIDE_OK;
 }
 

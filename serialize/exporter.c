@@ -173,7 +173,8 @@ restride_status exporter_check_cancelled(const struct exporter *exporter)
     return RESTRIDE_OK;
 }
 
-restride_status exporter_open(struct exporter *exporter, const char *path, struct file_writer **file)
+static restride_status open_file(struct exporter *exporter, const char *path, bool replaces_link,
+                                 struct file_writer **file)
 {
     const struct graph *graph = exporter->graph;
     for (size_t i = 0; i < graph->files.count && !exporter->options->may_overwrite_input; i++)
@@ -181,9 +182,35 @@ restride_status exporter_open(struct exporter *exporter, const char *path, struc
             return INVALID_ARGUMENT("writing %s would overwrite the model's own file: give another --output_model, or "
                                     "allow it with --overwrite_input",
                                     path);
-    TRY(file_writer_open(path, file));
+    TRY((replaces_link ? file_writer_open_replacing_link : file_writer_open)(path, file));
     exporter->files[exporter->file_count++] = *file;
     return RESTRIDE_OK;
+}
+
+/* The weights go beside the path as it is given. If that is a link to a model that has weights of its own, writing
+ * through it would leave that model beside weights that are no longer its. */
+static restride_status leads_to_other_pair(struct exporter *exporter, weights_namer name_weights,
+                                           const char *weights_path, bool *is_other)
+{
+    const char *target;
+    TRY(path_resolve(&exporter->arena, exporter->options->path, &target));
+    const char *partner = target ? name_weights(&exporter->arena, target) : weights_path;
+    TRY_ALLOC(partner);
+    *is_other = path_is_link(weights_path) || (path_is_taken(partner) && !paths_are_same_file(partner, weights_path));
+    return RESTRIDE_OK;
+}
+
+restride_status exporter_open(struct exporter *exporter, weights_namer name_weights, struct export_result *result,
+                              struct file_writer **weights_file, struct file_writer **model_file)
+{
+    const struct export_options *options = exporter->options;
+    bool has_other_pair = false;
+    if (name_weights) {
+        TRY_ALLOC(result->weights_path = name_weights(&exporter->graph->arena, options->path));
+        TRY(leads_to_other_pair(exporter, name_weights, result->weights_path, &has_other_pair));
+        TRY(open_file(exporter, result->weights_path, true, weights_file));
+    }
+    return open_file(exporter, options->path, options->replaces_link || has_other_pair, model_file);
 }
 
 static restride_status check_written(const struct exporter *exporter)

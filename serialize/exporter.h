@@ -21,6 +21,7 @@ struct export_options {
     const char *version; /* of the library, to sign the file with */
     bool compresses;     /* float32 constants to float16 */
     bool may_overwrite_input;
+    bool replaces_link;                /* at the path, where it would follow one */
     const struct input_bounds *bounds; /* NULL, or one for each input */
     uint64_t most_onnx_bytes;          /* past this size the weights get their own file; 0 for the format's limit */
     bool (*is_cancelled)(void *context);
@@ -108,8 +109,12 @@ restride_status exporter_check_expressed(struct exporter *exporter, const char *
 
 restride_status exporter_check_cancelled(const struct exporter *exporter);
 
-/* Opens at most two files: that of the weights, and last the one that refers to it. */
-restride_status exporter_open(struct exporter *exporter, const char *path, struct file_writer **file);
+/* Gives the path of the weights of the model at a path; NULL if memory runs out. */
+typedef char *(*weights_namer)(struct arena *arena, const char *model_path);
+
+/* Opens the model's file and, unless `name_weights` is NULL, that of its weights, whose path goes into the result. */
+restride_status exporter_open(struct exporter *exporter, weights_namer name_weights, struct export_result *result,
+                              struct file_writer **weights_file, struct file_writer **model_file);
 restride_status exporter_commit(struct exporter *exporter);
 
 #endif

@@ -71,7 +71,9 @@ static restride_status read_container_file(const char *path, restride_container 
     struct byte_source *source;
     TRY(source_open(path, &source));
     struct arena arena = {0};
-    restride_status status = read_container(source, &arena, container, items);
+    restride_status status = source_refuse_lfs_pointer(source, RESTRIDE_INVALID_ARGUMENT);
+    if (status == RESTRIDE_OK)
+        status = read_container(source, &arena, container, items);
     arena_free(&arena);
     source_release(source);
     if (status == RESTRIDE_INVALID_MODEL)

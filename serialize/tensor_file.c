@@ -103,6 +103,7 @@ static restride_status read_source(const struct byte_source *source, restride_te
 {
     if (!source_size(source))
         return INVALID_ARGUMENT("the file is empty");
+    TRY(source_refuse_lfs_pointer(source, RESTRIDE_INVALID_ARGUMENT));
     if (npy_has_magic(source))
         return read_npy(source, tensor);
     struct arena arena = {0};

@@ -2,6 +2,7 @@
 #include "frontend/onnx/importer.h"
 
 #include "frontend/builder.h"
+#include "frontend/weights_file.h"
 #include "ir/base/element.h"
 #include "ir/base/shape.h"
 #include "ir/base/sizes.h"
@@ -32,7 +33,7 @@ static restride_status external_number(const Onnx__Tensor *proto, const char *ke
 }
 
 /* Drops "." and resolves ".." by the text alone. The system would follow a link to a folder before going up, and so
- * could leave the model's. Links to files stay allowed: model caches are made of them. */
+ * could leave the model's. */
 static restride_status normalise_location(struct arena *arena, const char *location, char **normal)
 {
     TRY_NEW(*normal, arena, strlen(location) + 2);
@@ -65,16 +66,9 @@ static restride_status open_external(struct importer *importer, const char *loca
     *source = map_get(&importer->external_by_location, normal);
     if (*source)
         return RESTRIDE_OK;
-    TRY_IN(check_has_folder(importer->options), "its external data \"%s\"", normal);
-    const char *model_path = source_name(importer->source);
-    const char *slash = strrchr(model_path, '/');
-    const char *path = importer->options ? importer->options->weights_path : NULL;
-    if (!path)
-        path = arena_format(&importer->arena, "%.*s%s", slash ? (int)(slash + 1 - model_path) : 0, model_path, normal);
-    TRY_ALLOC(path);
     /* The list has room before the file is open, so that no failure can lose it. */
     TRY_PUSH(importer->external_sources, &importer->arena, NULL);
-    TRY_IN(source_open(path, source), "its external data");
+    TRY_IN(open_weights_file(importer->source, importer->options, normal, source), "its external data");
     importer->external_sources.items[importer->external_sources.count - 1] = *source;
     return map_put(&importer->external_by_location, &importer->arena, normal, *source);
 }
@@ -86,7 +80,8 @@ static restride_status locate_external(struct importer *importer, const struct o
     *offset = 0;
     TRY(external_number(tensor->proto, "offset", offset));
     TRY(external_number(tensor->proto, "length", &length));
-    if (length != tensor->bytes)
+    /* Some writers spell a length that is not stated as 0, and ONNX Runtime reads it so. */
+    if (length && length != tensor->bytes)
         return INVALID_MODEL("its external data has %" PRIu64 " bytes, but %s%s takes %zu", length,
                              type_name(tensor->type), shape_text(&tensor->shape).chars, tensor->bytes);
     return open_external(importer, external_entry(tensor->proto, "location"), source);

@@ -1,5 +1,6 @@
 /* Const layers, which stay in the .bin file if they are large, and the short values computed from them. */
 #include "frontend/openvino/importer.h"
+#include "frontend/weights_file.h"
 #include "ir/base/element.h"
 #include "ir/base/shape.h"
 #include "ir/infer.h"
@@ -25,17 +26,8 @@ static restride_status locate(struct ov_node *node, size_t needed_bytes, struct 
     if ((uint64_t)span->size < needed_bytes)
         return INVALID_MODEL("its size is %" PRId64 ", but its shape and type need %zu bytes", span->size,
                              needed_bytes);
-    const restride_model_bytes *bytes = importer->options ? importer->options->bytes : NULL;
-    if (!importer->weights && bytes && bytes->weights)
-        TRY(source_from_memory("the weights in memory", bytes->weights, bytes->weights_size, &importer->weights));
-    if (!importer->weights) {
-        TRY_IN(check_has_folder(importer->options), "its file of weights");
-        const char *path = importer->options ? importer->options->weights_path : NULL;
-        if (!path)
-            path = openvino_weights_path(&importer->arena, source_name(importer->source));
-        TRY_ALLOC(path);
-        TRY_IN(source_open(path, &importer->weights), "its weights cannot be read");
-    }
+    if (!importer->weights)
+        TRY_IN(open_ir_weights(importer->source, importer->options, &importer->weights), "its weights cannot be read");
     const uint64_t available = source_size(importer->weights);
     if ((uint64_t)span->offset + (uint64_t)span->size > available)
         return INVALID_MODEL("its %" PRId64 " bytes at offset %" PRId64 " reach past the end of %s, which has %" PRIu64

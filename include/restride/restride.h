@@ -147,6 +147,9 @@ typedef struct restride_options {
      * the machine or the container has left, and SIZE_MAX is no limit. A call that needs more fails with
      * RESTRIDE_LIMIT_EXCEEDED, and the model and its requests stay usable. */
     size_t memory_budget;
+    /* Another folder that may hold the model's external data or ".bin". Links may lead into it, and a file that is not
+     * beside the model is looked for there. */
+    const char *weights_folder;
 } restride_options;
 
 #define RESTRIDE_OPTIONS_INIT RESTRIDE_SIZED(restride_options)
@@ -174,7 +177,7 @@ typedef struct restride_model_bytes {
     const void *weights; /* for XML: the ".bin" */
     size_t weights_size;
     /* Where the model would lie. It names it in messages, and other files of the model are looked for beside it. With
-     * NULL, a model that needs one is refused. */
+     * NULL, a model that needs one is refused, unless it is in the options' weights_folder. */
     const char *path;
 } restride_model_bytes;
 
@@ -183,6 +186,11 @@ typedef struct restride_model_bytes {
 /* The same from memory, which is not needed afterwards. */
 RESTRIDE_API restride_status restride_model_load_bytes(const restride_model_bytes *bytes,
                                                        const restride_options *options, restride_model **model);
+
+/* For a host that passes an IR on as bytes: reads the ".bin" that loading this XML from its path would read, as a uint8
+ * vector for restride_tensor_free. One that is not the model's own gives RESTRIDE_INVALID_MODEL. */
+RESTRIDE_API restride_status restride_ir_weights_read(const restride_model_bytes *bytes,
+                                                      const restride_options *options, restride_tensor *weights);
 
 /* Free the model's requests first. */
 RESTRIDE_API void restride_model_free(restride_model *model);
@@ -253,6 +261,9 @@ typedef struct restride_convert_options {
     bool overwrite_input;                /* without it, writing over one of the model's own files is an error */
     bool (*is_cancelled)(void *context); /* if not NULL, it is asked often while the files are written */
     void *context;
+    /* For a name that the user did not give: a symbolic link at the output's path is replaced, and not followed. One at
+     * the name of the weights always is. */
+    bool replace_link;
 } restride_convert_options;
 
 #define RESTRIDE_CONVERT_OPTIONS_INIT RESTRIDE_SIZED(restride_convert_options)
@@ -262,8 +273,8 @@ typedef struct restride_convert_result {
     bool has_weights_file; /* the IR's ".bin", or for ONNX past 2 GiB the output's path with ".data" appended */
 } restride_convert_result;
 
-/* Writes a model as OpenVINO IR or as ONNX. Of `options` it uses the shapes, the outputs and the custom operators. A
- * failure leaves earlier files as they were. `options` and `result` may be NULL. */
+/* Writes a model as OpenVINO IR or as ONNX. Of `options` it uses the shapes, the outputs, the weights folder and the
+ * custom operators. A failure leaves earlier files as they were. `options` and `result` may be NULL. */
 RESTRIDE_API restride_status restride_convert(const char *path, const restride_options *options,
                                               const restride_convert_options *convert_options,
                                               restride_convert_result *result);

@@ -1,14 +1,13 @@
 #include "ir/base/file.h"
 
+#include "ir/base/descriptor_pool.h"
 #include "ir/base/element.h"
 #include "ir/base/memory.h"
-#include "ir/base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -16,7 +15,9 @@
 
 struct byte_source {
     atomic_size_t references;
-    int descriptor; /* -1 for memory */
+    int descriptor;               /* -1 unless the source holds a file open */
+    struct pooled_file *pooled;   /* of an adopted source */
+    struct descriptor_pool *pool; /* of a model: for the sources that it has adopted */
     const char *memory;
     struct byte_source *narrow; /* of a widening source */
     uint64_t narrow_offset;
@@ -24,13 +25,7 @@ struct byte_source {
     char name[];
 };
 
-struct file_writer {
-    int descriptor;  /* -1 once finished */
-    char *temporary; /* NULL once committed, and for a device or a pipe, which is written directly */
-    char path[];
-};
-
-static restride_status system_error(const char *path, const char *action)
+restride_status file_error(const char *path, const char *action)
 {
     char buffer[128];
     return FAIL(RESTRIDE_IO_ERROR, "%s: cannot %s: %s", path, action, strerror_r(errno, buffer, sizeof buffer));
@@ -48,25 +43,46 @@ restride_status source_from_memory(const char *name, const void *bytes, size_t s
     return RESTRIDE_OK;
 }
 
+/* The descriptor stays the caller's. */
+static restride_status source_for_file(const char *path, int descriptor, struct stat *facts,
+                                       struct byte_source **source)
+{
+    if (fstat(descriptor, facts) != 0)
+        return file_error(path, "read it");
+    if (!S_ISREG(facts->st_mode))
+        return FAIL(RESTRIDE_IO_ERROR, "%s: it is %s", path,
+                    S_ISDIR(facts->st_mode) ? "a folder, not a file" : "not a regular file");
+    return source_from_memory(path, NULL, (size_t)facts->st_size, source);
+}
+
 restride_status source_open(const char *path, struct byte_source **source)
 {
-    /* Without O_NONBLOCK, opening a pipe would wait for a writer. */
-    const int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    const int descriptor = open(path, FILE_READING_FLAGS);
     if (descriptor < 0)
-        return system_error(path, "open it");
+        return file_error(path, "open it");
     struct stat facts;
-    restride_status status;
-    if (fstat(descriptor, &facts) != 0)
-        status = system_error(path, "read it");
-    else if (!S_ISREG(facts.st_mode))
-        status = FAIL(RESTRIDE_IO_ERROR, "%s: it is %s", path,
-                      S_ISDIR(facts.st_mode) ? "a folder, not a file" : "not a regular file");
-    else
-        status = source_from_memory(path, NULL, (size_t)facts.st_size, source);
+    const restride_status status = source_for_file(path, descriptor, &facts, source);
     if (status == RESTRIDE_OK)
         (*source)->descriptor = descriptor;
     else
         (void)close(descriptor);
+    return status;
+}
+
+restride_status source_adopt(struct byte_source *model, const char *path, int descriptor, struct byte_source **source)
+{
+    struct stat facts;
+    *source = NULL;
+    restride_status status = model->pool ? RESTRIDE_OK : descriptor_pool_create(&model->pool);
+    if (status == RESTRIDE_OK)
+        status = source_for_file(path, descriptor, &facts, source);
+    if (status == RESTRIDE_OK)
+        status = pooled_file_create(model->pool, (*source)->name, descriptor, &facts, &(*source)->pooled);
+    if (status != RESTRIDE_OK) {
+        (void)close(descriptor);
+        source_release(*source);
+        *source = NULL;
+    }
     return status;
 }
 
@@ -90,6 +106,8 @@ void source_release(struct byte_source *source)
         return;
     if (source->descriptor >= 0)
         (void)close(source->descriptor);
+    pooled_file_free(source->pooled);
+    descriptor_pool_release(source->pool);
     source_release(source->narrow);
     memory_free(source);
 }
@@ -102,6 +120,23 @@ const char *source_name(const struct byte_source *source)
 uint64_t source_size(const struct byte_source *source)
 {
     return source->size;
+}
+
+bool source_is_in_memory(const struct byte_source *source)
+{
+    return source->memory != NULL;
+}
+
+static bool are_one_file(const struct stat *one, const struct stat *other)
+{
+    return one->st_dev == other->st_dev && one->st_ino == other->st_ino;
+}
+
+bool source_is_file_at(const struct byte_source *source, int folder, const char *name)
+{
+    struct stat own, other;
+    return fstat(source->descriptor, &own) == 0 && fstatat(folder, name, &other, AT_EMPTY_PATH) == 0 &&
+           are_one_file(&own, &other);
 }
 
 static restride_status cut_short(const struct byte_source *source)
@@ -118,26 +153,42 @@ static restride_status read_widened(const struct byte_source *source, uint64_t o
     return RESTRIDE_OK;
 }
 
+static restride_status read_file(const struct byte_source *source, int descriptor, uint64_t offset, size_t bytes,
+                                 char *to)
+{
+    for (size_t done = 0; done < bytes;) {
+        const ssize_t count = pread(descriptor, to + done, bytes - done, (off_t)(offset + done));
+        if (count == 0)
+            return cut_short(source);
+        if (count > 0)
+            done += (size_t)count;
+        else if (errno != EINTR)
+            return file_error(source->name, "read it");
+    }
+    return RESTRIDE_OK;
+}
+
+static restride_status read_pooled(const struct byte_source *source, uint64_t offset, size_t bytes, char *to)
+{
+    int descriptor;
+    TRY(pooled_file_pin(source->pooled, &descriptor));
+    const restride_status status = read_file(source, descriptor, offset, bytes, to);
+    pooled_file_unpin(source->pooled);
+    return status;
+}
+
 restride_status source_read(const struct byte_source *source, uint64_t offset, size_t bytes, void *to)
 {
     if (offset > source->size || bytes > source->size - offset)
         return cut_short(source);
     if (source->narrow)
         return read_widened(source, offset, bytes, to);
-    if (source->descriptor < 0) {
-        if (bytes)
-            memcpy(to, source->memory + offset, bytes);
-        return RESTRIDE_OK;
-    }
-    for (size_t done = 0; done < bytes;) {
-        const ssize_t count = pread(source->descriptor, (char *)to + done, bytes - done, (off_t)(offset + done));
-        if (count == 0)
-            return cut_short(source);
-        if (count > 0)
-            done += (size_t)count;
-        else if (errno != EINTR)
-            return system_error(source->name, "read it");
-    }
+    if (source->pooled)
+        return read_pooled(source, offset, bytes, to);
+    if (source->descriptor >= 0)
+        return read_file(source, source->descriptor, offset, bytes, to);
+    if (bytes)
+        memcpy(to, source->memory + offset, bytes);
     return RESTRIDE_OK;
 }
 
@@ -152,153 +203,41 @@ restride_status source_read_all(const struct byte_source *source, char **content
     return status;
 }
 
-static restride_status open_temporary(struct file_writer *writer)
+restride_status source_refuse_lfs_pointer(const struct byte_source *source, restride_status refusal)
 {
-    static atomic_uint serial;
-    do {
-        struct text name = {0};
-        text_format(&name, "%s.%ld-%u.part", writer->path, (long)getpid(), atomic_fetch_add(&serial, 1));
-        char *path;
-        TRY(text_finish(&name, &path));
-        writer->descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-        if (writer->descriptor >= 0) {
-            writer->temporary = path;
-            return RESTRIDE_OK;
-        }
-        memory_free(path);
-    } while (errno == EEXIST);
-    return system_error(writer->path, "write it");
-}
-
-restride_status file_writer_open(const char *path, struct file_writer **writer)
-{
-    struct stat facts;
-    char target[PATH_MAX];
-    const bool is_link = lstat(path, &facts) == 0 && S_ISLNK(facts.st_mode);
-    const bool exists = stat(path, &facts) == 0;
-    /* A link may lead to a file that has no name any more, as /dev/stdout can. */
-    const bool is_replaced = exists && S_ISREG(facts.st_mode) && (!is_link || realpath(path, target));
-    if (is_replaced && is_link)
-        path = target;
-    const size_t path_bytes = strlen(path) + 1;
-    TRY_ALLOC(*writer = memory_zeroed(1, sizeof **writer + path_bytes));
-    memcpy((*writer)->path, path, path_bytes);
-    (*writer)->descriptor = -1;
-
-    restride_status status = RESTRIDE_OK;
-    if (!exists || is_replaced)
-        status = open_temporary(*writer);
-    else if (((*writer)->descriptor = open(path, O_WRONLY | O_CLOEXEC)) < 0)
-        status = system_error(path, "write it");
-    if (status != RESTRIDE_OK) {
-        file_writer_free(*writer);
-        *writer = NULL;
-    } else if (is_replaced) {
-        /* Some file systems have no permissions. */
-        (void)fchmod((*writer)->descriptor, facts.st_mode & (S_IRWXU | S_IRWXG | S_IRWXO));
-    }
-    return status;
-}
-
-restride_status file_writer_write(struct file_writer *writer, const void *bytes, size_t count)
-{
-    for (size_t done = 0; done < count;) {
-        const ssize_t written = write(writer->descriptor, (const char *)bytes + done, count - done);
-        if (written >= 0)
-            done += (size_t)written;
-        else if (errno != EINTR)
-            return system_error(writer->path, "write it");
-    }
-    return RESTRIDE_OK;
-}
-
-const char *file_writer_temporary_path(const struct file_writer *writer)
-{
-    return writer->temporary;
-}
-
-static restride_status close_written(struct file_writer *writer)
-{
-    const int descriptor = writer->descriptor;
-    writer->descriptor = -1;
-    return descriptor < 0 || close(descriptor) == 0 ? RESTRIDE_OK : system_error(writer->path, "write it");
-}
-
-restride_status file_writer_commit(struct file_writer *writer)
-{
-    TRY(close_written(writer));
-    if (writer->temporary && rename(writer->temporary, writer->path) != 0)
-        return system_error(writer->path, "write it");
-    memory_free(writer->temporary);
-    writer->temporary = NULL;
-    return RESTRIDE_OK;
-}
-
-static restride_status prepare_commit(struct file_writer *writer, char **aside)
-{
-    /* Earlier contents are given up only for ones that would survive a crash. */
-    if (writer->temporary && access(writer->path, F_OK) == 0) {
-        if (writer->descriptor >= 0 && fdatasync(writer->descriptor) != 0 && errno != EINVAL)
-            return system_error(writer->path, "write it");
-        struct text name = {0};
-        text_format(&name, "%s.old", writer->temporary);
-        TRY(text_finish(&name, aside));
-    }
-    return close_written(writer);
-}
-
-/* The old second file goes first and the new one comes last, so that even a process that is killed in between leaves
- * no file beside a partner that it does not belong to. Freeing the old contents, which is slow, comes after. */
-static restride_status swap_pair(struct file_writer *const *writers, char *const *asides)
-{
-    bool is_aside[2] = {false, false};
-    bool is_new[2] = {false, false};
-    restride_status status = RESTRIDE_OK;
-    for (int i = 1; i >= 0 && status == RESTRIDE_OK; i--)
-        if (asides[i] && !(is_aside[i] = rename(writers[i]->path, asides[i]) == 0))
-            status = system_error(writers[i]->path, "replace it");
-    for (int i = 0; i < 2 && status == RESTRIDE_OK; i++) {
-        const bool is_renamed = writers[i]->temporary != NULL;
-        status = file_writer_commit(writers[i]);
-        is_new[i] = is_renamed && status == RESTRIDE_OK;
-    }
-    for (int i = 0; i < 2; i++) {
-        if (is_aside[i])
-            (void)(status == RESTRIDE_OK ? unlink(asides[i]) : rename(asides[i], writers[i]->path));
-        else if (is_new[i] && status != RESTRIDE_OK)
-            (void)unlink(writers[i]->path);
-    }
-    return status;
-}
-
-restride_status file_writers_commit(struct file_writer *const *writers, size_t count)
-{
-    char *asides[2] = {NULL, NULL};
-    restride_status status = prepare_commit(writers[0], &asides[0]);
-    if (status == RESTRIDE_OK && count > 1)
-        status = prepare_commit(writers[1], &asides[1]);
-    if (status == RESTRIDE_OK)
-        status = count > 1 ? swap_pair(writers, asides) : file_writer_commit(writers[0]);
-    memory_free(asides[0]);
-    memory_free(asides[1]);
-    return status;
+    static const char mark[] = "version https://git-lfs";
+    char start[sizeof mark - 1];
+    if (source->size < sizeof start)
+        return RESTRIDE_OK;
+    TRY(source_read(source, 0, sizeof start, start));
+    if (memcmp(start, mark, sizeof start) != 0)
+        return RESTRIDE_OK;
+    return FAIL(refusal, "%s: it is a Git LFS pointer; fetch the file itself with \"git lfs pull\"", source->name);
 }
 
 bool paths_are_same_file(const char *path, const char *other_path)
 {
-    struct stat facts[2];
-    return stat(path, &facts[0]) == 0 && stat(other_path, &facts[1]) == 0 && facts[0].st_dev == facts[1].st_dev &&
-           facts[0].st_ino == facts[1].st_ino;
+    struct stat one, other;
+    return stat(path, &one) == 0 && stat(other_path, &other) == 0 && are_one_file(&one, &other);
 }
 
-void file_writer_free(struct file_writer *writer)
+bool path_is_taken(const char *path)
 {
-    if (!writer)
-        return;
-    if (writer->descriptor >= 0)
-        (void)close(writer->descriptor);
-    if (writer->temporary)
-        (void)unlink(writer->temporary);
-    memory_free(writer->temporary);
-    memory_free(writer);
+    struct stat facts;
+    return lstat(path, &facts) == 0;
+}
+
+bool path_is_link(const char *path)
+{
+    struct stat facts;
+    return lstat(path, &facts) == 0 && S_ISLNK(facts.st_mode);
+}
+
+restride_status path_resolve(struct arena *arena, const char *path, const char **real_path)
+{
+    char resolved[PATH_MAX];
+    *real_path = NULL;
+    if (realpath(path, resolved))
+        TRY_ALLOC(*real_path = arena_string(arena, resolved));
+    return RESTRIDE_OK;
 }

@@ -197,17 +197,20 @@ static restride_status write_model(struct model_writer *writer, struct file_writ
     return RESTRIDE_OK;
 }
 
+static char *external_data_path(struct arena *arena, const char *model_path)
+{
+    return arena_format(arena, "%s.data", model_path);
+}
+
 static restride_status write_files(struct model_writer *writer, struct export_result *result)
 {
     struct exporter *exporter = &writer->draft.exporter;
     const struct export_options *options = exporter->options;
     struct file_writer *data_file = NULL;
     struct file_writer *model_file;
-    if (graph_bytes(writer) > (options->most_onnx_bytes ? options->most_onnx_bytes : most_message_bytes)) {
-        TRY_ALLOC(result->weights_path = arena_format(&exporter->graph->arena, "%s.data", options->path));
-        TRY(exporter_open(exporter, result->weights_path, &data_file));
-    }
-    TRY(exporter_open(exporter, options->path, &model_file));
+    const bool is_too_large =
+        graph_bytes(writer) > (options->most_onnx_bytes ? options->most_onnx_bytes : most_message_bytes);
+    TRY(exporter_open(exporter, is_too_large ? external_data_path : NULL, result, &data_file, &model_file));
     if (data_file)
         TRY(write_external_data(writer, result->weights_path, data_file));
     TRY(write_model(writer, model_file));

@@ -147,9 +147,7 @@ static restride_status write_files(struct net *net, struct text *xml, struct exp
     struct exporter *exporter = &net->exporter;
     struct file_writer *weights_file;
     struct file_writer *xml_file;
-    TRY_ALLOC(result->weights_path = openvino_weights_path(&exporter->graph->arena, exporter->options->path));
-    TRY(exporter_open(exporter, result->weights_path, &weights_file));
-    TRY(exporter_open(exporter, exporter->options->path, &xml_file));
+    TRY(exporter_open(exporter, openvino_weights_path, result, &weights_file, &xml_file));
     uint64_t placed = 0;
     uint64_t written = 0;
     for (size_t i = 0; i < exporter->blobs.count; i++) {

@@ -1,10 +1,13 @@
 /* Weights inside an ONNX file and beside it. */
 #include "tests/frontend/onnx_bytes.h"
 
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { LENGTH = 5000, BYTES = LENGTH * sizeof(float) };
+enum { LENGTH = 5000, BYTES = LENGTH * sizeof(float), FEW_DESCRIPTORS = 64 };
 
 /* 0, 1, 2 and so on, twice as long as a weight. */
 static const float *counting(void)
@@ -110,6 +113,95 @@ static void bad_external_data_is_named(void)
     REQUIRE_ERROR(import_weight(JOIN(weight, entry("length", "8"))), "has 8 bytes");
 }
 
+static void a_length_of_zero_is_no_length(void)
+{
+    temp_file("weights.bin", counting(), 2 * BYTES);
+    struct graph *graph = imported(
+        MODEL(MESSAGE(5, external("w", "weights.bin"), entry("offset", "12"), entry("length", "0")), output("w")));
+    require_counting(graph->outputs.items[0].value, 3, true);
+    graph_free(graph);
+}
+
+/* Only the second file is open afterwards. */
+static struct graph *import_two_files(void)
+{
+    temp_file("first.bin", counting(), BYTES);
+    temp_file("second.bin", counting(), BYTES);
+    return imported(MODEL(message_field(5, external("a", "first.bin")), message_field(5, external("b", "second.bin")),
+                          output("a"), output("b")));
+}
+
+static void require_first_file_is_refused(struct graph *graph)
+{
+    REQUIRE_ERROR(value_load(graph->outputs.items[0].value), "first.bin: it was changed or replaced");
+    graph_free(graph);
+    REQUIRE(unlink(temp_path("first.bin")) == 0);
+}
+
+static void a_file_that_is_swapped_between_opens_is_noticed(void)
+{
+    struct graph *graph = import_two_files();
+    REQUIRE(rename(temp_file("other.bin", counting() + 1, BYTES), temp_path("first.bin")) == 0);
+    require_first_file_is_refused(graph);
+
+    graph = import_two_files();
+    REQUIRE(unlink(temp_path("first.bin")) == 0 && symlink("second.bin", temp_path("first.bin")) == 0);
+    require_first_file_is_refused(graph);
+
+    graph = import_two_files();
+    REQUIRE(utimensat(AT_FDCWD, temp_file("first.bin", counting() + 1, BYTES), (struct timespec[2]){{1}, {1}}, 0) == 0);
+    require_first_file_is_refused(graph);
+}
+
+static void a_new_hard_link_is_no_change(void)
+{
+    struct graph *graph = import_two_files();
+    REQUIRE(link(temp_path("first.bin"), temp_path("hard.bin")) == 0);
+    require_counting(graph->outputs.items[0].value, 0, true);
+    require_counting(graph->outputs.items[1].value, 0, true);
+    graph_free(graph);
+}
+
+struct reader {
+    const struct constant *constant;
+    bool has_failed;
+};
+
+static void *read_repeatedly(void *argument)
+{
+    struct reader *reader = argument;
+    for (size_t i = 0; i < LENGTH; i++) {
+        float found;
+        reader->has_failed |=
+            constant_read(reader->constant, i * sizeof found, sizeof found, &found) != RESTRIDE_OK || found != (float)i;
+    }
+    return NULL;
+}
+
+static void readers_take_turns_with_the_last_descriptor(void)
+{
+    struct graph *graph = import_two_files();
+    struct rlimit usual;
+    REQUIRE(getrlimit(RLIMIT_NOFILE, &usual) == 0);
+    REQUIRE(setrlimit(RLIMIT_NOFILE, &(struct rlimit){FEW_DESCRIPTORS, usual.rlim_max}) == 0);
+    int fillers[FEW_DESCRIPTORS], filler_count = 0;
+    while ((fillers[filler_count] = dup(STDOUT_FILENO)) >= 0)
+        filler_count++;
+    struct reader readers[4];
+    pthread_t threads[COUNT_OF(readers)];
+    for (size_t i = 0; i < COUNT_OF(readers); i++) {
+        readers[i] = (struct reader){graph->outputs.items[i % 2].value->constant};
+        REQUIRE(pthread_create(&threads[i], NULL, read_repeatedly, &readers[i]) == 0);
+    }
+    bool has_failed = false;
+    for (size_t i = 0; i < COUNT_OF(readers); i++)
+        has_failed |= pthread_join(threads[i], NULL) != 0 || readers[i].has_failed;
+    while (filler_count)
+        close(fillers[--filler_count]);
+    REQUIRE(setrlimit(RLIMIT_NOFILE, &usual) == 0 && !has_failed);
+    graph_free(graph);
+}
+
 static restride_status import_from_snapshot(const char *location)
 {
     const struct bytes model = MODEL(message_field(5, external("w", location)), output("w"));
@@ -138,4 +230,6 @@ static void external_data_may_be_a_link_but_cannot_name_another_folder(void)
 TEST_MAIN(TEST(large_weights_stay_in_the_file), TEST(floats_in_several_pieces_keep_their_order),
           TEST(an_initializer_that_is_an_input_is_a_constant), TEST(data_must_match_the_dims),
           TEST(external_weights_share_one_open_file), TEST(bad_external_data_is_named),
+          TEST(a_length_of_zero_is_no_length), TEST(a_file_that_is_swapped_between_opens_is_noticed),
+          TEST(a_new_hard_link_is_no_change), TEST(readers_take_turns_with_the_last_descriptor),
           TEST(external_data_may_be_a_link_but_cannot_name_another_folder))

@@ -8,6 +8,7 @@
 
 #include <math.h>
 #include <string.h>
+#include <unistd.h>
 
 static const char twin_weights[] = "input %x : float32[batch,64]\n"
                                    "const %a : float32[64,64] = random(1); const %b : float32[64,64] = random(1)\n"
@@ -52,6 +53,13 @@ static void large_onnx_weights_go_to_their_own_file_and_read_back(void)
     REQUIRE(memcmp(weights->tensor.data, graphs[0]->last->inputs[1]->tensor.data, weights->constant->bytes) == 0);
     graph_free(graphs[0]);
     graph_free(graphs[1]);
+}
+
+static void a_link_at_the_name_of_the_external_data_is_replaced(void)
+{
+    REQUIRE(symlink(temp_file("notes", "mine", 4), temp_path("linked.onnx.data")) == 0);
+    REQUIRE_OK(write_text(twin_weights, (struct export_options){temp_path("linked.onnx"), .most_onnx_bytes = 4096}));
+    REQUIRE(size_of("linked.onnx.data") == 64 * 64 * sizeof(float) && size_of("notes") == 4);
 }
 
 static void weights_of_bodies_share_the_external_file(void)
@@ -133,7 +141,8 @@ static void compression_rounds_to_nearest_even_and_clamps(void)
 }
 
 TEST_MAIN(TEST(fused_operator_is_not_written_as_onnx), TEST(equal_weights_are_stored_once),
-          TEST(large_onnx_weights_go_to_their_own_file_and_read_back), TEST(weights_of_bodies_share_the_external_file),
+          TEST(large_onnx_weights_go_to_their_own_file_and_read_back),
+          TEST(a_link_at_the_name_of_the_external_data_is_replaced), TEST(weights_of_bodies_share_the_external_file),
           TEST(one_error_names_every_node_that_cannot_be_expressed),
           TEST(nodes_after_a_refused_one_leave_the_refusal_as_it_is),
           TEST(cancelling_at_any_moment_leaves_both_earlier_files), TEST(compression_rounds_to_nearest_even_and_clamps))

@@ -94,7 +94,7 @@ static bool save_report(const char *path, void (*write_report)(FILE *, const str
         return true;
     struct memory_file file;
     write_report(memory_file_open(&file), report);
-    return memory_file_save(&file, path);
+    return memory_file_save(&file, path, TYPED_NAME);
 }
 
 static enum exit_status run_comparisons(const struct compare_settings *settings, struct comparison *comparisons,

@@ -144,6 +144,8 @@ const struct option compile_options[] = {
     {"--strided-outputs", NULL, NULL, parse_switch, FIELD(plain.strided_outputs), "lets outputs be strided views"},
     {"--memory-budget", NULL, "SIZE", parse_bytes, FIELD(plain.memory_budget),
      "refuses to hold more, as in 512M or 2G"},
+    {"--weights-folder", NULL, "DIR", parse_string, FIELD(plain.weights_folder),
+     "another folder that may hold the model's weights"},
     {"--extension", NULL, "LIB", parse_strings, FIELD(extensions), "a shared library of custom operators; repeatable"},
     {"--plugin", NULL, "PATH", parse_string, FIELD(plain.plugin), "a plugin to run on, in place of the built-in one"},
     {"--node-layout", NULL, "NODE=LAYOUT", parse_node_layout, FIELD(overrides), "forces one node's layout; repeatable"},

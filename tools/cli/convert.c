@@ -7,7 +7,7 @@
 #include <string.h>
 
 struct convert_settings {
-    const char *output_model;
+    const char *output_model, *weights_folder;
     restride_compression compression;
     struct input_list inputs;
     struct string_list outputs, extensions, input_files;
@@ -63,13 +63,23 @@ static bool make_folder_for(const char *path)
     return ok;
 }
 
+/* A link at the name itself stays unresolved, since the weights lie beside it. */
+static char *in_absolute_folder(const char *path)
+{
+    char *folder = format_string("%.*s.", (int)(base_name(path) - path), path);
+    char *absolute = realpath(folder, NULL);
+    char *result = absolute ? path_in(absolute, base_name(path)) : format_string("%s", path);
+    free(absolute);
+    free(folder);
+    return result;
+}
+
 static void print_success(const char *path, const restride_convert_result *result)
 {
     if (result->compressed_constants)
         printf("[ INFO ] %zu constant%s compressed to FP16. If accuracy suffers, give --compress_to_fp16 False.\n",
                result->compressed_constants, result->compressed_constants > 1 ? "s are" : " is");
-    char *absolute = realpath(path, NULL);
-    const char *shown = absolute && strcmp(base_name(absolute), base_name(path)) == 0 ? absolute : path;
+    char *shown = in_absolute_folder(path);
     if (ends_with(path, ".xml"))
         printf("[ SUCCESS ] XML file: %s\n[ SUCCESS ] BIN file: %.*s.bin\n", shown,
                (int)(strlen(shown) - strlen(".xml")), shown);
@@ -77,7 +87,7 @@ static void print_success(const char *path, const restride_convert_result *resul
         printf("[ SUCCESS ] ONNX file: %s\n", shown);
     if (!ends_with(path, ".xml") && result->has_weights_file)
         printf("[ SUCCESS ] DATA file: %s.data\n", shown);
-    free(absolute);
+    free(shown);
 }
 
 static enum exit_status convert_to(const char *model, const char *path, const struct convert_settings *settings)
@@ -87,13 +97,16 @@ static enum exit_status convert_to(const char *model, const char *path, const st
     options.output_count = settings->outputs.count;
     options.extensions = settings->extensions.items;
     options.extension_count = settings->extensions.count;
+    options.weights_folder = settings->weights_folder;
+    const bool is_typed = settings->output_model && strcmp(path, settings->output_model) == 0;
     const restride_convert_options conversion = {.struct_size = sizeof conversion,
                                                  .output_path = path,
                                                  .compression = settings->compression,
                                                  .inputs = settings->inputs.items,
                                                  .input_count = settings->inputs.count,
                                                  .overwrite_input = settings->overwrite_input,
-                                                 .is_cancelled = has_caught_signal};
+                                                 .is_cancelled = has_caught_signal,
+                                                 .replace_link = !is_typed};
     restride_convert_result result;
     if (!make_folder_for(path) || !convert_interruptibly(model, &options, &conversion, &result))
         return EXIT_BAD_INPUT;
@@ -141,6 +154,8 @@ static const struct option options[] = {
     {"--input", NULL, "a[1,3,?,?],b[1..8]", parse_input_list, FIELD(inputs), "the inputs' order and shapes"},
     {"--output", NULL, "a,b", parse_name_list, FIELD(outputs), "the tensors to keep as outputs, in this order"},
     {"--extension", NULL, "LIBS", parse_name_list, FIELD(extensions), "shared libraries of custom operators"},
+    {"--weights-folder", NULL, "DIR", parse_string, FIELD(weights_folder),
+     "another folder that may hold MODEL's weights"},
     {"--verify", NULL, NULL, parse_switch, FIELD(verify), "runs both models and reports the largest difference"},
     {"--verify_input", "-i", "[NAME=]FILE", parse_strings, FIELD(input_files), "an input for that; default: random"},
     {"--overwrite_input", NULL, NULL, parse_switch, FIELD(overwrite_input), "lets the result replace MODEL's files"},

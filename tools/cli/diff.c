@@ -90,7 +90,7 @@ static bool write_json(const char *path, const struct difference *difference)
     fputs(",\n  ", stream);
     print_difference_members(stream, difference);
     fputs("\n}\n", stream);
-    return memory_file_save(&file, path);
+    return memory_file_save(&file, path, TYPED_NAME);
 }
 
 static bool report(const struct profile *profiles, const struct diff_settings *settings)

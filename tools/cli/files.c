@@ -120,12 +120,32 @@ static FILE *own_stream_at(const char *path)
     return NULL;
 }
 
+static bool is_link(const char *path)
+{
+    struct stat status;
+    return lstat(path, &status) == 0 && S_ISLNK(status.st_mode);
+}
+
+/* By the library's signs: it is read-only, or lies where a Hugging Face cache has its blobs. */
+static bool leads_to_shared_blob(const char *path)
+{
+    char target[PATH_MAX];
+    struct stat status;
+    if (!is_link(path) || !realpath(path, target) || stat(target, &status) != 0 || !S_ISREG(status.st_mode))
+        return false;
+    const char *blobs = NULL;
+    for (const char *at = target; (at = strstr(at, "/blobs/")); at++)
+        blobs = at;
+    return !(status.st_mode & S_IWUSR) || (blobs && (fnmatch("/blobs/*", blobs, FNM_PATHNAME) == 0 ||
+                                                     fnmatch("/blobs/[0-9a-f][0-9a-f]/*", blobs, FNM_PATHNAME) == 0));
+}
+
 /* An errno, or 0. */
 static int obstacle_to_writing(const char *path)
 {
     if (own_stream_at(path))
         return 0;
-    if (access(path, F_OK) == 0)
+    if (access(path, F_OK) == 0 && !leads_to_shared_blob(path))
         return is_folder(path) ? EISDIR : access(path, W_OK) == 0 ? 0 : errno;
     char *folder = format_string("%.*s.", (int)(base_name(path) - path), path);
     const int error = access(folder, W_OK) == 0 ? 0 : errno;
@@ -170,13 +190,15 @@ static bool replace_file(const char *path, const char *contents, const struct st
     return replaced;
 }
 
-static bool try_writing(const char *path, const char *contents)
+static bool try_writing(const char *path, enum file_name name, const char *contents)
 {
+    if (is_link(path) && name == DERIVED_NAME)
+        return replace_file(path, contents, NULL);
     FILE *own = own_stream_at(path);
     if (own)
         return fputs(contents, own) >= 0;
     struct stat status;
-    if (stat(path, &status) != 0)
+    if (stat(path, &status) != 0 || leads_to_shared_blob(path))
         return replace_file(path, contents, NULL);
     /* A pipe or a device must not be replaced by a file. */
     if (!S_ISREG(status.st_mode))
@@ -185,15 +207,35 @@ static bool try_writing(const char *path, const char *contents)
     return realpath(path, target) && replace_file(target, contents, &status);
 }
 
-bool write_file(const char *path, const char *contents)
+bool write_file(const char *path, enum file_name name, const char *contents)
 {
-    return try_writing(path, contents) || complain("cannot write %s: %s", path, strerror(errno));
+    return try_writing(path, name, contents) || complain("cannot write %s: %s", path, strerror(errno));
 }
 
-bool memory_file_save(struct memory_file *file, const char *path)
+bool memory_file_save(struct memory_file *file, const char *path, enum file_name name)
 {
     char *text = memory_file_close(file);
-    const bool ok = write_file(path, text);
+    const bool ok = write_file(path, name, text);
     free(text);
+    return ok;
+}
+
+bool write_items_file(const char *path, const restride_value_info *info, restride_container container,
+                      const restride_items *items)
+{
+    if (!is_link(path))
+        return succeeded(restride_items_write(path, info->name, container, items));
+    /* The library would follow the link, so it writes elsewhere, and the link stays until the file is whole. */
+    char *folder = format_string("%s.XXXXXX", path);
+    const bool has_folder = mkdtemp(folder) || complain("cannot write %s: %s", path, strerror(errno));
+    char *written = path_in(folder, base_name(path));
+    const bool ok = has_folder && succeeded(restride_items_write(written, info->name, container, items)) &&
+                    (rename(written, path) == 0 || complain("cannot write %s: %s", path, strerror(errno)));
+    if (has_folder) {
+        unlink(written);
+        rmdir(folder);
+    }
+    free(written);
+    free(folder);
     return ok;
 }

@@ -31,10 +31,18 @@ bool make_folder(const char *path);
  */
 bool check_report_path(const char *option, const char *path, const char *model, const struct string_list *input_files);
 
+/* A symbolic link is followed only at a name that the user typed, and not to a cache's blob. Otherwise the new file
+ * takes the link's place. */
+enum file_name { TYPED_NAME, DERIVED_NAME };
+
 /* Writes the whole file, or leaves what was there. */
-bool write_file(const char *path, const char *contents);
+bool write_file(const char *path, enum file_name name, const char *contents);
 
 /* Closes the stream, and writes its text likewise. */
-bool memory_file_save(struct memory_file *file, const char *path);
+bool memory_file_save(struct memory_file *file, const char *path, enum file_name name);
+
+/* As restride_items_write, at a derived name. */
+bool write_items_file(const char *path, const restride_value_info *info, restride_container container,
+                      const restride_items *items);
 
 #endif

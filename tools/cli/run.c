@@ -86,7 +86,7 @@ static bool write_npy_files(const char *stem, const restride_value_info *info, c
     bool ok = true;
     for (int64_t i = 0; ok && i < items->length; i++) {
         char *path = npy_path(stem, info->container, i);
-        ok = succeeded(restride_tensor_write(path, info->name, &items->tensors[i]));
+        ok = write_items_file(path, info, RESTRIDE_TENSOR, &(restride_items){&items->tensors[i], 1});
         free(path);
     }
     if (items->length <= 0)
@@ -101,8 +101,8 @@ static bool write_output(const struct run_settings *settings, size_t index, cons
 {
     const bool is_proto = settings->format && strcmp(settings->format, "pb") == 0;
     char *path = format_string("%s/output_%zu%s", settings->folder, index, is_proto ? ".pb" : "");
-    const bool written = is_proto ? succeeded(restride_items_write(path, info->name, info->container, items))
-                                  : write_npy_files(path, info, items);
+    const bool written =
+        is_proto ? write_items_file(path, info, info->container, items) : write_npy_files(path, info, items);
     free(path);
     return written;
 }

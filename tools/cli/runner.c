@@ -260,7 +260,7 @@ bool runner_profile(struct runner *runner, double seconds)
 
 bool deliver_text(char *text, const char *path)
 {
-    const bool ok = path ? write_file(path, text) : fputs(text, stdout) >= 0;
+    const bool ok = path ? write_file(path, TYPED_NAME, text) : fputs(text, stdout) >= 0;
     restride_text_free(text);
     return ok;
 }

@@ -17,6 +17,7 @@ static bool run_result(const struct verification *verification, struct runner *r
 {
     restride_options options = verification->source_options;
     options.output_count = 0;
+    options.weights_folder = NULL;
     if (!succeeded(runner_open(result, verification->result, &options)))
         return false;
     result->sizing_option = "-i";

@@ -60,6 +60,29 @@ static PyObject *convert(PyObject *module, PyObject *arguments)
     return is_ok ? Py_NewRef(Py_None) : NULL;
 }
 
+static PyObject *read_ir_weights(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    restride_model_bytes model = RESTRIDE_MODEL_BYTES_INIT;
+    restride_options options;
+    Py_ssize_t size;
+    PyObject *settings;
+    if (!PyArg_ParseTuple(arguments, "yy#O!", &model.path, &model.data, &size, &PyTuple_Type, &settings) ||
+        !parse_options(settings, &options))
+        return NULL;
+    model.size = (size_t)size;
+    restride_tensor weights;
+    PyThreadState *thread = enter_engine();
+    const restride_status status = restride_ir_weights_read(&model, &options, &weights);
+    leave_engine(thread);
+    free_options(&options);
+    if (!succeeded(status))
+        return NULL;
+    PyObject *contents = PyBytes_FromStringAndSize(weights.data, (Py_ssize_t)weights.shape.dims[0]);
+    restride_tensor_free(&weights);
+    return contents;
+}
+
 static PyObject *import_member(const char *module_name, const char *name)
 {
     PyObject *module = PyImport_ImportModule(module_name);
@@ -121,6 +144,7 @@ static void read_topology_without_plugins(void)
 
 static PyMethodDef functions[] = {
     {"convert", convert, METH_VARARGS},
+    {"read_ir_weights", read_ir_weights, METH_VARARGS},
     {"terminate_runs", terminate_runs, METH_O},
     {NULL},
 };

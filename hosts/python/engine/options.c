@@ -71,11 +71,12 @@ bool parse_options(PyObject *tuple, restride_options *options)
     *options = (restride_options)RESTRIDE_OPTIONS_INIT;
     int hint, layout, split, strided_outputs, severity;
     Py_ssize_t memory_budget;
-    PyObject *plugin, *shapes, *overrides, *extensions, *outputs;
-    if (!PyArg_ParseTuple(tuple, "iiisiipniOOOOO", &options->threads, &options->streams, &hint, &options->isa, &layout,
-                          &split, &strided_outputs, &memory_budget, &severity, &plugin, &shapes, &overrides,
-                          &extensions, &outputs) ||
-        (plugin != Py_None && !parse_text(plugin, &options->plugin)))
+    PyObject *plugin, *weights_folder, *shapes, *overrides, *extensions, *outputs;
+    if (!PyArg_ParseTuple(tuple, "iiisiipniOOOOOO", &options->threads, &options->streams, &hint, &options->isa, &layout,
+                          &split, &strided_outputs, &memory_budget, &severity, &plugin, &weights_folder, &shapes,
+                          &overrides, &extensions, &outputs) ||
+        (plugin != Py_None && !parse_text(plugin, &options->plugin)) ||
+        (weights_folder != Py_None && !parse_text(weights_folder, &options->weights_folder)))
         return false;
     options->hint = (restride_hint)hint;
     options->layout = (restride_layout)layout;

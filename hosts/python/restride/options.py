@@ -68,6 +68,7 @@ class Options(TypedDict, total=False):
     outputs: Sequence[str]
     plugin: StrPath | None
     extensions: Sequence[StrPath]
+    weights_folder: StrPath | None
 
 
 @dataclass(kw_only=True, slots=True)
@@ -88,6 +89,7 @@ class SessionOptions:
     outputs: Sequence[str] = ()
     plugin: StrPath | None = None
     extensions: Sequence[StrPath] = ()
+    weights_folder: StrPath | None = None
 
     log_severity_level: int = -1
     config_entries: dict[str, str] = field(default_factory=dict)
@@ -208,6 +210,7 @@ def for_engine(options: SessionOptions) -> tuple[object, ...]:
         _byte_count("memory_budget", options.memory_budget),
         _default_severity if options.log_severity_level < 0 else options.log_severity_level,
         None if options.plugin is None else os.fsencode(options.plugin),
+        None if options.weights_folder is None else os.fsencode(options.weights_folder),
         tuple((name.encode(), _dims(name, shape)) for name, shape in options.shapes.items()),
         tuple(
             (node.encode(), number_of(f'the layout of "{node}"', layouts.get(node, "auto"), Layout), kernels.get(node))

@@ -24,12 +24,15 @@ def convert(
     outputs: Sequence[str] = (),
     extensions: Sequence[StrPath] = (),
     overwrite_input: bool = False,
+    weights_folder: StrPath | None = None,
 ) -> None:
     """Writes OpenVINO IR to a path that ends in ".xml", or ONNX to one in ".onnx". By default only IR is compressed.
 
     A failure, or Ctrl-C, leaves earlier files as they were.
     """
-    options = for_engine(SessionOptions(shapes=shapes or {}, outputs=outputs, extensions=extensions))
+    options = for_engine(
+        SessionOptions(shapes=shapes or {}, outputs=outputs, extensions=extensions, weights_folder=weights_folder)
+    )
     compression = 0 if compress_to_fp16 is None else 2 if compress_to_fp16 else 1
     _engine.convert(os.fsencode(model), os.fsencode(output_model), compression, overwrite_input, options)
 

@@ -16,7 +16,7 @@ static bool save_report(const struct bench_job *job, struct memory_file *file, c
 {
     const char *folder = job->settings->flags[FLAG_REPORT_FOLDER];
     char *path = folder ? path_in(folder, name) : format_string("%s", name);
-    const bool ok = memory_file_save(file, path);
+    const bool ok = memory_file_save(file, path, DERIVED_NAME);
     if (ok)
         tell_of_file(what, path);
     free(path);

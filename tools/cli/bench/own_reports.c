@@ -48,7 +48,7 @@ static bool write_json(const char *path, const struct clients *clients, const st
         print_number_member(stream, numbers[i].key, numbers[i].value);
     fprintf(stream, "%s%s}\n", profile ? ",\n  \"profile\": " : "\n", profile ? profile : "");
     restride_text_free(profile);
-    return memory_file_save(&file, path);
+    return memory_file_save(&file, path, TYPED_NAME);
 }
 
 /* Beside the JSON, or else in the working folder under the model's name. */
@@ -65,7 +65,11 @@ static bool write_trace(const struct clients *clients)
 {
     const char *given = clients->job->settings->trace;
     char *path = given ? format_string("%s", given) : default_trace_path(clients->job);
-    const bool is_written = runner_report(&clients->items[0].runner, RESTRIDE_REPORT_TRACE, path);
+    char *trace = NULL;
+    const bool is_written =
+        succeeded(restride_request_report(clients->items[0].runner.request, RESTRIDE_REPORT_TRACE, &trace)) &&
+        write_file(path, given ? TYPED_NAME : DERIVED_NAME, trace);
+    restride_text_free(trace);
     if (is_written) {
         fputs("The trace, which Perfetto opens, is in ", stdout);
         print_visible(stdout, path);

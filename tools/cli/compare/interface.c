@@ -33,7 +33,7 @@ static bool open_side(const struct side *side, struct runner *runner)
     struct words kept = {0};
     for (size_t i = 0; i < side->options->count; i++) {
         char *const *word = &side->options->items[i];
-        if (!is_option(*word, "--shape") && !is_option(*word, "--extension"))
+        if (!is_option(*word, "--shape") && !is_option(*word, "--extension") && !is_option(*word, "--weights-folder"))
             continue;
         words_add(&kept, *word);
         if (!strchr(*word, '=') && word[1])
