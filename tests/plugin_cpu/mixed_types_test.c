@@ -148,6 +148,20 @@ static void logic_and_choices(void)
                          &(struct comparison){.expected_kernel = "mixed_types", .fill_input = sprinkle_special_values});
 }
 
+static void a_condition_for_each_row_chooses_whole_rows(void)
+{
+    static const char *const types[] = {"uint8", "float16", "float32", "int64"};
+    static const char *const other_shapes[] = {"", "9,1", "2,3,9,1100"};
+    for (size_t i = 0; i < COUNT_OF(types) * COUNT_OF(other_shapes); i++) {
+        const char *type = types[i % COUNT_OF(types)];
+        compare_on_every_isa(
+            model_text("input %%c : bool[2,1,9,1]; input %%x : %s[2,3,9,1100]; input %%w : %s[%s]\n"
+                       "%%y = Where(%%c, %%x, %%w); %%z = Where(%%c, %%w, %%x); output %%y; output %%z\n",
+                       type, type, other_shapes[i / COUNT_OF(types)]),
+            &(struct comparison){.expected_kernel = "mixed_types", .tolerance = 1e-300});
+    }
+}
+
 /* These sizes put parts and rows in the middle of bytes. */
 static void packed_tensors_move_in_any_plan(void)
 {
@@ -170,4 +184,5 @@ static void packed_tensors_move_in_any_plan(void)
 
 TEST_MAIN(TEST(casts_between_all_common_types), TEST(half_floats_round_every_tie_to_even),
           TEST(integers_wrap_and_compare), TEST(only_a_positive_constant_divides_without_a_check),
-          TEST(logic_and_choices), TEST(packed_tensors_move_in_any_plan))
+          TEST(logic_and_choices), TEST(a_condition_for_each_row_chooses_whole_rows),
+          TEST(packed_tensors_move_in_any_plan))

@@ -7,6 +7,8 @@
 #include "plugin_cpu/kernels/nest.h"
 #include "plugin_cpu/kernels/pointwise/pointwise.h"
 
+#include <string.h>
+
 enum { MOST_OPERANDS = 4, WIDEST_ROW = 1024, ROW_BYTES = WIDEST_ROW * sizeof(int64_t) };
 
 /* A Cast between a half float and a type other than float32 goes through float32. */
@@ -18,6 +20,7 @@ struct spans {
 struct mixed {
     struct nest_set nests;
     struct spans spans;
+    bool is_where;
     copy_function *copy;
     int64_t element_bytes[MOST_OPERANDS];
 };
@@ -29,6 +32,20 @@ static void copy_row(const struct mixed *mixed, int operand, struct copy_tile ro
     row.from_stride *= row.element_bytes;
     row.to_stride *= row.element_bytes;
     mixed->copy(&row);
+}
+
+/* A Where whose condition holds for a whole row, as a mask of tokens does, only copies. */
+static void copy_chosen_row(const struct mixed *mixed, const struct nest *nest, char *const *rows, int64_t width)
+{
+    enum { CONDITION, IF_TRUE, IF_FALSE, RESULT };
+    const int chosen = *rows[CONDITION] ? IF_TRUE : IF_FALSE;
+    const int64_t from_stride = nest->operands[chosen].strides[0], to_stride = nest->operands[RESULT].strides[0];
+    if (from_stride == 1 && to_stride == 1)
+        memcpy(rows[RESULT], rows[chosen], (size_t)(width * mixed->element_bytes[RESULT]));
+    else
+        copy_row(mixed, RESULT,
+                 (struct copy_tile){rows[chosen], rows[RESULT], .width = width, .from_stride = from_stride,
+                                    .to_stride = to_stride});
 }
 
 /* `packed` remembers what each input's scratch holds, which a broadcast one keeps from row to row. */
@@ -64,6 +81,7 @@ static restride_status run_tile(const void *state, void *const *operands, size_t
     nest_find_tile(nest, (int64_t)item, sizes, offsets);
     const char *packed[MOST_OPERANDS] = {NULL};
     char *rows[MOST_OPERANDS] = {NULL};
+    const bool chooses_rows = mixed->is_where && nest->operands[0].strides[0] == 0;
     for (int64_t plane = 0; plane < sizes[2]; plane++) {
         for (int64_t row = 0; row < sizes[1]; row++) {
             for (int64_t column = 0; column < sizes[0]; column += WIDEST_ROW) {
@@ -72,7 +90,11 @@ static restride_status run_tile(const void *state, void *const *operands, size_t
                     const int64_t offset = offsets[i] + plane * strides[2] + row * strides[1] + column * strides[0];
                     rows[i] = (char *)operands[i] + offset * mixed->element_bytes[i];
                 }
-                run_row(mixed, nest, rows, min_i64(WIDEST_ROW, sizes[0] - column), scratch, packed);
+                const int64_t width = min_i64(WIDEST_ROW, sizes[0] - column);
+                if (chooses_rows)
+                    copy_chosen_row(mixed, nest, rows, width);
+                else
+                    run_row(mixed, nest, rows, width, scratch, packed);
             }
         }
     }
@@ -196,6 +218,7 @@ static restride_status bind_mixed(restride_device *device, const restride_candid
     struct mixed *mixed;
     TRY_BIND_NEW(mixed, binder, 1);
     mixed->spans = spans_for(device->isa, candidate->nodes[0]);
+    mixed->is_where = node_is(candidate->nodes[0], "Where");
     mixed->copy = copy_kernels_for(device->isa)->copy[COPY_ELEMENTS];
     for (int i = 0; i <= output; i++)
         mixed->element_bytes[i] = (int64_t)type_bytes(operands[i].type);
