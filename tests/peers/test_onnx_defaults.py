@@ -61,7 +61,7 @@ def defaults_in_words(probe):
         **dict.fromkeys([*zeros.split(), "rotary_interleaved", "kv_cache_bit_width", "Split.axis"], 0),
         **dict.fromkeys(["softcap", "activation_gamma", "FusedGemm.activation_beta"], 0.0),
         **dict.fromkeys(["q_norm_epsilon", "k_norm_epsilon"], 1e-6),
-        **dict.fromkeys(["activation_alpha", "activation_beta", "activation_params", "consumed_inputs"], []),
+        **dict.fromkeys(["activation_alpha", "activation_beta", "activation_params", "consumed_inputs"], ()),
         **dict.fromkeys(["strides", "dilations"], [1] * spatial),
         **dict.fromkeys(["scan_input_axes", "scan_input_directions"], [0] * scanned),
         **dict.fromkeys(["scan_output_axes", "scan_output_directions"], [0] * stacked),

@@ -55,7 +55,7 @@ PLACES = np.array([[3, 1, 4], [1, 5, 9]])
 
 
 def grouped(length, past, counts, *more, is_packed=False, size=16, unused=0, **attributes):
-    """Four heads in two groups. `counts` has each sample's number of keys, and the cache is `unused` past the old ones."""
+    """Four heads in two groups. `counts` has each sample's number of keys, and `unused` fills the rest of the cache."""
     batch = len(counts)
     fresh = floats(batch, length, 8 * size)
     operands = (fresh, None, None) if is_packed else np.split(fresh, [4 * size, 6 * size], axis=2)

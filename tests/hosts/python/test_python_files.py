@@ -5,8 +5,8 @@ import shutil
 
 import onnxruntime
 import pytest
-import restride
 
+import restride
 from models_with_files import LFS_POINTER, WEIGHTS, link, model_bytes, put
 
 FOLDER_ENTRY = "session.model_external_initializers_file_folder_path"
