@@ -141,7 +141,9 @@ restride_status frontend_describe(const char *path, const struct import_options 
 {
     struct model_summary summary = {0};
     struct graph *graph = NULL;
-    restride_status status = import_source(&(struct model_source){path}, options, &summary, &graph);
+    struct import_options describing = options ? *options : (struct import_options){0};
+    describing.only_describes = true;
+    restride_status status = import_source(&(struct model_source){path}, &describing, &summary, &graph);
     if (status == RESTRIDE_OK && !summary.unsupported.rows.count)
         status = summary_take_interface(&summary, graph);
     if (status == RESTRIDE_OK) {

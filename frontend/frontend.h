@@ -17,6 +17,7 @@ struct import_options {
     const restride_model_bytes *bytes; /* of a model in memory; the frontend sets it */
     const char *weights_path;          /* if not NULL, it replaces the file of weights that the model names */
     const char *weights_folder;        /* as in restride_options */
+    bool only_describes;               /* so the elements of large constants do not matter */
 };
 
 /* A file, or else one of the two. */

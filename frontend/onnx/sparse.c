@@ -8,6 +8,9 @@
 /* A few bytes of a file can ask for any size. This is the most that a dense tensor could have there. */
 #define MOST_DENSE_BYTES ((size_t)1 << 31)
 
+/* No larger constant decides a shape. */
+enum { MOST_DESCRIBED_BYTES = 64 << 10 };
+
 static restride_status load_part(struct importer *importer, const Onnx__Tensor *proto, const char *name,
                                  struct value **part)
 {
@@ -30,7 +33,7 @@ static restride_status check_parts(const struct tensor *values, const struct ten
     return RESTRIDE_OK;
 }
 
-/* The indices are positions in row-major order, or rows of coordinates. */
+/* The indices are positions in row-major order, or rows of coordinates. For a stand-in they are only checked. */
 static restride_status scatter(const struct tensor *values, const struct tensor *indices, const struct tensor *dense)
 {
     const restride_shape frame = indices->shape.rank == 1 ? (restride_shape){1, {tensor_count(dense)}} : dense->shape;
@@ -43,9 +46,20 @@ static restride_status scatter(const struct tensor *values, const struct tensor 
                                      shape_text(&dense->shape).chars);
             position = position * frame.dims[axis] + index;
         }
-        copy_elements(dense, position, values, i, 1);
+        if (dense->data)
+            copy_elements(dense, position, values, i, 1);
     }
     return RESTRIDE_OK;
+}
+
+static restride_status add_stand_in(struct graph *graph, const char *name, restride_type type,
+                                    const restride_shape *shape, size_t bytes, struct value **value)
+{
+    struct byte_source *zeros;
+    TRY(source_of_zeros(name, bytes, &zeros));
+    const restride_status status = graph_add_stored_constant(graph, name, type, shape, zeros, 0, value);
+    source_release(zeros);
+    return status;
 }
 
 static restride_status densify(struct importer *importer, const Onnx__SparseTensor *proto, const char *name,
@@ -63,8 +77,12 @@ static restride_status densify(struct importer *importer, const Onnx__SparseTens
     if (bytes > MOST_DENSE_BYTES)
         return FAIL(RESTRIDE_LIMIT_EXCEEDED, "it would take %zu bytes once dense, past the limit of %zu", bytes,
                     MOST_DENSE_BYTES);
-    TRY(graph_add_constant(importer->graph, name, values->tensor.type, &shape, NULL, value));
-    memset((*value)->tensor.data, 0, bytes);
+    if (importer->options->only_describes && bytes > MOST_DESCRIBED_BYTES) {
+        TRY(add_stand_in(importer->graph, name, values->tensor.type, &shape, bytes, value));
+    } else {
+        TRY(graph_add_constant(importer->graph, name, values->tensor.type, &shape, NULL, value));
+        memset((*value)->tensor.data, 0, bytes);
+    }
     TRY(scatter(&values->tensor, &indices->tensor, &(*value)->tensor));
     value_discard(values);
     value_discard(indices);

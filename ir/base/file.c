@@ -43,6 +43,11 @@ restride_status source_from_memory(const char *name, const void *bytes, size_t s
     return RESTRIDE_OK;
 }
 
+restride_status source_of_zeros(const char *name, size_t size, struct byte_source **source)
+{
+    return source_from_memory(name, NULL, size, source);
+}
+
 /* The descriptor stays the caller's. */
 static restride_status source_for_file(const char *path, int descriptor, struct stat *facts,
                                        struct byte_source **source)
@@ -187,8 +192,10 @@ restride_status source_read(const struct byte_source *source, uint64_t offset, s
         return read_pooled(source, offset, bytes, to);
     if (source->descriptor >= 0)
         return read_file(source, source->descriptor, offset, bytes, to);
-    if (bytes)
+    if (bytes && source->memory)
         memcpy(to, source->memory + offset, bytes);
+    else if (bytes)
+        memset(to, 0, bytes);
     return RESTRIDE_OK;
 }
 

@@ -23,6 +23,9 @@ restride_status source_adopt(struct byte_source *model, const char *path, int de
 /* The bytes must outlive the source. `name` stands for them in messages. */
 restride_status source_from_memory(const char *name, const void *bytes, size_t size, struct byte_source **source);
 
+/* So many zeros, which take no memory. */
+restride_status source_of_zeros(const char *name, size_t size, struct byte_source **source);
+
 /* Reads as float32 the `count` float16 elements that `narrow` has from `offset` on. Reads take whole elements. */
 restride_status source_widening(struct byte_source *narrow, uint64_t offset, size_t count, struct byte_source **source);
 

@@ -41,7 +41,7 @@ static bool dump_plan(const struct invocation *invocation)
 {
     const struct dump_settings *settings = invocation->settings;
     struct runner runner;
-    const bool ok = runner_start(&runner, invocation, settings->profile ? NOTICE_RANDOM_DATA : NOTICE_GUESSED_DIMS) &&
+    const bool ok = (settings->profile ? runner_start : runner_start_for_reports)(&runner, invocation) &&
                     (!settings->profile || runner_profile(&runner, PROFILE_SECONDS)) &&
                     runner_report(&runner, report_for(settings->file), settings->file);
     runner_close(&runner);

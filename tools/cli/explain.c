@@ -3,8 +3,8 @@
 static enum exit_status explain(const struct invocation *invocation)
 {
     struct runner runner;
-    const bool ok = runner_start(&runner, invocation, NOTICE_GUESSED_DIMS) &&
-                    runner_report(&runner, RESTRIDE_REPORT_EXPLANATION, NULL);
+    const bool ok =
+        runner_start_for_reports(&runner, invocation) && runner_report(&runner, RESTRIDE_REPORT_EXPLANATION, NULL);
     runner_close(&runner);
     return ok ? EXIT_OK : EXIT_BAD_INPUT;
 }

@@ -1,30 +1,61 @@
 #include "runner.h"
+#include "time_limit.h"
 
-/* NULL after a complaint. A model may be sound and still not take the sizes that are made up for it, so there are
- * several tries: a sentence's length, a frame of sound's, and ones. */
-static char *describe_fallbacks(struct runner *runner, const struct string_list *files)
+#include <string.h>
+
+/* What compiling the model and running it once may take. */
+#define MOST_SECONDS 0.8
+enum { MOST_MODEL_BYTES = 288 << 20, MOST_RANDOM_BYTES = 32 << 20 };
+
+#define STAGES_AND_FALLBACKS "whether it runs in stages, and which nodes fall back to the reference implementation"
+#define FALLBACKS "which nodes fall back to the reference implementation"
+#define NOT_EXAMINED(what, why) "Not examined: " what ".\n" why " (--thorough lifts that limit).\n"
+
+struct info_settings {
+    bool is_thorough;
+};
+
+struct examination {
+    const struct invocation *invocation;
+    struct runner runner;
+    struct time_limit time_limit;
+    bool has_own_budget;
+};
+
+static bool has_met_own_budget(const struct examination *examination, restride_status status)
+{
+    return examination->has_own_budget && status == RESTRIDE_LIMIT_EXCEEDED &&
+           strstr(restride_last_error(), "memory budget");
+}
+
+/* A model may be sound and still not take the sizes that are made up for it, so there are several tries: a sentence's
+ * length, a frame of sound's, and ones. NULL after a complaint, unless a limit on memory was the cause. */
+static char *describe_fallbacks(struct examination *examination, bool *is_too_large)
 {
     static const int64_t lengths[] = {32, 256, 0};
+    const struct string_list *files = &examination->invocation->input_files;
+    struct runner *runner = &examination->runner;
     for (size_t i = 0; i < (files->count ? 1 : COUNT_OF(lengths)); i++) {
-        char *text;
         runner->typical_length = lengths[i];
-        if (!runner_set_inputs(runner, files, NOTICE_NOTHING))
+        if (!runner_set_inputs(runner, files, NOTICE_NOTHING)) {
+            *is_too_large = runner->needs_more_random_bytes;
+            if (*is_too_large)
+                continue;
             return NULL;
-        if (restride_request_describe_fallbacks(runner->request, &text) == RESTRIDE_OK)
+        }
+        char *text;
+        const restride_status status = restride_request_describe_fallbacks(runner->request, &text);
+        if (status == RESTRIDE_OK)
             return text;
+        *is_too_large = has_met_own_budget(examination, status);
     }
-    complain("%s", restride_last_error());
+    if (!*is_too_large)
+        complain("%s", restride_last_error());
     return NULL;
 }
 
-static bool print_fallbacks(struct runner *runner, const struct string_list *files)
+static void print_assumptions(const struct runner *runner, const struct string_list *files)
 {
-    char *text = describe_fallbacks(runner, files);
-    if (!text) {
-        puts("Which nodes fall back to the reference implementation is not known: it takes inputs that suit the\n"
-             "model, from --shape or -i.");
-        return !files->count;
-    }
     for (size_t i = 0; !files->count && i < restride_model_input_count(runner->model); i++) {
         const restride_value_info *input = restride_model_input(runner->model, i);
         if (!has_open_dims(&input->shape))
@@ -36,17 +67,56 @@ static bool print_fallbacks(struct runner *runner, const struct string_list *fil
     if (restride_model_runs_in_stages(runner->model))
         printf("It was run once%s, and what follows covers the nodes that this run reached.\n",
                files->count || !restride_model_input_count(runner->model) ? "" : " on random data (-i gives other)");
-    return deliver_text(text, NULL);
+}
+
+static bool print_fallbacks(struct examination *examination)
+{
+    const struct string_list *files = &examination->invocation->input_files;
+    bool is_too_large = false;
+    char *text = describe_fallbacks(examination, &is_too_large);
+    time_limit_stop(&examination->time_limit);
+    if (text) {
+        print_assumptions(&examination->runner, files);
+        return deliver_text(text, NULL);
+    }
+    fputs(is_too_large
+              ? NOT_EXAMINED(FALLBACKS, "Finding out takes too much memory")
+              : "Which nodes fall back to the reference implementation is not known: it takes inputs that suit "
+                "the\nmodel, from --shape or -i.\n",
+          stdout);
+    return is_too_large || !files->count;
+}
+
+static bool examine(struct examination *examination, bool is_thorough)
+{
+    restride_options options = examination->invocation->options;
+    examination->has_own_budget = !is_thorough && !options.memory_budget;
+    if (examination->has_own_budget)
+        options.memory_budget = MOST_MODEL_BYTES;
+    struct runner *runner = &examination->runner;
+    const restride_status status = runner_open(runner, examination->invocation->operands.items[0], &options);
+    if (status != RESTRIDE_OK)
+        time_limit_stop(&examination->time_limit);
+    if (has_met_own_budget(examination, status))
+        return fputs(NOT_EXAMINED(STAGES_AND_FALLBACKS, "Compiling the model takes too much memory"), stdout) >= 0;
+    examination->time_limit.last_words = NOT_EXAMINED(FALLBACKS, "Finding out takes too long");
+    runner->only_reports = true;
+    runner->most_random_bytes = examination->has_own_budget ? MOST_RANDOM_BYTES : 0;
+    char *stages;
+    return succeeded(status) && succeeded(restride_model_describe_stages(runner->model, &stages)) &&
+           deliver_text(stages, NULL) && print_fallbacks(examination);
 }
 
 static bool print_how_it_runs(const struct invocation *invocation)
 {
-    struct runner runner;
-    char *stages;
-    const bool ok = succeeded(runner_open(&runner, invocation->operands.items[0], &invocation->options)) &&
-                    succeeded(restride_model_describe_stages(runner.model, &stages)) && deliver_text(stages, NULL) &&
-                    print_fallbacks(&runner, &invocation->input_files);
-    runner_close(&runner);
+    const struct info_settings *settings = invocation->settings;
+    struct examination examination = {
+        invocation,
+        .time_limit = {MOST_SECONDS, NOT_EXAMINED(STAGES_AND_FALLBACKS, "Compiling the model takes too long")}};
+    const bool ok = (settings->is_thorough || time_limit_start(&examination.time_limit)) &&
+                    examine(&examination, settings->is_thorough);
+    time_limit_stop(&examination.time_limit);
+    runner_close(&examination.runner);
     return ok;
 }
 
@@ -54,17 +124,26 @@ static enum exit_status info(const struct invocation *invocation)
 {
     char *text = NULL;
     const restride_status status = restride_describe(invocation->operands.items[0], &invocation->options, &text);
-    const bool printed = text && deliver_text(text, NULL);
+    const bool printed = text && deliver_text(text, NULL) && fflush(stdout) == 0;
     return succeeded(status) && printed && print_how_it_runs(invocation) ? EXIT_OK : EXIT_BAD_INPUT;
 }
+
+static const struct option options[] = {
+    {"--thorough", NULL, NULL, parse_switch, offsetof(struct info_settings, is_thorough),
+     "compiles and runs the model, whatever time and memory it takes"},
+    {0},
+};
 
 const struct command info_command = {
     .name = "info",
     .operand = "MODEL",
     .summary = "Lists a model's inputs, outputs and operators",
     .details = "Everything unsupported is listed at once, and makes the exit status 2. Of a supported model it also\n"
-               "says whether it runs in stages, and which nodes fall back to the reference implementation.",
+               "says whether it runs in stages, and which nodes fall back to the reference implementation, as far\n"
+               "as a second and about 300 MB are enough to find out.",
     .example = "restride info model.onnx",
+    .options = options,
+    .settings_size = sizeof(struct info_settings),
     .compiles = true,
     .takes_inputs = true,
     .run = info,

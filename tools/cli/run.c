@@ -124,8 +124,8 @@ static enum exit_status run_once(const struct invocation *invocation)
 {
     const struct run_settings *settings = invocation->settings;
     struct runner runner;
-    bool ok = runner_start(&runner, invocation, NOTICE_RANDOM_DATA) &&
-              succeeded(restride_request_run(runner.request)) && (!settings->folder || make_folder(settings->folder));
+    bool ok = runner_start(&runner, invocation) && succeeded(restride_request_run(runner.request)) &&
+              (!settings->folder || make_folder(settings->folder));
     for (size_t i = 0; ok && i < restride_model_output_count(runner.model); i++)
         ok = deliver_output(&runner, i, settings);
     runner_close(&runner);

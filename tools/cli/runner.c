@@ -104,6 +104,17 @@ static restride_shape choose_shape(const struct runner *runner, size_t index, en
     return shape;
 }
 
+static bool may_generate(struct runner *runner, const restride_tensor *tensor)
+{
+    /* A model may declare more than an integer holds. */
+    double bytes = (double)restride_type_bits(tensor->type) / 8;
+    for (int axis = 0; axis < tensor->shape.rank; axis++)
+        bytes *= (double)tensor->shape.dims[axis];
+    runner->random_bytes += bytes;
+    runner->needs_more_random_bytes = runner->most_random_bytes > 0 && runner->random_bytes > runner->most_random_bytes;
+    return !runner->needs_more_random_bytes;
+}
+
 static bool generate_input(struct runner *runner, size_t index, enum input_notice notice)
 {
     const restride_value_info *info = restride_model_input(runner->model, index);
@@ -116,8 +127,13 @@ static bool generate_input(struct runner *runner, size_t index, enum input_notic
     *items = (restride_items){allocate(count, sizeof *items->tensors), (int64_t)count};
     for (size_t i = 0; i < count; i++) {
         items->tensors[i] = (restride_tensor){.type = info->type, .shape = shape};
-        if (!succeeded(restride_tensor_allocate(&items->tensors[i])))
+        if (runner->only_reports && restride_request_set_input_shape(runner->request, index, &shape) == RESTRIDE_OK)
+            return true;
+        if (!may_generate(runner, &items->tensors[i]))
             return false;
+        if (restride_tensor_allocate(&items->tensors[i]) != RESTRIDE_OK)
+            return complain("input \"%s\" of shape %s: %s", info->name, shape_string(&shape).chars,
+                            restride_last_error());
         fill_randomly(&items->tensors[i], index + i * restride_model_input_count(runner->model));
     }
     return succeeded(set_input_items(runner->request, index, info->container, items));
@@ -206,6 +222,8 @@ bool runner_set_inputs(struct runner *runner, const struct string_list *files, e
     if (!files->count && count && (is_steered || notice == NOTICE_RANDOM_DATA))
         complain("no -i is given, so the inputs are seeded random data%s",
                  is_steered ? "; this model runs in stages, and other data may take other steps" : "");
+    runner->random_bytes = 0;
+    runner->needs_more_random_bytes = false;
     struct string_list *paths = allocate(count, sizeof *paths);
     bool ok = assign_files(runner->model, files, paths);
     for (size_t i = 0; i < count; i++) {
@@ -217,10 +235,22 @@ bool runner_set_inputs(struct runner *runner, const struct string_list *files, e
     return ok;
 }
 
-bool runner_start(struct runner *runner, const struct invocation *invocation, enum input_notice notice)
+static bool start(struct runner *runner, const struct invocation *invocation, bool only_reports)
 {
-    return succeeded(runner_open(runner, invocation->operands.items[0], &invocation->options)) &&
-           runner_set_inputs(runner, &invocation->input_files, notice);
+    if (!succeeded(runner_open(runner, invocation->operands.items[0], &invocation->options)))
+        return false;
+    runner->only_reports = only_reports;
+    return runner_set_inputs(runner, &invocation->input_files, only_reports ? NOTICE_GUESSED_DIMS : NOTICE_RANDOM_DATA);
+}
+
+bool runner_start(struct runner *runner, const struct invocation *invocation)
+{
+    return start(runner, invocation, false);
+}
+
+bool runner_start_for_reports(struct runner *runner, const struct invocation *invocation)
+{
+    return start(runner, invocation, true);
 }
 
 bool runner_bind_outputs(struct runner *runner)

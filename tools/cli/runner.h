@@ -19,6 +19,10 @@ struct runner {
     size_t bounded_input_count;
     const restride_shape *data_shapes; /* optional: of each input's random data, unless the rank is -1 */
     bool shares_model;
+    bool only_reports; /* so an input gets random data only if the plan depends on it */
+    /* If not 0, inputs that need more random data than this fail without a complaint, and set the flag. */
+    double most_random_bytes, random_bytes;
+    bool needs_more_random_bytes;
 };
 
 /* A zeroed runner, and one that failed to open, may be closed. The cause of a failure is the library's last error. */
@@ -37,8 +41,9 @@ enum input_notice {
 /* Reads the "[NAME=]FILE" arguments. Without any, it makes seeded random data. */
 bool runner_set_inputs(struct runner *runner, const struct string_list *files, enum input_notice notice);
 
-/* Both of the above, for the command's model. */
-bool runner_start(struct runner *runner, const struct invocation *invocation, enum input_notice notice);
+/* Both of the above, for the command's model: to run it, or only for reports. */
+bool runner_start(struct runner *runner, const struct invocation *invocation);
+bool runner_start_for_reports(struct runner *runner, const struct invocation *invocation);
 
 /* After a run, has later runs write into dense buffers of the runner's. A model that runs in stages keeps its
  * own, which are dense too, since its outputs' sizes may change from run to run. */

@@ -6,6 +6,7 @@
 
 #define PATTERN_BYTES 1024
 #define SHORT_BORDER 4
+#define LONGEST_TABULATED_BORDER (1 << 16)
 
 enum padding { PADDING_CONSTANT, PADDING_EDGE, PADDING_REFLECT, PADDING_WRAP };
 
@@ -27,8 +28,9 @@ struct pad {
     int axis_count;
     struct pad_axis axes[RESTRIDE_MAX_RANK];
     size_t unit_bytes;
-    struct part inside;            /* the units of a row that are copied in order */
-    const int64_t *border_sources; /* for each other unit, its offset in the input row; NULL for a constant */
+    struct part inside; /* the units of a row that are copied in order */
+    const int64_t
+        *border_sources; /* for each other unit, its offset in the input row; NULL for a constant or a huge border */
     struct parts rows;
     char pattern[PATTERN_BYTES];
 };
@@ -123,6 +125,14 @@ static void fill_units(const struct pad *pad, char *row, struct part units)
         fill_bytes(pad, row + i * stride, pad->unit_bytes);
 }
 
+static void pad_huge_border(const struct pad *pad, const char *from, char *to, struct part units)
+{
+    const struct pad_axis *axis = &pad->axes[pad->axis_count - 1];
+    for (int64_t i = units.first; i < units.end; i++)
+        copy_unit(to + i * axis->output_stride, from + source_index(pad->padding, axis, i) * axis->input_stride,
+                  pad->unit_bytes);
+}
+
 static inline void pad_border(const struct pad *pad, const char *from, char *to, struct part units,
                               int64_t first_source)
 {
@@ -132,6 +142,8 @@ static inline void pad_border(const struct pad *pad, const char *from, char *to,
     if (sources)
         for (int64_t i = units.first; i < units.end; i++)
             copy_unit(to + i * stride, from + sources[first_source++], unit);
+    else if (pad->padding != PADDING_CONSTANT)
+        pad_huge_border(pad, from, to, units);
     else if (unit == sizeof(float) && units.end - units.first <= SHORT_BORDER)
         for (int64_t i = units.first; i < units.end; i++)
             memcpy(to + i * stride, pad->pattern, sizeof(float));
@@ -195,7 +207,7 @@ static restride_status bind_borders(struct pad *pad, const restride_binder *bind
     pad->inside.first = clamp_i64(axis->before, 0, axis->output);
     pad->inside.end = clamp_i64(axis->before + axis->input, pad->inside.first, axis->output);
     const int64_t inside = pad->inside.end - pad->inside.first;
-    if (pad->padding == PADDING_CONSTANT || inside == axis->output)
+    if (pad->padding == PADDING_CONSTANT || inside == axis->output || axis->output - inside > LONGEST_TABULATED_BORDER)
         return RESTRIDE_OK;
     int64_t *sources;
     TRY_BIND_NEW(sources, binder, axis->output - inside);
