@@ -167,10 +167,17 @@ static double interpolate(const struct resampler *resampler, int axis, int64_t o
     const int64_t size = resampler->axes[axis].input;
     if (sample->first == sample->last)
         return interpolate(resampler, axis + 1, outer * size + clamp_i64(sample->first, 0, size - 1));
-    double sum = 0;
-    for (int64_t tap = sample->first; tap <= sample->last; tap++)
-        sum += tap_weight(resampler, sample, tap) *
-               interpolate(resampler, axis + 1, outer * size + clamp_i64(tap, 0, size - 1));
+    /* The taps past an edge count as one, and an input without weight is not read, since it may be infinite. */
+    double sum = 0, weight = 0;
+    for (int64_t tap = sample->first; tap <= sample->last; tap++) {
+        const int64_t input = clamp_i64(tap, 0, size - 1);
+        weight += tap_weight(resampler, sample, tap);
+        if (tap < sample->last && clamp_i64(tap + 1, 0, size - 1) == input)
+            continue;
+        if (weight != 0)
+            sum += weight * interpolate(resampler, axis + 1, outer * size + input);
+        weight = 0;
+    }
     return sum / sample->total;
 }
 

@@ -1,5 +1,6 @@
 #include "tests/support/channel_range.h"
 #include "tests/support/compare.h"
+#include "tests/support/special_values.h"
 #include "tests/support/suite.h"
 
 #include <string.h>
@@ -150,8 +151,24 @@ static void antialiasing_is_left_to_the_reference(void)
                            &(struct comparison){.inspect = require_no_resize_kernel});
 }
 
+/* Every second output lies on an input, which is then its value whatever the neighbours are. */
+static void inputs_without_weight_spoil_nothing(void)
+{
+    for (int is_cubic = 0; is_cubic < 2; is_cubic++)
+        compare_in_every_layout(
+            model_text("input %%x : float32[1,5,9,37]; %%r = Resize(%%x, _, [1.0,1.0,2.0,2.0]) {mode=%s, "
+                       "coordinate_transformation_mode=asymmetric}; %%s = Slice(%%r, [0,0], [99,99], [2,3], [2,2]); "
+                       "%%n = IsNaN(%%x); %%e = Equal(%%s, %%x); %%k = Or(%%e, %%n); %%f = Where(%%k, 0.0, 1.0); "
+                       "%%wrong = ReduceSum(%%f) {keepdims=0}; %%i = Cast(%%wrong) {to=int64}; "
+                       /* An index past 0 fails the run, in the reference too. */
+                       "%%y = Gather([1.0], %%i); output %%r; output %%y",
+                       is_cubic ? "cubic" : "linear"),
+            &(struct comparison){.fill_input = sprinkle_special_values, .expected_kernel = "resize"});
+}
+
 TEST_MAIN(TEST(upsampling), TEST(downsampling), TEST(one_and_three_spatial_axes), TEST(work_is_cut_along_every_axis),
           TEST(every_coordinate_mode), TEST(images_whose_channels_come_last), TEST(nearest_moves_other_types),
           TEST(channel_ranges_are_read_and_written_in_place), TEST(nearest_linear_and_ceil_are_one_step),
           TEST(interpolating_resize_does_not_join_the_next), TEST(chain_stops_at_a_tensor_that_is_used_elsewhere),
-          TEST(nearest_resizes_of_other_axes_and_directions_compose), TEST(antialiasing_is_left_to_the_reference))
+          TEST(nearest_resizes_of_other_axes_and_directions_compose), TEST(inputs_without_weight_spoil_nothing),
+          TEST(antialiasing_is_left_to_the_reference))

@@ -1,5 +1,7 @@
 #include "plugin_cpu/kernels/resize/taps.h"
 
+#include "plugin_cpu/kernels/parts.h"
+
 #include <math.h>
 
 static bool read_operand(const restride_node *node, size_t index, struct resize_operand *operand)
@@ -27,13 +29,35 @@ int resize_tap_count(const restride_node *node, const struct resize_axis *axis)
     return mode == RESIZE_LINEAR ? 2 : 4;
 }
 
+/* Zero times an infinity or a NaN would spoil an output that does not depend on that input. So taps of one input are
+ * merged, those without weight are dropped, and the last one that is left is halved until there are `count` again. */
+static void store_taps(const int32_t *inputs, const double *shares, int count, int32_t *indices, float *weights)
+{
+    int kept = 0;
+    double share = 0;
+    for (int tap = 0; tap < count; tap++) {
+        share += shares[tap];
+        const bool is_last = tap + 1 == count;
+        if (!is_last && inputs[tap + 1] == inputs[tap])
+            continue;
+        if (share != 0 || (is_last && !kept)) {
+            indices[kept] = inputs[tap];
+            weights[kept++] = (float)share;
+        }
+        share = 0;
+    }
+    for (; kept < count; kept++) {
+        indices[kept] = indices[kept - 1];
+        weights[kept] = weights[kept - 1] /= 2;
+    }
+}
+
 static void linear_taps(const struct resize_axis *axis, int64_t output, int32_t *indices, float *weights)
 {
     const double source = fmax(0, fmin(resize_source(axis, output), (double)(axis->input - 1)));
-    indices[0] = (int32_t)source;
-    indices[1] = (int32_t)min_i64(indices[0] + 1, axis->input - 1);
-    weights[1] = (float)(source - indices[0]);
-    weights[0] = 1 - weights[1];
+    const int32_t inputs[] = {(int32_t)source, (int32_t)min_i64((int64_t)source + 1, axis->input - 1)};
+    const double share = source - inputs[0];
+    store_taps(inputs, (const double[]){1 - share, share}, 2, indices, weights);
 }
 
 /* Keys' convolution kernel, for a distance of up to 2. */
@@ -53,16 +77,18 @@ static void cubic_taps(const struct resize_axis *axis, struct cubic cubic, int64
                        float *weights)
 {
     const double source = resize_source(axis, output), last = (double)(axis->input - 1);
+    int32_t inputs[4];
     double exact[4], sum = 0;
     for (int tap = 0; tap < 4; tap++) {
         const double position = floor(source) - 1 + tap;
         const bool is_excluded = cubic.excludes_outside && (position < 0 || position > last);
-        indices[tap] = (int32_t)fmax(0, fmin(position, last));
+        inputs[tap] = (int32_t)fmax(0, fmin(position, last));
         exact[tap] = is_excluded ? 0 : cubic_weight(fabs(source - position), cubic.coefficient);
         sum += exact[tap];
     }
-    for (int tap = 0; tap < 4; tap++)
-        weights[tap] = (float)(cubic.excludes_outside && sum != 0 ? exact[tap] / sum : exact[tap]);
+    for (int tap = 0; cubic.excludes_outside && sum != 0 && tap < 4; tap++)
+        exact[tap] /= sum;
+    store_taps(inputs, exact, 4, indices, weights);
 }
 
 restride_status resize_taps_bind(const restride_node *node, const struct resize_axis *axis,
@@ -101,15 +127,27 @@ static int64_t position_of(const struct resize_taps *taps, int64_t output, int64
     return min_i64(output, taps->outputs - 1) * taps->count + tap;
 }
 
+/* The inputs that one tap reads for a vector of outputs. */
+static struct part inputs_of_vector(const struct resize_taps *taps, int64_t output, int64_t tap, int64_t lanes)
+{
+    struct part inputs = {INT64_MAX, 0};
+    for (int64_t lane = 0; lane < lanes; lane++) {
+        const int64_t index = taps->indices[position_of(taps, output + lane, tap)];
+        inputs = (struct part){min_i64(inputs.first, index), max_i64(inputs.end, index + 1)};
+    }
+    return inputs;
+}
+
 static enum lane_access lane_access_of(const struct resize_taps *taps, int64_t lanes)
 {
     if (taps->inputs < lanes)
         return LANES_FROM_SHORT_ROW;
     int64_t widest = 0;
     for (int64_t output = 0; output < taps->outputs; output += lanes)
-        for (int tap = 0; tap < taps->count; tap++)
-            widest = max_i64(widest, taps->indices[position_of(taps, output + lanes - 1, tap)] -
-                                         taps->indices[position_of(taps, output, tap)] + 1);
+        for (int tap = 0; tap < taps->count; tap++) {
+            const struct part inputs = inputs_of_vector(taps, output, tap, lanes);
+            widest = max_i64(widest, inputs.end - inputs.first);
+        }
     if (widest <= lanes)
         return LANES_FROM_ONE_LOAD;
     return widest <= 2 * lanes && taps->inputs >= 2 * lanes ? LANES_FROM_TWO_LOADS : LANES_GATHERED;
@@ -126,7 +164,7 @@ restride_status lane_taps_bind(const struct resize_taps *taps, int lanes, const 
     const int loaded = lane_taps->access == LANES_FROM_TWO_LOADS ? 2 * lanes : lanes;
     for (int64_t entry = 0; entry < entries; entry++) {
         const int64_t output = entry / taps->count * lanes, tap = entry % taps->count;
-        const int64_t first = taps->indices[position_of(taps, output, tap)];
+        const int64_t first = inputs_of_vector(taps, output, tap, lanes).first;
         lane_taps->starts[entry] = (int32_t)max_i64(0, min_i64(first, taps->inputs - loaded));
         for (int lane = 0; lane < lanes; lane++) {
             const int64_t position = position_of(taps, output + lane, tap);
@@ -137,18 +175,30 @@ restride_status lane_taps_bind(const struct resize_taps *taps, int lanes, const 
     return RESTRIDE_OK;
 }
 
-/* Since the indices never fall, the slot that was filled longest ago is always free. */
+/* Of the slots that no tap of this output needs, the one with the lowest input, since outputs move towards higher ones.
+ */
+static int free_slot(const int32_t *held, const int32_t *needed, int count)
+{
+    int chosen = -1;
+    for (int slot = 0; slot < count; slot++) {
+        bool is_needed = false;
+        for (int tap = 0; tap < count; tap++)
+            is_needed |= held[slot] == needed[tap];
+        if (!is_needed && (chosen < 0 || held[slot] < held[chosen]))
+            chosen = slot;
+    }
+    return chosen;
+}
+
 void resize_taps_assign_slots(const struct resize_taps *taps, uint8_t *slots)
 {
     int32_t held[RESIZE_MAX_TAPS] = {-1, -1, -1, -1};
-    int oldest = 0;
     for (int64_t i = 0; i < taps->outputs * taps->count; i++) {
         int slot = 0;
         while (slot < taps->count && held[slot] != taps->indices[i])
             slot++;
         if (slot == taps->count) {
-            slot = oldest;
-            oldest = oldest + 1 < taps->count ? oldest + 1 : 0;
+            slot = free_slot(held, taps->indices + i - i % taps->count, taps->count);
             held[slot] = taps->indices[i];
         }
         slots[i] = (uint8_t)slot;

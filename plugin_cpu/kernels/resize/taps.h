@@ -10,7 +10,7 @@
 struct resize_taps {
     int64_t inputs, outputs;
     int count;        /* for each output: 1, 2 or 4. A single tap is copied bit for bit. */
-    int32_t *indices; /* [output][tap], never falling along either */
+    int32_t *indices; /* [output][tap], rising or equal within an output */
     float *weights;
 };
 
