@@ -4,6 +4,8 @@
 #include "tests/support/special_values.h"
 #include "tests/support/suite.h"
 
+#include <float.h>
+
 static const char *softmax(const char *shape, int axis)
 {
     return model_text("input %%x : float32[%s]\n%%y = Softmax(%%x) {axis=%d}\n%%n = Neg(%%x)\n"
@@ -87,6 +89,19 @@ static void layer_norm_keeps_its_digits_far_from_zero(void)
     compare_on_every_isa(layer_norm("60,19", "19", 1), &(struct comparison){.fill_input = sprinkle_special_values});
 }
 
+static void add_huge_values(size_t index, restride_tensor *tensor)
+{
+    static const float huge[] = {1e20F, -1e30F, -FLT_MAX, FLT_MAX};
+    for (int64_t i = 0; index == 0 && i < shape_count(&tensor->shape); i += 13)
+        ((float *)tensor->data)[i] = huge[i / 39 % (int64_t)COUNT_OF(huge)];
+}
+
+static void layer_norm_of_values_whose_squares_overflow(void)
+{
+    compare_on_every_isa(layer_norm("12,19", "19", 1),
+                         &(struct comparison){.fill_input = add_huge_values, .expected_kernel = "layer_norm"});
+}
+
 static void layer_norm_with_broadcast_weights(void)
 {
     compare_with_reference(layer_norm("7,7", "7,1", 1), &(struct comparison){0});
@@ -95,4 +110,5 @@ static void layer_norm_with_broadcast_weights(void)
 
 TEST_MAIN(TEST(softmax_on_every_axis), TEST(softmax_of_extreme_values),
           TEST(log_softmax_keeps_the_digits_of_a_probability_near_one), TEST(layer_norm_over_tails_and_several_axes),
-          TEST(layer_norm_keeps_its_digits_far_from_zero), TEST(layer_norm_with_broadcast_weights))
+          TEST(layer_norm_keeps_its_digits_far_from_zero), TEST(layer_norm_of_values_whose_squares_overflow),
+          TEST(layer_norm_with_broadcast_weights))

@@ -167,6 +167,20 @@ ALWAYS_INLINE vec scale_and_shift(const struct groups *g, vec normal, int64_t k,
     return g->bias ? (vec)vec_fma(normal, scale, vec_load_up_to(g->bias + k, lanes)) : normal * scale;
 }
 
+/* For a group whose squares overflow in float32, where the inverse deviation would come out as 0. */
+static __attribute__((noinline, cold)) void layer_norm_in_doubles(const struct groups *g, const float *from, float *to)
+{
+    double sum = 0, squares = 0;
+    for (int64_t k = 0; k < g->size; k++)
+        sum += from[k];
+    const double mean = sum / (double)g->size;
+    for (int64_t k = 0; k < g->size; k++)
+        squares += (from[k] - mean) * (from[k] - mean);
+    const double inverse = 1 / sqrt(squares / (double)g->size + g->epsilon);
+    for (int64_t k = 0; k < g->size; k++)
+        to[k] = (float)((from[k] - mean) * inverse * g->scale[k] + (g->bias ? g->bias[k] : 0));
+}
+
 /* The mean is kept in two parts, the first one an element, so that data far from zero loses no digits. */
 static void layer_norm(const struct groups *given)
 {
@@ -177,6 +191,10 @@ static void layer_norm(const struct groups *given)
         float *to = g.to + i * g.to_stride;
         const float origin = from[0], offset = sum_distances(from, g.size, origin, 0, false) / (float)g.size;
         const float variance = sum_distances(from, g.size, origin, offset, true) / (float)g.size;
+        if (!isfinite(variance)) {
+            layer_norm_in_doubles(given, from, to);
+            continue;
+        }
         const float inverse = 1 / sqrtf(variance + g.epsilon);
         for (int64_t k = 0; k < whole; k += LANES)
             vec_store(to + k, scale_and_shift(&g, (vec_load(from + k) - origin - offset) * inverse, k, LANES));
