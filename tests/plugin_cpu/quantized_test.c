@@ -227,6 +227,18 @@ static void a_single_row_loses_no_digits_to_the_zero_point(void)
             &(struct comparison){.fill_input = fill_positive, .expected_kernel = "weight_only_matmul"});
 }
 
+static void a_single_row_may_hold_outliers_and_infinities(void)
+{
+    static const char *const types[] = {"int4[45,83] = random(1, 2)", "uint8[45,83] = random(1, 2, 2)"};
+    for (uint64_t seed = 1; seed <= 24; seed++)
+        compare_on_every_isa(
+            model_text("input %%x : float32[2,45]; const %%w : %s; const %%s : float32[3,83] = random(2, 0.1);"
+                       "%%d = DequantizeLinear(%%w, %%s) {axis=0, block_size=16}; %%y = MatMul(%%x, %%d); output %%y",
+                       types[seed % 2]),
+            &(struct comparison){
+                .special_values = seed, .weighs_rounding = true, .expected_kernel = "weight_only_matmul"});
+}
+
 TEST_MAIN(TEST(large_weights_are_packed_in_pieces), TEST(dynamic_convolution_has_its_whole_epilogue),
           TEST(activation_comes_before_requantising), TEST(integer_sums_are_exact_at_every_tail),
           TEST(weights_on_both_sides_of_overflow), TEST(bytes_are_pooled_as_floats), TEST(vectors_are_factors_too),
@@ -234,4 +246,4 @@ TEST_MAIN(TEST(large_weights_are_packed_in_pieces), TEST(dynamic_convolution_has
           TEST(convolutions_pad_with_the_zero_point), TEST(convolution_between_conversions_requantises),
           TEST(conversions_round_ties_to_even_and_saturate), TEST(conversions_read_strided_columns),
           TEST(dynamic_quantisation_finds_the_range_of_all_pieces), TEST(narrow_weights_serve_one_row_and_many),
-          TEST(a_single_row_loses_no_digits_to_the_zero_point))
+          TEST(a_single_row_may_hold_outliers_and_infinities), TEST(a_single_row_loses_no_digits_to_the_zero_point))

@@ -62,14 +62,20 @@ static restride_status run_single_rows(const void *state, void *const *operands,
 {
     const struct weight_only_step *step = state;
     const struct block block = partition_block(&step->partition, item);
+    bool is_prepared[MOST_SINGLE_ROWS] = {false};
     for (int64_t unit = block.first_column; unit < block.end_column; unit++) {
+        const int64_t column = unit * step->columns_per_unit;
         const struct gemm part = part_of(step, operands, &block, unit);
         for (int64_t row = 0; row < part.rows; row++) {
             float *prepared = (float *)scratch + row * row_floats(&step->weights), *c = part.c + row * step->c.row;
             float sums[ROW_COLUMNS];
+            const float *a = part.a + row * step->a.row;
             if (unit == block.first_column)
-                step->kernels->prepare_row(&step->weights, part.a + row * step->a.row, prepared);
-            step->kernels->multiply_row(&step->weights, prepared, unit * step->columns_per_unit, part.columns, sums);
+                is_prepared[row] = step->kernels->prepare_row(&step->weights, a, prepared);
+            if (is_prepared[row])
+                step->kernels->multiply_row(&step->weights, prepared, column, part.columns, sums);
+            else
+                step->kernels->multiply_plain_row(&step->weights, a, column, part.columns, sums);
             for (int64_t i = 0; i < part.columns; i++)
                 c[i] = sums[i] + (part.bias ? part.bias[i] : 0) +
                        (part.residual ? part.residual[row * step->residual.row + i] : 0);

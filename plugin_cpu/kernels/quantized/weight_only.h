@@ -23,11 +23,15 @@ struct block_weights {
 struct weight_only_kernels {
     /* To the panels of a float product. */
     void (*dequantize)(const struct block_weights *weights, int64_t column, int64_t columns, float *panels);
-    /* Makes of a row of `a` the row_floats(weights) floats that multiply_row reads. */
-    void (*prepare_row)(const struct block_weights *weights, const float *a, float *row);
+    /* Makes of a row of `a` the row_floats(weights) floats that multiply_row reads. It returns false if the row holds
+     * an outlier, which would swamp the other terms before the zero points are taken off, or overflow. */
+    bool (*prepare_row)(const struct block_weights *weights, const float *a, float *row);
     /* It writes whole panels of sums. */
     void (*multiply_row)(const struct block_weights *weights, const float *row, int64_t column, int64_t columns,
                          float *sums);
+    /* The same from the row of `a` itself. It is slower, and right for any row. */
+    void (*multiply_plain_row)(const struct block_weights *weights, const float *a, int64_t column, int64_t columns,
+                               float *sums);
 };
 
 DECLARE_PER_ISA(weight_only_kernels);

@@ -5,6 +5,9 @@
 /* Enough sums to hide the latency of a multiply-add. */
 enum { ROW_VECTORS = 4 };
 
+/* Language models' activations seldom reach it. */
+#define LEAST_OUTLIER 0x1p13F
+
 ALWAYS_INLINE int64_t offset_of(int64_t column, int64_t length, int64_t index)
 {
     return (int64_t)((uint64_t)column / PANEL) * length * PANEL + index * PANEL + (int64_t)((uint64_t)column % PANEL);
@@ -57,7 +60,7 @@ static void dequantize(const struct block_weights *weights, int64_t column, int6
 
 /* A step is masked where it lies in its half of the word, and not shifted down; so the element of `a` that it meets is
  * made smaller by as much. After the elements come their sums over each run, for the zero points. */
-static void prepare_row(const struct block_weights *weights, const float *a, float *row)
+static bool prepare_row(const struct block_weights *weights, const float *a, float *row)
 {
     const int64_t per_word = WORD_BITS / weights->bits, padded = weights->words * per_word;
     const int64_t block_size = weights->block_words * per_word;
@@ -67,6 +70,7 @@ static void prepare_row(const struct block_weights *weights, const float *a, flo
     for (int i = 0; i < 2 * PERIOD; i++)
         factors[i] = 1 / (float)(1 << (i * weights->bits % HALF_WORD_BITS));
     float *run_sums = row + padded;
+    ivec has_outlier = {0};
     for (int64_t first = 0, end, block_end = block_size; first < weights->depth; first = end) {
         block_end += first == block_end ? block_size : 0;
         end = min_i64(min_i64(weights->depth, block_end), first + RUN_STEPS);
@@ -74,11 +78,13 @@ static void prepare_row(const struct block_weights *weights, const float *a, flo
         for (int64_t k = first; k < end; k += LANES) {
             const vec x = vec_load_up_to(a + k, end - k);
             sums += x;
+            has_outlier |= vec_abs(x) >= LEAST_OUTLIER;
             vec_store_up_to(row + k, x * vec_load(factors + (k & (PERIOD - 1))), end - k);
         }
         *run_sums++ = vec_sum_lanes(sums);
     }
     memset(row + weights->depth, 0, (size_t)(padded - weights->depth) * sizeof *row);
+    return !vec_any(has_outlier);
 }
 
 ALWAYS_INLINE void add_word(const int bits, const int vectors, const uint32_t *const *steps, int64_t word,
@@ -149,4 +155,24 @@ static void multiply_row(const struct block_weights *weights, const float *row, 
         multiply_columns(2, weights, row, column, columns, sums);
 }
 
-const struct weight_only_kernels PER_ISA(weight_only_kernels) = {dequantize, prepare_row, multiply_row};
+static void multiply_plain_row(const struct block_weights *weights, const float *a, int64_t column, int64_t columns,
+                               float *sums)
+{
+    const int bits = weights->bits, per_word = WORD_BITS / bits;
+    for (int64_t i = 0; i < columns; i += LANES) {
+        const uint32_t *steps = weights->steps + offset_of(column + i, weights->words, 0);
+        vec sum = vec_zero();
+        for (int64_t word = 0, k = 0; word < weights->words; word++) {
+            const int64_t block = word / weights->block_words;
+            const vec scales = scales_at(weights, column + i, block), zeros = zeros_at(weights, column + i, block);
+            uvec packed = (uvec)ivec_load(steps + word * PANEL);
+            for (const int64_t end = min_i64(weights->depth, k + per_word); k < end; k++, packed >>= bits)
+                sum =
+                    vec_fma(vec_splat(a[k]), (ivec_to_floats((ivec)packed & ((1 << bits) - 1)) - zeros) * scales, sum);
+        }
+        vec_store(sums + i, sum);
+    }
+}
+
+const struct weight_only_kernels PER_ISA(weight_only_kernels) = {dequantize, prepare_row, multiply_row,
+                                                                 multiply_plain_row};
