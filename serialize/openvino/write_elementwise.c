@@ -84,6 +84,17 @@ static struct port *write_gelu(struct net *net, const struct node *node, struct 
     return write_directly(net, node, kind);
 }
 
+/* Input 1 or 2 of a Clip. A NaN is no bound there, but would win in Maximum and Minimum. */
+static struct port *clip_bound(struct net *net, const struct node *node, size_t index)
+{
+    struct port *bound = layer_as_scalar(net, net_operand(net, index));
+    double known;
+    if (!type_is_float(type_of(node, index)) || (read_known_scalar(node->inputs[index], &known) && !isnan(known)))
+        return bound;
+    struct port *none = net_scalar(net, bound->type, index == 1 ? -INFINITY : INFINITY);
+    return layer_select(net, layer_comparison(net, "Equal", bound, bound), bound, none);
+}
+
 static struct port *write_clip(struct net *net, const struct node *node, struct layer_kind kind)
 {
     static const char *const bounding_types[] = {NULL, "Maximum", "Minimum"};
@@ -97,7 +108,7 @@ static struct port *write_clip(struct net *net, const struct node *node, struct 
     }
     for (size_t i = 1; i < COUNT_OF(bounding_types); i++)
         if (node_input(node, i))
-            x = layer_binary(net, bounding_types[i], x, layer_as_scalar(net, net_operand(net, i)));
+            x = layer_binary(net, bounding_types[i], x, clip_bound(net, node, i));
     return x;
 }
 

@@ -131,7 +131,15 @@ static void unchecked_operands_are_not_trusted(void)
                    "not known: MatMul \"y\"");
 }
 
+static void a_bound_of_nan_stays_no_bound(void)
+{
+    compare_with_reference(
+        "input %x : float32[9]; const %nan : float32[] = [nan]; %m = ReduceMax(%x) {keepdims=0};"
+        "%n = Add(%m, %nan); %y = Clip(%x, %nan, 1.0); %z = Clip(%x, -1.0, %n); output %y; output %z",
+        &(struct comparison){.converted_path = temp_path("clip.xml")});
+}
+
 TEST_MAIN(TEST(unchecked_operands_are_not_trusted), TEST(ranks_need_not_be_known),
           TEST(a_transform_may_have_a_computed_length), TEST(a_search_may_be_along_an_empty_axis),
           TEST(counted_padding_may_be_too_short_for_a_window), TEST(narrow_types_become_bools),
-          TEST(what_would_not_load_is_refused_by_name))
+          TEST(a_bound_of_nan_stays_no_bound), TEST(what_would_not_load_is_refused_by_name))
