@@ -16,15 +16,18 @@ for reader in "${readers[@]}"; do
 done
 build=$root/build-fuzz
 
-# The seeds are the files that the tests write, so the first run needs an ordinary build and pytest.
+# The seeds are the files that the tests write and some random graphs, so the first run needs an ordinary build and pytest.
 make_seeds() {
     export RESTRIDE_BUILD=${RESTRIDE_BUILD:-$root/build}
     local python=${RESTRIDE_PYTHON:-$root/.venv/bin/python}
     [ -n "${RESTRIDE_PYTHON:-}" ] || install_python_packages .venv -r tools/requirements-test.txt
     configure_build "$RESTRIDE_BUILD"
-    build_targets "$RESTRIDE_BUILD" restride_cli
+    build_targets "$RESTRIDE_BUILD" restride_cli random_graphs_test
     "$python" -m pytest -q --basetemp "$build/test-files" tests/peers tests/tools/test_diff.py \
         --ignore tests/peers/test_random_graphs.py || echo "Tests failed, so there may be fewer seeds." >&2
+    # Their tensors are large enough for the whole tiles of the SIMD kernels.
+    mkdir -p "$build/test-files/random"
+    "$RESTRIDE_BUILD/tests/random_graphs_test" 1 600 "$build/test-files/random"
     "$python" tests/fuzz/seeds.py "$build/new-seeds" "$RESTRIDE_BUILD/librestride.so" tests/cases "$build/test-files" \
         "$RESTRIDE_BUILD"/onnx-*
     rm -rf "$build/test-files"

@@ -31,7 +31,7 @@ struct oracle {
     struct arena arena;
     size_t input_count, output_count;
     struct tensor *inputs, *outputs;
-    struct rounding rounding;
+    struct rounding rounding, rounding_through_ir;
     struct mapping {
         void *start;
         size_t bytes;
@@ -130,6 +130,7 @@ static struct oracle consult_oracle(const char *text, const struct comparison *c
     REQUIRE_THAT(graph_evaluate(graph, oracle.inputs, &oracle.arena, oracle.outputs) == RESTRIDE_OK, "%s\n%s",
                  status_message(), text);
     oracle.rounding = (struct rounding){graph, oracle.inputs, oracle.outputs};
+    oracle.rounding_through_ir = (struct rounding){graph, oracle.inputs, oracle.outputs, true};
     settings_free(&settings);
     return oracle;
 }
@@ -139,6 +140,7 @@ static void dismiss_oracle(struct oracle *oracle)
     for (size_t i = 0; i < oracle->input_count; i++)
         munmap(oracle->mappings[i].start, oracle->mappings[i].bytes);
     rounding_free(&oracle->rounding);
+    rounding_free(&oracle->rounding_through_ir);
     graph_free(oracle->graph);
     arena_free(&oracle->arena);
 }
@@ -169,6 +171,8 @@ static void check_output(struct oracle *oracle, restride_request *request, size_
     const double largest = fmax(comparison->least_magnitude,
                                 comparison->weighs_rounding ? ordinary_magnitude(expected) : largest_element(expected));
     const double tolerance = comparison->tolerance > 0 ? comparison->tolerance : 1e-5;
+    const bool is_through_ir = comparison->converted_path && strstr(comparison->converted_path, ".xml");
+    struct rounding *rounding = is_through_ir ? &oracle->rounding_through_ir : &oracle->rounding;
     const bool is_float = type_is_float(expected->type);
     for (int64_t i = 0; i < count; i++) {
         const double want = element_get_double(expected->type, expected->data, i);
@@ -176,7 +180,7 @@ static void check_output(struct oracle *oracle, restride_request *request, size_
             actual.strides ? restride_tensor_get(&actual, (size_t)i) : element_get_double(actual.type, actual.data, i);
         const double allowed = is_float && isfinite(want) ? fmax(largest, fabs(want)) * tolerance : 0;
         const double excess = distance_between(want, got) - allowed;
-        if (excess > 0 && !(comparison->weighs_rounding && rounding_explains(&oracle->rounding, index, i, excess)))
+        if (excess > 0 && !(comparison->weighs_rounding && rounding_explains(rounding, index, i, excess)))
             fail_test(__FILE__, __LINE__, "output %zu %s has %.9g for %.9g at %ld: %s", index,
                       shape_text(&actual.shape).chars, got, want, (long)i, circumstances(oracle, request));
     }

@@ -157,26 +157,6 @@ static bool write_computed_reshape(struct generator *generator)
     return first_run(generator)->rank > 0 && DRAWS_COMPUTED_SIZES;
 }
 
-/* ONNX leaves open what integer a NaN or a number out of range becomes. */
-static bool write_cast_to_integer(struct generator *generator)
-{
-    text_append(&generator->pattern,
-                may_hold_nans(generator) ? "@n = IsNaN($x); @f = Where(@n, 1.0, $x); " : "@f = Identity($x); ");
-    text_append(&generator->pattern,
-                "@c = Clip(@f, 0.0, 100.0); @ = Cast(@c) {to=<int32|int32|int64|uint8|int8|bool>}");
-    return true;
-}
-
-/* The float16 results are exact or infinite, and whatever reads them must see which. */
-static bool write_half_overflow(struct generator *generator)
-{
-    text_append(&generator->pattern,
-                "@c = Clip($x, -7.0, 7.0); @r = Round(@c); @h = Cast(@r) {to=float16}; const @k : float16[] = [32768]; "
-                "const @i : float16[] = [inf]; <@m = Mul(@h, @k)|@p = Mul(@h, @k); @m = Add(@p, @p)>; "
-                "<@ = Cast(@m) {to=float<32|64>}|@a = Abs(@m); @ = <Equal|Less>(@a, @i)><|; ^ = Identity(@m)>");
-    return DRAWS_HALF_OVERFLOW;
-}
-
 static bool write_recurrent(struct generator *generator)
 {
     static const struct {
@@ -294,14 +274,12 @@ static const struct piece pieces[] = {
     {2, TAKES_EXACT_FLOAT, EXACT, "@ = <<Less|Greater|Equal|LessOrEqual|GreaterOrEqual>($x, <$y|0.0>)|IsNaN($x)>"},
     {1, TAKES_EXACT_FLOAT, EXACT, "@c = Greater($x, <$y|0.0>); @ = Where(@c, <$z, $y|$x, 0.5>)"},
     {2, TAKES_EXACT_FLOAT, EXACT, .write = write_cast_to_integer},
-    {1, TAKES_EXACT_FLOAT, EXACT, "@ = <<Floor|Round|Sign>($x)|Cast($x) {to=float64}>"},
+    {1, TAKES_EXACT_FLOAT, EXACT, "@ = <<Floor|Ceil|Round|Sign>($x)|Cast($x) {to=float64}>"},
     {3, TAKES_EXACT_FLOAT, EXACT, .write = write_search},
-    {14, TAKES_FLOAT, ROUNDS, .write = write_quantized},
-    {1, TAKES_FLOAT, ROUNDS,
-     "const @u : float32[$l,64] = random($s, 0.3); @m = MatMul($x, @u); <const @w : int8[64,67] = random($s, 127); "
-     "@f = DequantizeLinear(@w, 0.002)|const @w : int4[64,67] = random($s, 7); const @k : float32[2,67] = random($s, "
-     "0.03); "
-     "@f = DequantizeLinear(@w, @k) {axis=0, block_size=32}>; @ = MatMul(@m, @f)"},
+    {20, TAKES_FLOAT, ROUNDS, .write = write_quantized},
+    {3, TAKES_FLOAT, ROUNDS, .write = write_quantized_weights},
+    {14, TAKES_FLOAT, ROUNDS, .write = write_special},
+    {6, TAKES_FLOAT, ROUNDS, .write = write_masked_attention},
     {2, TAKES_EXACT_FLOAT, EXACT, .write = write_half_overflow},
     {1, TAKES_EXACT_FLOAT, EXACT,
      "@h = Cast($x) {to=float16}; @m = <Neg|Transpose|Flatten|Relu>(@h); @ = Cast(@m) {to=float32}"},

@@ -44,9 +44,9 @@ struct piece {
 
 /* Draws that wait for the library to get them right. */
 enum {
-    DRAWS_SPECIAL_VALUES = 0,
-    DRAWS_COUNTING_CONVS = 0,
-    DRAWS_HALF_OVERFLOW = 0,
+    DRAWS_SPECIAL_VALUES = 1,
+    DRAWS_COUNTING_CONVS = 1,
+    DRAWS_HALF_OVERFLOW = 1,
     DRAWS_REUSED_NAMES = 0,
     DRAWS_COMPUTED_SIZES = 0,
 };
@@ -80,6 +80,13 @@ bool write_resize(struct generator *generator);
 
 /* random_quantized.c */
 bool write_quantized(struct generator *generator);
+bool write_quantized_weights(struct generator *generator);
+
+/* random_special.c */
+bool write_special(struct generator *generator);
+bool write_masked_attention(struct generator *generator);
+bool write_cast_to_integer(struct generator *generator);
+bool write_half_overflow(struct generator *generator);
 
 /* random_blocks.c */
 bool write_wide_conv(struct generator *generator);

@@ -87,3 +87,17 @@ bool write_quantized(struct generator *generator)
     text_append(&generator->pattern, pattern);
     return true;
 }
+
+/* Floats times weights that are large enough to stay quantised. A single row has a kernel of its own. */
+bool write_quantized_weights(struct generator *generator)
+{
+    text_append(
+        &generator->pattern,
+        "<const @u : float32[$l,64] = random($s, 0.3); @m = MatMul($x, @u)|@f = Reshape($x, [1,-1]); "
+        "@p = Pad(@f, [0,0,0,192]); @h = Slice(@p, [0], [<64|64|192>], [1]); @m = Reshape(@h, [-1,64])>; "
+        "<" WEIGHTS("64,67", "67", "1") "|const @wq : <int4[64,67] = random($s, 7)|uint4[64,67] = random($s, 7, 8)>; "
+                                        "const @ws : float32[2,67] = random($s, 0.03); @w = DequantizeLinear(@wq, @ws) "
+                                        "{axis=0, block_size=32}; >"
+                                        "@ = MatMul(@m, @w)");
+    return true;
+}

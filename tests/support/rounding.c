@@ -13,6 +13,9 @@
 /* Kernels flush results near the subnormal numbers to zero. */
 #define UNDERFLOW_NOISE (8 * FLT_MIN)
 
+/* A sum of the squares of larger numbers may overflow. */
+#define LARGEST_SQUARED 1e18
+
 enum { MOST_TRIALS = 32, ERROR_PER_REACH = 4, ORDINARY_LIMIT = 16, MOST_OPERANDS = 8 };
 /* Passes move constant factors up to this size into a sum, or out of it. */
 enum { FOLDED_FACTOR = 16 };
@@ -23,14 +26,14 @@ enum rounding_trait {
     CANCELS = 1 << 1 | ROUNDS,
     /* It adds many terms in any order. */
     ACCUMULATES = 1 << 2 | CANCELS,
-    /* It also has an error that goes with the tensor's ordinary elements: an approximated curve, or Winograd's sums. */
+    /* It also has an error that goes with the tensor's ordinary elements, as an approximated curve has. */
     ABSOLUTE = 1 << 3 | ROUNDS,
     /* On small whole numbers every order gives the exact result, and so must the engine. */
     KEEPS_WHOLE = 1 << 4,
 };
 
 static const unsigned traits[OP_COUNT] = {
-    [OP_CONV] = ACCUMULATES | ABSOLUTE | KEEPS_WHOLE,
+    [OP_CONV] = ACCUMULATES | KEEPS_WHOLE,
     [OP_CONV_TRANSPOSE] = ACCUMULATES | KEEPS_WHOLE,
     [OP_MATMUL] = ACCUMULATES | KEEPS_WHOLE,
     [OP_REDUCE_SUM] = ACCUMULATES | KEEPS_WHOLE,
@@ -51,6 +54,7 @@ static const unsigned traits[OP_COUNT] = {
     [OP_GELU] = ABSOLUTE,
     [OP_SOFTPLUS] = ABSOLUTE,
     [OP_SIN] = ABSOLUTE,
+    [OP_COS] = ABSOLUTE,
     [OP_LRN] = ABSOLUTE,
     [OP_MUL] = ROUNDS | KEEPS_WHOLE,
     [OP_DIV] = ROUNDS,
@@ -58,6 +62,17 @@ static const unsigned traits[OP_COUNT] = {
     [OP_SQRT] = ROUNDS,
     [OP_EXP] = ROUNDS,
     [OP_LOG] = ROUNDS,
+    [OP_LOG1P] = ROUNDS,
+    [OP_EXPM1] = ROUNDS,
+    [OP_RECIPROCAL] = ROUNDS,
+    [OP_ASIN] = ROUNDS,
+    [OP_ACOS] = ROUNDS,
+    [OP_ATAN] = ROUNDS,
+    [OP_SINH] = ROUNDS,
+    [OP_COSH] = ROUNDS,
+    [OP_ASINH] = ROUNDS,
+    [OP_ACOSH] = ROUNDS,
+    [OP_ATANH] = ROUNDS,
     [OP_PRELU] = ROUNDS,
     [OP_LEAKY_RELU] = ROUNDS,
     [OP_ELU] = ROUNDS,
@@ -70,8 +85,9 @@ static const unsigned traits[OP_COUNT] = {
 };
 
 struct trial {
-    int index;
+    size_t index;
     unsigned short random[3];
+    bool is_through_ir;
 };
 
 static bool has_trait(const struct node *node, enum rounding_trait trait)
@@ -120,14 +136,17 @@ static struct datum copy_of(const struct datum *datum)
     return copy;
 }
 
+static void move_element(struct trial *trial, const struct tensor *tensor, int64_t index, double most)
+{
+    const double value = real_at(tensor, index);
+    if (isfinite(value))
+        set_real(tensor, index, fmax(-FLT_MAX, fmin(value + most * (2 * erand48(trial->random) - 1), FLT_MAX)));
+}
+
 static void add_noise(struct trial *trial, const struct tensor *tensor, double least)
 {
-    for (int64_t i = 0, count = tensor_count(tensor); i < count; i++) {
-        const double value = real_at(tensor, i);
-        const double noise = (NOISE * fabs(value) + least) * (2 * erand48(trial->random) - 1);
-        if (isfinite(value))
-            set_real(tensor, i, fmax(-FLT_MAX, fmin(value + noise, FLT_MAX)));
-    }
+    for (int64_t i = 0, count = tensor_count(tensor); i < count; i++)
+        move_element(trial, tensor, i, NOISE * fabs(real_at(tensor, i)) + least);
 }
 
 static bool has_whole_terms(const struct node_run *run)
@@ -153,6 +172,10 @@ static struct datum result_of_finite_terms(const struct node_run *run)
             const double term = isfinite(real_at(terms, i)) ? real_at(terms, i) : 1;
             set_real(terms, i, has_trait(run->node, ACCUMULATES) ? fabs(term) : term);
         }
+        /* Winograd's transform mixes a filter's weights, so each counts as the largest. */
+        const double largest = run->node->op == OP_CONV && k == 1 ? largest_element(terms) : 0;
+        for (int64_t i = 0, count = largest > 0 ? tensor_count(terms) : 0; i < count; i++)
+            set_real(terms, i, largest);
     }
     REQUIRE_OK(interpret_node(
         &(struct node_run){run->interpreter, run->graph, run->node, run->symbol_values, inputs, outputs}));
@@ -162,28 +185,40 @@ static struct datum result_of_finite_terms(const struct node_run *run)
     return result;
 }
 
-/* A mean is a sum until it is divided. */
-static double divisor_of(const struct node_run *run)
+/* The result above which a float32 on the way to it may overflow. A mean is a sum until it is divided. */
+static double overflow_limit(const struct node_run *run)
 {
-    if (run->node->op == OP_REDUCE_MEAN)
-        return (double)tensor_count(&run->inputs[0].tensor) / (double)tensor_count(&run->outputs[0].tensor);
-    const restride_attr *window =
-        run->node->op == OP_AVERAGE_POOL ? attr_named(run->node->attrs, "kernel_shape") : NULL;
-    double taps = 1;
+    const struct node *node = run->node;
+    if (node->op == OP_REDUCE_L2)
+        return LARGEST_SQUARED;
+    double limit = has_trait(node, ACCUMULATES) ? FLT_MAX / FOLDED_FACTOR : FLT_MAX;
+    /* Attention divides by the sum of its weights last. */
+    const restride_shape *first = &run->inputs[0].tensor.shape;
+    if (node->op == OP_MATMUL && !node->inputs[1]->constant)
+        limit /= (double)first->dims[first->rank - 1];
+    /* A cubic filter has negative weights, so even magnitudes cancel. */
+    if (node->op == OP_RESIZE)
+        limit /= 1e5;
+    if (node->op == OP_REDUCE_MEAN)
+        limit *= (double)tensor_count(&run->outputs[0].tensor) / (double)tensor_count(&run->inputs[0].tensor);
+    const restride_attr *window = node->op == OP_AVERAGE_POOL ? attr_named(node->attrs, "kernel_shape") : NULL;
     for (size_t i = 0; window && i < window->count; i++)
-        taps *= (double)window->ints[i];
-    return taps;
+        limit /= (double)window->ints[i];
+    return limit;
 }
 
-/* Where finite terms overflow in one order and not in another, a result may be anything. Trials take turns. */
+/* Where finite terms overflow in one order and not in another, a result may be anything. The first trials treat all
+ * nodes alike, and in the later ones each has its own outcome, which may be the reference's. */
 static void vary_overflows(const struct node_run *run, const struct tensor *bounds)
 {
-    static const double outcomes[] = {NAN, 0, INFINITY, -INFINITY};
-    const struct trial *trial = run->interpreter->context;
-    const double limit = has_trait(run->node, ACCUMULATES) ? FLT_MAX / (FOLDED_FACTOR * divisor_of(run)) : FLT_MAX;
-    for (int64_t i = 0, count = tensor_count(bounds); i < count; i++)
+    static const double outcomes[] = {NAN, 0, 100, INFINITY, -INFINITY};
+    struct trial *trial = run->interpreter->context;
+    const size_t count = COUNT_OF(outcomes);
+    const size_t outcome = trial->index < count ? trial->index : (size_t)nrand48(trial->random) % (2 * count);
+    const double limit = overflow_limit(run);
+    for (int64_t i = 0; outcome < count && i < tensor_count(bounds); i++)
         if (fabs(real_at(bounds, i)) > limit)
-            set_real(&run->outputs[0].tensor, i, outcomes[(size_t)trial->index % COUNT_OF(outcomes)]);
+            set_real(&run->outputs[0].tensor, i, outcomes[outcome]);
 }
 
 static bool has_outliers(const struct node_run *run)
@@ -192,6 +227,26 @@ static bool has_outliers(const struct node_run *run)
     for (size_t k = 0; k < run->node->input_count; k++)
         has_some |= is_term(run, k) && largest_element(&run->inputs[k].tensor) > 1e9;
     return has_some;
+}
+
+/* LayerNormalization may come back from IR as the float32 arithmetic by which ONNX defines it. */
+static void overflow_squares(const struct node_run *run)
+{
+    const struct trial *trial = run->interpreter->context;
+    if (trial->index || !trial->is_through_ir)
+        return;
+    const struct tensor *x = &run->inputs[0].tensor;
+    for (int64_t i = 0, count = tensor_count(x); i < count; i++)
+        if (fabs(real_at(x, i)) > LARGEST_SQUARED)
+            set_real(x, i, NAN);
+}
+
+/* Winograd's error goes with the outputs around an element, as far as the element's own window holds such inputs. */
+static void add_winograd_noise(struct trial *trial, const struct tensor *result, const struct tensor *bounds)
+{
+    const double largest = largest_element(result);
+    for (int64_t i = 0, count = tensor_count(result); i < count; i++)
+        move_element(trial, result, i, 2 * NOISE * fmin(largest, 2 * real_at(bounds, i)));
 }
 
 static void run_rounding_node(const struct node_run *run)
@@ -205,6 +260,8 @@ static void run_rounding_node(const struct node_run *run)
             run->inputs[k] = copy;
             add_noise(trial, &copy.tensor, 0);
         }
+    if (node->op == OP_LAYER_NORM)
+        overflow_squares(run);
     REQUIRE_OK(interpret_node(run));
     for (size_t k = 0; k < node->output_count; k++) {
         const struct tensor *result = &run->outputs[k].tensor;
@@ -219,11 +276,15 @@ static restride_status run_with_noise(const struct node_run *run)
     if (!has_trait(run->node, ROUNDS) || run->inputs[0].tensor.type != RESTRIDE_FLOAT32)
         return interpret_node(run);
     const bool is_whole = has_trait(run->node, KEEPS_WHOLE) && has_whole_terms(run);
-    struct datum bounds = is_whole || has_outliers(run) ? result_of_finite_terms(run) : (struct datum){0};
-    if (is_whole && largest_element(&bounds.tensor) < 0x1p24)
+    const bool is_conv = run->node->op == OP_CONV;
+    struct datum bounds = is_whole || is_conv || has_outliers(run) ? result_of_finite_terms(run) : (struct datum){0};
+    if (is_whole && largest_element(&bounds.tensor) < 0x1p24) {
         REQUIRE_OK(interpret_node(run));
-    else
+    } else {
         run_rounding_node(run);
+        if (is_conv)
+            add_winograd_noise(run->interpreter->context, &run->outputs[0].tensor, &bounds.tensor);
+    }
     if (holds_floats(&bounds))
         vary_overflows(run, &bounds.tensor);
     datum_release(NULL, &bounds);
@@ -233,7 +294,9 @@ static restride_status run_with_noise(const struct node_run *run)
 static void run_trial(struct rounding *rounding)
 {
     const struct graph *graph = rounding->graph;
-    struct trial trial = {rounding->trial_count, {1, (unsigned short)(40503 * rounding->trial_count), 3}};
+    struct trial trial = {(size_t)rounding->trial_count,
+                          {1, (unsigned short)(40503 * rounding->trial_count), 3},
+                          rounding->is_through_ir};
     struct interpreter interpreter = {.run_node = run_with_noise, .context = &trial};
     struct datum *operands = memory_zeroed(graph->inputs.count + graph->outputs.count, sizeof *operands);
     REQUIRE(operands);

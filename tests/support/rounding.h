@@ -11,10 +11,11 @@ double largest_element(const struct tensor *tensor);
 /* The same, but at most what ordinary inputs give, so that an outlier excuses no error in the other elements. */
 double ordinary_magnitude(const struct tensor *tensor);
 
-/* Set the first three members, and leave the rest at zero. */
+/* Set the first four members, and leave the rest at zero. */
 struct rounding {
     const struct graph *graph;
     const struct tensor *inputs, *expected;
+    bool is_through_ir; /* the engine reads the graph from OpenVINO's IR */
     struct arena arena;
     int trial_count;
     double **reaches; /* for each element of each output, the most that a trial has moved it */
