@@ -47,7 +47,7 @@ static const char *parse_hint(const char *text, void *field)
 }
 
 /* "4096", "512M" or "1.5G". */
-static const char *parse_bytes(const char *text, void *field)
+const char *parse_bytes(const char *text, void *field)
 {
     static const char units[] = "KMGT";
     char *end;

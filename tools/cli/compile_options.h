@@ -23,6 +23,9 @@ struct compile_settings {
 
 extern const struct option compile_options[];
 
+/* "512M", into a size_t. */
+const char *parse_bytes(const char *text, void *field);
+
 /* The result points into the settings. */
 restride_options library_options(const struct compile_settings *settings);
 

@@ -1,4 +1,5 @@
 #include "command.h"
+#include "compile_options.h"
 #include "convert_options.h"
 #include "verify.h"
 
@@ -8,6 +9,7 @@
 
 struct convert_settings {
     const char *output_model, *weights_folder;
+    size_t memory_budget;
     restride_compression compression;
     struct input_list inputs;
     struct string_list outputs, extensions, input_files;
@@ -98,6 +100,7 @@ static enum exit_status convert_to(const char *model, const char *path, const st
     options.extensions = settings->extensions.items;
     options.extension_count = settings->extensions.count;
     options.weights_folder = settings->weights_folder;
+    options.memory_budget = settings->memory_budget;
     const bool is_typed = settings->output_model && strcmp(path, settings->output_model) == 0;
     const restride_convert_options conversion = {.struct_size = sizeof conversion,
                                                  .output_path = path,
@@ -156,6 +159,7 @@ static const struct option options[] = {
     {"--extension", NULL, "LIBS", parse_name_list, FIELD(extensions), "shared libraries of custom operators"},
     {"--weights-folder", NULL, "DIR", parse_string, FIELD(weights_folder),
      "another folder that may hold MODEL's weights"},
+    {"--memory-budget", NULL, "SIZE", parse_bytes, FIELD(memory_budget), "refuses to hold more, as in 512M or 2G"},
     {"--verify", NULL, NULL, parse_switch, FIELD(verify), "runs both models and reports the largest difference"},
     {"--verify_input", "-i", "[NAME=]FILE", parse_strings, FIELD(input_files), "an input for that; default: random"},
     {"--overwrite_input", NULL, NULL, parse_switch, FIELD(overwrite_input), "lets the result replace MODEL's files"},
