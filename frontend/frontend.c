@@ -78,8 +78,10 @@ static restride_status import_source(const struct model_source *from, const stru
     const struct format *format = format_of(from->name);
     if (bytes && !format->ending[0] && starts_like_xml(bytes))
         format = format_of(".xml");
-    struct byte_source *source;
-    TRY(bytes ? source_from_memory(from->name, bytes->data, bytes->size, &source) : source_open(from->name, &source));
+    struct byte_source *source = from->file ? source_retain(from->file) : NULL;
+    if (!source)
+        TRY(bytes ? source_from_memory(from->name, bytes->data, bytes->size, &source)
+                  : source_open(from->name, &source));
     restride_status status = source_size(source) ? source_refuse_lfs_pointer(source, RESTRIDE_INVALID_MODEL)
                                                  : INVALID_MODEL("the file is empty");
     if (status == RESTRIDE_OK)

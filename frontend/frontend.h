@@ -5,6 +5,13 @@
 #include "ir/graph.h"
 #include "restride/restride.h"
 
+/* How the initializers that are also inputs come out. */
+enum overridable_import {
+    AS_CONSTANTS,
+    AS_INPUTS,
+    AS_INPUTS_UNLESS_WEIGHTS, /* as constants if any is large, since other engines would then be slow */
+};
+
 struct import_options {
     const restride_input_shape *shapes;
     size_t shape_count;
@@ -14,6 +21,8 @@ struct import_options {
     size_t whole_shape_count;
     const char *const *outputs;
     size_t output_count;
+    bool forbids_assumptions; /* see ir/dim.h */
+    enum overridable_import overridables;
     const restride_model_bytes *bytes; /* of a model in memory; the frontend sets it */
     const char *weights_path;          /* if not NULL, it replaces the file of weights that the model names */
     const char *weights_folder;        /* as in restride_options */
@@ -25,6 +34,7 @@ struct model_source {
     const char *name; /* the file's path */
     const restride_model_bytes *bytes;
     const struct Onnx__Model *built;
+    struct byte_source *file; /* NULL, or the file if it is open already */
 };
 
 /* The format follows from the path's ending: ".rir" is the IR's text form, ".xml" OpenVINO's IR, and anything else

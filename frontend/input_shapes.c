@@ -5,6 +5,14 @@
 #include <inttypes.h>
 #include <string.h>
 
+restride_status create_imported_graph(const struct import_options *options, const char *name, struct graph **graph)
+{
+    TRY(graph_create(name, graph));
+    if (options && options->forbids_assumptions)
+        dim_table_forbid_assumptions((*graph)->dims);
+    return RESTRIDE_OK;
+}
+
 static bool is_meant_for(const restride_input_shape *given, const char *name, size_t input_count)
 {
     return given->name ? strcmp(given->name, name) == 0 : input_count == 1;

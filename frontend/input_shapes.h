@@ -4,6 +4,8 @@
 
 #include "frontend/frontend.h"
 
+restride_status create_imported_graph(const struct import_options *options, const char *name, struct graph **graph);
+
 /* Applies the user's dims, if any, to the input `name` of a model with `input_count` inputs. A dim of -1 stays as it
  * is, a fixed dim may be replaced, and a known rank must match. If the rank was unknown (-1), a dim that the user
  * leaves open comes out as DIM_UNKNOWN, for the caller to give a symbol. */

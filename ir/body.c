@@ -8,6 +8,8 @@ restride_status graph_add_body(struct graph *owner, const char *name, struct gra
     owner->bodies.count--;
     TRY(graph_create(name, body));
     (*body)->depth = owner->depth + 1;
+    if (!dim_table_may_assume(owner->dims))
+        dim_table_forbid_assumptions((*body)->dims);
     owner->bodies.items[owner->bodies.count++] = *body;
     return RESTRIDE_OK;
 }
@@ -27,7 +29,7 @@ static restride_status copy_dim(struct input_copier *copier, int64_t *dim)
     if (!pair) {
         TRY_NEW(pair, &copier->to->arena, 2);
         pair[0] = *dim;
-        pair[1] = dim_input_symbol(copier->to->dims, dim_name(copier->from->dims, *dim));
+        pair[1] = dim_hinted_symbol(copier->to->dims, dim_name(copier->from->dims, *dim));
         TRY(map_put_bytes(&copier->symbols, &copier->to->arena, pair, sizeof *pair, pair));
     }
     *dim = pair[1];

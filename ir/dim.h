@@ -43,6 +43,22 @@ restride_status dim_table_status(const struct dim_table *table);
  */
 int64_t dim_input_symbol(struct dim_table *table, const char *name);
 
+/* Assumptions hold for nearly all inputs, and let the passes see that far more dims are equal. A new table makes them.
+ */
+void dim_table_forbid_assumptions(struct dim_table *table);
+bool dim_table_may_assume(const struct dim_table *table);
+bool dim_table_has_assumed(const struct dim_table *table);
+
+/* As dim_input_symbol, where the name is only a hint. Axes of one name are assumed to have one size, or else each gets
+ * a symbol of its own. */
+int64_t dim_hinted_symbol(struct dim_table *table, const char *name);
+
+/* Assumes that `dim` is positive or equal to `other`, and gives it back. If that is forbidden it gives DIM_UNKNOWN. */
+int64_t dim_assume_size(struct dim_table *table, int64_t dim, int64_t other);
+
+/* False if these sizes of the input symbols show that dim_assume_size was wrong. */
+bool dim_assumed_sizes_hold(const struct dim_table *table, const int64_t *symbol_values);
+
 /* A new symbol for a size that only binding can work out. */
 int64_t dim_opaque_symbol(struct dim_table *table);
 

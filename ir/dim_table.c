@@ -19,12 +19,18 @@ struct expression {
     struct dim_facts facts;
 };
 
+struct assumed_size {
+    int64_t dim, other;
+};
+
 struct dim_table {
     struct arena arena;
     LIST(struct atom) atoms;
     LIST(struct expression) expressions;
     /* Each of these leads to a dim. */
-    struct map by_terms, by_function, by_name, by_label;
+    struct map by_terms, by_function, by_name, by_label, by_assumption;
+    LIST(struct assumed_size) assumed_sizes;
+    bool forbids_assumptions, has_merged_names;
     size_t input_count;
     int64_t next_number[ATOM_OPAQUE + 1];
     bool failed;
@@ -230,18 +236,21 @@ int64_t dim_intern_function(struct dim_table *table, enum atom_kind kind, int64_
                     dim);
 }
 
-static int64_t labelled_symbol(struct dim_table *table, enum atom_kind kind, const char *label, bool is_named)
+static int64_t new_symbol(struct dim_table *table, enum atom_kind kind, const char *label, bool is_named)
 {
     struct map *map = is_named ? &table->by_name : &table->by_label;
-    const int64_t *known = map_get_bytes(map, label, strlen(label));
-    if (known)
-        return *known;
     const struct atom atom = {.kind = kind,
                               .label = arena_string(&table->arena, label),
                               .is_named = is_named,
                               .input_index = kind == ATOM_INPUT ? (int)table->input_count++ : -1,
                               .facts = {{0, MAX_TENSOR_BYTES}, 1, kind == ATOM_OPAQUE}};
     return atom.label ? remember(table, map, atom.label, strlen(label), add_atom(table, &atom)) : out_of_memory(table);
+}
+
+static int64_t labelled_symbol(struct dim_table *table, enum atom_kind kind, const char *label, bool is_named)
+{
+    const int64_t *known = map_get(is_named ? &table->by_name : &table->by_label, label);
+    return known ? *known : new_symbol(table, kind, label, is_named);
 }
 
 int64_t dim_numbered_symbol(struct dim_table *table, enum atom_kind kind, int64_t number)
@@ -258,6 +267,59 @@ int64_t dim_input_symbol(struct dim_table *table, const char *name)
 {
     return name ? labelled_symbol(table, ATOM_INPUT, name, true)
                 : dim_numbered_symbol(table, ATOM_INPUT, table->next_number[ATOM_INPUT]);
+}
+
+void dim_table_forbid_assumptions(struct dim_table *table)
+{
+    table->forbids_assumptions = true;
+}
+
+bool dim_table_may_assume(const struct dim_table *table)
+{
+    return !table->forbids_assumptions;
+}
+
+bool dim_table_has_assumed(const struct dim_table *table)
+{
+    return table->has_merged_names || table->assumed_sizes.count;
+}
+
+int64_t dim_hinted_symbol(struct dim_table *table, const char *name)
+{
+    if (name && table->forbids_assumptions)
+        return new_symbol(table, ATOM_INPUT, name, true);
+    table->has_merged_names |= name && map_get(&table->by_name, name);
+    return dim_input_symbol(table, name);
+}
+
+static restride_status push_assumed_size(struct dim_table *table, const struct assumed_size *assumed)
+{
+    TRY_PUSH(table->assumed_sizes, &table->arena, *assumed);
+    return RESTRIDE_OK;
+}
+
+int64_t dim_assume_size(struct dim_table *table, int64_t dim, int64_t other)
+{
+    const struct assumed_size assumed = {dim, other};
+    if (table->forbids_assumptions)
+        return DIM_UNKNOWN;
+    if (map_get_bytes(&table->by_assumption, &assumed, sizeof assumed))
+        return dim;
+    if (push_assumed_size(table, &assumed) != RESTRIDE_OK)
+        return out_of_memory(table);
+    return remember(table, &table->by_assumption, arena_copy(&table->arena, &assumed, 1, sizeof assumed),
+                    sizeof assumed, dim);
+}
+
+bool dim_assumed_sizes_hold(const struct dim_table *table, const int64_t *symbol_values)
+{
+    for (size_t i = 0; i < table->assumed_sizes.count; i++) {
+        const struct assumed_size *assumed = &table->assumed_sizes.items[i];
+        const int64_t size = dim_evaluate(table, assumed->dim, symbol_values);
+        if (size != DIM_UNKNOWN && size <= 0 && size != dim_evaluate(table, assumed->other, symbol_values))
+            return false;
+    }
+    return true;
 }
 
 int64_t dim_opaque_symbol(struct dim_table *table)

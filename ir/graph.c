@@ -45,6 +45,7 @@ void graph_free(struct graph *graph)
     if (!graph)
         return;
     graph_discard_constants(graph);
+    graph_free(graph->initial_values);
     free_family(graph);
 }
 

@@ -58,6 +58,13 @@ struct graph_output {
     struct value *value;
 };
 
+/* An initializer that the model also lists as an input, so that a caller may feed another value in its place. */
+struct overridable {
+    restride_value_info info;
+    struct value *initial; /* a constant of the graph's `initial_values`, which no pass discards */
+    struct value *input;   /* NULL where the graph has it as a constant */
+};
+
 struct graph {
     struct arena arena;
     const char *name;
@@ -68,7 +75,9 @@ struct graph {
     LIST(struct graph_output) outputs;
     LIST(const char *) files;    /* the paths that it was read from; one may be there several times */
     LIST(struct graph *) bodies; /* all that it owns, in use or not */
-    int depth;                   /* 0 unless it is a body */
+    LIST(struct overridable) overridables;
+    struct graph *initial_values; /* NULL if there are no overridables */
+    int depth;                    /* 0 unless it is a body */
     struct node *first, *last;
     size_t node_count, node_id_limit;
 };

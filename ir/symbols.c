@@ -59,6 +59,31 @@ restride_status graph_bind_symbols(const struct graph *graph, const struct tenso
     return RESTRIDE_OK;
 }
 
+bool graph_has_assumed(const struct graph *graph)
+{
+    for (size_t i = 0; i < graph->bodies.count; i++)
+        if (graph_has_assumed(graph->bodies.items[i]))
+            return true;
+    return dim_table_has_assumed(graph->dims);
+}
+
+bool graph_assumptions_hold(const struct graph *graph, const struct tensor *inputs, int64_t *symbol_values)
+{
+    graph_clear_symbols(graph, symbol_values);
+    for (size_t i = 0; i < graph->inputs.count; i++) {
+        const restride_shape *declared = &graph->inputs.items[i]->tensor.shape;
+        for (int axis = 0; inputs[i].type && !inputs[i].container && axis < declared->rank; axis++) {
+            const int symbol = dim_input_symbol_index(graph->dims, declared->dims[axis]);
+            if (symbol < 0)
+                continue;
+            if (dims_conflict(symbol_values[symbol], inputs[i].shape.dims[axis]))
+                return false;
+            symbol_values[symbol] = inputs[i].shape.dims[axis];
+        }
+    }
+    return dim_assumed_sizes_hold(graph->dims, symbol_values);
+}
+
 restride_status check_shape_was_foreseen(const struct graph *graph, const int64_t *symbol_values,
                                          const struct value *output, const restride_shape *shape)
 {

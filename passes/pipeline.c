@@ -75,25 +75,32 @@ static restride_status find_pass(const char *name, size_t *index)
     return status;
 }
 
-static restride_status run_pass(struct graph *graph, const struct pass *pass)
+static restride_status run_unverified(struct graph *graph, const struct pass *pass)
 {
     struct rewriter rewriter = {.graph = graph};
     const restride_status status = pass->run(&rewriter);
     arena_free(&rewriter.scratch);
     TRY(status);
-    TRY(dim_table_status(graph->dims));
+    return dim_table_status(graph->dims);
+}
+
+static restride_status run_pass(struct graph *graph, const struct pass *pass)
+{
+    TRY(run_unverified(graph, pass));
     TRY_IN(graph_verify(graph), "after the pass %s", pass->name);
     return RESTRIDE_OK;
 }
 
+enum verification { AFTER_EACH, AFTER_THE_LAST };
+
 /* The bodies come last, when all that they share with the graph around them is folded. */
-static restride_status run_passes(struct graph *graph, const struct pass *passes, size_t count)
+static restride_status run_passes(struct graph *graph, const struct pass *passes, size_t count, enum verification when)
 {
     for (size_t i = 0; i < count; i++)
-        TRY(run_pass(graph, &passes[i]));
+        TRY((when == AFTER_EACH || i + 1 == count ? run_pass : run_unverified)(graph, &passes[i]));
     FOR_EACH_NODE (node, graph)
         for (size_t b = 0; b < MOST_BODIES && node->bodies[b]; b++)
-            TRY(node_context(node, run_passes(node->bodies[b], passes, count)));
+            TRY(node_context(node, run_passes(node->bodies[b], passes, count, when)));
     return RESTRIDE_OK;
 }
 
@@ -102,8 +109,18 @@ restride_status run_model_passes(struct graph *graph, const char *last)
     size_t last_index = COUNT_OF(model_passes) - 1;
     if (last)
         TRY(find_pass(last, &last_index));
-    TRY(run_passes(graph, model_passes, last_index + 1));
+    TRY(run_passes(graph, model_passes, last_index + 1, AFTER_EACH));
     return last ? RESTRIDE_OK : run_pass(graph, &(struct pass){"share-equal-weights", share_equal_weights});
+}
+
+restride_status run_variant_passes(struct graph *graph, struct graph *const *others, size_t other_count)
+{
+    /* Verifying takes most of the passes' time, which this graph may never repay. */
+    TRY(run_passes(graph, model_passes, COUNT_OF(model_passes), AFTER_THE_LAST));
+    struct rewriter rewriter = {.graph = graph};
+    const restride_status status = share_weights_with(&rewriter, others, other_count);
+    arena_free(&rewriter.scratch);
+    return status;
 }
 
 restride_status spell_out_dims(struct graph *graph)
@@ -121,5 +138,5 @@ restride_status run_model_pass(struct graph *graph, const char *name)
 
 restride_status run_conversion_passes(struct graph *graph)
 {
-    return run_passes(graph, conversion_passes, COUNT_OF(conversion_passes));
+    return run_passes(graph, conversion_passes, COUNT_OF(conversion_passes), AFTER_EACH);
 }

@@ -10,6 +10,10 @@ const char *model_pass_name(size_t index);
 /* Runs the passes in order and verifies the graph after each, through the one called `last`, or all if that is NULL. */
 restride_status run_model_passes(struct graph *graph, const char *last);
 
+/* All the passes, for another import of a model that `others` hold already. It shares their weights where it can, so
+ * free it first. */
+restride_status run_variant_passes(struct graph *graph, struct graph *const *others, size_t other_count);
+
 /* Runs one pass alone, and verifies the graph. */
 restride_status run_model_pass(struct graph *graph, const char *name);
 

@@ -47,11 +47,12 @@ static restride_status name_inputs(struct conversion *conversion)
     return RESTRIDE_OK;
 }
 
-static restride_status import(struct conversion *conversion)
+static restride_status import(struct conversion *conversion, struct import_options options)
 {
+    graph_free(conversion->graph);
+    conversion->graph = NULL;
     TRY(name_inputs(conversion));
     restride_input_shape *shapes;
-    struct import_options options = conversion->settings.import;
     TRY_NEW(shapes, &conversion->settings.arena, conversion->options.input_count);
     for (size_t i = 0; i < conversion->options.input_count; i++)
         if (conversion->options.inputs[i].shape.rank >= 0)
@@ -126,11 +127,35 @@ static restride_status write_graph(struct conversion *conversion, restride_conve
     return RESTRIDE_OK;
 }
 
-static restride_status import_and_write(struct conversion *conversion, restride_convert_result *result)
+static restride_status import_and_write(struct conversion *conversion, const struct import_options *options,
+                                        restride_convert_result *result)
 {
-    TRY(import(conversion));
+    TRY(import(conversion, *options));
     const restride_status status = write_graph(conversion, result);
     return path_context(conversion->path, status);
+}
+
+static bool may_need_more_known(restride_status status)
+{
+    return status == RESTRIDE_UNSUPPORTED || status == RESTRIDE_INVALID_MODEL;
+}
+
+/* The result is to take every input that its source does, so nothing is assumed. Only if an operator then lacks a
+ * constant or a size that it needs are the defaults fixed, and then the assumptions made. */
+static restride_status write_most_general(struct conversion *conversion, restride_convert_result *result)
+{
+    struct import_options options = conversion->settings.import;
+    options.forbids_assumptions = true;
+    restride_status status = RESTRIDE_UNSUPPORTED;
+    if (path_ends_with(conversion->options.output_path, ".onnx")) {
+        options.overridables = AS_INPUTS_UNLESS_WEIGHTS;
+        status = import_and_write(conversion, &options, result);
+    }
+    options.overridables = AS_CONSTANTS;
+    if (may_need_more_known(status))
+        status = import_and_write(conversion, &options, result);
+    options.forbids_assumptions = false;
+    return may_need_more_known(status) ? import_and_write(conversion, &options, result) : status;
 }
 
 static restride_status convert(struct conversion *conversion, const restride_options *options,
@@ -139,7 +164,7 @@ static restride_status convert(struct conversion *conversion, const restride_opt
     TRY(settings_load(options, &conversion->settings));
     struct budget_scope scope;
     budget_enter(&scope, &conversion->settings.budget);
-    return budget_leave(&scope, import_and_write(conversion, result));
+    return budget_leave(&scope, write_most_general(conversion, result));
 }
 
 restride_status restride_convert(const char *path, const restride_options *options,

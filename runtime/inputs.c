@@ -5,6 +5,7 @@
 #include "ir/base/element.h"
 #include "ir/base/shape.h"
 #include "restride/inspect.h"
+#include "runtime/scalar_inputs.h"
 
 #include <string.h>
 
@@ -73,19 +74,63 @@ static struct tensor borrowed(const restride_tensor *tensor)
     return (struct tensor){tensor->type, tensor->shape, tensor->data};
 }
 
+static void put_input(restride_request *request, size_t index, const struct tensor *tensor)
+{
+    struct tensor *input = &request->inputs[index];
+    if (request->choice != HOLDS_FOR_THESE_SHAPES || !shape_equal(&input->shape, &tensor->shape))
+        request->choice = NOT_CHOSEN;
+    request->is_prepared &= input->data == tensor->data;
+    request->given_ranks[index] = tensor->shape.rank;
+    *input = *tensor;
+}
+
+/* The index counts on from the inputs to the overridables. */
+static restride_status take_tensor(restride_request *request, size_t index, const restride_tensor *given)
+{
+    const restride_value_info *info = &request->model->inputs[index];
+    restride_tensor tensor = *given;
+    if (info->shape.rank == 0 && stands_for_scalar(&tensor.shape))
+        tensor.shape.rank = 0;
+    TRY_IN(check_tensor(info, &tensor), "%s: input \"%s\"", request->model->name, info->name);
+    put_input(request, index, &(struct tensor){tensor.type, tensor.shape, tensor.data});
+    request->given_ranks[index] = given->shape.rank;
+    return RESTRIDE_OK;
+}
+
 restride_status restride_request_set_input(restride_request *request, size_t index, const restride_tensor *tensor)
 {
     const restride_value_info *info;
     TRY(find_input(request, index, tensor ? RESTRIDE_TENSOR : RESTRIDE_OPTIONAL, &info));
-    if (!tensor) {
-        datum_release(&request->pool, &request->input_sequences[index]);
-        request->inputs[index] = (struct tensor){0};
-        return RESTRIDE_OK;
-    }
-    TRY_IN(check_tensor(info, tensor), "%s: input \"%s\"", request->model->name, info->name);
-    request->is_prepared &= request->inputs[index].data == tensor->data;
-    request->inputs[index] = borrowed(tensor);
+    if (tensor)
+        return take_tensor(request, index, tensor);
+    datum_release(&request->pool, &request->input_sequences[index]);
+    put_input(request, index, &(struct tensor){0});
     return RESTRIDE_OK;
+}
+
+restride_status restride_request_set_overridable(restride_request *request, size_t index, const restride_tensor *tensor)
+{
+    const struct graph *graph = request->model->graph;
+    if (index >= graph->overridables.count)
+        return INVALID_ARGUMENT("%s: there is no overridable initializer %zu", request->model->name, index);
+    if (tensor)
+        TRY(take_tensor(request, graph->inputs.count + index, tensor));
+    if (request->is_overridden[index] == (tensor != NULL))
+        return RESTRIDE_OK;
+    if (!tensor)
+        put_input(request, graph->inputs.count + index, &(struct tensor){0});
+    request->is_overridden[index] = tensor != NULL;
+    request->overridden_count = tensor ? request->overridden_count + 1 : request->overridden_count - 1;
+    request->choice = NOT_CHOSEN;
+    return RESTRIDE_OK;
+}
+
+static bool plans_need_elements(const restride_model *model, size_t index)
+{
+    for (const struct variant *variant = model->variants; variant < model->variants + VARIANT_COUNT; variant++)
+        if (variant->caches && (variant->program.graph || planner_reads_input(variant->caches->planner, index)))
+            return true;
+    return false;
 }
 
 restride_status restride_request_set_input_shape(restride_request *request, size_t index, const restride_shape *shape)
@@ -94,10 +139,10 @@ restride_status restride_request_set_input_shape(restride_request *request, size
     const restride_value_info *info;
     TRY(find_input(request, index, RESTRIDE_TENSOR, &info));
     TRY_IN(check_shape(info, shape), "%s: input \"%s\"", model->name, info->name);
-    if (model->program.graph || planner_reads_input(model->caches->planner, index))
+    if (plans_need_elements(model, index))
         return INVALID_ARGUMENT("%s: the plan depends on the elements of input \"%s\"", model->name, info->name);
     request->is_prepared = false;
-    request->inputs[index] = (struct tensor){info->type, *shape};
+    put_input(request, index, &(struct tensor){info->type, *shape});
     return RESTRIDE_OK;
 }
 
@@ -112,7 +157,7 @@ restride_status restride_request_set_input_items(restride_request *request, size
         TRY_IN(check_tensor(info, &items[i]), "%s: input \"%s\": item %zu", request->model->name, info->name, i);
     struct datum *sequence = &request->input_sequences[index];
     datum_release(&request->pool, sequence);
-    request->inputs[index] = (struct tensor){0};
+    put_input(request, index, &(struct tensor){0});
     *sequence = empty_sequence(info->type);
     struct budget_scope scope;
     budget_enter(&scope, &request->model->settings.budget);

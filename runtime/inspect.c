@@ -84,22 +84,23 @@ static void print_memory(const struct plan *plan, struct text *text)
 
 static restride_status dump_pass(restride_model *model, size_t pass, struct text *text)
 {
+    struct variant *usual = &model->variants[USUAL_VARIANT];
     if (pass < model_pass_count()) {
         TRY(run_model_passes(model->graph, model_pass_name(pass)));
         return graph_print(model->graph, MOST_PRINTED_ELEMENTS, text);
     }
     if (pass == model_pass_count()) {
         TRY(run_model_passes(model->graph, NULL));
-        TRY(split_into_stages(model->graph, &model->program));
-        return graph_print(model->program.graph ? model->program.graph : model->graph, MOST_PRINTED_ELEMENTS, text);
+        TRY(split_into_stages(model->graph, &usual->program));
+        return graph_print(usual->program.graph ? usual->program.graph : model->graph, MOST_PRINTED_ELEMENTS, text);
     }
     TRY(model_compile(model, 0));
-    if (model->program.graph)
+    if (usual->program.graph)
         return INVALID_ARGUMENT("the model runs in stages, which are planned as it runs; dump it without --after");
-    if (!model->caches->plans[0])
+    if (!usual->caches->plans[0])
         return INVALID_ARGUMENT("the pass %s needs the dims of every input; give them with --shape",
                                 restride_pass_name(pass));
-    const struct plan_report report = report_on(model, model->caches->plans[0]->plan);
+    const struct plan_report report = report_on(model, usual->caches->plans[0]->plan);
     if (pass == model_pass_count() + 1)
         return report_write(&report, RESTRIDE_REPORT_TEXT, text);
     print_memory(report.plan, text);
@@ -139,7 +140,7 @@ static restride_status gather_report(struct trace *trace, struct plan_report *re
     restride_model *model = request->model;
     TRY(restride_request_plan(request));
     *report = report_on(model, NULL);
-    if (model->program.graph) {
+    if (request->variant->program.graph) {
         TRY_IN(trace_staged_run(trace, report), "%s", model->name);
         /* A run that only passes its inputs on has no step to time, and was profiled all the same. */
         if (request->profile.runs && !report->step_seconds)
@@ -147,7 +148,7 @@ static restride_status gather_report(struct trace *trace, struct plan_report *re
         return RESTRIDE_OK;
     }
     report->plan = request->plan->plan;
-    return trace_annotate(trace, model->caches, request->inputs, report);
+    return trace_annotate(trace, request->variant->caches, request->inputs, report);
 }
 
 static restride_status write_report(restride_report format, struct trace *trace, struct text *text)
@@ -158,7 +159,7 @@ static restride_status write_report(restride_report format, struct trace *trace,
     struct plan_report report;
     TRY(gather_report(trace, &report));
     TRY(report_write(&report, format, text));
-    if (format != RESTRIDE_REPORT_EXPLANATION || !model->program.graph)
+    if (format != RESTRIDE_REPORT_EXPLANATION || !trace->request->variant->program.graph)
         return RESTRIDE_OK;
     text_append(text, "\n");
     return append_stage_reasons(model, text);
@@ -181,9 +182,14 @@ static restride_status report_with(restride_status (*write)(restride_report, str
     budget_enter(&scope, &request->model->settings.budget);
     restride_status status = write(format, &trace, &written);
     trace_free(&trace);
+    if (status != RESTRIDE_OK && falls_back_to_general_variant(request, status)) {
+        trace = (struct trace){request};
+        status = write(format, &trace, &written);
+        trace_free(&trace);
+    }
     status = hand_over(status, &written, text);
     budget_hand_over(*text);
-    if (budget_has_refused(&scope, status) && request->model->program.graph)
+    if (budget_has_refused(&scope, status) && request->variant->program.graph)
         request_trim(request);
     return budget_leave(&scope, status);
 }
@@ -200,7 +206,7 @@ restride_status restride_request_describe_fallbacks(restride_request *request, c
 
 bool restride_model_runs_in_stages(const restride_model *model)
 {
-    return model->program.graph != NULL;
+    return first_staged_variant(model) != NULL;
 }
 
 restride_status restride_model_describe_stages(const restride_model *model, char **text)

@@ -1,22 +1,23 @@
 #ifndef RUNTIME_MODEL_H
 #define RUNTIME_MODEL_H
 
-#include "passes/stages/stages.h"
-#include "runtime/plan_cache.h"
+#include "runtime/initial_values.h"
 #include "runtime/settings.h"
+#include "runtime/variant.h"
 
 struct restride_model {
     const char *name; /* the path, for messages */
     struct settings settings;
-    struct graph *graph;
-    struct program program;
+    struct graph *graph; /* of the usual variant, which the model is described by */
+    struct variant variants[VARIANT_COUNT];
+    struct initial_value *initial_values; /* one for each of the graph's overridables; the lock guards them */
     struct derived_store derived;
     struct target target;
     restride_device_info device_info;
     pthread_mutex_t lock;
-    struct plan_cache *caches; /* one for each stage */
     size_t *requests_by_stream;
-    restride_value_info *inputs, *outputs;
+    restride_value_info *inputs; /* and then the overridables */
+    restride_value_info *outputs;
 };
 
 /* Leaves nothing behind after a failure. */
@@ -25,7 +26,7 @@ restride_status model_load(const struct model_source *source, const restride_opt
 /* Loading in its two halves, for those who bring a graph of their own. Free the model also after a failure. */
 restride_status model_create(const char *name, const restride_options *options, restride_model **model);
 
-/* Optimises model->graph, and plans the stages whose shapes are static. `scramble` is as in plan_options. */
+/* Makes the usual variant alone, of model->graph. `scramble` is as in plan_options. */
 restride_status model_compile(restride_model *model, uint64_t scramble);
 
 #endif

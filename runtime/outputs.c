@@ -3,6 +3,7 @@
 
 #include "ir/base/shape.h"
 #include "ir/ops/tensor.h"
+#include "runtime/scalar_inputs.h"
 
 restride_status restride_request_set_output(restride_request *request, size_t index, void *data, size_t capacity_bytes)
 {
@@ -25,7 +26,7 @@ restride_status restride_request_set_output(restride_request *request, size_t in
 void survey_inputs(restride_request *request)
 {
     request->input_spans.count = request->bound_spans.count = 0;
-    for (size_t i = 0; i < request->model->graph->inputs.count; i++) {
+    for (size_t i = 0; i < request->variant->graph->inputs.count; i++) {
         const struct tensor *input = &request->inputs[i];
         if (input->type && !input->container)
             spans_add(&request->input_spans, input->data, tensor_bytes(input), i);
@@ -69,9 +70,9 @@ restride_status restride_request_output_length(const restride_request *request, 
     const restride_model *model = request->model;
     if (index >= model->graph->outputs.count)
         return INVALID_ARGUMENT("%s: there is no output %zu", model->name, index);
-    if (model->program.graph ? !request->has_results : !request->plan)
+    if (request->variant->program.graph ? !request->has_results : !request->plan)
         return INVALID_ARGUMENT("%s: there are no outputs before the request is %s", model->name,
-                                model->program.graph ? "run" : "prepared or run");
+                                request->variant->program.graph ? "run" : "prepared or run");
     const struct datum *result = &request->results[index];
     *length = result->is_absent ? -1 : result->tensor.container ? (int64_t)result->item_count : 1;
     return RESTRIDE_OK;
@@ -83,8 +84,9 @@ static restride_tensor planned_output(const restride_request *request, size_t in
     const struct plan_tensor *output = plan->outputs[index];
     const struct plan_buffers buffers = {request->inputs, request->output_data};
     void *data = request->has_results ? address_in_plan(request, plan, &buffers, output->buffer, output->offset) : NULL;
-    return (restride_tensor){output->desc.type, output->desc.shape, data,
-                             request->model->settings.options.strided_outputs ? request->outputs[index].strides : NULL};
+    return (restride_tensor){
+        output->desc.type, output->desc.shape, data,
+        request->model->settings.options.strided_outputs ? request->outputs[index].strides + RESTRIDE_MAX_RANK : NULL};
 }
 
 restride_status restride_request_output_item(const restride_request *request, size_t index, size_t position,
@@ -100,8 +102,16 @@ restride_status restride_request_output_item(const restride_request *request, si
     const struct datum *result = &request->results[index];
     if (result->tensor.container)
         result = sequence_item(result, position);
-    *tensor = model->program.graph ? (restride_tensor){result->tensor.type, result->tensor.shape, result->tensor.data}
-                                   : planned_output(request, index);
+    *tensor = request->variant->program.graph
+                  ? (restride_tensor){result->tensor.type, result->tensor.shape, result->tensor.data}
+                  : planned_output(request, index);
+    const struct variant *variant = request->variant;
+    if (variant->scalar_sources[index]) {
+        const int32_t own_rank = tensor->shape.rank;
+        add_broadcast_axes(variant->graph, variant->scalar_sources[index], request->given_ranks, &tensor->shape);
+        if (tensor->strides)
+            tensor->strides -= tensor->shape.rank - own_rank;
+    }
     return RESTRIDE_OK;
 }
 

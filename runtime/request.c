@@ -10,14 +10,22 @@
 static restride_status allocate_lists(restride_request *request)
 {
     const struct graph *graph = request->model->graph;
-    TRY_NEW(request->inputs, &request->lists, graph->inputs.count);
-    TRY_NEW(request->input_sequences, &request->lists, graph->inputs.count);
+    const size_t input_count = graph->inputs.count + graph->overridables.count;
+    size_t stage_count = 0;
+    for (size_t kind = 0; kind < VARIANT_COUNT; kind++)
+        if (request->model->variants[kind].program.stages.count > stage_count)
+            stage_count = request->model->variants[kind].program.stages.count;
+    TRY_NEW(request->inputs, &request->lists, input_count);
+    TRY_NEW(request->given_ranks, &request->lists, input_count);
+    TRY_NEW(request->is_overridden, &request->lists, graph->overridables.count);
+    TRY_NEW(request->symbol_values, &request->lists, dim_input_symbol_count(graph->dims));
+    TRY_NEW(request->input_sequences, &request->lists, input_count);
     TRY_NEW(request->outputs, &request->lists, graph->outputs.count);
     TRY_NEW(request->output_data, &request->lists, graph->outputs.count);
     TRY_NEW(request->results, &request->lists, graph->outputs.count);
-    TRY_NEW(request->input_spans.items, &request->lists, graph->inputs.count);
+    TRY_NEW(request->input_spans.items, &request->lists, input_count);
     TRY_NEW(request->bound_spans.items, &request->lists, graph->outputs.count);
-    TRY_NEW(request->stage_plans, &request->lists, request->model->program.stages.count);
+    TRY_NEW(request->stage_plans, &request->lists, stage_count);
     return RESTRIDE_OK;
 }
 
@@ -37,6 +45,7 @@ static restride_status create(restride_model *model, restride_request **request)
 {
     TRY_ALLOC(*request = memory_zeroed(1, sizeof **request));
     (*request)->model = model;
+    (*request)->variant = &model->variants[USUAL_VARIANT];
     const restride_status status = allocate_lists(*request);
     if (status != RESTRIDE_OK) {
         arena_free(&(*request)->lists);
@@ -58,14 +67,14 @@ restride_status restride_request_create(restride_model *model, restride_request 
     return RESTRIDE_OK;
 }
 
-static void release_plans(restride_request *request)
+void release_plans(restride_request *request)
 {
-    restride_model *model = request->model;
-    plan_cache_release(model->caches, request->plan);
+    const struct variant *variant = request->variant;
+    plan_cache_release(variant->caches, request->plan);
     request->plan = NULL;
     request->is_prepared = false;
-    for (size_t i = 0; i < model->program.stages.count; i++) {
-        plan_cache_release(&model->caches[i], request->stage_plans[i]);
+    for (size_t i = 0; i < variant->program.stages.count; i++) {
+        plan_cache_release(&variant->caches[i], request->stage_plans[i]);
         request->stage_plans[i] = NULL;
     }
 }
@@ -96,7 +105,7 @@ static void note_strides(restride_request *request, size_t index)
     const restride_desc *desc = &request->plan->plan->outputs[index]->desc;
     restride_desc unblocked = *desc;
     desc_meets(desc, RESTRIDE_LAYOUT_PLANAR, RESTRIDE_ANY_STRIDES, &unblocked);
-    memcpy(request->outputs[index].strides, unblocked.strides, sizeof unblocked.strides);
+    memcpy(request->outputs[index].strides + RESTRIDE_MAX_RANK, unblocked.strides, sizeof unblocked.strides);
 }
 
 static restride_status prepare_output(restride_request *request, size_t index)
@@ -127,10 +136,13 @@ static restride_status plan(restride_request *request)
     for (size_t i = 0; i < model->graph->inputs.count; i++)
         if (!request->inputs[i].type && !(model->inputs[i].container & RESTRIDE_OPTIONAL))
             return INVALID_ARGUMENT("input \"%s\" is not set", model->inputs[i].name);
-    if (model->program.graph)
+    if (request->choice == NOT_CHOSEN)
+        TRY(choose_variant(request));
+    if (request->variant->program.graph)
         return RESTRIDE_OK;
     bool is_new;
-    const restride_status status = find_plan(request, model->caches, request->inputs, &request->plan, &is_new);
+    const restride_status status =
+        find_plan(request, request->variant->caches, request->inputs, &request->plan, &is_new);
     if (!is_new)
         return status;
     request->is_prepared = request->has_results = false;
@@ -167,7 +179,7 @@ static restride_status prepare(restride_request *request)
     TRY(plan(request));
     if (request->memory_use.should_shrink)
         shrink_working_memory(request);
-    return request->model->program.graph || request->is_prepared ? RESTRIDE_OK : place(request);
+    return request->variant->program.graph || request->is_prepared ? RESTRIDE_OK : place(request);
 }
 
 static restride_status prepare_and_run(restride_request *request)
@@ -175,19 +187,26 @@ static restride_status prepare_and_run(restride_request *request)
     TRY(prepare(request));
     request->profile.runs += request->is_profiling;
     const restride_status status =
-        request->model->program.graph ? run_in_stages(request, NULL) : execute_plan(request, request->plan->plan);
+        request->variant->program.graph ? run_in_stages(request, NULL) : execute_plan(request, request->plan->plan);
     note_finished_run(request);
     return status;
 }
 
 void request_trim(restride_request *request)
 {
-    restride_model *model = request->model;
+    const struct variant *variants = request->model->variants;
     release_plans(request);
-    for (size_t i = 0; i < model->program.stages.count; i++)
-        plan_cache_trim(&model->caches[i]);
+    for (const struct variant *variant = variants; variant < variants + VARIANT_COUNT; variant++)
+        for (size_t i = 0; i < variant->program.stages.count; i++)
+            plan_cache_trim(&variant->caches[i]);
     shrink_working_memory(request);
     profile_clear(&request->profile);
+}
+
+static restride_status in_suitable_variant(restride_status (*work)(restride_request *), restride_request *request)
+{
+    const restride_status status = work(request);
+    return status != RESTRIDE_OK && falls_back_to_general_variant(request, status) ? work(request) : status;
 }
 
 /* What was kept for other shapes must not be the cause of a refusal, and a refused call must not starve the next. */
@@ -197,10 +216,10 @@ static restride_status within_budget(restride_status (*work)(restride_request *)
     budget_enter(&scope, &request->model->settings.budget);
     /* Filling the machine a second time would take long, and an empty request has nothing to gain from it. */
     const bool may_retry = request->memory_use.held || budget_limit();
-    restride_status status = work(request);
+    restride_status status = in_suitable_variant(work, request);
     if (may_retry && budget_has_refused(&scope, status)) {
         request_trim(request);
-        status = work(request);
+        status = in_suitable_variant(work, request);
     }
     if (budget_has_refused(&scope, status))
         request_trim(request);

@@ -24,16 +24,26 @@ struct request_output {
     void *bound; /* the caller's buffer, or NULL */
     size_t capacity;
     struct reservation own;
-    struct reservation spare;           /* what `own` was when the caller fed it back as an input */
-    int64_t strides[RESTRIDE_MAX_RANK]; /* of a strided output */
+    struct reservation spare; /* what `own` was when the caller fed it back as an input */
+    /* Those of a strided output are in the second half. The zeros before them serve the unit axes that a scalar input
+     * may add. */
+    int64_t strides[2 * RESTRIDE_MAX_RANK];
 };
+
+enum variant_choice { NOT_CHOSEN, HOLDS_FOR_THESE_INPUTS, HOLDS_FOR_THESE_SHAPES };
 
 struct restride_request {
     restride_model *model;
+    struct variant *variant; /* which the plans and the results are of */
+    enum variant_choice choice;
     int32_t stream;
     bool is_cancelled; /* atomic */
     struct arena lists;
-    struct tensor *inputs; /* one that is not set has no type */
+    struct tensor *inputs; /* and then the overridables; one that is not set has no type */
+    int32_t *given_ranks;  /* of those, as the caller has them */
+    bool *is_overridden;   /* by overridable */
+    size_t overridden_count;
+    int64_t *symbol_values; /* room for those of the model's graph */
     struct request_output *outputs;
     struct spans input_spans, bound_spans; /* as of the last survey_inputs */
 
@@ -61,6 +71,16 @@ struct restride_request {
 
 /* Gives back what the request and its model keep only to be quicker next time. */
 void request_trim(restride_request *request);
+
+void release_plans(restride_request *request);
+
+/* variant_choice.c */
+
+/* Chooses by the inputs' shapes, and by whether an initializer is fed. */
+restride_status choose_variant(restride_request *request);
+
+/* Some assumptions fail only while planning or running. Given the status of that, this tells whether to try again. */
+bool falls_back_to_general_variant(restride_request *request, restride_status status);
 
 /* working_memory.c */
 

@@ -38,7 +38,8 @@ static restride_status append_nodes(const struct graph *graph, struct grouping *
 
 restride_status append_stage_reasons(const restride_model *model, struct text *text)
 {
-    if (!model->program.graph)
+    const struct variant *variant = first_staged_variant(model);
+    if (!variant)
         return RESTRIDE_OK;
     text_append(text, "The model runs in stages, which are planned as it runs, because of:\n");
     for (size_t i = 0; i < model->graph->inputs.count; i++) {
@@ -49,7 +50,7 @@ restride_status append_stage_reasons(const restride_model *model, struct text *t
         text_format(text, "\", which is %s\n", container_phrase(model->inputs[i].container));
     }
     struct grouping grouping = {0};
-    const restride_status status = append_nodes(model->graph, &grouping, text);
+    const restride_status status = append_nodes(variant->graph, &grouping, text);
     arena_free(&grouping.arena);
     return status;
 }

@@ -21,7 +21,7 @@ static restride_status run_stage_with(const struct staged_run *staged, const str
     for (size_t i = 0; i < node->input_count; i++)
         inputs[i] = run->inputs[i].tensor;
     bool is_new;
-    TRY(find_plan(request, &request->model->caches[stage], inputs, &request->stage_plans[stage], &is_new));
+    TRY(find_plan(request, &request->variant->caches[stage], inputs, &request->stage_plans[stage], &is_new));
     const struct plan *plan = request->stage_plans[stage]->plan;
     for (size_t i = 0; i < node->output_count; i++) {
         const restride_desc *desc = &plan->outputs[i]->desc;
@@ -120,7 +120,7 @@ static bool holds_an_input(const restride_request *request, const struct datum *
 /* Their blocks then serve this run. The items of an input sequence are not surveyed, and may lie in any of them. */
 static void release_last_results(restride_request *request)
 {
-    const struct graph *program = request->model->program.graph;
+    const struct graph *program = request->variant->program.graph;
     for (size_t i = 0; i < program->inputs.count; i++)
         if (request->input_sequences[i].item_count)
             return;
@@ -132,7 +132,7 @@ static void release_last_results(restride_request *request)
 
 static restride_status run_program(restride_request *request, struct trace *trace, struct datum *operands)
 {
-    const struct graph *program = request->model->program.graph;
+    const struct graph *program = request->variant->program.graph;
     struct datum *results = operands + program->inputs.count;
     for (size_t i = 0; i < program->inputs.count; i++) {
         const struct tensor *input = &request->inputs[i];
@@ -162,7 +162,7 @@ static restride_status run_program(restride_request *request, struct trace *trac
 
 restride_status run_in_stages(restride_request *request, struct trace *trace)
 {
-    const struct graph *program = request->model->program.graph;
+    const struct graph *program = request->variant->program.graph;
     const size_t count = program->inputs.count + program->outputs.count;
     struct block *operands;
     request->memory_use.needed = 0;

@@ -6,6 +6,9 @@
 #include "ir/base/memory.h"
 #include "ir/base/pages.h"
 #include "ir/base/status.h"
+#include "ir/base/text.h"
+#include "restride/inspect.h"
+#include "serialize/onnx/wire.h"
 #include "serialize/tensor_file.h"
 
 #include <string.h>
@@ -43,6 +46,23 @@ restride_status restride_tensor_allocate(restride_tensor *tensor)
 restride_status restride_tensor_read(const char *path, restride_tensor *tensor)
 {
     return path && tensor ? tensor_file_read(path, tensor) : INVALID_ARGUMENT("the path or the tensor is NULL");
+}
+
+restride_status restride_tensor_read_name(const char *path, char **name)
+{
+    if (!path || !name)
+        return INVALID_ARGUMENT("the path or the place for the name is NULL");
+    struct byte_source *source;
+    TRY(source_open(path, &source));
+    struct arena arena = {0};
+    struct text text = {0};
+    ProtobufCMessage *message;
+    const restride_status status = onnx_unpack(source, &onnx__tensor__descriptor, &arena, &message);
+    if (status == RESTRIDE_OK)
+        text_append(&text, ((const Onnx__Tensor *)message)->name);
+    arena_free(&arena);
+    source_release(source);
+    return status == RESTRIDE_OK || status == RESTRIDE_INVALID_MODEL ? text_finish(&text, name) : status;
 }
 
 restride_status restride_tensor_write(const char *path, const char *name, const restride_tensor *tensor)

@@ -169,7 +169,7 @@ restride_status trace_stage(struct trace *trace, const struct node_run *run, siz
 {
     struct traced_node *traced = find_traced(trace, run->node);
     if (!traced) {
-        struct plan_cache *cache = &trace->request->model->caches[stage];
+        struct plan_cache *cache = &trace->request->variant->caches[stage];
         plan_cache_retain(cache, trace->stages[stage] = trace->request->stage_plans[stage]);
         struct plan_report report = {.plan = trace->stages[stage]->plan};
         TRY(trace_annotate(trace, cache, inputs, &report));
@@ -229,8 +229,8 @@ restride_status trace_interpreted(struct trace *trace, const struct node_run *ru
 restride_status trace_staged_run(struct trace *trace, struct plan_report *report)
 {
     restride_request *request = trace->request;
-    trace->plan.graph = request->model->program.graph;
-    TRY_NEW(trace->stages, &trace->arena, request->model->program.stages.count);
+    trace->plan.graph = request->variant->program.graph;
+    TRY_NEW(trace->stages, &trace->arena, request->variant->program.stages.count);
     const bool is_profiling = request->is_profiling;
     request->is_profiling = false;
     const restride_status status = run_in_stages(request, trace);
@@ -244,8 +244,8 @@ restride_status trace_staged_run(struct trace *trace, struct plan_report *report
 
 void trace_free(struct trace *trace)
 {
-    const restride_model *model = trace->request->model;
-    for (size_t i = 0; trace->stages && i < model->program.stages.count; i++)
-        plan_cache_release(&model->caches[i], trace->stages[i]);
+    const struct variant *variant = trace->request->variant;
+    for (size_t i = 0; trace->stages && i < variant->program.stages.count; i++)
+        plan_cache_release(&variant->caches[i], trace->stages[i]);
     arena_free(&trace->arena);
 }

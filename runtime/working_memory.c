@@ -52,8 +52,8 @@ void note_finished_run(restride_request *request)
 
 static void give_back(const restride_request *request, struct reservation *reservation)
 {
-    /* An output may have been fed back. A model in stages keeps its results elsewhere. */
-    if (!request->model->program.graph && spans_find(&request->input_spans, reservation->data, reservation->bytes))
+    /* An output may have been fed back. */
+    if (spans_find(&request->input_spans, reservation->data, reservation->bytes))
         reservation->is_surplus = true;
     else
         release(reservation);
@@ -69,7 +69,7 @@ static void give_back_all(restride_request *request)
     give_back(request, &request->arena);
     block_pool_free(&request->pool);
     request->is_prepared = false;
-    request->has_results &= request->model->program.graph != NULL;
+    request->has_results &= request->variant->program.graph != NULL;
     request->memory_use = (struct memory_use){0};
     note_memory_use(request);
 }

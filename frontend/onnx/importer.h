@@ -33,6 +33,12 @@ struct definition {
     size_t producer_index;
 };
 
+/* onnx.c: NULL for a name that only says that the size is unknown. */
+const char *onnx_dim_name(const Onnx__Dim *dim);
+
+/* overridables.c: lists the initializers that are also inputs. As inputs, they follow all the others. */
+restride_status onnx_import_overridables(struct importer *importer);
+
 /* functions.c: replaces each call of one of the model's functions with the function's nodes. */
 restride_status onnx_inline_functions(struct importer *importer);
 

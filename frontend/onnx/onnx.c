@@ -36,7 +36,7 @@ static restride_status read_model(struct importer *importer)
                 : WITH_CONTEXT(status, "it is not a valid ONNX model");
 }
 
-static const char *symbol_name(const Onnx__Dim *dim)
+const char *onnx_dim_name(const Onnx__Dim *dim)
 {
     for (size_t i = 0; i < COUNT_OF(placeholder_dim_names); i++)
         if (strcasecmp(dim->name, placeholder_dim_names[i]) == 0)
@@ -59,9 +59,10 @@ static restride_status input_shape(struct importer *importer, const Onnx__Value 
     TRY(apply_input_shape(importer->options, input->name, importer->summary->inputs.count, shape));
     for (int axis = 0; axis < shape->rank; axis++)
         if (shape->dims[axis] == DIM_UNKNOWN)
-            shape->dims[axis] = type->container ? dim_opaque_symbol(importer->graph->dims)
-                                                : dim_input_symbol(importer->graph->dims,
-                                                                   declared ? symbol_name(declared->dims[axis]) : NULL);
+            shape->dims[axis] =
+                type->container
+                    ? dim_opaque_symbol(importer->graph->dims)
+                    : dim_hinted_symbol(importer->graph->dims, declared ? onnx_dim_name(declared->dims[axis]) : NULL);
     return dim_table_status(importer->graph->dims);
 }
 
@@ -91,6 +92,7 @@ static restride_status import_graph(struct importer *importer)
     for (size_t i = 0; i < graph->n_inputs; i++)
         TRY(import_input(importer, graph->inputs[i]));
     TRY(check_input_shapes_used(importer->options, importer->graph));
+    TRY(onnx_import_overridables(importer));
     TRY(onnx_import_nodes(importer, graph));
     for (size_t i = 0; i < graph->n_outputs; i++) {
         struct value *value;
@@ -128,7 +130,7 @@ static restride_status import_model(struct importer *importer)
     TRY(onnx_inline_functions(importer));
     TRY(onnx_define_initializers(importer, importer->model->graph));
     TRY(onnx_survey(importer));
-    TRY(graph_create(importer->model->graph->name, &importer->graph));
+    TRY(create_imported_graph(importer->options, importer->model->graph->name, &importer->graph));
     TRY(copy_metadata(model, importer->graph));
     const restride_status status = import_graph(importer);
     /* Other faults may only follow from what is unsupported, which is what the user must hear of first. */

@@ -153,7 +153,8 @@ static restride_status import_network(struct ov_importer *importer)
 {
     TRY(read_network(importer));
     TRY(survey(importer));
-    TRY(graph_create(importer->network.name ? importer->network.name : "", &importer->graph));
+    TRY(create_imported_graph(importer->options, importer->network.name ? importer->network.name : "",
+                              &importer->graph));
     TRY(ov_read_metadata(importer->network.info, importer->graph));
     const restride_status status = import_layers(importer);
     /* What is unsupported comes first, since mending another fault would not make the model run. */

@@ -318,7 +318,7 @@ static restride_status parse_graph(struct parser *parser)
 
 restride_status graph_parse(const char *source, const struct import_options *options, struct graph **graph)
 {
-    TRY(graph_create("graph", graph));
+    TRY(create_imported_graph(options, "graph", graph));
     struct parser parser = {.scanner = {.cursor = source},
                             .options = options,
                             .graph = *graph,

@@ -229,13 +229,15 @@ static OrtStatus *match_operands(struct kernel *kernel, struct view *view, const
     kernel->output_count = restride_model_output_count(kernel->model);
     TRY_NEW(kernel->input_positions, &kernel->memory, kernel->input_count);
     TRY_NEW(kernel->output_positions, &kernel->memory, kernel->output_count);
+    kernel->has_static_outputs = true;
     for (size_t i = 0; i < kernel->input_count; i++) {
         const restride_value_info *input = restride_model_input(kernel->model, i);
+        /* An output's shape may differ for inputs that break a hint, as a scalar with unit axes does. */
+        kernel->has_static_outputs &= input->shape.rank > 0 && is_static(&input->shape);
         kernel->input_positions[i] = position_of(view, input);
         if (kernel->input_positions[i] == NO_POSITION)
             return failure(ORT_FAIL, "ONNX Runtime does not pass \"%s\" to the group that reads it", input->name);
     }
-    kernel->has_static_outputs = true;
     for (size_t i = 0; i < kernel->output_count; i++) {
         const restride_value_info *output = restride_model_output(kernel->model, i);
         kernel->output_positions[i] = position_of(view, output);

@@ -23,7 +23,7 @@ typedef struct restride_value_spec {
     restride_type type; /* an output, or an input of a body, may leave it undefined */
     restride_container container;
     restride_shape shape;                     /* -1 for a dim, or a rank, that is not known */
-    const char *dim_names[RESTRIDE_MAX_RANK]; /* unknown dims of one name have one size; may be NULL */
+    const char *dim_names[RESTRIDE_MAX_RANK]; /* hints that unknown dims are equal; may be NULL */
 } restride_value_spec;
 
 /* Start from RESTRIDE_NODE_SPEC_INIT. */

@@ -19,6 +19,9 @@ RESTRIDE_API restride_status restride_model_describe_stages(const restride_model
 RESTRIDE_API restride_status restride_request_set_input_shape(restride_request *request, size_t index,
                                                               const restride_shape *shape);
 
+/* The name that a TensorProto file gives its tensor. It is empty for any other file. */
+RESTRIDE_API restride_status restride_tensor_read_name(const char *path, char **name);
+
 /* Which nodes fall back to the reference implementation for the current inputs. It is a report like the others. */
 RESTRIDE_API restride_status restride_request_describe_fallbacks(restride_request *request, char **text);
 

@@ -202,6 +202,11 @@ RESTRIDE_API size_t restride_model_output_count(const restride_model *model);
 RESTRIDE_API const restride_value_info *restride_model_input(const restride_model *model, size_t index);
 RESTRIDE_API const restride_value_info *restride_model_output(const restride_model *model, size_t index);
 
+/* The initializers that an ONNX model also lists as inputs, which a request may feed in place of their values. They are
+ * not among the inputs above. NULL if there is no such index. */
+RESTRIDE_API size_t restride_model_overridable_count(const restride_model *model);
+RESTRIDE_API const restride_value_info *restride_model_overridable(const restride_model *model, size_t index);
+
 typedef struct restride_metadata_entry {
     const char *key, *value;
 } restride_metadata_entry;
@@ -286,9 +291,13 @@ RESTRIDE_API void restride_request_free(restride_request *request);
 
 /* The data is neither copied nor written. It must stay valid until the input is set again or the request is freed. It
  * may be an output of this request's last run. An optional input has no element until it is set, and after it is set to
- * NULL. */
+ * NULL. A scalar may be given with axes of size 1. */
 RESTRIDE_API restride_status restride_request_set_input(restride_request *request, size_t index,
                                                         const restride_tensor *tensor);
+
+/* The same for an overridable initializer. NULL goes back to the model's value. */
+RESTRIDE_API restride_status restride_request_set_overridable(restride_request *request, size_t index,
+                                                              const restride_tensor *tensor);
 
 /* The same for a sequence. Only the items' data must stay valid. */
 RESTRIDE_API restride_status restride_request_set_input_items(restride_request *request, size_t index,

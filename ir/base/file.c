@@ -18,6 +18,7 @@ struct byte_source {
     int descriptor;               /* -1 unless the source holds a file open */
     struct pooled_file *pooled;   /* of an adopted source */
     struct descriptor_pool *pool; /* of a model: for the sources that it has adopted */
+    struct file_identity file;
     const char *memory;
     struct byte_source *narrow; /* of a widening source */
     uint64_t narrow_offset;
@@ -57,7 +58,10 @@ static restride_status source_for_file(const char *path, int descriptor, struct 
     if (!S_ISREG(facts->st_mode))
         return FAIL(RESTRIDE_IO_ERROR, "%s: it is %s", path,
                     S_ISDIR(facts->st_mode) ? "a folder, not a file" : "not a regular file");
-    return source_from_memory(path, NULL, (size_t)facts->st_size, source);
+    TRY(source_from_memory(path, NULL, (size_t)facts->st_size, source));
+    (*source)->file = (struct file_identity){facts->st_dev, facts->st_ino, (uint64_t)facts->st_size,
+                                             facts->st_mtim.tv_sec, facts->st_mtim.tv_nsec};
+    return RESTRIDE_OK;
 }
 
 restride_status source_open(const char *path, struct byte_source **source)
@@ -142,6 +146,20 @@ bool source_is_file_at(const struct byte_source *source, int folder, const char 
     struct stat own, other;
     return fstat(source->descriptor, &own) == 0 && fstatat(folder, name, &other, AT_EMPTY_PATH) == 0 &&
            are_one_file(&own, &other);
+}
+
+const struct file_identity *source_file(const struct byte_source *source)
+{
+    return source->descriptor >= 0 || source->pooled ? &source->file : NULL;
+}
+
+bool sources_are_same(const struct byte_source *a, const struct byte_source *b)
+{
+    if (a->narrow && b->narrow)
+        return a->size == b->size && a->narrow_offset == b->narrow_offset && sources_are_same(a->narrow, b->narrow);
+    if (source_file(a) && source_file(b))
+        return memcmp(&a->file, &b->file, sizeof a->file) == 0;
+    return a->memory && a->memory == b->memory && a->size == b->size;
 }
 
 static restride_status cut_short(const struct byte_source *source)

@@ -40,6 +40,18 @@ bool source_is_in_memory(const struct byte_source *source);
 /* Whether source_open opened the file that has this name in an open folder. With "", `folder` is the file itself. */
 bool source_is_file_at(const struct byte_source *source, int folder, const char *name);
 
+/* What tells a file from any other, and from itself after a change. It has no padding, so its bytes compare. */
+struct file_identity {
+    uint64_t device, inode, size;
+    int64_t modified_seconds, modified_nanoseconds;
+};
+
+/* NULL unless the source's bytes are those of a file. */
+const struct file_identity *source_file(const struct byte_source *source);
+
+/* Whether the two are known, without reading them, to have the same bytes. */
+bool sources_are_same(const struct byte_source *a, const struct byte_source *b);
+
 /* Fails unless all the bytes are there. */
 restride_status source_read(const struct byte_source *source, uint64_t offset, size_t bytes, void *to);
 

@@ -18,8 +18,19 @@ static bool same_elements(const struct op_call *call, int64_t *elements)
     return true;
 }
 
-/* Sets the dims that the target spells out or copies, and 1 for the one that it leaves open with -1. A symbolic item
- * is taken to be a size: should it come out as 0 or -1, binding sees that in the data. */
+/* A symbolic item is nearly always a size, but may come out as -1, or as a 0 that copies a dim of the input. */
+static int64_t computed_size(const struct op_call *call, int64_t item, int axis)
+{
+    const restride_shape *input = &call->inputs[0]->shape;
+    int64_t meaning_of_zero = 0;
+    if (!attr_int(call->attrs, "allowzero") && (input->rank < 0 || axis < input->rank))
+        meaning_of_zero = input->rank < 0 ? DIM_UNKNOWN : input->dims[axis];
+    if (item == meaning_of_zero || dim_is_non_negative(call->dims, dim_sub(call->dims, item, meaning_of_zero != 0)))
+        return item;
+    return dim_assume_size(call->dims, item, meaning_of_zero);
+}
+
+/* Sets the dims that the target spells out or copies, and 1 for the one that it leaves open with -1. */
 static restride_status apply_target(const struct op_call *call, const struct dim_list *target, int *open_axis)
 {
     const restride_shape *input = &call->inputs[0]->shape;
@@ -40,6 +51,8 @@ static restride_status apply_target(const struct op_call *call, const struct dim
             dim = input->dims[axis];
         } else if (dim < 0 && dim_is_integer(dim)) {
             return INVALID_MODEL("the new shape has the dim %" PRId64 ", but only -1 may be negative", dim);
+        } else if (!dim_is_integer(dim) && dim != DIM_UNKNOWN) {
+            dim = computed_size(call, dim, axis);
         }
         call->outputs[0]->shape.dims[axis] = dim;
     }

@@ -17,8 +17,8 @@ static bool follows_from_inputs(const struct graph *graph, const struct tensor *
     return true;
 }
 
-/* Inference takes a symbolic item of a Reshape's target for a size. At run time it may be 0, which copies a dim of the
- * input, or -1. The Reshape is told where that would matter, so that it fails rather than contradict a Dims node. */
+/* Inference assumes that a symbolic item of a Reshape's target is a size. It may be 0, which copies a dim of the input,
+ * or -1. The Reshape is told where that would matter, so that it fails rather than contradict a Dims node. */
 static restride_status guard_reshape(struct graph *graph, struct node *reshape, bool *is_guarded)
 {
     const struct tensor *target = &reshape->inputs[1]->tensor;
@@ -59,7 +59,7 @@ static restride_status guard_reshapes(struct rewriter *rewriter, bool *is_doubtf
     find_needed_nodes(rewriter->graph, is_needed);
     FOR_EACH_NODE (node, rewriter->graph) {
         bool is_guarded = false;
-        if (node->op == OP_RESHAPE)
+        if (node->op == OP_RESHAPE && dim_table_may_assume(rewriter->graph->dims))
             TRY(guard_reshape(rewriter->graph, node, &is_guarded));
         is_doubtful[node->id] = is_guarded && !is_needed[node->id];
         for (size_t i = 0; i < node->input_count; i++)

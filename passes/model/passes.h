@@ -31,6 +31,9 @@ restride_status narrow_captures(struct rewriter *rewriter);
 /* Works on a graph and all its bodies at once, after their other passes. */
 restride_status share_equal_weights(struct rewriter *rewriter);
 
+/* The same, where the weights of other graphs come first. Those graphs must be freed after this one. */
+restride_status share_weights_with(struct rewriter *rewriter, struct graph *const *others, size_t other_count);
+
 /* For converting. */
 restride_status unfuse_epilogues(struct rewriter *rewriter);
 restride_status expand_dims(struct rewriter *rewriter);

@@ -1,5 +1,5 @@
 /* The branches of a merged decoder each widen, join and fold the same weights. This leaves one of the equal results,
- * which is then also packed once. */
+ * which is then also packed once. So it does for the variants of a model. */
 #include "ir/base/map.h"
 #include "ir/base/sizes.h"
 #include "passes/model/match.h"
@@ -19,7 +19,8 @@ struct likeness {
 struct sharing {
     struct arena *arena;
     struct map first_by_likeness;
-    char *chunks; /* room for two */
+    char *chunks;    /* room for two */
+    bool only_lists; /* the graph at hand is not to be changed */
 };
 
 static restride_status read_likeness(const struct value *weights, struct likeness *likeness)
@@ -37,6 +38,12 @@ static restride_status compare(const struct sharing *sharing, const struct const
                                bool *are_equal)
 {
     *are_equal = true;
+    if (a->source && b->source && a->offset == b->offset && sources_are_same(a->source, b->source))
+        return RESTRIDE_OK;
+    if (a->data && b->data) {
+        *are_equal = memcmp(a->data, b->data, a->bytes) == 0;
+        return RESTRIDE_OK;
+    }
     for (size_t done = 0; *are_equal && done < a->bytes; done += CHUNK_BYTES) {
         const size_t bytes = (size_t)min_i64((int64_t)(a->bytes - done), CHUNK_BYTES);
         TRY(constant_read(a, done, bytes, sharing->chunks));
@@ -57,7 +64,7 @@ static restride_status share(struct sharing *sharing, struct graph *graph, struc
         return map_put_bytes(&sharing->first_by_likeness, sharing->arena, key, sizeof likeness, weights);
     }
     bool is_copy = false;
-    if (first->constant != weights->constant)
+    if (!sharing->only_lists && first->constant != weights->constant)
         TRY(compare(sharing, first->constant, weights->constant, &is_copy));
     if (!is_copy)
         return RESTRIDE_OK;
@@ -87,11 +94,17 @@ static restride_status share_within(struct sharing *sharing, struct graph *graph
     return RESTRIDE_OK;
 }
 
+restride_status share_weights_with(struct rewriter *rewriter, struct graph *const *others, size_t other_count)
+{
+    struct sharing sharing = {&rewriter->scratch, .only_lists = true};
+    TRY_NEW(sharing.chunks, sharing.arena, 2 * (size_t)CHUNK_BYTES);
+    for (size_t i = 0; i < other_count; i++)
+        TRY(share_within(&sharing, others[i]));
+    sharing.only_lists = false;
+    return share_within(&sharing, rewriter->graph);
+}
+
 restride_status share_equal_weights(struct rewriter *rewriter)
 {
-    if (!rewriter->graph->bodies.count)
-        return RESTRIDE_OK;
-    struct sharing sharing = {&rewriter->scratch};
-    TRY_NEW(sharing.chunks, sharing.arena, 2 * (size_t)CHUNK_BYTES);
-    return share_within(&sharing, rewriter->graph);
+    return rewriter->graph->bodies.count ? share_weights_with(rewriter, NULL, 0) : RESTRIDE_OK;
 }

@@ -296,6 +296,8 @@ restride_status split_into_stages(struct graph *graph, struct program *program)
         return RESTRIDE_OK;
     }
     TRY(graph_create(graph->name, &program->graph));
+    if (!dim_table_may_assume(graph->dims))
+        dim_table_forbid_assumptions(program->graph->dims);
     TRY(outline((struct outliner){program, &graph->arena, graph, program->graph}));
     graph_discard_constants(graph);
     return RESTRIDE_OK;

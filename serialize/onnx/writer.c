@@ -47,9 +47,27 @@ static restride_status list_opsets(struct model_writer *writer, int version)
     return RESTRIDE_OK;
 }
 
+/* Each has a blob of its own, under its input's name. */
+static restride_status add_input_defaults(struct exporter *exporter)
+{
+    for (size_t i = 0; i < exporter->graph->overridables.count; i++) {
+        const struct overridable *overridable = &exporter->graph->overridables.items[i];
+        const struct value *initial = overridable->initial;
+        if (!overridable->input)
+            continue;
+        const struct blob wanted = {initial->constant, initial->tensor.type, initial->tensor.shape,
+                                    .bytes = initial->constant->bytes, .name = exporter->names[overridable->input->id]};
+        struct blob *blob = arena_copy(&exporter->arena, &wanted, 1, sizeof wanted);
+        TRY_ALLOC(blob);
+        TRY_PUSH(exporter->blobs, &exporter->arena, blob);
+    }
+    return RESTRIDE_OK;
+}
+
 static restride_status list_initializers(struct model_writer *writer)
 {
     struct exporter *exporter = &writer->draft.exporter;
+    TRY(add_input_defaults(exporter));
     writer->initializer_count = exporter->blobs.count;
     TRY_NEW(writer->initializers, &exporter->arena, exporter->blobs.count);
     for (size_t i = 0; i < exporter->blobs.count; i++) {

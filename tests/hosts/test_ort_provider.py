@@ -338,6 +338,24 @@ def test_the_library_stands_alone_and_exports_two_functions(library):
     assert not [name for name in needed if "restride" in name or "onnxruntime" in name]
 
 
+def test_dims_of_one_name_may_differ():
+    model = parse("""g (float[n] a, float[n] b) => (float[?] y, int64[1] d) {
+        y = Concat<axis=0>(a, b) p = Shape(a) q = Shape(b) d = Sub(p, q) }""")
+    session = open_session(model)
+    for a, b in ((3, 3), (3, 0), (1, 4), (3, 3)):
+        feeds = {"a": np.arange(a, dtype=np.float32), "b": -np.ones(b, np.float32)}
+        y, d = session.run(None, feeds)
+        assert (y.tolist(), d.tolist()) == ([*feeds["a"], *feeds["b"]], [a - b])
+
+
+def test_an_initializer_is_fed_and_a_scalar_may_have_an_axis():
+    model = parse("g (float x, float k) => (float y) <float k = {2}> { y = Mul(x, k) }")
+    session = open_session(model)
+    three, five = np.array(3, np.float32), np.array(5, np.float32)
+    for feeds in ({"x": three}, {"x": three, "k": five}, {"x": three[None]}, {"x": three, "k": five[None]}):
+        np.testing.assert_array_equal(session.run(None, feeds)[0], expected_of(model, feeds)[0], strict=True)
+
+
 def test_the_python_example_runs_again_after_unregistering(library):
     script = example("docs/onnxruntime.md", "python").replace("build/librestride_ort.so", str(library))
     unregister = """

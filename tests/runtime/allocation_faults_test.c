@@ -294,6 +294,14 @@ static void a_network_of_changing_shapes(void)
                     true);
 }
 
+/* The name that is used twice, and the computed size, give it a second variant. */
+static void a_network_with_assumptions(void)
+{
+    fail_everywhere("input %x : float32[n,n,8]; %s = Shape(%x); %rows = Slice(%s, [0], [1]); %twice = Mul(%rows, [2])\n"
+                    "%dims = Concat(%twice, [-1]) {axis=0}; %f = Reshape(%x, %dims); %y = Tanh(%f); output %y",
+                    true);
+}
+
 static void control_flow(void)
 {
     fail_everywhere("input %x : float32[n]; const %go : bool[] = [1]\n"
@@ -314,4 +322,5 @@ static void sequences(void)
                     false);
 }
 
-TEST_MAIN(TEST(a_static_network), TEST(a_network_of_changing_shapes), TEST(control_flow), TEST(sequences))
+TEST_MAIN(TEST(a_static_network), TEST(a_network_of_changing_shapes), TEST(a_network_with_assumptions),
+          TEST(control_flow), TEST(sequences))

@@ -60,7 +60,7 @@ static void independent_selections_get_stages_of_their_own(void)
     struct loaded_model loaded = load_text("input %x : float32[n]; %p = Relu(%x); %a = NonZero(%x); %b = NonZero(%p)\n"
                                            "%c = Neg(%a); %d = Abs(%b); %y = Concat(%c, %d) {axis=1}; output %y",
                                            NULL);
-    REQUIRE(loaded.model->program.stages.count == 4);
+    REQUIRE(loaded.model->variants->program.stages.count == 4);
     unload(&loaded);
 }
 
@@ -69,7 +69,7 @@ static void a_shape_of_shapes_and_small_inputs_needs_no_stage(void)
     struct loaded_model loaded = load_text("input %x : float32[n]; input %k : int64[1]; %s = Shape(%x)\n"
                                            "%m = Min(%s, %k); %y, %i = TopK(%x, %m); output %y",
                                            NULL);
-    REQUIRE(!loaded.model->program.graph);
+    REQUIRE(!loaded.model->variants->program.graph);
     unload(&loaded);
 }
 
@@ -77,7 +77,7 @@ static void equal_selections_are_made_once(void)
 {
     struct loaded_model loaded =
         load_text("input %x : float32[n]; %a = NonZero(%x); %b = NonZero(%x); %y = Add(%a, %b); output %y", NULL);
-    REQUIRE(loaded.model->program.graph->node_count == 2);
+    REQUIRE(loaded.model->variants->program.graph->node_count == 2);
     unload(&loaded);
 }
 
@@ -99,8 +99,8 @@ static void a_loop_that_slices_by_its_counter_plans_its_body_once(void)
     REQUIRE_OK(restride_request_run(loaded.request));
     REQUIRE_OK(restride_request_output(loaded.request, 0, &y));
     REQUIRE(restride_tensor_get(&y, 0) == 3 * 5050);
-    for (size_t i = 0; i < loaded.model->program.stages.count; i++)
-        REQUIRE(!loaded.model->caches[i].plans[1]);
+    for (size_t i = 0; i < loaded.model->variants->program.stages.count; i++)
+        REQUIRE(!loaded.model->variants->caches[i].plans[1]);
 
     char *json;
     REQUIRE_OK(restride_request_report(loaded.request, RESTRIDE_REPORT_JSON, &json));
@@ -130,7 +130,7 @@ static void lengths_that_are_tied_together_share_a_decision(void)
 
 static const struct constant *weights_of_stage(const struct loaded_model *loaded, size_t stage)
 {
-    FOR_EACH_NODE (node, loaded->model->program.stages.items[stage])
+    FOR_EACH_NODE (node, loaded->model->variants->program.stages.items[stage])
         if (node->op == OP_MATMUL)
             return node->inputs[1]->constant;
     return NULL;
@@ -145,7 +145,7 @@ static void branches_that_compute_equal_weights_hold_them_once(void)
     struct loaded_model loaded = load_text("input %x : float32[n,64]; input %c : bool[]\n"
                                            "%y = If(%c, %x) then " BRANCH " else " BRANCH "\noutput %y",
                                            NULL);
-    REQUIRE(loaded.model->program.stages.count == 2 && weights_of_stage(&loaded, 0));
+    REQUIRE(loaded.model->variants->program.stages.count == 2 && weights_of_stage(&loaded, 0));
     REQUIRE(weights_of_stage(&loaded, 0) == weights_of_stage(&loaded, 1));
     unload(&loaded);
 }
@@ -187,8 +187,8 @@ static void stages_along_a_chain_of_small_arithmetic_do_not_each_copy_all_of_it(
     text_format(&text, "output %%y%d", LINKS);
     struct loaded_model loaded = load_text(text.chars, NULL);
     size_t nodes = 0;
-    for (size_t i = 0; i < loaded.model->program.stages.count; i++)
-        nodes += loaded.model->program.stages.items[i]->node_count;
+    for (size_t i = 0; i < loaded.model->variants->program.stages.count; i++)
+        nodes += loaded.model->variants->program.stages.items[i]->node_count;
     REQUIRE_THAT(nodes < LINKS * LINKS / 8, "the stages have %zu nodes", nodes);
     unload(&loaded);
     text_free(&text);

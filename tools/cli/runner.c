@@ -10,6 +10,7 @@ static restride_status open_request(struct runner *runner)
 {
     runner->inputs = allocate(restride_model_input_count(runner->model), sizeof *runner->inputs);
     runner->outputs = allocate(restride_model_output_count(runner->model), sizeof *runner->outputs);
+    runner->overrides = allocate(restride_model_overridable_count(runner->model), sizeof *runner->overrides);
     return restride_request_create(runner->model, &runner->request);
 }
 
@@ -40,6 +41,9 @@ void runner_close(struct runner *runner)
         clear_items(&runner->inputs[i]);
     for (size_t i = 0; i < restride_model_output_count(runner->model); i++)
         restride_tensor_free(&runner->outputs[i]);
+    for (size_t i = 0; i < restride_model_overridable_count(runner->model); i++)
+        restride_tensor_free(&runner->overrides[i]);
+    free(runner->overrides);
     free(runner->inputs);
     free(runner->outputs);
     if (!runner->shares_model)
@@ -71,7 +75,7 @@ static int64_t typical_dim(const restride_value_info *info, int axis, int64_t le
     return axis == channel_axis ? TYPICAL_CHANNELS : TYPICAL_IMAGE_SIDE;
 }
 
-/* Dims of one name must have one size, so the first of them decides. */
+/* Dims of one name are meant to have one size, so the first of them decides. */
 static int64_t typical_size(const restride_model *model, size_t index, int axis, int64_t length)
 {
     const char *name = restride_model_input(model, index)->dim_names[axis];
@@ -139,12 +143,18 @@ static bool generate_input(struct runner *runner, size_t index, enum input_notic
     return succeeded(set_input_items(runner->request, index, info->container, items));
 }
 
+static const restride_value_info *input_or_overridable(const restride_model *model, size_t index)
+{
+    const size_t count = restride_model_input_count(model);
+    return index < count ? restride_model_input(model, index) : restride_model_overridable(model, index - count);
+}
+
 /* Names and paths may both hold "=", so this looks for the longest input name that the argument starts with. */
 static bool find_named_input(const restride_model *model, const char *argument, size_t *index, const char **path)
 {
     *path = argument;
-    for (size_t i = 0; i < restride_model_input_count(model); i++) {
-        const restride_value_info *info = restride_model_input(model, i);
+    for (size_t i = 0; input_or_overridable(model, i); i++) {
+        const restride_value_info *info = input_or_overridable(model, i);
         const char *const *others = info->other_names;
         for (const char *name = info->name; name; name = others ? *others++ : NULL) {
             const size_t length = strlen(name);
@@ -181,8 +191,8 @@ static bool assign_files(const restride_model *model, const struct string_list *
         if (find_named_input(model, files->items[i], &index, &path)) {
             if (!*path)
                 return complain("-i %s has no file after the input's name", files->items[i]);
-            if (paths[index].count && !(restride_model_input(model, index)->container & RESTRIDE_SEQUENCE))
-                return complain("input \"%s\" is given twice", restride_model_input(model, index)->name);
+            if (paths[index].count && !(input_or_overridable(model, index)->container & RESTRIDE_SEQUENCE))
+                return complain("input \"%s\" is given twice", input_or_overridable(model, index)->name);
             string_list_add(&paths[index], path);
         } else if (strchr(path, '=') && access(path, F_OK) != 0) {
             return complain_of_unknown_name(model, path);
@@ -215,20 +225,39 @@ static bool read_input(struct runner *runner, size_t index, const struct string_
     return succeeded(status);
 }
 
+restride_status runner_override(struct runner *runner, size_t index, const char *path)
+{
+    restride_tensor *tensor = &runner->overrides[index];
+    restride_status status = restride_request_set_overridable(runner->request, index, NULL);
+    restride_tensor_free(tensor);
+    *tensor = (restride_tensor){0};
+    if (status == RESTRIDE_OK && path)
+        status = restride_tensor_read(path, tensor);
+    return status == RESTRIDE_OK && path ? restride_request_set_overridable(runner->request, index, tensor) : status;
+}
+
 bool runner_set_inputs(struct runner *runner, const struct string_list *files, enum input_notice notice)
 {
     const size_t count = restride_model_input_count(runner->model);
+    const size_t overridable_count = restride_model_overridable_count(runner->model);
+    struct string_list *paths = allocate(count + overridable_count, sizeof *paths);
+    bool ok = assign_files(runner->model, files, paths);
+    size_t input_file_count = files->count;
+    for (size_t i = 0; i < overridable_count; i++) {
+        const struct string_list *given = &paths[count + i];
+        input_file_count -= given->count;
+        ok = ok && succeeded(runner_override(runner, i, given->count ? given->items[0] : NULL));
+        free(given->items);
+    }
     const bool is_steered = notice != NOTICE_NOTHING && restride_model_runs_in_stages(runner->model);
-    if (!files->count && count && (is_steered || notice == NOTICE_RANDOM_DATA))
+    if (ok && !input_file_count && count && (is_steered || notice == NOTICE_RANDOM_DATA))
         complain("no -i is given, so the inputs are seeded random data%s",
                  is_steered ? "; this model runs in stages, and other data may take other steps" : "");
     runner->random_bytes = 0;
     runner->needs_more_random_bytes = false;
-    struct string_list *paths = allocate(count, sizeof *paths);
-    bool ok = assign_files(runner->model, files, paths);
     for (size_t i = 0; i < count; i++) {
         clear_items(&runner->inputs[i]);
-        ok = ok && (files->count ? read_input(runner, i, &paths[i]) : generate_input(runner, i, notice));
+        ok = ok && (input_file_count ? read_input(runner, i, &paths[i]) : generate_input(runner, i, notice));
         free(paths[i].items);
     }
     free(paths);

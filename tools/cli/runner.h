@@ -10,10 +10,11 @@
 struct runner {
     restride_model *model;
     restride_request *request;
-    restride_items *inputs;    /* one for each of the model's */
-    restride_tensor *outputs;  /* likewise; with data only once they are bound */
-    const char *sizing_option; /* what a notice of guessed dims points to */
-    int64_t typical_length;    /* if not 0, random data has typical sizes for unknown dims, and this for a length */
+    restride_items *inputs;     /* one for each of the model's */
+    restride_tensor *outputs;   /* likewise; with data only once they are bound */
+    restride_tensor *overrides; /* one for each overridable initializer; without a type unless it is fed */
+    const char *sizing_option;  /* what a notice of guessed dims points to */
+    int64_t typical_length;     /* if not 0, random data has typical sizes for unknown dims, and this for a length */
     /* Optional: for the first inputs, the least sizes that random data may have. */
     const restride_convert_input *bounded_inputs;
     size_t bounded_input_count;
@@ -38,7 +39,10 @@ enum input_notice {
     NOTICE_RANDOM_DATA,  /* also says that the data is random */
 };
 
-/* Reads the "[NAME=]FILE" arguments. Without any, it makes seeded random data. */
+/* Feeds an overridable initializer from a file, or with NULL lets it have the model's value. */
+restride_status runner_override(struct runner *runner, size_t index, const char *path);
+
+/* Reads the "[NAME=]FILE" arguments. Unless one is for an input, it makes seeded random data. */
 bool runner_set_inputs(struct runner *runner, const struct string_list *files, enum input_notice notice);
 
 /* Both of the above, for the command's model: to run it, or only for reports. */

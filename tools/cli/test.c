@@ -109,20 +109,64 @@ static struct outcome check_all_files_are_used(const char *data_set, const char 
     return outcome;
 }
 
-static struct outcome run_data_set(struct runner *runner, const char *data_set, struct tolerance tolerance)
+/* The overridable initializer that the file's tensor is named after, or else the count of those. */
+static restride_status find_overridable(const restride_model *model, const char *path, size_t *index)
+{
+    const size_t count = restride_model_overridable_count(model);
+    char *name = NULL;
+    const restride_status status = count ? restride_tensor_read_name(path, &name) : RESTRIDE_OK;
+    *index = 0;
+    while (status == RESTRIDE_OK && *index < count &&
+           strcmp(restride_model_overridable(model, *index)->name, name) != 0)
+        ++*index;
+    restride_text_free(name);
+    return status;
+}
+
+static restride_status feed_input(struct runner *runner, size_t index, const char *path)
+{
+    const restride_container container = restride_model_input(runner->model, index)->container;
+    clear_items(&runner->inputs[index]);
+    const restride_status status = append_file_items(&runner->inputs[index], path, container);
+    return status == RESTRIDE_OK ? set_input_items(runner->request, index, container, &runner->inputs[index]) : status;
+}
+
+/* A file that is named after an overridable initializer feeds that. The others feed the inputs in order, and then the
+ * initializers that are left. `used` counts them. */
+static restride_status feed_files(struct runner *runner, const char *data_set, size_t *used)
 {
     const size_t input_count = restride_model_input_count(runner->model);
-    struct outcome outcome = check_all_files_are_used(data_set, "input", input_count, BROKEN);
-    if (outcome.verdict != PASSED)
-        return outcome;
+    const size_t overridable_count = restride_model_overridable_count(runner->model);
     restride_status status = RESTRIDE_OK;
-    for (size_t i = 0; status == RESTRIDE_OK && i < input_count; i++) {
-        const restride_container container = restride_model_input(runner->model, i)->container;
-        status = read_numbered(data_set, "input", i, container, &runner->inputs[i]);
-        if (status == RESTRIDE_OK)
-            status = set_input_items(runner->request, i, container, &runner->inputs[i]);
+    for (size_t i = 0; status == RESTRIDE_OK && i < overridable_count; i++)
+        status = runner_override(runner, i, NULL);
+    size_t next_input = 0, vacant = 0, index;
+    for (*used = 0; status == RESTRIDE_OK; ++*used) {
+        while (vacant < overridable_count && runner->overrides[vacant].type)
+            vacant++;
+        char *path = format_string("%s/input_%zu.pb", data_set, *used);
+        if (next_input == input_count && (vacant == overridable_count || access(path, F_OK) != 0)) {
+            free(path);
+            break;
+        }
+        status = find_overridable(runner->model, path, &index);
+        if (status == RESTRIDE_OK && index == overridable_count && next_input < input_count)
+            status = feed_input(runner, next_input++, path);
+        else if (status == RESTRIDE_OK)
+            status = runner_override(runner, index < overridable_count ? index : vacant, path);
+        free(path);
     }
-    outcome = outcome_of(status == RESTRIDE_OK ? restride_request_run(runner->request) : status);
+    return status;
+}
+
+static struct outcome run_data_set(struct runner *runner, const char *data_set, struct tolerance tolerance)
+{
+    size_t used;
+    struct outcome outcome = outcome_of(feed_files(runner, data_set, &used));
+    if (outcome.verdict == PASSED)
+        outcome = check_all_files_are_used(data_set, "input", used, BROKEN);
+    if (outcome.verdict == PASSED)
+        outcome = outcome_of(restride_request_run(runner->request));
     const size_t count = restride_model_output_count(runner->model);
     for (size_t i = 0; outcome.verdict == PASSED && i < count; i++)
         outcome = check_output(runner, data_set, i, tolerance);

@@ -48,6 +48,11 @@ static bool run_source(const struct verification *verification, const struct run
             if (is_called(input, restride_model_input(result->model, k)->name))
                 ok = succeeded(set_input_items(source->request, i, input->container, &result->inputs[k]));
     }
+    for (size_t i = 0; ok && i < restride_model_overridable_count(source->model); i++)
+        for (size_t k = 0; ok && k < restride_model_overridable_count(result->model); k++)
+            if (result->overrides[k].type && is_called(restride_model_overridable(source->model, i),
+                                                       restride_model_overridable(result->model, k)->name))
+                ok = succeeded(restride_request_set_overridable(source->request, i, &result->overrides[k]));
     free(shapes);
     return ok && succeeded(restride_request_run(source->request));
 }

@@ -16,14 +16,15 @@ struct slot {
     uint64_t shapes;       /* a hash of the inputs' shapes */
     bool is_planned;       /* for those shapes */
     bool is_brief;         /* the last run of those shapes was */
-    PyObject *inputs[];    /* what owns the memory of each */
+    bool has_overrides;    /* some of the overridable initializers are fed */
+    PyObject *inputs[];    /* what owns the memory of each, and then of each of those */
 };
 
 struct model {
     PyObject ob_base;
     restride_model *handle;
-    Py_ssize_t input_count, output_count;
-    PyObject *input_indices, *output_indices; /* by name */
+    Py_ssize_t input_count, overridable_count, output_count;
+    PyObject *input_indices, *output_indices; /* by name; the overridables follow the inputs */
     bool runs_in_stages, gives_views;
     struct slot *idle;
     struct recycler *recycler;

@@ -26,6 +26,12 @@ static PyObject *index_by_name(const restride_model *model, value_getter get)
     return indices;
 }
 
+static const restride_value_info *input_or_overridable(const restride_model *model, size_t index)
+{
+    const size_t count = restride_model_input_count(model);
+    return index < count ? restride_model_input(model, index) : restride_model_overridable(model, index - count);
+}
+
 static bool load(struct model *model, const restride_model_bytes *source, PyObject *settings)
 {
     restride_options options;
@@ -39,11 +45,12 @@ static bool load(struct model *model, const restride_model_bytes *source, PyObje
     if (!succeeded(status))
         return false;
     model->input_count = (Py_ssize_t)restride_model_input_count(model->handle);
+    model->overridable_count = (Py_ssize_t)restride_model_overridable_count(model->handle);
     model->output_count = (Py_ssize_t)restride_model_output_count(model->handle);
     model->runs_in_stages = restride_model_runs_in_stages(model->handle);
     model->gives_views = options.strided_outputs;
     return (model->recycler = open_recycler(options.memory_budget)) &&
-           (model->input_indices = index_by_name(model->handle, restride_model_input)) &&
+           (model->input_indices = index_by_name(model->handle, input_or_overridable)) &&
            (model->output_indices = index_by_name(model->handle, restride_model_output));
 }
 
@@ -111,6 +118,12 @@ static PyObject *model_inputs(PyObject *self, PyObject *unused)
 {
     (void)unused;
     return describe_values(self, restride_model_input);
+}
+
+static PyObject *model_overridables(PyObject *self, PyObject *unused)
+{
+    (void)unused;
+    return describe_values(self, restride_model_overridable);
 }
 
 static PyObject *model_outputs(PyObject *self, PyObject *unused)
@@ -195,6 +208,7 @@ static PyMethodDef methods[] = {
     {"run", (PyCFunction)(void (*)(void))model_run, METH_FASTCALL},
     {"report", model_report, METH_VARARGS},
     {"inputs", model_inputs, METH_NOARGS},
+    {"overridables", model_overridables, METH_NOARGS},
     {"outputs", model_outputs, METH_NOARGS},
     {"input_indices", model_input_indices, METH_NOARGS},
     {"metadata", model_metadata, METH_NOARGS},

@@ -8,7 +8,7 @@ struct slot *take_slot(struct model *model)
         model->idle = slot->next;
         return slot;
     }
-    slot = PyMem_Calloc(1, sizeof *slot + (size_t)model->input_count * sizeof(PyObject *));
+    slot = PyMem_Calloc(1, sizeof *slot + (size_t)(model->input_count + model->overridable_count) * sizeof(PyObject *));
     if (!slot) {
         PyErr_NoMemory();
         return NULL;
@@ -29,6 +29,11 @@ void release_slot(struct model *model, struct slot *slot)
         restride_request_set_output(slot->request, (size_t)i, NULL, 0);
     for (Py_ssize_t i = 0; i < model->input_count; i++)
         Py_CLEAR(slot->inputs[i]);
+    for (Py_ssize_t i = 0; slot->has_overrides && i < model->overridable_count; i++) {
+        restride_request_set_overridable(slot->request, (size_t)i, NULL);
+        Py_CLEAR(slot->inputs[model->input_count + i]);
+    }
+    slot->has_overrides = false;
     for (const struct slot *idle = model->idle; idle; idle = idle->next)
         restride_request_stand_by(idle->request, slot->request);
     slot->next = model->idle;
@@ -69,12 +74,13 @@ static void mix(uint64_t *hash, int64_t number)
 
 /* These two return what owns the input's memory. */
 
-static PyObject *set_tensor(restride_request *request, size_t index, const restride_value_info *info, PyObject *value,
+static PyObject *set_tensor(restride_status (*set)(restride_request *, size_t, const restride_tensor *),
+                            restride_request *request, size_t index, const restride_value_info *info, PyObject *value,
                             uint64_t *shapes)
 {
     restride_tensor tensor;
     PyObject *owner = borrow_tensor(value, info, &tensor);
-    if (owner && !succeeded(restride_request_set_input(request, index, &tensor)))
+    if (owner && !succeeded(set(request, index, &tensor)))
         Py_CLEAR(owner);
     mix(shapes, ~tensor.shape.rank);
     for (int axis = 0; axis < tensor.shape.rank; axis++)
@@ -115,6 +121,23 @@ static bool gather_values(const struct model *model, struct slot *slot, PyObject
         if (!place || *place)
             return refuse_feed(model, feed);
         *place = Py_NewRef(value);
+        slot->has_overrides |= place >= slot->inputs + model->input_count;
+    }
+    return true;
+}
+
+static bool set_overrides(const struct model *model, struct slot *slot, uint64_t *shapes)
+{
+    PyObject **owners = slot->inputs + model->input_count;
+    for (size_t i = 0; i < (size_t)model->overridable_count; i++) {
+        PyObject *value = owners[i];
+        if (!value)
+            continue;
+        owners[i] = set_tensor(restride_request_set_overridable, slot->request, i,
+                               restride_model_overridable(model->handle, i), value, shapes);
+        Py_DECREF(value);
+        if (!owners[i])
+            return false;
     }
     return true;
 }
@@ -134,12 +157,15 @@ static bool set_from_dict(struct model *model, struct slot *slot, PyObject *feed
         }
         if (!value)
             return refuse_feed(model, feed);
-        slot->inputs[i] = info->container & RESTRIDE_SEQUENCE ? set_sequence(slot->request, i, info, value)
-                                                              : set_tensor(slot->request, i, info, value, &shapes);
+        slot->inputs[i] = info->container & RESTRIDE_SEQUENCE
+                              ? set_sequence(slot->request, i, info, value)
+                              : set_tensor(restride_request_set_input, slot->request, i, info, value, &shapes);
         Py_DECREF(value);
         if (!slot->inputs[i])
             return false;
     }
+    if (slot->has_overrides && !set_overrides(model, slot, &shapes))
+        return false;
     if (shapes != slot->shapes)
         slot->is_planned = slot->is_brief = false;
     slot->shapes = shapes;

@@ -146,8 +146,8 @@ class InferenceSession:
         return [_node_arg(*value) for value in self._model.outputs()]
 
     def get_overridable_initializers(self) -> list[NodeArg]:
-        """There are none: Restride folds and packs every initializer."""
-        return []
+        """The initializers that are also inputs, which a run may feed."""
+        return [_node_arg(*value) for value in self._model.overridables()]
 
     def get_modelmeta(self) -> ModelMetadata:
         graph_name, producer, domain, description, version, entries = self._model.metadata()

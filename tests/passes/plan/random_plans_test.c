@@ -56,7 +56,7 @@ static void every_copy_has_an_explanation(void)
         struct loaded_model loaded = load_text(text.chars, &options);
         struct arena arena = {0};
         struct plan_report report = {.plan = plan_of(&loaded)};
-        REQUIRE_OK(planner_explain(loaded.model->caches->planner, loaded.request->inputs, &arena, &report));
+        REQUIRE_OK(planner_explain(loaded.model->variants->caches->planner, loaded.request->inputs, &arena, &report));
         size_t unexplained = 0;
         for (size_t s = 0; s < report.plan->steps.count; s++)
             if (strcmp(report.plan->steps.items[s].kernel, "copy") == 0)

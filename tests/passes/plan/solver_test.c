@@ -135,7 +135,7 @@ static void plans_of_small_graphs_are_the_cheapest(void)
         struct text text = random_graph(seed, 2 + (int)seed % 3);
         struct loaded_model loaded = load_text(text.chars, &(restride_options){.threads = 1});
         struct problem problem;
-        REQUIRE_OK(problem_build(loaded.model->caches->planner, &problem));
+        REQUIRE_OK(problem_build(loaded.model->variants->caches->planner, &problem));
         struct pricing solved = {.problem = &problem};
         REQUIRE_OK(pricing_solve(&solved));
         struct pricing unsolved = {.problem = &problem};

@@ -1,0 +1,74 @@
+#include "runtime/initial_values.h"
+
+#include <limits.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { MOST_EXTRA_BYTES = 4 << 20 };
+
+static bool is_in_file(const struct constant *constant)
+{
+    return constant->source && source_file(constant->source);
+}
+
+static restride_status leave_in_file(struct graph *graph, const char *folder, struct value *initial,
+                                     struct initial_value *value)
+{
+    const struct constant *constant = initial->constant;
+    const char *path = source_name(constant->source);
+    TRY_ALLOC(value->path = path[0] == '/' ? arena_string(&graph->arena, path)
+                                           : arena_format(&graph->arena, "%s/%s", folder, path));
+    value->file = *source_file(constant->source);
+    value->offset = constant->offset;
+    value->read.bytes = constant->bytes;
+    value_discard(initial);
+    return RESTRIDE_OK;
+}
+
+restride_status initial_values_settle(struct graph *graph, struct initial_value **values)
+{
+    TRY_NEW(*values, &graph->arena, graph->overridables.count);
+    size_t extra_bytes = 0;
+    for (size_t i = 0; i < graph->overridables.count; i++) {
+        const struct constant *constant = graph->overridables.items[i].initial->constant;
+        extra_bytes += is_in_file(constant) ? constant->bytes : 0;
+    }
+    char folder[PATH_MAX];
+    const bool leaves_in_files = extra_bytes > MOST_EXTRA_BYTES && getcwd(folder, sizeof folder);
+    for (size_t i = 0; i < graph->overridables.count; i++) {
+        struct value *initial = graph->overridables.items[i].initial;
+        TRY(leaves_in_files && is_in_file(initial->constant) ? leave_in_file(graph, folder, initial, &(*values)[i])
+                                                             : value_load(initial));
+        (*values)[i].tensor = initial->tensor;
+    }
+    return RESTRIDE_OK;
+}
+
+static restride_status read_from(struct byte_source *source, struct initial_value *value)
+{
+    if (memcmp(source_file(source), &value->file, sizeof value->file) != 0)
+        return FAIL(RESTRIDE_IO_ERROR, "%s: it has changed since the model was loaded", value->path);
+    TRY(constant_in_source(&value->read, source, value->offset, value->read.bytes));
+    const restride_status status = constant_load(&value->read);
+    if (status != RESTRIDE_OK)
+        constant_discard(&value->read);
+    value->tensor.data = value->read.data;
+    return status;
+}
+
+restride_status initial_value_load(struct initial_value *value)
+{
+    if (value->tensor.data || !value->path)
+        return RESTRIDE_OK;
+    struct byte_source *source;
+    TRY(source_open(value->path, &source));
+    const restride_status status = read_from(source, value);
+    source_release(source);
+    return status;
+}
+
+void initial_values_free(struct initial_value *values, size_t count)
+{
+    for (size_t i = 0; values && i < count; i++)
+        constant_discard(&values[i].read);
+}
