@@ -113,6 +113,7 @@ static restride_status write_graph(struct conversion *conversion, restride_conve
                           ? writes_ir
                           : options->compression == RESTRIDE_COMPRESSION_FLOAT16,
         .may_overwrite_input = options->overwrite_input,
+        .replaces_link = options->replace_link,
         .bounds = conversion->bounds,
         .is_cancelled = options->is_cancelled,
         .context = options->context,
