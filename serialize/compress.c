@@ -70,7 +70,7 @@ static void survey_block(struct float16_survey *survey, const float *values)
     }
     survey->misfits += (size_t)misfits;
     for (int i = 0; coarse && i < BLOCK; i++)
-        survey->loses_a_unit |= (bits_of(values[i]) & MAGNITUDE_MASK) <= LARGEST_BITS && rounding_error(values[i]) > 1;
+        survey->loses_a_unit |= isfinite(values[i]) && rounding_error(values[i]) > 1;
 }
 
 void float16_survey_add(struct float16_survey *survey, const float *values, size_t count)

@@ -1,4 +1,4 @@
-/* Compression of float32 constants to float16, by the rules of OpenVINO's converter. */
+/* Compression of float32 constants to float16, by the rules of OpenVINO's converter, except that none is clamped. */
 #ifndef SERIALIZE_COMPRESS_H
 #define SERIALIZE_COMPRESS_H
 
@@ -8,7 +8,7 @@
 struct float16_survey {
     size_t count;
     size_t misfits;     /* too large, or too small for a normal float16 */
-    bool loses_a_unit;  /* some element that fits would move by more than 1 */
+    bool loses_a_unit;  /* some finite element would move by more than 1 */
     bool first_is_lost; /* the first element would move by more than a ten-thousandth of itself */
 };
 

@@ -82,14 +82,30 @@ static restride_status import_clamp(struct ov_node *node)
     return ov_result(node, BUILD(builder, OP_CLIP, x, lowest, integer_bound(builder, x->tensor.type, floor(high))));
 }
 
+/* A vector of slopes is for the channels if it has their number, and otherwise for the last axis. */
+static struct value *placed_slopes(struct builder *builder, struct value *x, struct value *slopes)
+{
+    const int later_axes = x->tensor.shape.rank - 2;
+    const int64_t count = slopes->tensor.shape.dims[0], channels = x->tensor.shape.dims[1];
+    if (dims_conflict(count, channels))
+        return slopes;
+    struct value *by_channel = build_trailing_axes(builder, slopes, later_axes);
+    if (count == channels && count != DIM_UNKNOWN)
+        return by_channel;
+    struct value *length = build_size(builder, slopes, 0);
+    struct value *as_row = BUILD_JOINED(builder, 0, build_dims(builder, by_channel, 1, later_axes + 1), length);
+    struct value *fits = BUILD(builder, OP_EQUAL, length, build_size(builder, x, 1));
+    return build_reshape(builder, slopes, BUILD(builder, OP_WHERE, fits, BUILD(builder, OP_SHAPE, by_channel), as_row));
+}
+
 static restride_status import_prelu(struct ov_node *node)
 {
     const restride_shape *slopes = &node->inputs[1]->tensor.shape;
     if (slopes->rank == 1 && slopes->dims[0] != 1) {
         int rank;
         TRY(ov_rank(node, 0, &rank));
-        if (rank > 2 && !dims_conflict(slopes->dims[0], node->inputs[0]->tensor.shape.dims[1]))
-            node->inputs[1] = build_trailing_axes(node->builder, node->inputs[1], rank - 2);
+        if (rank > 2)
+            node->inputs[1] = placed_slopes(node->builder, node->inputs[0], node->inputs[1]);
     } else if (slopes->rank == 1 && node->inputs[0]->tensor.shape.rank == 0) {
         node->inputs[1] = BUILD(node->builder, OP_SQUEEZE, node->inputs[1]);
     }

@@ -120,7 +120,7 @@ static restride_status import_parameter(struct ov_node *node)
     TRY(dim_table_status(importer->graph->dims));
     TRY(graph_add_input(importer->graph, name, type, &shape, &node->outputs[0]));
     node->outputs[0]->other_names = other_names;
-    return RESTRIDE_OK;
+    return ov_pre_process(node);
 }
 
 static restride_status import_result(struct ov_node *node)

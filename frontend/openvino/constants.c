@@ -16,11 +16,12 @@ struct stored_span {
     int64_t offset, size;
 };
 
-static restride_status locate(struct ov_node *node, size_t needed_bytes, struct stored_span *span)
+static restride_status locate(struct ov_node *node, const struct xml_element *place, size_t needed_bytes,
+                              struct stored_span *span)
 {
     struct ov_importer *importer = node->importer;
-    TRY(read_int_attribute(node->layer->data, "offset", &span->offset));
-    TRY(read_int_attribute(node->layer->data, "size", &span->size));
+    TRY(read_int_attribute(place, "offset", &span->offset));
+    TRY(read_int_attribute(place, "size", &span->size));
     if (span->offset < 0 || span->size < 0)
         return INVALID_MODEL("its offset or its size is negative");
     if ((uint64_t)span->size < needed_bytes)
@@ -36,8 +37,8 @@ static restride_status locate(struct ov_node *node, size_t needed_bytes, struct 
     return RESTRIDE_OK;
 }
 
-static restride_status add_stored(struct ov_node *node, restride_type type, const restride_shape *shape,
-                                  struct value **value)
+restride_status ov_stored_constant(struct ov_node *node, const struct xml_element *place, restride_type type,
+                                   const restride_shape *shape, struct value **value)
 {
     size_t bytes;
     struct stored_span span;
@@ -46,7 +47,7 @@ static restride_status add_stored(struct ov_node *node, restride_type type, cons
         *value = build_constant(node->builder, type, shape, NULL);
         return node->builder->status;
     }
-    TRY(locate(node, bytes, &span));
+    TRY(locate(node, place, bytes, &span));
     return graph_add_stored_constant(node->importer->graph, node->layer->name, type, shape, node->importer->weights,
                                      (uint64_t)span.offset, value);
 }
@@ -57,7 +58,7 @@ static restride_status import_bits(struct ov_node *node, const restride_shape *s
     size_t count;
     struct stored_span span;
     TRY(shape_bytes(shape, RESTRIDE_UINT8, &count));
-    TRY(locate(node, (count + 7) / 8, &span));
+    TRY(locate(node, node->layer->data, (count + 7) / 8, &span));
     TRY(ov_result(node, build_constant(node->builder, RESTRIDE_UINT8, shape, NULL)));
     uint8_t *bytes = node->outputs[0]->tensor.data;
     TRY(source_read(node->importer->weights, (uint64_t)span.offset, (count + 7) / 8, bytes));
@@ -87,7 +88,7 @@ static restride_status import_normal_floats(struct ov_node *node, const restride
                                       1.0F};
     struct builder *builder = node->builder;
     struct value *codes;
-    TRY(add_stored(node, RESTRIDE_UINT4, shape, &codes));
+    TRY(ov_stored_constant(node, node->layer->data, RESTRIDE_UINT4, shape, &codes));
     struct value *table =
         build_constant(builder, RESTRIDE_FLOAT32, &(restride_shape){1, {COUNT_OF(quantiles)}}, quantiles);
     return ov_result(node, BUILD(builder, OP_GATHER, table, build_cast(builder, codes, RESTRIDE_UINT8)));
@@ -109,7 +110,7 @@ restride_status ov_import_constant(struct ov_node *node)
     restride_type type;
     struct value *value;
     TRY(openvino_element_type(spelling, &type));
-    TRY(add_stored(node, type, &shape, &value));
+    TRY(ov_stored_constant(node, node->layer->data, type, &shape, &value));
     TRY(normalise_bool_constant(value));
     return ov_result(node, build_cast(node->builder, value, ov_computed_type(node->importer, type)));
 }

@@ -15,7 +15,8 @@ struct ov_importer {
     struct model_summary *summary;
     struct network network;
     size_t parameter_count;
-    struct graph *graph; /* the model, or the body that is being built */
+    const struct layer *pre_processed; /* the Parameter that <pre-process> is for, once it is found */
+    struct graph *graph;               /* the model, or the body that is being built */
     struct map operators;
     bool is_failure_noted; /* a body failed for something unsupported that the summary has already */
 };
@@ -82,12 +83,19 @@ restride_status ov_port_name(struct ov_importer *importer, const struct port *po
 restride_status ov_other_names(const struct ov_node *node, const struct port *port, const char *name,
                                const char ***others);
 
+/* pre_process.c: subtracts from a Parameter's output the means that <pre-process> has for it, if any. */
+restride_status ov_pre_process(struct ov_node *node);
+
 /* metadata.c: `info` may be NULL. */
 restride_status ov_read_metadata(const struct xml_element *info, struct graph *graph);
 
 /* constants.c */
 
 restride_status ov_import_constant(struct ov_node *node);
+
+/* The constant that the attributes "offset" and "size" of `place` point to. */
+restride_status ov_stored_constant(struct ov_node *node, const struct xml_element *place, restride_type type,
+                                   const restride_shape *shape, struct value **value);
 
 /* Computes the short results of the nodes after `last_before`, where their inputs are constants. Axes and the like are
  * inputs of a layer, and may arrive compressed or through a chain of layers. */

@@ -135,6 +135,7 @@ static restride_status read_header(const struct xml_element *root, struct networ
                              network->version, OLDEST_VERSION, NEWEST_VERSION);
     network->name = xml_attribute(root, "name");
     network->info = xml_child(root, "rt_info");
+    network->pre_process = xml_child(root, "pre-process");
     return RESTRIDE_OK;
 }
 

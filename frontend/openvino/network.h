@@ -29,8 +29,9 @@ struct layer {
 struct network {
     const char *name;
     int64_t version;
-    const struct xml_element *info; /* its rt_info, or NULL */
-    struct layer *layers;           /* in the file's order */
+    const struct xml_element *info;        /* its rt_info, or NULL */
+    const struct xml_element *pre_process; /* or NULL */
+    struct layer *layers;                  /* in the file's order */
     size_t layer_count;
     struct map layers_by_id;
     struct layer **sorted; /* the live ones, each after its sources and otherwise as in the file */

@@ -24,10 +24,16 @@ static bool match_grid(struct ov_node *node, size_t first, double *scale, double
     return *zero >= 0 && *zero <= UINT8_MAX && fabs(*zero + low / *scale) < tolerance;
 }
 
-static struct value *build_linear(struct builder *builder, enum op op, struct value *x, double scale, double zero)
+/* Ties go to an even level, and so with an odd zero point to an odd quotient. */
+static struct value *build_on_grids(struct builder *builder, struct value *x, const double *scales, const double *zeros)
 {
-    return BUILD(builder, op, x, build_scalar(builder, RESTRIDE_FLOAT32, scale),
-                 build_scalar(builder, RESTRIDE_UINT8, zero));
+    struct value *scale = build_scalar(builder, RESTRIDE_FLOAT32, scales[0]);
+    const struct node_spec quantize = {.op = OP_QUANTIZE,
+                                       SPEC_INPUTS(x, scale, build_scalar(builder, RESTRIDE_UINT8, zeros[0])),
+                                       SPEC_ATTRS(INT_ATTR("ties_to_odd", (int64_t)zeros[0] % 2))};
+    struct value *levels = build_op(builder, &quantize);
+    scale = build_scalar(builder, RESTRIDE_FLOAT32, scales[1]);
+    return BUILD(builder, OP_DEQUANTIZE, levels, scale, build_scalar(builder, RESTRIDE_UINT8, zeros[1]));
 }
 
 static bool has_rising_range(const struct ov_node *node)
@@ -77,10 +83,8 @@ static restride_status import_fake_quantize(struct ov_node *node)
     double scales[2];
     double zeros[2];
     if (levels == UINT8_MAX + 1 && in[X]->tensor.type == RESTRIDE_FLOAT32 &&
-        match_grid(node, INPUT_LOW, &scales[0], &zeros[0]) && match_grid(node, OUTPUT_LOW, &scales[1], &zeros[1])) {
-        struct value *steps = build_linear(builder, OP_QUANTIZE, in[X], scales[0], zeros[0]);
-        return ov_result(node, build_linear(builder, OP_DEQUANTIZE, steps, scales[1], zeros[1]));
-    }
+        match_grid(node, INPUT_LOW, &scales[0], &zeros[0]) && match_grid(node, OUTPUT_LOW, &scales[1], &zeros[1]))
+        return ov_result(node, build_on_grids(builder, in[X], scales, zeros));
     if (!has_rising_range(node))
         return ov_result(node, build_with_any_range(builder, in, levels));
     /* This is one chain for the elementwise kernel. */

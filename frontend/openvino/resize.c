@@ -19,7 +19,7 @@ struct interpolation {
     const char *transform;
     int rounding;
     bool antialias;
-    float cubic_coefficient;
+    float cubic_coefficient, scale_slack;
 };
 
 static restride_status read_first_version(struct ov_node *node, int rank, struct interpolation *resize)
@@ -64,22 +64,18 @@ static struct value *padded(struct ov_node *node, int rank)
     return has_pads ? BUILD(node->builder, OP_PAD, x, build_ints(node->builder, pads, 2 * (size_t)rank)) : x;
 }
 
-/* OpenVINO adds 1e-6 to a scale before it works out a size, so that 3 * 0.333333 is 1. */
-static struct value *nudged_scales(struct builder *builder, const struct interpolation *resize)
+/* It is left out where it changes nothing, so that the sizes stay expressions of the input's. */
+static float scale_slack(const struct interpolation *resize)
 {
+    if (!resize->target_is_scales)
+        return 0;
     const struct tensor *given = &resize->target->tensor;
     if (!given->data || tensor_count(given) != (int64_t)resize->axes.count)
-        return resize->target;
-    float scales[MAX_SYMBOLIC_ELEMENTS];
-    for (size_t i = 0; i < resize->axes.count; i++) {
-        const int64_t size = resize->x->tensor.shape.dims[resize->axes.items[i]];
-        scales[i] = (float)real_at(given, (int64_t)i);
-        const float nudged = scales[i] + 1e-6F;
-        if (size > 0 && scales[i] > 0 && scales[i] != floorf(scales[i]) &&
-            resize_scaled_size(size, nudged) != resize_scaled_size(size, scales[i]))
-            scales[i] = nudged;
-    }
-    return build_constant(builder, RESTRIDE_FLOAT32, &given->shape, scales);
+        return OPENVINO_SCALE_SLACK;
+    for (size_t i = 0; i < resize->axes.count; i++)
+        if (resize_slack_matters(resize->x->tensor.shape.dims[resize->axes.items[i]], real_at(given, (int64_t)i)))
+            return OPENVINO_SCALE_SLACK;
+    return 0;
 }
 
 static struct value *resized(struct builder *builder, const struct interpolation *resize, const char *rounding)
@@ -93,6 +89,7 @@ static struct value *resized(struct builder *builder, const struct interpolation
         SPEC_ATTRS(TEXT_ATTR("mode", modes[resize->mode]), TEXT_ATTR("nearest_mode", rounding),
                    TEXT_ATTR("coordinate_transformation_mode", resize->transform), INT_ATTR("antialias", antialias),
                    INT_ATTR("exclude_outside", antialias), FLOAT_ATTR("cubic_coeff_a", resize->cubic_coefficient),
+                   FLOAT_ATTR("scale_slack", resize->scale_slack),
                    INTS_ATTR("axes", resize->axes.items, resize->axes.count))};
     return build_op(builder, &spec);
 }
@@ -144,9 +141,8 @@ static restride_status import_interpolate(struct ov_node *node)
             resize.axes.items[resize.axes.count++] = axis;
     resize.x = padded(node, rank);
     TRY(builder->status);
-    if (resize.target_is_scales)
-        resize.target = nudged_scales(builder, &resize);
-    else if (resize.target->tensor.type != RESTRIDE_INT64)
+    resize.scale_slack = scale_slack(&resize);
+    if (!resize.target_is_scales && resize.target->tensor.type != RESTRIDE_INT64)
         resize.target = build_cast(builder, resize.target, RESTRIDE_INT64);
     TRY(builder->status);
 

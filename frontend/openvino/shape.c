@@ -1,5 +1,8 @@
 /* Layers that measure a tensor, give it another shape, or make one from a shape. */
 #include "frontend/openvino/importer.h"
+#include "ir/base/element.h"
+
+#include <math.h>
 
 static restride_status import_shape_of(struct ov_node *node)
 {
@@ -111,12 +114,44 @@ static restride_status import_tile(struct ov_node *node)
     return ov_result(node, BUILD(builder, OP_TILE, x, repeats));
 }
 
+static bool is_whole_number(const struct value *value)
+{
+    double known;
+    if (ov_is_scalar(value, &known))
+        return known == floor(known);
+    while (type_is_float(value->tensor.type) && value->producer && value->producer->op == OP_CAST)
+        value = value->producer->inputs[0];
+    return !type_is_float(value->tensor.type);
+}
+
+/* The type that holds the operands. Only a Range that OpenVINO folds has its operands cut to integers first. */
+static restride_type counting_type(const struct ov_node *node, restride_type output)
+{
+    bool are_whole = true, are_alike = true, is_double = output == RESTRIDE_FLOAT64;
+    for (size_t i = 0; i < node->input_count; i++) {
+        are_whole &= is_whole_number(node->inputs[i]);
+        are_alike &= node->inputs[i]->tensor.type == output;
+        is_double |= node->inputs[i]->tensor.type == RESTRIDE_FLOAT64;
+    }
+    if (are_alike)
+        return output;
+    if (type_is_integer(output) && (are_whole || node->layer->is_constant))
+        return type_is_signed_integer(output) && type_bits(output) >= 32 ? output : RESTRIDE_INT64;
+    return is_double ? RESTRIDE_FLOAT64 : RESTRIDE_FLOAT32;
+}
+
 static restride_status import_range(struct ov_node *node)
 {
+    struct builder *builder = node->builder;
     const restride_type type = ov_type(node, "output_type", node->inputs[0]->tensor.type);
+    const restride_type counting = counting_type(node, type);
     for (size_t i = 0; i < node->input_count; i++)
-        node->inputs[i] = build_cast(node->builder, node->inputs[i], type);
-    return ov_import_directly(node);
+        node->inputs[i] = build_cast(builder, node->inputs[i], counting);
+    TRY(ov_import_directly(node));
+    struct value *items = node->outputs[0];
+    if (type_is_float(counting) && !type_is_float(type))
+        items = BUILD(builder, OP_ROUND, items);
+    return ov_result(node, build_cast(builder, items, type));
 }
 
 static restride_status import_one_hot(struct ov_node *node)

@@ -1,6 +1,7 @@
 /* Convolutions and pools. */
 #include "ir/base/window.h"
 #include "frontend/openvino/importer.h"
+#include "ir/base/element.h"
 #include "ir/base/shape.h"
 #include "ir/base/sizes.h"
 
@@ -209,23 +210,38 @@ static restride_status import_average_pool(struct ov_node *node)
     return ov_import_with(node, attrs, COUNT_OF(attrs));
 }
 
+static bool may_have_window_in_padding(const struct pool *pool, const restride_shape *input)
+{
+    for (size_t axis = 0; pool->rounding == ROUND_UP && axis < pool->window.rank; axis++)
+        if (overhang(pool, input, axis, ROUND_UP) != overhang(pool, input, axis, ROUND_UP_AS_TORCH))
+            return true;
+    return false;
+}
+
 static restride_status import_max_pool(struct ov_node *node)
 {
     struct builder *builder = node->builder;
     struct value *x = node->inputs[0];
     struct pool pool;
     TRY(read_pool(node, &pool));
+    const bool may_be_empty = may_have_window_in_padding(&pool, &x->tensor.shape);
     settle_rounding(&pool, &x->tensor.shape, false);
     const bool has_indices = ov_output_is_used(node, 1);
     const struct node_spec spec = {
         .op = OP_MAX_POOL, SPEC_INPUTS(x), SPEC_ATTRS(POOL_ATTRS(pool)), .output_count = has_indices ? 2 : 1};
     TRY(ov_results(node, build_node(builder, &spec)));
+    /* In OpenVINO the maximum of no elements is finite, and has the index 0. */
+    if (may_be_empty && type_is_float(x->tensor.type))
+        node->outputs[0] =
+            BUILD(builder, OP_CLIP, node->outputs[0], build_scalar_like(builder, x, lowest_finite(x->tensor.type)));
     if (!has_indices)
-        return RESTRIDE_OK;
+        return builder->status;
     /* The indices count only the dims from this axis on. */
     const int rank = (int)pool.window.rank + 2;
     int axis;
     TRY(ov_axis(node, 0, rank, &axis));
+    if (may_be_empty)
+        node->outputs[1] = BUILD(builder, OP_MAX, node->outputs[1], build_scalar(builder, RESTRIDE_INT64, 0));
     if (axis)
         node->outputs[1] = BUILD(builder, OP_MOD, node->outputs[1], build_volume(builder, x, axis, rank));
     node->outputs[1] = build_cast(builder, node->outputs[1], ov_type(node, "index_element_type", RESTRIDE_INT64));

@@ -16,9 +16,21 @@ static int64_t size_from(double size)
     return size < 0x1p62 ? (int64_t)size : INT64_MAX;
 }
 
-int64_t resize_scaled_size(int64_t input, double scale)
+int64_t resize_scaled_size(int64_t input, double scale, float slack)
 {
-    return size_from(as_float32((double)input * scale));
+    return size_from(as_float32((double)input * (slack != 0 && scale != 1 ? (float)scale + slack : scale)));
+}
+
+bool resize_scale_is_exact(double scale)
+{
+    return scale * 4 == floor(scale * 4) && scale * 4 <= INT32_MAX;
+}
+
+bool resize_slack_matters(int64_t input, double scale)
+{
+    if (resize_scale_is_exact(scale) || !(scale > 0))
+        return false;
+    return input < 0 || resize_scaled_size(input, scale, 0) != resize_scaled_size(input, scale, OPENVINO_SCALE_SLACK);
 }
 
 static double item_of(const struct resize_operand *operand, size_t index)
@@ -26,12 +38,12 @@ static double item_of(const struct resize_operand *operand, size_t index)
     return element_get_double(operand->type, operand->data, (int64_t)index);
 }
 
-static void set_scale(struct resize_axis *axis, const struct resize_operands *operands, size_t index)
+static void set_scale(struct resize_axis *axis, const struct resize_operands *operands, size_t index, float slack)
 {
     axis->scale_is_given = operands->scales.count != 0;
     if (axis->scale_is_given) {
         axis->numerator = item_of(&operands->scales, index);
-        axis->output = resize_scaled_size(axis->input, axis->numerator);
+        axis->output = resize_scaled_size(axis->input, axis->numerator, slack);
         return;
     }
     axis->output = size_from(item_of(&operands->sizes, index));
@@ -68,7 +80,7 @@ void resize_axes_of(restride_attrs attrs, const restride_shape *input, const str
     for (size_t i = 0; i < count; i++) {
         const int64_t axis = attr_item_or(listed, i, (int64_t)i);
         resized[i] = &axes[axis < 0 ? axis + input->rank : axis];
-        set_scale(resized[i], operands, i);
+        set_scale(resized[i], operands, i, attr_float(attrs, "scale_slack"));
         if (transform == RESIZE_TF_CROP_AND_RESIZE && operands->roi.count) {
             resized[i]->roi_start = item_of(&operands->roi, i);
             resized[i]->roi_end = item_of(&operands->roi, count + i);

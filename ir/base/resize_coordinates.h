@@ -45,8 +45,18 @@ struct resize_axis {
 void resize_axes_of(restride_attrs attrs, const restride_shape *input, const struct resize_operands *operands,
                     struct resize_axis *axes);
 
-/* The size that an item of `scales` gives an axis; INT64_MAX if it is too large. */
-int64_t resize_scaled_size(int64_t input, double scale);
+/* The size that an item of `scales` gives an axis; INT64_MAX if it is too large. The slack is added to any scale but 1.
+ */
+int64_t resize_scaled_size(int64_t input, double scale, float slack);
+
+/* OpenVINO's slack, with which 3 * 0.333333 is 1. */
+#define OPENVINO_SCALE_SLACK 1e-6F
+
+/* Whether a scale has so few binary digits that it multiplies every size without rounding. */
+bool resize_scale_is_exact(double scale);
+
+/* Whether OpenVINO's slack may change the size of an axis. A negative size is one that is not known. */
+bool resize_slack_matters(int64_t input, double scale);
 
 static inline double resize_scale(const struct resize_axis *axis)
 {

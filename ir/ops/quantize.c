@@ -23,6 +23,9 @@ static restride_status quantize_types(const struct op_call *call)
         return INVALID_MODEL("it cannot quantise to %s", type_name(type));
     if (zero && zero->type != type)
         return INVALID_MODEL("the zero point is %s, but the output is %s", type_name(zero->type), type_name(type));
+    if (attr_int(call->attrs, "ties_to_odd") &&
+        !(type_is_byte(type) && call->inputs[X]->type == RESTRIDE_FLOAT32 && call->inputs[SCALE]->shape.rank == 0))
+        return INVALID_MODEL("ties_to_odd is only for float32 that becomes bytes with a scalar scale");
     call->outputs[0]->type = type;
     return RESTRIDE_OK;
 }
@@ -86,13 +89,15 @@ struct conversion {
     double low, high; /* of integer steps */
     double scale, zero;
     struct narrowing narrowing;
+    bool ties_to_odd;
 };
 
 static void quantize_element(const struct conversion *conversion, int64_t index)
 {
     const double quotient = rounded_to(conversion->from->type, real_at(conversion->from, index) / conversion->scale);
     if (type_is_integer(conversion->to->type)) {
-        const double step = fmin(fmax(nearbyint(quotient) + conversion->zero, conversion->low), conversion->high);
+        const double whole = conversion->ties_to_odd ? nearbyintf((float)quotient + 1) - 1 : nearbyint(quotient);
+        const double step = fmin(fmax(whole + conversion->zero, conversion->low), conversion->high);
         set_integer(conversion->to, index, (int64_t)step);
         return;
     }
@@ -140,6 +145,7 @@ static restride_status quantize_reference(const struct op_call *call)
     const restride_type type = call->outputs[0]->type;
     struct conversion conversion = {call->inputs[X], call->outputs[0], lowest_step(type), highest_step(type)};
     conversion.narrowing.saturates = attr_int(call->attrs, "saturate");
+    conversion.ties_to_odd = attr_int(call->attrs, "ties_to_odd");
     convert_all(call, conversion, quantize_element);
     return RESTRIDE_OK;
 }
@@ -226,7 +232,8 @@ static restride_status add_reference(const struct op_call *call)
 
 static const struct attr_schema dequantize_attrs[] = {INT_SCHEMA("axis", 1), INT_SCHEMA("block_size", 0)};
 static const struct attr_schema quantize_attrs[] = {INT_SCHEMA("axis", 1), INT_SCHEMA("block_size", 0),
-                                                    INT_SCHEMA("output_dtype", 0), INT_SCHEMA("saturate", 1)};
+                                                    INT_SCHEMA("output_dtype", 0), INT_SCHEMA("saturate", 1),
+                                                    INT_SCHEMA("ties_to_odd", 0)};
 
 const struct op_def quantize_op = {"QuantizeLinear", 0, ARITY(2, 3), ATTRS(quantize_attrs),
                                    RULES(quantize_types, linear_shapes, quantize_reference)};

@@ -34,6 +34,9 @@ static restride_status check_operands(const struct op_call *call, int count)
     const bool has_both = scales && sizes && shape_is_static(&scales->shape) && shape_is_static(&sizes->shape);
     if (has_both || (!scales && !sizes))
         return INVALID_MODEL("it must have either scales or sizes, but has %s", has_both ? "both" : "neither");
+    if (!(attr_float(call->attrs, "scale_slack") >= 0 &&
+          attr_float(call->attrs, "scale_slack") <= OPENVINO_SCALE_SLACK))
+        return INVALID_MODEL("scale_slack must be from 0 to 1e-6");
     for (int i = 0; scales && scales->data && i < count; i++)
         if (!(real_at(scales, i) > 0 && isfinite(real_at(scales, i))))
             return INVALID_MODEL("scale %d must be positive and finite", i);
@@ -63,22 +66,21 @@ static bool resolve(const struct op_call *call, struct resize_axis *axes)
     return true;
 }
 
-static int64_t scaled_dim(struct dim_table *table, int64_t dim, double scale)
+static int64_t scaled_dim(const struct op_call *call, int64_t dim, double scale)
 {
+    const float slack = attr_float(call->attrs, "scale_slack");
     if (dim_is_integer(dim))
-        return resize_scaled_size(dim, scale);
-    /* Only a scale with few binary digits multiplies every size without rounding. */
-    const double quarters = scale * 4;
-    if (quarters != floor(quarters) || quarters > INT32_MAX)
+        return resize_scaled_size(dim, scale, slack);
+    if (!resize_scale_is_exact(scale) || (slack != 0 && scale != 1))
         return DIM_UNKNOWN;
-    return dim_floor_div(table, dim_mul(table, dim, (int64_t)quarters), 4);
+    return dim_floor_div(call->dims, dim_mul(call->dims, dim, (int64_t)(scale * 4)), 4);
 }
 
 static int64_t symbolic_size(const struct op_call *call, int64_t dim, int index)
 {
     const struct tensor *scales = input_unless_empty(call, SCALES);
     if (scales)
-        return scales->data ? scaled_dim(call->dims, dim, real_at(scales, index)) : DIM_UNKNOWN;
+        return scales->data ? scaled_dim(call, dim, real_at(scales, index)) : DIM_UNKNOWN;
     const bool stretches = attr_int(call->attrs, "keep_aspect_ratio_policy") == RESIZE_STRETCH;
     return stretches ? dim_at(call->inputs[SIZES], index) : DIM_UNKNOWN;
 }
@@ -254,6 +256,7 @@ static const struct attr_schema resize_attrs[] = {
     INT_SCHEMA("exclude_outside", 0),
     FLOAT_SCHEMA("cubic_coeff_a", -0.75F),
     FLOAT_SCHEMA("extrapolation_value", 0),
+    FLOAT_SCHEMA("scale_slack", 0),
 };
 
 /* The roi counts as deciding the shape, so that kernels know it while planning. */

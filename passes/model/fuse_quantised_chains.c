@@ -74,7 +74,7 @@ static restride_status fuse_pair(struct rewriter *rewriter, struct node *back)
     const restride_type type = back->inputs[0]->tensor.type;
     if (!there || !is_float32(there->inputs[0]) || !is_float32(back->outputs[0]) || !type_is_integer(type) ||
         type_bits(type) > 16 || (type_is_byte(type) && is_per_tensor(there) && is_per_tensor(back)) ||
-        !has_constant_parameters(there) || !has_constant_parameters(back))
+        attr_int(there->attrs, "ties_to_odd") || !has_constant_parameters(there) || !has_constant_parameters(back))
         return RESTRIDE_OK;
     struct value *x = there->inputs[0];
     TRY(apply_parameter(rewriter, back, there, 1, OP_DIV, 0, 1, &x));

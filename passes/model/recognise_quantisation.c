@@ -274,7 +274,23 @@ static restride_status recognise_cast_steps(struct rewriter *rewriter, struct no
     struct value *moved;
     TRY(graph_add_scalar(rewriter->graph, type, zero + lowest_step(type), &moved));
     return replace_node(rewriter, cast,
-                        (struct node_spec){.op = OP_QUANTIZE, SPEC_INPUTS(there->inputs[0], there->inputs[1], moved)});
+                        (struct node_spec){.op = OP_QUANTIZE,
+                                           SPEC_INPUTS(there->inputs[0], there->inputs[1], moved),
+                                           SPEC_ATTRS(INT_ATTR("ties_to_odd", attr_int(there->attrs, "ties_to_odd")))});
+}
+
+/* Where FakeQuantize would round ties the other way, a Div and a Round come first. */
+static restride_status recognise_rounded_quotient(struct rewriter *rewriter, struct node *quantize)
+{
+    const struct node *round = private_producer_if(quantize->inputs[0], OP_ROUND);
+    const struct node *quotient = round ? private_producer_if(round->inputs[0], OP_DIV) : NULL;
+    if (!quotient || !is_float32(quantize->inputs[0]) || !type_is_byte(quantize->outputs[0]->tensor.type) ||
+        !is_scalar_equal_to(quantize->inputs[1], 1) || shape_of(quotient->inputs[1])->rank != 0 ||
+        !node_input(quantize, 2) || !is_single(quantize->inputs[2]))
+        return RESTRIDE_OK;
+    const struct node_spec spec = {.op = OP_QUANTIZE,
+                                   SPEC_INPUTS(quotient->inputs[0], quotient->inputs[1], quantize->inputs[2])};
+    return replace_node(rewriter, quantize, spec);
 }
 
 static restride_status recognise(struct rewriter *rewriter, struct node *node)
@@ -282,6 +298,8 @@ static restride_status recognise(struct rewriter *rewriter, struct node *node)
     switch (node->op) {
     case OP_CAST:
         return recognise_cast_steps(rewriter, node);
+    case OP_QUANTIZE:
+        return recognise_rounded_quotient(rewriter, node);
     case OP_MATMUL:
         return is_float32(node->outputs[0]) ? recognise_product(rewriter, node)
                                             : recognise_wide_product(rewriter, node);

@@ -9,6 +9,7 @@
 #include "serialize/onnx/write_recurrent.h"
 #include "serialize/operands.h"
 
+#include <float.h>
 #include <string.h>
 
 enum { MOST_ADDED_ATTRS = 3 };
@@ -245,6 +246,19 @@ static void adjust_mod(struct translation *job)
     BECOME(job, "Where", has_wrong_sign, DRAFT(draft, "Add", rest, divisor), rest);
 }
 
+/* ONNX rounds ties to even, so a quotient that is moved up by one and rounded gives the odd neighbour. */
+static void adjust_quantize(struct translation *job)
+{
+    if (!attr_int(job->node->attrs, "ties_to_odd"))
+        return;
+    struct draft *draft = job->draft;
+    const char *one = scalar_like(job, 1);
+    const char *moved = DRAFT(draft, "Add", DRAFT(draft, "Div", job->inputs[0], job->inputs[1]), one);
+    job->inputs[0] = DRAFT(draft, "Sub", DRAFT(draft, "Round", moved), one);
+    job->inputs[1] = one;
+    drop_attr(job, "ties_to_odd");
+}
+
 /* ONNX Runtime refuses auto_pad on a dilated Conv, and miscounts it on a dilated pool. */
 static void adjust_window(struct translation *job)
 {
@@ -293,6 +307,28 @@ static void adjust_matmul(struct translation *job)
         BECOME(job, "Add", DRAFT(job->draft, "MatMul", job->inputs[0], job->inputs[1]), job->inputs[2]);
 }
 
+/* Where the slack makes an axis longer, its scale becomes the least that gives that size. */
+static void absorb_scale_slack(struct translation *job, float slack)
+{
+    struct draft *draft = job->draft;
+    const restride_attr *axes = attr_named(job->node->attrs, "axes");
+    const char *scales = job->inputs[2];
+    const char *dims = DRAFT(draft, "Shape", job->inputs[0]);
+    if (axes->count)
+        dims = DRAFT(draft, "Gather", dims,
+                     draft_constant(draft, RESTRIDE_INT64, &(restride_shape){1, {(int64_t)axes->count}}, axes->ints));
+    dims = draft_cast(draft, dims, RESTRIDE_FLOAT32);
+    const char *padded =
+        DRAFT(draft, "Add", scales, draft_constant(draft, RESTRIDE_FLOAT32, &(restride_shape){0}, &slack));
+    const char *sizes = DRAFT(draft, "Floor", DRAFT(draft, "Mul", dims, padded));
+    const char *falls_short = DRAFT(draft, "Less", DRAFT(draft, "Mul", dims, scales), sizes);
+    const char *ratios = DRAFT(draft, "Div", sizes, dims);
+    const char *next = DRAFT(draft, "Mul", ratios,
+                             draft_constant(draft, RESTRIDE_FLOAT32, &(restride_shape){0}, &(float){1 + FLT_EPSILON}));
+    ratios = DRAFT(draft, "Where", DRAFT(draft, "Less", DRAFT(draft, "Mul", dims, ratios), sizes), next, ratios);
+    job->inputs[2] = DRAFT(draft, "Where", falls_short, ratios, scales);
+}
+
 /* The coordinates of tf_half_pixel_for_nn, which later opsets dropped, are half a pixel more than half_pixel's. */
 static void adjust_resize(struct translation *job)
 {
@@ -303,6 +339,9 @@ static void adjust_resize(struct translation *job)
     require_type(job, 2, RESTRIDE_FLOAT32);
     require_type(job, 3, RESTRIDE_INT64);
     const restride_attrs attrs = job->node->attrs;
+    drop_attr(job, "scale_slack");
+    if (attr_float(attrs, "scale_slack") != 0 && given_input(job->node, 2))
+        absorb_scale_slack(job, attr_float(attrs, "scale_slack"));
     if (attr_int(attrs, "coordinate_transformation_mode") != RESIZE_TF_HALF_PIXEL_FOR_NN)
         return;
     const char *rounding = shifted_roundings[attr_int(attrs, "nearest_mode")];
@@ -348,6 +387,7 @@ static void (*const adjustments[OP_COUNT])(struct translation *job) = {
     [OP_MAX_POOL] = adjust_window,
     [OP_AVERAGE_POOL] = adjust_window,
     [OP_RESIZE] = adjust_resize,
+    [OP_QUANTIZE] = adjust_quantize,
     [OP_RESHAPE] = adjust_reshape,
     [OP_SQUEEZE] = adjust_optional_axes,
     [OP_UNSQUEEZE] = require_int64_lists,

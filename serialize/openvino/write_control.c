@@ -1,4 +1,6 @@
 /* If and Loop. A body is a net of its own, which a port map ties to the ports of its layer. */
+#include "ir/base/element.h"
+#include "ir/base/shape.h"
 #include "ir/base/sizes.h"
 #include "ir/body.h"
 #include "serialize/openvino/write_ops.h"
@@ -65,15 +67,12 @@ static restride_status write_branch(struct net *net, const struct node *node, si
     return RESTRIDE_OK;
 }
 
-/* Gives the layer its bodies, and the node's later outputs their ports. */
-static struct port *complete(struct net *net, struct port *first, struct subnet *bodies, size_t body_count)
+static struct port *with_bodies(struct port *first, struct subnet *bodies, size_t body_count)
 {
     if (first->layer) {
         first->layer->bodies = bodies;
         first->layer->body_count = body_count;
     }
-    for (size_t i = 1; i < net->node->output_count; i++)
-        net_set_output(net, i, net_sibling(net, first, i));
     return first;
 }
 
@@ -93,7 +92,10 @@ static struct port *write_if(struct net *net, const struct node *node, struct la
         if (!bodies || !inputs || !exporter_check(&net->exporter, write_branch(net, node, b, &bodies[b])))
             return &net->nowhere;
     inputs[0] = layer_as_scalar(net, inputs[0]);
-    return complete(net, net_add(net, kind, inputs, node->input_count, node->output_count), bodies, MOST_BODIES);
+    struct port *first = net_add(net, kind, inputs, node->input_count, node->output_count);
+    for (size_t i = 1; i < node->output_count; i++)
+        net_set_output(net, i, net_sibling(net, first, i));
+    return with_bodies(first, bodies, MOST_BODIES);
 }
 
 /* OpenVINO joins the iterations along an axis that they have. */
@@ -106,15 +108,31 @@ static struct port *with_leading_axis(struct net *net, struct port *port)
     return item;
 }
 
+/* OpenVINO copies along the back edges one after the other, so a Result that shares a Parameter's memory may be read
+ * after that Parameter was overwritten. It runs many layers in place and drops many others, most Identity layers among
+ * them. */
+static struct port *carried_output(struct net *net, const struct node *node, size_t index)
+{
+    const struct graph *body = node->bodies[0];
+    struct port *port = body_output(net, LOOP_FIRST_CARRIED_OUTPUT + index);
+    const bool stays = body->outputs.items[LOOP_FIRST_CARRIED_OUTPUT + index].value ==
+                       body->inputs.items[LOOP_FIRST_CARRIED_INPUT + index];
+    if (stays || attr_int(node->attrs, "carried") == 1)
+        return port;
+    if (type_bits(port->type) < (type_is_float(port->type) ? 16 : 8))
+        return LAYER(net, "Identity", 16, NULL, port);
+    return layer_binary(net, port->type == RESTRIDE_BOOL ? "LogicalOr" : "Maximum", port, port);
+}
+
 static restride_status write_loop_results(struct net *net, const struct node *node, struct subnet *subnet)
 {
     const size_t carried = (size_t)attr_int(node->attrs, "carried");
     struct layer *condition = add_result(net, layer_as_scalar(net, body_output(net, 0)));
     TRY(map_port(net, subnet, (struct mapped_port){condition, -1, "purpose=\"execution_condition\""}));
     for (size_t i = 0; i < node->output_count; i++) {
-        struct port *port = body_output(net, LOOP_FIRST_CARRIED_OUTPUT + i);
-        struct mapped_port mapped = {add_result(net, i < carried ? port : with_leading_axis(net, port)),
-                                     (int64_t)(node->input_count + i)};
+        struct port *port = i < carried ? carried_output(net, node, i)
+                                        : with_leading_axis(net, body_output(net, LOOP_FIRST_CARRIED_OUTPUT + i));
+        struct mapped_port mapped = {add_result(net, port), (int64_t)(node->input_count + i)};
         if (i < carried)
             mapped.back_edge = net_value(net, node->bodies[0]->inputs.items[LOOP_FIRST_CARRIED_INPUT + i])->layer;
         else
@@ -156,6 +174,30 @@ static struct port *trip_count(struct net *net, const struct node *node)
     return layer_select(net, is_limited, count, net_int(net, -1));
 }
 
+static bool surely_runs(const struct node *loop)
+{
+    double count, condition;
+    return read_known_scalar(loop->inputs[0], &count) && count > 0 && read_known_scalar(loop->inputs[1], &condition) &&
+           condition != 0;
+}
+
+/* Without an iteration, OpenVINO leaves a carried output of known shape unwritten. A Gather picks the first value then,
+ * since Select passes integers through float32. */
+static struct port *carried_result(struct net *net, struct port *const *inputs, size_t index, struct port *last)
+{
+    const struct tensor *result = &net->node->outputs[index]->tensor;
+    struct port *first = inputs[LOOP_FIRST_CARRIED_INPUT + index];
+    if (surely_runs(net->node) || !shape_is_static(&result->shape) || !shape_equal(&result->shape, &first->shape) ||
+        result->shape.rank == RESTRIDE_MAX_RANK)
+        return last;
+    with_shape(with_type(last, result->type), &result->shape);
+    struct port *may_run = layer_comparison(net, "NotEqual", inputs[0], net_int(net, 0));
+    struct port *has_run = net_convert(net, layer_binary(net, "LogicalAnd", may_run, inputs[1]), RESTRIDE_INT64);
+    first = with_leading_axis(net, first);
+    struct port *both = LAYER(net, "Concat", 1, "axis=\"0\"", first, with_leading_axis(net, last));
+    return layer_gather(net, with_rank(both, first->shape.rank), has_run, 0);
+}
+
 static struct port *write_loop(struct net *net, const struct node *node, struct layer_kind kind)
 {
     struct subnet *body = exporter_array(&net->exporter, 1, sizeof *body);
@@ -164,7 +206,13 @@ static struct port *write_loop(struct net *net, const struct node *node, struct 
         return &net->nowhere;
     inputs[0] = trip_count(net, node);
     inputs[1] = layer_as_scalar(net, inputs[1]);
-    return complete(net, net_add(net, kind, inputs, node->input_count, node->output_count), body, 1);
+    struct port *first = with_bodies(net_add(net, kind, inputs, node->input_count, node->output_count), body, 1);
+    const size_t carried = (size_t)attr_int(node->attrs, "carried");
+    for (size_t i = 1; i < node->output_count; i++) {
+        struct port *last = net_sibling(net, first, i);
+        net_set_output(net, i, i < carried && node->outputs[i] ? carried_result(net, inputs, i, last) : last);
+    }
+    return carried && node->outputs[0] ? carried_result(net, inputs, 0, first) : first;
 }
 
 const struct op_writer openvino_control_writers[OP_COUNT] = {

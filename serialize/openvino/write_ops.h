@@ -54,4 +54,12 @@ struct port *layer_rank(struct net *net, struct port *x);
 /* A value with axes of size 1 before and after its own. */
 struct port *layer_framed(struct net *net, const struct value *value, int before, int after);
 
+bool has_one_element(const struct value *value);
+
+/* A scale or a zero point: a scalar, or a vector that broadcasts along an axis which `after` others follow. */
+struct port *layer_along_axis(struct net *net, struct value *parameter, int after);
+
+/* write_integer_product.c: MatMulInteger and ConvInteger. */
+struct port *write_integer_product(struct net *net, const struct node *node, struct layer_kind kind);
+
 #endif

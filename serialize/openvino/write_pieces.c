@@ -145,3 +145,23 @@ struct port *layer_framed(struct net *net, const struct value *value, int before
         LAYER(net, "Unsqueeze", 1, NULL, net_value(net, value), net_ints(net, axes, (size_t)before + (size_t)after)),
         &framed);
 }
+
+bool has_one_element(const struct value *value)
+{
+    return shape_is_static(&value->tensor.shape) && shape_count(&value->tensor.shape) == 1;
+}
+
+struct port *layer_along_axis(struct net *net, struct value *parameter, int after)
+{
+    const bool is_vector = !has_one_element(parameter) && rank_of(parameter) == 1;
+    if (!parameter->constant || (!is_vector && !has_one_element(parameter)))
+        return has_one_element(parameter) ? layer_as_scalar(net, net_value(net, parameter))
+                                          : layer_framed(net, parameter, 0, is_vector ? after : 0);
+    restride_shape shape = {is_vector ? 1 + (after > 0 ? after : 0) : 0};
+    for (int axis = 0; axis < shape.rank; axis++)
+        shape.dims[axis] = axis ? 1 : parameter->tensor.shape.dims[0];
+    /* A constant of the writer's own is never compressed. In float16, the scales of biases would lose most digits. */
+    if (!exporter_check(&net->exporter, value_load(parameter)))
+        return &net->nowhere;
+    return net_constant(net, parameter->tensor.type, &shape, parameter->tensor.data);
+}

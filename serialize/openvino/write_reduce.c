@@ -63,6 +63,42 @@ static struct port *write_reduction(struct net *net, const struct node *node, st
     return type == x->type ? reduced : layer_comparison(net, "Less", net_scalar(net, type, 0), reduced);
 }
 
+/* Whether every element might be the infinity that loses against all numbers. */
+static bool may_reduce_to_infinity(const struct node *node)
+{
+    const struct node *source = node->inputs[0]->producer;
+    if (!type_is_float(node->inputs[0]->tensor.type))
+        return false;
+    switch (source ? source->op : OP_COUNT) {
+    case OP_SIGMOID:
+    case OP_TANH:
+    case OP_SOFTMAX:
+        return false;
+    case OP_RELU:
+    case OP_ABS:
+    case OP_EXP:
+        return node->op == OP_REDUCE_MIN;
+    default:
+        return true;
+    }
+}
+
+/* OpenVINO starts from the last finite float, which thus wins against the infinity beyond it. No half of a number is
+ * that large, so doubling overflows just where the result is infinite. A Multiply would merge with the next one. */
+static struct port *write_extreme(struct net *net, const struct node *node, struct layer_kind kind)
+{
+    if (!may_reduce_to_infinity(node))
+        return write_reduction(net, node, kind);
+    struct port *x = net_operand(net, 0);
+    struct port *axes = reduced_axes(net, node, x);
+    if (!axes)
+        return x;
+    struct port *wide = layer_convert(net, x, x->type == RESTRIDE_FLOAT64 ? x->type : RESTRIDE_FLOAT32);
+    struct port *halves = layer_binary(net, "Multiply", wide, net_scalar(net, wide->type, 0.5));
+    struct port *half = layer_reduce(net, kind, halves, axes, attr_int(node->attrs, "keepdims"));
+    return layer_convert(net, layer_binary(net, "Add", half, half), x->type);
+}
+
 static struct port *write_log_sum_exp(struct net *net, const struct node *node, struct layer_kind kind)
 {
     struct port *x = net_operand(net, 0);
@@ -219,8 +255,8 @@ static struct port *write_lrn(struct net *net, const struct node *node, struct l
 const struct op_writer openvino_reduce_writers[OP_COUNT] = {
     [OP_REDUCE_SUM] = {write_reduction, {"ReduceSum", 1}},
     [OP_REDUCE_MEAN] = {write_reduction, {"ReduceMean", 1}},
-    [OP_REDUCE_MAX] = {write_reduction, {"ReduceMax", 1}},
-    [OP_REDUCE_MIN] = {write_reduction, {"ReduceMin", 1}},
+    [OP_REDUCE_MAX] = {write_extreme, {"ReduceMax", 1}},
+    [OP_REDUCE_MIN] = {write_extreme, {"ReduceMin", 1}},
     [OP_REDUCE_PROD] = {write_reduction, {"ReduceProd", 1}},
     [OP_REDUCE_L2] = {write_reduction, {"ReduceL2", 4}},
     [OP_REDUCE_LOG_SUM_EXP] = {write_log_sum_exp, {"ReduceSum", 1}},

@@ -269,6 +269,29 @@ static const char *interpolation_mode(const struct node *node, const struct resi
     return NULL;
 }
 
+static bool minds_slack(const struct node *node, const struct resizing *resizing)
+{
+    const struct tensor *scales = &resizing->amounts->tensor;
+    if (!resizing->has_scales || attr_float(node->attrs, "scale_slack") != 0)
+        return false;
+    for (int i = 0; scales->data && i < resizing->count; i++)
+        if (resize_slack_matters(node->inputs[0]->tensor.shape.dims[resizing->axes[i]],
+                                 element_get_double(scales->type, scales->data, i)))
+            return true;
+    return !scales->data;
+}
+
+/* Interpolate adds a slack to each scale. Where an axis would come out longer for it, it gets a scale that is less. */
+static struct port *less_slack(struct net *net, struct port *x, struct port *scales, struct port *axes)
+{
+    struct port *dims = net_convert(net, layer_gather(net, layer_shape(net, x), axes, 0), RESTRIDE_FLOAT32);
+    struct port *padded = layer_binary(net, "Add", scales, net_scalar(net, RESTRIDE_FLOAT32, OPENVINO_SCALE_SLACK));
+    struct port *sizes = LAYER(net, "Floor", 1, NULL, layer_binary(net, "Multiply", dims, padded));
+    struct port *is_longer = layer_comparison(net, "Less", layer_binary(net, "Multiply", dims, scales), sizes);
+    struct port *less = layer_binary(net, "Subtract", scales, net_scalar(net, RESTRIDE_FLOAT32, OPENVINO_SCALE_SLACK));
+    return layer_select(net, is_longer, less, scales);
+}
+
 static struct port *write_interpolate(struct net *net, const struct node *node, const struct resizing *resizing,
                                       const char *mode)
 {
@@ -286,6 +309,9 @@ static struct port *write_interpolate(struct net *net, const struct node *node, 
                                (const char *)given->data + (size_t)first * type_bytes(type));
     else
         amounts = layer_sublist(net, layer_convert(net, net_value(net, resizing->amounts), type), first, INT64_MAX);
+    struct port *axes = net_ints(net, resizing->axes + first, (size_t)count);
+    if (minds_slack(node, resizing))
+        amounts = less_slack(net, x, amounts, axes);
     const char *no_pads = net_ints_text(net, (const int64_t[RESTRIDE_MAX_RANK]){0}, x->shape.rank);
     const char *data = DATA(
         net,
@@ -294,7 +320,7 @@ static struct port *write_interpolate(struct net *net, const struct node *node, 
         mode, resizing->has_scales ? "scales" : "sizes",
         attr_named(node->attrs, "coordinate_transformation_mode")->text, attr_named(node->attrs, "nearest_mode")->text,
         no_pads, no_pads, net_real_text(net, attr_float(node->attrs, "cubic_coeff_a")));
-    return LAYER(net, "Interpolate", 11, data, x, amounts, net_ints(net, resizing->axes + first, (size_t)count));
+    return LAYER(net, "Interpolate", 11, data, x, amounts, axes);
 }
 
 static struct port *write_resize(struct net *net, const struct node *node, struct layer_kind kind)

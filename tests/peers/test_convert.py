@@ -46,6 +46,9 @@ WRONG_IN_OPENVINO = (
     *("add_uint8_wraps", "test_reduce_max_empty_set"),  # it saturates
     *("test_unsqueeze_*", "test_reduce_log_sum_*sc_axes", "test_tile"),  # it needs these axes and repeats constant
     "argmin_first_nan",
+    "float16_overflow_*",  # it computes float16 in float32
+    "qlinearconv_u8_s8_pairs_overflow",  # without VNNI, its sums of two products saturate
+    "input_default_is_overridden",  # IR has no inputs with defaults
     "test_dynamicquantizelinear",  # it rounds a quotient of 25.5 down
 )
 WRONG_IN_ONNX_RUNTIME = (
@@ -53,6 +56,7 @@ WRONG_IN_ONNX_RUNTIME = (
     *("test_dft*", "test_stft*"),  # it is too coarse
     "test_bitcast_bool_to_uint8",
     "argmin_first_nan",
+    "qlinearconv_u8_s8_pairs_overflow",  # without VNNI, its sums of two products saturate
     "relu_clip_float64",
     "resize_nearest_int64",
     "test_m??_*int16",
@@ -152,6 +156,11 @@ def failure_of(restride, case, target):
     if done.returncode:
         is_inexpressible = "cannot express" in done.stderr and any(part in done.stderr for part in INEXPRESSIBLE)
         return None if is_inexpressible or "IR has no element type" in done.stderr else done.stderr
+    return mismatch_in(case, target, in_peer)
+
+
+def mismatch_in(case, model, engine=in_openvino):
+    """None if the engine gets the case's expected outputs from the model."""
     graph = read_graph(case / "model.onnx")
     constants = {constant.name for constant in graph.initializer}
     names = [value.name for value in graph.input if value.name not in constants]
@@ -159,9 +168,10 @@ def failure_of(restride, case, target):
     if any(array.dtype.type.__module__ == "ml_dtypes" for array in (*inputs, *expected)):
         return None  # the peers' Python interfaces cannot pass them
     try:
-        for got, wanted in zip(in_peer(target, dict(zip(names, inputs, strict=True))), expected, strict=True):
+        for got, wanted in zip(engine(model, dict(zip(names, inputs, strict=True))), expected, strict=True):
             assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape)
-            np.testing.assert_allclose(got, wanted, rtol=2e-3, atol=2e-3 if got.dtype == np.float16 else 1e-5)
+            rtol = 2e-3 if got.dtype.kind == "f" else 0
+            np.testing.assert_allclose(got, wanted, rtol=rtol, atol=2e-3 if got.dtype == np.float16 else 1e-5)
     except Exception as error:
         return " ".join(str(error).split())[-200:]
     return None
@@ -258,7 +268,7 @@ def test_outputs_keep_their_names_and_order(convert, tmp_path):
 
 
 def test_compression_follows_ovc(convert, tmp_path):
-    lists = [[0.1], [0.5], [1e6, 1, 2, 3], [1e6, 1e6, 1e-9, 3], [5001, 1, 2, 3], [50001, 1, 2, 3], [1e-6] * 4]
+    lists = [[0.1], [0.5], [1e6, 1e6, 1e-9, 3], [5001, 1, 2, 3], [50001, 1, 2, 3], [1e-6] * 4]
     constants = {f"c{index}": np.float32(items) for index, items in enumerate(lists)}
     outputs = ", ".join(f"float[4] y{name}" for name in constants)
     body = "\n".join(f"y{name} = Add(x, {name})" for name in constants)

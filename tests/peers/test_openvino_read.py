@@ -147,7 +147,7 @@ def test_layer_means_what_it_does_in_openvino(infer, tmp_path, name):
     inputs = {"x": reals(*shape)}
     expected = run_in_openvino(save(tmp_path, shape, make), [inputs["x"]])
     assert disagreement(infer(tmp_path / "model.xml", inputs), expected, set()) is None
-    if name not in ("adaptive", "squeeze_leaves_others", "prelu_as_numpy"):  # These depend on known dims.
+    if name not in ("adaptive", "squeeze_leaves_others"):  # These depend on known dims.
         assert disagreement(infer(save(tmp_path, shape, make, dynamic=True), inputs), expected, set()) is None
 
 
@@ -159,7 +159,7 @@ def test_integer_division_floors(infer, tmp_path):
 @pytest.mark.parametrize(("opset", "rounding", "count"), [(opset8, "ceil", 3), (opset14, "ceil_torch", 2)])
 def test_only_ceil_keeps_a_window_in_the_padding(infer, tmp_path, opset, rounding, count):
     path = save(tmp_path, (1, 1, 3), lambda x: opset.max_pool(x, [2], [1], [1], [1], [2], rounding))
-    assert infer(path, {"x": np.float32([[[1, 2, 3]]])})[0].ravel().tolist() == [1, 3, -np.inf][:count]
+    assert infer(path, {"x": np.float32([[[1, 2, 3]]])})[0].ravel().tolist() == [1, 3, np.finfo(np.float32).min][:count]
 
 
 def test_an_input_is_found_under_each_name(infer, tmp_path):

@@ -154,7 +154,7 @@ static void bind_parameters(const restride_candidate *candidate, struct integer_
     step->output = (int)candidate->input_count;
     step->output_type = last->outputs[0]->type;
     if (last != node)
-        step->c_coding = coding_source_of(candidate, step->output_type, last->inputs[1], input_of(last, 2));
+        step->c_coding = coding_source_after(candidate, last);
 }
 
 static restride_status bind_weights(restride_device *device, const restride_node *node, const restride_binder *binder,

@@ -43,6 +43,14 @@ struct coding_source coding_source_of(const restride_candidate *candidate, restr
                                   flip_of(type)};
 }
 
+struct coding_source coding_source_after(const restride_candidate *candidate, const restride_node *quantize)
+{
+    struct coding_source source =
+        coding_source_of(candidate, quantize->outputs[0]->type, quantize->inputs[1], input_of(quantize, 2));
+    source.ties_to_odd = attr_int(quantize->attrs, "ties_to_odd");
+    return source;
+}
+
 restride_status offer_quantized(restride_device *device, const restride_node *node, const restride_offers *offers)
 {
     TRY(offer_requantize(device, node, offers));

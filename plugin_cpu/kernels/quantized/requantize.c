@@ -111,7 +111,7 @@ static restride_status bind_requantize(restride_device *device, const restride_c
     step->quantizes = end < candidate->node_count;
     step->dequantizes = end + 1 < candidate->node_count;
     if (step->quantizes)
-        step->quantized = source_of(candidate, candidate->nodes[end], 0, candidate->nodes[end]->outputs[0]);
+        step->quantized = coding_source_after(candidate, candidate->nodes[end]);
     if (step->dequantizes)
         step->dequantized = source_of(candidate, candidate->nodes[end + 1], 0, candidate->nodes[end]->outputs[0]);
     if ((node_is(head, "DequantizeLinear") && !step->byte_sources) ||

@@ -17,8 +17,10 @@ ALWAYS_INLINE vec at_least(vec x, vec bound)
 
 ALWAYS_INLINE ivec steps_of(vec x, struct coding coding)
 {
-    const vec quotient = at_least(x / coding.scale, vec_splat((float)-coding.zero));
-    return ivec_nearest(vec_min(quotient, vec_splat((float)(UINT8_MAX - coding.zero)))) + (coding.zero + coding.flip);
+    /* A tie that is moved up by one goes to the other neighbour. */
+    const int32_t zero = coding.zero - coding.ties_to_odd;
+    const vec quotient = at_least(x / coding.scale + (float)coding.ties_to_odd, vec_splat((float)-zero));
+    return ivec_nearest(vec_min(quotient, vec_splat((float)(UINT8_MAX - zero)))) + (zero + coding.flip);
 }
 
 #endif

@@ -12,6 +12,7 @@ struct coding {
     float scale;
     int32_t zero;
     uint8_t flip;
+    bool ties_to_odd; /* how the quotient of a float and the scale is rounded */
 };
 
 static inline uint8_t flip_of(restride_type type)
@@ -23,17 +24,21 @@ static inline uint8_t flip_of(restride_type type)
 struct coding_source {
     int scale, zero;
     uint8_t flip;
+    bool ties_to_odd;
 };
 
 struct coding_source coding_source_of(const restride_candidate *candidate, restride_type type,
                                       const restride_value *scale, const restride_value *zero);
+
+/* That of the result of a QuantizeLinear. */
+struct coding_source coding_source_after(const restride_candidate *candidate, const restride_node *quantize);
 
 static inline struct coding coding_at(const struct coding_source *source, void *const *operands, int64_t scale_index,
                                       int64_t zero_index)
 {
     const uint8_t zero = source->zero == NO_OPERAND ? 0 : ((const uint8_t *)operands[source->zero])[zero_index];
     return (struct coding){source->scale == NO_OPERAND ? 1 : ((const float *)operands[source->scale])[scale_index],
-                           zero ^ source->flip, source->flip};
+                           zero ^ source->flip, source->flip, source->ties_to_odd};
 }
 
 static inline struct coding coding_from(const struct coding_source *source, void *const *operands)
