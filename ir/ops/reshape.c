@@ -75,6 +75,14 @@ static restride_status check_sized_axes(const struct op_call *call, const struct
     return RESTRIDE_OK;
 }
 
+/* An axis that is copied has no bearing on the -1, so that has a size even if the copied one is 0. */
+static void drop_copied_axes(int open_axis, restride_shape *input, restride_shape *output)
+{
+    for (int axis = 0; axis < input->rank && axis < output->rank; axis++)
+        if (axis != open_axis && input->dims[axis] == output->dims[axis] && input->dims[axis] != DIM_UNKNOWN)
+            input->dims[axis] = output->dims[axis] = 1;
+}
+
 static restride_status reshape_shapes(const struct op_call *call)
 {
     const restride_shape *input = &call->inputs[0]->shape;
@@ -88,8 +96,11 @@ static restride_status reshape_shapes(const struct op_call *call)
     TRY(apply_target(call, &target, &open_axis));
     TRY(check_sized_axes(call, &target));
 
-    const int64_t count = input->rank < 0 ? DIM_UNKNOWN : dims_product(call->dims, input, 0, input->rank);
-    const int64_t given = dims_product(call->dims, output, 0, output->rank);
+    restride_shape from = *input, to = *output;
+    if (open_axis >= 0 && !attr_int(call->attrs, "allowzero"))
+        drop_copied_axes(open_axis, &from, &to);
+    const int64_t count = input->rank < 0 ? DIM_UNKNOWN : dims_product(call->dims, &from, 0, from.rank);
+    const int64_t given = dims_product(call->dims, &to, 0, to.rank);
     bool fits = !dims_conflict(count, given);
     if (open_axis >= 0) {
         if (given == 0)
@@ -99,7 +110,8 @@ static restride_status reshape_shapes(const struct op_call *call)
     }
     if (!fits)
         return INVALID_MODEL("the input %s has %" PRId64 " elements, which do not fit the shape %s",
-                             shape_text(input).chars, count, shape_text(output).chars);
+                             shape_text(input).chars, dims_product(call->dims, input, 0, input->rank),
+                             shape_text(output).chars);
     return RESTRIDE_OK;
 }
 

@@ -58,7 +58,8 @@ UNUSUAL = {
         pairs(((1, 3), (1, 0)), ((1, 2), (1, 2)), ((1, 1), (1, 5))),
     ),
     "twice_in_one_input": (
-        "g (float[n,n] a, float[n] b) => (float[n,n] y, int64[2] s) { t = Transpose(a) s = Shape(t) y = Reshape(a, s) }",
+        """g (float[n,n] a, float[n] b) => (float[n,n] y, int64[2] s) {
+            t = Transpose(a) s = Shape(t) y = Reshape(a, s) }""",
         pairs(((2, 2), (2,)), ((2, 3), (2,)), ((2, 2), (5,))),
     ),
     "expand_that_looks_idle": ("g (float[n] a, float[n] b) => (float[n] y) { s = Shape(b) y = Expand(a, s) }", LENGTHS),
@@ -151,6 +152,20 @@ def test_converting_assumes_nothing(name, ending, tmp_path):
         peer = openvino.compile_model(converted, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
         for feed in feeds:
             assert_same(peer(feed).to_tuple(), open_oracle(source).run(None, feed))
+
+
+@pytest.mark.parametrize("ending", [".onnx", ".xml"])
+def test_a_copied_empty_axis_leaves_the_minus_one_its_size(ending, tmp_path):
+    """ONNX Runtime refuses these, so OpenVINO is the oracle."""
+    text = """g (float[n,m,3,4] a) => (float[?,?,?] y, int64[3] t) <int64[1] rest = {-1}> {
+        front = Shape<end=2>(a) s = Concat<axis=0>(front, rest) y = Reshape(a, s) t = Shape(y) }"""
+    onnx.save(parse(text), tmp_path / "source.onnx")
+    engine.convert(tmp_path / "source.onnx", tmp_path / f"converted{ending}")
+    peer = openvino.compile_model(tmp_path / "source.onnx", "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    session = engine.InferenceSession(tmp_path / f"converted{ending}")
+    for dims in ((2, 0), (0, 2), (0, 0), (2, 2)):
+        feed = {"a": floats(*dims, 3, 4)}
+        assert_same(session.run(None, feed), peer(feed).to_tuple())
 
 
 def test_shapes_that_the_operators_refuse_stay_an_error():
