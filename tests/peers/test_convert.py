@@ -163,8 +163,8 @@ def mismatch_in(case, model, engine=in_openvino):
     """None if the engine gets the case's expected outputs from the model."""
     graph = read_graph(case / "model.onnx")
     constants = {constant.name for constant in graph.initializer}
-    names = [value.name for value in graph.input if value.name not in constants]
     inputs, expected = tensors_in(case / "test_data_set_0", "input"), tensors_in(case / "test_data_set_0", "output")
+    names = [value.name for value in graph.input if value.name not in constants or len(inputs) == len(graph.input)]
     if any(array.dtype.type.__module__ == "ml_dtypes" for array in (*inputs, *expected)):
         return None  # the peers' Python interfaces cannot pass them
     try:

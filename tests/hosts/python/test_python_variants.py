@@ -239,6 +239,19 @@ def test_the_command_feeds_initializers_by_name(infer, tmp_path):
         assert_same(infer(tmp_path / "model.onnx", feed), open_oracle(with_defaults()).run(None, feed))
 
 
+def test_a_test_case_feeds_initializers_by_name(cli, tmp_path):
+    """The default comes first among the inputs, and the second data set does without it."""
+    onnx.save(with_defaults(), tmp_path / "model.onnx")
+    x = floats(2, 3)
+    for number, (feed, k) in enumerate([({"k": np.array(5, np.float32), "x": x}, 5), ({"x": x}, 2)]):
+        folder = tmp_path / f"test_data_set_{number}"
+        folder.mkdir()
+        for index, (name, array) in enumerate(feed.items()):
+            onnx.save_tensor(from_array(array, name), folder / f"input_{index}.pb")
+        onnx.save_tensor(from_array(k * x.reshape(3, 2)), folder / "output_0.pb")
+    assert "1 passed" in cli("test", tmp_path).stdout
+
+
 def test_listed_weights_change_no_plan():
     feed = pairs(((2, 48), (2, 48)))[0]
     listed, plain = (engine.InferenceSession(attention(listed=each)).report("text", feed) for each in (True, False))
