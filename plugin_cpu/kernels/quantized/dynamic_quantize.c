@@ -2,7 +2,7 @@
 #include "plugin_cpu/kernels/quantized/quantized.h"
 
 #include "plugin_cpu/kernels/gemm/partition.h"
-#include "plugin_cpu/kernels/quantized/steps.h"
+#include "plugin_cpu/kernels/quantized/quant_params.h"
 
 enum { FLOATS, STEPS, SCALE, ZERO, RANGES };
 
@@ -10,7 +10,7 @@ enum { FLOATS, STEPS, SCALE, ZERO, RANGES };
 enum { PIECE_MULTIPLE = 64 };
 
 struct dynamic_step {
-    const struct step_kernels *kernels;
+    const struct quantize_kernels *kernels;
     int64_t count, piece, pieces;
 };
 
@@ -32,7 +32,7 @@ static restride_status quantize_piece(const void *state, void *const *operands, 
     const struct quantization found = quantization_of_range(whole.low, whole.high);
     const int64_t first = (int64_t)item * step->piece;
     step->kernels->quantize((const float *)operands[FLOATS] + first, (uint8_t *)operands[STEPS] + first,
-                            min_i64(step->piece, step->count - first), (struct coding){found.scale, found.zero});
+                            min_i64(step->piece, step->count - first), (struct quant_params){found.scale, found.zero});
     if (item == 0) {
         *(float *)operands[SCALE] = found.scale;
         *(uint8_t *)operands[ZERO] = (uint8_t)found.zero;
@@ -46,7 +46,7 @@ static restride_status bind_dynamic(restride_device *device, const restride_cand
     (void)candidate;
     struct dynamic_step *step;
     TRY_BIND_NEW(step, binder, 1);
-    step->kernels = step_kernels_for(device->isa);
+    step->kernels = quantize_kernels_for(device->isa);
     step->count = shape_count(&operands[FLOATS].shape);
     const double cost = traffic_cost(device, (double)step->count * 2 * sizeof(float));
     step->piece = round_up(ceil_div(step->count, items_for_threads(device, cost)), PIECE_MULTIPLE);

@@ -7,7 +7,7 @@
 #define PLUGIN_CPU_KERNELS_QUANTIZED_INTEGER_GEMM_H
 
 #include "plugin_cpu/kernels/gemm/gemm.h"
-#include "plugin_cpu/kernels/quantized/steps.h"
+#include "plugin_cpu/kernels/quantized/quant_params.h"
 
 /* Sums are made for a strip of columns at a time, as [row][STRIP]. */
 enum { STRIP = 64, QUAD = 4, QUAD_BYTES = QUAD * PANEL };
@@ -56,7 +56,7 @@ struct integer_depthwise {
     const uint8_t *const *inputs; /* [row][tap] */
     int64_t first_channel;
     const int32_t *weights; /* [tap][STRIP] */
-    struct coding coding;
+    struct quant_params params;
     int32_t *sums;
 };
 
@@ -70,7 +70,7 @@ struct integer_finish {
     float low, high;
     void *to; /* may be the sums */
     int64_t to_stride;
-    const struct coding *coding; /* of the bytes to write; NULL for floats */
+    const struct quant_params *params; /* of the bytes to write; NULL for floats */
 };
 
 struct integer_kernels {

@@ -212,7 +212,7 @@ ALWAYS_INLINE void depthwise_columns(const int vectors, int64_t last_lanes, cons
     ivec starts[DEPTHWISE_VECTORS] = {0};
     for (int64_t tap = 0; tap < taps; tap++)
         for (int v = 0; v < vectors; v++)
-            starts[v] = ivec_dot_pairs(starts[v], ivec_splat(-depthwise->coding.zero),
+            starts[v] = ivec_dot_pairs(starts[v], ivec_splat(-depthwise->params.zero),
                                        ivec_load(weights + tap * STRIP + v * LANES));
     for (int64_t row = 0; row < depthwise->rows; row++) {
         const uint8_t *const *inputs = depthwise->inputs + row * taps;
@@ -247,7 +247,7 @@ ALWAYS_INLINE void depthwise_strip(const bool flips, const struct integer_depthw
 
 static void multiply_depthwise(const struct integer_depthwise *depthwise)
 {
-    if (depthwise->coding.flip)
+    if (depthwise->params.flip)
         depthwise_strip(true, depthwise);
     else
         depthwise_strip(false, depthwise);
@@ -262,8 +262,8 @@ static void subtract_zeros(int32_t *sums, const int32_t *row_sums, const int32_t
         }
 }
 
-ALWAYS_INLINE void finish_vector(const bool is_bare, const struct coding *coding, const struct integer_finish *job,
-                                 int64_t row, int64_t column, int64_t count)
+ALWAYS_INLINE void finish_vector(const bool is_bare, const struct quant_params *params,
+                                 const struct integer_finish *job, int64_t row, int64_t column, int64_t count)
 {
     const vec sums = ivec_to_floats(ivec_load(job->sums + row * STRIP + column));
     vec x = vec_fma(sums, vec_load(job->scales + column), vec_load(job->biases + column));
@@ -271,8 +271,8 @@ ALWAYS_INLINE void finish_vector(const bool is_bare, const struct coding *coding
         x += vec_load_up_to(job->residual + row * job->residual_stride + column, count);
     if (!is_bare)
         x = vec_min(vec_splat(job->high), vec_max(vec_splat(job->low), x));
-    if (coding)
-        ivec_store_bytes_up_to((uint8_t *)job->to + row * job->to_stride + column, steps_of(x, *coding), count);
+    if (params)
+        ivec_store_bytes_up_to((uint8_t *)job->to + row * job->to_stride + column, vec_quantize(x, *params), count);
     else
         vec_store_up_to((float *)job->to + row * job->to_stride + column, x, count);
 }
@@ -281,22 +281,22 @@ ALWAYS_INLINE void finish_vector(const bool is_bare, const struct coding *coding
 ALWAYS_INLINE void finish_rows(const bool is_bare, const bool quantizes, const struct integer_finish *shared)
 {
     const struct integer_finish job = *shared;
-    const struct coding coding = quantizes ? *job.coding : (struct coding){0};
+    const struct quant_params params = quantizes ? *job.params : (struct quant_params){0};
     for (int64_t row = 0; row < job.rows; row++) {
         int64_t column = 0;
         for (; column + LANES <= job.columns; column += LANES)
-            finish_vector(is_bare, quantizes ? &coding : NULL, &job, row, column, LANES);
+            finish_vector(is_bare, quantizes ? &params : NULL, &job, row, column, LANES);
         if (column < job.columns)
-            finish_vector(is_bare, quantizes ? &coding : NULL, &job, row, column, job.columns - column);
+            finish_vector(is_bare, quantizes ? &params : NULL, &job, row, column, job.columns - column);
     }
 }
 
 static void finish(const struct integer_finish *job)
 {
     const bool is_bare = !job->residual && job->low == -INFINITY && job->high == INFINITY;
-    if (job->coding && is_bare)
+    if (job->params && is_bare)
         finish_rows(true, true, job);
-    else if (job->coding)
+    else if (job->params)
         finish_rows(false, true, job);
     else if (is_bare)
         finish_rows(true, false, job);

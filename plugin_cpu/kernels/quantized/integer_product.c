@@ -145,16 +145,14 @@ static void bind_parameters(const restride_candidate *candidate, struct integer_
     const restride_node *node = candidate->nodes[0], *last = candidate_last_node(candidate);
     int next = has_weights(node) ? 1 : 2;
     step->epilogue = gives_integers(node) ? (struct epilogue){NO_OPERAND, NO_OPERAND} : epilogue_bind(node, &next);
-    step->a_coding =
-        coding_source_of(candidate, node->inputs[0]->type, input_of(node, A_SCALE_INPUT), zero_of(node, 0));
-    step->b_coding =
-        coding_source_of(candidate, node->inputs[1]->type, input_of(node, B_SCALE_INPUT), zero_of(node, 1));
+    step->a_params = quant_source_of(candidate, node->inputs[0]->type, input_of(node, A_SCALE_INPUT), zero_of(node, 0));
+    step->b_params = quant_source_of(candidate, node->inputs[1]->type, input_of(node, B_SCALE_INPUT), zero_of(node, 1));
     step->scale_step = varies(input_of(node, B_SCALE_INPUT));
     step->zero_step = varies(zero_of(node, 1));
     step->output = (int)candidate->input_count;
     step->output_type = last->outputs[0]->type;
     if (last != node)
-        step->c_coding = coding_source_after(candidate, last);
+        step->c_params = quant_source_after(candidate, last);
 }
 
 static restride_status bind_weights(restride_device *device, const restride_node *node, const restride_binder *binder,
@@ -178,7 +176,7 @@ static restride_status bind_product(restride_device *device, const restride_cand
     if (!shape_of_product(node, &step->shape) || (candidate->node_count > 1 && !is_plain_quantize(candidate->nodes[1])))
         return UNSUPPORTED("the product does not suit these shapes");
     step->kernels = integer_kernels_for(device->isa);
-    step->step_kernels = step_kernels_for(device->isa);
+    step->quantize_kernels = quantize_kernels_for(device->isa);
     step->pointwise = pointwise_kernels_for(device->isa);
     bind_parameters(candidate, step);
     if (is_conv(node))

@@ -8,7 +8,7 @@ struct job {
     void *const *operands;
     char *scratch;
     int64_t batch, row, rows;
-    struct coding a_coding;
+    struct quant_params a_params;
     const uint8_t *a;         /* the batch's */
     const uint8_t *rows_of_a; /* the item's, as the product reads them */
     int64_t a_stride;
@@ -69,7 +69,7 @@ static const uint8_t **find_taps(const struct job *job, const uint8_t *padding)
 
 static void copy_unsigned(const struct job *job, const uint8_t *from, uint8_t *to, int64_t count)
 {
-    if (job->a_coding.flip)
+    if (job->a_params.flip)
         job->step->kernels->copy_flipped(from, to, count);
     else
         memcpy(to, from, (size_t)count);
@@ -81,7 +81,7 @@ static void copy_taps(const struct job *job, const uint8_t *const *taps, int64_t
     const int64_t count = job->step->window->taps;
     for (int64_t first = 0, end = 1; first < count; first = end++) {
         if (!taps[first]) {
-            memset(to + first * channels, job->a_coding.zero, (size_t)channels);
+            memset(to + first * channels, job->a_params.zero, (size_t)channels);
             continue;
         }
         while (end < count && taps[end] == taps[end - 1] + channels)
@@ -126,12 +126,12 @@ static void describe_strip(const struct job *job, struct strip *strip)
     const int64_t first = job->batch % step->groups * step->shape.columns + strip->first;
     const float *bias = operand_or_null(job->operands, step->epilogue.bias, first);
     for (int64_t i = 0; i < strip->count; i++) {
-        const struct coding coding =
-            coding_at(&step->b_coding, job->operands, (first + i) * step->scale_step, (first + i) * step->zero_step);
-        strip->scales[i] = job->a_coding.scale * coding.scale;
+        const struct quant_params params = quant_params_at(
+            &step->b_params, job->operands, (first + i) * step->scale_step, (first + i) * step->zero_step);
+        strip->scales[i] = job->a_params.scale * params.scale;
         strip->biases[i] = bias ? bias[i] : 0;
-        strip->zeros[i] = coding.zero - SIGN_BIT;
-        strip->has_zeros |= coding.zero != SIGN_BIT;
+        strip->zeros[i] = params.zero - SIGN_BIT;
+        strip->has_zeros |= params.zero != SIGN_BIT;
     }
 }
 
@@ -146,7 +146,7 @@ static const int8_t *panels_of(const struct job *job, const struct strip *strip)
                        strip->first * step->b.column;
     int8_t *panels = (int8_t *)job->scratch + step->b_at;
     step->kernels->pack(&(struct byte_matrix){b, shape->depth, strip->count, step->b.row, step->b.column,
-                                              step->window ? step->window->taps : 1, step->b_coding.flip ^ SIGN_BIT},
+                                              step->window ? step->window->taps : 1, step->b_params.flip ^ SIGN_BIT},
                         panels, packed_bytes(shape->depth, PANEL));
     for (int64_t column = 0; column < strip->count; column += PANEL)
         step->kernels->annotate(panels + packed_bytes(shape->depth, column), shape->depth);
@@ -158,7 +158,7 @@ static void sum_strip(struct job *job, const struct strip *strip)
     const struct integer_step *step = job->step;
     const struct integer_gemm gemm = {
         job->rows,          strip->count,  step->shape.depth,     job->rows_of_a,
-        job->a_coding.zero, job->a_stride, panels_of(job, strip), (int32_t *)job->scratch};
+        job->a_params.zero, job->a_stride, panels_of(job, strip), (int32_t *)job->scratch};
     step->kernels->multiply(&gemm);
     if (!strip->has_zeros)
         return;
@@ -183,7 +183,7 @@ static void sum_depthwise_strip(const struct job *job, const struct strip *strip
     }
     step->kernels->multiply_depthwise(&(struct integer_depthwise){
         job->rows, strip->count, taps, (const uint8_t *const *)(job->scratch + step->taps_at), strip->first, weights,
-        job->a_coding, (int32_t *)job->scratch});
+        job->a_params, (int32_t *)job->scratch});
 }
 
 static int64_t offset_in(const struct job *job, const struct matrix_strides *strides, const struct strip *strip)
@@ -206,7 +206,8 @@ static void store_strip(const struct job *job, const struct strip *strip)
     const bool quantizes = step->output_type != RESTRIDE_FLOAT32;
     const struct activation *activation = &step->epilogue.activation;
     const bool takes_two_passes = quantizes && activation->kind > ACTIVATION_CLIP;
-    const struct coding coding = quantizes ? coding_from(&step->c_coding, job->operands) : (struct coding){0};
+    const struct quant_params params =
+        quantizes ? quant_params_from(&step->c_params, job->operands) : (struct quant_params){0};
     uint8_t *to = (uint8_t *)output + offset * (quantizes ? 1 : (int64_t)sizeof(float));
     const struct integer_finish finish = {
         .rows = job->rows,
@@ -220,14 +221,14 @@ static void store_strip(const struct job *job, const struct strip *strip)
         .high = activation_high(activation),
         .to = takes_two_passes ? (void *)job->scratch : to,
         .to_stride = takes_two_passes ? STRIP : step->c.row,
-        .coding = quantizes && !takes_two_passes ? &coding : NULL,
+        .params = quantizes && !takes_two_passes ? &params : NULL,
     };
     step->kernels->finish(&finish);
     if (activation->kind > ACTIVATION_CLIP)
         step->pointwise->activate_rows(activation, finish.to, finish.to_stride, job->rows, strip->count);
     for (int64_t row = 0; takes_two_passes && row < job->rows; row++)
-        step->step_kernels->quantize((const float *)finish.to + row * STRIP, to + row * step->c.row, strip->count,
-                                     coding);
+        step->quantize_kernels->quantize((const float *)finish.to + row * STRIP, to + row * step->c.row, strip->count,
+                                         params);
 }
 
 static restride_status run_block(const void *state, void *const *operands, size_t item, void *scratch)
@@ -237,11 +238,11 @@ static restride_status run_block(const void *state, void *const *operands, size_
     const struct block block = partition_block(&step->partition, item);
     struct job job = {step, operands, scratch, block.batch, block.first_row * TILE_ROWS};
     job.rows = min_i64(block.end_row * TILE_ROWS, shape->rows) - job.row;
-    job.a_coding = coding_from(&step->a_coding, operands);
+    job.a_params = quant_params_from(&step->a_params, operands);
     job.a = (const uint8_t *)operands[0] + batch_offset(&shape->batch, &step->a, block.batch);
     if (step->is_depthwise)
         find_taps(&job,
-                  memset(job.scratch + step->a_at, job.a_coding.zero ^ job.a_coding.flip, (size_t)shape->columns));
+                  memset(job.scratch + step->a_at, job.a_params.zero ^ job.a_params.flip, (size_t)shape->columns));
     else
         find_rows(&job);
     const int64_t end = min_i64(block.end_column * step->columns_per_unit, shape->columns);
@@ -273,7 +274,7 @@ restride_task integer_task(struct integer_step *step, double cost)
     take_bytes(&total, rows * STRIP, sizeof(int32_t));
     step->row_sums_at = take_bytes(&total, rows, sizeof(int32_t));
     step->taps_at = take_bytes(&total, step->window ? rows * step->window->taps : 0, sizeof(uint8_t *));
-    step->copies_rows = step->window || step->a_coding.flip || depth % QUAD;
+    step->copies_rows = step->window || step->a_params.flip || depth % QUAD;
     step->a_at = take_bytes(
         &total, step->is_depthwise ? step->shape.columns : step->copies_rows * rows * copied_stride(depth), 1);
     step->b_at = take_bytes(&total, step->panels && !step->is_depthwise ? 0 : packed_bytes(depth, STRIP), 1);

@@ -19,7 +19,7 @@ struct integer_window {
 /* Operand 0 is `a`, and operand 1 is `b` unless there are panels. A Conv's groups are its last batch axis. */
 struct integer_step {
     const struct integer_kernels *kernels;
-    const struct step_kernels *step_kernels;
+    const struct quantize_kernels *quantize_kernels;
     const struct pointwise_kernels *pointwise;
     struct product_shape shape;
     int64_t groups;
@@ -28,7 +28,7 @@ struct integer_step {
     bool is_depthwise;                   /* it then counts as one group, whose depth is the taps */
     bool copies_rows;                    /* of `a`, unless they are whole quads of unsigned bytes where they lie */
     const int8_t *panels;
-    struct coding_source a_coding, b_coding, c_coding;
+    struct quant_source a_params, b_params, c_params;
     int64_t scale_step, zero_step; /* from column to column: 0 or 1 */
     struct epilogue epilogue;
     int output;

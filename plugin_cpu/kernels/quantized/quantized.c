@@ -1,11 +1,11 @@
 #include "plugin_cpu/kernels/quantized/quantized.h"
 
-#include "plugin_cpu/kernels/quantized/steps.h"
+#include "plugin_cpu/kernels/quantized/quant_params.h"
 
-static bool converts_plainly(const restride_node *node, const restride_value *floats, const restride_value *steps)
+static bool converts_plainly(const restride_node *node, const restride_value *floats, const restride_value *bytes)
 {
     const restride_value *zero = input_of(node, 2);
-    return floats->type == RESTRIDE_FLOAT32 && type_is_byte(steps->type) && shape_count(&node->inputs[1]->shape) == 1 &&
+    return floats->type == RESTRIDE_FLOAT32 && type_is_byte(bytes->type) && shape_count(&node->inputs[1]->shape) == 1 &&
            (!zero || shape_count(&zero->shape) == 1);
 }
 
@@ -36,17 +36,17 @@ void candidate_reads_parameters(restride_candidate *candidate, const restride_no
             candidate_reads(candidate, node->inputs[i], RESTRIDE_LAYOUT_PLANAR, RESTRIDE_DENSE);
 }
 
-struct coding_source coding_source_of(const restride_candidate *candidate, restride_type type,
-                                      const restride_value *scale, const restride_value *zero)
+struct quant_source quant_source_of(const restride_candidate *candidate, restride_type type,
+                                    const restride_value *scale, const restride_value *zero)
 {
-    return (struct coding_source){parameter_operand(candidate, scale), parameter_operand(candidate, zero),
-                                  flip_of(type)};
+    return (struct quant_source){parameter_operand(candidate, scale), parameter_operand(candidate, zero),
+                                 flip_of(type)};
 }
 
-struct coding_source coding_source_after(const restride_candidate *candidate, const restride_node *quantize)
+struct quant_source quant_source_after(const restride_candidate *candidate, const restride_node *quantize)
 {
-    struct coding_source source =
-        coding_source_of(candidate, quantize->outputs[0]->type, quantize->inputs[1], input_of(quantize, 2));
+    struct quant_source source =
+        quant_source_of(candidate, quantize->outputs[0]->type, quantize->inputs[1], input_of(quantize, 2));
     source.ties_to_odd = attr_int(quantize->attrs, "ties_to_odd");
     return source;
 }

@@ -3,42 +3,42 @@
 #include "plugin_cpu/kernels/quantized/quantized.h"
 
 #include "plugin_cpu/kernels/nest.h"
-#include "plugin_cpu/kernels/quantized/steps.h"
+#include "plugin_cpu/kernels/quantized/quant_params.h"
 
 enum { MOST_SOURCES = 2, ADDEND_INPUTS = 3, SPAN = 1024 };
 
 /* The candidate's operands are the sources, the scales and zero points, and the output. */
 struct requantize_step {
-    const struct step_kernels *kernels;
+    const struct quantize_kernels *kernels;
     const struct pointwise_kernels *pointwise;
     struct nest_set nests;
     int byte_sources; /* 0: one of floats */
     int output;
     bool quantizes, dequantizes;
-    struct coding_source sources[MOST_SOURCES], quantized, dequantized;
+    struct quant_source sources[MOST_SOURCES], quantized, dequantized;
     struct pointwise_program program;
 };
 
 static void run_span(const struct requantize_step *step, void *const *operands, const int64_t *offsets, int64_t count)
 {
     _Alignas(64) float buffer[SPAN];
-    _Alignas(64) uint8_t steps[SPAN];
+    _Alignas(64) uint8_t bytes[SPAN];
     const int64_t target = offsets[max_i64(1, step->byte_sources)];
     float *work = step->quantizes ? buffer : (float *)operands[step->output] + target;
     const float *floats = step->byte_sources ? work : (const float *)operands[0] + offsets[0];
     for (int i = 0; i < step->byte_sources; i++)
         (i ? step->kernels->add_dequantized : step->kernels->dequantize)(
-            (const uint8_t *)operands[i] + offsets[i], work, count, coding_from(&step->sources[i], operands));
+            (const uint8_t *)operands[i] + offsets[i], work, count, quant_params_from(&step->sources[i], operands));
     if (step->program.step_count) {
         step->pointwise->run_span(&step->program, floats, work, count);
         floats = work;
     }
     if (step->quantizes)
-        step->kernels->quantize(floats, step->dequantizes ? steps : (uint8_t *)operands[step->output] + target, count,
-                                coding_from(&step->quantized, operands));
+        step->kernels->quantize(floats, step->dequantizes ? bytes : (uint8_t *)operands[step->output] + target, count,
+                                quant_params_from(&step->quantized, operands));
     if (step->dequantizes)
-        step->kernels->dequantize(steps, (float *)operands[step->output] + target, count,
-                                  coding_from(&step->dequantized, operands));
+        step->kernels->dequantize(bytes, (float *)operands[step->output] + target, count,
+                                  quant_params_from(&step->dequantized, operands));
 }
 
 static bool has_contiguous_rows(const struct nest *nest)
@@ -75,10 +75,10 @@ static int byte_sources_of(const restride_node *node)
     return node_is(node, "QuantizedAdd") ? MOST_SOURCES : is_plain_dequantize(node);
 }
 
-static struct coding_source source_of(const restride_candidate *candidate, const restride_node *node, size_t first,
-                                      const restride_value *steps)
+static struct quant_source source_of(const restride_candidate *candidate, const restride_node *node, size_t first,
+                                     const restride_value *steps)
 {
-    return coding_source_of(candidate, steps->type, node->inputs[first + 1], input_of(node, first + 2));
+    return quant_source_of(candidate, steps->type, node->inputs[first + 1], input_of(node, first + 2));
 }
 
 static double chain_cost(const restride_device *device, const restride_candidate *candidate)
@@ -97,7 +97,7 @@ static restride_status bind_requantize(restride_device *device, const restride_c
     struct requantize_step *step;
     TRY_BIND_NEW(step, binder, 1);
     const restride_node *head = candidate->nodes[0];
-    step->kernels = step_kernels_for(device->isa);
+    step->kernels = quantize_kernels_for(device->isa);
     step->pointwise = pointwise_kernels_for(device->isa);
     step->output = (int)candidate->input_count;
     step->byte_sources = byte_sources_of(head);
@@ -111,7 +111,7 @@ static restride_status bind_requantize(restride_device *device, const restride_c
     step->quantizes = end < candidate->node_count;
     step->dequantizes = end + 1 < candidate->node_count;
     if (step->quantizes)
-        step->quantized = coding_source_after(candidate, candidate->nodes[end]);
+        step->quantized = quant_source_after(candidate, candidate->nodes[end]);
     if (step->dequantizes)
         step->dequantized = source_of(candidate, candidate->nodes[end + 1], 0, candidate->nodes[end]->outputs[0]);
     if ((node_is(head, "DequantizeLinear") && !step->byte_sources) ||

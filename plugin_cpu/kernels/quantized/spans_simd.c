@@ -1,38 +1,39 @@
 #include "plugin_cpu/kernels/quantized/rounding.h"
 
-static void quantize(const float *from, uint8_t *to, int64_t count, struct coding coding)
+static void quantize(const float *from, uint8_t *to, int64_t count, struct quant_params params)
 {
     int64_t i = 0;
     for (; i + LANES <= count; i += LANES)
-        ivec_store_bytes(to + i, steps_of(vec_load(from + i), coding));
+        ivec_store_bytes(to + i, vec_quantize(vec_load(from + i), params));
     if (i < count)
-        ivec_store_bytes_up_to(to + i, steps_of(vec_load_up_to(from + i, count - i), coding), count - i);
+        ivec_store_bytes_up_to(to + i, vec_quantize(vec_load_up_to(from + i, count - i), params), count - i);
 }
 
 ALWAYS_INLINE void dequantize_vector(const bool adds, const uint8_t *from, float *to, int64_t count,
-                                     struct coding coding)
+                                     struct quant_params params)
 {
-    const vec x = ivec_to_floats((ivec_load_bytes_up_to(from, count) ^ coding.flip) - coding.zero) * coding.scale;
+    const vec x = ivec_to_floats((ivec_load_bytes_up_to(from, count) ^ params.flip) - params.zero) * params.scale;
     vec_store_up_to(to, adds ? vec_load_up_to(to, count) + x : x, count);
 }
 
-ALWAYS_INLINE void dequantize_span(const bool adds, const uint8_t *from, float *to, int64_t count, struct coding coding)
+ALWAYS_INLINE void dequantize_span(const bool adds, const uint8_t *from, float *to, int64_t count,
+                                   struct quant_params params)
 {
     int64_t i = 0;
     for (; i + LANES <= count; i += LANES)
-        dequantize_vector(adds, from + i, to + i, LANES, coding);
+        dequantize_vector(adds, from + i, to + i, LANES, params);
     if (i < count)
-        dequantize_vector(adds, from + i, to + i, count - i, coding);
+        dequantize_vector(adds, from + i, to + i, count - i, params);
 }
 
-static void dequantize(const uint8_t *from, float *to, int64_t count, struct coding coding)
+static void dequantize(const uint8_t *from, float *to, int64_t count, struct quant_params params)
 {
-    dequantize_span(false, from, to, count, coding);
+    dequantize_span(false, from, to, count, params);
 }
 
-static void add_dequantized(const uint8_t *from, float *to, int64_t count, struct coding coding)
+static void add_dequantized(const uint8_t *from, float *to, int64_t count, struct quant_params params)
 {
-    dequantize_span(true, from, to, count, coding);
+    dequantize_span(true, from, to, count, params);
 }
 
 static struct float_range range(const float *from, int64_t count)
@@ -58,4 +59,4 @@ static struct float_range range(const float *from, int64_t count)
     return (struct float_range){-vec_max_lanes(depth), vec_max_lanes(height)};
 }
 
-const struct step_kernels PER_ISA(step_kernels) = {quantize, dequantize, add_dequantized, range};
+const struct quantize_kernels PER_ISA(quantize_kernels) = {quantize, dequantize, add_dequantized, range};

@@ -1,0 +1,64 @@
+/* Spans of floats and of the bytes that stand for them. */
+#ifndef PLUGIN_CPU_KERNELS_QUANTIZED_QUANT_PARAMS_H
+#define PLUGIN_CPU_KERNELS_QUANTIZED_QUANT_PARAMS_H
+
+#include "ir/base/quantization.h"
+#include "plugin_cpu/kernels/gemm/epilogue.h"
+
+enum { SIGN_BIT = 0x80 };
+
+/* A byte stands for ((byte ^ flip) - zero) * scale. Flipping int8's sign bit lets one kernel serve both types. */
+struct quant_params {
+    float scale;
+    int32_t zero;
+    uint8_t flip;
+    bool ties_to_odd; /* how the quotient of a float and the scale is rounded */
+};
+
+static inline uint8_t flip_of(restride_type type)
+{
+    return type == RESTRIDE_INT8 ? SIGN_BIT : 0;
+}
+
+/* Where a step finds its quant_params while it runs. Either operand may be NO_OPERAND. */
+struct quant_source {
+    int scale, zero;
+    uint8_t flip;
+    bool ties_to_odd;
+};
+
+struct quant_source quant_source_of(const restride_candidate *candidate, restride_type type,
+                                    const restride_value *scale, const restride_value *zero);
+
+/* That of the result of a QuantizeLinear. */
+struct quant_source quant_source_after(const restride_candidate *candidate, const restride_node *quantize);
+
+static inline struct quant_params quant_params_at(const struct quant_source *source, void *const *operands,
+                                                  int64_t scale_index, int64_t zero_index)
+{
+    const uint8_t zero = source->zero == NO_OPERAND ? 0 : ((const uint8_t *)operands[source->zero])[zero_index];
+    return (struct quant_params){source->scale == NO_OPERAND ? 1
+                                                             : ((const float *)operands[source->scale])[scale_index],
+                                 zero ^ source->flip, source->flip, source->ties_to_odd};
+}
+
+static inline struct quant_params quant_params_from(const struct quant_source *source, void *const *operands)
+{
+    return quant_params_at(source, operands, 0, 0);
+}
+
+struct float_range {
+    float low, high;
+};
+
+struct quantize_kernels {
+    void (*quantize)(const float *from, uint8_t *to, int64_t count, struct quant_params params);
+    void (*dequantize)(const uint8_t *from, float *to, int64_t count, struct quant_params params);
+    void (*add_dequantized)(const uint8_t *from, float *to, int64_t count, struct quant_params params);
+    /* It includes 0, and passes over NaN. */
+    struct float_range (*range)(const float *from, int64_t count);
+};
+
+DECLARE_PER_ISA(quantize_kernels);
+
+#endif
