@@ -8,14 +8,15 @@
 
 static const struct {
     const char *name;
+    cpu_features features;
     int lanes;
     enum isa narrower;
 } isas[ISA_COUNT] = {
-    [ISA_PORTABLE] = {"portable", 4, ISA_PORTABLE},
-    [ISA_PORTABLE16] = {"portable16", 16, ISA_PORTABLE},
-    [ISA_NEON] = {"neon", 4, ISA_NEON},
-    [ISA_AVX2] = {"avx2", 8, ISA_AVX2},
-    [ISA_AVX512] = {"avx512", 16, ISA_AVX2},
+    [ISA_PORTABLE] = {"portable", 0, 4, ISA_PORTABLE},
+    [ISA_PORTABLE16] = {"portable16", CPU_16_LANES, 16, ISA_PORTABLE},
+    [ISA_NEON] = {"neon", CPU_NEON, 4, ISA_NEON},
+    [ISA_AVX2] = {"avx2", CPU_AVX2, 8, ISA_AVX2},
+    [ISA_AVX512] = {"avx512", CPU_AVX2 | CPU_AVX512, 16, ISA_AVX2},
 };
 
 const char *isa_name(enum isa isa)
@@ -28,26 +29,39 @@ int isa_lanes(enum isa isa)
     return isas[isa].lanes;
 }
 
-#ifdef HAVE_ISA_AVX2
-/* clang 14's __builtin_cpu_supports does not know it. */
-static bool has_f16c(void)
+cpu_features isa_features(enum isa isa)
 {
-    unsigned eax, ebx, ecx, edx;
-    return __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
+    return isas[isa].features;
 }
+
+enum isa isa_with_features(cpu_features features)
+{
+    int isa = ISA_COUNT - 1;
+    while (isas[isa].features & ~features)
+        isa--;
+    return (enum isa)isa;
+}
+
+/* Those for which there is a build. */
+static cpu_features detect_features(void)
+{
+    cpu_features features = 0 IF_PORTABLE16(| CPU_16_LANES) IF_NEON(| CPU_NEON);
+#ifdef HAVE_ISA_AVX2
+    /* clang 14's __builtin_cpu_supports does not know F16C. */
+    unsigned eax, ebx, ecx, edx;
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __get_cpuid(1, &eax, &ebx, &ecx, &edx) &&
+        ecx & bit_F16C)
+        features |= CPU_AVX2;
+    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") &&
+        __builtin_cpu_supports("avx512bw"))
+        features |= CPU_AVX512;
 #endif
+    return features;
+}
 
 bool isa_is_available(enum isa isa)
 {
-#ifdef HAVE_ISA_AVX2
-    const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && has_f16c();
-    if (isa == ISA_AVX2)
-        return has_avx2;
-    if (isa == ISA_AVX512)
-        return has_avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
-               __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw");
-#endif
-    return isa == ISA_PORTABLE IF_PORTABLE16(|| isa == ISA_PORTABLE16) IF_NEON(|| isa == ISA_NEON);
+    return !(isas[isa].features & ~detect_features());
 }
 
 restride_status isa_choose(const char *name, enum isa *isa)

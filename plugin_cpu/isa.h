@@ -4,10 +4,26 @@
 
 #include "ir/base/status.h"
 
+/* What a processor can do. A micro-kernel names those that it needs. */
+enum cpu_feature {
+    CPU_AVX2 = 1 << 0,   /* with FMA and F16C */
+    CPU_AVX512 = 1 << 1, /* F, VL, DQ and BW */
+    CPU_NEON = 1 << 2,
+    CPU_16_LANES = 1 << 3, /* test builds pretend to have them */
+};
+
+typedef uint32_t cpu_features;
+
+/* A named set of features, and the build of the vector layer for it. */
 enum isa { ISA_PORTABLE, ISA_PORTABLE16, ISA_NEON, ISA_AVX2, ISA_AVX512, ISA_COUNT };
 
 const char *isa_name(enum isa isa);
 int isa_lanes(enum isa isa);
+
+cpu_features isa_features(enum isa isa);
+
+/* The best one that needs no more than these. */
+enum isa isa_with_features(cpu_features features);
 
 /* Whether it was built, and this processor runs it. */
 bool isa_is_available(enum isa isa);
@@ -35,6 +51,9 @@ enum isa isa_for_block(enum isa isa, int block);
 #else
 #define IF_X86(...)
 #endif
+
+/* The best first. */
+#define FOR_EACH_BUILD(X) IF_X86(X(avx512) X(avx2)) IF_NEON(X(neon)) IF_PORTABLE16(X(portable16)) X(portable)
 
 /* For a `struct NAME` of kernels, which a _simd.c file defines as `const struct NAME PER_ISA(NAME)`, this declares each
  * build and `NAME_for(isa)`. */

@@ -32,6 +32,9 @@ typedef struct restride_value {
     const void *data;
     const restride_node *producer;      /* NULL for inputs and constants */
     const restride_node *sole_consumer; /* NULL unless one node alone uses the value and it is no output of the graph */
+    /* Of a MatMul's or a Conv's large float32 weights: float16 or bfloat16 if that holds them all without loss. For any
+     * other value it is `type`. */
+    restride_type narrowest_type;
 } restride_value;
 
 #define RESTRIDE_SMALL_CONSTANT_BYTES 4096

@@ -1,6 +1,6 @@
 #include "passes/plan/state.h"
 
-#include "passes/plan/exact_filters.h"
+#include "passes/plan/weight_traits.h"
 
 #include <string.h>
 
@@ -14,8 +14,11 @@ static restride_status add_value_state(struct planner *planner, struct value *va
     state->index = planner->values.count;
     state->is_known = value->constant != NULL;
     state->tensor = (struct tensor){value->tensor.type, value->tensor.shape, value->tensor.data, NULL};
-    state->shown = (restride_value){
-        .name = value->name, .type = value->tensor.type, .shape = value->tensor.shape, .is_constant = state->is_known};
+    state->shown = (restride_value){.name = value->name,
+                                    .type = value->tensor.type,
+                                    .shape = value->tensor.shape,
+                                    .is_constant = state->is_known,
+                                    .narrowest_type = value->tensor.type};
     if (value->constant && value->constant->bytes <= RESTRIDE_SMALL_CONSTANT_BYTES)
         state->shown.data = value->tensor.data;
     planner->values_by_id[value->id] = state;
@@ -61,9 +64,9 @@ static restride_status add_node_state(struct planner *planner, const struct node
     for (size_t i = 0; i < node->output_count; i++)
         if (node->outputs[i])
             state_of(planner, node->outputs[i])->shown.producer = &state->shown;
-    if (node->op != OP_CONV)
+    if (node->op != OP_CONV && node->op != OP_MATMUL)
         return RESTRIDE_OK;
-    return find_exact_filter(node->inputs[1], &state_of(planner, node->inputs[1])->shown.has_exact_filter);
+    return find_weight_traits(node, &state_of(planner, node->inputs[1])->shown);
 }
 
 static bool some_output_is_read_by_binding(const struct planner *planner, const struct node *node)

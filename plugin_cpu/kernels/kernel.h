@@ -29,6 +29,19 @@ static inline bool node_is(const restride_node *node, const char *op)
     return node && node->op[0] == op[0] && strcmp(node->op, op) == 0;
 }
 
+/* In place of an index among a candidate's operands. */
+enum { NO_OPERAND = -1 };
+
+static inline void *address_of(const void *base, int64_t index, int64_t element_bytes)
+{
+    return (char *)base + index * element_bytes;
+}
+
+static inline double value_bytes(const restride_value *value)
+{
+    return (double)shape_count(&value->shape) * (double)type_bytes(value->type);
+}
+
 /* NULL if the input is omitted, or past the last. */
 static inline const restride_value *input_of(const restride_node *node, size_t index)
 {
@@ -81,10 +94,8 @@ static inline void candidate_writes(restride_candidate *candidate, const restrid
 static inline double candidate_bytes(const restride_candidate *candidate)
 {
     double bytes = 0;
-    for (size_t i = 0; i <= candidate->input_count; i++) {
-        const restride_value *value = candidate->operands[i].value;
-        bytes += (double)shape_count(&value->shape) * (double)type_bytes(value->type);
-    }
+    for (size_t i = 0; i <= candidate->input_count; i++)
+        bytes += value_bytes(candidate->operands[i].value);
     return bytes;
 }
 

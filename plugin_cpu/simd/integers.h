@@ -31,8 +31,8 @@ typedef uint16_t ushort_vec __attribute__((vector_size(4 * LANES)));
 
 ALWAYS_INLINE void ivec_store_bytes(uint8_t *to, ivec v)
 {
-    const __m256i halves = _mm256_shuffle_epi8((__m256i)v, _mm256_set1_epi32(0x0c080400));
-    _mm_storeu_si64(to, _mm_unpacklo_epi32(_mm256_castsi256_si128(halves), _mm256_extracti128_si256(halves, 1)));
+    const __m256i pieces = _mm256_shuffle_epi8((__m256i)v, _mm256_set1_epi32(0x0c080400));
+    _mm_storeu_si64(to, _mm_unpacklo_epi32(_mm256_castsi256_si128(pieces), _mm256_extracti128_si256(pieces, 1)));
 }
 
 #else
@@ -98,12 +98,12 @@ ALWAYS_INLINE ivec ivec_dot_quads(ivec sum, ivec a, ivec b)
             : "v"(a), "v"(b), SPARE_OPERAND(*(const short_vec *)ones));
     return sum;
 #else
-    const ushort_vec halves =
+    const ushort_vec pieces =
         ((ushort_vec)a & UINT8_MAX) * (ushort_vec)low_bytes(b) + ((ushort_vec)a >> 8) * (ushort_vec)high_bytes(b);
 #if defined(SIMD_NEON)
-    return vpadalq_s16(sum, (int16x8_t)halves);
+    return vpadalq_s16(sum, (int16x8_t)pieces);
 #else
-    return (ivec)((uvec)sum + (uvec)((ivec)((uvec)halves << 16) >> 16) + (uvec)((ivec)halves >> 16));
+    return (ivec)((uvec)sum + (uvec)((ivec)((uvec)pieces << 16) >> 16) + (uvec)((ivec)pieces >> 16));
 #endif
 #endif
 }

@@ -6,7 +6,7 @@
 
 struct by_taps_step {
     struct conv_shape shape;
-    const struct gemm_kernels *gemm;
+    const struct microkernel *gemm;
     const struct pointwise_kernels *pointwise;
     const float *panels;
     int64_t whole_tap;
@@ -81,7 +81,7 @@ static void add_tap(const struct by_taps_step *step, void *const *operands, cons
                                             pixel_offset(&step->maps.residual, block->batch, pixel) + channel);
             gemm.residual_map = step->maps.residual;
         }
-        step->gemm->multiply(&gemm);
+        gemm_multiply(step->gemm, &gemm);
     }
 }
 
@@ -115,7 +115,7 @@ static restride_status bind_by_taps(restride_device *device, const restride_cand
     step->whole_tap = conv_shape_of(node, &step->shape) ? find_whole_tap(shape) : -1;
     if (step->whole_tap < 0)
         return UNSUPPORTED("no tap reaches every output at these shapes");
-    step->gemm = gemm_kernels_for(device->isa);
+    step->gemm = microkernel_for(device->isa, GEMM_FLOAT32);
     step->pointwise = pointwise_kernels_for(device->isa);
     step->output = 1;
     step->epilogue = epilogue_bind(node, &step->output);

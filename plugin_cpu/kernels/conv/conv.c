@@ -1,8 +1,8 @@
 #include "plugin_cpu/kernels/conv/conv.h"
 
-bool any_conv_shape_of(const restride_node *node, struct conv_shape *shape)
+bool typed_conv_shape_of(const restride_node *node, struct conv_shape *shape)
 {
-    if (!node_is(node, "Conv") || !is_all_float32(node))
+    if (is_integer_conv(node) ? !requantization_suits(node) : !node_is(node, "Conv") || !is_all_float32(node))
         return false;
     const restride_shape *input = &node->inputs[0]->shape;
     const restride_shape *weights = &node->inputs[1]->shape;
@@ -27,6 +27,11 @@ bool any_conv_shape_of(const restride_node *node, struct conv_shape *shape)
         padded_floats *= (double)window->input + (double)window->pad_begin + (double)window->pad_end;
     }
     return padded_floats < INT32_MAX;
+}
+
+bool any_conv_shape_of(const restride_node *node, struct conv_shape *shape)
+{
+    return node_is(node, "Conv") && typed_conv_shape_of(node, shape);
 }
 
 bool conv_shape_of(const restride_node *node, struct conv_shape *shape)
@@ -106,7 +111,7 @@ void offer_computed_weights(const restride_device *device, restride_candidate *c
         return;
     candidate->operands[candidate->input_count + 1] = candidate->operands[candidate->input_count];
     candidate_reads(candidate, weights, RESTRIDE_LAYOUT_PLANAR, RESTRIDE_DENSE);
-    candidate->cost += 2 * traffic_cost(device, (double)shape_count(&weights->shape) * sizeof(float));
+    candidate->cost += 2 * traffic_cost(device, value_bytes(weights));
 }
 
 double conv_traffic_cost(const restride_device *device, const restride_value *value, restride_layout layout)
@@ -115,7 +120,7 @@ double conv_traffic_cost(const restride_device *device, const restride_value *va
                                      [RESTRIDE_LAYOUT_CHANNELS_LAST] = 0.5,
                                      [RESTRIDE_LAYOUT_BLOCKED8] = 0.7,
                                      [RESTRIDE_LAYOUT_BLOCKED16] = 0.6};
-    return weights[layout] * traffic_cost(device, (double)shape_count(&value->shape) * sizeof(float));
+    return weights[layout] * traffic_cost(device, value_bytes(value));
 }
 
 struct conv_maps conv_maps_of(const restride_candidate *candidate, const restride_desc *operands,

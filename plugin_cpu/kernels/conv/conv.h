@@ -23,7 +23,13 @@ bool conv_shape_of(const restride_node *node, struct conv_shape *shape);
 
 /* The same, and for a ConvTranspose, with weights that may be computed. */
 bool any_conv_shape_of(const restride_node *node, struct conv_shape *shape);
+bool typed_conv_shape_of(const restride_node *node, struct conv_shape *shape); /* also for a convolution of bytes */
 bool transposed_shape_of(const restride_node *node, struct conv_shape *shape);
+
+static inline bool is_integer_conv(const restride_node *node)
+{
+    return node_is(node, "ConvInteger") || node_is(node, "QuantizedConv");
+}
 
 static inline int64_t conv_input_pixels(const struct conv_shape *shape)
 {
@@ -61,7 +67,7 @@ double conv_flops(const struct conv_shape *shape);
 double transposed_flops(const struct conv_shape *shape);
 struct weight_matrix conv_weights(const restride_node *node, const struct conv_shape *shape);
 
-/* Unless the weights are constant, makes them the last input of a candidate that is otherwise complete. */
+/* Unless the weights are constant, makes them an input of a candidate that is otherwise complete. */
 void offer_computed_weights(const restride_device *device, restride_candidate *candidate);
 
 /* Of reading or writing a value in a layout, alongside arithmetic that hides part of it. */
@@ -95,7 +101,7 @@ static inline bool map_is_planar(const struct channel_map *map)
     return map->block_shift == 0;
 }
 
-/* Floats for each pixel of a channels-last scratch image, such that neighbours don't share cache sets. */
+/* Elements for each pixel of a channels-last scratch image, such that neighbours don't share cache sets. */
 static inline int64_t scratch_pitch(int64_t channels)
 {
     const int64_t pitch = round_up(channels, PANEL);

@@ -6,6 +6,7 @@ struct depthwise_step {
     struct depthwise_conv conv;
     struct conv_maps maps;
     int output;
+    int64_t input_bytes;
     struct partition partition; /* of the output's rows, and of runs of channels */
     int64_t run;                /* channels that lie side by side */
     int64_t unit;               /* channels in a unit of the partition */
@@ -30,7 +31,7 @@ double depthwise_cost(const restride_device *device, const restride_node *node, 
 
 static bool depthwise_shape_of(const restride_node *node, struct conv_shape *shape)
 {
-    return any_conv_shape_of(node, shape) && shape->inputs == 1 && shape->outputs == 1;
+    return typed_conv_shape_of(node, shape) && shape->inputs == 1 && shape->outputs == 1;
 }
 
 static void convert_panel(const void *context, const float *panel, int64_t panel_index, float *converted)
@@ -51,10 +52,11 @@ restride_status depthwise_bind(restride_device *device, const restride_binder *b
     conv->kernels = depthwise_kernels_for(isa);
     conv->pointwise = pointwise_kernels_for(isa);
     conv->epilogue = epilogue_bind(node, next_operand);
+    TRY(requantization_bind(binder, candidate, 1, &conv->epilogue));
     conv->weight_pitch = scratch_pitch(conv->shape.groups);
-    const struct weight_matrix weights = {node->inputs[1], 1, conv->shape.groups, taps, taps, false};
+    const struct weight_matrix weights = {
+        node->inputs[1], 1, conv->shape.groups, taps, taps, false, microkernel_for(isa, gemm_type_of(node, false))};
     const struct weight_conversion conversion = {FORM_DEPTHWISE, 0, taps * conv->weight_pitch, convert_panel, conv};
-    *next_operand += !weights.value->is_constant;
     return bind_any_weights(device, binder, candidate, &weights, &conversion, 0, &conv->weights);
 }
 
@@ -66,11 +68,18 @@ struct depthwise_row depthwise_row_for(const struct depthwise_conv *conv, void *
                                   .weight_pitch = conv->weight_pitch,
                                   .bias = operand_or_null(operands, conv->epilogue.bias, channel),
                                   .low = activation_low(&conv->epilogue.activation),
-                                  .high = activation_high(&conv->epilogue.activation)};
+                                  .high = activation_high(&conv->epilogue.activation),
+                                  .epilogue = &conv->epilogue,
+                                  .operands = operands,
+                                  .first_channel = channel};
 }
 
 void depthwise_run_row(const struct depthwise_conv *conv, const struct depthwise_row *row, float *padded)
 {
+    if (conv->epilogue.requantization) {
+        conv->kernels->integer_row(row);
+        return;
+    }
     if (map_is_planar(row->output_map))
         conv->kernels->planar_row(row, padded);
     else
@@ -80,7 +89,7 @@ void depthwise_run_row(const struct depthwise_conv *conv, const struct depthwise
                         row->channels);
 }
 
-static int64_t list_window_rows(const struct depthwise_step *step, const float *image, const float *weights,
+static int64_t list_window_rows(const struct depthwise_step *step, const void *image, const float *weights,
                                 int64_t output_row, struct window_row *rows)
 {
     const struct window_axis *axes = step->conv.shape.axes;
@@ -93,7 +102,8 @@ static int64_t list_window_rows(const struct depthwise_step *step, const float *
             const int64_t y = window_input(&axes[HEIGHT], output_y, ky);
             if (z >= 0 && z < axes[DEPTH].input && y >= 0 && y < axes[HEIGHT].input)
                 rows[count++] = (struct window_row){
-                    image + (z * axes[HEIGHT].input + y) * axes[WIDTH].input * step->maps.input.pixel_stride,
+                    address_of(image, (z * axes[HEIGHT].input + y) * axes[WIDTH].input * step->maps.input.pixel_stride,
+                               step->input_bytes),
                     weights + (kz * axes[HEIGHT].kernel + ky) * axes[WIDTH].kernel * step->conv.weight_pitch};
         }
     return count;
@@ -112,8 +122,9 @@ static restride_status run_block(const void *state, void *const *operands, size_
     const int64_t end = min_i64(block.end_column * step->unit, conv->shape.groups);
     struct window_row *rows = scratch;
     for (int64_t channel = block.first_column * step->unit; channel < end; channel += step->run) {
-        const float *image = (const float *)operands[0] + block.batch * step->maps.input.batch_stride +
-                             channel_offset(&step->maps.input, channel);
+        const void *image = address_of(
+            operands[0], block.batch * step->maps.input.batch_stride + channel_offset(&step->maps.input, channel),
+            step->input_bytes);
         struct depthwise_row row = depthwise_row_for(conv, operands, channel, min_i64(step->run, end - channel));
         row.rows = rows;
         row.input_map = &step->maps.input;
@@ -121,9 +132,12 @@ static restride_status run_block(const void *state, void *const *operands, size_
         row.residual_map = &step->maps.residual;
         for (int64_t y = block.first_row; y < block.end_row; y++) {
             const int64_t pixel = y * row.width->output;
-            row.row_count = list_window_rows(step, image, weights_in_run(&conv->weights, operands) + channel, y, rows);
-            row.output = (float *)operands[step->output] + pixel_offset(&step->maps.output, block.batch, pixel) +
-                         channel_offset(&step->maps.output, channel);
+            row.row_count = list_window_rows(
+                step, image, (const float *)weights_in_run(&conv->weights, operands) + channel, y, rows);
+            row.output = address_of(operands[step->output],
+                                    pixel_offset(&step->maps.output, block.batch, pixel) +
+                                        channel_offset(&step->maps.output, channel),
+                                    output_bytes(conv->epilogue.requantization));
             row.residual = operand_or_null(operands, conv->epilogue.residual,
                                            pixel_offset(&step->maps.residual, block.batch, pixel) +
                                                channel_offset(&step->maps.residual, channel));
@@ -156,8 +170,10 @@ static restride_status bind_depthwise(restride_device *device, const restride_ca
 {
     struct depthwise_step *step;
     TRY_BIND_NEW(step, binder, 1);
-    step->output = 1;
-    TRY(depthwise_bind(device, binder, candidate, candidate->nodes[0], candidate->layout, &step->output, &step->conv));
+    int next_operand = 1;
+    step->output = (int)candidate->input_count;
+    step->input_bytes = (int64_t)type_bytes(operands[0].type);
+    TRY(depthwise_bind(device, binder, candidate, candidate->nodes[0], candidate->layout, &next_operand, &step->conv));
     step->maps = conv_maps_of(candidate, operands, &step->conv.epilogue);
     cut_into_blocks(device, candidate->layout, candidate->cost, step);
     const int64_t padded_floats =
@@ -169,6 +185,7 @@ static restride_status bind_depthwise(restride_device *device, const restride_ca
 }
 
 static const struct kernel depthwise_kernel = {"conv_depthwise", bind_depthwise};
+static const struct kernel integer_kernel = {"integer_conv", bind_depthwise};
 
 restride_status offer_depthwise_conv(restride_device *device, const restride_node *node, const restride_offers *offers)
 {
@@ -176,12 +193,15 @@ restride_status offer_depthwise_conv(restride_device *device, const restride_nod
     if (!depthwise_shape_of(node, &shape))
         return RESTRIDE_OK;
     for (restride_layout layout = FIRST_LAYOUT; layout <= LAST_LAYOUT; layout++) {
-        restride_candidate candidate = conv_candidate(&depthwise_kernel, node, &shape, layout);
+        if (is_integer_conv(node) && layout != RESTRIDE_LAYOUT_CHANNELS_LAST)
+            continue;
+        restride_candidate candidate =
+            conv_candidate(is_integer_conv(node) ? &integer_kernel : &depthwise_kernel, node, &shape, layout);
         candidate.cost = depthwise_cost(device, node, &shape, layout) +
                          2 * conv_traffic_cost(device, node->inputs[0], layout) +
                          2 * conv_traffic_cost(device, node->outputs[0], layout);
         offer_computed_weights(device, &candidate);
-        TRY(offers->add(offers->host, &candidate));
+        TRY(offer_with_quantize(&candidate, offers));
     }
     return RESTRIDE_OK;
 }

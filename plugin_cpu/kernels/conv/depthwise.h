@@ -9,7 +9,8 @@ enum { PLANAR_VECTORS = 4 };
 
 /* A row of the window that falls inside the input: the input's row, and the weights of the row's first tap. */
 struct window_row {
-    const float *input, *weights;
+    const void *input;
+    const float *weights; /* for bytes, words whose lowest byte is the weight */
 };
 
 /* One row of the output. The weights are [tap][channel], `weight_pitch` apart. */
@@ -20,9 +21,14 @@ struct depthwise_row {
     int64_t input_offset; /* from each of those rows' addresses to its first pixel; planar rows have none */
     int64_t channels, weight_pitch;
     const float *bias, *residual; /* each may be NULL */
-    float *output;
+    void *output;
     const struct channel_map *input_map, *output_map, *residual_map;
     float low, high;
+
+    /* For bytes. */
+    const struct epilogue *epilogue;
+    void *const *operands;
+    int64_t first_channel;
 };
 
 static inline int64_t depthwise_padded_pitch(const struct window_axis *width)
@@ -35,6 +41,8 @@ struct depthwise_kernels {
     void (*channels_row)(const struct depthwise_row *row);
     /* With vectors along the width of one channel. `padded` has room for the window's rows. */
     void (*planar_row)(const struct depthwise_row *row, float *padded);
+    /* For channels-last bytes, with the whole epilogue. */
+    void (*integer_row)(const struct depthwise_row *row);
 };
 
 DECLARE_PER_ISA(depthwise_kernels);

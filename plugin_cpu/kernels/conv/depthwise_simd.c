@@ -1,5 +1,6 @@
 #include "plugin_cpu/kernels/conv/depthwise.h"
 
+#include "plugin_cpu/kernels/gemm/requantize.h"
 #include "plugin_cpu/simd/activation.h"
 #include "plugin_cpu/simd/transpose.h"
 
@@ -18,7 +19,7 @@ ALWAYS_INLINE void store_strip(const struct depthwise_row *row, const struct str
     const vec low = vec_splat(row->low);
     const vec high = vec_splat(row->high);
     const int64_t stride = row->output_map->pixel_stride;
-    float *to = row->output + strip->x * stride + channel_offset(row->output_map, strip->channel);
+    float *to = (float *)row->output + strip->x * stride + channel_offset(row->output_map, strip->channel);
     UNROLL
     for (int p = 0; p < pixels; p++)
         if (is_interior || p < strip->pixels)
@@ -75,12 +76,14 @@ ALWAYS_INLINE void general_strip(const struct depthwise_row *row, const struct s
             UNROLL
             for (int p = 0; p < MOST_PIXELS; p++)
                 if (is_interior)
-                    sums[p] = vec_fma(vec_load(taps->input + (first + p * width->stride) * pixel_stride + offset),
-                                      weight, sums[p]);
+                    sums[p] = vec_fma(
+                        vec_load((const float *)taps->input + (first + p * width->stride) * pixel_stride + offset),
+                        weight, sums[p]);
                 else if ((uint64_t)(first + p * width->stride) < (uint64_t)width->input)
-                    sums[p] = vec_fma(vec_load_first(taps->input + (first + p * width->stride) * pixel_stride + offset,
-                                                     (int)strip->lanes),
-                                      weight, sums[p]);
+                    sums[p] = vec_fma(
+                        vec_load_first((const float *)taps->input + (first + p * width->stride) * pixel_stride + offset,
+                                       (int)strip->lanes),
+                        weight, sums[p]);
         }
     UNROLL
     for (int p = 0; p < MOST_PIXELS; p++)
@@ -91,7 +94,53 @@ ALWAYS_INLINE void general_strip(const struct depthwise_row *row, const struct s
     store_strip(row, strip, MOST_PIXELS, false, sums);
 }
 
-static void general_row(const struct depthwise_row *row, int64_t first_channel)
+/* A tap in the padding adds nothing, since the zero point is taken off each input. */
+ALWAYS_INLINE void integer_strip(const struct depthwise_row *row, const struct strip *strip, const bool is_interior)
+{
+    const struct window_axis *width = row->width;
+    const struct requantization *requantization = row->epilogue->requantization;
+    const struct quant_params input = quant_params_from(&requantization->input, row->operands);
+    const int64_t column = row->first_channel + strip->channel, step = width->stride * row->input_map->pixel_stride;
+    const ivec zeros = weight_zeros(requantization, row->operands, column, strip->lanes);
+    ivec sums[MOST_PIXELS] = {0};
+    for (const struct window_row *taps = row->rows; taps < row->rows + row->row_count; taps++)
+        for (int64_t k = 0; k < width->kernel; k++) {
+            const uvec words = (uvec)ivec_load(taps->weights + k * row->weight_pitch + strip->channel);
+            const ivec weights = (((ivec)(words << 24) >> 24) - zeros) & UINT16_MAX;
+            const int64_t first = window_input(width, strip->x, k);
+            const int64_t offset = first * row->input_map->pixel_stride + strip->channel;
+            UNROLL
+            for (int p = 0; p < MOST_PIXELS; p++)
+                if (is_interior || (uint64_t)(first + p * width->stride) < (uint64_t)width->input) {
+                    const ivec x = ivec_load_bytes_up_to((const uint8_t *)taps->input + (offset + p * step),
+                                                         is_interior ? LANES : strip->lanes);
+                    sums[p] = ivec_dot_pairs(sums[p], (x ^ input.flip) - input.zero, weights);
+                }
+        }
+    ivec spilled[MOST_PIXELS];
+    UNROLL
+    for (int p = 0; p < MOST_PIXELS; p++)
+        spilled[p] = sums[p];
+    const int64_t residual_stride = row->residual_map->pixel_stride, stride = row->output_map->pixel_stride;
+    PER_ISA(requantize_sums)
+    (&(struct integer_sums){requantization, row->operands, &row->epilogue->activation, column, strip->lanes,
+                            strip->pixels, row->bias ? row->bias + strip->channel : NULL,
+                            row->residual ? row->residual + strip->x * residual_stride + strip->channel : NULL,
+                            address_of(row->output, strip->x * stride + strip->channel, output_bytes(requantization)),
+                            residual_stride, stride},
+     spilled);
+}
+
+ALWAYS_INLINE void any_strip(const struct depthwise_row *row, const struct strip *strip, const bool is_interior,
+                             const bool is_integer)
+{
+    if (is_integer)
+        integer_strip(row, strip, is_interior);
+    else
+        general_strip(row, strip, is_interior);
+}
+
+ALWAYS_INLINE void general_row(const struct depthwise_row *row, int64_t first_channel, const bool is_integer)
 {
     const struct window_axis *width = row->width;
     for (int64_t x = 0; x < width->output; x += MOST_PIXELS) {
@@ -100,9 +149,10 @@ static void general_row(const struct depthwise_row *row, int64_t first_channel)
                                  window_input(width, x + MOST_PIXELS - 1, width->kernel - 1) < width->input;
         int64_t channel = first_channel;
         for (; is_interior && channel + LANES <= row->channels; channel += LANES)
-            general_strip(row, &(struct strip){x, pixels, channel, LANES}, true);
+            any_strip(row, &(struct strip){x, pixels, channel, LANES}, true, is_integer);
         for (; channel < row->channels; channel += LANES)
-            general_strip(row, &(struct strip){x, pixels, channel, min_i64(LANES, row->channels - channel)}, false);
+            any_strip(row, &(struct strip){x, pixels, channel, min_i64(LANES, row->channels - channel)}, false,
+                      is_integer);
     }
 }
 
@@ -168,7 +218,7 @@ static void dispatch_row(const struct depthwise_row *row)
         fixed(row, done);
     }
     if (done < row->channels)
-        general_row(row, done);
+        general_row(row, done, false);
 }
 
 /* At stride 1, every d-th output under a dilation of d is an undilated row over every d-th input. */
@@ -190,7 +240,7 @@ static void dilated_phase(const struct depthwise_row *whole, int64_t phase)
     row.input_map = &input_map;
     row.output_map = &output_map;
     row.input_offset = first_input * input_map.pixel_stride;
-    row.output += phase * output_map.pixel_stride;
+    row.output = (float *)row.output + phase * output_map.pixel_stride;
     input_map.pixel_stride *= step;
     output_map.pixel_stride *= step;
     dispatch_row(&row);
@@ -235,7 +285,7 @@ ALWAYS_INLINE void planar_strip(const struct depthwise_row *row, const struct wi
     for (int v = 0; v < vectors; v++, x += LANES) {
         if (row->residual)
             sums[v] += vec_load_up_to(row->residual + x, width->output - x);
-        vec_store_up_to(row->output + x, vec_clip(sums[v], row->low, row->high), width->output - x);
+        vec_store_up_to((float *)row->output + x, vec_clip(sums[v], row->low, row->high), width->output - x);
     }
 }
 
@@ -258,4 +308,9 @@ static void planar_row(const struct depthwise_row *row, float *padded)
         planar_strip(row, &width, padded, x, 1, width.stride);
 }
 
-const struct depthwise_kernels PER_ISA(depthwise_kernels) = {channels_row, planar_row};
+static void integer_row(const struct depthwise_row *row)
+{
+    general_row(row, 0, true);
+}
+
+const struct depthwise_kernels PER_ISA(depthwise_kernels) = {channels_row, planar_row, integer_row};

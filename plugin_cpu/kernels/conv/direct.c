@@ -2,21 +2,30 @@
 
 #include <stdlib.h>
 
+const struct microkernel *direct_conv_microkernel(enum isa isa, const restride_node *node,
+                                                  const struct conv_shape *shape)
+{
+    const int64_t few_pixels = 32;
+    return microkernel_for(isa, gemm_type_of(node, shape->batch * conv_output_pixels(shape) <= few_pixels));
+}
+
 bool direct_conv_needs_staging(const struct conv_shape *shape, const struct prologue *prologue,
                                restride_layout input_layout)
 {
     const int block = layout_block(input_layout);
     return conv_is_padded(shape) || prologue_is_affine(prologue) ||
+           bytes_need_staging(prologue->input->type, shape->inputs) ||
            (block && shape->groups > 1 && shape->inputs % block);
 }
 
 double direct_conv_cost(const restride_device *device, enum isa isa, const struct conv_shape *shape,
                         const struct prologue *prologue, restride_layout input_layout)
 {
-    const int64_t depth = shape->inputs * shape->taps;
     const restride_node *node = prologue_conv(prologue);
-    double compute =
-        (double)(shape->batch * shape->groups) * gemm_cost(isa, conv_output_pixels(shape), shape->outputs, depth);
+    const struct microkernel *kernel = direct_conv_microkernel(isa, node, shape);
+    const int64_t depth = packed_depth(kernel, shape->inputs, shape->taps);
+    double compute = (double)(shape->batch * shape->groups) *
+                     microkernel_cost(kernel, conv_output_pixels(shape), shape->outputs, depth);
     /* Each step of the depth then touches another cache line. */
     if (input_layout == RESTRIDE_LAYOUT_PLANAR && shape->inputs > 8 && conv_input_pixels(shape) > 1)
         compute *= 1.25;
@@ -25,9 +34,10 @@ double direct_conv_cost(const restride_device *device, enum isa isa, const struc
                                ? elements / isa_lanes(isa)
                                : (double)(shape->batch * conv_input_pixels(shape) *
                                           ceil_div(shape->groups * shape->inputs, isa_lanes(isa)));
-    const double staging = direct_conv_needs_staging(shape, prologue, input_layout) ? vector_cost(4 * vectors) : 0;
-    return overlapped_cost(
-               compute, weight_cost((double)(shape->groups * packed_floats(depth, shape->outputs)) * sizeof(float))) +
+    const double staging =
+        direct_conv_needs_staging(shape, prologue, input_layout) ? vector_cost(kernel->input_bytes * vectors) : 0;
+    return overlapped_cost(compute,
+                           weight_cost((double)(shape->groups * packed_bytes(kernel, depth, shape->outputs)))) +
            staging + conv_traffic_cost(device, node->inputs[0], input_layout) + epilogue_cost(device, isa, node);
 }
 
@@ -48,8 +58,11 @@ static void lay_out_source(struct direct_conv *conv, const int64_t *largest)
         const bool is_planar = map_is_planar(&conv->input_map);
         conv->source_map = is_planar ? (struct channel_map){.block_stride = scratch_pitch(pixels), .pixel_stride = 1}
                                      : row_major_map(scratch_pitch(channels));
-        conv->source_map.batch_stride = conv->staged_floats =
-            is_planar ? channels * scratch_pitch(pixels) : pixels * scratch_pitch(channels);
+        /* The last group of four bytes may reach past the last pixel. */
+        const int64_t elements = is_planar ? channels * scratch_pitch(pixels) : pixels * scratch_pitch(channels);
+        conv->staged_bytes =
+            round_up((elements + conv->gemm->depth_step - 1) * conv->gemm->input_bytes, CACHE_LINE_BYTES);
+        conv->source_map.batch_stride = conv->staged_bytes / conv->gemm->input_bytes;
     }
     conv->source_strides[WIDTH] = conv->source_map.pixel_stride;
     conv->source_strides[HEIGHT] = sizes[WIDTH] * conv->source_strides[WIDTH];
@@ -63,7 +76,8 @@ static restride_status make_depth_offsets(const restride_binder *binder, const s
     const struct channel_map *map = &conv->source_map;
     if (shape->taps == 1 && !prologue->channels && map_is_contiguous(map))
         return RESTRIDE_OK;
-    TRY_BIND_NEW(conv->depth_offsets, binder, shape->taps * shape->inputs);
+    const int64_t tap_depth = round_up(shape->inputs, conv->gemm->depth_step);
+    TRY_BIND_NEW(conv->depth_offsets, binder, shape->taps * tap_depth);
     int32_t *offsets = conv->depth_offsets;
     if (prologue->channels)
         TRY(prologue_read_channels(prologue, binder, offsets));
@@ -76,7 +90,7 @@ static restride_status make_depth_offsets(const restride_binder *binder, const s
             const int64_t offset = tap_offset + channel_offset(map, prologue->channels ? offsets[channel] : channel);
             if (offset != (int32_t)offset)
                 return UNSUPPORTED("the image is too large for 32-bit offsets");
-            offsets[tap * shape->inputs + channel] = (int32_t)offset;
+            offsets[tap * tap_depth + channel] = (int32_t)offset;
         }
     }
     return RESTRIDE_OK;
@@ -103,7 +117,8 @@ restride_status direct_conv_bind(restride_device *device, const restride_binder 
 {
     const restride_layout input_layout = candidate->operands[0].layout;
     const int64_t channels = conv->shape.groups * conv->shape.inputs;
-    conv->gemm = gemm_kernels_for(isa_for_block(device->isa, layout_block(candidate->layout)));
+    conv->gemm = direct_conv_microkernel(isa_for_block(device->isa, layout_block(candidate->layout)),
+                                         prologue_conv(prologue), &conv->shape);
     conv->staging_kernels = staging_kernels_for(isa_for_block(device->isa, layout_block(input_layout)));
     conv->input_map = map_in_layout(&operands[0], input_layout);
     if (conv->staging == STAGE_NOTHING && !prologue->channels && input_outruns_offsets(conv))
@@ -114,35 +129,41 @@ restride_status direct_conv_bind(restride_device *device, const restride_binder 
     conv->affine = (struct channel_affine){.low = prologue->low, .high = prologue->high};
     conv->has_affine = prologue_is_affine(prologue);
     conv->epilogue = epilogue_bind(prologue_conv(prologue), &conv->next_operand);
+    TRY(requantization_bind(binder, candidate, conv->shape.inputs, &conv->epilogue));
     conv->box_pixels = largest[DEPTH] * largest[HEIGHT] * largest[WIDTH];
     lay_out_source(conv, largest);
     TRY(make_depth_offsets(binder, prologue, conv));
-    const struct weight_matrix weights = conv_weights(prologue_conv(prologue), &conv->shape);
-    conv->next_operand += !weights.value->is_constant;
-    const int64_t taken_floats = conv->staging == STAGE_ONCE ? conv->shape.batch * conv->staged_floats : 0;
-    return bind_any_weights(device, binder, candidate, &weights, NULL, taken_floats, &conv->weights);
+    struct weight_matrix weights = conv_weights(prologue_conv(prologue), &conv->shape);
+    weights.kernel = conv->gemm;
+    const int64_t taken_bytes = conv->staging == STAGE_ONCE ? conv->shape.batch * conv->staged_bytes : 0;
+    return bind_any_weights(device, binder, candidate, &weights, NULL, taken_bytes, &conv->weights);
 }
 
-/* The scratch holds the offsets of the rows, the staged input and the staged output, in that order. */
-static int64_t offset_floats(const struct direct_conv *conv)
+/* The scratch holds the offsets of the rows, the GEMM's own, the staged input and the staged output, in that order. */
+static int64_t gemm_scratch_offset(const struct direct_conv *conv)
 {
-    return round_up(2 * conv->box_pixels, PANEL);
+    return round_up(conv->box_pixels * (int64_t)sizeof(int64_t), CACHE_LINE_BYTES);
 }
 
-static int64_t own_staged_floats(const struct direct_conv *conv)
+static int64_t staged_input_offset(const struct direct_conv *conv)
 {
-    return conv->staging == STAGE_EACH_BOX ? conv->staged_floats : 0;
+    return gemm_scratch_offset(conv) + gemm_scratch_bytes(conv->gemm, conv->shape.inputs * conv->shape.taps);
+}
+
+static int64_t staged_output_offset(const struct direct_conv *conv)
+{
+    return staged_input_offset(conv) + (conv->staging == STAGE_EACH_BOX ? conv->staged_bytes : 0);
 }
 
 size_t direct_conv_scratch_bytes(const struct direct_conv *conv, int64_t columns)
 {
     const int64_t output_floats = conv->stages_output ? round_up(conv->box_pixels, PANEL) * scratch_pitch(columns) : 0;
-    return (size_t)(offset_floats(conv) + own_staged_floats(conv) + output_floats) * sizeof(float);
+    return (size_t)staged_output_offset(conv) + (size_t)output_floats * sizeof(float);
 }
 
 /* `position` counts from the start of the padding. */
 static void stage_row(const struct direct_conv *conv, void *const *operands, int64_t batch, const int64_t *position,
-                      int64_t width, float *to)
+                      int64_t width, void *to)
 {
     const struct window_axis *axes = conv->shape.axes;
     const int64_t z = position[DEPTH] - axes[DEPTH].pad_begin;
@@ -164,10 +185,15 @@ static void stage_row(const struct direct_conv *conv, void *const *operands, int
         row.pixels = clamp_i64(axes[WIDTH].input - max_i64(x, 0), 0, width - row.zeros_before);
     }
     if (row.pixels)
-        row.from += batch * conv->input_map.batch_stride +
-                    ((z * axes[HEIGHT].input + y) * axes[WIDTH].input + max_i64(x, 0)) * conv->input_map.pixel_stride;
+        row.from = address_of(
+            row.from,
+            pixel_offset(&conv->input_map, batch, (z * axes[HEIGHT].input + y) * axes[WIDTH].input + max_i64(x, 0)),
+            conv->gemm->input_bytes);
     row.zeros_after = width - row.zeros_before - row.pixels;
-    conv->staging_kernels->stage_row(&row);
+    if (conv->epilogue.requantization)
+        conv->staging_kernels->stage_bytes(&row, quant_params_from(&conv->epilogue.requantization->input, operands));
+    else
+        conv->staging_kernels->stage_row(&row);
 }
 
 void direct_conv_stage_rows(const struct direct_conv *conv, void *const *operands, int64_t batch, int64_t first_row,
@@ -175,10 +201,11 @@ void direct_conv_stage_rows(const struct direct_conv *conv, void *const *operand
 {
     const struct window_axis *axes = conv->shape.axes;
     const int64_t height = window_span(&axes[HEIGHT], axes[HEIGHT].output);
-    float *image = (float *)operands[conv->shared_scratch] + batch * conv->staged_floats;
+    void *image = address_of(operands[conv->shared_scratch], batch, conv->staged_bytes);
     for (int64_t row = first_row; row < first_row + rows; row++)
         stage_row(conv, operands, batch, (const int64_t[]){row / height, row % height, 0},
-                  window_span(&axes[WIDTH], axes[WIDTH].output), image + row * conv->source_strides[HEIGHT]);
+                  window_span(&axes[WIDTH], axes[WIDTH].output),
+                  address_of(image, row * conv->source_strides[HEIGHT], conv->gemm->input_bytes));
 }
 
 /* Whether any of so many outputs reads this position, which strides and dilations may skip. */
@@ -190,7 +217,7 @@ static bool is_read(const struct window_axis *axis, int64_t outputs, int64_t pos
     return false;
 }
 
-static void stage_box(const struct direct_conv *conv, void *const *operands, const struct pixel_box *box, float *to)
+static void stage_box(const struct direct_conv *conv, void *const *operands, const struct pixel_box *box, void *to)
 {
     const struct window_axis *axes = conv->shape.axes;
     for (int64_t z = 0; z < window_span(&axes[DEPTH], box->count[DEPTH]); z++)
@@ -200,22 +227,24 @@ static void stage_box(const struct direct_conv *conv, void *const *operands, con
                                         box->first[WIDTH] * axes[WIDTH].stride};
             if (is_read(&axes[DEPTH], box->count[DEPTH], z) && is_read(&axes[HEIGHT], box->count[HEIGHT], y))
                 stage_row(conv, operands, box->batch, position, window_span(&axes[WIDTH], box->count[WIDTH]),
-                          to + z * conv->source_strides[DEPTH] + y * conv->source_strides[HEIGHT]);
+                          address_of(to, z * conv->source_strides[DEPTH] + y * conv->source_strides[HEIGHT],
+                                     conv->gemm->input_bytes));
         }
 }
 
 /* The first tap of the box's first pixel. */
-static const float *source_of(const struct direct_conv *conv, void *const *operands, const struct pixel_box *box,
-                              float *staged)
+static const void *source_of(const struct direct_conv *conv, void *const *operands, const struct pixel_box *box,
+                             void *staged)
 {
     if (conv->staging == STAGE_EACH_BOX) {
         stage_box(conv, operands, box, staged);
         return staged;
     }
-    const float *source = operands[conv->staging == STAGE_ONCE ? conv->shared_scratch : 0];
+    int64_t offset = box->batch * conv->source_map.batch_stride;
     for (int axis = 0; axis < SPATIAL_AXES; axis++)
-        source += box->first[axis] * conv->shape.axes[axis].stride * conv->source_strides[axis];
-    return source + box->batch * conv->source_map.batch_stride;
+        offset += box->first[axis] * conv->shape.axes[axis].stride * conv->source_strides[axis];
+    return address_of(operands[conv->staging == STAGE_ONCE ? conv->shared_scratch : 0], offset,
+                      conv->gemm->input_bytes);
 }
 
 static void set_rows(const struct direct_conv *conv, const struct pixel_box *box, int64_t *offsets, struct gemm *gemm)
@@ -237,7 +266,7 @@ static void multiply_into(const struct direct_conv *conv, struct gemm *gemm, int
     if (conv->stages_output) {
         gemm->c = staged;
         gemm->c_map = row_major_map(scratch_pitch(gemm->columns));
-        conv->gemm->multiply(gemm);
+        gemm_multiply(conv->gemm, gemm);
         conv->staging_kernels->unstage_block(&(struct staged_block){.from = staged,
                                                                     .pitch = gemm->c_map.pixel_stride,
                                                                     .pixels = gemm->rows,
@@ -250,33 +279,37 @@ static void multiply_into(const struct direct_conv *conv, struct gemm *gemm, int
                                                                     .activation = &conv->epilogue.activation});
         return;
     }
-    gemm->c = target->data + channel_offset(target->map, channel);
+    gemm->c = address_of(target->data, channel_offset(target->map, channel), output_bytes(gemm->requantization));
     gemm->c_map = *target->map;
     if (target->residual) {
         gemm->residual = target->residual + channel_offset(target->residual_map, channel);
         gemm->residual_map = *target->residual_map;
     }
     gemm->activation = conv->epilogue.activation;
-    conv->gemm->multiply(gemm);
+    gemm_multiply(conv->gemm, gemm);
 }
 
 void direct_conv_run(const struct direct_conv *conv, void *const *operands, const struct pixel_box *box,
                      int64_t first_channel, int64_t end_channel, const struct conv_target *target, void *scratch)
 {
     const struct conv_shape *shape = &conv->shape;
-    float *staged_input = (float *)scratch + offset_floats(conv);
-    const float *source = source_of(conv, operands, box, staged_input);
-    struct gemm gemm = {.depth = shape->inputs * shape->taps, .depth_offsets = conv->depth_offsets};
+    const struct microkernel *kernel = conv->gemm;
+    const void *source = source_of(conv, operands, box, (char *)scratch + staged_input_offset(conv));
+    struct gemm gemm = {.depth = packed_depth(kernel, shape->inputs, shape->taps),
+                        .depth_offsets = conv->depth_offsets,
+                        .is_thin = conv_output_pixels(shape) <= MOST_THIN_ROWS,
+                        .scratch = (char *)scratch + gemm_scratch_offset(conv)};
     set_rows(conv, box, scratch, &gemm);
-    const int64_t group_floats = packed_floats(gemm.depth, shape->outputs);
-    const float *panels = weights_in_run(&conv->weights, operands);
+    const int64_t panel_bytes = packed_bytes(kernel, gemm.depth, PANEL), group_panels = ceil_div(shape->outputs, PANEL);
+    const void *panels = weights_in_run(&conv->weights, operands);
+    float *staged_output = address_of(scratch, staged_output_offset(conv), 1);
     for (int64_t channel = first_channel; channel < end_channel; channel += gemm.columns) {
         const int64_t group = channel / shape->outputs;
         gemm.columns = min_i64(shape->outputs, end_channel - channel);
-        gemm.a = source + channel_offset(&conv->source_map, group * shape->inputs);
-        gemm.panels = panels + group * group_floats + channel % shape->outputs * gemm.depth;
-        gemm.next_panels = panels_after(&gemm, panels, shape->groups * group_floats);
-        gemm.bias = operand_or_null(operands, conv->epilogue.bias, channel);
-        multiply_into(conv, &gemm, channel, target, staged_input + own_staged_floats(conv));
+        gemm.a = address_of(source, channel_offset(&conv->source_map, group * shape->inputs), kernel->input_bytes);
+        gemm.panels = address_of(panels, group * group_panels + channel % shape->outputs / PANEL, panel_bytes);
+        gemm.next_panels = panels_after(kernel, &gemm, panels, shape->groups * group_panels * panel_bytes);
+        gemm_start_at_column(&gemm, &conv->epilogue, operands, channel);
+        multiply_into(conv, &gemm, channel, target, staged_output);
     }
 }

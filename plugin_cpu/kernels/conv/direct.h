@@ -13,7 +13,7 @@ struct pixel_box {
 
 /* Where results go. The addresses are those of the box's first pixel, at channel 0. */
 struct conv_target {
-    float *data;
+    void *data;
     const struct channel_map *map;
     const float *residual;
     const struct channel_map *residual_map;
@@ -24,7 +24,7 @@ enum staging { STAGE_NOTHING, STAGE_EACH_BOX, STAGE_ONCE };
 
 struct direct_conv {
     struct conv_shape shape;
-    const struct gemm_kernels *gemm;
+    const struct microkernel *gemm;
     const struct staging_kernels *staging_kernels;
     struct packed_weights weights;
     int32_t *depth_offsets;
@@ -42,11 +42,15 @@ struct direct_conv {
     enum staging staging;
     struct channel_map source_map;
     int64_t source_strides[SPATIAL_AXES];
-    int64_t staged_floats; /* of one box, or of one image */
+    int64_t staged_bytes; /* of one box, or of one image */
 
     bool stages_output;
     int64_t box_pixels; /* at most */
 };
+
+/* Weights stay narrow where reading them takes longer than the arithmetic, which is with few pixels. */
+const struct microkernel *direct_conv_microkernel(enum isa isa, const restride_node *node,
+                                                  const struct conv_shape *shape);
 
 bool direct_conv_needs_staging(const struct conv_shape *shape, const struct prologue *prologue,
                                restride_layout input_layout);

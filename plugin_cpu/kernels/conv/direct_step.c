@@ -12,6 +12,7 @@ struct direct_step {
     bool cuts_rows; /* the partition's row units are then tiles of one row, and else whole rows */
     int64_t channels_per_unit;
     struct conv_maps maps;
+    int output;
     int64_t staged_rows, staging_items; /* of each image, for STAGE_ONCE */
 };
 
@@ -27,8 +28,8 @@ static restride_status run_block(const void *state, void *const *operands, size_
     if (step->cuts_rows) {
         box.first[HEIGHT] = slice % axes[HEIGHT].output;
         box.count[HEIGHT] = 1;
-        box.first[WIDTH] = block.first_row * TILE_ROWS;
-        box.count[WIDTH] = min_i64(block.end_row * TILE_ROWS, axes[WIDTH].output) - box.first[WIDTH];
+        box.first[WIDTH] = block.first_row * conv->gemm->tile_rows;
+        box.count[WIDTH] = min_i64(block.end_row * conv->gemm->tile_rows, axes[WIDTH].output) - box.first[WIDTH];
         slice /= axes[HEIGHT].output;
     }
     box.first[DEPTH] = slice % axes[DEPTH].output;
@@ -37,7 +38,9 @@ static restride_status run_block(const void *state, void *const *operands, size_
     const int64_t pixel =
         (box.first[DEPTH] * axes[HEIGHT].output + box.first[HEIGHT]) * axes[WIDTH].output + box.first[WIDTH];
     const struct conv_target target = {
-        (float *)operands[conv->next_operand] + pixel_offset(&step->maps.output, box.batch, pixel), &step->maps.output,
+        address_of(operands[step->output], pixel_offset(&step->maps.output, box.batch, pixel),
+                   output_bytes(conv->epilogue.requantization)),
+        &step->maps.output,
         operand_or_null(operands, conv->epilogue.residual, pixel_offset(&step->maps.residual, box.batch, pixel)),
         &step->maps.residual};
     direct_conv_run(conv, operands, &box, block.first_column * step->channels_per_unit,
@@ -57,34 +60,34 @@ static restride_status stage_some_rows(const void *state, void *const *operands,
     return RESTRIDE_OK;
 }
 
-static void cut_into_boxes(const restride_device *device, enum isa isa, double cost, struct direct_step *step,
-                           int64_t *largest)
+static void cut_into_boxes(const restride_device *device, const struct microkernel *kernel, double cost,
+                           struct direct_step *step, int64_t *largest)
 {
     const struct conv_shape *shape = &step->conv.shape;
     const struct window_axis *axes = shape->axes;
     step->cuts_rows = axes[HEIGHT].output == 1 || axes[WIDTH].output >= WIDE_ROW;
-    step->channels_per_unit = shape->groups > 1
-                                  ? shape->outputs
-                                  : unit_of_columns(device, gemm_kernels_for(isa)->tile_columns,
-                                                    shape->batch * conv_output_pixels(shape), shape->outputs);
+    step->channels_per_unit =
+        shape->groups > 1
+            ? shape->outputs
+            : unit_of_columns(device, kernel->tile_columns, shape->batch * conv_output_pixels(shape), shape->outputs);
     if (shape->groups > 1)
         step->channels_per_unit *= PANEL % shape->outputs ? 1 : PANEL / shape->outputs;
     const struct product_size size = {
         .batches = shape->batch * axes[DEPTH].output * (step->cuts_rows ? axes[HEIGHT].output : 1),
-        .row_units = step->cuts_rows ? ceil_div(axes[WIDTH].output, TILE_ROWS) : axes[HEIGHT].output,
-        .rows_per_unit = step->cuts_rows ? TILE_ROWS : axes[WIDTH].output,
+        .row_units = step->cuts_rows ? ceil_div(axes[WIDTH].output, kernel->tile_rows) : axes[HEIGHT].output,
+        .rows_per_unit = step->cuts_rows ? kernel->tile_rows : axes[WIDTH].output,
         .column_units = ceil_div(shape->groups * shape->outputs, step->channels_per_unit),
         .columns_per_unit = step->channels_per_unit,
-        .a_floats_per_row =
-            shape->groups * shape->inputs * min_i64(shape->taps, axes[HEIGHT].stride * axes[WIDTH].stride),
-        .depth = shape->inputs * shape->taps,
+        .a_floats_per_row = ceil_div(shape->groups * shape->inputs * kernel->input_bytes, 4) *
+                            min_i64(shape->taps, axes[HEIGHT].stride * axes[WIDTH].stride),
+        .depth = ceil_div(shape->inputs * shape->taps * kernel->input_bytes, 4),
         .cost = cost,
     };
     step->partition = partition_product(device, &size);
     const int64_t units = ceil_div(size.row_units, step->partition.row_blocks);
     largest[DEPTH] = 1;
     largest[HEIGHT] = step->cuts_rows ? 1 : units;
-    largest[WIDTH] = step->cuts_rows ? min_i64(units * TILE_ROWS, axes[WIDTH].output) : axes[WIDTH].output;
+    largest[WIDTH] = step->cuts_rows ? min_i64(units * kernel->tile_rows, axes[WIDTH].output) : axes[WIDTH].output;
 }
 
 /* Boxes overlap by their halos, and those of one place but other channels coincide. Staging once avoids that, at the
@@ -108,7 +111,7 @@ static restride_status add_staging_task(const restride_device *device, const res
                                         struct direct_step *step)
 {
     const struct conv_shape *shape = &step->conv.shape;
-    const size_t bytes = (size_t)(shape->batch * step->conv.staged_floats) * sizeof(float);
+    const size_t bytes = (size_t)(shape->batch * step->conv.staged_bytes);
     const double cost = 2 * traffic_cost(device, (double)bytes);
     step->staged_rows = window_span(&shape->axes[DEPTH], shape->axes[DEPTH].output) *
                         window_span(&shape->axes[HEIGHT], shape->axes[HEIGHT].output);
@@ -140,18 +143,21 @@ static restride_status bind_direct(restride_device *device, const restride_candi
     struct direct_conv *conv = &step->conv;
     const restride_layout input_layout = candidate->operands[0].layout;
     if (!prologue_match(candidate->nodes[0], &prologue) || prologue.input != candidate->operands[0].value ||
-        !any_conv_shape_of(prologue_conv(&prologue), &conv->shape) || !suits(&conv->shape, &prologue, input_layout))
+        !typed_conv_shape_of(prologue_conv(&prologue), &conv->shape) || !suits(&conv->shape, &prologue, input_layout))
         return UNSUPPORTED("the direct convolution does not suit these shapes");
     if (conv_is_pointwise(&conv->shape))
         conv_flatten_pixels(&conv->shape);
 
     int64_t largest[SPATIAL_AXES];
-    cut_into_boxes(device, isa_for_block(device->isa, layout_block(candidate->layout)), candidate->cost, step, largest);
+    const enum isa isa = isa_for_block(device->isa, layout_block(candidate->layout));
+    cut_into_boxes(device, direct_conv_microkernel(isa, prologue_conv(&prologue), &conv->shape), candidate->cost, step,
+                   largest);
     conv->staging = direct_conv_needs_staging(&conv->shape, &prologue, input_layout)
                         ? choose_staging(device, step, largest)
                         : STAGE_NOTHING;
     conv->stages_output = stages_output(&conv->shape, candidate->layout);
-    conv->shared_scratch = (int)candidate->input_count + 1;
+    step->output = (int)candidate->input_count;
+    conv->shared_scratch = step->output + 1;
     TRY(direct_conv_bind(device, binder, candidate, operands, &prologue, largest, conv));
     step->maps = conv_maps_of(candidate, operands, &conv->epilogue);
 
@@ -166,6 +172,7 @@ static restride_status bind_direct(restride_device *device, const restride_candi
 
 static const struct kernel direct_kernel = {"conv_direct", bind_direct};
 static const struct kernel pointwise_kernel = {"conv_1x1", bind_direct};
+static const struct kernel integer_kernel = {"integer_conv", bind_direct};
 
 static restride_status offer_in(restride_device *device, const struct conv_shape *shape,
                                 const struct prologue *prologue, restride_layout input_layout, restride_layout layout,
@@ -175,8 +182,10 @@ static restride_status offer_in(restride_device *device, const struct conv_shape
         return RESTRIDE_OK;
     const restride_node *node = prologue_conv(prologue);
     const enum isa isa = isa_for_block(device->isa, layout_block(layout));
-    restride_candidate candidate =
-        prologue_candidate(shape->taps == 1 ? &pointwise_kernel : &direct_kernel, prologue, input_layout, layout);
+    const struct kernel *kernel = is_integer_conv(node) ? &integer_kernel
+                                  : shape->taps == 1    ? &pointwise_kernel
+                                                        : &direct_kernel;
+    restride_candidate candidate = prologue_candidate(kernel, prologue, input_layout, layout);
     epilogue_offer(&candidate, node, layout, RESTRIDE_CHANNEL_GAPS);
     candidate_writes(&candidate, node->outputs[0], layout, RESTRIDE_CHANNEL_GAPS);
     candidate.flops = conv_flops(shape);
@@ -187,7 +196,7 @@ static restride_status offer_in(restride_device *device, const struct conv_shape
             10 * (double)(shape->batch * shape->groups * round_up(conv_output_pixels(shape), isa_lanes(isa)) *
                           ceil_div(shape->outputs, isa_lanes(isa))));
     offer_computed_weights(device, &candidate);
-    return offers->add(offers->host, &candidate);
+    return offer_with_quantize(&candidate, offers);
 }
 
 restride_status offer_direct_conv(restride_device *device, const restride_node *node, const restride_offers *offers)
@@ -195,9 +204,12 @@ restride_status offer_direct_conv(restride_device *device, const restride_node *
     TRY(offer_narrow_conv(device, node, offers));
     struct prologue prologue;
     struct conv_shape shape;
-    if (!prologue_match(node, &prologue) || !any_conv_shape_of(prologue_conv(&prologue), &shape) ||
+    if (!prologue_match(node, &prologue) || !typed_conv_shape_of(prologue_conv(&prologue), &shape) ||
         conv_is_depthwise(&shape))
         return RESTRIDE_OK;
+    if (is_integer_conv(node))
+        return offer_in(device, &shape, &prologue, RESTRIDE_LAYOUT_CHANNELS_LAST, RESTRIDE_LAYOUT_CHANNELS_LAST,
+                        offers);
     /* The product reads any layout and can write another, which spares the Reorders at a network's ends. */
     for (restride_layout layout = FIRST_LAYOUT; layout <= LAST_LAYOUT; layout++) {
         TRY(offer_in(device, &shape, &prologue, layout, layout, offers));

@@ -32,7 +32,8 @@ struct pipeline {
     const struct pool_channel_kernels *pool_kernels;
     struct epilogue last_epilogue;
     struct gemm last;
-    const struct gemm_kernels *gemm;
+    const float *last_panels;
+    const struct microkernel *gemm;
 
     struct window_axis height, width;
     int64_t channels;
@@ -95,8 +96,8 @@ static void run_depthwise(const struct pipeline *pipeline, void *const *operands
             pipeline->has_first
                 ? ring_row(pipeline, ring, source)
                 : (const float *)operands[0] + pixel_offset(row.input_map, batch, source * pipeline->width.input);
-        rows[row.row_count++] =
-            (struct window_row){input, conv->weights.constant + tap * pipeline->width.kernel * conv->weight_pitch};
+        rows[row.row_count++] = (struct window_row){input, (const float *)conv->weights.constant +
+                                                               tap * pipeline->width.kernel * conv->weight_pitch};
     }
     depthwise_run_row(conv, &row, NULL);
 }
@@ -108,11 +109,12 @@ static void run_last(const struct pipeline *pipeline, void *const *operands, int
     struct gemm gemm = pipeline->last;
     gemm.rows = (end_row - first_row) * pipeline->width.output;
     gemm.a = input;
+    gemm.panels = pipeline->last_panels;
     gemm.c = (float *)operands[pipeline->output] + pixel_offset(&pipeline->output_map, batch, pixel);
     gemm.bias = operand_or_null(operands, pipeline->last_epilogue.bias, 0);
     gemm.residual =
         operand_or_null(operands, pipeline->last_epilogue.residual, pixel_offset(&gemm.residual_map, batch, pixel));
-    pipeline->gemm->multiply(&gemm);
+    gemm_multiply(pipeline->gemm, &gemm);
 }
 
 static restride_status run_band(const void *state, void *const *operands, size_t item, void *scratch)
@@ -254,7 +256,7 @@ static restride_status bind_last(restride_device *device, const restride_desc *o
     if (pipeline->last_epilogue.residual != NO_OPERAND)
         pipeline->last.residual_map = channel_map_of(&operands[pipeline->last_epilogue.residual]);
     const struct weight_matrix weights = conv_weights(chain->last, &chain->last_shape);
-    return bind_packed_weights(device, binder, &weights, &pipeline->last.panels);
+    return bind_packed_weights(device, binder, &weights, &pipeline->last_panels);
 }
 
 static size_t lay_out_scratch(struct pipeline *pipeline)
@@ -287,7 +289,7 @@ static restride_status bind_pipeline(restride_device *device, const restride_can
         .has_last = chain.last,
         .pools = chain.pools,
         .pool_kernels = pool_channel_kernels_for(device->isa),
-        .gemm = gemm_kernels_for(device->isa),
+        .gemm = microkernel_for(device->isa, GEMM_FLOAT32),
         .height = chain.height,
         .width = chain.width,
         .channels = chain.channels,

@@ -86,7 +86,8 @@ bool prologue_match(const restride_node *first, struct prologue *prologue)
         prologue->shift = take_side(prologue, &node, "Add");
         take_clamp(prologue, &node);
     }
-    if (!node_is(node, "Conv") || (prologue->length && !data_consumer(prologue->nodes[prologue->length - 1])))
+    if ((!node_is(node, "Conv") && (prologue->length || !is_integer_conv(node))) ||
+        (prologue->length && !data_consumer(prologue->nodes[prologue->length - 1])))
         return false;
     const bool feeds_data = append(prologue, &node, node->inputs[0]);
     prologue->length--;

@@ -12,9 +12,9 @@ struct channel_affine {
 
 /* A row of pixels, with zeros before and after it. The copy is planar if the source is, and else channels-last. */
 struct staged_row {
-    const float *from;
+    const void *from;
     const struct channel_map *from_map;
-    float *to;
+    void *to;
     const struct channel_map *to_map;
     int64_t zeros_before, pixels, zeros_after;
     int64_t channels;
@@ -33,8 +33,16 @@ struct staged_block {
     const struct activation *activation;
 };
 
+/* The micro-kernel reads whole groups of four unsigned bytes. */
+static inline bool bytes_need_staging(restride_type type, int64_t channels)
+{
+    return type == RESTRIDE_INT8 || (type == RESTRIDE_UINT8 && channels % 4);
+}
+
 struct staging_kernels {
     void (*stage_row)(const struct staged_row *row);
+    /* Makes channels-last bytes unsigned, and pads with their zero point. */
+    void (*stage_bytes)(const struct staged_row *row, struct quant_params params);
     void (*unstage_block)(const struct staged_block *block);
 };
 

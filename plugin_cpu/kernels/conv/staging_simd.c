@@ -1,15 +1,16 @@
 #include "plugin_cpu/kernels/conv/staging.h"
 
 #include "plugin_cpu/simd/activation.h"
+#include "plugin_cpu/simd/integers.h"
 #include "plugin_cpu/simd/transpose.h"
 
 static void stage_planar_row(const struct staged_row *row)
 {
     for (int64_t channel = 0; channel < row->channels; channel++) {
-        float *to = row->to + channel * row->to_map->block_stride;
+        float *to = (float *)row->to + channel * row->to_map->block_stride;
         memset(to, 0, (size_t)row->zeros_before * sizeof *to);
         if (row->pixels)
-            memcpy(to + row->zeros_before, row->from + channel * row->from_map->block_stride,
+            memcpy(to + row->zeros_before, (const float *)row->from + channel * row->from_map->block_stride,
                    (size_t)row->pixels * sizeof *to);
         memset(to + row->zeros_before + row->pixels, 0, (size_t)row->zeros_after * sizeof *to);
     }
@@ -58,7 +59,7 @@ static void stage_row(const struct staged_row *row)
         return;
     }
     const int64_t pitch = row->to_map->pixel_stride;
-    float *to = row->to + row->zeros_before * pitch;
+    float *to = (float *)row->to + row->zeros_before * pitch;
     memset(row->to, 0, (size_t)(row->zeros_before * pitch) * sizeof *to);
     if (!row->affine)
         copy_pixels(row, to, false, false, false);
@@ -69,6 +70,25 @@ static void stage_row(const struct staged_row *row)
     else
         copy_pixels(row, to, true, false, row->affine->shift != NULL);
     memset(to + row->pixels * pitch, 0, (size_t)(row->zeros_after * pitch) * sizeof *to);
+}
+
+static void stage_bytes(const struct staged_row *row, struct quant_params params)
+{
+    const int64_t pitch = row->to_map->pixel_stride, stride = row->from_map->pixel_stride, channels = row->channels;
+    const uvec flips = (uvec)ivec_splat(params.flip) * 0x01010101;
+    const uint8_t *from = row->from;
+    uint8_t *to =
+        (uint8_t *)memset(row->to, params.zero, (size_t)(row->zeros_before * pitch)) + row->zeros_before * pitch;
+    for (int64_t pixel = 0; pixel < row->pixels; pixel++, to += pitch) {
+        int64_t i = 0;
+        for (; i + (int64_t)sizeof(ivec) <= channels; i += sizeof(ivec))
+            ivec_store(to + i, ivec_load(from + pixel * stride + i) ^ (ivec)flips);
+        for (; i + LANES <= channels; i += LANES)
+            ivec_store_bytes(to + i, ivec_load_bytes(from + pixel * stride + i) ^ params.flip);
+        for (; i < channels; i++)
+            to[i] = from[pixel * stride + i] ^ params.flip;
+    }
+    memset(to, params.zero, (size_t)(row->zeros_after * pitch));
 }
 
 /* Reads up to a vector's height past the last pixel, which the scratch has room for. */
@@ -122,4 +142,4 @@ static void unstage_block(const struct staged_block *block)
         unstage_blocked(block);
 }
 
-const struct staging_kernels PER_ISA(staging_kernels) = {stage_row, unstage_block};
+const struct staging_kernels PER_ISA(staging_kernels) = {stage_row, stage_bytes, unstage_block};

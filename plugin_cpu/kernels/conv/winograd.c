@@ -22,7 +22,7 @@ struct winograd_step {
     struct winograd_form form;
     const struct winograd_kernels *kernels;
     const struct winograd_weight_kernels *weight_kernels;
-    const struct gemm_kernels *gemm, *direct_gemm;
+    const struct microkernel *gemm, *direct_gemm;
     const struct pointwise_kernels *pointwise;
     bool is_stored;
     const float *weights; /* if stored, [position][panel][channel] */
@@ -206,9 +206,9 @@ static void multiply_stored(const struct winograd_step *step, const float *input
     for (int64_t position = 0; position < positions; position++) {
         gemm.a = inputs + position * step->input_position_stride;
         gemm.panels = weights + position * weight_stride;
-        gemm.next_panels = position + 1 < positions ? gemm.panels + weight_stride : afterwards;
+        gemm.next_panels = position + 1 < positions ? (const float *)gemm.panels + weight_stride : afterwards;
         gemm.c = products + position * step->product_position_stride;
-        step->gemm->multiply(&gemm);
+        gemm_multiply(step->gemm, &gemm);
     }
 }
 
@@ -377,8 +377,8 @@ static restride_status bind_winograd(restride_device *device, const restride_can
         return UNSUPPORTED("Winograd's convolution does not suit these shapes");
     step->kernels = winograd_kernels_for(isa);
     step->weight_kernels = winograd_weight_kernels_for(device->isa);
-    step->gemm = gemm_kernels_for(device->isa);
-    step->direct_gemm = gemm_kernels_for(isa);
+    step->gemm = microkernel_for(device->isa, GEMM_FLOAT32);
+    step->direct_gemm = microkernel_for(isa, GEMM_FLOAT32);
     step->is_stored = candidate->variant != F4X3_UNSTORED;
     step->pointwise = pointwise_kernels_for(isa);
     step->output = 1;

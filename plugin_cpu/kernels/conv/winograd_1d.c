@@ -17,7 +17,7 @@ struct line_shape {
 struct line_step {
     struct line_shape shape;
     const struct winograd_1d_kernels *kernels;
-    const struct gemm_kernels *gemm;
+    const struct microkernel *gemm;
     const struct pointwise_kernels *pointwise;
     const float *weights; /* [point][panel][part][channel] */
     struct winograd_guard guard;
@@ -76,9 +76,10 @@ static void multiply_points(const struct line_step *step, const float *inputs, i
     for (int point = 0; point < shape->points; point++) {
         gemm.a = inputs + point * step->input_point_stride;
         gemm.panels = weights + point * floats_per_point(shape);
-        gemm.next_panels = point + 1 < shape->points ? gemm.panels + floats_per_point(shape) : afterwards;
+        gemm.next_panels =
+            point + 1 < shape->points ? (const float *)gemm.panels + floats_per_point(shape) : afterwards;
         gemm.c = products->transformed + point * products->point_stride;
-        step->gemm->multiply(&gemm);
+        gemm_multiply(step->gemm, &gemm);
     }
 }
 
@@ -273,7 +274,7 @@ static restride_status bind_line(restride_device *device, const restride_candida
     if (!line_shape_of(node, &step->shape))
         return UNSUPPORTED("Winograd's convolution along one axis does not suit these shapes");
     step->kernels = winograd_1d_kernels_for(device->isa);
-    step->gemm = gemm_kernels_for(device->isa);
+    step->gemm = microkernel_for(device->isa, GEMM_FLOAT32);
     step->pointwise = pointwise_kernels_for(device->isa);
     step->slope = candidate->node_count > 1 ? attr_float(candidate->nodes[0]->attrs, "alpha") : 1;
     step->output = 1;

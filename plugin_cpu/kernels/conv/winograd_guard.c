@@ -3,7 +3,7 @@
 #include "plugin_cpu/kernels/gemm/partition.h"
 
 struct weighing {
-    const struct gemm_kernels *kernels;
+    const struct float_microkernels *kernels;
     const struct conv_shape *shape;
     const float *panels;
     float *largest;
@@ -58,7 +58,7 @@ restride_status bind_winograd_guard(restride_device *device, const restride_bind
         return RESTRIDE_OK;
     memset(energies, 0, bytes);
     const double cost = weight_cost((double)packed_floats(weights.depth, weights.columns) * sizeof(float));
-    const struct weighing weighing = {gemm_kernels_for(device->isa), shape, guard->panels, energies,
+    const struct weighing weighing = {float_microkernels_for(device->isa), shape, guard->panels, energies,
                                       min_i64(shape->inputs, items_for_threads(device, cost))};
     TRY(device_run_task(device, &(restride_task){find_largest_weights, &weighing, (size_t)weighing.items, 0, cost},
                         NULL));
@@ -83,7 +83,7 @@ static void gather_window(const struct direct_outputs *outputs, const float *ima
     }
 }
 
-void compute_directly(const struct gemm_kernels *kernels, const struct winograd_guard *guard,
+void compute_directly(const struct microkernel *kernels, const struct winograd_guard *guard,
                       const struct direct_outputs *outputs, void *const *operands, float *scratch)
 {
     const struct conv_maps *maps = outputs->maps;
@@ -112,5 +112,5 @@ void compute_directly(const struct gemm_kernels *kernels, const struct winograd_
     };
     gemm.c_map.pixel_stride *= dilation;
     gemm.residual_map.pixel_stride *= dilation;
-    kernels->multiply(&gemm);
+    gemm_multiply(kernels, &gemm);
 }

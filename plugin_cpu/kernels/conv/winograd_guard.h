@@ -40,7 +40,7 @@ static inline int64_t direct_outputs_scratch_floats(const struct conv_shape *sha
     return round_up(MOST_TILE_OUTPUTS * shape->inputs * shape->taps, PANEL);
 }
 
-void compute_directly(const struct gemm_kernels *kernels, const struct winograd_guard *guard,
+void compute_directly(const struct microkernel *kernels, const struct winograd_guard *guard,
                       const struct direct_outputs *outputs, void *const *operands, float *scratch);
 
 #endif

@@ -89,7 +89,7 @@ ALWAYS_INLINE void multiply_tiles(const int rows, const struct unstored_product 
 {
     static const int64_t row_offsets[TILE_ROWS] = {0, CHUNK, 2 * CHUNK, 3 * CHUNK, 4 * CHUNK, 5 * CHUNK};
     const struct tile_setup setup = {.depth = row->depth,
-                                     .panel_stride = CHUNK_PANEL_FLOATS,
+                                     .panel_bytes = CHUNK_PANEL_FLOATS * sizeof(float),
                                      .c_row_stride = STRIP_COLUMNS,
                                      .residual_row_stride = STRIP_COLUMNS,
                                      .c_offsets = {0, LANES, 2 * LANES, 3 * LANES},
@@ -98,7 +98,7 @@ ALWAYS_INLINE void multiply_tiles(const int rows, const struct unstored_product 
     for (int x = 0; x < MOST_POINTS; x++)
         for (int64_t tile = first; tile < end; tile += rows) {
             float *sums = row->products + x * product->product_position_stride + tile * STRIP_COLUMNS;
-            run_tile(rows, STRIP_VECTORS, false, &setup,
+            run_tile(GEMM_FLOAT32, rows, STRIP_VECTORS, false, &setup,
                      &(struct tile){.a = row->inputs + x * product->input_position_stride + tile * CHUNK,
                                     .row_offsets = row_offsets,
                                     .b = row->weights + x * POSITION_FLOATS,

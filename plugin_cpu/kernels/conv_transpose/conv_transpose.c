@@ -11,7 +11,7 @@ enum { PIECE_INPUTS = 8 * TILE_ROWS };
 
 struct transpose_step {
     struct conv_shape shape;
-    const struct gemm_kernels *gemm;
+    const struct microkernel *gemm;
     struct packed_weights weights; /* for each tap, over the input channels of all groups */
     int bias, output;
     struct channel_map input_map, output_map;
@@ -57,9 +57,10 @@ static void add_window_row(const struct transpose_step *step, const struct piece
         gemm.a = piece->input + (input_row * width->input + first) * step->input_map.pixel_stride;
         gemm.panels = piece->panels + (first_tap + tap) * packed_floats(all_inputs, shape->outputs) +
                       piece->channel * all_inputs + piece->group * shape->inputs * PANEL;
-        gemm.next_panels = tap + 1 < width->kernel ? gemm.panels + packed_floats(all_inputs, shape->outputs) : NULL;
+        gemm.next_panels =
+            tap + 1 < width->kernel ? (const float *)gemm.panels + packed_floats(all_inputs, shape->outputs) : NULL;
         gemm.residual = gemm.c = piece->output + window_input(width, first, tap) * step->output_map.pixel_stride;
-        step->gemm->multiply(&gemm);
+        gemm_multiply(step->gemm, &gemm);
     }
 }
 
@@ -124,7 +125,7 @@ static restride_status bind_conv_transpose(restride_device *device, const restri
     if (!transposed_shape_of(node, &step->shape))
         return UNSUPPORTED("the transposed convolution does not suit these shapes");
     const struct window_axis *width = &shape->axes[WIDTH];
-    step->gemm = gemm_kernels_for(device->isa);
+    step->gemm = microkernel_for(device->isa, GEMM_FLOAT32);
     step->bias = input_of(node, BIAS_INPUT) ? 1 : NO_OPERAND;
     step->output = (int)candidate->input_count;
     step->input_map = channel_map_of(&operands[0]);

@@ -11,7 +11,7 @@ enum { FEWEST_PIECE_INPUTS = 8 * TILE_ROWS, WINDOWS_IN_A_PIECE = 8, INPUTS_AT_A_
 
 struct overlap_step {
     struct conv_shape shape;
-    const struct gemm_kernels *gemm;
+    const struct microkernel *gemm;
     const struct row_kernels *row;
     struct packed_weights weights; /* the columns are [output][tap] */
     struct epilogue epilogue;
@@ -63,9 +63,9 @@ static restride_status run_piece(const void *state, void *const *operands, size_
          input += gemm.rows) {
         gemm.rows = min_i64(INPUTS_AT_A_TIME, end - input);
         gemm.a = (const float *)operands[0] + pixel_offset(&step->maps.input, batch, input);
-        step->gemm->multiply(&gemm);
+        gemm_multiply(step->gemm, &gemm);
         for (int64_t row = 0; row < gemm.rows; row++)
-            add_windows(step, gemm.c + row * gemm.c_map.pixel_stride, input + row, first_x, end_x, line);
+            add_windows(step, (float *)gemm.c + row * gemm.c_map.pixel_stride, input + row, first_x, end_x, line);
     }
     return RESTRIDE_OK;
 }
@@ -86,7 +86,7 @@ static restride_status bind_overlap_add(restride_device *device, const restride_
     if (!overlap_shape_of(node, &step->shape))
         return UNSUPPORTED("overlapping and adding does not suit these shapes");
     const struct window_axis *axis = &shape->axes[WIDTH];
-    step->gemm = gemm_kernels_for(device->isa);
+    step->gemm = microkernel_for(device->isa, GEMM_FLOAT32);
     step->row = row_kernels_for(device->isa);
     step->output = 1;
     step->epilogue = epilogue_bind(node, &step->output);

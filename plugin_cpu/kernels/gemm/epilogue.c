@@ -1,22 +1,103 @@
 #include "plugin_cpu/kernels/gemm/epilogue.h"
 
+#include "plugin_cpu/kernels/quantized/quantized.h"
+
+/* These have no epilogue, and their zero points are inputs 2 and 3. */
+static bool gives_sums(const restride_node *node)
+{
+    return node->outputs[0]->type == RESTRIDE_INT32;
+}
+
+static bool sums_bytes(const restride_node *node)
+{
+    return type_is_byte(node->inputs[0]->type);
+}
+
+static const restride_value *epilogue_input(const restride_node *node, size_t index)
+{
+    return gives_sums(node) ? NULL : input_of(node, index);
+}
+
+static const restride_value *zero_of(const restride_node *node, size_t factor)
+{
+    return input_of(node, gives_sums(node) ? 2 + factor : factor ? B_ZERO_INPUT : A_ZERO_INPUT);
+}
+
+static bool varies(const restride_value *parameter)
+{
+    return parameter && shape_count(&parameter->shape) > 1;
+}
+
+static struct activation activation_of(const restride_node *node)
+{
+    return gives_sums(node) ? (struct activation){ACTIVATION_NONE} : activation_from_attrs(node->attrs);
+}
+
 void epilogue_offer(restride_candidate *candidate, const restride_node *node, restride_layout layout,
                     restride_spacing spacing)
 {
-    if (input_of(node, BIAS_INPUT))
+    if (epilogue_input(node, BIAS_INPUT))
         candidate_reads(candidate, node->inputs[BIAS_INPUT], RESTRIDE_LAYOUT_PLANAR, RESTRIDE_DENSE);
-    if (input_of(node, RESIDUAL_INPUT)) {
+    if (epilogue_input(node, RESIDUAL_INPUT)) {
         candidate->overwritable_inputs |= 1U << candidate->input_count;
         candidate_reads(candidate, node->inputs[RESIDUAL_INPUT], layout, spacing);
     }
+    if (sums_bytes(node))
+        candidate_reads_parameters(candidate, node, gives_sums(node) ? 2 : A_SCALE_INPUT, B_ZERO_INPUT);
+}
+
+restride_status offer_with_quantize(const restride_candidate *candidate, const restride_offers *offers)
+{
+    const restride_node *next = data_consumer(candidate->nodes[0]);
+    if (sums_bytes(candidate->nodes[0]) && is_plain_quantize(next)) {
+        const restride_operand output = candidate->operands[candidate->input_count];
+        restride_candidate fused = *candidate;
+        fused.nodes[fused.node_count++] = next;
+        fused.overwritable_inputs = 0;
+        fused.output_count = 0;
+        candidate_reads_parameters(&fused, next, 1, 2);
+        candidate_writes(&fused, next->outputs[0], output.layout, output.spacing);
+        TRY(offers->add(offers->host, &fused));
+    }
+    return offers->add(offers->host, candidate);
+}
+
+bool requantization_suits(const restride_node *node)
+{
+    const restride_value *zeros = zero_of(node, 1);
+    return shape_count(&node->inputs[1]->shape) <= INT32_MAX && !varies(zero_of(node, 0)) &&
+           (!varies(zeros) || !gives_sums(node) || shape_product(&zeros->shape, 0, zeros->shape.rank - 1) == 1);
+}
+
+restride_status requantization_bind(const restride_binder *binder, const restride_candidate *candidate,
+                                    int64_t channels, struct epilogue *epilogue)
+{
+    const restride_node *node = candidate->nodes[0], *last = candidate_last_node(candidate);
+    if (!sums_bytes(node))
+        return RESTRIDE_OK;
+    if (last != node && !is_plain_quantize(last))
+        return UNSUPPORTED("the QuantizeLinear has more than one scale");
+    struct requantization *requantization;
+    TRY_BIND_NEW(requantization, binder, 1);
+    *requantization = (struct requantization){
+        quant_source_of(candidate, node->inputs[0]->type, input_of(node, A_SCALE_INPUT), zero_of(node, 0)),
+        quant_source_of(candidate, node->inputs[1]->type, input_of(node, B_SCALE_INPUT), zero_of(node, 1)),
+        last == node ? (struct quant_source){NO_OPERAND, NO_OPERAND} : quant_source_after(candidate, last),
+        varies(input_of(node, B_SCALE_INPUT)),
+        varies(zero_of(node, 1)),
+        last->outputs[0]->type,
+        channels,
+    };
+    epilogue->requantization = requantization;
+    return RESTRIDE_OK;
 }
 
 struct epilogue epilogue_bind(const restride_node *node, int *next)
 {
-    struct epilogue epilogue = {NO_OPERAND, NO_OPERAND, activation_from_attrs(node->attrs)};
-    if (input_of(node, BIAS_INPUT))
+    struct epilogue epilogue = {NO_OPERAND, NO_OPERAND, activation_of(node)};
+    if (epilogue_input(node, BIAS_INPUT))
         epilogue.bias = (*next)++;
-    if (input_of(node, RESIDUAL_INPUT))
+    if (epilogue_input(node, RESIDUAL_INPUT))
         epilogue.residual = (*next)++;
     return epilogue;
 }
@@ -24,9 +105,9 @@ struct epilogue epilogue_bind(const restride_node *node, int *next)
 double epilogue_cost(const restride_device *device, enum isa isa, const restride_node *node)
 {
     const double elements = (double)shape_count(&node->outputs[0]->shape);
-    const enum activation_kind kind = activation_from_attrs(node->attrs).kind;
+    const enum activation_kind kind = activation_of(node).kind;
     return (kind > ACTIVATION_CLIP ? activation_cost(isa, kind, elements) : 0) +
-           (input_of(node, RESIDUAL_INPUT) ? traffic_cost(device, elements * sizeof(float)) / 2 : 0);
+           (epilogue_input(node, RESIDUAL_INPUT) ? traffic_cost(device, elements * sizeof(float)) / 2 : 0);
 }
 
 bool is_all_float32(const restride_node *node)

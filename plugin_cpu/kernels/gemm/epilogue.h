@@ -1,23 +1,49 @@
-/* The bias, residual and activation that Conv and MatMul share. */
+/* The bias, residual, activation and requantisation that Conv and MatMul share, in every type. */
 #ifndef PLUGIN_CPU_KERNELS_GEMM_EPILOGUE_H
 #define PLUGIN_CPU_KERNELS_GEMM_EPILOGUE_H
 
+#include "plugin_cpu/kernels/gemm/gemm.h"
 #include "plugin_cpu/kernels/pointwise/program.h"
+#include "plugin_cpu/kernels/quantized/quant_params.h"
 
 #include <math.h>
 
-enum { BIAS_INPUT = 2, RESIDUAL_INPUT = 3, NO_OPERAND = -1 };
+enum { BIAS_INPUT = 2, RESIDUAL_INPUT = 3 };
+
+/* What exact sums of bytes stand for, and what is made of them. */
+struct requantization {
+    struct quant_source input, weights, output;
+    bool scales_vary, zeros_vary; /* of the weights, from column to column */
+    restride_type output_type;    /* int32 for the sums themselves, float32, or a byte */
+    int64_t channels;             /* of the input, under each tap */
+};
+
+static inline int64_t output_bytes(const struct requantization *requantization)
+{
+    return requantization && type_is_byte(requantization->output_type) ? 1 : sizeof(float);
+}
 
 struct epilogue {
     int bias, residual; /* among the candidate's operands, or NO_OPERAND */
     struct activation activation;
+    const struct requantization *requantization; /* NULL for floats */
 };
 
-/* Adds the node's bias and residual to what the candidate reads. */
+/* Adds the node's bias, residual, scales and zero points to what the candidate reads. */
 void epilogue_offer(restride_candidate *candidate, const restride_node *node, restride_layout layout,
                     restride_spacing spacing);
 
-/* Finds them again, from the operand `*next` on, and moves that past them. */
+/* Offers a complete candidate and, if it sums bytes, the same with the QuantizeLinear that follows it. */
+restride_status offer_with_quantize(const restride_candidate *candidate, const restride_offers *offers);
+
+/* Whether the zero points of a node that sums bytes are one for its input, and at most one for each column. */
+bool requantization_suits(const restride_node *node);
+
+/* Does nothing unless the candidate's first node sums bytes. */
+restride_status requantization_bind(const restride_binder *binder, const restride_candidate *candidate,
+                                    int64_t channels, struct epilogue *epilogue);
+
+/* Finds the bias and the residual again, from the operand `*next` on, and moves that past them. */
 struct epilogue epilogue_bind(const restride_node *node, int *next);
 
 double epilogue_cost(const restride_device *device, enum isa isa, const restride_node *node);
@@ -28,6 +54,15 @@ bool is_all_float32(const restride_node *node);
 static inline const float *operand_or_null(void *const *operands, int index, int64_t offset)
 {
     return index == NO_OPERAND ? NULL : (const float *)operands[index] + offset;
+}
+
+static inline void gemm_start_at_column(struct gemm *gemm, const struct epilogue *epilogue, void *const *operands,
+                                        int64_t column)
+{
+    gemm->bias = operand_or_null(operands, epilogue->bias, column);
+    gemm->first_column = column;
+    gemm->requantization = epilogue->requantization;
+    gemm->operands = operands;
 }
 
 /* Relu and Clip are a clamp between these, in registers. The kinds past ACTIVATION_CLIP take a pass of their own. */

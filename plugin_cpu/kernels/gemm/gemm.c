@@ -1,20 +1,250 @@
-#include "plugin_cpu/kernels/gemm/gemm.h"
+/* Walks a GEMM tile by tile, with any micro-kernel. */
+#include "plugin_cpu/kernels/gemm/epilogue.h"
 
-#include <math.h>
+/* A longer sum is cut into equal pieces, whose operands stay in the caches. The cut depends on the depth alone, so the
+ * result does not depend on how the work is shared out. */
+enum { LONGEST_PIECE = 768 };
 
-double gemm_cost(enum isa isa, int64_t rows, int64_t columns, int64_t depth)
+#define INLINE static inline __attribute__((always_inline))
+
+/* One piece of the depth. The rows are shared evenly among the tiles, since a tile of one or two rows is slow. */
+struct walk {
+    const struct microkernel *kernel;
+    const struct gemm *gemm;
+    struct tile_setup setup;
+    int64_t first; /* of the depth */
+    const char *a, *panels;
+    const float *bias, *residual;
+    const struct channel_map *residual_map;
+    int64_t panel_bytes, column_bytes, c_bytes;
+    int lane_shift, tile_vectors;
+    int64_t row_tiles, short_rows, tall_tiles;
+    int64_t strided_rows[MOST_TILE_ROWS];
+};
+
+INLINE const char *panel_at(const struct walk *walk, int64_t column)
+{
+    return walk->panels + (column >> 4) * walk->panel_bytes + (column & (PANEL - 1)) * walk->column_bytes;
+}
+
+/* The first rows of a strip of columns. */
+INLINE struct tile tile_at(const struct walk *walk, int64_t column, int64_t width)
+{
+    const struct gemm *gemm = walk->gemm;
+    return (struct tile){
+        .a = walk->a,
+        .row_offsets = gemm->row_offsets ? gemm->row_offsets : walk->strided_rows,
+        .b = panel_at(walk, column),
+        .bias = walk->bias ? walk->bias + column : NULL,
+        .residual = walk->residual ? walk->residual + channel_offset(walk->residual_map, column) : NULL,
+        .c = (char *)gemm->c + channel_offset(&gemm->c_map, column) * walk->c_bytes,
+        .last_lanes = (int)((width - 1) & (walk->kernel->lanes - 1)) + 1,
+        .column = column,
+    };
+}
+
+INLINE void move_down(const struct walk *walk, struct tile *tile, int64_t rows)
+{
+    if (walk->gemm->row_offsets)
+        tile->row_offsets += rows;
+    else
+        tile->a = (const char *)tile->a + rows * walk->gemm->a_row_stride * walk->kernel->input_bytes;
+    if (tile->residual)
+        tile->residual += rows * walk->setup.residual_row_stride;
+    tile->c = (char *)tile->c + rows * walk->setup.c_row_stride * walk->c_bytes;
+}
+
+INLINE tile_function *function_in(const struct walk *walk, const struct tile_functions *functions)
+{
+    return walk->setup.depth_offsets ? functions->with_depth_offsets : functions->plain;
+}
+
+INLINE tile_function *function_for(const struct walk *walk, int64_t rows, int64_t width)
+{
+    return function_in(walk, &walk->kernel->tiles[(rows - 1) * walk->tile_vectors + ((width - 1) >> walk->lane_shift)]);
+}
+
+/* The tiles under one strip of columns fetch the next strip between them, so weights that come from memory are there in
+ * time. */
+static void walk_columns_first(struct walk *walk, int64_t first_column, const void *upcoming)
+{
+    const struct microkernel *kernel = walk->kernel;
+    const int64_t columns = walk->gemm->columns;
+    const int64_t step = min_i64(CACHE_LINE_BYTES, ceil_div(4 * PANEL / 8 * kernel->weight_bits, walk->row_tiles));
+    const int64_t bytes_per_tile = walk->setup.depth / 4 * step;
+    walk->setup.prefetch_step = step;
+    if (kernel->widen)
+        walk->setup.panel_bytes = walk->setup.depth * PANEL * (int64_t)sizeof(float);
+    for (int64_t column = first_column; column < columns; column += kernel->tile_columns) {
+        const int64_t width = min_i64(kernel->tile_columns, columns - column);
+        struct tile tile = tile_at(walk, column, width);
+        tile.prefetch = (uintptr_t)(column + width < columns ? panel_at(walk, column + width) : upcoming);
+        if (kernel->widen) {
+            kernel->widen(walk->gemm, &tile, width, walk->first, walk->setup.depth, walk->gemm->scratch);
+            tile.b = walk->gemm->scratch;
+        }
+        for (int64_t t = 0;; tile.prefetch += (uintptr_t)bytes_per_tile) {
+            const int64_t rows = walk->short_rows + (t < walk->tall_tiles);
+            function_for(walk, rows, width)(&walk->setup, &tile);
+            if (++t == walk->row_tiles)
+                break;
+            move_down(walk, &tile, rows);
+        }
+    }
+}
+
+/* This writes channels-last rows from end to end, which is what counts when the depth is small. */
+static void walk_rows_first(struct walk *walk)
+{
+    const int64_t columns = walk->gemm->columns, tile_columns = walk->kernel->tile_columns;
+    walk->setup.prefetch_step = 0;
+    for (int64_t t = 0, row = 0; t < walk->row_tiles; t++) {
+        const int64_t rows = walk->short_rows + (t < walk->tall_tiles);
+        for (int64_t column = 0; column < columns; column += tile_columns) {
+            const int64_t width = min_i64(tile_columns, columns - column);
+            struct tile tile = tile_at(walk, column, width);
+            tile.prefetch = (uintptr_t)walk->panels;
+            move_down(walk, &tile, row);
+            function_for(walk, rows, width)(&walk->setup, &tile);
+        }
+        row += rows;
+    }
+}
+
+static int64_t prepared_row_floats(int64_t depth)
+{
+    return round_up(2 * depth + 32, PANEL);
+}
+
+/* Returns the number of columns done. */
+static int64_t walk_single_rows(struct walk *walk)
+{
+    const struct microkernel *kernel = walk->kernel;
+    const struct gemm *gemm = walk->gemm;
+    int64_t column = 0;
+    walk->setup.prefetch_step = 0;
+    for (int64_t width; column < gemm->columns; column += width) {
+        const bool is_wide = kernel->wide_row.plain && column + kernel->row_columns <= gemm->columns;
+        if (!is_wide && !kernel->vector_row.plain)
+            break;
+        width = is_wide ? kernel->row_columns : min_i64(kernel->lanes, gemm->columns - column);
+        for (int64_t row = 0; row < gemm->rows; row++) {
+            struct tile tile = tile_at(walk, column, width);
+            tile.prefetch = (uintptr_t)tile.b;
+            move_down(walk, &tile, row);
+            if (kernel->prepare_row)
+                tile.a = (const float *)gemm->scratch + row * prepared_row_floats(gemm->depth);
+            function_in(walk, is_wide ? &kernel->wide_row : &kernel->vector_row)(&walk->setup, &tile);
+        }
+    }
+    return column;
+}
+
+static void set_clamp(struct tile_setup *setup, const struct activation *activation)
+{
+    setup->low = activation_low(activation);
+    setup->high = activation_high(activation);
+    setup->has_low = setup->low != -INFINITY;
+    setup->has_high = setup->high != INFINITY;
+}
+
+static void find_vectors(const struct microkernel *kernel, const struct channel_map *map, int64_t *offsets)
+{
+    for (int v = 0; v < MOST_TILE_VECTORS; v++)
+        offsets[v] = channel_offset(map, v * kernel->lanes);
+}
+
+/* The first piece brings in the bias and the residual, and each later one takes the result so far as its residual. */
+static void multiply_piece(struct walk *walk, int64_t first, int64_t depth, bool takes_single_rows)
+{
+    const struct microkernel *kernel = walk->kernel;
+    const struct gemm *gemm = walk->gemm;
+    const bool is_last = first + depth == gemm->depth;
+    walk->first = first;
+    walk->setup.depth = depth;
+    walk->setup.depth_offsets = gemm->depth_offsets ? gemm->depth_offsets + first : NULL;
+    walk->setup.panel_bytes = walk->panel_bytes;
+    walk->a = (const char *)gemm->a + (gemm->depth_offsets ? 0 : first * kernel->input_bytes);
+    walk->panels = (const char *)gemm->panels + panel_weight_bytes(kernel, first);
+    walk->bias = first ? NULL : gemm->bias;
+    walk->residual = first ? gemm->c : gemm->residual;
+    walk->residual_map = first ? &gemm->c_map : &gemm->residual_map;
+    walk->setup.residual_row_stride = walk->residual_map->pixel_stride;
+    if (walk->residual)
+        find_vectors(kernel, walk->residual_map, walk->setup.residual_offsets);
+    if (is_last)
+        set_clamp(&walk->setup, &gemm->activation);
+
+    const void *upcoming = is_last ? gemm->next_panels : walk->panels + panel_weight_bytes(kernel, depth);
+    const bool writes_whole_rows = gemm->c_map.block_stride == PANEL && gemm->columns > kernel->tile_columns;
+    if (gemm->rows > 1 && writes_whole_rows && !gemm->next_panels && !kernel->widen &&
+        gemm->columns * gemm->depth * kernel->weight_bits <= 8 * SMALL_WEIGHT_BYTES)
+        walk_rows_first(walk);
+    else
+        walk_columns_first(walk, takes_single_rows ? walk_single_rows(walk) : 0, upcoming ? upcoming : walk->panels);
+}
+
+static bool prepare_single_rows(const struct microkernel *kernel, const struct gemm *gemm)
+{
+    if (!kernel->widen || !gemm->is_thin || gemm->depth_offsets)
+        return !kernel->widen && gemm->rows == 1;
+    for (int64_t row = 0; kernel->prepare_row && row < gemm->rows; row++)
+        if (!kernel->prepare_row(gemm, (const float *)gemm->a + row * gemm->a_row_stride,
+                                 (float *)gemm->scratch + row * prepared_row_floats(gemm->depth)))
+            return false;
+    return true;
+}
+
+void gemm_multiply(const struct microkernel *kernel, const struct gemm *gemm)
+{
+    struct walk walk;
+    walk.kernel = kernel;
+    walk.gemm = walk.setup.gemm = gemm;
+    walk.panel_bytes = packed_bytes(kernel, max_i64(gemm->depth, gemm->packed_depth), PANEL);
+    walk.column_bytes = kernel->depth_step * kernel->weight_bits / 8;
+    walk.c_bytes = output_bytes(gemm->requantization);
+    walk.lane_shift = __builtin_ctz((unsigned)kernel->lanes);
+    walk.tile_vectors = kernel->tile_columns >> walk.lane_shift;
+    walk.setup.c_row_stride = gemm->c_map.pixel_stride;
+    walk.setup.has_low = walk.setup.has_high = false;
+    walk.row_tiles = ceil_div(gemm->rows, kernel->tile_rows);
+    walk.short_rows = gemm->rows / walk.row_tiles;
+    walk.tall_tiles = gemm->rows % walk.row_tiles;
+    for (int r = 0; r < MOST_TILE_ROWS; r++)
+        walk.strided_rows[r] = r * gemm->a_row_stride;
+    find_vectors(kernel, &gemm->c_map, walk.setup.c_offsets);
+
+    const bool takes_single_rows = prepare_single_rows(kernel, gemm);
+    const bool is_whole =
+        gemm->depth <= LONGEST_PIECE || kernel->is_one_pass || (takes_single_rows && kernel->prepare_row);
+    const int64_t piece =
+        is_whole ? gemm->depth : round_up(ceil_div(gemm->depth, ceil_div(gemm->depth, LONGEST_PIECE)), PANEL);
+    for (int64_t first = 0; first < gemm->depth; first += piece)
+        multiply_piece(&walk, first, min_i64(piece, gemm->depth - first), takes_single_rows);
+    if (gemm->activation.kind > ACTIVATION_CLIP && !kernel->is_one_pass)
+        activate_mapped(pointwise_kernels_for(isa_with_features(kernel->features)), &gemm->activation, gemm->c,
+                        &gemm->c_map, gemm->rows, gemm->columns);
+}
+
+int64_t gemm_scratch_bytes(const struct microkernel *kernel, int64_t depth)
+{
+    const int64_t widened = kernel->widen ? packed_floats(min_i64(depth, LONGEST_PIECE), kernel->tile_columns) : 0;
+    return max_i64(widened, kernel->prepare_row ? MOST_THIN_ROWS * prepared_row_floats(depth) : 0) *
+           (int64_t)sizeof(float);
+}
+
+double microkernel_cost(const struct microkernel *kernel, int64_t rows, int64_t columns, int64_t depth)
 {
     /* A core needs about eight independent sums to keep its multiply-add units busy. */
     const double busy_sums = 8;
-    const double epilogue_operations = 5;
-    const int64_t tile_vectors = gemm_kernels_for(isa)->tile_columns / isa_lanes(isa);
-    const int64_t vectors = ceil_div(columns, isa_lanes(isa));
-    const double tile_rows = (double)rows / (double)ceil_div(rows, TILE_ROWS);
+    const int64_t tile_vectors = kernel->tile_columns / kernel->lanes;
+    const int64_t vectors = ceil_div(columns, kernel->lanes), row_tiles = ceil_div(rows, kernel->tile_rows);
+    const double tile_rows = (double)rows / (double)row_tiles;
     const int64_t whole_tiles = vectors / tile_vectors;
     double sums = (double)whole_tiles * fmax(busy_sums, tile_rows * (double)tile_vectors);
     if (vectors % tile_vectors)
         sums += fmax(busy_sums, tile_rows * (double)(vectors % tile_vectors));
-    return vector_cost((double)ceil_div(rows, TILE_ROWS) * sums * ((double)depth + epilogue_operations));
+    return vector_cost((double)row_tiles * sums * ((double)depth * kernel->step_operations + kernel->final_operations));
 }
 
 double overlapped_cost(double compute_cost, double memory_cost)

@@ -1,82 +1,83 @@
-/* The matrix product under every convolution, Winograd's too, MatMul and attention:
+/* The GEMM under every convolution, Winograd's too, MatMul and attention, in every type:
  *
  *   c[row][column] = activation(bias[column] + sum over k of a[row][k] * b[k][column] + residual[row][column])
  *
- * Elements of `a` are broadcast one at a time, so they can lie anywhere: at a[row_offsets[row] + depth_offsets[k]]. The
- * second table is what reduces over a batch of taps, channel blocks or shuffled channels without an im2col copy. */
+ * Elements of `a` are broadcast, `depth_step` of them at a time, so they can lie anywhere: at
+ * a[row_offsets[row] + depth_offsets[k]]. The second table is what reduces over a batch of taps, channel blocks or
+ * shuffled channels without an im2col copy. */
 #ifndef PLUGIN_CPU_KERNELS_GEMM_GEMM_H
 #define PLUGIN_CPU_KERNELS_GEMM_GEMM_H
 
 #include "ir/base/activation.h"
-#include "plugin_cpu/kernels/kernel.h"
+#include "plugin_cpu/kernels/gemm/microkernel.h"
 
-/* `b` is packed as [column / PANEL][k][column % PANEL], with zeros past the last column, for every instruction set. */
-enum { PANEL = 16, TILE_ROWS = 6 };
+/* Of a weight-only GEMM: a weight is (its quantised value - zero) * scale. */
+struct weight_blocks {
+    int64_t size, count;         /* along the depth; several blocks are whole words */
+    const float *scales, *zeros; /* in float32 panels of [block]; NULL if all are alike */
+    float scale, zero;           /* the scale if all are alike; what is added to every zero point */
+};
+
+/* Up to so many rows read narrow weights where they lie. */
+enum { MOST_THIN_ROWS = 2 };
 
 struct gemm {
     int64_t rows, columns, depth;
 
-    const float *a;
+    const void *a;
     const int64_t *row_offsets; /* NULL: row * a_row_stride */
     int64_t a_row_stride;
     const int32_t *depth_offsets; /* NULL: k */
 
-    const float *panels;
-    int64_t packed_depth;     /* of the panels, if the product covers only a part of it; else 0 */
-    const float *next_panels; /* what the thread is likely to read next, which is fetched meanwhile; or NULL */
+    const void *panels;
+    int64_t packed_depth;    /* of the panels, if the GEMM covers only a part of it; else 0 */
+    const void *next_panels; /* what the thread is likely to read next, which is fetched meanwhile; or NULL */
 
     /* Rows are the maps' pixels, and columns their channels. The residual may be `c` itself. */
-    float *c;
+    void *c;
     struct channel_map c_map;
     const float *residual; /* or NULL */
     struct channel_map residual_map;
     const float *bias; /* or NULL */
     struct activation activation;
+
+    /* The rest is for types other than GEMM_FLOAT32. */
+    bool is_thin;  /* the whole node has at most MOST_THIN_ROWS rows, so that the cut of the work decides nothing */
+    void *scratch; /* of gemm_scratch_bytes */
+    int64_t first_column; /* in the node, for what belongs to each column */
+    const struct weight_blocks *blocks;
+    const struct requantization *requantization;
+    void *const *operands; /* in which that finds its parameters */
 };
 
-/* Where a matrix to pack lies. With several taps, k = channel * taps + tap goes to row tap * channels + channel. */
-struct pack_source {
-    const float *data;
-    int64_t depth, columns;
-    int64_t depth_stride, column_stride;
-    int64_t taps;
-};
-
-struct gemm_kernels {
-    int64_t lanes, tile_columns;
-    void (*multiply)(const struct gemm *gemm);
-    void (*pack)(const struct pack_source *source, float *panels, int64_t panel_stride);
-    void (*flush_subnormals)(float *data, int64_t count);
-    /* Of whole panel rows. A NaN counts as infinite. */
-    float (*largest_magnitude)(const float *data, int64_t count);
-};
-
-DECLARE_PER_ISA(gemm_kernels);
+void gemm_multiply(const struct microkernel *kernel, const struct gemm *gemm);
+int64_t gemm_scratch_bytes(const struct microkernel *kernel, int64_t depth);
 
 static inline struct channel_map row_major_map(int64_t row_stride)
 {
     return (struct channel_map){.block_stride = PANEL, .pixel_stride = row_stride, .block_shift = 4};
 }
 
-static inline int64_t packed_floats(int64_t depth, int64_t columns)
-{
-    return depth * round_up(columns, PANEL);
-}
+/* Weights of up to this size stay in the L2 cache from one block of rows to the next. */
+enum { SMALL_WEIGHT_BYTES = 64 << 10 };
 
-/* Weights of up to this many floats stay in the L2 cache from one block of rows to the next. */
-enum { SMALL_WEIGHT_FLOATS = 16 << 10 };
-
-/* The next_panels of a product over a part of some weights: those that follow, or the first again. */
-static inline const float *panels_after(const struct gemm *gemm, const float *weights, int64_t floats)
+/* The next_panels of a GEMM over a part of some weights: those that follow, or the first again. */
+static inline const void *panels_after(const struct microkernel *kernel, const struct gemm *gemm, const void *weights,
+                                       int64_t bytes)
 {
-    if (floats <= SMALL_WEIGHT_FLOATS)
+    if (bytes <= SMALL_WEIGHT_BYTES)
         return NULL;
-    const float *end = gemm->panels + packed_floats(gemm->depth, gemm->columns);
-    return end < weights + floats ? end : weights;
+    const char *end = (const char *)gemm->panels + packed_bytes(kernel, gemm->depth, gemm->columns);
+    return end < (const char *)weights + bytes ? end : weights;
 }
 
-/* The arithmetic of a product alone, and of one whose weights stream from memory meanwhile. */
-double gemm_cost(enum isa isa, int64_t rows, int64_t columns, int64_t depth);
+/* The arithmetic of a GEMM alone, and of one whose weights stream from memory meanwhile. */
+double microkernel_cost(const struct microkernel *kernel, int64_t rows, int64_t columns, int64_t depth);
 double overlapped_cost(double compute_cost, double memory_cost);
+
+static inline double gemm_cost(enum isa isa, int64_t rows, int64_t columns, int64_t depth)
+{
+    return microkernel_cost(microkernel_for(isa, GEMM_FLOAT32), rows, columns, depth);
+}
 
 #endif

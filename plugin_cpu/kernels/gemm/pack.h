@@ -1,8 +1,8 @@
-/* Packs a matrix with any strides into panels. For gemm_simd.c. */
+/* Packs a matrix of floats with any strides into panels. For float_simd.c. */
 #ifndef PLUGIN_CPU_KERNELS_GEMM_PACK_H
 #define PLUGIN_CPU_KERNELS_GEMM_PACK_H
 
-#include "plugin_cpu/kernels/gemm/gemm.h"
+#include "plugin_cpu/kernels/gemm/tile.h"
 #include "plugin_cpu/simd/transpose.h"
 
 #include <math.h>
@@ -23,35 +23,48 @@ ALWAYS_INLINE int64_t next_row(struct row_cursor *cursor)
     return row * PANEL;
 }
 
+ALWAYS_INLINE void store_weights(const enum gemm_type type, void *panel, int64_t index, vec weights)
+{
+    if (type == GEMM_FLOAT32)
+        vec_store((float *)panel + index, weights);
+    else if (type == GEMM_FLOAT16)
+        vec_store_float16((uint16_t *)panel + index, weights);
+    else
+        vec_store_bfloat16((uint16_t *)panel + index, weights);
+}
+
 /* One vector's width of a panel, from `count` columns (perhaps none) that start at `from`. */
-static void pack_lanes(const struct pack_source *source, const float *from, int64_t count, float *to)
+ALWAYS_INLINE void pack_lanes(const enum gemm_type type, const struct pack_source *source, const float *from,
+                              int64_t count, void *to)
 {
     struct row_cursor cursor = {.taps = source->taps, .channels = source->depth / source->taps};
     int64_t k = 0;
     if (source->column_stride == 1 && count > 0)
         for (; k < source->depth; k++)
-            vec_store(to + next_row(&cursor), vec_load_up_to(from + k * source->depth_stride, count));
+            store_weights(type, to, next_row(&cursor), vec_load_up_to(from + k * source->depth_stride, count));
     for (; source->depth_stride == 1 && count >= LANES && k + LANES <= source->depth; k += LANES) {
         vec rows[LANES];
         vec_load_transposed(rows, from + k, source->column_stride);
         UNROLL
         for (int i = 0; i < LANES; i++)
-            vec_store(to + next_row(&cursor), rows[i]);
+            store_weights(type, to, next_row(&cursor), rows[i]);
     }
     for (; k < source->depth; k++) {
-        float *row = to + next_row(&cursor);
-        vec_store(row, vec_zero());
+        float row[LANES] = {0};
         for (int64_t lane = 0; lane < min_i64(LANES, count); lane++)
             row[lane] = from[k * source->depth_stride + lane * source->column_stride];
+        store_weights(type, to, next_row(&cursor), vec_load(row));
     }
 }
 
-static void pack_panels(const struct pack_source *source, float *panels, int64_t panel_stride)
+ALWAYS_INLINE void pack_panels(const enum gemm_type type, const struct pack_source *source, char *panels,
+                               int64_t panel_bytes)
 {
+    const float *data = source->data;
     for (int64_t column = 0; column < round_up(source->columns, PANEL); column += LANES) {
         const int64_t count = source->columns - column;
-        pack_lanes(source, count > 0 ? source->data + column * source->column_stride : source->data, count,
-                   panels + column / PANEL * panel_stride + column % PANEL);
+        pack_lanes(type, source, count > 0 ? data + column * source->column_stride : data, count,
+                   panels + column / PANEL * panel_bytes + column % PANEL * WEIGHT_BYTES(type));
     }
 }
 

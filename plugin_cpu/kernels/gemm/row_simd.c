@@ -122,9 +122,10 @@ static void multiply(const float *row, const struct pack_source *matrix, float *
     memset(to, 0, (size_t)matrix->columns * sizeof *to);
     int64_t k = 0;
     for (; k + DEPTH_AT_A_TIME <= matrix->depth; k += DEPTH_AT_A_TIME)
-        add_scaled_rows(DEPTH_AT_A_TIME, row + k, matrix->data + k * stride, stride, matrix->columns, to);
+        add_scaled_rows(DEPTH_AT_A_TIME, row + k, (const float *)matrix->data + k * stride, stride, matrix->columns,
+                        to);
     for (; k < matrix->depth; k++)
-        add_scaled_rows(1, row + k, matrix->data + k * stride, stride, matrix->columns, to);
+        add_scaled_rows(1, row + k, (const float *)matrix->data + k * stride, stride, matrix->columns, to);
 }
 
 static void finish(const float *sums, const float *bias, const float *residual, float *to, int64_t count)

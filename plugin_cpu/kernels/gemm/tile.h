@@ -1,9 +1,9 @@
-/* The micro-kernel: one tile of a product, kept in registers. For _simd.c files. */
+/* One tile of a GEMM of floats, kept in registers. For _simd.c files. */
 #ifndef PLUGIN_CPU_KERNELS_GEMM_TILE_H
 #define PLUGIN_CPU_KERNELS_GEMM_TILE_H
 
 #include "plugin_cpu/kernels/gemm/gemm.h"
-#include "plugin_cpu/simd/simd.h"
+#include "plugin_cpu/simd/half_floats.h"
 
 enum {
     TILE_VECTORS = VECTOR_REGISTERS / 8,
@@ -15,35 +15,31 @@ enum {
     MASKS_ARE_FREE = LANES == 16,
 };
 
-/* What stays the same from tile to tile. */
-struct tile_setup {
-    int64_t depth;
-    const int32_t *depth_offsets;
-    int64_t panel_stride;
-    int64_t c_row_stride, residual_row_stride;
-    int64_t c_offsets[ROW_VECTORS], residual_offsets[ROW_VECTORS];
-    bool has_low, has_high;
-    float low, high;
-    int64_t prefetch_step; /* bytes for each DEPTH_UNROLL steps */
-};
+extern const struct tile_functions PER_ISA(float_tiles)[TILE_ROWS * TILE_VECTORS];
 
-struct tile {
-    const float *a;
-    const int64_t *row_offsets;
-    const float *b;
-    const float *bias, *residual;
-    float *c;
-    int last_lanes; /* of the last vector */
-    uintptr_t prefetch;
-};
+/* The fields after a descriptor's type. */
+#define ON_FLOAT_TILES(bits, step)                                                                                     \
+    BUILD_FEATURES, .input_bytes = sizeof(float), .weight_bits = (bits), .lanes = LANES, .tile_rows = TILE_ROWS,       \
+                    .tile_columns = TILE_COLUMNS, .depth_step = (step), .tiles = PER_ISA(float_tiles),                 \
+                    .step_operations = 1, .final_operations = 5
 
-ALWAYS_INLINE void tile_step(const int rows, const int vectors, vec sums[][ROW_VECTORS], const float *const *a,
-                             int64_t offset, const float *b, int64_t panel_stride)
+#define WEIGHT_BYTES(type) ((type) == GEMM_FLOAT32 ? 4 : 2)
+
+ALWAYS_INLINE vec load_weights(const enum gemm_type type, const void *row, int column)
+{
+    if (type == GEMM_FLOAT32)
+        return vec_load((const float *)row + column);
+    const uint16_t *from = (const uint16_t *)row + column;
+    return type == GEMM_FLOAT16 ? vec_load_float16(from) : vec_load_bfloat16(from);
+}
+
+ALWAYS_INLINE void tile_step(const enum gemm_type type, const int rows, const int vectors, vec sums[][ROW_VECTORS],
+                             const float *const *a, int64_t offset, const char *b, int64_t panel_bytes)
 {
     vec weights[ROW_VECTORS];
     UNROLL
     for (int v = 0; v < vectors; v++)
-        weights[v] = vec_load(b + v * LANES / PANEL * panel_stride + v * LANES % PANEL);
+        weights[v] = load_weights(type, b + v * LANES / PANEL * panel_bytes, v * LANES % PANEL);
     UNROLL
     for (int r = 0; r < rows; r++) {
         const vec x = vec_splat(a[r][offset]);
@@ -68,7 +64,7 @@ finish_partial_tile(const struct tile_setup *setup, const struct tile *tile, int
                 sum = vec_max(vec_splat(setup->low), sum);
             if (setup->has_high)
                 sum = vec_min(vec_splat(setup->high), sum);
-            vec_store_up_to(tile->c + r * setup->c_row_stride + setup->c_offsets[v], sum, lanes);
+            vec_store_up_to((float *)tile->c + r * setup->c_row_stride + setup->c_offsets[v], sum, lanes);
         }
 }
 
@@ -120,10 +116,8 @@ ALWAYS_INLINE void finish_tile(const int rows, const int vectors, const struct t
     store_lanes(MASKS_ARE_FREE && v == vectors - 1, c + r * row_stride + setup->c_offsets[v], sums[r][v], last_lanes);
 }
 
-ALWAYS_INLINE void run_tile(const int rows, const int vectors, const bool has_table, const struct tile_setup *setup,
-                            const struct tile *tile)
+ALWAYS_INLINE void start_tile(const int rows, const int vectors, const struct tile *tile, vec sums[][ROW_VECTORS])
 {
-    vec sums[TILE_ROWS][ROW_VECTORS];
     UNROLL
     for (int v = 0; v < vectors; v++) {
         vec bias = vec_zero();
@@ -133,29 +127,36 @@ ALWAYS_INLINE void run_tile(const int rows, const int vectors, const bool has_ta
         for (int r = 0; r < rows; r++)
             sums[r][v] = bias;
     }
+}
+
+ALWAYS_INLINE void run_tile(const enum gemm_type type, const int rows, const int vectors, const bool has_table,
+                            const struct tile_setup *setup, const struct tile *tile)
+{
+    const int row_bytes = PANEL * WEIGHT_BYTES(type);
+    vec sums[TILE_ROWS][ROW_VECTORS];
+    start_tile(rows, vectors, tile, sums);
     const float *a[TILE_ROWS];
     UNROLL
     for (int r = 0; r < rows; r++)
-        a[r] = tile->a + tile->row_offsets[r];
+        a[r] = (const float *)tile->a + tile->row_offsets[r];
 
-    const float *b = tile->b;
+    const char *b = tile->b;
     const int32_t *table = setup->depth_offsets;
     const int64_t depth = setup->depth;
-    const int64_t panel_stride = setup->panel_stride;
+    const int64_t panel_bytes = setup->panel_bytes;
     uintptr_t prefetch = tile->prefetch;
     int64_t k = 0;
-    for (; k <= depth - DEPTH_UNROLL; k += DEPTH_UNROLL, b += DEPTH_UNROLL * PANEL) {
+    for (; k <= depth - DEPTH_UNROLL; k += DEPTH_UNROLL, b += DEPTH_UNROLL * row_bytes) {
         UNROLL
         for (int v = 0; v < vectors; v += PANEL / LANES)
-            __builtin_prefetch((const void *)(prefetch + (uintptr_t)(v * LANES / PANEL * panel_stride) * sizeof(float)),
-                               0, 2);
+            __builtin_prefetch((const void *)(prefetch + (uintptr_t)(v * LANES / PANEL * panel_bytes)), 0, 2);
         prefetch += (uintptr_t)setup->prefetch_step;
         UNROLL
         for (int u = 0; u < DEPTH_UNROLL; u++)
-            tile_step(rows, vectors, sums, a, has_table ? table[k + u] : k + u, b + u * PANEL, panel_stride);
+            tile_step(type, rows, vectors, sums, a, has_table ? table[k + u] : k + u, b + u * row_bytes, panel_bytes);
     }
-    for (; k < depth; k++, b += PANEL)
-        tile_step(rows, vectors, sums, a, has_table ? table[k] : k, b, panel_stride);
+    for (; k < depth; k++, b += row_bytes)
+        tile_step(type, rows, vectors, sums, a, has_table ? table[k] : k, b, panel_bytes);
     finish_tile(rows, vectors, setup, tile, sums);
 }
 

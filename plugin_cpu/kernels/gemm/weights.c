@@ -1,158 +1,213 @@
 #include "plugin_cpu/kernels/gemm/weights.h"
 
+#include "ir/base/quantization.h"
+#include "plugin_cpu/kernels/quantized/quantized.h"
+
 /* Read at a time, so that a piece is still in the L2 cache when it is packed. */
-enum { PIECE_FLOATS = 32 << 10 };
+enum { PIECE_BYTES = 128 << 10 };
 
 struct packing {
     const restride_binder *binder;
-    const struct weight_matrix *matrix;
-    const struct weight_conversion *conversion;
-    const struct gemm_kernels *kernels;
-    int64_t piece; /* rows of the constant */
+    struct weight_matrix matrix;
+    struct weight_conversion conversion; /* all zeros for none */
+    const struct float_microkernels *floats;
+    int64_t depth, panel_bytes; /* as packed */
+    int64_t piece;              /* rows of the weights; a multiple of PANEL, so that it starts at a byte and a word */
     int64_t pieces_per_group;
-    float *packed;
-    const float *computed; /* NULL for a constant */
+    char *packed;
+    const void *computed; /* NULL for a constant */
 };
 
-static restride_status read_weights(const restride_binder *binder, const struct gemm_kernels *kernels,
-                                    const restride_value *value, int64_t first, int64_t count, float *to)
+static int64_t source_bytes(const struct packing *packing, int64_t elements)
 {
-    const int64_t bytes = sizeof *to;
-    TRY(read_constant_bytes(binder, value, first * bytes, count * bytes, to));
-    kernels->flush_subnormals(to, count);
-    return RESTRIDE_OK;
+    return (int64_t)elements_bytes(packing->matrix.value->type, elements);
 }
 
-static restride_status read_floats(const struct packing *packing, int64_t first, int64_t count, float *to)
+static restride_status read_weights(const struct packing *packing, int64_t first, int64_t count, void *to)
 {
+    const int64_t offset = source_bytes(packing, first), bytes = source_bytes(packing, count);
     if (packing->computed) {
-        memcpy(to, packing->computed + first, (size_t)count * sizeof *to);
+        memcpy(to, (const char *)packing->computed + offset, (size_t)bytes);
         return RESTRIDE_OK;
     }
-    return read_weights(packing->binder, packing->kernels, packing->matrix->value, first, count, to);
+    TRY(read_constant_bytes(packing->binder, packing->matrix.value, offset, bytes, to));
+    if (packing->matrix.value->type == RESTRIDE_FLOAT32)
+        packing->floats->flush_subnormals(to, count);
+    return RESTRIDE_OK;
 }
 
 static restride_status pack_some_depth(const void *state, void *const *operands, size_t item, void *scratch)
 {
     (void)operands;
     const struct packing *packing = state;
-    const struct weight_matrix *matrix = packing->matrix;
+    const struct weight_matrix *matrix = &packing->matrix;
     const int64_t first = (int64_t)item * packing->piece;
     const int64_t depth = min_i64(packing->piece, matrix->depth - first);
-    const int64_t row_floats = matrix->columns * matrix->taps;
-    TRY(read_floats(packing, first * row_floats, depth * row_floats, scratch));
+    const int64_t row = matrix->columns * matrix->taps;
+    TRY(read_weights(packing, first * row, depth * row, scratch));
     for (int64_t tap = 0; tap < matrix->taps; tap++)
-        packing->kernels->pack(
-            &(struct pack_source){(const float *)scratch + tap, depth, matrix->columns, row_floats, matrix->taps, 1},
-            packing->packed + tap * packed_floats(matrix->depth, matrix->columns) + first * PANEL,
-            matrix->depth * PANEL);
+        matrix->kernel->pack(&(struct pack_source){(char *)scratch + source_bytes(packing, tap), depth, matrix->columns,
+                                                   row, matrix->taps, 1, matrix->value->type},
+                             packing->packed + tap * ceil_div(matrix->columns, PANEL) * packing->panel_bytes +
+                                 panel_weight_bytes(matrix->kernel, first),
+                             packing->panel_bytes);
+    return RESTRIDE_OK;
+}
+
+static restride_status annotate_panel(const void *state, void *const *operands, size_t item, void *scratch)
+{
+    (void)operands, (void)scratch;
+    const struct packing *packing = state;
+    packing->matrix.kernel->annotate(packing->packed + (int64_t)item * packing->panel_bytes, packing->depth);
     return RESTRIDE_OK;
 }
 
 static restride_status pack_some_columns(const void *state, void *const *operands, size_t item, void *scratch)
 {
-    (void)operands;
     const struct packing *packing = state;
-    const struct weight_matrix *matrix = packing->matrix;
+    const struct weight_matrix *matrix = &packing->matrix;
+    const struct weight_conversion *conversion = &packing->conversion;
     const int64_t group = (int64_t)item / packing->pieces_per_group;
     const int64_t first = (int64_t)item % packing->pieces_per_group * packing->piece;
     const int64_t columns = min_i64(packing->piece, matrix->columns - first);
-    float *rows = (float *)scratch + matrix->depth * PANEL;
-    TRY(read_floats(packing, (group * matrix->columns + first) * matrix->depth, columns * matrix->depth, rows));
+    char *rows = (char *)scratch + packing->panel_bytes;
+    TRY(read_weights(packing, (group * matrix->columns + first) * matrix->depth, columns * matrix->depth, rows));
     for (int64_t column = 0; column < columns; column += PANEL) {
         const int64_t panel = group * ceil_div(matrix->columns, PANEL) + (first + column) / PANEL;
-        const struct pack_source source = {rows + column * matrix->depth,
-                                           matrix->depth,
-                                           min_i64(PANEL, columns - column),
-                                           1,
-                                           matrix->depth,
-                                           matrix->taps};
-        packing->kernels->pack(&source, packing->conversion ? scratch : packing->packed + panel * matrix->depth * PANEL,
-                               0);
-        if (packing->conversion)
-            packing->conversion->convert(packing->conversion->context, scratch, panel, packing->packed);
+        matrix->kernel->pack(&(struct pack_source){rows + source_bytes(packing, column * matrix->depth), matrix->depth,
+                                                   min_i64(PANEL, columns - column), 1, matrix->depth, matrix->taps,
+                                                   matrix->value->type},
+                             conversion->convert ? scratch : packing->packed + panel * packing->panel_bytes, 0);
+        if (conversion->convert)
+            conversion->convert(conversion->context, scratch, panel, (float *)packing->packed);
+        else if (matrix->kernel->annotate)
+            TRY(annotate_panel(packing, operands, (size_t)panel, NULL));
     }
     return RESTRIDE_OK;
 }
 
+static struct packing packing_of(const restride_device *device, const restride_binder *binder,
+                                 const struct weight_matrix *matrix, const struct weight_conversion *conversion)
+{
+    struct packing packing = {binder, *matrix, .floats = float_microkernels_for(device->isa)};
+    if (conversion)
+        packing.conversion = *conversion;
+    if (!matrix->kernel)
+        packing.matrix.kernel = &packing.floats->float32;
+    packing.depth = matrix->depth_is_outer
+                        ? matrix->depth
+                        : packed_depth(packing.matrix.kernel, matrix->depth / matrix->taps, matrix->taps);
+    packing.panel_bytes = packed_bytes(packing.matrix.kernel, packing.depth, PANEL);
+    return packing;
+}
+
+static int64_t panel_count(const struct weight_matrix *matrix)
+{
+    return (matrix->depth_is_outer ? matrix->taps : matrix->groups) * ceil_div(matrix->columns, PANEL);
+}
+
+static int64_t result_bytes(const struct packing *packing)
+{
+    return packing->conversion.convert ? packing->conversion.floats * (int64_t)sizeof(float)
+                                       : panel_count(&packing->matrix) * packing->panel_bytes;
+}
+
 static restride_task packing_task(struct packing *packing)
 {
-    const struct weight_matrix *matrix = packing->matrix;
-    restride_task task = {.state = packing,
-                          .cost = weight_cost((double)shape_count(&matrix->value->shape) * 4 * sizeof(float))};
-    if (matrix->depth_is_outer) {
-        packing->piece = min_i64(matrix->depth, max_i64(PANEL, PIECE_FLOATS / (matrix->columns * matrix->taps)));
-        task.run = pack_some_depth;
-        task.items = (size_t)ceil_div(matrix->depth, packing->piece);
-        task.scratch_bytes = (size_t)(packing->piece * matrix->columns * matrix->taps) * sizeof(float);
-    } else {
-        packing->piece = round_up(min_i64(matrix->columns, ceil_div(PIECE_FLOATS, matrix->depth)), PANEL);
-        packing->pieces_per_group = ceil_div(matrix->columns, packing->piece);
-        task.run = pack_some_columns;
-        task.items = (size_t)(matrix->groups * packing->pieces_per_group);
-        task.scratch_bytes = (size_t)((packing->piece + PANEL) * matrix->depth) * sizeof(float);
-    }
-    return task;
+    const struct weight_matrix *matrix = &packing->matrix;
+    const int64_t rows = matrix->depth_is_outer ? matrix->depth : matrix->columns;
+    const int64_t row_bytes =
+        source_bytes(packing, matrix->depth_is_outer ? matrix->columns * matrix->taps : matrix->depth);
+    packing->piece = round_up(min_i64(rows, ceil_div(PIECE_BYTES, row_bytes)), PANEL);
+    packing->pieces_per_group = ceil_div(rows, packing->piece);
+    return (restride_task){
+        matrix->depth_is_outer ? pack_some_depth : pack_some_columns, packing,
+        (size_t)((matrix->depth_is_outer ? 1 : matrix->groups) * packing->pieces_per_group),
+        (size_t)(min_i64(rows, packing->piece) * row_bytes + (matrix->depth_is_outer ? 0 : packing->panel_bytes)),
+        weight_cost((double)shape_count(&matrix->value->shape) * 4 * sizeof(float))};
 }
 
 uint64_t weight_form_key(const struct weight_matrix *matrix, enum weight_form form, uint32_t variant)
 {
     /* A Conv's rows lie along the constant's first axis, and a MatMul's or a recurrent layer's may lie further in. */
     const int64_t rows = matrix->depth_is_outer ? matrix->depth : matrix->groups * matrix->columns;
-    const bool rows_lead = rows == matrix->value->shape.dims[0];
+    const bool rows_lead = rows == matrix->value->shape.dims[0], is_grouped = matrix->groups > 1;
     return form | (uint64_t)variant << 8 | (uint64_t)matrix->depth_is_outer << 16 | (uint64_t)rows_lead << 17 |
-           (uint64_t)(matrix->taps > 1) << 18 | (uint64_t)matrix->groups << 19;
+           (uint64_t)(matrix->taps > 1) << 18 | (uint64_t)is_grouped << 19 |
+           (uint64_t)(matrix->kernel ? matrix->kernel->type : GEMM_FLOAT32) << 20 |
+           (uint64_t)(is_grouped ? matrix->groups : matrix->columns) << 24;
 }
 
-static restride_status derive(restride_device *device, struct packing packing, uint64_t form, int64_t floats,
-                              const float **result)
+static restride_status derive(restride_device *device, struct packing packing, const void **result)
 {
     const restride_binder *binder = packing.binder;
+    const struct weight_matrix *matrix = &packing.matrix;
+    const uint64_t form = packing.conversion.convert
+                              ? weight_form_key(matrix, packing.conversion.form, packing.conversion.variant)
+                              : weight_form_key(matrix, FORM_PANELS, 0);
     void *data;
     bool is_new;
-    TRY(binder->derive_constant(binder->host, packing.matrix->value, form, (size_t)floats * sizeof(float), &data,
-                                &is_new));
+    TRY(binder->derive_constant(binder->host, matrix->value, form, (size_t)result_bytes(&packing), &data, &is_new));
     *result = packing.packed = data;
-    packing.kernels = gemm_kernels_for(device->isa);
+    if (!is_new)
+        return RESTRIDE_OK;
     const restride_task task = packing_task(&packing);
-    return is_new ? device_run_task(device, &task, NULL) : RESTRIDE_OK;
-}
-
-static int64_t panel_floats(const struct weight_matrix *matrix)
-{
-    return (matrix->depth_is_outer ? matrix->taps : matrix->groups) * packed_floats(matrix->depth, matrix->columns);
-}
-
-restride_status bind_packed_weights(restride_device *device, const restride_binder *binder,
-                                    const struct weight_matrix *matrix, const float **panels)
-{
-    return derive(device, (struct packing){binder, matrix}, weight_form_key(matrix, FORM_PANELS, 0),
-                  panel_floats(matrix), panels);
-}
-
-restride_status bind_unpacked_weights(restride_device *device, const restride_binder *binder,
-                                      const restride_value *value, const float **weights)
-{
-    const int64_t count = shape_count(&value->shape);
-    void *data;
-    bool is_new;
-    TRY(binder->derive_constant(binder->host, value, FORM_UNPACKED, (size_t)count * sizeof(float), &data, &is_new));
-    *weights = data;
-    return is_new ? read_weights(binder, gemm_kernels_for(device->isa), value, 0, count, data) : RESTRIDE_OK;
+    TRY(device_run_task(device, &task, NULL));
+    if (!matrix->depth_is_outer || !matrix->kernel->annotate)
+        return RESTRIDE_OK;
+    return device_run_task(
+        device, &(restride_task){annotate_panel, &packing, (size_t)panel_count(matrix), 0, task.cost / 8}, NULL);
 }
 
 restride_status bind_converted_weights(restride_device *device, const restride_binder *binder,
                                        const struct weight_matrix *matrix, const struct weight_conversion *conversion,
                                        const float **converted)
 {
-    return derive(device, (struct packing){binder, matrix, conversion},
-                  weight_form_key(matrix, conversion->form, conversion->variant), conversion->floats, converted);
+    const void *data = NULL;
+    const restride_status status = derive(device, packing_of(device, binder, matrix, conversion), &data);
+    *converted = data;
+    return status;
+}
+
+restride_status bind_unpacked_weights(restride_device *device, const restride_binder *binder,
+                                      const restride_value *value, const void **weights)
+{
+    const struct packing packing = {binder, {value}, .floats = float_microkernels_for(device->isa)};
+    const int64_t count = shape_count(&value->shape);
+    void *data;
+    bool is_new;
+    TRY(binder->derive_constant(binder->host, value, FORM_UNPACKED, (size_t)source_bytes(&packing, count), &data,
+                                &is_new));
+    *weights = data;
+    return is_new ? read_weights(&packing, 0, count, data) : RESTRIDE_OK;
+}
+
+static restride_status bind_block_parameter(restride_device *device, const restride_binder *binder,
+                                            const struct weight_matrix *matrix, const float **each, float *alike)
+{
+    if (!matrix->value)
+        return RESTRIDE_OK;
+    return shape_count(&matrix->value->shape) == 1 ? read_constant_bytes(binder, matrix->value, 0, sizeof *alike, alike)
+                                                   : bind_packed_weights(device, binder, matrix, each);
+}
+
+restride_status bind_weight_blocks(restride_device *device, const restride_binder *binder, const restride_node *node,
+                                   const struct weight_matrix *weights, struct weight_blocks *blocks)
+{
+    const int64_t size = min_i64(weights->depth, attr_int(node->attrs, "block_size"));
+    *blocks = (struct weight_blocks){size, ceil_div(weights->depth, size), .scale = 1};
+    struct weight_matrix matrix = {
+        input_of(node, BLOCK_SCALES_INPUT), 1, weights->columns, blocks->count, 1, weights->depth_is_outer};
+    TRY(bind_block_parameter(device, binder, &matrix, &blocks->scales, &blocks->scale));
+    matrix.value = input_of(node, BLOCK_ZEROS_INPUT);
+    TRY(bind_block_parameter(device, binder, &matrix, &blocks->zeros, &blocks->zero));
+    /* Packing makes the values unsigned. */
+    blocks->zero -= (float)lowest_step(weights->value->type);
+    return RESTRIDE_OK;
 }
 
 struct computed_packing {
     struct packing packing;
-    struct weight_matrix matrix;
-    struct weight_conversion conversion;
     restride_item_function pack;
     int operand;
     struct packed_weights place;
@@ -163,37 +218,27 @@ static restride_status pack_computed(const void *state, void *const *operands, s
     const struct computed_packing *computed = state;
     struct packing packing = computed->packing;
     packing.computed = operands[computed->operand];
-    packing.packed = (float *)operands[computed->place.shared_scratch] + computed->place.offset;
+    packing.packed = (char *)operands[computed->place.shared_scratch] + computed->place.offset;
     return computed->pack(&packing, operands, item, scratch);
 }
 
 restride_status bind_any_weights(restride_device *device, const restride_binder *binder,
                                  const restride_candidate *candidate, const struct weight_matrix *matrix,
-                                 const struct weight_conversion *conversion, int64_t taken_floats,
+                                 const struct weight_conversion *conversion, int64_t taken_bytes,
                                  struct packed_weights *weights)
 {
     if (matrix->value->is_constant)
-        return conversion ? bind_converted_weights(device, binder, matrix, conversion, &weights->constant)
-                          : bind_packed_weights(device, binder, matrix, &weights->constant);
+        return derive(device, packing_of(device, binder, matrix, conversion), &weights->constant);
     *weights = (struct packed_weights){NULL, (int)(candidate->input_count + candidate->output_count),
-                                       round_up(taken_floats, PANEL)};
+                                       round_up(taken_bytes, CACHE_LINE_BYTES)};
     struct computed_packing *computed;
     TRY_BIND_NEW(computed, binder, 1);
-    *computed = (struct computed_packing){
-        .packing = {.matrix = &computed->matrix, .kernels = gemm_kernels_for(device->isa)},
-        .matrix = *matrix,
-        .operand = (int)candidate->input_count - 1,
-        .place = *weights,
-    };
-    if (conversion) {
-        computed->conversion = *conversion;
-        computed->packing.conversion = &computed->conversion;
-    }
+    *computed = (struct computed_packing){packing_of(device, NULL, matrix, conversion),
+                                          .operand = parameter_operand(candidate, matrix->value), .place = *weights};
     restride_task task = packing_task(&computed->packing);
     computed->pack = task.run;
     task.run = pack_computed;
     task.state = computed;
-    const int64_t floats = conversion ? conversion->floats : panel_floats(matrix);
-    binder->reserve_shared_scratch(binder->host, (size_t)(weights->offset + floats) * sizeof(float));
+    binder->reserve_shared_scratch(binder->host, (size_t)(weights->offset + result_bytes(&computed->packing)));
     return binder->add_task(binder->host, &task);
 }

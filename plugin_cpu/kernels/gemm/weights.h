@@ -13,8 +13,6 @@ enum weight_form {
     FORM_CHANNEL_ENERGIES,
     FORM_UNPACKED,
     FORM_NARROW,
-    FORM_BYTE_PANELS,
-    FORM_WORD_PANELS,
 };
 
 /* A dense constant of [groups][columns][depth], as a Conv's weights are, or of [depth][columns][taps], as a MatMul's
@@ -23,18 +21,15 @@ struct weight_matrix {
     const restride_value *value;
     int64_t groups, columns, depth, taps;
     bool depth_is_outer;
+    const struct microkernel *kernel; /* that packs it; NULL for float32's */
 };
 
 /* The key for derive_constant, which tells apart the ways to see one constant as matrices. `variant` is below 256. */
 uint64_t weight_form_key(const struct weight_matrix *matrix, enum weight_form form, uint32_t variant);
 
-/* Gives [groups], or where the depth is outer [taps], of packed_floats(depth, columns). */
-restride_status bind_packed_weights(restride_device *device, const restride_binder *binder,
-                                    const struct weight_matrix *matrix, const float **panels);
-
-/* A float32 constant in its own order, for a product that cannot use panels. */
+/* A constant in its own order, for a product that cannot use panels. */
 restride_status bind_unpacked_weights(restride_device *device, const restride_binder *binder,
-                                      const restride_value *value, const float **weights);
+                                      const restride_value *value, const void **weights);
 
 /* Another form, which `convert` makes one panel at a time. Depth must be the inner axis. */
 struct weight_conversion {
@@ -49,24 +44,35 @@ restride_status bind_converted_weights(restride_device *device, const restride_b
                                        const struct weight_matrix *matrix, const struct weight_conversion *conversion,
                                        const float **converted);
 
-/* Packed weights: a constant's, or else floats that each run makes in the step's shared scratch. */
+/* Gives [groups], or where the depth is outer [taps], of packed_floats(depth, columns). */
+static inline restride_status bind_packed_weights(restride_device *device, const restride_binder *binder,
+                                                  const struct weight_matrix *matrix, const float **panels)
+{
+    return bind_converted_weights(device, binder, matrix, NULL, panels);
+}
+
+/* For a WeightOnlyMatMul whose scales and zero points are constant. */
+restride_status bind_weight_blocks(restride_device *device, const restride_binder *binder, const restride_node *node,
+                                   const struct weight_matrix *weights, struct weight_blocks *blocks);
+
+/* Packed weights of any type: a constant's, or else those that each run makes in the step's shared scratch. */
 struct packed_weights {
-    const float *constant;
+    const void *constant;
     int shared_scratch;
     int64_t offset;
 };
 
-static inline const float *weights_in_run(const struct packed_weights *weights, void *const *operands)
+static inline const void *weights_in_run(const struct packed_weights *weights, void *const *operands)
 {
-    return weights->constant ? weights->constant : (const float *)operands[weights->shared_scratch] + weights->offset;
+    return weights->constant ? weights->constant : (const char *)operands[weights->shared_scratch] + weights->offset;
 }
 
-/* As the two above, where `conversion` may be NULL. Weights that are not constant must be the candidate's last input,
- * and get a task that packs them after the first `taken_floats` of the shared scratch. The conversion's context must
+/* `conversion` may be NULL. Weights that are not constant must be a dense input of the candidate,
+ * and get a task that packs them after the first `taken_bytes` of the shared scratch. The conversion's context must
  * then last as long as the plan. */
 restride_status bind_any_weights(restride_device *device, const restride_binder *binder,
                                  const restride_candidate *candidate, const struct weight_matrix *matrix,
-                                 const struct weight_conversion *conversion, int64_t taken_floats,
+                                 const struct weight_conversion *conversion, int64_t taken_bytes,
                                  struct packed_weights *weights);
 
 #endif

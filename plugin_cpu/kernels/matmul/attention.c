@@ -18,7 +18,7 @@ struct attention_match {
 struct attention_step {
     struct product_shape scores;
     int64_t value_width;
-    const struct gemm_kernels *gemm;
+    const struct microkernel *gemm;
     const struct row_kernels *row;
     const struct attention_kernels *kernels;
     struct matrix_strides query, key, value, mask, output;
@@ -92,32 +92,32 @@ static restride_status run_block(const void *state, void *const *operands, size_
     float *keys = scratch;
     float *values = keys + packed_floats(shape->depth, shape->columns);
     float *scores = values + packed_floats(shape->columns, step->value_width);
-    step->gemm->pack(&head.keys, keys, shape->depth * PANEL);
-    step->gemm->pack(&head.values, values, shape->columns * PANEL);
+    step->gemm->pack(&head.keys, keys, packed_bytes(step->gemm, shape->depth, PANEL));
+    step->gemm->pack(&head.values, values, packed_bytes(step->gemm, shape->columns, PANEL));
 
     const int64_t pitch = score_pitch(step);
     const int64_t pieces = ceil_div(count, ROWS_AT_A_TIME);
     for (int64_t piece = 0, row = first, rows; piece < pieces; piece++, row += rows) {
         rows = piece + 2 == pieces ? (first + count - row) / 2 : min_i64(ROWS_AT_A_TIME, first + count - row);
         float factors[ROWS_AT_A_TIME];
-        step->gemm->multiply(&(struct gemm){.rows = rows,
-                                            .columns = round_up(shape->columns, step->gemm->lanes),
-                                            .depth = shape->depth,
-                                            .a = head.query + row * step->query.row,
-                                            .a_row_stride = step->query.row,
-                                            .panels = keys,
-                                            .c = scores,
-                                            .c_map = row_major_map(pitch)});
+        gemm_multiply(step->gemm, &(struct gemm){.rows = rows,
+                                                 .columns = round_up(shape->columns, step->gemm->lanes),
+                                                 .depth = shape->depth,
+                                                 .a = head.query + row * step->query.row,
+                                                 .a_row_stride = step->query.row,
+                                                 .panels = keys,
+                                                 .c = scores,
+                                                 .c_map = row_major_map(pitch)});
         weigh_rows(step, &head, row, rows, scores, factors);
         float *result = head.output + row * step->output.row;
-        step->gemm->multiply(&(struct gemm){.rows = rows,
-                                            .columns = step->value_width,
-                                            .depth = shape->columns,
-                                            .a = scores,
-                                            .a_row_stride = pitch,
-                                            .panels = values,
-                                            .c = result,
-                                            .c_map = row_major_map(step->output.row)});
+        gemm_multiply(step->gemm, &(struct gemm){.rows = rows,
+                                                 .columns = step->value_width,
+                                                 .depth = shape->columns,
+                                                 .a = scores,
+                                                 .a_row_stride = pitch,
+                                                 .panels = values,
+                                                 .c = result,
+                                                 .c_map = row_major_map(step->output.row)});
         step->kernels->scale_rows(result, step->output.row, rows, step->value_width, factors);
     }
     return RESTRIDE_OK;
@@ -195,7 +195,7 @@ static restride_status bind_attention(restride_device *device, const restride_ca
     *step = (struct attention_step){
         .scores = *scores,
         .value_width = match.result.columns,
-        .gemm = gemm_kernels_for(device->isa),
+        .gemm = microkernel_for(device->isa, GEMM_FLOAT32),
         .row = row_kernels_for(device->isa),
         .kernels = attention_kernels_for(device->isa),
         .query = matrix_strides_of(&operands[QUERY], &scores->batch, true, true),

@@ -44,7 +44,7 @@ struct matrix_strides matrix_strides_of(const restride_desc *desc, const restrid
 struct matrix_strides b_strides_of(const restride_node *node, const restride_desc *desc, const restride_shape *batch)
 {
     struct matrix_strides strides = matrix_strides_of(desc, batch, true, desc->shape.rank > 1);
-    if (desc->shape.rank > 1 && attr_int(node->attrs, "transpose_b")) {
+    if (desc->shape.rank > 1 && !node_is(node, "MatMulInteger") && attr_int(node->attrs, "transpose_b")) {
         const int64_t row = strides.row;
         strides.row = strides.column;
         strides.column = row;

@@ -3,7 +3,7 @@
 #define PLUGIN_CPU_KERNELS_QUANTIZED_QUANT_PARAMS_H
 
 #include "ir/base/quantization.h"
-#include "plugin_cpu/kernels/gemm/epilogue.h"
+#include "plugin_cpu/kernels/kernel.h"
 
 enum { SIGN_BIT = 0x80 };
 

@@ -50,11 +50,3 @@ struct quant_source quant_source_after(const restride_candidate *candidate, cons
     source.ties_to_odd = attr_int(quantize->attrs, "ties_to_odd");
     return source;
 }
-
-restride_status offer_quantized(restride_device *device, const restride_node *node, const restride_offers *offers)
-{
-    TRY(offer_requantize(device, node, offers));
-    TRY(offer_dynamic_quantize(device, node, offers));
-    TRY(offer_integer_product(device, node, offers));
-    return offer_weight_only_matmul(device, node, offers);
-}

@@ -3,10 +3,7 @@
 
 #include "plugin_cpu/kernels/kernel.h"
 
-/* It offers the four below. */
-offer_function offer_quantized;
-
-offer_function offer_requantize, offer_dynamic_quantize, offer_integer_product, offer_weight_only_matmul;
+offer_function offer_requantize, offer_dynamic_quantize;
 
 /* Whether the node is a QuantizeLinear or a DequantizeLinear between float32 and bytes, with one scale for them all. */
 bool is_plain_quantize(const restride_node *node);

@@ -3,6 +3,7 @@
 #include "plugin_cpu/kernels/quantized/quantized.h"
 
 #include "plugin_cpu/kernels/nest.h"
+#include "plugin_cpu/kernels/pointwise/program.h"
 #include "plugin_cpu/kernels/quantized/quant_params.h"
 
 enum { MOST_SOURCES = 2, ADDEND_INPUTS = 3, SPAN = 1024 };

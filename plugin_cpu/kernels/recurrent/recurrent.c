@@ -125,7 +125,7 @@ static void choose_kernels(const restride_device *device, struct layer *layer)
     for (int direction = 0; direction < cell->directions; direction++)
         layer->passes[direction] =
             is_plain && cell_has_usual_activations(cell, direction) ? &kernels->usual : &kernels->general;
-    layer->gemm = gemm_kernels_for(device->isa);
+    layer->gemm = microkernel_for(device->isa, GEMM_FLOAT32);
 
     const int64_t all_columns = layer->cell.gates * layer->padded_hidden;
     const int64_t cached_columns = (int64_t)(device->l2_bytes / sizeof(float)) / layer->hidden;

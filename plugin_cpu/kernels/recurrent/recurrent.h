@@ -32,7 +32,7 @@ struct gate_weights {
 
 struct layer {
     struct cell cell;
-    const struct gemm_kernels *gemm;
+    const struct microkernel *gemm;
     const struct gate_pass *passes[2];
     int64_t steps, batch, hidden;
     int64_t padded_hidden;

@@ -111,11 +111,11 @@ static void multiply_gates(const struct job *job, const struct gate_product *pro
         const int64_t gate = piece / pieces_in_run, first = piece % pieces_in_run * piece_columns;
         const int64_t column = gate * layer->padded_hidden + job->units.first + first;
         gemm.columns = min_i64(piece_columns, run - first);
-        gemm.panels = whole.panels + column * whole.depth;
-        gemm.c = whole.c + column;
+        gemm.panels = (const float *)whole.panels + column * whole.depth;
+        gemm.c = (float *)whole.c + column;
         gemm.residual = product->adds ? gemm.c : NULL;
         gemm.bias = whole.bias ? whole.bias + gate * layer->hidden + job->units.first + first : NULL;
-        layer->gemm->multiply(&gemm);
+        gemm_multiply(layer->gemm, &gemm);
     }
 }
 
@@ -272,7 +272,8 @@ static void pack_gate(const struct layer *layer, const struct gate_weights *weig
     const int64_t depth = weights->depth;
     const float *rows = (const float *)operands[weights->index] + gate * layer->hidden * depth;
     float *panels = (float *)operands[layer->scratch] + weights->scratch_offset + gate * layer->padded_hidden * depth;
-    layer->gemm->pack(&(struct pack_source){rows, depth, layer->hidden, 1, depth, 1}, panels, depth * PANEL);
+    layer->gemm->pack(&(struct pack_source){rows, depth, layer->hidden, 1, depth, 1}, panels,
+                      depth * PANEL * (int64_t)sizeof(float));
 }
 
 restride_status pack_computed_weights(const void *state, void *const *operands, size_t item, void *scratch)

@@ -1,0 +1,159 @@
+/* A micro-kernel computes one tile of a GEMM in registers, for one pair of element types on one kind of processor. Its
+ * descriptor says all that the drivers need to know of it.
+ *
+ * Weights are packed in panels of PANEL columns, as [k / depth_step][column][k % depth_step] with zeros past the ends.
+ * A micro-kernel may keep notes of its own after each panel. */
+#ifndef PLUGIN_CPU_KERNELS_GEMM_MICROKERNEL_H
+#define PLUGIN_CPU_KERNELS_GEMM_MICROKERNEL_H
+
+#include "ir/base/memory.h"
+#include "plugin_cpu/kernels/kernel.h"
+
+enum { PANEL = 16, MOST_TILE_ROWS = 8, MOST_TILE_VECTORS = 8 };
+
+/* All but GEMM_INT8 take floats as their left operand, and sum in float32. */
+enum gemm_type {
+    GEMM_FLOAT32,
+    GEMM_FLOAT16,
+    GEMM_BFLOAT16,
+    GEMM_INT8, /* unsigned bytes times signed ones, summed exactly */
+    GEMM_BLOCKS2,
+    GEMM_BLOCKS4,
+    GEMM_BLOCKS8, /* weights of so many bits, with a scale and a zero point for each block */
+};
+
+struct gemm;
+
+/* What stays the same from tile to tile. Strides and offsets count elements. */
+struct tile_setup {
+    const struct gemm *gemm;
+    int64_t depth;
+    const int32_t *depth_offsets;
+    int64_t panel_bytes;
+    int64_t c_row_stride, residual_row_stride;
+    int64_t c_offsets[MOST_TILE_VECTORS], residual_offsets[MOST_TILE_VECTORS];
+    bool has_low, has_high;
+    float low, high;
+    int64_t prefetch_step; /* bytes for each 4 steps of the depth */
+};
+
+struct tile {
+    const void *a;
+    const int64_t *row_offsets;
+    const void *b;
+    const float *bias, *residual;
+    void *c;
+    int last_lanes; /* of the last vector */
+    int64_t column; /* in the GEMM */
+    uintptr_t prefetch;
+};
+
+typedef void tile_function(const struct tile_setup *setup, const struct tile *tile);
+
+struct tile_functions {
+    tile_function *plain, *with_depth_offsets;
+};
+
+/* Where a matrix to pack lies, in elements of its own type. With several taps, k = channel * taps + tap is packed at
+ * tap * round_up(channels, depth_step) + channel. */
+struct pack_source {
+    const void *data;
+    int64_t depth, columns;
+    int64_t depth_stride, column_stride;
+    int64_t taps;
+    restride_type type; /* where a micro-kernel takes several */
+};
+
+struct microkernel {
+    enum gemm_type type;
+    cpu_features features;
+    int input_bytes, weight_bits;
+    int lanes, tile_rows, tile_columns, depth_step;
+
+    /* `panels` is where the matrix's first element goes. The other two are NULL without notes. */
+    void (*pack)(const struct pack_source *source, void *panels, int64_t panel_bytes);
+    int64_t (*notes_bytes)(int64_t depth);
+    void (*annotate)(void *panel, int64_t depth);
+
+    /* As [rows - 1][vectors - 1]. Unless they take the whole depth and apply any activation, they take a piece of it
+     * and at most clamp. */
+    const struct tile_functions *tiles;
+    bool is_one_pass;
+
+    /* If not NULL, the tiles are float32's, and read panels of [first, first + depth) that this makes in the cache. */
+    void (*widen)(const struct gemm *gemm, const struct tile *tile, int64_t columns, int64_t first, int64_t depth,
+                  float *panels);
+
+    /* A single row has registers to spare, and only several panels at once keep the memory busy. These read the packed
+     * weights themselves: `row_columns` of them, or one vector. Either may be absent. */
+    struct tile_functions wide_row, vector_row;
+    int row_columns;
+
+    /* If not NULL, those two take the whole depth, of a row that this has prepared in at most 2 * depth + 32 floats. It
+     * returns false for a row that they would not get right. */
+    bool (*prepare_row)(const struct gemm *gemm, const float *row, float *prepared);
+
+    /* Vector operations for each vector of sums: in one step of the depth, and at the end. */
+    double step_operations, final_operations;
+};
+
+/* Every float32 micro-kernel has this many, which Winograd's and the other float32 drivers count on. */
+enum { TILE_ROWS = 6 };
+
+/* The best one that `isa` allows. */
+const struct microkernel *microkernel_for(enum isa isa, enum gemm_type type);
+
+/* The type for a MatMul, a Conv or one of their quantised kin. Float weights count as narrow if they fit and may be. */
+enum gemm_type gemm_type_of(const restride_node *node, bool may_narrow);
+
+/* Of the weights alone, in `depth` rows of one panel. */
+static inline int64_t panel_weight_bytes(const struct microkernel *kernel, int64_t depth)
+{
+    return ((depth + kernel->depth_step - 1) & -kernel->depth_step) * kernel->weight_bits * (PANEL / 8);
+}
+
+static inline int64_t packed_bytes(const struct microkernel *kernel, int64_t depth, int64_t columns)
+{
+    return (panel_weight_bytes(kernel, depth) + (kernel->notes_bytes ? kernel->notes_bytes(depth) : 0)) *
+           ceil_div(columns, PANEL);
+}
+
+static inline int64_t packed_floats(int64_t depth, int64_t columns)
+{
+    return depth * round_up(columns, PANEL);
+}
+
+/* Of a GEMM over the taps of a window, each of which starts a step of the depth. */
+static inline int64_t packed_depth(const struct microkernel *kernel, int64_t channels, int64_t taps)
+{
+    return taps == 1 ? channels : taps * round_up(channels, kernel->depth_step);
+}
+
+/* Each _simd.c file defines its descriptors for each build of the vector layer. */
+
+#if defined(SIMD_AVX512)
+#define BUILD_FEATURES (CPU_AVX2 | CPU_AVX512)
+#elif defined(SIMD_AVX2)
+#define BUILD_FEATURES CPU_AVX2
+#elif defined(SIMD_NEON)
+#define BUILD_FEATURES CPU_NEON
+#elif defined(SIMD_PORTABLE16)
+#define BUILD_FEATURES CPU_16_LANES
+#else
+#define BUILD_FEATURES 0
+#endif
+
+struct float_microkernels {
+    struct microkernel float32, float16, bfloat16;
+    void (*flush_subnormals)(float *data, int64_t count);
+    /* Of whole rows of a float32 panel. A NaN counts as infinite. */
+    float (*largest_magnitude)(const float *data, int64_t count);
+};
+
+struct block_microkernels {
+    struct microkernel bits2, bits4, bits8;
+};
+
+DECLARE_PER_ISA(float_microkernels);
+
+#endif
