@@ -34,6 +34,7 @@ static const struct pass model_passes[] = {
     {"fuse-epilogues", fuse_epilogues},
     {"fuse-quantised-chains", fuse_quantised_chains},
     {"merge-sibling-matmuls", merge_sibling_matmuls},
+    {"rejoin-splits", rejoin_splits},
     {"share-concat-prefixes", share_concat_prefixes},
     {"narrow-captures", narrow_captures},
 };

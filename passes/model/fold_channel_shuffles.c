@@ -104,26 +104,14 @@ static restride_status recognise_shuffle(struct rewriter *rewriter, struct node 
 }
 
 /* A Slice of consecutive channels, and of nothing else. */
-static bool match_channel_slice(const struct node *node, int64_t *first)
-{
-    struct int_list starts;
-    struct int_list axes;
-    if (node->op != OP_SLICE || !match_ints(node_input(node, 1), &starts) ||
-        !match_axes(node_input(node, 3), shape_of(node->inputs[0])->rank, &axes) || axes.count != 1 ||
-        starts.count != 1 || axes.items[0] != 1 || (node_input(node, 4) && !is_scalar_equal_to(node->inputs[4], 1)))
-        return false;
-    const int64_t count = channel_count(node->inputs[0]);
-    *first = clamp_i64(starts.items[0] < 0 ? starts.items[0] + count : starts.items[0], 0, count);
-    return true;
-}
-
 static bool takes_known_channels(const struct node *node)
 {
     for (size_t i = 0; i < node->output_count; i++)
         if (!node->outputs[i] || channel_count(node->outputs[i]) < 0)
             return false;
     int64_t first;
-    return is_selection(node) || match_channel_slice(node, &first) || (node->op == OP_SPLIT && works_on_channels(node));
+    return is_selection(node) || match_slice_along(node, 1, &first) ||
+           (node->op == OP_SPLIT && works_on_channels(node));
 }
 
 static bool all_consumers_are(const struct value *value, bool (*accepts)(const struct node *node))
@@ -139,7 +127,7 @@ static restride_status redirect_consumer(struct rewriter *rewriter, struct node 
                                          const int64_t *places)
 {
     int64_t first = 0;
-    match_channel_slice(consumer, &first);
+    match_slice_along(consumer, 1, &first);
     for (size_t k = 0; k < consumer->output_count; k++) {
         struct value *output = consumer->outputs[k];
         const int64_t count = channel_count(output);

@@ -3,6 +3,7 @@
 #include "ir/base/activation.h"
 #include "ir/base/element.h"
 #include "ir/base/shape.h"
+#include "ir/base/sizes.h"
 
 #include <math.h>
 
@@ -109,6 +110,20 @@ bool match_reduced_axes(const struct node *node, unsigned *axes)
     for (size_t i = 0; i < listed.count; i++)
         *axes |= 1U << listed.items[i];
     return true;
+}
+
+bool match_slice_along(const struct node *node, int axis, int64_t *first)
+{
+    struct int_list starts;
+    struct int_list axes;
+    if (!node || node->op != OP_SLICE || !match_ints(node_input(node, 1), &starts) ||
+        !match_axes(node_input(node, 3), shape_of(node->inputs[0])->rank, &axes) || axes.count != 1 ||
+        starts.count != 1 || axes.items[0] != axis || (node_input(node, 4) && !is_scalar_equal_to(node->inputs[4], 1)))
+        return false;
+    const int64_t size = shape_of(node->inputs[0])->dims[axis];
+    if (size >= 0)
+        *first = clamp_i64(starts.items[0] < 0 ? starts.items[0] + size : starts.items[0], 0, size);
+    return size >= 0;
 }
 
 bool match_pads(const struct node *pad, struct int_list *pads)

@@ -65,6 +65,9 @@ bool match_axes(const struct value *value, int rank, struct int_list *axes);
 /* Bit i: a reduction with constant axes reduces axis i. */
 bool match_reduced_axes(const struct node *node, unsigned *axes);
 
+/* A Slice with a step of 1 along this axis alone, whose size is known, from a constant start. */
+bool match_slice_along(const struct node *node, int axis, int64_t *first);
+
 /* A Pad's constant amounts: those before every axis, and then those after. */
 bool match_pads(const struct node *pad, struct int_list *pads);
 

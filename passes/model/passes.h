@@ -24,6 +24,7 @@ restride_status fold_pads(struct rewriter *rewriter);
 restride_status fold_batch_norm(struct rewriter *rewriter);
 restride_status fuse_epilogues(struct rewriter *rewriter);
 restride_status merge_sibling_matmuls(struct rewriter *rewriter);
+restride_status rejoin_splits(struct rewriter *rewriter);
 restride_status share_concat_prefixes(struct rewriter *rewriter);
 
 restride_status narrow_captures(struct rewriter *rewriter);

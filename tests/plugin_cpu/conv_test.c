@@ -171,6 +171,29 @@ static void a_vocoder_block_takes_in_its_leaky_relu_and_residual(void)
         &(struct comparison){.expected_kernel = "winograd_1d", .inspect = require_no_step_of_its_own});
 }
 
+static void require_no_add(const struct plan *plan, void *context)
+{
+    (void)context;
+    REQUIRE(count_steps(plan, "Add", true) == 0);
+}
+
+static void a_residual_after_the_activation_is_no_step_of_its_own(void)
+{
+    static const char *const kernels[] = {"conv_direct", "winograd_4x3", "winograd_4x3_unstored"};
+    for (size_t i = 0; i < COUNT_OF(kernels); i++)
+        for (restride_layout layout = RESTRIDE_LAYOUT_CHANNELS_LAST; layout <= RESTRIDE_LAYOUT_BLOCKED8; layout++) {
+            const restride_node_override override = {"c", layout, kernels[i]};
+            compare_on_every_isa(
+                model_text("input %%x : float32[2,91,6,7]; const %%w : float32[91,91,3,3] = random(1, 0.05)\n"
+                           "const %%b : float32[91] = random(2); %%r = Neg(%%x)\n"
+                           "%%c = Conv(%%r, %%w, %%b) {pads=[1,1,1,1], activation=%s}; %%s = Add(%%r, %%c)\n"
+                           "%%y = MaxPool(%%s) {kernel_shape=[2,2]}; output %%y",
+                           layout % 2 ? "Relu" : "Gelu"),
+                &(struct comparison){.options = {.layout = layout, .overrides = &override, .override_count = 1},
+                                     .inspect = require_no_add});
+        }
+}
+
 static void few_outputs_take_vectors_of_inputs(void)
 {
     static const struct conv_case cases[] = {
@@ -258,7 +281,8 @@ static void a_crop_may_have_its_channels_too_far_apart_for_32_bits(void)
     munmap(planes, PLANES * sizeof *planes);
 }
 
-TEST_MAIN(TEST(pointwise_covers_every_tile_height_and_width), TEST(direct_handles_strides_dilations_and_padding),
+TEST_MAIN(TEST(a_residual_after_the_activation_is_no_step_of_its_own),
+          TEST(pointwise_covers_every_tile_height_and_width), TEST(direct_handles_strides_dilations_and_padding),
           TEST(taps_in_the_padding_are_skipped), TEST(groups_may_start_inside_a_block),
           TEST(depthwise_covers_windows_and_channel_tails), TEST(winograd_covers_partial_tiles_and_channels),
           TEST(winograd_along_one_axis_covers_every_window), TEST(a_vocoder_block_takes_in_its_leaky_relu_and_residual),

@@ -130,6 +130,7 @@ restride_status direct_conv_bind(restride_device *device, const restride_binder 
     conv->has_affine = prologue_is_affine(prologue);
     conv->epilogue = epilogue_bind(prologue_conv(prologue), &conv->next_operand);
     TRY(requantization_bind(binder, candidate, conv->shape.inputs, &conv->epilogue));
+    TRY(late_residual_bind(candidate, &conv->epilogue));
     conv->box_pixels = largest[DEPTH] * largest[HEIGHT] * largest[WIDTH];
     lay_out_source(conv, largest);
     TRY(make_depth_offsets(binder, prologue, conv));

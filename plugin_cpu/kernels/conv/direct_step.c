@@ -196,7 +196,8 @@ static restride_status offer_in(restride_device *device, const struct conv_shape
             10 * (double)(shape->batch * shape->groups * round_up(conv_output_pixels(shape), isa_lanes(isa)) *
                           ceil_div(shape->outputs, isa_lanes(isa))));
     offer_computed_weights(device, &candidate);
-    return offer_with_quantize(&candidate, offers);
+    return stages_output(shape, layout) ? offers->add(offers->host, &candidate)
+                                        : offer_with_late_residual(device, &candidate, offers);
 }
 
 restride_status offer_direct_conv(restride_device *device, const restride_node *node, const restride_offers *offers)

@@ -24,6 +24,7 @@ struct winograd_step {
     const struct winograd_weight_kernels *weight_kernels;
     const struct microkernel *gemm, *direct_gemm;
     const struct pointwise_kernels *pointwise;
+    const struct float_microkernels *floats;
     bool is_stored;
     const float *weights; /* if stored, [position][panel][channel] */
     struct winograd_guard guard;
@@ -160,6 +161,8 @@ static void transform_outputs(const struct winograd_step *step, void *const *ope
     const struct channel_map map = dilated_map(step, step->maps.output);
     const struct channel_map residual_map = dilated_map(step, step->maps.residual);
     const int64_t pixels_down = step->shape.axes[HEIGHT].dilation * width;
+    const float *residual =
+        operand_or_null(operands, step->epilogue.residual, channel_offset(&step->maps.residual, channel));
     struct winograd_tile tile = {
         .form = step->form,
         .channels = channels,
@@ -168,7 +171,7 @@ static void transform_outputs(const struct winograd_step *step, void *const *ope
         .map = &map,
         .row_stride = pixels_down * step->maps.output.pixel_stride,
         .bias = operand_or_null(operands, step->epilogue.bias, channel),
-        .residual = operand_or_null(operands, step->epilogue.residual, channel_offset(&step->maps.residual, channel)),
+        .residual = step->epilogue.residual_is_late ? NULL : residual,
         .residual_map = &residual_map,
         .residual_row_stride = pixels_down * step->maps.residual.pixel_stride,
         .low = activation_low(activation),
@@ -187,6 +190,10 @@ static void transform_outputs(const struct winograd_step *step, void *const *ope
         for (int y = 0; activation->kind > ACTIVATION_CLIP && tile.rows_inside >> y & 1; y++)
             activate_mapped(step->pointwise, activation, tile.image + tile.corner + y * tile.row_stride, &map,
                             __builtin_popcount(tile.columns_inside), channels);
+        for (int y = 0; step->epilogue.residual_is_late && tile.rows_inside >> y & 1; y++)
+            step->floats->add_mapped(tile.image + tile.corner + y * tile.row_stride, &map,
+                                     residual + tile.residual_corner + y * tile.residual_row_stride, &residual_map,
+                                     __builtin_popcount(tile.columns_inside), channels);
     }
 }
 
@@ -381,8 +388,10 @@ static restride_status bind_winograd(restride_device *device, const restride_can
     step->direct_gemm = microkernel_for(isa, GEMM_FLOAT32);
     step->is_stored = candidate->variant != F4X3_UNSTORED;
     step->pointwise = pointwise_kernels_for(isa);
-    step->output = 1;
-    step->epilogue = epilogue_bind(node, &step->output);
+    step->floats = float_microkernels_for(isa);
+    step->output = (int)candidate->input_count;
+    step->epilogue = epilogue_bind(node, &(int){1});
+    TRY(late_residual_bind(candidate, &step->epilogue));
     step->maps = conv_maps_of(candidate, operands, &step->epilogue);
     step->tiles_across = tiles_along(&step->shape, step->form, WIDTH);
     step->tiles_per_image = step->tiles_across * tiles_along(&step->shape, step->form, HEIGHT);
@@ -446,7 +455,7 @@ restride_status offer_winograd_conv(restride_device *device, const restride_node
             restride_candidate candidate = conv_candidate(&kernels[f], node, &shape, layout);
             candidate.variant = (int32_t)f;
             candidate.cost = winograd_cost(device, node, &shape, (enum variant)f, layout);
-            TRY(offers->add(offers->host, &candidate));
+            TRY(offer_with_late_residual(device, &candidate, offers));
         }
     return RESTRIDE_OK;
 }

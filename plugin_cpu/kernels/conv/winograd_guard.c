@@ -109,6 +109,7 @@ void compute_directly(const struct microkernel *kernels, const struct winograd_g
         .residual_map = maps->residual,
         .bias = operand_or_null(operands, outputs->epilogue->bias, outputs->channel),
         .activation = outputs->epilogue->activation,
+        .residual_is_late = outputs->epilogue->residual_is_late,
     };
     gemm.c_map.pixel_stride *= dilation;
     gemm.residual_map.pixel_stride *= dilation;

@@ -62,6 +62,45 @@ restride_status offer_with_quantize(const restride_candidate *candidate, const r
     return offers->add(offers->host, candidate);
 }
 
+/* The other operand of an Add of the value and a tensor of its shape; or NULL. */
+static const restride_value *addend_beside(const restride_node *add, const restride_value *value)
+{
+    if (!node_is(add, "Add") || add->inputs[0] == add->inputs[1])
+        return NULL;
+    const restride_value *addend = add->inputs[add->inputs[0] == value];
+    return shape_equal(&addend->shape, &value->shape) ? addend : NULL;
+}
+
+restride_status offer_with_late_residual(const restride_device *device, const restride_candidate *candidate,
+                                         const restride_offers *offers)
+{
+    const restride_node *conv = candidate_last_node(candidate), *add = next_in_chain(conv);
+    const restride_value *addend = addend_beside(add, conv->outputs[0]);
+    if (addend && !sums_bytes(conv) && !input_of(conv, RESIDUAL_INPUT)) {
+        const restride_operand output = candidate->operands[candidate->input_count];
+        restride_candidate fused = *candidate;
+        fused.nodes[fused.node_count++] = add;
+        fused.output_count = 0;
+        candidate_reads(&fused, addend, output.layout, output.spacing);
+        candidate_writes(&fused, add->outputs[0], output.layout, output.spacing);
+        fused.cost += traffic_cost(device, value_bytes(addend));
+        TRY(offers->add(offers->host, &fused));
+    }
+    return offer_with_quantize(candidate, offers);
+}
+
+restride_status late_residual_bind(const restride_candidate *candidate, struct epilogue *epilogue)
+{
+    const restride_node *add = candidate_last_node(candidate);
+    if (!node_is(add, "Add"))
+        return RESTRIDE_OK;
+    if (!addend_beside(add, candidate->nodes[candidate->node_count - 2]->outputs[0]))
+        return UNSUPPORTED("the Add broadcasts at these shapes");
+    epilogue->residual = (int)candidate->input_count - 1;
+    epilogue->residual_is_late = true;
+    return RESTRIDE_OK;
+}
+
 bool requantization_suits(const restride_node *node)
 {
     const restride_value *zeros = zero_of(node, 1);

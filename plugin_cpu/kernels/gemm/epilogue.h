@@ -27,6 +27,7 @@ struct epilogue {
     int bias, residual; /* among the candidate's operands, or NO_OPERAND */
     struct activation activation;
     const struct requantization *requantization; /* NULL for floats */
+    bool residual_is_late;                       /* it is an Add's, after the activation */
 };
 
 /* Adds the node's bias, residual, scales and zero points to what the candidate reads. */
@@ -35,6 +36,11 @@ void epilogue_offer(restride_candidate *candidate, const restride_node *node, re
 
 /* Offers a complete candidate and, if it sums bytes, the same with the QuantizeLinear that follows it. */
 restride_status offer_with_quantize(const restride_candidate *candidate, const restride_offers *offers);
+
+/* The same, with the Add that follows a float Conv's activation. The output's layout must not be planar. */
+restride_status offer_with_late_residual(const restride_device *device, const restride_candidate *candidate,
+                                         const restride_offers *offers);
+restride_status late_residual_bind(const restride_candidate *candidate, struct epilogue *epilogue);
 
 /* Whether the zero points of a node that sums bytes are one for its input, and at most one for each column. */
 bool requantization_suits(const restride_node *node);
@@ -60,6 +66,7 @@ static inline void gemm_start_at_column(struct gemm *gemm, const struct epilogue
                                         int64_t column)
 {
     gemm->bias = operand_or_null(operands, epilogue->bias, column);
+    gemm->residual_is_late = epilogue->residual_is_late;
     gemm->first_column = column;
     gemm->requantization = epilogue->requantization;
     gemm->operands = operands;

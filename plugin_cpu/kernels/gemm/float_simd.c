@@ -66,6 +66,22 @@ static void pack_float32(const struct pack_source *source, void *panels, int64_t
     pack_panels(GEMM_FLOAT32, source, panels, panel_bytes);
 }
 
+static void add_mapped(float *data, const struct channel_map *map, const float *addend,
+                       const struct channel_map *addend_map, int64_t pixels, int64_t channels)
+{
+    const int64_t stride = map->pixel_stride, addend_stride = addend_map->pixel_stride;
+    for (int64_t channel = 0; channel < channels; channel += LANES) {
+        float *to = data + channel_offset(map, channel);
+        const float *from = addend + channel_offset(addend_map, channel);
+        const int64_t lanes = channels - channel;
+        for (int64_t pixel = 0; pixel < pixels; pixel++)
+            vec_store_up_to(to + pixel * stride,
+                            vec_load_up_to(to + pixel * stride, lanes) +
+                                vec_load_up_to(from + pixel * addend_stride, lanes),
+                            lanes);
+    }
+}
+
 const struct float_microkernels PER_ISA(float_microkernels) = {
     {GEMM_FLOAT32, ON_FLOAT_TILES(32, 1), .pack = pack_float32, .wide_row = {plain_row, tabled_row},
      .row_columns = ROW_VECTORS * LANES},
@@ -75,4 +91,5 @@ const struct float_microkernels PER_ISA(float_microkernels) = {
      .row_columns = ROW_VECTORS * LANES},
     flush_subnormals,
     largest_magnitude,
+    add_mapped,
 };

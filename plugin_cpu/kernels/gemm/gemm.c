@@ -167,7 +167,7 @@ static void multiply_piece(struct walk *walk, int64_t first, int64_t depth, bool
     walk->a = (const char *)gemm->a + (gemm->depth_offsets ? 0 : first * kernel->input_bytes);
     walk->panels = (const char *)gemm->panels + panel_weight_bytes(kernel, first);
     walk->bias = first ? NULL : gemm->bias;
-    walk->residual = first ? gemm->c : gemm->residual;
+    walk->residual = first ? gemm->c : gemm->residual_is_late ? NULL : gemm->residual;
     walk->residual_map = first ? &gemm->c_map : &gemm->residual_map;
     walk->setup.residual_row_stride = walk->residual_map->pixel_stride;
     if (walk->residual)
@@ -224,6 +224,9 @@ void gemm_multiply(const struct microkernel *kernel, const struct gemm *gemm)
     if (gemm->activation.kind > ACTIVATION_CLIP && !kernel->is_one_pass)
         activate_mapped(pointwise_kernels_for(isa_with_features(kernel->features)), &gemm->activation, gemm->c,
                         &gemm->c_map, gemm->rows, gemm->columns);
+    if (gemm->residual_is_late)
+        float_microkernels_for(isa_with_features(kernel->features))
+            ->add_mapped(gemm->c, &gemm->c_map, gemm->residual, &gemm->residual_map, gemm->rows, gemm->columns);
 }
 
 int64_t gemm_scratch_bytes(const struct microkernel *kernel, int64_t depth)

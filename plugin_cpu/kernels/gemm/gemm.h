@@ -40,6 +40,7 @@ struct gemm {
     struct channel_map residual_map;
     const float *bias; /* or NULL */
     struct activation activation;
+    bool residual_is_late; /* it is added after the activation, and is not `c` */
 
     /* The rest is for types other than GEMM_FLOAT32. */
     bool is_thin;  /* the whole node has at most MOST_THIN_ROWS rows, so that the cut of the work decides nothing */

@@ -148,6 +148,9 @@ struct float_microkernels {
     void (*flush_subnormals)(float *data, int64_t count);
     /* Of whole rows of a float32 panel. A NaN counts as infinite. */
     float (*largest_magnitude)(const float *data, int64_t count);
+    /* In any layout but planar. */
+    void (*add_mapped)(float *data, const struct channel_map *map, const float *addend,
+                       const struct channel_map *addend_map, int64_t pixels, int64_t channels);
 };
 
 struct block_microkernels {
