@@ -87,6 +87,25 @@ static void groups_may_start_inside_a_block(void)
     compare_cases(cases, COUNT_OF(cases), "conv_direct");
 }
 
+static void small_groups_share_vectors(void)
+{
+    static const struct conv_case cases[] = {
+        {"2,32,5,23", "2,3,3", 32, "group=16, pads=[1,1,1,1], activation=Relu"},
+        {"1,80,7,14", "4,3,3", 80, "group=20, pads=[1,1,1,1], strides=[2,2]"},
+        {"1,48,4,7", "8,3,3", 48, "group=6, pads=[1,1,1,1]"},
+        {"1,48,3,33", "16,1,3", 48, "group=3, pads=[0,2,0,0], strides=[1,2]"},
+        {"1,96,2,3,9", "32,2,3,3", 96, "group=3, pads=[1,1,1,1,1,1]"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        for (restride_layout layout = RESTRIDE_LAYOUT_CHANNELS_LAST; layout <= RESTRIDE_LAYOUT_BLOCKED16; layout++) {
+            const restride_node_override override = {"y", layout, "conv_grouped"};
+            compare_on_every_isa(conv_text(&cases[i], i == 1 ? "input" : "const", i == 1 ? "" : "= integers(1)"),
+                                 &(struct comparison){.options = {.overrides = &override, .override_count = 1},
+                                                      .integer_data = true,
+                                                      .tolerance = 1e-30});
+        }
+}
+
 static void depthwise_covers_windows_and_channel_tails(void)
 {
     static const struct conv_case cases[] = {
@@ -281,7 +300,7 @@ static void a_crop_may_have_its_channels_too_far_apart_for_32_bits(void)
     munmap(planes, PLANES * sizeof *planes);
 }
 
-TEST_MAIN(TEST(a_residual_after_the_activation_is_no_step_of_its_own),
+TEST_MAIN(TEST(small_groups_share_vectors), TEST(a_residual_after_the_activation_is_no_step_of_its_own),
           TEST(pointwise_covers_every_tile_height_and_width), TEST(direct_handles_strides_dilations_and_padding),
           TEST(taps_in_the_padding_are_skipped), TEST(groups_may_start_inside_a_block),
           TEST(depthwise_covers_windows_and_channel_tails), TEST(winograd_covers_partial_tiles_and_channels),

@@ -19,19 +19,30 @@ double depthwise_cost(const restride_device *device, const restride_node *node, 
     const int lanes = isa_lanes(isa);
     const int64_t width = shape->axes[WIDTH].output;
     const double rows = (double)(shape->batch * shape->axes[DEPTH].output * shape->axes[HEIGHT].output);
-    const double taps = (double)shape->taps;
-    double operations = 1.15 * (double)(width * ceil_div(shape->groups, lanes)) * (taps + 4);
+    const int64_t channels = shape->groups * shape->outputs;
+    const double taps = (double)(shape->taps * shape->inputs);
+    double operations = 1.15 * (double)(width * ceil_div(channels, lanes)) * (taps + 4);
     if (layout == RESTRIDE_LAYOUT_PLANAR)
         operations = (double)shape->groups *
                      (200 + (width < PLANAR_VECTORS * lanes ? 6 : 4) * taps * (double)ceil_div(width, lanes));
-    else if (layout != RESTRIDE_LAYOUT_CHANNELS_LAST)
-        operations += 100 * (double)ceil_div(shape->groups, layout_block(layout));
+    else if (layout != RESTRIDE_LAYOUT_CHANNELS_LAST || shape->inputs > 1)
+        operations += 100 * (double)ceil_div(channels, layout_block(layout) ? layout_block(layout) : PANEL);
     return vector_cost(rows * operations) + epilogue_cost(device, isa, node);
 }
 
-static bool depthwise_shape_of(const restride_node *node, struct conv_shape *shape)
+static bool suits(const restride_device *device, const restride_node *node, const struct conv_shape *shape,
+                  restride_layout layout)
 {
-    return typed_conv_shape_of(node, shape) && shape->inputs == 1 && shape->outputs == 1;
+    if (shape->inputs == 1 && shape->outputs == 1)
+        return !is_integer_conv(node) || layout == RESTRIDE_LAYOUT_CHANNELS_LAST;
+    /* Past this a GEMM for each group is as good. */
+    const int64_t largest_group = 32;
+    const int64_t lanes = isa_lanes(isa_for_block(device->isa, layout_block(layout)));
+    const struct window_axis *width = &shape->axes[WIDTH];
+    return shape->groups > 1 && shape->inputs == shape->outputs && shape->inputs <= largest_group &&
+           (lanes % shape->inputs == 0 || shape->inputs % lanes == 0) && shape->groups * shape->inputs % lanes == 0 &&
+           width->kernel == 3 && width->stride <= 2 && width->dilation == 1 && layout != RESTRIDE_LAYOUT_PLANAR &&
+           !is_integer_conv(node) && !input_of(node, RESIDUAL_INPUT);
 }
 
 static void convert_panel(const void *context, const float *panel, int64_t panel_index, float *converted)
@@ -45,7 +56,7 @@ restride_status depthwise_bind(restride_device *device, const restride_binder *b
                                const restride_candidate *candidate, const restride_node *node, restride_layout layout,
                                int *next_operand, struct depthwise_conv *conv)
 {
-    if (!depthwise_shape_of(node, &conv->shape))
+    if (!typed_conv_shape_of(node, &conv->shape) || !suits(device, node, &conv->shape, layout))
         return UNSUPPORTED("the depthwise convolution does not suit these shapes");
     const enum isa isa = isa_for_block(device->isa, layout_block(layout));
     const int64_t taps = conv->shape.taps;
@@ -53,6 +64,12 @@ restride_status depthwise_bind(restride_device *device, const restride_binder *b
     conv->pointwise = pointwise_kernels_for(isa);
     conv->epilogue = epilogue_bind(node, next_operand);
     TRY(requantization_bind(binder, candidate, 1, &conv->epilogue));
+    if (conv->shape.inputs > 1) {
+        const struct weight_matrix panels = {node->inputs[1], 1, conv->shape.groups * conv->shape.outputs,
+                                             taps * conv->shape.inputs, taps};
+        conv->weight_pitch = conv->shape.inputs * PANEL;
+        return bind_any_weights(device, binder, candidate, &panels, NULL, 0, &conv->weights);
+    }
     conv->weight_pitch = scratch_pitch(conv->shape.groups);
     const struct weight_matrix weights = {
         node->inputs[1], 1, conv->shape.groups, taps, taps, false, microkernel_for(isa, gemm_type_of(node, false))};
@@ -69,6 +86,7 @@ struct depthwise_row depthwise_row_for(const struct depthwise_conv *conv, void *
                                   .bias = operand_or_null(operands, conv->epilogue.bias, channel),
                                   .low = activation_low(&conv->epilogue.activation),
                                   .high = activation_high(&conv->epilogue.activation),
+                                  .group_channels = conv->shape.inputs,
                                   .epilogue = &conv->epilogue,
                                   .operands = operands,
                                   .first_channel = channel};
@@ -82,6 +100,8 @@ void depthwise_run_row(const struct depthwise_conv *conv, const struct depthwise
     }
     if (map_is_planar(row->output_map))
         conv->kernels->planar_row(row, padded);
+    else if (row->group_channels > 1)
+        conv->kernels->grouped_row(row);
     else
         conv->kernels->channels_row(row);
     if (conv->epilogue.activation.kind > ACTIVATION_CLIP)
@@ -119,21 +139,24 @@ static restride_status run_block(const void *state, void *const *operands, size_
     const struct depthwise_step *step = state;
     const struct depthwise_conv *conv = &step->conv;
     const struct block block = partition_block(&step->partition, item);
-    const int64_t end = min_i64(block.end_column * step->unit, conv->shape.groups);
+    const int64_t end = min_i64(block.end_column * step->unit, conv->shape.groups * conv->shape.outputs);
     struct window_row *rows = scratch;
     for (int64_t channel = block.first_column * step->unit; channel < end; channel += step->run) {
         const void *image = address_of(
             operands[0], block.batch * step->maps.input.batch_stride + channel_offset(&step->maps.input, channel),
             step->input_bytes);
         struct depthwise_row row = depthwise_row_for(conv, operands, channel, min_i64(step->run, end - channel));
+        const float *weights =
+            (const float *)weights_in_run(&conv->weights, operands) +
+            (row.group_channels > 1 ? channel / PANEL * conv->shape.taps * conv->weight_pitch + channel % PANEL
+                                    : channel);
         row.rows = rows;
         row.input_map = &step->maps.input;
         row.output_map = &step->maps.output;
         row.residual_map = &step->maps.residual;
         for (int64_t y = block.first_row; y < block.end_row; y++) {
             const int64_t pixel = y * row.width->output;
-            row.row_count = list_window_rows(
-                step, image, (const float *)weights_in_run(&conv->weights, operands) + channel, y, rows);
+            row.row_count = list_window_rows(step, image, weights, y, rows);
             row.output = address_of(operands[step->output],
                                     pixel_offset(&step->maps.output, block.batch, pixel) +
                                         channel_offset(&step->maps.output, channel),
@@ -154,14 +177,17 @@ static void cut_into_blocks(const restride_device *device, restride_layout layou
     const struct conv_shape *shape = &step->conv.shape;
     const int64_t wanted = ceil_div(items_for_threads(device, cost), shape->batch);
     const bool is_channels_last = layout == RESTRIDE_LAYOUT_CHANNELS_LAST;
-    step->run = is_channels_last ? shape->groups : max_i64(1, layout_block(layout));
+    step->run = !is_channels_last ? max_i64(1, layout_block(layout)) : shape->inputs > 1 ? PANEL : shape->groups;
     step->unit = is_channels_last ? 4 * PANEL : step->run;
     struct partition *partition = &step->partition;
     *partition = (struct partition){.batches = shape->batch,
                                     .row_units = shape->axes[DEPTH].output * shape->axes[HEIGHT].output,
-                                    .column_units = ceil_div(shape->groups, step->unit)};
-    partition->row_blocks = min_i64(
-        partition->row_units, layout == RESTRIDE_LAYOUT_PLANAR ? ceil_div(wanted, partition->column_units) : wanted);
+                                    .column_units = ceil_div(shape->groups * shape->outputs, step->unit)};
+    /* Weights that outweigh the image are shared out in its place. */
+    const bool cuts_channels = layout == RESTRIDE_LAYOUT_PLANAR ||
+                               (shape->inputs > 1 && shape->inputs * shape->taps > conv_input_pixels(shape));
+    partition->row_blocks =
+        min_i64(partition->row_units, cuts_channels ? ceil_div(wanted, partition->column_units) : wanted);
     partition->column_blocks = min_i64(partition->column_units, ceil_div(wanted, partition->row_blocks));
 }
 
@@ -185,21 +211,24 @@ static restride_status bind_depthwise(restride_device *device, const restride_ca
 }
 
 static const struct kernel depthwise_kernel = {"conv_depthwise", bind_depthwise};
+static const struct kernel grouped_kernel = {"conv_grouped", bind_depthwise};
 static const struct kernel integer_kernel = {"integer_conv", bind_depthwise};
 
 restride_status offer_depthwise_conv(restride_device *device, const restride_node *node, const restride_offers *offers)
 {
     struct conv_shape shape;
-    if (!depthwise_shape_of(node, &shape))
+    if (!typed_conv_shape_of(node, &shape))
         return RESTRIDE_OK;
     for (restride_layout layout = FIRST_LAYOUT; layout <= LAST_LAYOUT; layout++) {
-        if (is_integer_conv(node) && layout != RESTRIDE_LAYOUT_CHANNELS_LAST)
+        if (!suits(device, node, &shape, layout))
             continue;
-        restride_candidate candidate =
-            conv_candidate(is_integer_conv(node) ? &integer_kernel : &depthwise_kernel, node, &shape, layout);
+        restride_candidate candidate = conv_candidate(is_integer_conv(node) ? &integer_kernel
+                                                      : shape.inputs > 1    ? &grouped_kernel
+                                                                            : &depthwise_kernel,
+                                                      node, &shape, layout);
         candidate.cost = depthwise_cost(device, node, &shape, layout) +
-                         2 * conv_traffic_cost(device, node->inputs[0], layout) +
-                         2 * conv_traffic_cost(device, node->outputs[0], layout);
+                         (shape.inputs > 1 ? 1 : 2) * (conv_traffic_cost(device, node->inputs[0], layout) +
+                                                       conv_traffic_cost(device, node->outputs[0], layout));
         offer_computed_weights(device, &candidate);
         TRY(offer_with_quantize(&candidate, offers));
     }

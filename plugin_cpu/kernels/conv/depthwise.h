@@ -1,4 +1,5 @@
-/* Depthwise convolution: one window for each channel. */
+/* Depthwise convolution: one window for each channel. A convolution in small groups is the same, with a window for
+ * each channel of the group in turn. */
 #ifndef PLUGIN_CPU_KERNELS_CONV_DEPTHWISE_H
 #define PLUGIN_CPU_KERNELS_CONV_DEPTHWISE_H
 
@@ -25,10 +26,13 @@ struct depthwise_row {
     const struct channel_map *input_map, *output_map, *residual_map;
     float low, high;
 
+    /* With more than 1, the row has at most a panel of channels, whose weights are [tap][channel of the group][PANEL].
+     */
+    int64_t group_channels, first_channel;
+
     /* For bytes. */
     const struct epilogue *epilogue;
     void *const *operands;
-    int64_t first_channel;
 };
 
 static inline int64_t depthwise_padded_pitch(const struct window_axis *width)
@@ -43,6 +47,8 @@ struct depthwise_kernels {
     void (*planar_row)(const struct depthwise_row *row, float *padded);
     /* For channels-last bytes, with the whole epilogue. */
     void (*integer_row)(const struct depthwise_row *row);
+    /* For a width of 3 at a stride of 1 or 2, whole vectors, and groups that divide a vector or that vectors divide. */
+    void (*grouped_row)(const struct depthwise_row *row);
 };
 
 DECLARE_PER_ISA(depthwise_kernels);

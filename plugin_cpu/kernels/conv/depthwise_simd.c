@@ -26,35 +26,59 @@ ALWAYS_INLINE void store_strip(const struct depthwise_row *row, const struct str
             vec_store_up_to(to + p * stride, vec_min(high, vec_max(low, sums[p])), strip->lanes);
 }
 
-/* Each input is loaded once, and meets all the taps that fall on it. */
-ALWAYS_INLINE void fixed_strip(const struct depthwise_row *row, const struct strip *strip, const int window,
-                               const int stride, const int pixels, const bool is_interior)
+/* How the groups of channels lie in the vectors. */
+enum grouping { ONE_IN_A_GROUP, GROUPS_IN_A_VECTOR, VECTORS_IN_A_GROUP };
+
+/* Gives each lane one input channel of its group: that which the address is at, or which `members` names. */
+ALWAYS_INLINE vec load_member(const enum grouping grouping, const float *from, ivec members)
 {
-    const int64_t pixel_stride = row->input_map->pixel_stride;
+    if (grouping != GROUPS_IN_A_VECTOR)
+        return grouping == ONE_IN_A_GROUP ? vec_load(from) : vec_splat(*from);
+#if defined(SIMD_AVX2)
+    /* Such a group lies in one half of the vector, and AMD's cores are slow to cross between the halves. */
+    return _mm256_permutevar_ps(vec_load(from), (__m256i)members);
+#else
+    return vec_permute(vec_load(from), members);
+#endif
+}
+
+/* Each input is loaded once, and meets all the taps that fall on it. */
+ALWAYS_INLINE void fixed_strip(const struct depthwise_row *row, const struct strip *strip, const enum grouping grouping,
+                               const int window, const int stride, const int pixels, const bool is_interior)
+{
+    const struct channel_map *map = row->input_map;
+    const int64_t pixel_stride = map->pixel_stride, members = grouping == ONE_IN_A_GROUP ? 1 : row->group_channels;
     const int64_t start = (strip->x * stride - row->width->pad_begin) * pixel_stride + row->input_offset +
-                          channel_offset(row->input_map, strip->channel);
+                          channel_offset(map, grouping == VECTORS_IN_A_GROUP ? 0 : strip->channel);
+    const int64_t first_member = (row->first_channel + strip->channel) / members * members;
     const vec bias = row->bias ? vec_load(row->bias + strip->channel) : vec_zero();
     vec sums[MOST_PIXELS];
     UNROLL
     for (int p = 0; p < pixels; p++)
         sums[p] = bias;
-    for (const struct window_row *taps = row->rows; taps < row->rows + row->row_count; taps++) {
-        vec weights[WIDEST_WINDOW];
-        UNROLL
-        for (int k = 0; k < window; k++)
-            weights[k] = vec_load(taps->weights + k * row->weight_pitch + strip->channel);
-        uintptr_t address = (uintptr_t)taps->input + (uintptr_t)start * sizeof(float);
-        UNROLL
-        for (int i = 0; i < (pixels - 1) * stride + window; i++, address += (uintptr_t)pixel_stride * sizeof(float)) {
-            if (!is_interior && __builtin_expect(!(strip->columns_inside >> i & 1), 0))
-                continue;
-            const vec x = vec_load((const float *)address);
+    for (const struct window_row *taps = row->rows; taps < row->rows + row->row_count; taps++)
+        for (int64_t member = 0; member < members; member++) {
+            vec weights[WIDEST_WINDOW];
             UNROLL
             for (int k = 0; k < window; k++)
-                if (i >= k && (i - k) % stride == 0 && (i - k) / stride < pixels)
-                    sums[(i - k) / stride] = vec_accumulate(sums[(i - k) / stride], x, weights[k]);
+                weights[k] = vec_load(taps->weights + k * row->weight_pitch + member * PANEL + strip->channel);
+            const ivec lanes = (ivec_iota() & (int32_t)-members) + (int32_t)member;
+            const int64_t across = grouping == VECTORS_IN_A_GROUP ? channel_offset(map, first_member + member) -
+                                                                        channel_offset(map, row->first_channel)
+                                                                  : 0;
+            uintptr_t address = (uintptr_t)taps->input + (uintptr_t)(start + across) * sizeof(float);
+            UNROLL
+            for (int i = 0; i < (pixels - 1) * stride + window;
+                 i++, address += (uintptr_t)pixel_stride * sizeof(float)) {
+                if (!is_interior && __builtin_expect(!(strip->columns_inside >> i & 1), 0))
+                    continue;
+                const vec x = load_member(grouping, (const float *)address, lanes);
+                UNROLL
+                for (int k = 0; k < window; k++)
+                    if (i >= k && (i - k) % stride == 0 && (i - k) / stride < pixels)
+                        sums[(i - k) / stride] = vec_accumulate(sums[(i - k) / stride], x, weights[k]);
+            }
         }
-    }
     store_strip(row, strip, pixels, is_interior, sums);
 }
 
@@ -157,8 +181,8 @@ ALWAYS_INLINE void general_row(const struct depthwise_row *row, int64_t first_ch
 }
 
 /* Does the channels below `end`. If that is no multiple of the lanes, the last vector overlaps the one before it. */
-ALWAYS_INLINE void fixed_row(const struct depthwise_row *given, int64_t end, const int window, const int stride,
-                             const int pixels)
+ALWAYS_INLINE void fixed_row(const struct depthwise_row *given, int64_t end, const enum grouping grouping,
+                             const int window, const int stride, const int pixels)
 {
     const struct window_axis width = *given->width;
     const struct channel_map input_map = *given->input_map;
@@ -174,12 +198,12 @@ ALWAYS_INLINE void fixed_row(const struct depthwise_row *given, int64_t end, con
         if (strip.pixels == pixels && strip.columns_inside == (1U << span) - 1) {
             for (int64_t channel = 0; channel < end; channel += LANES) {
                 strip.channel = min_i64(channel, end - LANES);
-                fixed_strip(&row, &strip, window, stride, pixels, true);
+                fixed_strip(&row, &strip, grouping, window, stride, pixels, true);
             }
         } else {
             for (int64_t channel = 0; channel < end; channel += LANES) {
                 strip.channel = min_i64(channel, end - LANES);
-                fixed_strip(&row, &strip, window, stride, pixels, false);
+                fixed_strip(&row, &strip, grouping, window, stride, pixels, false);
             }
         }
     }
@@ -187,20 +211,31 @@ ALWAYS_INLINE void fixed_row(const struct depthwise_row *given, int64_t end, con
 
 typedef void row_function(const struct depthwise_row *row, int64_t end);
 
-#define DEFINE_ROWS(window, stride)                                                                                    \
-    static void row_##window##_##stride(const struct depthwise_row *row, int64_t end)                                  \
+#define DEFINE_ROWS(name, grouping, window, stride)                                                                    \
+    static void name##_##window##_##stride(const struct depthwise_row *row, int64_t end)                               \
     {                                                                                                                  \
         if (round_up(row->width->output, MOST_PIXELS - 1) < round_up(row->width->output, MOST_PIXELS))                 \
-            fixed_row(row, end, window, stride, MOST_PIXELS - 1);                                                      \
+            fixed_row(row, end, grouping, window, stride, MOST_PIXELS - 1);                                            \
         else                                                                                                           \
-            fixed_row(row, end, window, stride, MOST_PIXELS);                                                          \
+            fixed_row(row, end, grouping, window, stride, MOST_PIXELS);                                                \
     }
 
-DEFINE_ROWS(3, 1)
-DEFINE_ROWS(3, 2)
-DEFINE_ROWS(5, 1)
-DEFINE_ROWS(5, 2)
-DEFINE_ROWS(7, 1)
+DEFINE_ROWS(row, ONE_IN_A_GROUP, 3, 1)
+DEFINE_ROWS(row, ONE_IN_A_GROUP, 3, 2)
+DEFINE_ROWS(row, ONE_IN_A_GROUP, 5, 1)
+DEFINE_ROWS(row, ONE_IN_A_GROUP, 5, 2)
+DEFINE_ROWS(row, ONE_IN_A_GROUP, 7, 1)
+DEFINE_ROWS(small_groups, GROUPS_IN_A_VECTOR, 3, 1)
+DEFINE_ROWS(small_groups, GROUPS_IN_A_VECTOR, 3, 2)
+DEFINE_ROWS(large_groups, VECTORS_IN_A_GROUP, 3, 1)
+DEFINE_ROWS(large_groups, VECTORS_IN_A_GROUP, 3, 2)
+
+static void grouped_row(const struct depthwise_row *row)
+{
+    static row_function *const functions[2][2] = {{small_groups_3_1, small_groups_3_2},
+                                                  {large_groups_3_1, large_groups_3_2}};
+    functions[row->group_channels >= LANES][row->width->stride - 1](row, row->channels);
+}
 
 static void dispatch_row(const struct depthwise_row *row)
 {
@@ -313,4 +348,4 @@ static void integer_row(const struct depthwise_row *row)
     general_row(row, 0, true);
 }
 
-const struct depthwise_kernels PER_ISA(depthwise_kernels) = {channels_row, planar_row, integer_row};
+const struct depthwise_kernels PER_ISA(depthwise_kernels) = {channels_row, planar_row, integer_row, grouped_row};
