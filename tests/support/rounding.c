@@ -16,7 +16,9 @@
 /* A sum of the squares of larger numbers may overflow. */
 #define LARGEST_SQUARED 1e18
 
-enum { MOST_TRIALS = 32, ERROR_PER_REACH = 4, ORDINARY_LIMIT = 16, MOST_OPERANDS = 8 };
+/* Some errors need a rare trial, so small graphs get more of them. */
+enum { ENOUGH_TRIALS = 32, MOST_TRIALS = 1024, ENOUGH_WORK = 4000000 };
+enum { ERROR_PER_REACH = 4, ORDINARY_LIMIT = 16, MOST_OPERANDS = 8 };
 /* Passes move constant factors up to this size into a sum, or out of it. */
 enum { FOLDED_FACTOR = 16 };
 
@@ -88,11 +90,20 @@ struct trial {
     size_t index;
     unsigned short random[3];
     bool is_through_ir;
+    int64_t work;
 };
 
 static bool has_trait(const struct node *node, enum rounding_trait trait)
 {
     return (traits[node->op] & trait) == trait;
+}
+
+/* Winograd's transform adds up a filter's weights, and quantised ones are multiplied before their zero point is taken
+ * off. So each weight causes the error of the largest. */
+static bool mixes_weights(const struct node *node)
+{
+    const struct node *weights = node->op == OP_MATMUL ? node->inputs[1]->producer : NULL;
+    return node->op == OP_CONV || (weights && weights->op == OP_DEQUANTIZE);
 }
 
 double largest_element(const struct tensor *tensor)
@@ -172,8 +183,7 @@ static struct datum result_of_finite_terms(const struct node_run *run)
             const double term = isfinite(real_at(terms, i)) ? real_at(terms, i) : 1;
             set_real(terms, i, has_trait(run->node, ACCUMULATES) ? fabs(term) : term);
         }
-        /* Winograd's transform mixes a filter's weights, so each counts as the largest. */
-        const double largest = run->node->op == OP_CONV && k == 1 ? largest_element(terms) : 0;
+        const double largest = k == 1 && mixes_weights(run->node) ? largest_element(terms) : 0;
         for (int64_t i = 0, count = largest > 0 ? tensor_count(terms) : 0; i < count; i++)
             set_real(terms, i, largest);
     }
@@ -211,8 +221,9 @@ static double overflow_limit(const struct node_run *run)
  * nodes alike, and in the later ones each has its own outcome, which may be the reference's. */
 static void vary_overflows(const struct node_run *run, const struct tensor *bounds)
 {
-    static const double outcomes[] = {NAN, 0, 100, INFINITY, -INFINITY};
     struct trial *trial = run->interpreter->context;
+    const double any_number = (erand48(trial->random) - 0.5) * exp2(erand48(trial->random) * 12);
+    const double outcomes[] = {NAN, any_number, 0, INFINITY, -INFINITY};
     const size_t count = COUNT_OF(outcomes);
     const size_t outcome = trial->index < count ? trial->index : (size_t)nrand48(trial->random) % (2 * count);
     const double limit = overflow_limit(run);
@@ -229,20 +240,23 @@ static bool has_outliers(const struct node_run *run)
     return has_some;
 }
 
-/* LayerNormalization may come back from IR as the float32 arithmetic by which ONNX defines it. */
-static void overflow_squares(const struct node_run *run)
+/* Where a node's sums are not its results, the first trial spoils the operands that may overflow them.
+ * LayerNormalization may come back from IR as the float32 arithmetic by which ONNX defines it. */
+static void overflow_inner_sums(const struct node_run *run)
 {
     const struct trial *trial = run->interpreter->context;
-    if (trial->index || !trial->is_through_ir)
+    const enum op op = run->node->op;
+    const bool adds_squares = op == OP_LAYER_NORM && trial->is_through_ir;
+    if (trial->index || !(adds_squares || op == OP_RNN || op == OP_GRU || op == OP_LSTM))
         return;
     const struct tensor *x = &run->inputs[0].tensor;
     for (int64_t i = 0, count = tensor_count(x); i < count; i++)
-        if (fabs(real_at(x, i)) > LARGEST_SQUARED)
+        if (fabs(real_at(x, i)) > (adds_squares ? LARGEST_SQUARED : FLT_MAX / FOLDED_FACTOR))
             set_real(x, i, NAN);
 }
 
-/* Winograd's error goes with the outputs around an element, as far as the element's own window holds such inputs. */
-static void add_winograd_noise(struct trial *trial, const struct tensor *result, const struct tensor *bounds)
+/* With mixed weights, the error goes with the other outputs too, as far as the element's own terms are as large. */
+static void add_mixing_noise(struct trial *trial, const struct tensor *result, const struct tensor *bounds)
 {
     const double largest = largest_element(result);
     for (int64_t i = 0, count = tensor_count(result); i < count; i++)
@@ -260,11 +274,11 @@ static void run_rounding_node(const struct node_run *run)
             run->inputs[k] = copy;
             add_noise(trial, &copy.tensor, 0);
         }
-    if (node->op == OP_LAYER_NORM)
-        overflow_squares(run);
+    overflow_inner_sums(run);
     REQUIRE_OK(interpret_node(run));
     for (size_t k = 0; k < node->output_count; k++) {
         const struct tensor *result = &run->outputs[k].tensor;
+        trial->work += tensor_count(result);
         if (holds_floats(&run->outputs[k]))
             add_noise(trial, result,
                       has_trait(node, ABSOLUTE) ? NOISE * fmax(ordinary_magnitude(result), 0.1) : UNDERFLOW_NOISE);
@@ -276,14 +290,14 @@ static restride_status run_with_noise(const struct node_run *run)
     if (!has_trait(run->node, ROUNDS) || run->inputs[0].tensor.type != RESTRIDE_FLOAT32)
         return interpret_node(run);
     const bool is_whole = has_trait(run->node, KEEPS_WHOLE) && has_whole_terms(run);
-    const bool is_conv = run->node->op == OP_CONV;
-    struct datum bounds = is_whole || is_conv || has_outliers(run) ? result_of_finite_terms(run) : (struct datum){0};
+    const bool mixes = mixes_weights(run->node);
+    struct datum bounds = is_whole || mixes || has_outliers(run) ? result_of_finite_terms(run) : (struct datum){0};
     if (is_whole && largest_element(&bounds.tensor) < 0x1p24) {
         REQUIRE_OK(interpret_node(run));
     } else {
         run_rounding_node(run);
-        if (is_conv)
-            add_winograd_noise(run->interpreter->context, &run->outputs[0].tensor, &bounds.tensor);
+        if (mixes)
+            add_mixing_noise(run->interpreter->context, &run->outputs[0].tensor, &bounds.tensor);
     }
     if (holds_floats(&bounds))
         vary_overflows(run, &bounds.tensor);
@@ -313,6 +327,7 @@ static void run_trial(struct rounding *rounding)
     datums_release(NULL, results, graph->outputs.count);
     memory_free(operands);
     rounding->trial_count++;
+    rounding->work += trial.work;
 }
 
 static void allocate_reaches(struct rounding *rounding)
@@ -327,12 +342,17 @@ static void allocate_reaches(struct rounding *rounding)
     }
 }
 
+static bool has_trials_left(const struct rounding *rounding)
+{
+    return rounding->trial_count < (rounding->work < ENOUGH_WORK ? MOST_TRIALS : ENOUGH_TRIALS);
+}
+
 bool rounding_explains(struct rounding *rounding, size_t output, int64_t element, double error)
 {
     if (!rounding->reaches)
         allocate_reaches(rounding);
     const double *reach = &rounding->reaches[output][element];
-    while (error > ERROR_PER_REACH * *reach && rounding->trial_count < MOST_TRIALS)
+    while (error > ERROR_PER_REACH * *reach && has_trials_left(rounding))
         run_trial(rounding);
     return error <= ERROR_PER_REACH * *reach;
 }
