@@ -94,7 +94,7 @@ static restride_status dump_pass(restride_model *model, size_t pass, struct text
         TRY(split_into_stages(model->graph, &usual->program));
         return graph_print(usual->program.graph ? usual->program.graph : model->graph, MOST_PRINTED_ELEMENTS, text);
     }
-    TRY(model_compile(model, 0));
+    TRY(model_compile(model, NULL, 0));
     if (usual->program.graph)
         return INVALID_ARGUMENT("the model runs in stages, which are planned as it runs; dump it without --after");
     if (!usual->caches->plans[0])

@@ -67,17 +67,11 @@ static restride_status compile(restride_model *model, const struct model_source 
     return list_values(model);
 }
 
-static restride_status compile_within_budget(restride_model *model, const struct model_source *source,
-                                             uint64_t scramble)
+restride_status model_compile(restride_model *model, const struct model_source *source, uint64_t scramble)
 {
     struct budget_scope scope;
     budget_enter(&scope, &model->settings.budget);
     return budget_leave(&scope, compile(model, source, scramble));
-}
-
-restride_status model_compile(restride_model *model, uint64_t scramble)
-{
-    return compile_within_budget(model, NULL, scramble);
 }
 
 /* Every variant is read from the same file, even if another takes its name meanwhile. */
@@ -87,7 +81,7 @@ static restride_status import_and_compile(restride_model *model, struct model_so
         TRY(source_open(source.name, &source.file));
     restride_status status = settings_import(&model->settings, &source, &model->graph);
     if (status == RESTRIDE_OK)
-        status = path_context(source.name, compile_within_budget(model, &source, 0));
+        status = path_context(source.name, model_compile(model, &source, 0));
     source_release(source.file);
     return status;
 }

@@ -26,7 +26,8 @@ restride_status model_load(const struct model_source *source, const restride_opt
 /* Loading in its two halves, for those who bring a graph of their own. Free the model also after a failure. */
 restride_status model_create(const char *name, const restride_options *options, restride_model **model);
 
-/* Makes the usual variant alone, of model->graph. `scramble` is as in plan_options. */
-restride_status model_compile(restride_model *model, uint64_t scramble);
+/* Compiles model->graph. The other variants are read from `source`, unless that is NULL. `scramble` is as in
+ * plan_options. */
+restride_status model_compile(restride_model *model, const struct model_source *source, uint64_t scramble);
 
 #endif

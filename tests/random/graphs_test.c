@@ -17,6 +17,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -74,17 +75,13 @@ static void run_trial(const struct trial *trial)
 {
     restride_shape shapes[MOST_RUNS * MOST_RANDOM_VALUES];
     struct text text = random_model_text(&trial->model, shapes, NULL);
-    /* The reference is told no names, so it relies on none. */
-    struct trial unnamed = *trial;
-    unnamed.model.dim_naming = DIMS_UNNAMED;
-    struct text reference = random_model_text(&unnamed.model, NULL, NULL);
-    unnamed.comparisons->reference_text = reference.chars;
-    unnamed.comparisons->coarse_data = trial->has_coarse_data;
-    unnamed.comparisons->special_values = trial->special_values;
+    struct comparison comparisons[TRIPS];
+    memcpy(comparisons, trial->comparisons, sizeof comparisons);
+    comparisons->coarse_data = trial->has_coarse_data;
+    comparisons->special_values = trial->special_values;
     alarm(SECONDS_OF_A_HANG);
-    compare_at_shapes(text.chars, (struct run_shapes){shapes, (size_t)trial->model.run_count}, unnamed.comparisons,
+    compare_at_shapes(text.chars, (struct run_shapes){shapes, (size_t)trial->model.run_count}, comparisons,
                       trial->comparison_count);
-    text_free(&reference);
     text_free(&text);
 }
 

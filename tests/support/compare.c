@@ -10,11 +10,13 @@
 #include "plugin_cpu/isa.h"
 #include "runtime/request.h"
 #include "serialize/openvino/names.h"
+#include "serialize/paths.h"
 #include "tests/support/rounding.h"
 #include "tests/support/special_values.h"
 #include "tests/support/suite.h"
 #include "tests/support/temp_folder.h"
 
+#include <fcntl.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -113,7 +115,6 @@ static struct oracle consult_oracle(const char *text, const struct comparison *c
     struct settings settings;
     struct graph *graph;
     REQUIRE_OK(settings_load(&options, &settings));
-    text = comparison->reference_text ? comparison->reference_text : text;
     REQUIRE_THAT(graph_parse(text, &settings.import, &graph) == RESTRIDE_OK, "%s\n%s", status_message(), text);
     oracle.graph = graph;
     oracle.input_count = graph->inputs.count;
@@ -171,7 +172,7 @@ static void check_output(struct oracle *oracle, restride_request *request, size_
     const double largest = fmax(comparison->least_magnitude,
                                 comparison->weighs_rounding ? ordinary_magnitude(expected) : largest_element(expected));
     const double tolerance = comparison->tolerance > 0 ? comparison->tolerance : 1e-5;
-    const bool is_through_ir = comparison->converted_path && strstr(comparison->converted_path, ".xml");
+    const bool is_through_ir = comparison->converted_path && path_ends_with(comparison->converted_path, ".xml");
     struct rounding *rounding = is_through_ir ? &oracle->rounding_through_ir : &oracle->rounding;
     const bool is_float = type_is_float(expected->type);
     for (int64_t i = 0; i < count; i++) {
@@ -205,19 +206,33 @@ static bool is_untouched(const unsigned char *guard)
     return guard[0] == GUARD_BYTE && memcmp(guard, guard + 1, GUARD_BYTES - 1) == 0;
 }
 
-bool convert_text(const char *model_text, const char *path)
+static void remove_model(const char *path)
 {
-    static const char *source;
-    if (!source)
-        source = temp_path("converted.rir");
-    /* File systems flush a file that replaces another, which would take longer than all the rest. */
     struct arena arena = {0};
-    const char *const earlier[] = {source, path, openvino_weights_path(&arena, path)};
-    for (size_t i = 0; i < COUNT_OF(earlier); i++)
-        (void)remove(earlier[i]);
+    (void)remove(path);
+    (void)remove(openvino_weights_path(&arena, path));
     arena_free(&arena);
-    FILE *file = fopen(source, "w");
-    REQUIRE(file && fputs(model_text, file) >= 0 && fclose(file) == 0);
+}
+
+static void wipe_digits_of_shared_names(const char *path)
+{
+    const int file = open(path, O_RDWR);
+    REQUIRE(file >= 0);
+    const off_t size = lseek(file, 0, SEEK_END);
+    char *bytes = mmap(NULL, (size_t)size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    REQUIRE(bytes != MAP_FAILED);
+    const size_t mark_length = strlen(SHARED_NAME_MARK);
+    for (char *at = bytes; (at = memmem(at, (size_t)(bytes + size - at), SHARED_NAME_MARK, mark_length));) {
+        at += mark_length;
+        memset(at, '_', 3);
+    }
+    REQUIRE(munmap(bytes, (size_t)size) == 0 && close(file) == 0);
+}
+
+static bool convert_file(const char *source, const char *path, const char *model_text)
+{
+    /* File systems flush a file that replaces another, which would take longer than all the rest. */
+    remove_model(path);
     const restride_convert_options options = {sizeof options, path, RESTRIDE_COMPRESSION_NONE};
     const restride_status status = restride_convert(source, NULL, &options, NULL);
     const bool is_refused = status == RESTRIDE_UNSUPPORTED && !strstr(status_message(), "would not load again");
@@ -225,17 +240,38 @@ bool convert_text(const char *model_text, const char *path)
     return status == RESTRIDE_OK;
 }
 
+bool convert_text(const char *model_text, const char *path)
+{
+    static const char *source, *between;
+    if (!source) {
+        source = temp_path("converted.rir");
+        between = temp_path("shared_names.onnx");
+    }
+    (void)remove(source);
+    FILE *file = fopen(source, "w");
+    REQUIRE(file && fputs(model_text, file) >= 0 && fclose(file) == 0);
+    if (!strstr(model_text, SHARED_NAME_MARK))
+        return convert_file(source, path, model_text);
+    const char *onnx_path = path_ends_with(path, ".onnx") ? path : between;
+    if (!convert_file(source, onnx_path, model_text))
+        return false;
+    wipe_digits_of_shared_names(onnx_path);
+    return onnx_path == path || convert_file(onnx_path, path, model_text);
+}
+
 static restride_request *create_request(const char *text, const struct comparison *comparison)
 {
     const restride_options options = options_of(comparison);
+    const restride_model_bytes bytes = {sizeof bytes, text, strlen(text), .path = "test.rir"};
+    struct model_source source = {bytes.path, &bytes};
+    if (comparison->converted_path && convert_text(text, comparison->converted_path))
+        source = (struct model_source){comparison->converted_path};
     restride_model *model;
     restride_request *request;
     REQUIRE_OK(model_create("test", &options, &model));
-    if (comparison->converted_path && convert_text(text, comparison->converted_path))
-        REQUIRE_OK(frontend_import(comparison->converted_path, &model->settings.import, &model->graph));
-    else
-        REQUIRE_OK(graph_parse(text, &model->settings.import, &model->graph));
-    REQUIRE_THAT(model_compile(model, comparison->scramble) == RESTRIDE_OK, "%s\n%s", status_message(), text);
+    REQUIRE_THAT(settings_import(&model->settings, &source, &model->graph) == RESTRIDE_OK &&
+                     model_compile(model, &source, comparison->scramble) == RESTRIDE_OK,
+                 "%s\n%s", status_message(), text);
     REQUIRE_OK(restride_request_create(model, &request));
     return request;
 }

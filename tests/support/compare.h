@@ -15,8 +15,6 @@ struct comparison {
     /* Outliers do not count as the largest value, and each element is also allowed as much error as rounding in the
      * nodes before it can cause: see rounding.h. */
     bool weighs_rounding;
-    /* If not NULL, the reference runs this text in place of the model's. */
-    const char *reference_text;
     /* If not NULL, the model is converted to this ".xml" or ".onnx" file first, unless the format refuses it by name.
      */
     const char *converted_path;
@@ -49,6 +47,10 @@ struct run_shapes {
 /* For each comparison, one request does all the runs in turn. The first comparison decides the inputs' elements. */
 void compare_at_shapes(const char *model_text, struct run_shapes runs, const struct comparison *comparisons,
                        size_t count);
+
+/* In the text form one name is one size. So dims that are to share a name whatever their sizes end in this and three
+ * digits of their own, and get there by way of ONNX, where the digits are wiped out. */
+#define SHARED_NAME_MARK "_shared"
 
 /* Writes the text as an ".xml" or ".onnx" file with exact weights. Returns false if the format refuses it by name. */
 bool convert_text(const char *model_text, const char *path);

@@ -8,7 +8,7 @@ static restride_status load(const char *text, const restride_options *options, s
 {
     TRY(model_create("test", options, &loaded->model));
     TRY(graph_parse(text, &loaded->model->settings.import, &loaded->model->graph));
-    TRY(model_compile(loaded->model, 0));
+    TRY(model_compile(loaded->model, NULL, 0));
     return restride_request_create(loaded->model, &loaded->request);
 }
 

@@ -115,5 +115,5 @@ bool write_counting_conv(struct generator *generator)
                                      "@g = Where(@n, 0.0, $x); @l = Clip(@g, -9.0, 9.0); @p = Round(@l)>; ");
     const bool fits = append_wide_conv(generator, "<fill(1)|integers($s)>");
     text_append(&generator->pattern, "@ = <Cast(@c) {to=int32}|Floor(@c)|Equal(@c, 0.0)>");
-    return fits && DRAWS_COUNTING_CONVS;
+    return fits;
 }

@@ -4,6 +4,7 @@
 #include "frontend/text/parse.h"
 #include "ir/base/element.h"
 #include "ir/base/shape.h"
+#include "tests/support/compare.h"
 #include "tests/support/suite.h"
 
 #include <stdlib.h>
@@ -62,7 +63,8 @@ static void append_input(const struct random_model *model, int index, struct tex
         else if (model->dim_naming == DIMS_UNNAMED)
             text_append(text, "?");
         else if (model->dim_naming != DIMS_NAMED_BY_SIZE)
-            text_format(text, "n%d", model->dim_naming == DIMS_NAMED_BY_AXIS ? axis : 0);
+            text_format(text, "n%d" SHARED_NAME_MARK "%02d%d", model->dim_naming == DIMS_NAMED_BY_AXIS ? axis : 0,
+                        index, axis);
         else
             for (int run = 0; run < model->run_count; run++)
                 text_format(text, "%c%d", run ? '_' : 'n', (int)shapes[run].dims[axis]);
@@ -376,9 +378,7 @@ static void generate(uint64_t seed, int pieces, struct generator generator)
     generator.model->dim_naming =
         RANDOM_ITEM(&generator, DIMS_UNNAMED, DIMS_UNNAMED, DIMS_NAMED_BY_SIZE, DIMS_NAMED_BY_SIZE, DIMS_NAMED_BY_SIZE,
                     DIMS_NAMED_BY_SIZE, DIMS_NAMED_BY_AXIS, DIMS_NAMED_ALIKE);
-    if (!DRAWS_REUSED_NAMES && generator.model->dim_naming > DIMS_NAMED_BY_SIZE)
-        generator.model->dim_naming = DIMS_NAMED_BY_SIZE;
-    generator.model->takes_special_values = !generator.is_plain && random_below(&generator, 2) && DRAWS_SPECIAL_VALUES;
+    generator.model->takes_special_values = !generator.is_plain && random_below(&generator, 2);
     if (!generator.is_plain && random_below(&generator, 2))
         generator.model->run_count = MOST_RUNS;
     add_inputs(&generator);

@@ -23,7 +23,7 @@ struct random_value {
 enum dim_naming {
     DIMS_UNNAMED,
     DIMS_NAMED_BY_SIZE,
-    /* Exporters reuse a name for sizes that may differ. */
+    /* Exporters reuse a name for sizes that may differ. These take effect in convert_text. */
     DIMS_NAMED_BY_AXIS,
     DIMS_NAMED_ALIKE,
 };

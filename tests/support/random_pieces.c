@@ -128,12 +128,7 @@ static bool write_constant_part(struct generator *generator)
 
 static bool write_channel_shuffle(struct generator *generator)
 {
-    /* Without allowzero, any empty axis but the channels is an error, or copies a size and is refused (sized_axes). */
-    bool allows_zero = random_below(generator, 3) == 0;
-    for (int run = 0; run < generator->model->run_count; run++) {
-        const restride_shape *shape = &main_operand(generator)->shapes[run];
-        allows_zero |= !shape->dims[0] || !shape->dims[2] || !shape->dims[3];
-    }
+    const bool allows_zero = random_below(generator, 3) == 0;
     const int groups = RANDOM_ITEM(generator, 2, 2, 4);
     text_format(&generator->pattern,
                 "@s = Shape($x); @n = Shape($x) {end=1}; @c = Gather(@s, [1]); @d = Div(@c, %1$d); "
@@ -154,7 +149,7 @@ static bool write_computed_reshape(struct generator *generator)
                 "@h = Shape($x) {end=$a}; @r = Shape($x) {start=%d}; @g = Concat(@h, @t, @r<|, [1]>) {axis=0}; "
                 "@ = Reshape($x, @g)",
                 limit, generator->axis + 1);
-    return first_run(generator)->rank > 0 && DRAWS_COMPUTED_SIZES;
+    return first_run(generator)->rank > 0;
 }
 
 static bool write_recurrent(struct generator *generator)

@@ -42,15 +42,6 @@ struct piece {
     bool (*write)(struct generator *generator);
 };
 
-/* Draws that wait for the library to get them right. */
-enum {
-    DRAWS_SPECIAL_VALUES = 1,
-    DRAWS_COUNTING_CONVS = 1,
-    DRAWS_HALF_OVERFLOW = 1,
-    DRAWS_REUSED_NAMES = 0,
-    DRAWS_COMPUTED_SIZES = 0,
-};
-
 /* random_graph.c */
 int random_below(struct generator *generator, int limit);
 int random_channels(struct generator *generator);

@@ -54,5 +54,5 @@ bool write_half_overflow(struct generator *generator)
                 "@c = Clip($x, -7.0, 7.0); @r = Round(@c); @h = Cast(@r) {to=float16}; const @k : float16[] = [32768]; "
                 "const @i : float16[] = [inf]; <@m = Mul(@h, @k)|@p = Mul(@h, @k); @m = Add(@p, @p)>; "
                 "<@ = Cast(@m) {to=float<32|64>}|@a = Abs(@m); @ = <Equal|Less>(@a, @i)><|; ^ = Identity(@m)>");
-    return DRAWS_HALF_OVERFLOW;
+    return true;
 }

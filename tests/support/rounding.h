@@ -18,7 +18,7 @@ struct rounding {
     bool is_through_ir; /* the engine reads the graph from OpenVINO's IR */
     struct arena arena;
     int trial_count;
-    int64_t work; /* elements that the trials have computed */
+    int64_t work;     /* elements that the trials have computed */
     double **reaches; /* for each element of each output, the most that a trial has moved it */
 };
 
