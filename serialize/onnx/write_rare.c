@@ -1,6 +1,7 @@
 #include "serialize/onnx/write_rare.h"
 
 #include "ir/base/window.h"
+#include "serialize/operands.h"
 
 #include <math.h>
 #include <string.h>
@@ -28,6 +29,21 @@ static void write_random(struct draft *draft, const struct node *node)
                                    .attr_count = COUNT_OF(attrs) - (isnan(attr_float(node->attrs, "seed")) != 0)});
 }
 
+/* ONNX Runtime compares half floats before it has rounded them, and so sees an overflow only in IsInf. */
+static bool write_infinity_test(struct draft *draft, const struct node *node)
+{
+    double scalar;
+    if (node->op != OP_EQUAL || node->inputs[0]->tensor.type != RESTRIDE_FLOAT16 || rank_of(node->inputs[1]) != 0 ||
+        !read_known_scalar(node->inputs[1], &scalar) || !isinf(scalar))
+        return false;
+    const char *output = draft_value(draft, node->outputs[0]);
+    const restride_attr other_sign = INT_ATTR(scalar > 0 ? "detect_negative" : "detect_positive", 0);
+    draft_add(draft,
+              &(struct draft_node){"IsInf", DRAFT_INPUTS(draft_value(draft, node->inputs[0])), .outputs = &output,
+                                   .output_count = 1, .attrs = &other_sign, .attr_count = 1});
+    return true;
+}
+
 static const char *obstacle(const struct node *node)
 {
     /* The text form can hold what the optimiser fuses. */
@@ -49,6 +65,6 @@ bool draft_write_rare(struct draft *draft, const struct node *node)
     else if (obstacle(node))
         exporter_refuse(&draft->exporter, node, obstacle(node));
     else
-        return false;
+        return write_infinity_test(draft, node);
     return true;
 }

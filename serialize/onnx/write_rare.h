@@ -3,7 +3,8 @@
 
 #include "serialize/onnx/draft.h"
 
-/* Writes a Random, or refuses a form of a rare operator that the opset lacks. False for any other node. */
+/* Writes a Random or a test for infinity, or refuses a form of a rare operator that the opset lacks. False for any
+ * other node. */
 bool draft_write_rare(struct draft *draft, const struct node *node);
 
 #endif
