@@ -5,6 +5,13 @@ add_executable(restride_cli ${cli_sources})
 target_link_libraries(restride_cli PRIVATE restride PkgConfig::LIBXML2 Threads::Threads m)
 set_target_properties(restride_cli PROPERTIES OUTPUT_NAME restride)
 
+# The command carries the script with which `convert --verify` asks OpenVINO.
+file(READ tools/cli/openvino_run.py openvino_script HEX)
+string(REGEX REPLACE "(..)" "0x\\1," openvino_script "${openvino_script}")
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/cli/openvino_run.inc CONTENT "${openvino_script}\n")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS tools/cli/openvino_run.py)
+target_include_directories(restride_cli PRIVATE ${PROJECT_BINARY_DIR}/generated/cli)
+
 add_executable(restride_peak tools/bench/peak.c)
 target_compile_options(restride_peak PRIVATE -O2 -ffp-contract=fast)
 target_link_libraries(restride_peak PRIVATE Threads::Threads)

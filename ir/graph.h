@@ -14,10 +14,16 @@ struct use {
     struct use *previous, *next;
 };
 
+/* The sizes that the unknown dims of an input may take. A `most` of 0 or less is no bound. */
+struct input_bounds {
+    int64_t least[RESTRIDE_MAX_RANK], most[RESTRIDE_MAX_RANK];
+};
+
 struct value {
-    size_t id;                      /* its index in the graph's values */
-    const char *name;               /* for people; it need not be unique */
-    const char *const *other_names; /* that it is also found under, and then NULL; or NULL */
+    size_t id;                         /* its index in the graph's values */
+    const char *name;                  /* for people; it need not be unique */
+    const char *const *other_names;    /* that it is also found under, and then NULL; or NULL */
+    const struct input_bounds *bounds; /* that the file declares for an input, or NULL; only writers look at them */
     struct tensor tensor;
     struct node *producer;     /* NULL for inputs and constants */
     struct constant *constant; /* NULL unless it is one; tensor.data follows its data */
@@ -56,6 +62,7 @@ struct node {
 struct graph_output {
     const char *name;
     struct value *value;
+    const char *const *other_names; /* as those of a value; only writers look at them */
 };
 
 /* An initializer that the model also lists as an input, so that a caller may feed another value in its place. */

@@ -76,6 +76,21 @@ static bool is_called(const struct value *input, const char *name)
     return strcmp(input->name, name) == 0;
 }
 
+/* The name that it had takes the chosen one's place among its others. */
+static restride_status rename_input(struct graph *graph, struct value *input, const char *name)
+{
+    size_t count = 0;
+    while (input->other_names && input->other_names[count])
+        count++;
+    const char **others;
+    TRY_NEW(others, &graph->arena, count + 1);
+    for (size_t i = 0; i < count; i++)
+        others[i] = strcmp(input->other_names[i], name) == 0 ? input->name : input->other_names[i];
+    input->name = name;
+    input->other_names = others;
+    return RESTRIDE_OK;
+}
+
 /* The listed inputs come first, and the others keep their order. */
 static restride_status order_inputs(struct conversion *conversion)
 {
@@ -94,10 +109,13 @@ static restride_status order_inputs(struct conversion *conversion)
         struct value *input = inputs[found];
         memmove(inputs + i + 1, inputs + i, (found - i) * sizeof *inputs);
         inputs[i] = input;
-        input->name = name;
+        TRY(rename_input(conversion->graph, input, name));
         memcpy(conversion->bounds[i].least, conversion->options.inputs[i].least, sizeof conversion->bounds[i].least);
         memcpy(conversion->bounds[i].most, conversion->options.inputs[i].most, sizeof conversion->bounds[i].most);
     }
+    for (size_t i = 0; i < count; i++)
+        if (inputs[i]->bounds && (i >= conversion->options.input_count || conversion->options.inputs[i].shape.rank < 0))
+            conversion->bounds[i] = *inputs[i]->bounds;
     return RESTRIDE_OK;
 }
 

@@ -5,11 +5,6 @@
 #include "ir/base/map.h"
 #include "ir/graph.h"
 
-/* The sizes that the unknown dims of an input may take. A `most` of 0 or less is no bound. */
-struct input_bounds {
-    int64_t least[RESTRIDE_MAX_RANK], most[RESTRIDE_MAX_RANK];
-};
-
 /* A model's files before they take their names. */
 struct written_model {
     const char *final_path;

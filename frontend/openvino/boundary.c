@@ -85,6 +85,16 @@ restride_status ov_survey_boundary(struct ov_importer *importer, const struct la
     return layer_is(layer, "Parameter") ? survey_parameter(importer, layer) : survey_result(importer, layer);
 }
 
+static restride_status keep_other_names(struct ov_importer *importer, const struct openvino_names *names,
+                                        const char *name, const char ***others)
+{
+    TRY_NEW(*others, &importer->graph->arena, names->count + 1);
+    for (size_t i = 0, count = 0; i < names->count; i++)
+        if (strcmp(names->items[i], name) != 0)
+            TRY_ALLOC((*others)[count++] = arena_string(&importer->graph->arena, names->items[i]));
+    return RESTRIDE_OK;
+}
+
 restride_status ov_other_names(const struct ov_node *node, const struct port *port, const char *name,
                                const char ***others)
 {
@@ -93,11 +103,7 @@ restride_status ov_other_names(const struct ov_node *node, const struct port *po
     TRY(add_names(importer, xml_attribute(port->element, "names"), &names));
     if (is_version_10(importer) && node->layer->output_count == 1)
         TRY_PUSH(names, &importer->arena, node->layer->name);
-    TRY_NEW(*others, &importer->graph->arena, names.count + 1);
-    for (size_t i = 0, count = 0; i < names.count; i++)
-        if (strcmp(names.items[i], name) != 0)
-            TRY_ALLOC((*others)[count++] = arena_string(&importer->graph->arena, names.items[i]));
-    return RESTRIDE_OK;
+    return keep_other_names(importer, &names, name, others);
 }
 
 static restride_status import_parameter(struct ov_node *node)
@@ -120,7 +126,23 @@ static restride_status import_parameter(struct ov_node *node)
     TRY(dim_table_status(importer->graph->dims));
     TRY(graph_add_input(importer->graph, name, type, &shape, &node->outputs[0]));
     node->outputs[0]->other_names = other_names;
+    struct input_bounds *bounds;
+    TRY_NEW(bounds, &importer->graph->arena, 1);
+    read_shape_ranges(node->layer->data, bounds->least, bounds->most);
+    node->outputs[0]->bounds = bounds;
     return ov_pre_process(node);
+}
+
+static restride_status other_output_names(const struct ov_node *node, const char *name, const char ***others)
+{
+    struct ov_importer *importer = node->importer;
+    const struct port *source = node->layer->inputs[0].source;
+    const char *own = is_version_10(importer) ? NULL : xml_attribute(node->layer->element, "output_names");
+    struct openvino_names names = {0};
+    TRY(add_names(importer, own ? own : xml_attribute(source->element, "names"), &names));
+    if (is_version_10(importer) && source->layer->output_count == 1)
+        TRY_PUSH(names, &importer->arena, source->layer->name);
+    return keep_other_names(importer, &names, name, others);
 }
 
 static restride_status import_result(struct ov_node *node)
@@ -133,7 +155,12 @@ static restride_status import_result(struct ov_node *node)
     TRY(node->builder->status);
     const char *name;
     TRY(output_name(node->importer, node->layer, &name));
-    return graph_add_output(node->importer->graph, name, value);
+    struct graph *graph = node->importer->graph;
+    const char **other_names;
+    TRY(other_output_names(node, name, &other_names));
+    TRY(graph_add_output(graph, name, value));
+    graph->outputs.items[graph->outputs.count - 1].other_names = other_names;
+    return RESTRIDE_OK;
 }
 
 const struct ov_op ov_boundary_ops[] = {

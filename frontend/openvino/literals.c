@@ -112,6 +112,21 @@ restride_status read_shape_attribute(const struct xml_element *element, restride
     return RESTRIDE_OK;
 }
 
+void read_shape_ranges(const struct xml_element *element, int64_t *least, int64_t *most)
+{
+    const char *cursor = after_blanks(xml_attribute(element, "shape"));
+    for (int axis = 0; axis < RESTRIDE_MAX_RANK && (!axis || skip(&cursor, ",")); axis++) {
+        int64_t low = 0, high = 0;
+        if (!skip(&cursor, "?"))
+            scan_int(&cursor, &low);
+        const bool is_range = skip(&cursor, "..");
+        if (is_range)
+            scan_int(&cursor, &high);
+        least[axis] = is_range ? low : 0;
+        most[axis] = high;
+    }
+}
+
 restride_status read_untyped_attribute(const struct xml_attribute *attribute, struct arena *arena, restride_attr *attr)
 {
     const char *cursor = attribute->value;

@@ -11,6 +11,7 @@ struct port {
     restride_type type;
     restride_shape shape; /* a negative dim is unknown */
     const char *name;
+    LIST(const char *) other_names;
 };
 
 struct layer_kind {
@@ -46,7 +47,7 @@ struct layer {
     struct port *outputs;
     size_t input_count, output_count;
     const struct blob *blob; /* of a Const */
-    const char *result_name;
+    bool names_an_output;    /* it is a Result of the model, and not of a body */
     bool decompresses;
     const struct subnet *bodies;
     size_t body_count;

@@ -8,21 +8,25 @@
 
 enum { LONGEST_ELEMENT_NAME = 256 };
 
-static void print_names(struct text *xml, const char *attribute, const char *name)
+static void print_names(struct text *xml, const char *attribute, const struct port *port)
 {
     struct text list = {0};
-    openvino_append_tensor_name(&list, name);
+    openvino_append_tensor_name(&list, port->name);
+    for (size_t i = 0; i < port->other_names.count; i++) {
+        text_append(&list, ",");
+        openvino_append_tensor_name(&list, port->other_names.items[i]);
+    }
     text_format(xml, " %s=", attribute);
     append_quoted(xml, list.chars, ESCAPE_XML);
     xml->failed |= list.failed;
     text_free(&list);
 }
 
-static void print_port(struct text *xml, size_t id, const struct port *port, const char *name)
+static void print_port(struct text *xml, size_t id, const struct port *port, bool is_output)
 {
     text_format(xml, "\t\t\t\t<port id=\"%zu\" precision=\"%s\"", id, openvino_precision_name(port->type));
-    if (name)
-        print_names(xml, "names", name);
+    if (is_output && port->name)
+        print_names(xml, "names", port);
     text_append(xml, port->shape.rank > 0 ? ">\n" : " />\n");
     for (int axis = 0; axis < port->shape.rank; axis++)
         text_format(xml, "\t\t\t\t\t<dim>%" PRId64 "</dim>\n",
@@ -90,8 +94,8 @@ static void print_layer(struct text *xml, const struct layer *layer)
     text_format(xml, "\t\t<layer id=\"%zu\" name=", layer->id);
     append_quoted(xml, layer->name, ESCAPE_XML);
     text_format(xml, " type=\"%s\" version=\"opset%d\"", layer->kind.type, layer->kind.opset);
-    if (layer->result_name)
-        print_names(xml, "output_names", layer->result_name);
+    if (layer->names_an_output)
+        print_names(xml, "output_names", layer->inputs[0]);
     text_append(xml, ">\n");
     if (layer->blob)
         print_const_data(xml, layer);
@@ -102,11 +106,11 @@ static void print_layer(struct text *xml, const struct layer *layer)
                          "\t\t\t</rt_info>\n");
     text_append(xml, layer->input_count ? "\t\t\t<input>\n" : "");
     for (size_t i = 0; i < layer->input_count; i++)
-        print_port(xml, i, layer->inputs[i], NULL);
+        print_port(xml, i, layer->inputs[i], false);
     text_append(xml, layer->input_count ? "\t\t\t</input>\n" : "");
     text_append(xml, layer->output_count ? "\t\t\t<output>\n" : "");
     for (size_t i = 0; i < layer->output_count; i++)
-        print_port(xml, layer->input_count + i, &layer->outputs[i], layer->outputs[i].name);
+        print_port(xml, layer->input_count + i, &layer->outputs[i], true);
     text_append(xml, layer->output_count ? "\t\t\t</output>\n" : "");
     for (size_t i = 0; i < layer->body_count; i++)
         print_body(xml, &layer->bodies[i]);

@@ -4,6 +4,7 @@
 #include "ir/base/element.h"
 #include "serialize/openvino/names.h"
 #include "serialize/openvino/write_ops.h"
+#include "serialize/paths.h"
 
 #include <inttypes.h>
 
@@ -25,6 +26,19 @@ static const char *parameter_shape(struct net *net, const restride_shape *shape,
             text_append(&text, "?");
     }
     return net_keep_text(net, &text);
+}
+
+/* A backslash at the end of a name would escape the comma after it. */
+static restride_status add_other_names(struct net *net, struct port *port, const char *const *names)
+{
+    struct exporter *exporter = &net->exporter;
+    for (; port->name && names && *names; names++) {
+        const char *last = port->other_names.count ? port->other_names.items[port->other_names.count - 1] : port->name;
+        if (**names && !path_ends_with(last, "\\") && !map_get(&exporter->tensor_names, *names))
+            TRY_PUSH(port->other_names, &exporter->arena,
+                     exporter_unique_name(exporter, &exporter->tensor_names, *names));
+    }
+    return RESTRIDE_OK;
 }
 
 struct port *net_parameter(struct net *net, size_t index)
@@ -92,10 +106,11 @@ static restride_status write_results(struct net *net)
         }
     }
     for (size_t i = 0; i < count; i++) {
+        TRY(add_other_names(net, ports[i], net->exporter.graph->outputs.items[i].other_names));
         net->name = DATA(net, "%s/sink_port_0", outputs[i].name);
         struct layer *result = LAYER_WITH_OUTPUTS(net, 0, "Result", 1, NULL, ports[i])->layer;
         if (result)
-            result->result_name = outputs[i].name;
+            result->names_an_output = ports[i]->name != NULL;
     }
     return RESTRIDE_OK;
 }
@@ -136,7 +151,7 @@ static restride_status build_net(struct net *net)
 {
     TRY(net_start_graph(net));
     for (size_t i = 0; i < net->exporter.graph->inputs.count; i++)
-        net_parameter(net, i);
+        TRY(add_other_names(net, net_parameter(net, i), net->exporter.graph->inputs.items[i]->other_names));
     TRY(net_write_nodes(net));
     TRY(write_results(net));
     return exporter_check_expressed(&net->exporter, "OpenVINO's IR");

@@ -124,6 +124,20 @@ def test_range_counts_before_it_converts(check, tmp_path, output, bounds):
     assert len(check(path, {"x": np.array(bounds[0], np.float32)})) == len(np.arange(*bounds))
 
 
+def test_converting_keeps_the_ranges_and_all_names_of_inputs_and_outputs(convert, tmp_path):  # noqa: F811
+    x = op.parameter(ov.PartialShape("[2..8,?,..5,3..,4]"), np.float32, name="x")
+    y = op.relu(x)
+    x.output(0).get_tensor().set_names({"x", "17", "a,b"})
+    y.output(0).get_tensor().set_names({"y", "logits"})
+    source = ov.Model([y], [x])
+    ov.save_model(source, tmp_path / "model.xml")
+    model = ov.Core().read_model(convert(tmp_path / "model.xml", "out.xml"))
+    assert (model.input().names, model.output().names) == (source.input().names, source.output().names)
+    assert model.input().partial_shape == x.partial_shape
+    model = ov.Core().read_model(convert(tmp_path / "model.xml", "out.xml", "--input", "17[?,1..2,?,?,4]"))
+    assert (model.input().names, str(model.input().partial_shape)) == (source.input().names, "[?,1..2,?,?,4]")
+
+
 def test_a_range_may_end_past_its_type(infer, tmp_path):
     path = save(tmp_path, (), lambda x: layer("Range", 250, op.convert(x, "i32"), 2, output_type="u8"))
     assert infer(path, {"x": np.array(256, np.float32)})[0].tolist() == [250, 252, 254]

@@ -1,5 +1,6 @@
 #include "verify.h"
 
+#include "openvino_run.h"
 #include "runner.h"
 
 #include <math.h>
@@ -7,6 +8,12 @@
 
 /* As a share of an output's largest value. */
 static const double most_rounding = 1e-4;
+
+/* Another engine has other approximations, and one flipped rounding moves a coarse result by a whole step. */
+static const double most_between_engines = 1e-3, most_if_coarse = 5e-2;
+
+/* How many times further off than on the source OpenVINO must be, for the conversion to be at fault. */
+static const double telling_ratio = 10;
 
 struct difference {
     double absolute, relative;
@@ -97,6 +104,17 @@ static bool has_same_containers(const restride_model *result, const restride_mod
     return true;
 }
 
+static void print_difference(const struct difference *difference)
+{
+    printf("%.3g", difference->absolute);
+    if (difference->output) {
+        fputs(", in \"", stdout);
+        print_visible(stdout, difference->output);
+        printf("\": %.3g of that output's largest value", difference->relative);
+    }
+    puts(".");
+}
+
 static enum exit_status compare_outputs(const struct runner *result, const struct runner *source, bool is_lossy)
 {
     struct difference worst = {0};
@@ -112,17 +130,84 @@ static enum exit_status compare_outputs(const struct runner *result, const struc
         if (found.relative > worst.relative)
             worst = (struct difference){found.absolute, found.relative, restride_model_output(source->model, i)->name};
     }
-    printf("[ VERIFY ] The largest difference is %.3g", worst.absolute);
-    if (worst.output) {
-        fputs(", in \"", stdout);
-        print_visible(stdout, worst.output);
-        printf("\": %.3g of that output's largest value", worst.relative);
-    }
-    puts(".");
+    fputs("[ VERIFY ] Restride ran the source and the result.\n[ VERIFY ] The largest difference is ", stdout);
+    print_difference(&worst);
     if (is_lossy ? isfinite(worst.absolute) : worst.relative <= most_rounding)
         return EXIT_OK;
     complain("the converted model's results differ from the source's by more than rounding explains");
     return EXIT_FINDING;
+}
+
+/* Infinite if OpenVINO gave no outputs. */
+static struct difference difference_in_openvino(const struct openvino_run *run, const struct runner *runner,
+                                                size_t index)
+{
+    restride_items expected = {0};
+    struct difference found = {INFINITY, INFINITY};
+    if (!run->failure && get_output_items(runner->request, index, &expected) == RESTRIDE_OK)
+        found = difference_of(&run->outputs[index], expected.tensors);
+    free(expected.tensors);
+    found.output = found.relative > 0 ? restride_model_output(runner->model, index)->name : NULL;
+    return found;
+}
+
+static void print_cause(const char *cause)
+{
+    print_visible(stdout, cause);
+    puts(ends_with(cause, ".") ? "" : ".");
+}
+
+/* OpenVINO has faults and limits of its own, such as 32-bit arithmetic on int64. They show on the source too. */
+static bool is_fault_of_conversion(const char *source_path, const struct runner *source, const struct runner *result,
+                                   const struct openvino_run *converted, double tolerance)
+{
+    struct openvino_run original = openvino_run(source_path, result);
+    const bool only_one_runs = (original.failure != NULL) != (converted->failure != NULL);
+    bool is_fault = only_one_runs;
+    for (size_t i = 0; !original.failure && !is_fault && i < original.output_count; i++) {
+        const double error = difference_in_openvino(converted, result, i).relative;
+        is_fault = error > tolerance && error > telling_ratio * difference_in_openvino(&original, source, i).relative;
+    }
+    if (original.failure) {
+        fputs("[ VERIFY ] OpenVINO cannot run the source: ", stdout);
+        print_cause(original.failure);
+    } else if (!is_fault) {
+        puts("[ VERIFY ] OpenVINO is about as far off on the source, so converting is not the cause.");
+    }
+    openvino_run_free(&original);
+    return is_fault;
+}
+
+/* Restride on the same file is the measure, so that compression plays no part. */
+static enum exit_status ask_openvino(const struct verification *verification, const struct runner *result,
+                                     const struct runner *source)
+{
+    struct openvino_run run = openvino_run(verification->result, result);
+    struct difference worst = {0};
+    for (size_t i = 0; run.version && !run.is_random && i < run.output_count; i++) {
+        const struct difference found = difference_in_openvino(&run, result, i);
+        if (found.relative > worst.relative)
+            worst = found;
+    }
+    if (!run.version) {
+        fputs("[ VERIFY ] OpenVINO was not asked: ", stdout);
+        print_cause(run.failure);
+    } else if (run.failure) {
+        printf("[ VERIFY ] OpenVINO %s cannot run the result: ", run.version);
+        print_cause(run.failure);
+    } else if (run.is_random) {
+        printf("[ VERIFY ] OpenVINO %s ran the result, whose random numbers cannot be compared.\n", run.version);
+    } else {
+        printf("[ VERIFY ] OpenVINO %s ran the result, and differs from Restride by at most ", run.version);
+        print_difference(&worst);
+    }
+    const double tolerance = run.is_coarse ? most_if_coarse : most_between_engines;
+    const bool is_fault =
+        worst.relative > tolerance && is_fault_of_conversion(verification->source, source, result, &run, tolerance);
+    openvino_run_free(&run);
+    if (is_fault)
+        complain("in OpenVINO, the converted model does not give the source's results");
+    return is_fault ? EXIT_FINDING : EXIT_OK;
 }
 
 enum exit_status verify_conversion(const struct verification *verification)
@@ -135,6 +220,8 @@ enum exit_status verify_conversion(const struct verification *verification)
                      : EXIT_FINDING;
     else
         complain("the model is converted, but could not be verified");
+    if (status == EXIT_OK && ends_with(verification->result, ".xml"))
+        status = ask_openvino(verification, &result, &source);
     runner_close(&source);
     runner_close(&result);
     return status;

@@ -12,7 +12,8 @@ struct verification {
     bool is_lossy;
 };
 
-/* Prints the largest difference. One beyond rounding is a finding, unless the conversion was lossy. */
+/* Prints the largest difference. One beyond rounding is a finding, unless the conversion was lossy. IR also
+ * runs in OpenVINO, if the user has it. */
 enum exit_status verify_conversion(const struct verification *verification);
 
 #endif

@@ -2,8 +2,8 @@
 #ifndef TOOLS_CLI_COMPARE_INTERFACE_H
 #define TOOLS_CLI_COMPARE_INTERFACE_H
 
+#include "../workspace.h"
 #include "comparison.h"
-#include "workspace.h"
 
 struct interface {
     struct words input_arguments; /* "-i", "NAME=FILE" and so on */

@@ -1,9 +1,9 @@
 /* A temporary folder and the child processes that work in it, one at a time. While it is open, signals that would end
  * the program are held back until the child is gone and the folder removed. */
-#ifndef TOOLS_CLI_COMPARE_WORKSPACE_H
-#define TOOLS_CLI_COMPARE_WORKSPACE_H
+#ifndef TOOLS_CLI_WORKSPACE_H
+#define TOOLS_CLI_WORKSPACE_H
 
-#include "../support.h"
+#include "support.h"
 
 #include <signal.h>
 

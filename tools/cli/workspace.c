@@ -30,7 +30,7 @@ bool workspace_open(struct workspace *workspace)
 {
     const char *variable = getenv("TMPDIR"), *parent = variable && *variable ? variable : "/tmp";
     hold_signals(workspace);
-    workspace->folder = format_string("%s/restride-compare-XXXXXX", parent);
+    workspace->folder = format_string("%s/restride-XXXXXX", parent);
     if (!mkdtemp(workspace->folder)) {
         complain("cannot create a temporary folder in %s: %s", parent, strerror(errno));
         free(workspace->folder);
