@@ -32,8 +32,8 @@ restride_status device_create(const restride_device_options *options, restride_d
         return OUT_OF_MEMORY();
     }
     *device = settings;
-    *traits = (restride_device_traits){device->name, isa_name(device->isa), device->threads,
-                                       STEP_COST,    size.streams,          size.threads};
+    *traits = (restride_device_traits){sizeof *traits, device->name, isa_name(device->isa), device->threads,
+                                       STEP_COST,      size.streams, size.threads};
     *created = device;
     return RESTRIDE_OK;
 }
@@ -48,9 +48,12 @@ void device_destroy(restride_device *device)
 restride_status device_run_task(restride_device *device, const restride_task *task, void *const *operands)
 {
     static void *const no_operands[1];
-    const restride_scheduled_task scheduled = {.task = *task};
-    restride_run run = {
-        .tasks = &scheduled, .task_count = 1, .addresses = operands ? operands : no_operands, .stream = ALL_STREAMS};
+    const restride_scheduled_task scheduled = {.task = *task, .last_error = status_message};
+    restride_run run = {.struct_size = sizeof run,
+                        .tasks = &scheduled,
+                        .task_count = 1,
+                        .addresses = operands ? operands : no_operands,
+                        .stream = ALL_STREAMS};
     if (task->scratch_bytes) {
         size_t bytes;
         run.scratch_stride = (size_t)round_up((int64_t)task->scratch_bytes, CACHE_LINE_BYTES);

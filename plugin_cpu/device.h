@@ -1,8 +1,8 @@
 #ifndef PLUGIN_CPU_DEVICE_H
 #define PLUGIN_CPU_DEVICE_H
 
+#include "plugin_cpu/candidate.h"
 #include "plugin_cpu/isa.h"
-#include "restride/plugin.h"
 
 struct restride_device {
     enum isa isa;

@@ -21,13 +21,13 @@ struct region {
     char message[1024];
 };
 
-static void record_failure(struct region *region, size_t task, restride_status status)
+static void record_failure(struct region *region, size_t task, restride_status status, const char *(*cause)(void))
 {
     if (atomic_exchange(&region->has_failed, true))
         return;
     region->status = status;
     region->failed_task = task;
-    (void)snprintf(region->message, sizeof region->message, "%s", status_message());
+    (void)snprintf(region->message, sizeof region->message, "%s", cause ? cause() : "its kernel failed");
 }
 
 static void run_items(void *context, size_t first, size_t end, int thread)
@@ -41,13 +41,13 @@ static void run_items(void *context, size_t first, size_t end, int thread)
         const size_t task_end = task_start + task->items;
         for (; first < end && first < task_end; first++) {
             if (run->is_cancelled && __atomic_load_n(run->is_cancelled, __ATOMIC_RELAXED))
-                record_failure(region, index, CANCELLED());
+                record_failure(region, index, CANCELLED(), status_message);
             if (atomic_load_explicit(&region->has_failed, memory_order_relaxed))
                 return;
             const restride_status status =
                 task->run(task->state, run->addresses + run->tasks[index].first_operand, first - task_start, scratch);
             if (status != RESTRIDE_OK)
-                record_failure(region, index, status);
+                record_failure(region, index, status, run->tasks[index].last_error);
         }
         task_start = task_end;
     }

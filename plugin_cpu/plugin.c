@@ -5,11 +5,46 @@
 #include "plugin_cpu/kernels/copy/copy.h"
 #include "plugin_cpu/threads/pool.h"
 
-static restride_status bind_candidate(restride_device *device, const restride_candidate *candidate,
-                                      const restride_desc *operands, const restride_binder *binder)
+static restride_status add_candidate(void *host, const restride_candidate *candidate)
 {
-    const struct kernel *kernel = candidate->recipe;
-    return kernel->bind(device, candidate, operands, binder);
+    const restride_collector *collector = host;
+    restride_operand operands[RESTRIDE_MAX_OPERANDS];
+    for (size_t i = 0; i < candidate->input_count + candidate->output_count; i++) {
+        operands[i] = candidate->operands[i];
+        operands[i].is_overwritable = candidate->overwritable_inputs >> i & 1;
+    }
+    return collector->add(collector->host,
+                          &(restride_offer){sizeof(restride_offer), candidate->kernel, candidate->recipe,
+                                            candidate->variant, candidate->layout, candidate->cost, candidate->flops,
+                                            candidate->node_count, candidate->nodes, candidate->input_count,
+                                            candidate->output_count, operands});
+}
+
+static restride_status make_offers(restride_device *device, const restride_node *node,
+                                   const restride_collector *collector)
+{
+    return offer_from_families(device, node, &(restride_offers){(void *)collector, add_candidate});
+}
+
+static restride_status bind_offer(restride_device *device, const restride_offer *offer, const restride_desc *operands,
+                                  const restride_binder *binder)
+{
+    restride_candidate candidate = {.kernel = offer->kernel,
+                                    .recipe = offer->recipe,
+                                    .variant = offer->variant,
+                                    .layout = offer->layout,
+                                    .cost = offer->cost,
+                                    .flops = offer->flops,
+                                    .node_count = offer->node_count,
+                                    .input_count = offer->input_count,
+                                    .output_count = offer->output_count};
+    memcpy(candidate.nodes, offer->nodes, offer->node_count * sizeof *offer->nodes);
+    for (size_t i = 0; i < offer->input_count + offer->output_count; i++) {
+        candidate.operands[i] = offer->operands[i];
+        candidate.overwritable_inputs |= (uint32_t)offer->operands[i].is_overwritable << i;
+    }
+    const struct kernel *kernel = offer->recipe;
+    return kernel->bind(device, &candidate, operands, binder);
 }
 
 static restride_status enter_stream(restride_device *device, int32_t stream)
@@ -20,12 +55,13 @@ static restride_status enter_stream(restride_device *device, int32_t stream)
 
 const restride_plugin cpu_plugin = {
     .abi_version = RESTRIDE_PLUGIN_ABI_VERSION,
+    .struct_size = sizeof cpu_plugin,
     .name = "cpu",
     .last_error = status_message,
     .create_device = device_create,
     .destroy_device = device_destroy,
-    .offer = offer_from_families,
-    .bind = bind_candidate,
+    .offer = make_offers,
+    .bind = bind_offer,
     .stride_cost = stride_cost,
     .copy_cost = copy_cost,
     .bind_copy = bind_copy,

@@ -70,11 +70,11 @@ static restride_status run_tasks(const restride_request *request, const struct p
 {
     if (first == end)
         return RESTRIDE_OK;
-    const struct target *target = &request->model->target;
-    const restride_run run = {plan->tasks.items + first, end - first,     request->addresses.data, request->scratch,
-                              request->scratch_stride,   request->stream, &request->is_cancelled};
+    const struct provider *executor = request->model->target.executor;
+    const restride_run run = {sizeof run,       plan->tasks.items + first, end - first,     request->addresses.data,
+                              request->scratch, request->scratch_stride,   request->stream, &request->is_cancelled};
     size_t failed = 0;
-    const restride_status status = target_status(target, target->plugin->execute(target->device, &run, &failed));
+    const restride_status status = provider_status(executor, executor->plugin.execute(executor->device, &run, &failed));
     if (status == RESTRIDE_OK)
         return status;
     const struct plan_step *step = plan->steps.items;

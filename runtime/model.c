@@ -2,6 +2,7 @@
 
 #include "ir/base/memory.h"
 #include "runtime/log.h"
+#include "runtime/plugins.h"
 #include "runtime/profile.h"
 #include "serialize/paths.h"
 
@@ -13,20 +14,9 @@ restride_status model_create(const char *name, const restride_options *options, 
     TRY_ALLOC((*model)->name = arena_string(&(*model)->settings.arena, name));
 
     struct target *target = &(*model)->target;
-    options = &(*model)->settings.options;
-    const restride_device_options device_options = {sizeof device_options, options->threads, options->isa,
-                                                    options->streams,      options->hint,    options->thread_pool};
     target->derived = &(*model)->derived;
-    TRY(settings_open_plugin(&(*model)->settings, &target->plugin));
-    TRY(target_status(target, target->plugin->create_device(&device_options, &target->device, &target->traits)));
-    restride_device_traits *traits = &target->traits;
-    if (!traits->name || !traits->isa || traits->threads < 1)
-        return INVALID_ARGUMENT("the plugin %s gives its device no name, instruction set or threads",
-                                target->plugin->name);
-    if (traits->streams < 1) {
-        traits->streams = 1;
-        traits->total_threads = traits->threads;
-    }
+    TRY(plugins_open(&(*model)->settings, target));
+    const restride_device_traits *traits = &target->traits;
     (*model)->device_info = (restride_device_info){traits->name, traits->isa, traits->total_threads, traits->streams};
     TRY_NEW((*model)->requests_by_stream, &(*model)->settings.arena, (size_t)traits->streams);
     return RESTRIDE_OK;
@@ -136,8 +126,7 @@ void restride_model_free(restride_model *model)
         initial_values_free(model->initial_values, model->graph->overridables.count);
     derived_store_free(&model->derived);
     pthread_mutex_destroy(&model->lock);
-    if (model->target.device)
-        model->target.plugin->destroy_device(model->target.device);
+    plugins_close(&model->target);
     graph_free(model->graph);
     settings_free(&model->settings);
     memory_free(model);

@@ -249,9 +249,9 @@ void restride_request_set_cancelled(restride_request *request, bool on)
 
 restride_status restride_request_enter_stream(restride_request *request)
 {
-    const struct target *target = &request->model->target;
-    return target->plugin->enter_stream
-               ? target_status(target, target->plugin->enter_stream(target->device, request->stream))
+    const struct provider *executor = request->model->target.executor;
+    return executor->plugin.enter_stream
+               ? provider_status(executor, executor->plugin.enter_stream(executor->device, request->stream))
                : RESTRIDE_OK;
 }
 

@@ -1,7 +1,6 @@
 #include "runtime/settings.h"
 
 #include "ir/base/desc.h"
-#include "plugin_cpu/plugin.h"
 
 #include <dlfcn.h>
 #include <string.h>
@@ -17,7 +16,7 @@ static restride_status add_custom_op(struct settings *settings, const restride_c
     return RESTRIDE_OK;
 }
 
-static restride_status open_library(struct settings *settings, const char *path, void **library)
+restride_status settings_open_library(struct settings *settings, const char *path, void **library)
 {
     /* Without a slash dlopen would search the system's folders, and not the current one. */
     const char *located = strchr(path, '/') ? path : arena_format(&settings->arena, "./%s", path);
@@ -30,41 +29,10 @@ static restride_status open_library(struct settings *settings, const char *path,
     return RESTRIDE_OK;
 }
 
-static restride_status load_plugin(struct settings *settings, const char *path, const restride_plugin **plugin)
-{
-    void *library;
-    TRY(open_library(settings, path, &library));
-    restride_plugin_query_function query;
-    *(void **)&query = dlsym(library, "restride_plugin_query");
-    if (!query)
-        return INVALID_ARGUMENT("it is no plugin: it does not define restride_plugin_query");
-    const restride_plugin *found = query(RESTRIDE_PLUGIN_ABI_VERSION);
-    if (!found)
-        return UNSUPPORTED("it does not serve version %d of the plugin ABI, which this Restride needs",
-                           RESTRIDE_PLUGIN_ABI_VERSION);
-    if (found->abi_version != RESTRIDE_PLUGIN_ABI_VERSION)
-        return UNSUPPORTED("it was built for version %u of the plugin ABI, but this Restride needs version %d",
-                           found->abi_version, RESTRIDE_PLUGIN_ABI_VERSION);
-    if (!found->name || !found->last_error || !found->create_device || !found->destroy_device || !found->offer ||
-        !found->bind || !found->stride_cost || !found->copy_cost || !found->bind_copy || !found->execute)
-        return INVALID_ARGUMENT("it leaves its name or one of its functions NULL");
-    *plugin = found;
-    return RESTRIDE_OK;
-}
-
-restride_status settings_open_plugin(struct settings *settings, const restride_plugin **plugin)
-{
-    const char *path = settings->options.plugin;
-    *plugin = &cpu_plugin;
-    if (path)
-        TRY_IN(load_plugin(settings, path, plugin), "%s", path);
-    return RESTRIDE_OK;
-}
-
 static restride_status load_extension(struct settings *settings, const char *path)
 {
     void *library;
-    TRY(open_library(settings, path, &library));
+    TRY(settings_open_library(settings, path, &library));
     const restride_custom_op *const *(*list_ops)(void);
     *(void **)&list_ops = dlsym(library, "restride_extension_ops");
     if (!list_ops)
@@ -88,7 +56,7 @@ static restride_status check_options(const restride_options *options)
         return INVALID_ARGUMENT("the options have an unknown layout or Split mode");
     if ((options->shape_count && !options->shapes) || (options->override_count && !options->overrides) ||
         (options->custom_op_count && !options->custom_ops) || (options->extension_count && !options->extensions) ||
-        (options->output_count && !options->outputs))
+        (options->output_count && !options->outputs) || (options->plugin_count && !options->plugins))
         return INVALID_ARGUMENT("a list in the options has a count but no items");
     for (size_t i = 0; i < options->override_count; i++)
         if (!options->overrides[i].node || !layout_name(options->overrides[i].layout))

@@ -4,7 +4,6 @@
 
 #include "frontend/frontend.h"
 #include "ir/base/budget.h"
-#include "restride/plugin.h"
 
 struct settings {
     restride_options options; /* its pointers are the caller's, and hold only during the call */
@@ -22,8 +21,8 @@ void settings_free(struct settings *settings);
 /* Reads a model as the options say, and within their budget. */
 restride_status settings_import(struct settings *settings, const struct model_source *source, struct graph **graph);
 
-/* The plugin that the options name, or else the CPU's. It lasts as long as the settings. */
-restride_status settings_open_plugin(struct settings *settings, const restride_plugin **plugin);
+/* Loads a shared library, which lasts as long as the settings. */
+restride_status settings_open_library(struct settings *settings, const char *path, void **library);
 
 /* Copies a caller's struct that starts with its size. Fields that the caller's version lacks are zero, and those that
  * this version lacks must be. `initialiser` is the macro to recommend. */

@@ -1,25 +1,30 @@
-/* The plugin ABI. A plugin offers kernels for nodes, binds the chosen ones to sizes and strides, and runs them.
+/* The plugin ABI. A plugin offers kernels for nodes, and binds the chosen ones to sizes and strides. The host chooses
+ * among the offers of all plugins by cost, and one executor runs the tasks of them all.
  *
- * Costs are estimates in nanoseconds on one core. They must not depend on the number of threads, or results would. */
+ * Costs are estimates in nanoseconds on one core. They must not depend on the number of threads, or results would.
+ *
+ * Within a version, a struct that has a struct_size may grow at its end. A reader takes the fields that the writer's
+ * struct lacks for zero, and ignores those that it does not know. The other structs change only with the version. */
 #ifndef RESTRIDE_PLUGIN_H
 #define RESTRIDE_PLUGIN_H
 
+#include "restride/op_ids.h"
 #include "restride/types.h"
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
-#define RESTRIDE_PLUGIN_ABI_VERSION 1
+/* The versions that this release serves. */
+#define RESTRIDE_PLUGIN_ABI_VERSION 2
+#define RESTRIDE_OLDEST_PLUGIN_ABI_VERSION 2
 
-#define RESTRIDE_MAX_CHAIN 16
-#define RESTRIDE_MAX_OPERANDS 20
-
-/* The graph. Nodes and values last as long as the model, but shapes and data hold only during a call. */
+/* The graph. Nodes and values hold only during a call. Their names and attributes last as long as the model. */
 
 typedef struct restride_node restride_node;
 
 typedef struct restride_value {
+    size_t struct_size;
     const char *name;
     restride_type type;
     restride_shape shape;
@@ -40,6 +45,8 @@ typedef struct restride_value {
 #define RESTRIDE_SMALL_CONSTANT_BYTES 4096
 
 struct restride_node {
+    size_t struct_size;
+    restride_op_id op_id;
     const char *op; /* as in the IR's text form */
     const char *name;
     restride_attrs attrs; /* every attribute of the operator, with defaults filled in */
@@ -49,7 +56,7 @@ struct restride_node {
     const restride_value *const *outputs; /* NULL for an omitted one */
 };
 
-/* Candidates */
+/* Offers */
 
 /* How far an operand may depart from being dense in its layout. The stride of an axis of size 1 is never looked at. */
 typedef enum restride_spacing {
@@ -68,36 +75,38 @@ typedef struct restride_operand {
     const restride_value *value;
     restride_layout layout; /* other than planar only at rank 3 and up */
     restride_spacing spacing;
+    bool is_overwritable; /* the first output may share this input's memory, if their descriptors are equal */
 } restride_operand;
 
 /* One way to compute a node, or a chain in which each node is the sole consumer of its predecessor's only output. */
-typedef struct restride_candidate {
-    const char *kernel; /* the name that users see and may ask for; it must outlive the model */
+typedef struct restride_offer {
+    size_t struct_size;
+    const char *kernel; /* users see it, and may ask for it, as "plugin:kernel"; it must outlive the model */
     const void *recipe; /* for the plugin's own use in `bind`, like `variant` */
     int32_t variant;
     restride_layout layout; /* what it counts as when the user forces a layout; AUTO if it suits them all */
     double cost;
     double flops;
     size_t node_count;
-    const restride_node *nodes[RESTRIDE_MAX_CHAIN];
+    const restride_node *const *nodes;
     /* What the kernel reads while it runs, and then the last node's outputs. Constants that it packs, and inputs that
      * only decide shapes, are left out. */
     size_t input_count;
     size_t output_count;
-    restride_operand operands[RESTRIDE_MAX_OPERANDS];
-    /* Bit i: the first output may share its memory with input i, if their descriptors are equal. */
-    uint32_t overwritable_inputs;
-} restride_candidate;
+    const restride_operand *operands;
+} restride_offer;
 
-typedef struct restride_offers {
+typedef struct restride_collector {
+    size_t struct_size;
     void *host;
-    restride_status (*add)(void *host, const restride_candidate *candidate);
-} restride_offers;
+    /* It copies the offer and its arrays. */
+    restride_status (*add)(void *host, const restride_offer *offer);
+} restride_collector;
 
 /* Tasks */
 
 /* Work items may run in any order, on any thread. `operands` holds the address of each operand's first element, in
- * the candidate's order, and then that of the step's shared scratch. `scratch` is the thread's own, aligned to 64
+ * the offer's order, and then that of the step's shared scratch. `scratch` is the thread's own, aligned to 64
  * bytes, and keeps nothing between items. */
 typedef restride_status (*restride_item_function)(const void *state, void *const *operands, size_t item, void *scratch);
 
@@ -111,6 +120,7 @@ typedef struct restride_task {
 
 /* The services of the host during `bind`. */
 typedef struct restride_binder {
+    size_t struct_size;
     void *host;
 
     /* Zeroed memory, aligned to 64 bytes, that lasts as long as the plan; NULL if there is none left. */
@@ -123,7 +133,8 @@ typedef struct restride_binder {
     void (*reserve_shared_scratch)(void *host, size_t bytes);
 
     /* Memory for a form of a constant, aligned to 64 bytes, that all plans share. `form` must tell apart everything
-     * that changes the contents. If `*is_new` comes back true, the plugin fills it before `bind` returns. */
+     * that changes the contents. If `*is_new` comes back true, the plugin fills it before `bind` returns, and
+     * other threads that ask for this form wait until then. */
     restride_status (*derive_constant)(void *host, const restride_value *constant, uint64_t form, size_t bytes,
                                        void **data, bool *is_new);
 
@@ -135,9 +146,12 @@ typedef struct restride_scheduled_task {
     restride_task task;
     size_t first_operand; /* in the run's table of addresses */
     bool joins_previous;  /* it may run alongside the task before it, and those which that one joins */
+    /* That of the task's plugin, to be called on the thread where an item failed. It may be NULL. */
+    const char *(*last_error)(void);
 } restride_scheduled_task;
 
 typedef struct restride_run {
+    size_t struct_size;
     const restride_scheduled_task *tasks;
     size_t task_count;
     void *const *addresses;
@@ -153,6 +167,8 @@ typedef struct restride_run {
 
 typedef struct restride_device restride_device;
 
+/* Only the executor's plugin gets the user's wishes for streams. The others get one stream, with as many threads as the
+ * executor's largest. */
 typedef struct restride_device_options {
     size_t struct_size;
     int32_t threads; /* 0: the plugin chooses */
@@ -160,9 +176,12 @@ typedef struct restride_device_options {
     int32_t streams; /* 0: as the hint says */
     restride_hint hint;
     const restride_thread_pool *thread_pool; /* NULL: the plugin's own threads; it holds only during the call */
+    const char *machine;                     /* the path of a machine profile, or NULL */
 } restride_device_options;
 
+/* The host zeroes it and sets its size. It reads only the executor's. */
 typedef struct restride_device_traits {
+    size_t struct_size;
     const char *name;
     const char *isa;
     int32_t threads;                /* of the largest stream */
@@ -170,44 +189,48 @@ typedef struct restride_device_traits {
     int32_t streams, total_threads; /* 0 stands for one stream */
 } restride_device_traits;
 
-/* `execute` may be called from several threads at once, also while a plan is made. The other calls for one device
- * never overlap each other. */
+/* Any number of threads may be in a device's functions at once, apart from create_device and destroy_device. A plugin
+ * needs only its name, `offer` and `bind`. Each other group of functions may be left NULL as a whole. */
 typedef struct restride_plugin {
-    uint32_t abi_version;
-    const char *name;
+    uint32_t abi_version; /* first in every version */
+    size_t struct_size;
+    const char *name; /* "cpu" takes the place of the built-in plugin */
 
     /* The message of this thread's last failure in the plugin. */
     const char *(*last_error)(void);
 
+    /* The plugin's state for one model. Without these, the other functions get a NULL device. */
     restride_status (*create_device)(const restride_device_options *options, restride_device **device,
                                      restride_device_traits *traits);
     void (*destroy_device)(restride_device *device);
 
-    /* Offers the candidates whose first node this is. The host plans Split, Concat and the views itself, runs a node
-     * without candidates on its reference implementation, and never asks about a node with an empty operand. */
-    restride_status (*offer)(restride_device *device, const restride_node *node, const restride_offers *offers);
+    /* Makes the offers whose first node this is. The host plans Split, Concat and the views itself, runs a node without
+     * offers on its reference implementation, and never asks about a node with an empty operand. */
+    restride_status (*offer)(restride_device *device, const restride_node *node, const restride_collector *collector);
 
-    /* The shapes may differ from those of the offer. RESTRIDE_UNSUPPORTED says that the candidate does not suit them,
-     * and has the host decide again for these very shapes. */
-    restride_status (*bind)(restride_device *device, const restride_candidate *candidate, const restride_desc *operands,
+    /* The shapes may differ from those of the offer. RESTRIDE_UNSUPPORTED says that the kernel does not suit them, and
+     * has the host decide again for these very shapes. */
+    restride_status (*bind)(restride_device *device, const restride_offer *offer, const restride_desc *operands,
                             const restride_binder *binder);
 
-    /* What a kernel loses by reading or writing this descriptor in place of a dense one. */
+    /* Copies, which the last plugin that has them makes for all. `stride_cost` is what a kernel loses by reading or
+     * writing a descriptor in place of a dense one. A copy is between two descriptors of one type and shape. `pairs`
+     * holds source and destination in turn, and so do the operands of the tasks. Types of under 8 bits are dense on
+     * both sides. */
     double (*stride_cost)(restride_device *device, const restride_desc *desc);
-
-    /* Copies between two descriptors of one type and shape. `pairs` holds source and destination in turn, and so do the
-     * operands of the tasks. Types of under 8 bits are dense on both sides. */
     double (*copy_cost)(restride_device *device, const restride_desc *from, const restride_desc *to);
     restride_status (*bind_copy)(restride_device *device, size_t pair_count, const restride_desc *pairs,
                                  const restride_binder *binder);
 
+    /* The last plugin that has this is the executor, and runs the tasks of all. It needs create_device. */
     restride_status (*execute)(restride_device *device, const restride_run *run, size_t *failed_task);
 
-    /* Keeps the calling thread on the stream's cores from now on. Any thread may call it at any time. May be NULL. */
+    /* Of the executor: keeps the calling thread on the stream's cores from now on. */
     restride_status (*enter_stream)(restride_device *device, int32_t stream);
 } restride_plugin;
 
-/* A plugin's one export. It returns NULL if it cannot serve the host's version of the ABI. */
+/* A plugin's one export. It returns NULL for a version that it does not serve. The host asks for its own version first,
+ * and then for each older one. */
 typedef const restride_plugin *(*restride_plugin_query_function)(uint32_t abi_version);
 RESTRIDE_API const restride_plugin *restride_plugin_query(uint32_t abi_version);
 

@@ -139,7 +139,7 @@ typedef struct restride_options {
     int32_t streams;
     restride_hint hint;
     const restride_thread_pool *thread_pool; /* if not NULL, the library starts no threads */
-    const char *plugin;                      /* the path of a plugin to use in place of the CPU's */
+    const char *plugin;                      /* the path of a plugin, whose kernels compete with the built-in ones */
     /* It may be called from any thread that uses the model, and must not call the library. */
     void (*log)(void *context, restride_log_level level, const char *message);
     void *log_context;
@@ -150,6 +150,8 @@ typedef struct restride_options {
     /* Another folder that may hold the model's external data or ".bin". Links may lead into it, and a file that is not
      * beside the model is looked for there. */
     const char *weights_folder;
+    const char *const *plugins; /* more of them, which follow `plugin` */
+    size_t plugin_count;
 } restride_options;
 
 #define RESTRIDE_OPTIONS_INIT RESTRIDE_SIZED(restride_options)

@@ -3,11 +3,10 @@
 #include "ir/base/desc.h"
 #include "ir/base/memory.h"
 
-#include <string.h>
-
 struct binding {
     struct builder *builder;
     const struct plan_step *step;
+    const struct provider *provider;
     size_t shared_scratch_bytes;
 };
 
@@ -24,7 +23,9 @@ static restride_status add_task(void *host, const restride_task *task)
     if (task->scratch_bytes > plan->thread_scratch_bytes)
         plan->thread_scratch_bytes = task->scratch_bytes;
     if (task->items)
-        TRY_PUSH(plan->tasks, &plan->arena, (restride_scheduled_task){*task, binding->step->first_address, false});
+        TRY_PUSH(plan->tasks, &plan->arena,
+                 (restride_scheduled_task){*task, binding->step->first_address, false,
+                                           binding->provider->plugin.last_error});
     return RESTRIDE_OK;
 }
 
@@ -55,14 +56,15 @@ static restride_status read_constant(void *host, const restride_value *constant,
 
 static restride_binder binder_for(struct binding *binding)
 {
-    return (restride_binder){binding, allocate, add_task, reserve_shared_scratch, derive_constant, read_constant};
+    return (restride_binder){sizeof(restride_binder), binding,         allocate,     add_task,
+                             reserve_shared_scratch,  derive_constant, read_constant};
 }
 
 static restride_status finish(const struct binding *binding, restride_status status)
 {
     struct builder *builder = binding->builder;
     derived_confirm(builder->planner->target->derived, status == RESTRIDE_OK);
-    TRY(target_status(builder->planner->target, status));
+    TRY(provider_status(binding->provider, status));
     struct plan_address scratch = {0};
     if (binding->shared_scratch_bytes)
         TRY(builder_add_buffer(builder,
@@ -75,24 +77,10 @@ static restride_status finish(const struct binding *binding, restride_status sta
 restride_status bind_kernel(struct builder *builder, struct plan_step *step, const struct kernel_offer *offer,
                             const restride_desc *operands)
 {
-    restride_candidate candidate = {
-        .kernel = offer->kernel,
-        .recipe = offer->recipe,
-        .variant = offer->variant,
-        .layout = offer->layout,
-        .cost = offer->cost,
-        .flops = offer->flops,
-        .node_count = offer->node_count,
-        .input_count = offer->input_count,
-        .output_count = offer->output_count,
-        .overwritable_inputs = offer->overwritable_inputs,
-    };
-    memcpy(candidate.nodes, offer->nodes, offer->node_count * sizeof *offer->nodes);
-    memcpy(candidate.operands, offer->operands, (offer->input_count + offer->output_count) * sizeof *offer->operands);
-    struct binding binding = {builder, step, 0};
+    const struct provider *provider = offer->provider;
+    struct binding binding = {builder, step, provider};
     const restride_binder binder = binder_for(&binding);
-    const struct target *target = builder->planner->target;
-    return finish(&binding, target->plugin->bind(target->device, &candidate, operands, &binder));
+    return finish(&binding, provider->plugin.bind(provider->device, &offer->given, operands, &binder));
 }
 
 restride_status bind_copies(struct builder *builder, struct plan_step *step, size_t pair_count,
@@ -104,9 +92,9 @@ restride_status bind_copies(struct builder *builder, struct plan_step *step, siz
     step->kernel = "copy";
     for (size_t i = 0; i < pair_count; i++) {
         step->bytes += desc_bytes(&pairs[2 * i]);
-        step->cost += target->plugin->copy_cost(target->device, &pairs[2 * i], &pairs[2 * i + 1]);
+        step->cost += target_copy_cost(target, &pairs[2 * i], &pairs[2 * i + 1]);
     }
-    struct binding binding = {builder, step, 0};
+    struct binding binding = {builder, step, target->copier};
     const restride_binder binder = binder_for(&binding);
-    return finish(&binding, target->plugin->bind_copy(target->device, pair_count, pairs, &binder));
+    return finish(&binding, target->copier->plugin.bind_copy(target->copier->device, pair_count, pairs, &binder));
 }

@@ -23,8 +23,7 @@ static bool is_demanded(const struct pricing *pricing, enum demand_kind kind, co
 
 static double copy_cost(const struct pricing *pricing, const restride_desc *from, const restride_desc *to)
 {
-    const struct target *target = target_of(pricing);
-    return desc_bytes(from) ? target->plugin->copy_cost(target->device, from, to) : 0;
+    return desc_bytes(from) ? target_copy_cost(target_of(pricing), from, to) : 0;
 }
 
 /* Edges: what a node's choice and a value's state cost together */
@@ -59,7 +58,7 @@ static bool is_input_of(const restride_node *node, const restride_value *value)
 static bool pays_for(const struct choice *choice, const restride_value *value)
 {
     for (size_t i = 0; i < choice->position; i++)
-        if (is_input_of(choice->offer->nodes[i], value))
+        if (is_input_of(choice->offer->given.nodes[i], value))
             return false;
     return true;
 }
@@ -68,15 +67,15 @@ static double kernel_read_cost(const struct pricing *pricing, const struct choic
                                const struct value_state *value, const struct residence *state)
 {
     const struct kernel_offer *offer = choice->offer;
-    if (choice->position > 0 && offer->nodes[choice->position - 1] == value->shown.producer)
+    if (choice->position > 0 && offer->given.nodes[choice->position - 1] == value->shown.producer)
         return state->chain == offer ? 0 : INFINITY;
     if (state->chain)
         return INFINITY;
     const struct value_forms *forms = forms_for(pricing, value);
     const struct form *form = &forms->forms.items[state->form];
     double cost = 0;
-    for (size_t i = 0; i < offer->input_count; i++) {
-        const restride_operand *operand = &offer->operands[i];
+    for (size_t i = 0; i < offer->given.input_count; i++) {
+        const restride_operand *operand = &offer->given.operands[i];
         if (operand->value == &value->shown && pays_for(choice, operand->value))
             cost += form_meets(form, operand->layout, operand->spacing)
                         ? form->access_cost
@@ -89,9 +88,9 @@ static double kernel_write_cost(const struct choice *choice, const struct value_
                                 const struct residence *state, const struct form *form)
 {
     const struct kernel_offer *offer = choice->offer;
-    if (choice->position + 1 < offer->node_count)
+    if (choice->position + 1 < offer->given.node_count)
         return state->chain == offer ? 0 : INFINITY;
-    const restride_operand *operand = &offer->operands[offer->input_count];
+    const restride_operand *operand = &offer->given.operands[offer->given.input_count];
     while (operand->value != &value->shown)
         operand++;
     if (!form || !form_is_writable(form) || !form_meets(form, operand->layout, operand->spacing))
@@ -223,7 +222,7 @@ static restride_status add_chain_states(struct pricing *pricing, const struct va
     const struct node_choices *choices = &pricing->problem->nodes[state_of_shown_node(value->shown.producer)->index];
     for (size_t i = 0; i < choices->choices.count; i++) {
         const struct choice *choice = &choices->choices.items[i];
-        if (choice->offer && choice->position + 1 < choice->offer->node_count)
+        if (choice->offer && choice->position + 1 < choice->offer->given.node_count)
             TRY_PUSH(pricing->values[value->index].states, &pricing->pbqp.arena,
                      (struct residence){NO_FORM, 0, choice->offer});
     }
@@ -266,7 +265,7 @@ static bool is_free_of_options(const struct pricing *pricing, const struct node_
 static bool is_daring(const struct pricing *pricing, const struct node_state *node, const struct choice *choice)
 {
     if (choice->offer)
-        return choice->offer->node_count > 1;
+        return choice->offer->given.node_count > 1;
     if (choice->kind == STEP_CONCAT)
         return false;
     const enum form_kind kind =
@@ -287,7 +286,8 @@ static restride_status add_node_variable(struct pricing *pricing, const struct n
             (pricing->is_cautious && is_daring(pricing, node, choice)))
             costs[i] = INFINITY;
         else if (choice->offer)
-            costs[i] = (choice->offer->cost + target_of(pricing)->traits.step_cost) / (double)choice->offer->node_count;
+            costs[i] = (choice->offer->given.cost + target_of(pricing)->traits.step_cost) /
+                       (double)choice->offer->given.node_count;
         costs[i] += scramble(pricing);
     }
     return RESTRIDE_OK;

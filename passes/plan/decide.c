@@ -7,18 +7,6 @@
 
 #include <math.h>
 
-static restride_status copy_offer(struct arena *arena, const struct kernel_offer *offer,
-                                  const struct kernel_offer **kept)
-{
-    struct kernel_offer *copy;
-    TRY_ALLOC(copy = arena_copy(arena, offer, 1, sizeof *offer));
-    TRY_ALLOC(copy->nodes = arena_copy(arena, offer->nodes, offer->node_count, sizeof *offer->nodes));
-    TRY_ALLOC(copy->operands = arena_copy(arena, offer->operands, offer->input_count + offer->output_count,
-                                          sizeof *offer->operands));
-    *kept = copy;
-    return RESTRIDE_OK;
-}
-
 static restride_status record_node(const struct pricing *pricing, const struct node_state *node,
                                    struct decision *decision)
 {
@@ -26,7 +14,7 @@ static restride_status record_node(const struct pricing *pricing, const struct n
     struct node_decision *record = &decision->nodes[node->index];
     record->kind = choice->kind;
     if (choice->offer)
-        return choice->position + 1 == choice->offer->node_count
+        return choice->position + 1 == choice->offer->given.node_count
                    ? copy_offer(&decision->arena, choice->offer, &record->offer)
                    : RESTRIDE_OK;
     if (choice->kind != STEP_CONCAT &&

@@ -1,24 +1,21 @@
 /* A plan's kernels were priced at the shapes that stand for its range. A report wants the plan's own. */
-#include "passes/plan/state.h"
+#include "passes/plan/offers.h"
 
 #include <string.h>
 
-struct match {
-    struct plan_step *step;
-    bool found;
-};
-
-static restride_status take_if_same(void *host, const restride_candidate *candidate)
+static void take_estimate(const struct offer_list *list, struct plan_step *step)
 {
-    struct match *match = host;
-    struct plan_step *step = match->step;
-    const bool is_same = candidate->node_count == step->node_count && strcmp(candidate->kernel, step->kernel) == 0;
-    if (is_same && (!match->found || (candidate->layout == step->layout && candidate->cost < step->cost))) {
-        match->found = true;
-        step->cost = candidate->cost;
-        step->flops = candidate->flops;
+    bool found = false;
+    for (size_t i = 0; i < list->offers.count; i++) {
+        const restride_offer *offer = &list->offers.items[i]->given;
+        const bool is_same =
+            offer->node_count == step->node_count && strcmp(list->offers.items[i]->name, step->kernel) == 0;
+        if (is_same && (!found || (offer->layout == step->layout && offer->cost < step->cost))) {
+            found = true;
+            step->cost = offer->cost;
+            step->flops = offer->flops;
+        }
     }
-    return RESTRIDE_OK;
 }
 
 restride_status planner_reestimate(struct planner *planner, const struct tensor *inputs, struct arena *arena,
@@ -31,14 +28,14 @@ restride_status planner_reestimate(struct planner *planner, const struct tensor 
     TRY_ALLOC(plan->steps.items = arena_copy(arena, plan->steps.items, plan->steps.count, sizeof *plan->steps.items));
     report->plan = plan;
     TRY(planner_set_shapes(planner, inputs));
-    const struct target *target = planner->target;
     for (size_t s = 0; s < plan->steps.count; s++) {
-        struct match match = {&plan->steps.items[s], false};
-        if (match.step->kind != STEP_KERNEL)
+        struct plan_step *step = &plan->steps.items[s];
+        if (step->kind != STEP_KERNEL)
             continue;
-        const restride_node *first = state_of(planner, match.step->nodes[0]->outputs[0])->shown.producer;
-        TRY(target_status(target,
-                          target->plugin->offer(target->device, first, &(restride_offers){&match, take_if_same})));
+        struct offer_list list = {0};
+        TRY(collect_offers(planner->target, state_of(planner, step->nodes[0]->outputs[0])->shown.producer, arena,
+                           &list));
+        take_estimate(&list, step);
     }
     return RESTRIDE_OK;
 }

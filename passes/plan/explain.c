@@ -331,8 +331,8 @@ static restride_status explain_parts(struct explainer *explainer, size_t index)
         if (note.bytes == 0)
             continue;
         if (note.is_copy)
-            note.cost = target->plugin->copy_cost(target->device, is_split ? &part.desc : &piece->desc,
-                                                  is_split ? &piece->desc : &part.desc);
+            note.cost =
+                target_copy_cost(target, is_split ? &part.desc : &piece->desc, is_split ? &piece->desc : &part.desc);
         const char *without_copy =
             is_split ? "a view, with any Reorder that its consumers then need" : "having its producer write in place";
         note.alternative = note.is_copy ? without_copy : "a dense copy";

@@ -7,7 +7,7 @@
 
 static const char *kernel_of(const struct choice *choice)
 {
-    return choice->offer ? choice->offer->kernel : "view";
+    return choice->offer ? choice->offer->name : "view";
 }
 
 bool choice_is_allowed(const struct node_state *node, restride_layout forced_layout, const struct choice *choice)
@@ -26,7 +26,7 @@ restride_layout layout_forced_on(const struct problem *problem, const struct nod
     const struct node_choices *choices = &problem->nodes[node->index];
     for (size_t i = 0; i < choices->choices.count; i++) {
         const struct choice *choice = &choices->choices.items[i];
-        const bool has_kernel = choice->offer ? choice->offer->node_count == 1 : choice->kind == STEP_CONCAT;
+        const bool has_kernel = choice->offer ? choice->offer->given.node_count == 1 : choice->kind == STEP_CONCAT;
         if (has_kernel && choice->layout == layout && choice_is_allowed(node, layout, choice))
             return layout;
     }

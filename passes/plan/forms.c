@@ -34,10 +34,10 @@ static uint16_t layouts_met(const restride_desc *desc)
 
 static restride_status add_form(struct problem *problem, struct value_forms *forms, struct form *form)
 {
-    const struct target *target = problem->planner->target;
+    const struct provider *copier = problem->planner->target->copier;
     const bool is_dense = form->placement.kind == FORM_DENSE || form->placement.kind == FORM_GIVEN;
     if (!is_dense && desc_bytes(&form->desc))
-        form->access_cost = target->plugin->stride_cost(target->device, &form->desc);
+        form->access_cost = copier->plugin.stride_cost(copier->device, &form->desc);
     form->meets = layouts_met(&form->desc);
     TRY_PUSH(forms->forms, &problem->arena, *form);
     return RESTRIDE_OK;

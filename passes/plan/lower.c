@@ -59,15 +59,16 @@ static restride_status resolve_operand(struct builder *builder, const restride_o
     return RESTRIDE_OK;
 }
 
-static restride_status note_overwrite(struct builder *builder, const struct plan_step *step, uint32_t overwritable)
+static restride_status note_overwrite(struct builder *builder, const struct plan_step *step,
+                                      const restride_operand *operands)
 {
     const struct plan_tensor *output = step->outputs[0];
-    for (size_t i = 0; overwritable && i < step->input_count; i++) {
-        bool is_safe = true;
-        for (size_t j = 0; j < step->input_count; j++)
+    for (size_t i = 0; i < step->input_count; i++) {
+        bool is_safe = operands[i].is_overwritable;
+        for (size_t j = 0; is_safe && j < step->input_count; j++)
             if (step->inputs[j]->buffer == step->inputs[i]->buffer)
-                is_safe &= (overwritable >> j & 1) && step->inputs[j]->offset == output->offset &&
-                           desc_equal(&step->inputs[j]->desc, &output->desc);
+                is_safe = operands[j].is_overwritable && step->inputs[j]->offset == output->offset &&
+                          desc_equal(&step->inputs[j]->desc, &output->desc);
         if (is_safe)
             TRY_PUSH(builder->overwrites, &builder->arena,
                      (struct overwrite){builder->plan->steps.count - 1, step->inputs[i]->buffer, output->buffer});
@@ -78,13 +79,14 @@ static restride_status note_overwrite(struct builder *builder, const struct plan
 static restride_status lower_computation(struct builder *builder, const struct node_state *node,
                                          const struct node_decision *decision)
 {
-    const struct kernel_offer *offer = decision->offer;
+    enum { FEW_OPERANDS = 20 };
+    const restride_offer *offer = &decision->offer->given;
     const size_t count = offer->input_count + offer->output_count;
-    struct built_tensor *few_tensors[RESTRIDE_MAX_OPERANDS];
-    restride_desc few_descs[RESTRIDE_MAX_OPERANDS];
+    struct built_tensor *few_tensors[FEW_OPERANDS];
+    restride_desc few_descs[FEW_OPERANDS];
     struct built_tensor **tensors = few_tensors;
     restride_desc *descs = few_descs;
-    if (count > RESTRIDE_MAX_OPERANDS) {
+    if (count > FEW_OPERANDS) {
         TRY_NEW(tensors, &builder->arena, count);
         TRY_NEW(descs, &builder->arena, count);
     }
@@ -94,7 +96,7 @@ static restride_status lower_computation(struct builder *builder, const struct n
     struct plan_step *step;
     TRY(builder_begin_step(builder, decision->kind, offer->input_count, offer->output_count, &step));
     TRY(builder_set_nodes(builder, step, offer->nodes, offer->node_count));
-    step->kernel = offer->kernel;
+    TRY_ALLOC(step->kernel = lasting_offer_name(&builder->plan->arena, decision->offer));
     step->cost = offer->cost;
     step->flops = offer->flops;
     for (size_t i = 0; i < count; i++) {
@@ -107,8 +109,8 @@ static restride_status lower_computation(struct builder *builder, const struct n
         for (size_t i = 0; i < offer->node_count; i++)
             if (has_empty_operand(&state_of_shown_node(offer->nodes[i])->call))
                 return UNSUPPORTED("an operand is empty at this shape");
-        TRY(bind_kernel(builder, step, offer, descs));
-        TRY(note_overwrite(builder, step, offer->overwritable_inputs));
+        TRY(bind_kernel(builder, step, decision->offer, descs));
+        TRY(note_overwrite(builder, step, offer->operands));
     } else {
         TRY(host_step_bind(builder->plan, step, &node->call, offer->layout, descs));
     }

@@ -9,11 +9,6 @@
 
 #include <string.h>
 
-restride_status target_status(const struct target *target, restride_status status)
-{
-    return status == RESTRIDE_OK ? status : FAIL(status, "%s", target->plugin->last_error());
-}
-
 restride_status planner_create(struct graph *graph, const struct target *target, const struct plan_options *options,
                                struct planner **planner)
 {

@@ -7,15 +7,8 @@
 #define PASSES_PLAN_PLANNER_H
 
 #include "ir/plan.h"
-#include "passes/plan/derived_constants.h"
+#include "passes/plan/target.h"
 #include "restride/restride.h"
-
-struct target {
-    const restride_plugin *plugin;
-    restride_device *device;
-    restride_device_traits traits;
-    struct derived_store *derived;
-};
 
 struct plan_options {
     restride_layout layout;
@@ -58,8 +51,5 @@ restride_status planner_explain(struct planner *planner, const struct tensor *in
                                 struct plan_report *report);
 restride_status planner_reestimate(struct planner *planner, const struct tensor *inputs, struct arena *arena,
                                    struct plan_report *report);
-
-/* A message of the plugin becomes ours. */
-restride_status target_status(const struct target *target, restride_status status);
 
 #endif

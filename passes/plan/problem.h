@@ -3,7 +3,7 @@
 #ifndef PASSES_PLAN_PROBLEM_H
 #define PASSES_PLAN_PROBLEM_H
 
-#include "passes/plan/state.h"
+#include "passes/plan/offers.h"
 
 enum { LAYOUT_COUNT = 4, NO_FORM = -1 };
 
@@ -39,19 +39,6 @@ struct value_forms {
     int dense_count;
 };
 
-/* A candidate without the room that it doesn't use. */
-struct kernel_offer {
-    const char *kernel;
-    const void *recipe;
-    int32_t variant;
-    restride_layout layout;
-    double cost, flops;
-    size_t node_count, input_count, output_count;
-    const restride_node **nodes;
-    restride_operand *operands;
-    uint32_t overwritable_inputs;
-};
-
 struct choice {
     enum step_kind kind;
     restride_layout layout;
@@ -77,9 +64,6 @@ struct problem {
 restride_status problem_build(const struct planner *planner, struct problem *problem);
 
 restride_status problem_add_forms(struct problem *problem);
-
-/* Such a node runs on its reference implementation. An empty list of axes or sizes doesn't count. */
-bool has_empty_operand(const struct op_call *call);
 
 static inline struct value_forms *forms_of(const struct problem *problem, const struct value *value)
 {

@@ -4,6 +4,20 @@
 
 #include <string.h>
 
+/* This compiles only if each operator has an id, and -Wswitch reports an id that has no operator. */
+static restride_op_id public_op_id(enum op op)
+{
+#define ID_ROW(upper, ...) RESTRIDE_OP_##upper,
+#define CASE_ROW(upper, ...) case RESTRIDE_OP_##upper:
+    static const restride_op_id ids[] = {FOR_EACH_OP(ID_ROW)};
+    /* Two operators with one id would be a duplicate case. */
+    switch (ids[op]) {
+        FOR_EACH_OP(CASE_ROW)
+        break;
+    }
+    return ids[op];
+}
+
 static restride_status add_value_state(struct planner *planner, struct value *value)
 {
     if (!value || state_of(planner, value))
@@ -14,7 +28,8 @@ static restride_status add_value_state(struct planner *planner, struct value *va
     state->index = planner->values.count;
     state->is_known = value->constant != NULL;
     state->tensor = (struct tensor){value->tensor.type, value->tensor.shape, value->tensor.data, NULL};
-    state->shown = (restride_value){.name = value->name,
+    state->shown = (restride_value){.struct_size = sizeof state->shown,
+                                    .name = value->name,
                                     .type = value->tensor.type,
                                     .shape = value->tensor.shape,
                                     .is_constant = state->is_known,
@@ -46,8 +61,8 @@ static restride_status add_node_state(struct planner *planner, const struct node
 {
     struct node_state *state = &planner->nodes[planner->node_count];
     *state = (struct node_state){.node = node, .index = planner->node_count++, .runs = true};
-    state->shown =
-        (restride_node){op_def(node->op)->name, node->name, node->attrs, node->input_count, node->output_count};
+    state->shown = (restride_node){sizeof state->shown, public_op_id(node->op), op_def(node->op)->name, node->name,
+                                   node->attrs,         node->input_count,      node->output_count};
     struct tensor **inputs;
     struct tensor **outputs;
     TRY(add_operands(planner, node->inputs, node->input_count, &inputs, &state->shown.inputs));

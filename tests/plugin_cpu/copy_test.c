@@ -45,7 +45,7 @@ static restride_device *device_for(enum isa isa)
 static void run_copy(restride_device *device, size_t count, const restride_desc *pairs, void *const *operands)
 {
     struct host host = {0};
-    REQUIRE_OK(bind_copy(device, count, pairs, &(restride_binder){&host, allocate, add_task}));
+    REQUIRE_OK(bind_copy(device, count, pairs, &(restride_binder){sizeof(restride_binder), &host, allocate, add_task}));
     REQUIRE(host.task_count == 1);
     REQUIRE_OK(device_run_task(device, &host.task, operands));
     arena_free(&host.arena);

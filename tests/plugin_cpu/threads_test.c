@@ -61,7 +61,8 @@ static bool stream_counts_right(restride_device *device, int stream)
         tasks[i] = (restride_scheduled_task){{count_item, NULL, ITEMS, SCRATCH, 1e4 * (double)(i * i)}, 2 * i, i % 2};
     }
     bool is_right =
-        execute_run(device, &(restride_run){tasks, TASKS, addresses, scratch, SCRATCH, stream}, NULL) == RESTRIDE_OK;
+        execute_run(device, &(restride_run){sizeof(restride_run), tasks, TASKS, addresses, scratch, SCRATCH, stream},
+                    NULL) == RESTRIDE_OK;
     for (int i = 0; i < TASKS * ITEMS; i++)
         is_right &= counts[i / ITEMS + 2][i % ITEMS] == i / ITEMS / 2 + 1;
     return is_right;
@@ -183,7 +184,7 @@ static void a_large_joined_task_gets_a_region_of_its_own(void)
         tasks[0].task.run = run_first_leg;
         tasks[1].task.run = run_second_leg;
         struct relay relay = {.first_items = sizes[first].items};
-        REQUIRE_OK(execute_run(device, &(restride_run){tasks, 2, (void *[]){&relay}}, NULL));
+        REQUIRE_OK(execute_run(device, &(restride_run){sizeof(restride_run), tasks, 2, (void *[]){&relay}}, NULL));
         REQUIRE(relay.first_done == relay.first_items && relay.early_starts == 0);
     }
     device_destroy(device);
@@ -196,7 +197,7 @@ static void joined_tasks_of_few_items_run_side_by_side(void)
     struct meeting meeting = {.caller = pthread_self()};
     pthread_barrier_init(&meeting.barrier, NULL, 2);
     const restride_scheduled_task tasks[] = {{{meet, NULL, 1, 0, 1e6}}, {{meet, NULL, 1, 0, 1e6}, 0, true}};
-    REQUIRE_OK(execute_run(device, &(restride_run){tasks, 2, (void *[]){&meeting}}, NULL));
+    REQUIRE_OK(execute_run(device, &(restride_run){sizeof(restride_run), tasks, 2, (void *[]){&meeting}}, NULL));
     REQUIRE(meeting.worker_sum == 1);
     pthread_barrier_destroy(&meeting.barrier);
     device_destroy(device);
@@ -227,10 +228,12 @@ static void a_failure_names_its_task_and_stops_the_run(void)
     atomic_int ran[2] = {0};
     const restride_scheduled_task tasks[] = {{{fail_if_asked, NULL, 9, 0, 1e5}},
                                              {{fail_if_asked, NULL, 0, 0, 0}},
-                                             {{fail_if_asked, "fail", 9, 0, 1e5}, 0, true},
+                                             {{fail_if_asked, "fail", 9, 0, 1e5}, 0, true, status_message},
                                              {{fail_if_asked, NULL, 9, 0, 1e5}, 1}};
     size_t failed = 0;
-    REQUIRE_ERROR(execute_run(device, &(restride_run){tasks, 4, (void *[]){&ran[0], &ran[1]}}, &failed), "item 5");
+    REQUIRE_ERROR(
+        execute_run(device, &(restride_run){sizeof(restride_run), tasks, 4, (void *[]){&ran[0], &ran[1]}}, &failed),
+        "item 5");
     REQUIRE(failed == 2 && ran[1] == 0);
     device_destroy(device);
 }
@@ -315,7 +318,7 @@ static void *visit_stream(void *argument)
 {
     struct visit *visit = argument;
     const restride_scheduled_task task = {{note_cpus, NULL, 2, 0, 1e6}};
-    const restride_run run = {&task, 1, &argument, .stream = visit->stream};
+    const restride_run run = {sizeof run, &task, 1, &argument, .stream = visit->stream};
     pthread_barrier_init(&visit->barrier, NULL, 2);
     if (cpu_plugin.enter_stream(visit->device, visit->stream) == RESTRIDE_OK)
         (void)execute_run(visit->device, &run, NULL);

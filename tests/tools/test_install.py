@@ -162,12 +162,10 @@ def test_the_page_of_the_c_api_runs(shell, demo, tmp_path):
 def test_the_example_plugin_runs_a_model(shell, demo, tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     plan = shell(blocks("docs/plugins.md", "sh")[0])
-    assert "tiny device" in plan and "tiny_mean" in plan
-    for split in ("view", "copy"):
-        shell(f"restride run demo.onnx -i in.npy -o {split} --split {split} --plugin plugin-build/libtiny_plugin.so")
-        assert_right(tmp_path / split / "output_0.npy", demo)
-    said = shell("restride run demo.onnx --isa avx2 --plugin plugin-build/libtiny_plugin.so", status=2)
-    assert "the tiny plugin has only portable code" in said
+    assert "tiny:mean" in plan and "reference" not in plan
+    forced = "--plugin plugin-build/libtiny_plugin.so --node-kernel average=tiny:mean"
+    shell(f"restride run demo.onnx -i in.npy -o out {forced}")
+    assert_right(tmp_path / "out" / "output_0.npy", demo)
 
 
 def test_the_cpu_module_plans_and_computes_as_the_built_in_plugin(shell, tmp_path):
@@ -181,14 +179,19 @@ def test_the_cpu_module_plans_and_computes_as_the_built_in_plugin(shell, tmp_pat
 @pytest.mark.parametrize(
     ("version", "answer", "message"),
     [
-        (1, "NULL", "it does not serve version 1 of the plugin ABI"),
+        (2, "NULL", "it serves no version of the plugin ABI up to 2"),
+        (
+            1,
+            "version == 1 ? &plugin : NULL",
+            "it was built for version 1 of the plugin ABI, but this Restride needs version 2; port it",
+        ),
         (77, "&plugin", "it was built for version 77 of the plugin ABI"),
-        (1, "&plugin", "it leaves its name or one of its functions NULL"),
+        (2, "&plugin", "it leaves out its struct_size, its name, offer or bind"),
     ],
 )
 def test_a_plugin_that_does_not_fit_is_refused(shell, tmp_path, version, answer, message):
     (tmp_path / "odd.c").write_text(f"""#include <restride/plugin.h>
-        const restride_plugin plugin = {{{version}, "odd"}};
+        const restride_plugin plugin = {{{version}, sizeof plugin, "odd"}};
         const restride_plugin *restride_plugin_query(uint32_t version) {{ return {answer}; }}""")
     shell("cc -shared -fPIC -I$PREFIX/include odd.c -o odd.so")
     assert f"odd.so: {message}" in shell("restride run demo.onnx --plugin odd.so", status=2)

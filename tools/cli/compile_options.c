@@ -147,7 +147,8 @@ const struct option compile_options[] = {
     {"--weights-folder", NULL, "DIR", parse_string, FIELD(plain.weights_folder),
      "another folder that may hold the model's weights"},
     {"--extension", NULL, "LIB", parse_strings, FIELD(extensions), "a shared library of custom operators; repeatable"},
-    {"--plugin", NULL, "PATH", parse_string, FIELD(plain.plugin), "a plugin to run on, in place of the built-in one"},
+    {"--plugin", NULL, "PATH", parse_strings, FIELD(plugins),
+     "kernels that compete with the built-in ones; repeatable"},
     {"--node-layout", NULL, "NODE=LAYOUT", parse_node_layout, FIELD(overrides), "forces one node's layout; repeatable"},
     {"--node-kernel", NULL, "NODE=KERNEL", parse_node_kernel, FIELD(overrides), "forces one node's kernel; repeatable"},
     {0},
@@ -163,6 +164,8 @@ restride_options library_options(const struct compile_settings *settings)
     options.override_count = settings->overrides.count;
     options.extensions = settings->extensions.items;
     options.extension_count = settings->extensions.count;
+    options.plugins = settings->plugins.items;
+    options.plugin_count = settings->plugins.count;
     return options;
 }
 
@@ -175,4 +178,5 @@ void compile_settings_free(struct compile_settings *settings)
     free(settings->shapes.items);
     free(settings->overrides.items);
     free(settings->extensions.items);
+    free(settings->plugins.items);
 }

@@ -18,7 +18,7 @@ struct compile_settings {
     restride_options plain; /* without the lists below */
     struct shape_list shapes;
     struct override_list overrides;
-    struct string_list extensions;
+    struct string_list extensions, plugins;
 };
 
 extern const struct option compile_options[];

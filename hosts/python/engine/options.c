@@ -71,11 +71,10 @@ bool parse_options(PyObject *tuple, restride_options *options)
     *options = (restride_options)RESTRIDE_OPTIONS_INIT;
     int hint, layout, split, strided_outputs, severity;
     Py_ssize_t memory_budget;
-    PyObject *plugin, *weights_folder, *shapes, *overrides, *extensions, *outputs;
+    PyObject *plugins, *weights_folder, *shapes, *overrides, *extensions, *outputs;
     if (!PyArg_ParseTuple(tuple, "iiisiipniOOOOOO", &options->threads, &options->streams, &hint, &options->isa, &layout,
-                          &split, &strided_outputs, &memory_budget, &severity, &plugin, &weights_folder, &shapes,
+                          &split, &strided_outputs, &memory_budget, &severity, &plugins, &weights_folder, &shapes,
                           &overrides, &extensions, &outputs) ||
-        (plugin != Py_None && !parse_text(plugin, &options->plugin)) ||
         (weights_folder != Py_None && !parse_text(weights_folder, &options->weights_folder)))
         return false;
     options->hint = (restride_hint)hint;
@@ -87,6 +86,7 @@ bool parse_options(PyObject *tuple, restride_options *options)
     options->shapes = parse_list(shapes, sizeof *options->shapes, parse_input_shape, &options->shape_count);
     options->overrides = parse_list(overrides, sizeof *options->overrides, parse_override, &options->override_count);
     options->extensions = parse_list(extensions, sizeof(char *), parse_text, &options->extension_count);
+    options->plugins = parse_list(plugins, sizeof(char *), parse_text, &options->plugin_count);
     options->outputs = parse_list(outputs, sizeof(char *), parse_text, &options->output_count);
     if (!PyErr_Occurred())
         return true;
@@ -99,5 +99,6 @@ void free_options(restride_options *options)
     PyMem_Free((void *)options->shapes);
     PyMem_Free((void *)options->overrides);
     PyMem_Free((void *)options->extensions);
+    PyMem_Free((void *)options->plugins);
     PyMem_Free((void *)options->outputs);
 }

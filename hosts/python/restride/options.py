@@ -66,7 +66,7 @@ class Options(TypedDict, total=False):
     node_layouts: Mapping[str, Layout]
     node_kernels: Mapping[str, str]
     outputs: Sequence[str]
-    plugin: StrPath | None
+    plugin: StrPath | Sequence[StrPath] | None
     extensions: Sequence[StrPath]
     weights_folder: StrPath | None
 
@@ -87,7 +87,7 @@ class SessionOptions:
     node_layouts: Mapping[str, Layout] = field(default_factory=dict)
     node_kernels: Mapping[str, str] = field(default_factory=dict)
     outputs: Sequence[str] = ()
-    plugin: StrPath | None = None
+    plugin: StrPath | Sequence[StrPath] | None = None
     extensions: Sequence[StrPath] = ()
     weights_folder: StrPath | None = None
 
@@ -183,6 +183,12 @@ def _listed(option: str, values: Sequence[StrPath]) -> tuple[bytes, ...]:
     return tuple(map(os.fsencode, values))
 
 
+def _paths(paths: StrPath | Sequence[StrPath] | None) -> tuple[bytes, ...]:
+    if isinstance(paths, str | bytes | os.PathLike):
+        return (os.fsencode(paths),)
+    return tuple(map(os.fsencode, paths or ()))
+
+
 def _byte_count(option: str, value: int) -> int:
     if not hasattr(value, "__index__") or not 0 <= value <= sys.maxsize:
         raise InvalidArgument(f"{option} is {value!r}, but a whole number of bytes is expected, or 0 for no limit")
@@ -209,7 +215,7 @@ def for_engine(options: SessionOptions) -> tuple[object, ...]:
         options.strided_outputs,
         _byte_count("memory_budget", options.memory_budget),
         _default_severity if options.log_severity_level < 0 else options.log_severity_level,
-        None if options.plugin is None else os.fsencode(options.plugin),
+        _paths(options.plugin),
         None if options.weights_folder is None else os.fsencode(options.weights_folder),
         tuple((name.encode(), _dims(name, shape)) for name, shape in options.shapes.items()),
         tuple(

@@ -1,0 +1,111 @@
+#include "passes/plan/offers.h"
+
+#include "ir/base/desc.h"
+#include "ir/base/shape.h"
+
+struct collector {
+    const struct target *target;
+    const struct provider *provider;
+    const restride_node *node;
+    struct arena *arena;
+    struct offer_list *list;
+    restride_status status;
+};
+
+bool has_empty_operand(const struct op_call *call)
+{
+    for (size_t i = 0; i < call->input_count; i++)
+        if (call->inputs[i] && shape_count(&call->inputs[i]->shape) == 0 && !op_shape_depends_on(call->op, i))
+            return true;
+    for (size_t i = 0; i < call->output_count; i++)
+        if (call->outputs[i] && shape_count(&call->outputs[i]->shape) == 0)
+            return true;
+    return false;
+}
+
+/* NULL if it has none. */
+static const char *fault_of(const restride_offer *offer, const restride_node *first)
+{
+    if (offer->struct_size < sizeof *offer || !offer->kernel || !offer->nodes || !offer->operands)
+        return "it needs its struct_size, a kernel's name, nodes and operands";
+    if (!(offer->cost >= 0) || (unsigned)offer->layout > LAST_LAYOUT)
+        return "its cost is negative or NaN, or its layout is unknown";
+    if (offer->node_count < 1 || offer->nodes[0] != first)
+        return "it must start at the node that the plugin was asked about";
+    for (size_t i = 1; i < offer->node_count; i++) {
+        const restride_node *previous = offer->nodes[i - 1];
+        if (!offer->nodes[i] || previous->output_count != 1 || previous->outputs[0]->sole_consumer != offer->nodes[i])
+            return "each node must be the sole consumer of the one before it";
+    }
+    for (size_t i = 0; i < offer->input_count + offer->output_count; i++)
+        if (!offer->operands[i].value || (unsigned)offer->operands[i].layout > LAST_LAYOUT ||
+            (unsigned)offer->operands[i].spacing > RESTRIDE_ANY_STRIDES)
+            return "an operand has no value, or an unknown layout or spacing";
+    const restride_node *last = offer->nodes[offer->node_count - 1];
+    size_t wanted = 0, listed = 0;
+    for (size_t i = 0; i < last->output_count; i++) {
+        wanted += last->outputs[i] != NULL;
+        listed +=
+            listed < offer->output_count && offer->operands[offer->input_count + listed].value == last->outputs[i];
+    }
+    return listed == wanted && listed == offer->output_count ? NULL : "its outputs must be those of its last node";
+}
+
+const char *lasting_offer_name(struct arena *arena, const struct kernel_offer *offer)
+{
+    return offer->name == offer->given.kernel ? offer->name : arena_string(arena, offer->name);
+}
+
+restride_status copy_offer(struct arena *arena, const struct kernel_offer *offer, const struct kernel_offer **copy)
+{
+    struct kernel_offer *made;
+    TRY_ALLOC(*copy = made = arena_copy(arena, offer, 1, sizeof *offer));
+    restride_offer *given = &made->given;
+    TRY_ALLOC(made->name = lasting_offer_name(arena, offer));
+    TRY_ALLOC(given->nodes = arena_copy(arena, given->nodes, given->node_count, sizeof *given->nodes));
+    TRY_ALLOC(given->operands = arena_copy(arena, given->operands, given->input_count + given->output_count,
+                                           sizeof *given->operands));
+    return RESTRIDE_OK;
+}
+
+static restride_status keep_offer(const struct collector *collector, const restride_offer *given)
+{
+    const char *plugin = collector->provider->plugin.name;
+    const char *fault = fault_of(given, collector->node);
+    if (fault)
+        return INVALID_ARGUMENT("an offer of the plugin %s is malformed: %s", plugin, fault);
+    for (size_t i = 1; i < given->node_count; i++)
+        if (has_empty_operand(&state_of_shown_node(given->nodes[i])->call))
+            return RESTRIDE_OK;
+    struct kernel_offer offer = {*given, collector->provider, given->kernel};
+    offer.given.struct_size = sizeof offer.given;
+    if (collector->provider != collector->target->providers.items)
+        TRY_ALLOC(offer.name = arena_format(collector->arena, "%s:%s", plugin, given->kernel));
+    const struct kernel_offer *kept;
+    TRY(copy_offer(collector->arena, &offer, &kept));
+    TRY_PUSH(collector->list->offers, collector->arena, kept);
+    return RESTRIDE_OK;
+}
+
+static restride_status receive_offer(void *host, const restride_offer *offer)
+{
+    struct collector *collector = host;
+    if (collector->status == RESTRIDE_OK)
+        collector->status = keep_offer(collector, offer);
+    return collector->status;
+}
+
+/* The CPU's offers come last, so that its many chains cannot crowd out those of a plugin that the user asked for. */
+restride_status collect_offers(const struct target *target, const restride_node *node, struct arena *arena,
+                               struct offer_list *list)
+{
+    for (size_t i = target->providers.count; i-- > 0;) {
+        const struct provider *provider = &target->providers.items[i];
+        struct collector collector = {target, provider, node, arena, list};
+        const restride_status status = provider->plugin.offer(
+            provider->device, node, &(restride_collector){sizeof(restride_collector), &collector, receive_offer});
+        TRY(collector.status);
+        TRY(provider_status(provider, status));
+    }
+    return RESTRIDE_OK;
+}

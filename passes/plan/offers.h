@@ -1,0 +1,30 @@
+/* The plugins' offers, as the planner keeps them. */
+#ifndef PASSES_PLAN_OFFERS_H
+#define PASSES_PLAN_OFFERS_H
+
+#include "passes/plan/state.h"
+
+struct kernel_offer {
+    restride_offer given;
+    const struct provider *provider; /* NULL for a reference or a custom step */
+    const char *name;                /* as users see it: "plugin:kernel", or a built-in kernel's own */
+};
+
+struct offer_list {
+    LIST(const struct kernel_offer *) offers;
+};
+
+/* Asks every plugin for the offers that start at this node, and checks them. */
+restride_status collect_offers(const struct target *target, const restride_node *node, struct arena *arena,
+                               struct offer_list *list);
+
+/* Copies an offer with all that it owns. */
+restride_status copy_offer(struct arena *arena, const struct kernel_offer *offer, const struct kernel_offer **copy);
+
+/* The offer's name, for what outlives the offer. NULL if there is no memory. */
+const char *lasting_offer_name(struct arena *arena, const struct kernel_offer *offer);
+
+/* Such a node runs on its reference implementation. An empty list of axes or sizes doesn't count. */
+bool has_empty_operand(const struct op_call *call);
+
+#endif
