@@ -2,6 +2,7 @@
 #include "frontend/openvino/importer.h"
 #include "ir/base/resize_coordinates.h"
 #include "ir/ops/rules.h"
+#include "serialize/openvino/names.h"
 
 enum { TWO_TARGETS_OPSET = 4, ONE_TARGET_OPSET = 11 };
 enum mode { NEAREST, LINEAR, LINEAR_ONNX, CUBIC, BILINEAR_PILLOW, BICUBIC_PILLOW };
@@ -134,7 +135,8 @@ static restride_status import_interpolate(struct ov_node *node)
     resize.mode = (enum mode)OV_CHOICE(node, "mode", "nearest", "linear", "linear_onnx", "cubic", "bilinear_pillow",
                                        "bicubic_pillow");
     resize.antialias = ov_bool(node, "antialias", false);
-    resize.cubic_coefficient = (float)ov_real(node, "cube_coeff", -0.75);
+    resize.cubic_coefficient =
+        resize.mode == BICUBIC_PILLOW ? PILLOW_CUBIC_COEFFICIENT : (float)ov_real(node, "cube_coeff", -0.75);
     TRY((node->layer->opset < TWO_TARGETS_OPSET ? read_first_version : read_later_version)(node, rank, &resize));
     if (!resize.axes.count)
         for (int axis = 0; axis < rank; axis++)

@@ -43,4 +43,7 @@ extern const struct openvino_entry_group openvino_entry_groups[OPENVINO_ENTRY_GR
 /* The path of the weights that belong to an .xml file. NULL if memory runs out. */
 char *openvino_weights_path(struct arena *arena, const char *xml_path);
 
+/* What Interpolate's mode "bicubic_pillow" uses, whatever its cube_coeff says. */
+#define PILLOW_CUBIC_COEFFICIENT (-0.5F)
+
 #endif

@@ -115,9 +115,9 @@ static struct port *carried_output(struct net *net, const struct node *node, siz
 {
     const struct graph *body = node->bodies[0];
     struct port *port = body_output(net, LOOP_FIRST_CARRIED_OUTPUT + index);
-    const bool stays = body->outputs.items[LOOP_FIRST_CARRIED_OUTPUT + index].value ==
-                       body->inputs.items[LOOP_FIRST_CARRIED_INPUT + index];
-    if (stays || attr_int(node->attrs, "carried") == 1)
+    const struct value *value = body->outputs.items[LOOP_FIRST_CARRIED_OUTPUT + index].value;
+    const bool is_alone = attr_int(node->attrs, "carried") == 1 && !value->is_input;
+    if (is_alone || value == body->inputs.items[LOOP_FIRST_CARRIED_INPUT + index])
         return port;
     if (type_bits(port->type) < (type_is_float(port->type) ? 16 : 8))
         return LAYER(net, "Identity", 16, NULL, port);

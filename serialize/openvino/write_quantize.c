@@ -95,13 +95,61 @@ static struct port *write_quantize(struct net *net, const struct node *node, str
     return net_convert(net, x, type);
 }
 
+/* The weights' shape with an axis for the blocks and one within them, or with 1 for the second. */
+static restride_shape in_blocks(const restride_shape *whole, int axis, int64_t block, int64_t within)
+{
+    restride_shape split = {whole->rank + 1};
+    for (int i = 0; i < split.rank; i++)
+        split.dims[i] = whole->dims[i - (i > axis)];
+    split.dims[axis] /= block;
+    split.dims[axis + 1] = within;
+    return split;
+}
+
+/* Whether they are constant matrices for MatMuls alone, with whole blocks along the axis that is summed over. */
+static bool are_blocked_weights(const struct node *node)
+{
+    const restride_shape *shape = &node->inputs[0]->tensor.shape;
+    const int64_t block = attr_int(node->attrs, "block_size");
+    if (!block || shape->rank != 2)
+        return false;
+    for (size_t i = 0; i < node->input_count; i++)
+        if (node->inputs[i] && (!node->inputs[i]->constant || has_one_element(node->inputs[i])))
+            return false;
+    const int axis = attr_axis(node->attrs, "axis", shape->rank);
+    FOR_EACH_USE (use, node->outputs[0])
+        if (use->node->op != OP_MATMUL || use->index != 1 || axis != (attr_int(use->node->attrs, "transpose_b") != 0))
+            return false;
+    return shape->dims[axis] % block == 0;
+}
+
+/* This is the form in which OpenVINO keeps weights compressed. */
+static struct port *dequantized_blocks(struct net *net, const struct node *node)
+{
+    const restride_shape *whole = &node->inputs[0]->tensor.shape;
+    const int axis = attr_axis(node->attrs, "axis", whole->rank);
+    const int64_t block = attr_int(node->attrs, "block_size");
+    const restride_shape weights = in_blocks(whole, axis, block, block), parameters = in_blocks(whole, axis, block, 1);
+    struct port *x = as_float(net, net_reshaped_constant(net, node->inputs[0], &weights));
+    if (node_input(node, 2))
+        x = layer_binary(net, "Subtract", x, as_float(net, net_reshaped_constant(net, node->inputs[2], &parameters)));
+    x = layer_binary(net, "Multiply", x, as_float(net, net_reshaped_constant(net, node->inputs[1], &parameters)));
+    return layer_reshape(net, x, net_ints(net, whole->dims, (size_t)whole->rank), false);
+}
+
 static struct port *write_dequantize(struct net *net, const struct node *node, struct layer_kind kind)
 {
-    struct port *x = as_float(net, net_operand(net, 0));
+    const restride_type type = node->outputs[0]->tensor.type;
+    if (are_blocked_weights(node))
+        return layer_convert(net, dequantized_blocks(net, node), type);
+    struct port *x = net_operand(net, 0);
+    /* OpenVINO's MatMul misreads weights of under 8 bits that have a scale for each element. */
+    if (attr_int(node->attrs, "block_size") && type_bits(x->type) < 8)
+        x = net_convert(net, x, type_is_integer(x->type) ? RESTRIDE_INT32 : RESTRIDE_FLOAT16);
+    x = as_float(net, x);
     if (node_input(node, 2))
         x = layer_binary(net, "Subtract", x, spread(net, node, 2, x->type));
-    return layer_convert(net, layer_binary(net, kind.type, x, spread(net, node, 1, x->type)),
-                         node->outputs[0]->tensor.type);
+    return layer_convert(net, layer_binary(net, kind.type, x, spread(net, node, 1, x->type)), type);
 }
 
 static struct port *bound_of(struct net *net, struct port *flat, const char *reduction, const char *with_zero)

@@ -5,6 +5,7 @@
 #include "ir/base/resize_coordinates.h"
 #include "ir/base/shape.h"
 #include "ir/base/sizes.h"
+#include "serialize/openvino/names.h"
 
 #include <math.h>
 #include <string.h>
@@ -256,6 +257,9 @@ static const char *interpolation_mode(const struct node *node, const struct resi
         *obstacle = "Interpolate has no such coordinate_transformation_mode";
     else if (!resizing->has_scales && attr_int(node->attrs, "keep_aspect_ratio_policy") != RESIZE_STRETCH)
         *obstacle = "Interpolate has no keep_aspect_ratio_policy";
+    else if (antialiases && resizing->mode == RESIZE_CUBIC &&
+             attr_float(node->attrs, "cubic_coeff_a") != PILLOW_CUBIC_COEFFICIENT)
+        *obstacle = "Interpolate antialiases only with a cubic_coeff_a of -0.5";
     else if (antialiases && excludes_outside && is_half_pixel && rank == 4 && is_spatial)
         return resizing->mode == RESIZE_CUBIC ? "bicubic_pillow" : "bilinear_pillow";
     else if (antialiases)

@@ -83,6 +83,12 @@ def test_a_third_of_nine_is_three(check, tmp_path, mode, rounding, transform, dy
     assert check(path, {"x": reals(*shape)}, exports=mode != "nearest" or rounding == "floor").shape == (1, 1, 3, 3)
 
 
+def test_pillows_bicubic_ignores_the_coefficient(check, tmp_path):
+    attributes = {"mode": "bicubic_pillow", "shape_calculation_mode": "sizes", "cube_coeff": -0.75}
+    path = save(tmp_path, (1, 2, 4, 7), lambda x: layer("Interpolate", x, [5, 3], [2, 3], **attributes))
+    check(path, {"x": reals(1, 2, 4, 7)}, exports=False)
+
+
 def test_a_computed_scale_has_the_same_slack(check, tmp_path):
     x, scales = op.parameter([1, 1, 9, 6], np.float32, name="x"), op.parameter([2], np.float32, name="s")
     y = layer("Interpolate", x, scales, [2, 3], mode="linear_onnx", shape_calculation_mode="scales")

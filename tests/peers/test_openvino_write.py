@@ -3,7 +3,9 @@
 from xml.etree import ElementTree
 
 import numpy as np
+import onnx
 import pytest
+from isolated_openvino import openvino  # noqa: F401
 from test_convert import (
     CASES,
     EXACT,
@@ -95,6 +97,14 @@ def test_a_loop_without_iterations_gives_its_first_values(written, count, condit
     np.testing.assert_array_equal(y, a << max(count * condition, 0))
 
 
+def test_a_loop_carries_on_what_it_reads_from_outside(written):
+    path = written("""m (int64 n, bool c, float[k] a, float[k] b) => (float[k] y, float[?,k] all) {
+        y, all = Loop(n, c, a) <body = b (int64 i, bool go, float[k] p) => (bool on, float[k] p2, float[k] item)
+        {on = Identity(go) p2 = Identity(b) item = Add(p, b)}>}""")
+    y, items = in_openvino(path, [np.array(2), np.array(True), np.float32([1]), np.float32([10])])
+    assert (y.tolist(), items.tolist()) == ([10], [[11], [20]])
+
+
 def test_a_scan_hands_states_on(written):
     path = written("""m (float[2] a, float[2] b, float[4,2] x) => (float[2] y, float[2] z, float[4,2] delayed) {
         y, z, delayed = Scan(a, b, x) <num_scan_inputs=1, body = b (float[2] p, float[2] q, float[2] item)
@@ -161,6 +171,23 @@ def test_quantising_rounds_ties_to_even(written, infer, zero):
         np.testing.assert_array_equal(outputs, [expected, (expected - zero) / 2])
 
 
+@pytest.mark.parametrize("kind", ["INT4", "UINT4", "UINT8"])
+@pytest.mark.parametrize(("depth", "axis", "block"), [(64, 0, 32), (70, 0, 32), (64, 0, 64), (64, 0, 128), (64, 1, 16)])
+@pytest.mark.parametrize("has_zeros", [False, True])
+def test_weights_in_blocks(written, openvino, kind, depth, axis, block, has_zeros):  # noqa: F811
+    random = np.random.default_rng(0)
+    dtype = onnx.helper.tensor_dtype_to_np_dtype(getattr(onnx.TensorProto, kind))
+    weights, x = random.integers(0, 8, (depth, 48)), random.standard_normal((3, depth), np.float32)
+    shape = [-(-size // block) if index == axis else size for index, size in enumerate(weights.shape)]
+    scales, zeros = random.random(shape, np.float32), random.integers(0, 8, shape) * has_zeros
+    text = f"""m (float[3,{depth}] x) => (float[3,48] y) {{
+        w = DequantizeLinear<axis={axis}, block_size={block}>(q, s{", z" * has_zeros}) y = MatMul(x, w)}}"""
+    path = written(text, q=weights.astype(dtype), s=scales, z=zeros.astype(dtype))
+    blocks = np.arange(weights.shape[axis]) // block
+    expected = x @ ((weights - zeros.take(blocks, axis)) * scales.take(blocks, axis))
+    np.testing.assert_allclose(openvino.run(path, {"x": x})[0], expected, atol=1e-3)
+
+
 @pytest.mark.parametrize("dims", ["9,10", "h,w"])
 def test_resize_gains_no_row_from_openvinos_slack(written, infer, tmp_path, dims):
     text = f'm (float[1,1,{dims}] x) => (float[1,1,?,?] y) {{y = Resize<mode="linear">(x, , scales)}}'
@@ -170,6 +197,13 @@ def test_resize_gains_no_row_from_openvinos_slack(written, infer, tmp_path, dims
     assert expected.shape == (1, 1, 2, 7)
     for (got,) in [in_openvino(path, inputs), infer(path, inputs)]:
         np.testing.assert_allclose(got, expected, 1e-4)
+
+
+def test_antialiasing_with_a_coefficient_that_openvino_ignores_is_refused(cli, tmp_path):
+    text = """m (float[1,1,8,8] x) => (float[1,1,3,3] y)
+              {y = Resize<mode="cubic", antialias=1, exclude_outside=1>(x, , , sizes)}"""
+    source = save_model(tmp_path / "m.onnx", text, sizes=np.int64([1, 1, 3, 3]))
+    assert "cubic_coeff_a" in cli(source, "-o", tmp_path, status=2).stderr
 
 
 def test_compression_clamps_no_weight(convert, tmp_path):  # noqa: F811
