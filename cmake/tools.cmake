@@ -1,8 +1,9 @@
 # The command line, the benchmark's probe and the examples. They see the public headers only.
 pkg_check_modules(LIBXML2 REQUIRED IMPORTED_TARGET libxml-2.0)
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson>=2.11)
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS tools/cli/*.c)
 add_executable(restride_cli ${cli_sources})
-target_link_libraries(restride_cli PRIVATE restride PkgConfig::LIBXML2 Threads::Threads m)
+target_link_libraries(restride_cli PRIVATE restride PkgConfig::LIBXML2 PkgConfig::JANSSON Threads::Threads m)
 set_target_properties(restride_cli PROPERTIES OUTPUT_NAME restride)
 
 # The command carries the script with which `convert --verify` asks OpenVINO.

@@ -15,7 +15,8 @@ make_sysroot() {
     local apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o Dir::State="$state"
         -o Dir::State::Status="$state/status" -o Dir::Cache="$state" -o APT::Sandbox::User="$(id -un)")
     "${apt[@]}" update || true
-    "${apt[@]}" install -y --download-only --no-install-recommends libxml2-dev libprotobuf-c-dev libhwloc-dev libcunit1-dev libdlpack-dev
+    "${apt[@]}" install -y --download-only --no-install-recommends libxml2-dev libprotobuf-c-dev libhwloc-dev libjansson-dev \
+        libcunit1-dev libdlpack-dev
     # The cross compiler brings its own C library.
     rm -f "$state"/archives/{libc6,libc6-dev,linux-libc-dev}_*.deb
     for package in "$state"/archives/*.deb; do dpkg-deb -x "$package" "$sysroot"; done

@@ -287,6 +287,20 @@ def test_awkward_names_stay_text(cli, diff, tmp_path):
     assert not re.search("[\x07\x1b\t]", result["text"])
 
 
+@pytest.mark.parametrize(
+    ("written", "name"),
+    [
+        (rb"C:\models\u12", r"C:\models\u12"),
+        (b"a\tb\nc", "a\tb\nc"),
+        (b"caf\xe9", r"caf\xe9"),
+        (rb"\ud83d\ude00 \ud83d \u0000", "\U0001f600 " + r"\ud83d \u0000"),
+    ],
+)
+def test_names_that_onnx_runtime_left_unescaped_are_read(diff, write, written, name):
+    profile = write("old", ort_json([("NAME", "Add", 0, 5)]).encode().replace(b"NAME", written))
+    assert [node["name"] for node in diff(profile, profile)["nodes"]] == [name]
+
+
 @pytest.mark.parametrize("name", ["own.json", "own.trace.json", "ort.json", AVERAGE, "graph.xml"])
 def test_a_cut_profile_is_refused(cli, write, saved, name):
     whole = (saved / name).read_bytes().rstrip()
@@ -309,9 +323,13 @@ def test_a_cut_profile_is_refused(cli, write, saved, name):
         ('{"traceEvents": [], "otherData": {"format_version": 2}}', "use a newer one"),
         (steps_json(("Add", ["/pool"], "1.5", "", "")), "is not a number"),
         ('{"steps": [] "x": 1}', "not valid JSON"),
+        ('{"steps": }', "not valid JSON"),
+        ('{"steps": []} []', "not valid JSON"),
+        ('{"steps": [tr', "cut short"),
+        ("[] []", "not valid JSON"),
         ("[1, 2]", "is not a profile"),
         ("[]", "no run"),
-        ("[" * 1000, "nested"),
+        ("[" * 5000, "nested"),
         ("<!DOCTYPE net [<!ENTITY a 'b'>]><net/>", "is not a profile"),
         ('<net><layers><layer name="x" type="Parameter"/></layers></net>', "may be a model"),
         (b"\x08\x09\x00\x12", "not text"),

@@ -66,30 +66,32 @@ static void print_table(const struct difference *difference, size_t rows)
     puts(difference->has_times ? "\n" NOISE_CAUTION : "\nOnly the plans are compared; --profile saves times too.");
 }
 
+static json_t *side_as_json(const struct difference *difference, int side)
+{
+    const struct profile *profile = difference->profiles[side];
+    json_t *object = json_object();
+    json_object_set_new(object, "steps", json_integer((json_int_t)profile->step_count));
+    json_object_set_new(object, "file", new_known_string(profile->path));
+    json_object_set_new(object, "format", new_known_string(profile->format));
+    json_object_set_new(object, "cpu", new_known_string(profile->cpu));
+    json_object_set_new(object, "isa", new_known_string(profile->isa));
+    json_object_set_new(object, "version", new_known_string(profile->version));
+    json_object_set_new(object, "threads", new_known_count(profile->threads));
+    json_object_set_new(object, "time_us", new_number(profile->has_times ? difference->microseconds[side] : NAN));
+    return object;
+}
+
 static bool write_json(const char *path, const struct difference *difference)
 {
+    json_t *document = new_json_document("restride-diff");
+    json_object_set_new(document, "caution", new_string(NOISE_CAUTION));
+    json_object_set_new(document, "ratio", new_number(ratio_of(difference)));
+    for (int side = OLD; side < SIDE_COUNT; side++)
+        json_object_set_new(document, side_name(side), side_as_json(difference, side));
+    json_object_set_new(document, "nodes", matches_as_json(difference));
+    json_object_set_new(document, "plan_changes", plan_changes_as_json(difference));
     struct memory_file file;
-    FILE *stream = memory_file_open(&file);
-    open_json_document(stream, "restride-diff");
-    print_string_member(stream, "caution", NOISE_CAUTION);
-    print_number_member(stream, "ratio", ratio_of(difference));
-    for (int side = OLD; side < SIDE_COUNT; side++) {
-        const struct profile *profile = difference->profiles[side];
-        fprintf(stream, ",\n  \"%s\": {\"steps\": %zu", side_name(side), profile->step_count);
-        const char *const strings[][2] = {{"file", profile->path},
-                                          {"format", profile->format},
-                                          {"cpu", profile->cpu},
-                                          {"isa", profile->isa},
-                                          {"version", profile->version}};
-        for (size_t i = 0; i < COUNT_OF(strings); i++)
-            print_known_member(stream, strings[i][0], strings[i][1]);
-        print_number_member(stream, "threads", profile->threads ? (double)profile->threads : NAN);
-        print_number_member(stream, "time_us", profile->has_times ? difference->microseconds[side] : NAN);
-        fputc('}', stream);
-    }
-    fputs(",\n  ", stream);
-    print_difference_members(stream, difference);
-    fputs("\n}\n", stream);
+    print_json_document(memory_file_open(&file), document);
     return memory_file_save(&file, path, TYPED_NAME);
 }
 

@@ -5,153 +5,89 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_DEPTH = 64, MAX_VALUES = 1 << 24 };
+/* A value takes up to a hundred times the bytes of its text. */
+enum { MAX_VALUES = 1 << 24, MAX_ITEM_BYTES = 1 << 24 };
 
-struct parser {
-    const char *path;
-    char *at;
-    size_t line;
-    struct json *values;
-    size_t count;
-};
-
-static bool fail(const struct parser *parser, const char *expected)
-{
-    /* Text that ends inside a word, a number or an escape was cut too. */
-    if (!parser->at[strspn(parser->at, "\\+-.0123456789ABCDEFabcdeflnrstu")])
-        return complain("%s is cut short: the JSON ends in line %zu, before %s", parser->path, parser->line, expected);
-    return complain("%s: line %zu is not valid JSON: expected %s", parser->path, parser->line, expected);
-}
-
-static char peek(struct parser *parser)
-{
-    for (; isspace((unsigned char)*parser->at); parser->at++)
-        parser->line += *parser->at == '\n';
-    return *parser->at;
-}
-
-static bool take_word(struct parser *parser, const char *word)
-{
-    if (peek(parser) != *word || strncmp(parser->at, word, strlen(word)) != 0)
-        return false;
-    parser->at += strlen(word);
-    return true;
-}
-
-/* The code of a "\uXXXX", or -1. */
+/* The code of a "\uXXXX", or 0. */
 static long escaped_code(const char *at)
 {
     char digits[5] = "";
     if (at[0] != '\\' || at[1] != 'u')
-        return -1;
+        return 0;
     for (int i = 0; i < 4; i++)
         if (!isxdigit((unsigned char)(digits[i] = at[2 + i])))
-            return -1;
+            return 0;
     return strtol(digits, NULL, 16);
 }
 
-static char *put_utf8(char *out, long code)
+/* The bytes of the character or escape at `at`, or 0 if a JSON string cannot hold it. */
+static size_t valid_length(const char *at)
 {
-    static const unsigned char leads[] = {0, 0xc0, 0xe0, 0xf0};
-    const int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    *out++ = (char)(leads[more] | code >> (6 * more));
-    for (int i = more - 1; i >= 0; i--)
-        *out++ = (char)(0x80 | (code >> (6 * i) & 0x3f));
-    return out;
+    if (*at != '\\')
+        return (unsigned char)*at < ' ' ? 0 : character_length(at);
+    if (at[1] && strchr("\"\\/bfnrt", at[1]))
+        return 2;
+    const long code = escaped_code(at);
+    if (code >= 0xd800 && code <= 0xdfff)
+        return code < 0xdc00 && escaped_code(at + 6) >> 10 == 0xdc00 >> 10 ? 12 : 0;
+    return code ? 6 : 0;
 }
 
-/* ONNX Runtime escapes nothing in names, so a backslash that starts no escape stands for itself. */
-static char *decode_escape(struct parser *parser, char *out)
+/* ONNX Runtime escapes nothing in names, and Jansson is strict. Stray bytes become \xNN, as in our own documents. */
+static char *with_valid_strings(const char *text)
 {
-    static const char escapes[] = "\"\\/bfnrt", meanings[] = "\"\\/\b\f\n\r\t";
-    long code = escaped_code(parser->at);
-    if (code < 0) {
-        const char *escape = parser->at[1] ? strchr(escapes, parser->at[1]) : NULL;
-        parser->at += escape ? 2 : 1;
-        return put_utf8(out, escape ? meanings[escape - escapes] : '\\');
+    struct memory_file file;
+    FILE *stream = memory_file_open(&file);
+    const char *copied = text;
+    bool is_in_string = false;
+    for (const char *at = text; *at;) {
+        is_in_string ^= *at == '"';
+        const size_t length = is_in_string ? valid_length(at) : 1;
+        if (!length) {
+            const unsigned char byte = (unsigned char)*at;
+            fwrite(copied, 1, (size_t)(at - copied), stream);
+            fprintf(stream, byte < 0x80 ? "\\u%04x" : "\\\\x%02x", byte);
+            copied = at + 1;
+        }
+        at += length ? length : 1;
     }
-    parser->at += 6;
-    const long low = escaped_code(parser->at);
-    if (code >> 10 == 0x36 && low >= 0 && low >> 10 == 0x37) {
-        code = 0x10000 + ((code & 0x3ff) << 10 | (low & 0x3ff));
-        parser->at += 6;
-    }
-    return put_utf8(out, code == 0 || code >> 11 == 0x1b ? 0xfffd : code);
+    fputs(copied, stream);
+    return memory_file_close(&file);
 }
 
-static bool parse_string_in_place(struct parser *parser, const char **string)
+static size_t count_of(const char *characters, const char *text, const char *end)
 {
-    if (!take_word(parser, "\""))
-        return fail(parser, "a string");
-    char *out = parser->at;
-    *string = out;
-    while (*parser->at != '"') {
-        if (!*parser->at)
-            return fail(parser, "the end of a string");
-        if (*parser->at == '\\')
-            out = decode_escape(parser, out);
-        else
-            *out++ = *parser->at++;
-    }
-    parser->at++;
-    *out = '\0';
-    return true;
+    size_t count = 0;
+    for (const char *at = strpbrk(text, characters); at && at < end; at = strpbrk(at + 1, characters))
+        count++;
+    return count;
 }
 
-static bool parse_scalar(struct parser *parser, struct json *value)
+static const char *skip_space(const char *at)
 {
-    static const char *const words[] = {[JSON_NULL] = "null", [JSON_FALSE] = "false", [JSON_TRUE] = "true"};
-    for (value->kind = JSON_NULL; value->kind <= JSON_TRUE; value->kind++)
-        if (take_word(parser, words[value->kind]))
-            return true;
-    if (peek(parser) == '"') {
-        value->kind = JSON_STRING;
-        return parse_string_in_place(parser, &value->string);
-    }
-    if (!isdigit((unsigned char)parser->at[*parser->at == '-']))
-        return fail(parser, "a value");
-    value->kind = JSON_NUMBER;
-    value->number = strtod(parser->at, &parser->at);
-    return true;
+    return at + strspn(at, " \t\r\n");
 }
 
-static bool parse_value(struct parser *parser, const char *key, int depth);
-
-static bool parse_contents(struct parser *parser, bool is_object, int depth)
+static bool complain_of_syntax(const char *path, const char *text, const char *at, const char *cause)
 {
-    const char *end = is_object ? "}" : "]";
-    if (take_word(parser, end))
-        return true;
-    do {
-        const char *key = NULL;
-        if (is_object && !(parse_string_in_place(parser, &key) && (take_word(parser, ":") || fail(parser, "a colon"))))
-            return false;
-        if (!parse_value(parser, key, depth + 1))
-            return false;
-    } while (take_word(parser, ","));
-    return take_word(parser, end) || fail(parser, "a comma or a closing bracket");
+    const size_t line = 1 + count_of("\n", text, at);
+    if (!*skip_space(at))
+        return complain("%s is cut short: the JSON ends in line %zu", path, line);
+    char *visible = visible_string(cause);
+    complain("%s: line %zu is not valid JSON: %s", path, line, visible);
+    free(visible);
+    return false;
 }
 
-static bool parse_value(struct parser *parser, const char *key, int depth)
+/* `start` is where Jansson began. It stops after the token that it could not take. */
+static bool complain_of_error(const char *path, const char *text, const char *start, const json_error_t *error)
 {
-    if (depth > MAX_DEPTH)
-        return complain("%s: line %zu is nested more than %d deep", parser->path, parser->line, MAX_DEPTH);
-    if (parser->count == MAX_VALUES)
-        return complain("%s has more than %d values, which is too many", parser->path, MAX_VALUES);
-    parser->values = make_room(parser->values, parser->count, sizeof *parser->values);
-    const size_t index = parser->count++;
-    struct json value = {.key = key};
-    value.kind = take_word(parser, "{") ? JSON_OBJECT : take_word(parser, "[") ? JSON_ARRAY : JSON_NULL;
-    const bool ok = value.kind == JSON_NULL ? parse_scalar(parser, &value)
-                                            : parse_contents(parser, value.kind == JSON_OBJECT, depth);
-    value.span = (uint32_t)(parser->count - index);
-    parser->values[index] = value;
-    return ok;
-}
-
-static bool expect_end(struct parser *parser)
-{
-    return !peek(parser) || complain("%s: more text follows the JSON, in line %zu", parser->path, parser->line);
+    const char *at = start + error->position;
+    if (json_error_code(error) == json_error_stack_overflow)
+        return complain("%s: line %zu is nested too deeply", path, 1 + count_of("\n", text, at));
+    const bool may_be_cut =
+        at == start || json_error_code(error) == json_error_premature_end_of_input || !strchr("]}", at[-1]);
+    return complain_of_syntax(path, text, may_be_cut ? at : at - 1, error->text);
 }
 
 char *skip_byte_order_mark(char *text)
@@ -159,58 +95,75 @@ char *skip_byte_order_mark(char *text)
     return text + (strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0);
 }
 
-struct json *json_parse(const char *path, char *text)
+json_t *parse_json(const char *path, const char *text)
 {
-    struct parser parser = {path, text, 1};
-    if (parse_value(&parser, NULL, 0) && expect_end(&parser))
-        return parser.values;
-    free(parser.values);
-    return NULL;
-}
-
-bool json_parse_items(const char *path, char *text, bool (*take)(const struct json *item, void *context), void *context)
-{
-    struct parser parser = {path, text, 1};
-    bool ok = take_word(&parser, "[") || fail(&parser, "an array");
-    for (bool more = peek(&parser) != ']'; ok && more; more = take_word(&parser, ",")) {
-        parser.count = 0;
-        ok = parse_value(&parser, NULL, 1) && take(parser.values, context);
+    if (count_of(",[", text, text + strlen(text)) >= MAX_VALUES) {
+        complain("%s has more than %d values, which is too many", path, MAX_VALUES);
+        return NULL;
     }
-    free(parser.values);
-    return ok && (take_word(&parser, "]") || fail(&parser, "a comma or a closing bracket")) && expect_end(&parser);
+    char *valid = with_valid_strings(text);
+    json_error_t error;
+    json_t *root = json_loads(valid, JSON_DECODE_ANY, &error);
+    if (!root)
+        complain_of_error(path, valid, valid, &error);
+    free(valid);
+    return root;
 }
 
-bool json_is(const struct json *value, enum json_kind kind)
+static bool take_items(const char *path, const char *text, bool (*take)(const json_t *, void *), void *context)
 {
-    return value && value->kind == kind;
+    const char *at = skip_space(text), *end = at + strlen(at);
+    if (*at != '[')
+        return complain_of_syntax(path, text, at, "an array expected");
+    at = skip_space(at + 1);
+    for (bool more = *at != ']'; more; at += more) {
+        json_error_t error;
+        const size_t bytes = end - at < MAX_ITEM_BYTES ? (size_t)(end - at) : MAX_ITEM_BYTES;
+        json_t *item = json_loadb(at, bytes, JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK, &error);
+        if (!item && error.position >= MAX_ITEM_BYTES)
+            return complain("%s: the item in line %zu is too long", path, 1 + count_of("\n", text, at));
+        if (!item)
+            return complain_of_error(path, text, at, &error);
+        const bool is_taken = take(item, context);
+        json_decref(item);
+        if (!is_taken)
+            return false;
+        at = skip_space(at + error.position);
+        more = *at == ',';
+    }
+    if (*at != ']')
+        return complain_of_syntax(path, text, at, "',' or ']' expected");
+    at = skip_space(at + 1);
+    return !*at || complain_of_syntax(path, text, at, "end of file expected");
 }
 
-const struct json *json_first(const struct json *container)
+bool parse_json_items(const char *path, const char *text, bool (*take)(const json_t *item, void *context),
+                      void *context)
 {
-    return container && container->span > 1 ? container + 1 : NULL;
+    char *valid = with_valid_strings(text);
+    const bool ok = take_items(path, valid, take, context);
+    free(valid);
+    return ok;
 }
 
-const struct json *json_next(const struct json *container, const struct json *item)
+json_t *request_plan_as_json(restride_request *request)
 {
-    return item + item->span < container + container->span ? item + item->span : NULL;
+    char *text = NULL;
+    if (!succeeded(restride_request_report(request, RESTRIDE_REPORT_JSON, &text)))
+        return NULL;
+    json_t *plan = parse_json("the profile", text);
+    restride_text_free(text);
+    return plan;
 }
 
-const struct json *json_member(const struct json *object, const char *key)
+const char *string_member(const json_t *object, const char *key)
 {
-    JSON_EACH (member, object)
-        if (member->key && strcmp(member->key, key) == 0)
-            return member;
-    return NULL;
+    const char *string = json_string_value(json_object_get(object, key));
+    return string ? string : "";
 }
 
-const char *json_string(const struct json *object, const char *key)
+double number_member(const json_t *object, const char *key)
 {
-    const struct json *member = json_member(object, key);
-    return json_is(member, JSON_STRING) ? member->string : "";
-}
-
-double json_number(const struct json *object, const char *key)
-{
-    const struct json *member = json_member(object, key);
-    return json_is(member, JSON_NUMBER) ? member->number : NAN;
+    const json_t *member = json_object_get(object, key);
+    return json_is_number(member) ? json_number_value(member) : NAN;
 }

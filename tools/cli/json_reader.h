@@ -1,41 +1,26 @@
-/* Reads JSON of bounded depth and size. Strings are decoded in place, so the text must outlive the values. */
+/* Reads JSON with Jansson, also where another program has left the names in it unescaped. */
 #ifndef TOOLS_CLI_JSON_READER_H
 #define TOOLS_CLI_JSON_READER_H
 
 #include "support.h"
 
-enum json_kind { JSON_NULL, JSON_FALSE, JSON_TRUE, JSON_NUMBER, JSON_STRING, JSON_ARRAY, JSON_OBJECT };
-
-/* Values lie in one array, each followed by those inside it. */
-struct json {
-    enum json_kind kind;
-    uint32_t span;   /* itself and all inside it */
-    const char *key; /* in an object */
-    union {
-        double number;
-        const char *string;
-    };
-};
+#include <jansson.h>
 
 /* UTF-8's, with which some editors start a file. */
 char *skip_byte_order_mark(char *text);
 
-/* Returns the root, which free() frees with all inside it; or NULL after a complaint that names `path`. */
-struct json *json_parse(const char *path, char *text);
+/* Returns the root, for json_decref; or NULL after a complaint that names `path`. */
+json_t *parse_json(const char *path, const char *text);
 
 /* For a text that is one long array: hands over each item in turn and forgets it. It stops when `take` fails. */
-bool json_parse_items(const char *path, char *text, bool (*take)(const struct json *item, void *context),
+bool parse_json_items(const char *path, const char *text, bool (*take)(const json_t *item, void *context),
                       void *context);
 
-/* These take NULL, and a value of another kind, as one that is empty. */
-const struct json *json_first(const struct json *container);
-const struct json *json_next(const struct json *container, const struct json *item);
-const struct json *json_member(const struct json *object, const char *key); /* or NULL */
-const char *json_string(const struct json *object, const char *key);        /* or "" */
-double json_number(const struct json *object, const char *key);             /* or NAN */
-bool json_is(const struct json *value, enum json_kind kind);
+/* The same for the JSON report of a request. */
+json_t *request_plan_as_json(restride_request *request);
 
-#define JSON_EACH(item, container)                                                                                     \
-    for (const struct json *item = json_first(container); item; item = json_next(container, item))
+/* These take NULL, and a value of another kind, as an empty object. */
+const char *string_member(const json_t *object, const char *key); /* or "" */
+double number_member(const json_t *object, const char *key);      /* or NAN */
 
 #endif

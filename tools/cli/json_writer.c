@@ -1,74 +1,59 @@
 #include "json_writer.h"
 
 #include <math.h>
+#include <stdlib.h>
 
-void open_json_document(FILE *stream, const char *format)
+json_t *new_json_document(const char *format)
 {
-    fprintf(stream, "{\"format\": \"%s\", \"format_version\": 1", format);
-    print_string_member(stream, "version", restride_version());
+    return json_pack("{s:s, s:i, s:s}", "format", format, "format_version", 1, "version", restride_version());
 }
 
-void print_json_string(FILE *stream, const char *string)
+void print_json_document(FILE *stream, json_t *document)
 {
-    if (!string) {
-        fputs("null", stream);
-        return;
-    }
-    fputc('"', stream);
+    json_dumpf(document, stream, JSON_INDENT(1) | JSON_REAL_PRECISION(9));
+    fputc('\n', stream);
+    json_decref(document);
+}
+
+json_t *new_string(const char *string)
+{
+    if (!string)
+        return json_null();
+    struct memory_file file;
+    FILE *stream = memory_file_open(&file);
     for (const char *at = string; *at;) {
         const size_t length = character_length(at);
-        const unsigned char first = (unsigned char)*at;
-        if (!length)
-            fprintf(stream, "\\\\x%02x", first);
-        else if (first < ' ' || first == '"' || first == '\\')
-            fprintf(stream, "\\u%04x", first);
-        else
+        if (length)
             fwrite(at, 1, length, stream);
+        else
+            fprintf(stream, "\\x%02x", (unsigned char)*at);
         at += length ? length : 1;
     }
-    fputc('"', stream);
+    char *valid = memory_file_close(&file);
+    json_t *value = json_string(valid);
+    free(valid);
+    return value;
 }
 
-void print_json_number(FILE *stream, double number)
+json_t *new_known_string(const char *string)
 {
-    fprintf(stream, isfinite(number) ? "%.9g" : "null", number);
+    return new_string(string && *string ? string : NULL);
 }
 
-static void print_key(FILE *stream, const char *key)
+json_t *new_strings(const char *const *strings, size_t count)
 {
-    fprintf(stream, ", \"%s\": ", key);
+    json_t *array = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(array, new_string(strings[i]));
+    return array;
 }
 
-void print_string_member(FILE *stream, const char *key, const char *string)
+json_t *new_number(double number)
 {
-    print_key(stream, key);
-    print_json_string(stream, string);
+    return isfinite(number) ? json_real(number) : json_null();
 }
 
-void print_known_member(FILE *stream, const char *key, const char *string)
+json_t *new_known_count(int64_t count)
 {
-    print_string_member(stream, key, string && *string ? string : NULL);
-}
-
-void print_strings_member(FILE *stream, const char *key, const char *const *strings, size_t count)
-{
-    print_key(stream, key);
-    fputc('[', stream);
-    for (size_t i = 0; i < count; i++) {
-        fputs(i ? ", " : "", stream);
-        print_json_string(stream, strings[i]);
-    }
-    fputc(']', stream);
-}
-
-void print_number_member(FILE *stream, const char *key, double number)
-{
-    print_key(stream, key);
-    print_json_number(stream, number);
-}
-
-void print_boolean_member(FILE *stream, const char *key, bool truth)
-{
-    print_key(stream, key);
-    fputs(truth ? "true" : "false", stream);
+    return count ? json_integer(count) : json_null();
 }

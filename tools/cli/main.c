@@ -2,6 +2,7 @@
 #include "compile_options.h"
 
 #include <errno.h>
+#include <jansson.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -141,12 +142,19 @@ static enum exit_status dispatch(char **arguments)
     return EXIT_BAD_INPUT;
 }
 
+static void *allocate_bytes(size_t bytes)
+{
+    return allocate(bytes, 1);
+}
+
 int main(int argc, char **argv)
 {
     /* Past a limit on file sizes a write should fail, so that the partial file is removed. */
     signal(SIGXFSZ, SIG_IGN);
     /* hwloc's plugins only find GPUs and other devices, and loading them takes longer than loading a small model. */
     (void)setenv("HWLOC_PLUGINS_PATH", "", 0);
+    /* Else Jansson would leave out of a document what it has no memory for. */
+    json_set_alloc_funcs(allocate_bytes, free);
     const enum exit_status status = dispatch(argv + (argc > 0));
     if (fflush(stdout) != 0 || ferror(stdout)) {
         complain("cannot write the standard output: %s", strerror(errno));

@@ -11,10 +11,10 @@
 /* Two steps of bfloat16, which is what ONNX allows that type. */
 #define BFLOAT16_TOLERANCE 0x1p-6
 
-static bool read_bound(const char *path, const struct json *root, const char *key, double *bound)
+static bool read_bound(const char *path, const json_t *root, const char *key, double *bound)
 {
-    if (json_member(root, key))
-        *bound = json_number(root, key);
+    if (json_object_get(root, key))
+        *bound = number_member(root, key);
     return *bound >= 0 || complain("%s: \"%s\" must be a number from 0 up", path, key);
 }
 
@@ -22,10 +22,10 @@ bool read_tolerance(const char *folder, struct tolerance *tolerance)
 {
     *tolerance = (struct tolerance){.relative = 1e-3, .absolute = 1e-7};
     char *path = path_in(folder, "data.json"), *text = read_text_file(path);
-    struct json *root = text ? json_parse(path, skip_byte_order_mark(text)) : NULL;
+    json_t *root = text ? parse_json(path, skip_byte_order_mark(text)) : NULL;
     const bool ok = !text || (root && read_bound(path, root, "rtol", &tolerance->relative) &&
                               read_bound(path, root, "atol", &tolerance->absolute));
-    free(root);
+    json_decref(root);
     free(text);
     free(path);
     return ok;

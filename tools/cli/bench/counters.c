@@ -9,45 +9,48 @@ static void add_row(struct counters *counters, struct counter row)
     counters->rows[counters->count++] = row;
 }
 
-static void add_boundary(struct counters *counters, const struct json *tensors, const char *op)
+static void add_boundary(struct counters *counters, const json_t *tensors, const char *op)
 {
-    JSON_EACH (tensor, tensors)
-        add_row(counters, (struct counter){json_string(tensor, "name"), op, "unknown"});
+    size_t index;
+    const json_t *tensor;
+    json_array_foreach (tensors, index, tensor)
+        add_row(counters, (struct counter){string_member(tensor, "name"), op, "unknown"});
 }
 
 /* As in OpenVINO, the nodes that were fused into a step follow it, as not run and without a kernel. */
-static void add_step(struct counters *counters, const struct json *step)
+static void add_step(struct counters *counters, const json_t *step)
 {
-    const struct json *sources = json_member(step, "source_nodes"), *first = json_first(sources);
-    const bool executed = json_is(json_member(step, "executed"), JSON_TRUE);
-    add_row(counters, (struct counter){json_string(first ? first : step, "name"), json_string(step, "op"),
-                                       json_string(step, "kernel"), executed,
-                                       executed ? 1e-3 * json_number(step, "time_us") : 0});
-    JSON_EACH (source, sources)
-        if (source != first)
-            add_row(counters, (struct counter){json_string(source, "name"), json_string(source, "op"), "undef"});
+    const json_t *sources = json_object_get(step, "source_nodes"), *first = json_array_get(sources, 0);
+    const bool executed = json_is_true(json_object_get(step, "executed"));
+    add_row(counters, (struct counter){string_member(first ? first : step, "name"), string_member(step, "op"),
+                                       string_member(step, "kernel"), executed,
+                                       executed ? 1e-3 * number_member(step, "time_us") : 0});
+    size_t index;
+    const json_t *source;
+    json_array_foreach (sources, index, source)
+        if (index)
+            add_row(counters, (struct counter){string_member(source, "name"), string_member(source, "op"), "undef"});
 }
 
 bool counters_read(restride_request *request, struct counters *counters)
 {
-    *counters = (struct counters){0};
-    if (!succeeded(restride_request_report(request, RESTRIDE_REPORT_JSON, &counters->text)))
-        return false;
-    struct json *root = json_parse("the profile", counters->text);
+    *counters = (struct counters){.plan = request_plan_as_json(request)};
+    const json_t *root = counters->plan;
     if (!root)
         return false;
-    const struct json *steps = json_member(root, "steps");
-    add_boundary(counters, json_member(root, "inputs"), "Parameter");
-    JSON_EACH (step, steps)
+    const json_t *steps = json_object_get(root, "steps");
+    add_boundary(counters, json_object_get(root, "inputs"), "Parameter");
+    size_t index;
+    const json_t *step;
+    json_array_foreach (steps, index, step)
         add_step(counters, step);
-    add_boundary(counters, json_member(root, "outputs"), "Result");
-    free(root);
+    add_boundary(counters, json_object_get(root, "outputs"), "Result");
     return true;
 }
 
 void counters_free(struct counters *counters)
 {
-    restride_text_free(counters->text);
+    json_decref(counters->plan);
     free(counters->rows);
 }
 

@@ -13,7 +13,7 @@ struct counter {
 struct counters {
     struct counter *rows;
     size_t count;
-    char *text; /* which the rows point into */
+    json_t *plan; /* which the rows point into */
 };
 
 /* The request has been profiled. On failure it has complained; free the counters in either case. */

@@ -1,5 +1,6 @@
 #include "reports.h"
 
+#include "../json_reader.h"
 #include "../json_writer.h"
 
 #include <inttypes.h>
@@ -22,9 +23,8 @@ static void print_figures(const struct clients *clients, const struct figures *f
 
 static bool write_json(const char *path, const struct clients *clients, const struct figures *figures)
 {
-    char *profile = NULL;
-    if (clients->job->times_steps &&
-        !succeeded(restride_request_report(clients->items[0].runner.request, RESTRIDE_REPORT_JSON, &profile)))
+    json_t *profile = clients->job->times_steps ? request_plan_as_json(clients->items[0].runner.request) : NULL;
+    if (clients->job->times_steps && !profile)
         return false;
     const restride_device_info *device = restride_model_device(clients->model);
     const struct {
@@ -36,18 +36,20 @@ static bool write_json(const char *path, const struct clients *clients, const st
         {"p90_ms", figures->p90_ms},           {"max_ms", figures->max_ms},
         {"duration_ms", figures->duration_ms}, {"throughput_per_second", figures->per_second},
     };
-    struct memory_file file;
-    FILE *stream = memory_file_open(&file);
-    open_json_document(stream, "restride-bench");
-    print_string_member(stream, "model", clients->job->model);
-    print_string_member(stream, "cpu", device->name);
-    print_string_member(stream, "isa", device->isa);
-    fprintf(stream, ",\n  \"threads\": %d, \"streams\": %d, \"requests\": %zu, \"iterations\": %" PRId64,
-            device->threads, device->streams, clients->count, figures->iterations);
+    json_t *document = new_json_document("restride-bench");
+    json_object_set_new(document, "model", new_string(clients->job->model));
+    json_object_set_new(document, "cpu", new_string(device->name));
+    json_object_set_new(document, "isa", new_string(device->isa));
+    json_object_set_new(document, "threads", json_integer(device->threads));
+    json_object_set_new(document, "streams", json_integer(device->streams));
+    json_object_set_new(document, "requests", json_integer((json_int_t)clients->count));
+    json_object_set_new(document, "iterations", json_integer(figures->iterations));
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        print_number_member(stream, numbers[i].key, numbers[i].value);
-    fprintf(stream, "%s%s}\n", profile ? ",\n  \"profile\": " : "\n", profile ? profile : "");
-    restride_text_free(profile);
+        json_object_set_new(document, numbers[i].key, new_number(numbers[i].value));
+    if (profile)
+        json_object_set_new(document, "profile", profile);
+    struct memory_file file;
+    print_json_document(memory_file_open(&file), document);
     return memory_file_save(&file, path, TYPED_NAME);
 }
 

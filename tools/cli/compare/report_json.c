@@ -4,109 +4,105 @@
 
 #include <math.h>
 
-static void write_words(FILE *stream, const char *key, const struct words *words)
+static json_t *new_words(const struct words *words)
 {
-    print_strings_member(stream, key, (const char *const *)words->items, words->count);
+    return new_strings((const char *const *)words->items, words->count);
 }
 
-static void write_numbers(FILE *stream, const char *key, const double *numbers, size_t count)
+static json_t *new_numbers(const double *numbers, size_t count)
 {
-    fprintf(stream, ", \"%s\": [", key);
-    for (size_t i = 0; i < count; i++) {
-        fputs(i ? ", " : "", stream);
-        print_json_number(stream, numbers[i]);
-    }
-    fputc(']', stream);
+    json_t *array = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(array, new_number(numbers[i]));
+    return array;
 }
 
-static void write_interval(FILE *stream, const char *key, const struct estimate *estimate)
+static json_t *new_interval(const struct estimate *estimate)
 {
-    if (isfinite(estimate->high))
-        write_numbers(stream, key, (double[]){estimate->low, estimate->high}, 2);
-    else
-        print_number_member(stream, key, NAN);
+    return isfinite(estimate->high) ? new_numbers((double[]){estimate->low, estimate->high}, 2) : json_null();
 }
 
-static void write_side(FILE *stream, const struct comparison *comparison, int index)
+static json_t *new_side(const struct side *side, size_t pairs)
 {
-    const struct side *side = &comparison->sides[index];
-    fprintf(stream, ",\n \"%s\": {\"binary\": ", side_name(index));
-    print_json_string(stream, side->binary);
-    print_string_member(stream, "model", side->model);
-    write_words(stream, "options", side->options);
-    print_string_member(stream, "version", side->version);
-    print_string_member(stream, "cpu", side->cpu);
-    print_string_member(stream, "isa", side->isa);
-    print_number_member(stream, "threads", side->threads ? (double)side->threads : NAN);
-    print_number_member(stream, "median_ms", side->median_ms);
-    write_numbers(stream, "samples_ms", side->times_ms, comparison->pairs);
-    fputc('}', stream);
+    json_t *object = json_object();
+    json_object_set_new(object, "binary", new_string(side->binary));
+    json_object_set_new(object, "model", new_string(side->model));
+    json_object_set_new(object, "options", new_words(side->options));
+    json_object_set_new(object, "version", new_string(side->version));
+    json_object_set_new(object, "cpu", new_string(side->cpu));
+    json_object_set_new(object, "isa", new_string(side->isa));
+    json_object_set_new(object, "threads", new_known_count(side->threads));
+    json_object_set_new(object, "median_ms", new_number(side->median_ms));
+    json_object_set_new(object, "samples_ms", new_numbers(side->times_ms, pairs));
+    return object;
 }
 
-static void write_nodes(FILE *stream, const struct comparison *comparison)
+static json_t *new_nodes(const struct comparison *comparison)
 {
-    fputs(",\n \"nodes\": [", stream);
+    json_t *array = json_array();
     for (size_t i = 0; i < comparison->node_count; i++) {
         const struct changed_node *node = &comparison->nodes[i];
-        open_match_object(stream, i, node->match);
-        print_number_member(stream, "old_ms", node->ms[OLD]);
-        print_number_member(stream, "new_ms", node->ms[NEW]);
-        print_number_member(stream, "change_ms", node->change_ms.median);
-        write_interval(stream, "interval_ms", &node->change_ms);
-        print_number_member(stream, "share", node->share);
-        fputc('}', stream);
+        json_t *object = match_as_json(node->match);
+        json_object_set_new(object, "old_ms", new_number(node->ms[OLD]));
+        json_object_set_new(object, "new_ms", new_number(node->ms[NEW]));
+        json_object_set_new(object, "change_ms", new_number(node->change_ms.median));
+        json_object_set_new(object, "interval_ms", new_interval(&node->change_ms));
+        json_object_set_new(object, "share", new_number(node->share));
+        json_array_append_new(array, object);
     }
-    fputc(']', stream);
+    return array;
 }
 
-static void write_findings(FILE *stream, const struct report *report, const struct comparison *comparison)
+static json_t *new_outputs(const struct comparison *comparison)
 {
-    static const char *const agreements[] = {[OUTPUTS_UNKNOWN] = "null, \"identical\": null",
-                                             [OUTPUTS_IDENTICAL] = "true, \"identical\": true",
-                                             [OUTPUTS_CLOSE] = "true, \"identical\": false",
-                                             [OUTPUTS_DIFFERENT] = "false, \"identical\": false"};
-    print_string_member(stream, "verdict", verdict_name(comparison->verdict));
-    print_number_member(stream, "ratio", comparison->ratio.median);
-    write_interval(stream, "interval", &comparison->ratio);
-    print_number_member(stream, "confidence", report->confidence);
-    print_number_member(stream, "threshold", comparison->method->threshold);
-    fprintf(stream, ", \"pairs\": %zu, \"seconds\": %.3f", comparison->pairs, comparison->seconds);
-    write_side(stream, comparison, OLD);
-    write_side(stream, comparison, NEW);
-    write_nodes(stream, comparison);
-    fputs(",\n \"plan_changes\": ", stream);
-    if (comparison->has_plans)
-        print_plan_changes_as_json(stream, &comparison->difference);
-    else
-        fputs("null", stream);
-    fprintf(stream, ",\n \"outputs\": {\"agree\": %s", agreements[comparison->agreement]);
-    print_string_member(stream, "detail", comparison->output_detail);
-    fputc('}', stream);
-    write_words(stream, "notes", &comparison->notes);
+    const bool is_known = comparison->agreement != OUTPUTS_UNKNOWN;
+    json_t *agree = is_known ? json_boolean(comparison->agreement != OUTPUTS_DIFFERENT) : json_null();
+    json_t *identical = is_known ? json_boolean(comparison->agreement == OUTPUTS_IDENTICAL) : json_null();
+    return json_pack("{s:o, s:o, s:o}", "agree", agree, "identical", identical, "detail",
+                     new_string(comparison->output_detail));
 }
 
-static void write_comparison(FILE *stream, const struct report *report, const struct comparison *comparison)
+static void add_findings(json_t *document, const struct report *report, const struct comparison *comparison)
 {
-    open_json_document(stream, "restride-compare");
-    print_string_member(stream, "model", comparison->sides[OLD].model);
+    json_object_set_new(document, "verdict", new_string(verdict_name(comparison->verdict)));
+    json_object_set_new(document, "ratio", new_number(comparison->ratio.median));
+    json_object_set_new(document, "interval", new_interval(&comparison->ratio));
+    json_object_set_new(document, "confidence", new_number(report->confidence));
+    json_object_set_new(document, "threshold", new_number(comparison->method->threshold));
+    json_object_set_new(document, "pairs", json_integer((json_int_t)comparison->pairs));
+    json_object_set_new(document, "seconds", new_number(comparison->seconds));
+    for (int side = OLD; side < SIDE_COUNT; side++)
+        json_object_set_new(document, side_name(side), new_side(&comparison->sides[side], comparison->pairs));
+    json_object_set_new(document, "nodes", new_nodes(comparison));
+    json_object_set_new(document, "plan_changes",
+                        comparison->has_plans ? plan_changes_as_json(&comparison->difference) : json_null());
+    json_object_set_new(document, "outputs", new_outputs(comparison));
+    json_object_set_new(document, "notes", new_words(&comparison->notes));
+}
+
+static json_t *new_comparison(const struct report *report, const struct comparison *comparison)
+{
+    json_t *document = new_json_document("restride-compare");
+    json_object_set_new(document, "model", new_string(comparison->sides[OLD].model));
     if (comparison->failure)
-        print_string_member(stream, "error", comparison->failure);
+        json_object_set_new(document, "error", new_string(comparison->failure));
     else
-        write_findings(stream, report, comparison);
-    fputc('}', stream);
+        add_findings(document, report, comparison);
+    return document;
+}
+
+static json_t *new_folder(const struct report *report)
+{
+    json_t *document = new_json_document("restride-compare-folder"), *models = json_array();
+    for (size_t i = 0; i < report->count; i++)
+        json_array_append_new(models, new_comparison(report, &report->comparisons[i]));
+    json_object_set_new(document, "folder", new_string(report->folder));
+    json_object_set_new(document, "verdict", new_string(verdict_name(overall_verdict(report))));
+    json_object_set_new(document, "models", models);
+    return document;
 }
 
 void write_json_report(FILE *stream, const struct report *report)
 {
-    if (report->folder) {
-        open_json_document(stream, "restride-compare-folder");
-        print_string_member(stream, "folder", report->folder);
-        print_string_member(stream, "verdict", verdict_name(overall_verdict(report)));
-        fputs(", \"models\": [\n", stream);
-    }
-    for (size_t i = 0; i < report->count; i++) {
-        fputs(i ? ",\n" : "", stream);
-        write_comparison(stream, report, &report->comparisons[i]);
-    }
-    fputs(report->folder ? "]}\n" : "\n", stream);
+    print_json_document(stream, report->folder ? new_folder(report) : new_comparison(report, report->comparisons));
 }

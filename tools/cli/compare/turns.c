@@ -38,26 +38,26 @@ struct pair {
     struct profile profiles[SIDE_COUNT];
 };
 
-static void keep_text(char **field, const struct json *figures, const char *key)
+static void keep_text(char **field, const json_t *figures, const char *key)
 {
-    if (!*field && *json_string(figures, key))
-        *field = format_string("%s", json_string(figures, key));
+    if (!*field && *string_member(figures, key))
+        *field = format_string("%s", string_member(figures, key));
 }
 
 static char *read_figures(const char *path, bool wants_profile, int index, struct side *side, struct pair *pair)
 {
     char *text = read_text_file(path);
-    struct json *figures = text ? json_parse(path, text) : NULL;
-    const double median = json_number(figures, "median_ms"), threads = json_number(figures, "threads");
+    json_t *figures = text ? parse_json(path, text) : NULL;
+    const double median = number_member(figures, "median_ms"), threads = number_member(figures, "threads");
     pair->median_ms[index] = median;
-    pair->first_ms[index] = json_number(figures, "first_ms");
+    pair->first_ms[index] = number_member(figures, "first_ms");
     keep_text(&side->version, figures, "version");
     keep_text(&side->cpu, figures, "cpu");
     keep_text(&side->isa, figures, "isa");
     side->threads = threads >= 1 && threads <= INT32_MAX ? (int)threads : 0;
-    if (wants_profile && (json_member(figures, "profile") || json_member(figures, "steps")))
+    if (wants_profile && (json_object_get(figures, "profile") || json_object_get(figures, "steps")))
         pair->has_profile[index] = profile_read(path, &pair->profiles[index]);
-    free(figures);
+    json_decref(figures);
     free(text);
     if (median > 0 && isfinite(median))
         return NULL;

@@ -34,7 +34,7 @@ static char *join_distinct(const struct profile *profile, const struct matched_s
         const struct profile_step *step = &profile->steps[side->steps[i]];
         const char *word = *(const char *const *)((const char *)step + field_offset);
         if (*word && (step->executed || !side->executed_count) && name_table_add(&seen, word, i) == i)
-            fprintf(stream, "%s%s", seen.count > 1 ? "+" : "", word);
+            fprintf(stream, "%s%s", json_object_size(seen.numbers) > 1 ? "+" : "", word);
     }
     name_table_free(&seen);
     return memory_file_close(&file);

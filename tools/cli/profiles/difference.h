@@ -4,6 +4,8 @@
 
 #include "profile.h"
 
+#include <jansson.h>
+
 enum side_index { OLD, NEW, SIDE_COUNT };
 
 static inline const char *side_name(int side)
@@ -61,11 +63,11 @@ char *match_label(const struct match *match);
 void print_ranking(FILE *stream, const struct difference *difference, size_t most_rows);
 void print_plan_changes(FILE *stream, const struct difference *difference, size_t most_rows);
 
-/* Starts item number `index` of a JSON array, with the members that name the match. */
-void open_match_object(FILE *stream, size_t index, const struct match *match);
-void print_plan_changes_as_json(FILE *stream, const struct difference *difference);
+/* An object with the members that name the match. */
+json_t *match_as_json(const struct match *match);
 
-/* The members `"nodes": [...], "plan_changes": [...]` of a JSON object, with no comma before or after them. */
-void print_difference_members(FILE *stream, const struct difference *difference);
+/* Arrays of such objects, with what changed. */
+json_t *matches_as_json(const struct difference *difference);
+json_t *plan_changes_as_json(const struct difference *difference);
 
 #endif

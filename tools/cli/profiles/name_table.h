@@ -1,15 +1,15 @@
-/* Numbers by name. Start with zeros. The names must outlive the table. */
+/* Numbers by name. Start with zeros. */
 #ifndef TOOLS_CLI_PROFILES_NAME_TABLE_H
 #define TOOLS_CLI_PROFILES_NAME_TABLE_H
 
+#include <jansson.h>
 #include <stddef.h>
 #include <stdint.h>
 
 #define NO_NUMBER SIZE_MAX
 
 struct name_table {
-    struct name_entry *entries;
-    size_t count, capacity;
+    json_t *numbers; /* an object, which is Jansson's hash table */
 };
 
 /* NO_NUMBER if the name is not there. */

@@ -93,54 +93,54 @@ void print_plan_changes(FILE *stream, const struct difference *difference, size_
         fprintf(stream, "  and %zu more, which the JSON lists\n", count - most_rows);
 }
 
-void open_match_object(FILE *stream, size_t index, const struct match *match)
+json_t *match_as_json(const struct match *match)
 {
-    fputs(index ? ",\n    {\"name\": " : "\n    {\"name\": ", stream);
-    print_json_string(stream, match->nodes.items[0]);
-    print_string_member(stream, "op", match->op);
-    print_strings_member(stream, "source_nodes", match->nodes.items, match->nodes.count);
-    print_boolean_member(stream, "inserted", match->is_inserted);
+    json_t *object = json_object();
+    json_object_set_new(object, "name", new_string(match->nodes.items[0]));
+    json_object_set_new(object, "op", new_string(match->op));
+    json_object_set_new(object, "source_nodes", new_strings(match->nodes.items, match->nodes.count));
+    json_object_set_new(object, "inserted", json_boolean(match->is_inserted));
+    return object;
 }
 
-static void print_side(FILE *stream, const char *key, const struct profile *profile, const struct matched_steps *side)
+static json_t *steps_as_json(const struct profile *profile, const struct matched_steps *side)
 {
-    if (!side->count) {
-        fprintf(stream, ", \"%s\": null", key);
-        return;
-    }
-    fprintf(stream, ", \"%s\": {\"steps\": %zu", key, side->count);
-    print_boolean_member(stream, "executed", side->executed_count > 0);
-    print_number_member(stream, "time_us", profile->has_times ? side->microseconds : NAN);
-    print_known_member(stream, "kernel", side->kernel);
-    print_known_member(stream, "layout", side->layout);
-    fputc('}', stream);
+    if (!side->count)
+        return json_null();
+    json_t *object = json_object();
+    json_object_set_new(object, "steps", json_integer((json_int_t)side->count));
+    json_object_set_new(object, "executed", json_boolean(side->executed_count > 0));
+    json_object_set_new(object, "time_us", new_number(profile->has_times ? side->microseconds : NAN));
+    json_object_set_new(object, "kernel", new_known_string(side->kernel));
+    json_object_set_new(object, "layout", new_known_string(side->layout));
+    return object;
 }
 
-void print_plan_changes_as_json(FILE *stream, const struct difference *difference)
+json_t *matches_as_json(const struct difference *difference)
 {
-    fputc('[', stream);
-    for (size_t i = 0; i < difference->plan_change_count; i++) {
-        open_match_object(stream, i, difference->plan_changes[i].match);
-        print_string_member(stream, "kind", difference->plan_changes[i].kind);
-        print_string_member(stream, "text", difference->plan_changes[i].text);
-        fputc('}', stream);
-    }
-    fputc(']', stream);
-}
-
-void print_difference_members(FILE *stream, const struct difference *difference)
-{
-    fputs("\"nodes\": [", stream);
+    json_t *array = json_array();
     for (size_t i = 0; i < difference->match_count; i++) {
         const struct match *match = &difference->matches[i];
-        open_match_object(stream, i, match);
-        print_boolean_member(stream, "matched_by_order", match->is_by_order);
-        print_number_member(stream, "change_us", difference->has_times ? match->change : NAN);
-        print_number_member(stream, "share", share_of_change(difference, match));
-        print_side(stream, "old", difference->profiles[OLD], &match->sides[OLD]);
-        print_side(stream, "new", difference->profiles[NEW], &match->sides[NEW]);
-        fputc('}', stream);
+        json_t *object = match_as_json(match);
+        json_object_set_new(object, "matched_by_order", json_boolean(match->is_by_order));
+        json_object_set_new(object, "change_us", new_number(difference->has_times ? match->change : NAN));
+        json_object_set_new(object, "share", new_number(share_of_change(difference, match)));
+        for (int side = OLD; side < SIDE_COUNT; side++)
+            json_object_set_new(object, side_name(side),
+                                steps_as_json(difference->profiles[side], &match->sides[side]));
+        json_array_append_new(array, object);
     }
-    fputs("],\n  \"plan_changes\": ", stream);
-    print_plan_changes_as_json(stream, difference);
+    return array;
+}
+
+json_t *plan_changes_as_json(const struct difference *difference)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < difference->plan_change_count; i++) {
+        json_t *object = match_as_json(difference->plan_changes[i].match);
+        json_object_set_new(object, "kind", new_string(difference->plan_changes[i].kind));
+        json_object_set_new(object, "text", new_string(difference->plan_changes[i].text));
+        json_array_append_new(array, object);
+    }
+    return array;
 }

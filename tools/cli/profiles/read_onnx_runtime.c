@@ -59,14 +59,14 @@ static void add_source(struct profile *profile, struct profile_step *step)
                     profile_keep_part(profile, name, without_numbered_suffix(name, length, "_output_")));
 }
 
-static struct node_times *times_of(struct reader *reader, const char *name, const struct json *arguments)
+static struct node_times *times_of(struct reader *reader, const char *name, const json_t *arguments)
 {
     struct profile *profile = reader->profile;
     const size_t known = name_table_find(&reader->steps, name), index = profile->step_count;
     if (known != NO_NUMBER)
         return &reader->times[known];
     struct profile_step *step =
-        profile_add_step(profile, name, json_string(arguments, "op_name"), json_string(arguments, "provider"));
+        profile_add_step(profile, name, string_member(arguments, "op_name"), string_member(arguments, "provider"));
     if (!step)
         return NULL;
     step->executed = true;
@@ -91,11 +91,11 @@ static double own_time(struct reader *reader, const char *op, struct span span)
     return own > 0 ? own : 0;
 }
 
-static bool take_event(const struct json *event, void *context)
+static bool take_event(const json_t *event, void *context)
 {
     struct reader *reader = context;
-    const char *category = json_string(event, "cat"), *name = json_string(event, "name");
-    if (!*category || !json_member(event, "ph"))
+    const char *category = string_member(event, "cat"), *name = string_member(event, "name");
+    if (!*category || !json_object_get(event, "ph"))
         return complain_of_foreign_file(reader->profile, "it is a JSON array, but not of ONNX Runtime's events");
     if (strcmp(category, "Session") == 0 && strcmp(name, "model_run") == 0) {
         reader->runs++;
@@ -104,10 +104,10 @@ static bool take_event(const struct json *event, void *context)
     const size_t length = without_suffix(name, strlen(name), "_kernel_time");
     if (strcmp(category, "Node") != 0 || !name[length])
         return true;
-    const struct span span = {json_number(event, "ts"), json_number(event, "dur")};
+    const struct span span = {number_member(event, "ts"), number_member(event, "dur")};
     if (!is_plausible_time(span.length))
         return complain("%s: the event \"%s\" has no valid \"dur\"", reader->profile->path, name);
-    const struct json *arguments = json_member(event, "args");
+    const json_t *arguments = json_object_get(event, "args");
     char *node = format_string("%.*s", (int)length, name);
     struct node_times *times = times_of(reader, node, arguments);
     free(node);
@@ -118,7 +118,7 @@ static bool take_event(const struct json *event, void *context)
         times->totals[times->count++] = 0;
         times->last_run = reader->runs;
     }
-    times->totals[times->count - 1] += own_time(reader, json_string(arguments, "op_name"), span);
+    times->totals[times->count - 1] += own_time(reader, string_member(arguments, "op_name"), span);
     return true;
 }
 
@@ -152,7 +152,7 @@ bool read_onnx_runtime_profile(char *text, struct profile *profile)
     profile->dialect = DIALECT_ONNX_RUNTIME;
     profile->has_times = true;
     struct reader reader = {profile};
-    bool ok = json_parse_items(profile->path, text, take_event, &reader);
+    bool ok = parse_json_items(profile->path, text, take_event, &reader);
     if (ok && (!reader.runs || !profile->step_count))
         ok = complain("%s records no run of a model's nodes by ONNX Runtime", profile->path);
     for (size_t i = 0; i < profile->step_count; i++) {
