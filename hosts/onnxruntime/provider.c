@@ -28,7 +28,7 @@ static OrtStatus *waits_for_parent(struct provider *provider, const OrtNode *par
     struct view view;
     OrtStatus *status = view_read_parent(parent, body, &provider->trust, &view);
     *waits = !status && may_support_all(&view, &provider->settings);
-    scratch_free(&view.memory);
+    view_free(&view);
     return status;
 }
 
@@ -63,7 +63,7 @@ static OrtStatus *get_capability(OrtEp *ep, const OrtGraph *graph, OrtEpGraphSup
 {
     struct view view = {0};
     OrtStatus *status = claim((struct provider *)ep, graph, &view, claims);
-    scratch_free(&view.memory);
+    view_free(&view);
     return status;
 }
 
@@ -78,7 +78,7 @@ static OrtStatus *compile(OrtEp *ep, const OrtGraph **graphs, const OrtNode **fu
         OrtStatus *status = view_read(graphs[i], &provider->trust, &view);
         if (!status)
             status = kernel_create(&view, fused_nodes[i], &provider->settings, &infos[i]);
-        scratch_free(&view.memory);
+        view_free(&view);
         TRY(status);
     }
     return NULL;

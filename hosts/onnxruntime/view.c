@@ -1,5 +1,7 @@
 #include "hosts/onnxruntime/view.h"
 
+#include <search.h>
+
 static bool has_shape(const OrtTensorTypeAndShapeInfo *tensor, size_t rank)
 {
 #if ORT_API_VERSION >= 24
@@ -108,35 +110,29 @@ OrtStatus *trusted_spec(const struct view *view, const struct view_value *value,
     return NULL;
 }
 
-static struct view_value **slot_of(const struct view *view, const char *name)
+static int compare_values(const void *a, const void *b)
 {
-    uint64_t hash = 0xcbf29ce484222325; /* FNV-1a */
-    for (const char *letter = name; *letter; letter++)
-        hash = (hash ^ (unsigned char)*letter) * 0x100000001b3;
-    size_t slot = hash % view->slot_count;
-    while (view->slots[slot] && strcmp(view->slots[slot]->name, name) != 0)
-        slot = (slot + 1) % view->slot_count;
-    return &view->slots[slot];
+    return strcmp(((const struct view_value *)a)->name, ((const struct view_value *)b)->name);
 }
 
 struct view_value *view_find(const struct view *view, const char *name)
 {
-    return *slot_of(view, name);
+    struct view_value *const *found = tfind(&(struct view_value){.name = name}, &view->values, compare_values);
+    return found ? *found : NULL;
 }
 
 static OrtStatus *add_value(struct view *view, const OrtValueInfo *info, const char *name, struct view_value **value)
 {
-    struct view_value **slot = slot_of(view, name);
-    if (!*slot) {
-        restride_value_spec spec;
-        TRY(declared_spec(info, &spec));
-        TRY_NEW(*slot, &view->memory, 1);
-        **slot = (struct view_value){
-            .info = info, .name = name, .can_cross = spec.type && !spec.container, .has_rank = spec.shape.rank >= 0};
-        TRY(ort->ValueInfo_IsConstantInitializer(info, &(*slot)->is_constant));
-    }
-    *value = *slot;
-    return NULL;
+    *value = view_find(view, name);
+    if (*value)
+        return NULL;
+    restride_value_spec spec;
+    TRY(declared_spec(info, &spec));
+    TRY_NEW(*value, &view->memory, 1);
+    **value = (struct view_value){
+        .info = info, .name = name, .can_cross = spec.type && !spec.container, .has_rank = spec.shape.rank >= 0};
+    TRY_ALLOC(tsearch(*value, &view->values, compare_values));
+    return ort->ValueInfo_IsConstantInitializer(info, &(*value)->is_constant);
 }
 
 static OrtStatus *add_values(struct view *view, const OrtValueInfo **infos, size_t count, struct view_value **values,
@@ -174,15 +170,6 @@ static OrtStatus *read_node(struct view *view, struct view_node *node)
 
 static OrtStatus *read_nodes(struct view *view, const OrtNode *const *nodes, size_t count)
 {
-    view->slot_count = 1;
-    for (size_t i = 0; i < count; i++) {
-        size_t inputs, captured, outputs;
-        TRY(ort->Node_GetNumInputs(nodes[i], &inputs));
-        TRY(ort->Node_GetNumImplicitInputs(nodes[i], &captured));
-        TRY(ort->Node_GetNumOutputs(nodes[i], &outputs));
-        view->slot_count += 2 * (inputs + captured + outputs);
-    }
-    TRY_NEW(view->slots, &view->memory, view->slot_count);
     TRY_NEW(view->nodes, &view->memory, count);
     view->node_count = count;
     for (size_t i = 0; i < count; i++) {
@@ -235,4 +222,15 @@ OrtStatus *view_read_parent(const OrtNode *parent, const OrtGraph *body, const s
     for (size_t i = 0; i < view->nodes->write_count; i++)
         view->nodes->writes[i]->is_output = true;
     return NULL;
+}
+
+static void leave_to_scratch(void *value)
+{
+    (void)value;
+}
+
+void view_free(struct view *view)
+{
+    tdestroy(view->values, leave_to_scratch);
+    scratch_free(&view->memory);
 }

@@ -41,18 +41,20 @@ struct view {
     int64_t opset;
     struct view_node *nodes; /* in topological order */
     size_t node_count;
-    struct view_value **slots; /* a hash table by name */
-    size_t slot_count;
+    void *values; /* a tsearch tree, by name */
     size_t visits;
 };
 
-/* For a body, nothing is trusted. Free `memory` afterwards, also after a failure; the same goes for a view. */
+/* For a body, nothing is trusted. Free `memory` afterwards, also after a failure. */
 OrtStatus *trust_read(const OrtGraph *graph, bool is_body, struct trust *trust);
 
 OrtStatus *view_read(const OrtGraph *graph, const struct trust *trust, struct view *view);
 
 /* A view of just the node that holds `body`, all of whose outputs count as used. */
 OrtStatus *view_read_parent(const OrtNode *parent, const OrtGraph *body, const struct trust *trust, struct view *view);
+
+/* Also after a failure. */
+void view_free(struct view *view);
 
 /* NULL if no node reads or writes it. */
 struct view_value *view_find(const struct view *view, const char *name);
