@@ -47,6 +47,13 @@ struct plan_address {
     int64_t offset;
 };
 
+/* What a reference or a custom step runs on. */
+struct host_step {
+    struct op_call call; /* without its operands, and the symbols, which only binding needs */
+    restride_layout layout;
+    restride_desc *descs; /* inputs and then outputs; an omitted one has no type */
+};
+
 struct plan_step {
     enum step_kind kind;
     const char *op;         /* the first node's, or "Reorder" */
@@ -65,7 +72,7 @@ struct plan_step {
     size_t region; /* steps of one region are independent and run side by side */
     size_t first_task, task_count;
     size_t first_address, address_count;
-    const void *host_state; /* of a reference or custom step */
+    const struct host_step *host_state; /* NULL unless it is such a step, and has work */
 };
 
 struct plan {

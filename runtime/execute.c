@@ -5,7 +5,7 @@
 #include "ir/base/memory.h"
 #include "ir/base/sizes.h"
 #include "ir/run/interpreter.h"
-#include "passes/plan/host_step.h"
+#include "runtime/host_step.h"
 
 restride_status find_plan(restride_request *request, struct plan_cache *cache, const struct tensor *inputs,
                           struct cached_plan **held, bool *is_new)

@@ -1,4 +1,4 @@
-/* The steps that run without the plugin: reference implementations and custom operators. */
+/* Binds the steps that run without a plugin: reference implementations and custom operators. */
 #ifndef PASSES_PLAN_HOST_STEP_H
 #define PASSES_PLAN_HOST_STEP_H
 
@@ -7,9 +7,5 @@
 /* Fills in the step's host_state from the node's call and the descriptors of its operands, omitted ones left out. */
 restride_status host_step_bind(struct plan *plan, struct plan_step *step, const struct op_call *call,
                                restride_layout layout, const restride_desc *operands);
-
-/* `addresses` are the step's own, and `scratch` has the plan's thread_scratch_bytes. */
-restride_status host_step_run(const struct plan_step *step, void *const *addresses, void *scratch,
-                              const bool *is_cancelled);
 
 #endif
