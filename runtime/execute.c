@@ -16,9 +16,9 @@ restride_status find_plan(restride_request *request, struct plan_cache *cache, c
         TRY(reserve(&request->key, key_bytes));
         planner_key(cache->planner, inputs, request->key.data, key_bytes);
     }
-    if (*held && cached_plan_has_key(*held, request->key.data, key_bytes))
+    if (*held && lru_has_key(&(*held)->entry, request->key.data, key_bytes))
         return RESTRIDE_OK;
-    plan_cache_release(cache, *held);
+    cached_plan_release(*held);
     *held = NULL;
     *is_new = true;
     return plan_cache_acquire(cache, inputs, request->key.data, key_bytes, held);

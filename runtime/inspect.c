@@ -97,10 +97,11 @@ static restride_status dump_pass(restride_model *model, size_t pass, struct text
     TRY(model_compile(model, NULL, 0));
     if (usual->program.graph)
         return INVALID_ARGUMENT("the model runs in stages, which are planned as it runs; dump it without --after");
-    if (!usual->caches->plans[0])
+    const struct cached_plan *only = (const struct cached_plan *)usual->caches->plans.entries[0];
+    if (!only)
         return INVALID_ARGUMENT("the pass %s needs the dims of every input; give them with --shape",
                                 restride_pass_name(pass));
-    const struct plan_report report = report_on(model, usual->caches->plans[0]->plan);
+    const struct plan_report report = report_on(model, only->plan);
     if (pass == model_pass_count() + 1)
         return report_write(&report, RESTRIDE_REPORT_TEXT, text);
     print_memory(report.plan, text);

@@ -10,6 +10,7 @@ restride_status model_create(const char *name, const restride_options *options, 
 {
     TRY_ALLOC(*model = memory_zeroed(1, sizeof **model));
     (*model)->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    (*model)->derived = DERIVED_STORE_INIT;
     TRY(settings_load(options, &(*model)->settings));
     TRY_ALLOC((*model)->name = arena_string(&(*model)->settings.arena, name));
 

@@ -70,11 +70,11 @@ restride_status restride_request_create(restride_model *model, restride_request 
 void release_plans(restride_request *request)
 {
     const struct variant *variant = request->variant;
-    plan_cache_release(variant->caches, request->plan);
+    cached_plan_release(request->plan);
     request->plan = NULL;
     request->is_prepared = false;
     for (size_t i = 0; i < variant->program.stages.count; i++) {
-        plan_cache_release(&variant->caches[i], request->stage_plans[i]);
+        cached_plan_release(request->stage_plans[i]);
         request->stage_plans[i] = NULL;
     }
 }

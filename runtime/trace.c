@@ -16,12 +16,8 @@ restride_status trace_annotate(struct trace *trace, struct plan_cache *cache, co
             means[s] = profile_mean(profile, profile_key_of(&report->plan->steps.items[s]));
         report->step_seconds = means;
     }
-    pthread_mutex_lock(&cache->model->lock);
-    restride_status status = planner_reestimate(cache->planner, inputs, &trace->arena, report);
-    if (status == RESTRIDE_OK && trace->has_notes)
-        status = planner_explain(cache->planner, inputs, &trace->arena, report);
-    pthread_mutex_unlock(&cache->model->lock);
-    return status;
+    TRY(planner_reestimate(cache->planner, inputs, &trace->arena, report));
+    return trace->has_notes ? planner_explain(cache->planner, inputs, &trace->arena, report) : RESTRIDE_OK;
 }
 
 /* A sequence shows as a vector of its items. */
@@ -170,7 +166,8 @@ restride_status trace_stage(struct trace *trace, const struct node_run *run, siz
     struct traced_node *traced = find_traced(trace, run->node);
     if (!traced) {
         struct plan_cache *cache = &trace->request->variant->caches[stage];
-        plan_cache_retain(cache, trace->stages[stage] = trace->request->stage_plans[stage]);
+        trace->stages[stage] = trace->request->stage_plans[stage];
+        lru_retain(&trace->stages[stage]->entry);
         struct plan_report report = {.plan = trace->stages[stage]->plan};
         TRY(trace_annotate(trace, cache, inputs, &report));
         TRY(add_traced(trace, run->node, &traced));
@@ -246,6 +243,6 @@ void trace_free(struct trace *trace)
 {
     const struct variant *variant = trace->request->variant;
     for (size_t i = 0; trace->stages && i < variant->program.stages.count; i++)
-        plan_cache_release(&variant->caches[i], trace->stages[i]);
+        cached_plan_release(trace->stages[i]);
     arena_free(&trace->arena);
 }

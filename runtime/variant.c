@@ -25,7 +25,7 @@ static restride_status plan_static_stage(struct graph *graph, struct plan_cache 
     struct cached_plan *plan;
     TRY(plan_cache_acquire(cache, inputs, key, key_bytes, &plan));
     const restride_status status = planner_settle_constants(cache->planner, plan->plan);
-    plan_cache_release(cache, plan);
+    cached_plan_release(plan);
     return status;
 }
 
@@ -68,7 +68,8 @@ static restride_status create_planners(restride_model *model, struct variant *va
     for (size_t i = 0; i < count; i++) {
         struct plan_cache *cache = &variant->caches[i];
         cache->model = model;
-        cache->capacity = (size_t)clamp_i64(MOST_PLANS / (int64_t)count, FEWEST_PLANS_OF_A_STAGE, PLAN_CACHE_SIZE);
+        cache->plans =
+            LRU_CACHE_INIT((size_t)clamp_i64(MOST_PLANS / (int64_t)count, FEWEST_PLANS_OF_A_STAGE, LRU_MOST_ENTRIES));
         TRY(planner_create(variant->program.stages.items[i], &model->target, &plan_options, &cache->planner));
     }
     for (size_t i = 0; variant == model->variants && i < options->override_count; i++)

@@ -33,7 +33,8 @@ typedef struct restride_custom_op {
     void *user_data;
 
     /* Sets the type and shape of each output. While a model loads, a negative dim stands for a size that is not yet
-     * known: copy it to say "the same size", or give -1. A rank of -1 is unknown too. */
+     * known: copy it to say "the same size", or give -1. A rank of -1 is unknown too. Requests that meet new shapes at
+     * the same time call this at the same time. */
     const char *(*infer)(const restride_custom_call *call);
 
     /* Requests that run at the same time call this at the same time. */

@@ -8,6 +8,7 @@ struct binding {
     const struct plan_step *step;
     const struct provider *provider;
     size_t shared_scratch_bytes;
+    struct derived_filler filler;
 };
 
 static void *allocate(void *host, size_t bytes)
@@ -39,11 +40,12 @@ static void reserve_shared_scratch(void *host, size_t bytes)
 static restride_status derive_constant(void *host, const restride_value *constant, uint64_t form, size_t bytes,
                                        void **data, bool *is_new)
 {
-    struct planner *planner = ((const struct binding *)host)->builder->planner;
+    struct binding *binding = host;
     if (!constant->is_constant)
         return INTERNAL_ERROR("\"%s\" is no constant", constant->name);
     struct constant *original = state_of_shown_value(constant)->value->constant;
-    return derived_find_or_add(planner->target->derived, &original->derived, form, bytes, data, is_new);
+    return derived_find_or_add(binding->builder->planning->target->derived, &binding->filler, &original->derived, form,
+                               bytes, data, is_new);
 }
 
 static restride_status read_constant(void *host, const restride_value *constant, size_t offset, size_t bytes, void *to)
@@ -60,10 +62,10 @@ static restride_binder binder_for(struct binding *binding)
                              reserve_shared_scratch,  derive_constant, read_constant};
 }
 
-static restride_status finish(const struct binding *binding, restride_status status)
+static restride_status finish(struct binding *binding, restride_status status)
 {
     struct builder *builder = binding->builder;
-    derived_confirm(builder->planner->target->derived, status == RESTRIDE_OK);
+    derived_confirm(builder->planning->target->derived, &binding->filler, status == RESTRIDE_OK);
     TRY(provider_status(binding->provider, status));
     struct plan_address scratch = {0};
     if (binding->shared_scratch_bytes)
@@ -88,7 +90,7 @@ restride_status bind_copies(struct builder *builder, struct plan_step *step, siz
 {
     if (pair_count == 0)
         return RESTRIDE_OK;
-    const struct target *target = builder->planner->target;
+    const struct target *target = builder->planning->target;
     step->kernel = "copy";
     for (size_t i = 0; i < pair_count; i++) {
         step->bytes += desc_bytes(&pairs[2 * i]);

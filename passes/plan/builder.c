@@ -52,7 +52,7 @@ static const struct placement given = {FORM_GIVEN, RESTRIDE_LAYOUT_PLANAR};
 static restride_status add_known_tensor(struct builder *builder, const struct value_state *state,
                                         struct built_tensor **tensor)
 {
-    if (state->value->constant)
+    if (state->value->constant && !state->value->tensor.data)
         TRY(value_load(state->value));
     TRY(add_tensor_in(builder, &state->shown, &given, (struct plan_buffer){.kind = BUFFER_CONSTANT}, tensor));
     struct plan_buffer *buffer = &builder->plan->buffers.items[(*tensor)->tensor.buffer];
@@ -79,16 +79,16 @@ restride_status builder_own_tensor(struct builder *builder, const restride_value
 
 restride_status builder_start(struct builder *builder)
 {
-    const struct planner *planner = builder->planner;
-    const struct graph *graph = planner->graph;
+    const struct planning *planning = builder->planning;
+    const struct graph *graph = planning->graph;
     struct plan *plan = builder->plan;
     plan->graph = graph;
-    TRY_NEW(builder->values, &builder->arena, planner->values.count);
+    TRY_NEW(builder->values, &builder->arena, planning->values.count);
     TRY_NEW(plan->inputs, &plan->arena, graph->inputs.count);
     TRY_NEW(plan->outputs, &plan->arena, graph->outputs.count);
 
     /* Room for the usual numbers spares most of the regrowing. */
-    plan->steps.capacity = plan->buffers.capacity = plan->tasks.capacity = planner->node_count + 4;
+    plan->steps.capacity = plan->buffers.capacity = plan->tasks.capacity = planning->node_count + 4;
     TRY_NEW(plan->steps.items, &plan->arena, plan->steps.capacity);
     TRY_NEW(plan->buffers.items, &plan->arena, plan->buffers.capacity);
     TRY_NEW(plan->tasks.items, &plan->arena, plan->tasks.capacity);
@@ -96,7 +96,7 @@ restride_status builder_start(struct builder *builder)
     size_t nothing;
     TRY(builder_add_buffer(builder, &(struct plan_buffer){.kind = BUFFER_ARENA}, &nothing));
     for (size_t i = 0; i < graph->inputs.count; i++) {
-        const restride_value *value = &state_of(planner, graph->inputs.items[i])->shown;
+        const restride_value *value = &state_of(planning, graph->inputs.items[i])->shown;
         struct built_tensor **own = &tensors_of(builder, value)->own;
         TRY(add_tensor_in(builder, value, &given, (struct plan_buffer){.kind = BUFFER_INPUT, .index = i}, own));
         plan->inputs[i] = &(*own)->tensor;

@@ -22,7 +22,7 @@ struct overwrite {
 };
 
 struct builder {
-    struct planner *planner;
+    const struct planning *planning;
     const struct decision *decision;
     struct plan *plan;
     struct arena arena; /* for what the plan does not keep */

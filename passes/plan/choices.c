@@ -49,7 +49,7 @@ static restride_status add_host_choice(struct problem *problem, const struct nod
         given.cost += host_cost_per_element * (double)shape_count(&value->shape);
     }
     const struct kernel_offer *offer;
-    TRY(copy_offer(&problem->arena, &(struct kernel_offer){given, NULL, name}, &offer));
+    TRY(copy_offer(problem->planning, &problem->arena, &(struct kernel_offer){given, NULL, name}, &offer));
     return add_choices(problem, kind, offer);
 }
 
@@ -65,7 +65,7 @@ static restride_status add_kernel_choices(struct problem *problem, const struct 
 {
     struct offer_list list = {0};
     if (!has_empty_operand(&node->call) && !node_gives_packed(node->node))
-        TRY(collect_offers(problem->planner->target, &node->shown, &problem->arena, &list));
+        TRY(collect_offers(problem->planning, &node->shown, &problem->arena, &list));
     size_t longest = 0;
     for (size_t i = 0; i < list.offers.count; i++)
         if (list.offers.items[i]->given.node_count > longest)
@@ -80,14 +80,14 @@ static restride_status add_kernel_choices(struct problem *problem, const struct 
     return runs_alone ? RESTRIDE_OK : add_host_choice(problem, node, STEP_REFERENCE, RESTRIDE_LAYOUT_PLANAR);
 }
 
-restride_status problem_build(const struct planner *planner, struct problem *problem)
+restride_status problem_build(const struct planning *planning, struct problem *problem)
 {
-    *problem = (struct problem){.planner = planner};
-    TRY_NEW(problem->values, &problem->arena, planner->values.count);
-    TRY_NEW(problem->nodes, &problem->arena, planner->node_count);
+    *problem = (struct problem){.planning = planning};
+    TRY_NEW(problem->values, &problem->arena, planning->values.count);
+    TRY_NEW(problem->nodes, &problem->arena, planning->node_count);
     TRY(problem_add_forms(problem));
-    for (size_t n = 0; n < planner->node_count; n++) {
-        const struct node_state *node = &planner->nodes[n];
+    for (size_t n = 0; n < planning->node_count; n++) {
+        const struct node_state *node = &planning->nodes[n];
         const enum op op = node->node->op;
         if (node->runs && !node_has_parts(node->node) && !node_is_view(node->node))
             TRY(node_context(node->node,

@@ -8,7 +8,7 @@
 
 static const struct target *target_of(const struct pricing *pricing)
 {
-    return pricing->problem->planner->target;
+    return pricing->problem->planning->target;
 }
 
 static struct value_forms *forms_for(const struct pricing *pricing, const struct value_state *value)
@@ -115,7 +115,7 @@ static double split_write_cost(const struct pricing *pricing, const struct node_
     const struct value_state *value = state_of_shown_value(node->shown.outputs[output]);
     const struct form *form = &forms_for(pricing, value)->forms.items[form_index];
     const bool is_lifted = pricing->demand && pricing->demand->lifts_options && pricing->demand->value == value;
-    const restride_split_mode mode = is_lifted ? RESTRIDE_SPLIT_AUTO : pricing->problem->planner->options.split;
+    const restride_split_mode mode = is_lifted ? RESTRIDE_SPLIT_AUTO : pricing->problem->planning->options.split;
     const bool is_asked = pricing->demand && pricing->demand->node == node;
     if (form_index == choice->view_forms[output])
         return mode == RESTRIDE_SPLIT_COPY || (is_asked && is_demanded(pricing, DEMAND_COPY, value)) ? INFINITY : 0;
@@ -197,7 +197,7 @@ static double residence_cost(const struct pricing *pricing, const struct value_s
     for (int dense = 0; dense < LAYOUT_COUNT; dense++)
         if (state->shared_reorders >> dense & 1)
             cost += reorder_cost(pricing, value, state->form, dense);
-    const bool is_fit_for_caller = pricing->problem->planner->options.strided_outputs
+    const bool is_fit_for_caller = pricing->problem->planning->options.strided_outputs
                                        ? form_meets(form, RESTRIDE_LAYOUT_PLANAR, RESTRIDE_ANY_STRIDES)
                                        : form->is_whole && form_meets(form, RESTRIDE_LAYOUT_PLANAR, RESTRIDE_DENSE);
     return cost + (value->value->output_count && !is_fit_for_caller ? dense_copy_cost(pricing, value, state, 0) : 0);
@@ -338,17 +338,17 @@ static restride_status add_edges(struct pricing *pricing, const struct node_stat
 
 restride_status pricing_build(struct pricing *pricing)
 {
-    const struct planner *planner = pricing->problem->planner;
+    const struct planning *planning = pricing->problem->planning;
     pricing->pbqp = (struct pbqp){0};
-    pricing->random = planner->options.scramble;
-    TRY_NEW(pricing->values, &pricing->pbqp.arena, planner->values.count);
-    TRY_NEW(pricing->node_variables, &pricing->pbqp.arena, planner->node_count);
-    for (size_t i = 0; i < planner->values.count; i++)
-        TRY(add_value_variable(pricing, planner->values.items[i]));
-    for (size_t n = 0; n < planner->node_count; n++)
-        if (planner->nodes[n].runs) {
-            TRY(add_node_variable(pricing, &planner->nodes[n]));
-            TRY(add_edges(pricing, &planner->nodes[n]));
+    pricing->random = planning->options.scramble;
+    TRY_NEW(pricing->values, &pricing->pbqp.arena, planning->values.count);
+    TRY_NEW(pricing->node_variables, &pricing->pbqp.arena, planning->node_count);
+    for (size_t i = 0; i < planning->values.count; i++)
+        TRY(add_value_variable(pricing, planning->values.items[i]));
+    for (size_t n = 0; n < planning->node_count; n++)
+        if (planning->nodes[n].runs) {
+            TRY(add_node_variable(pricing, &planning->nodes[n]));
+            TRY(add_edges(pricing, &planning->nodes[n]));
         }
     return RESTRIDE_OK;
 }

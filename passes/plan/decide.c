@@ -15,7 +15,7 @@ static restride_status record_node(const struct pricing *pricing, const struct n
     record->kind = choice->kind;
     if (choice->offer)
         return choice->position + 1 == choice->offer->given.node_count
-                   ? copy_offer(&decision->arena, choice->offer, &record->offer)
+                   ? copy_offer(pricing->problem->planning->prototype, &decision->arena, choice->offer, &record->offer)
                    : RESTRIDE_OK;
     if (choice->kind != STEP_CONCAT &&
         chosen_for_value(pricing, state_of_shown_value(node->shown.inputs[0]))->form != choice->form)
@@ -23,46 +23,50 @@ static restride_status record_node(const struct pricing *pricing, const struct n
     return RESTRIDE_OK;
 }
 
-static restride_status solve_and_record(const struct planner *planner, struct pricing *pricing,
+static restride_status solve_and_record(const struct planning *planning, struct pricing *pricing,
                                         struct decision *decision)
 {
-    TRY(problem_build(planner, pricing->problem));
+    TRY(problem_build(planning, pricing->problem));
     TRY(check_overrides(pricing->problem));
     TRY(pricing_solve(pricing));
     if (isinf(pricing->pbqp.total))
         return INVALID_ARGUMENT("no plan satisfies all the forced layouts and kernels together");
 
-    TRY_NEW(decision->nodes, &decision->arena, planner->node_count);
-    TRY_NEW(decision->values, &decision->arena, planner->values.count);
-    for (size_t n = 0; n < planner->node_count; n++)
-        if (planner->nodes[n].runs)
-            TRY(record_node(pricing, &planner->nodes[n], decision));
-    for (size_t i = 0; i < planner->values.count; i++) {
-        const struct residence *residence = chosen_for_value(pricing, planner->values.items[i]);
+    TRY_NEW(decision->nodes, &decision->arena, planning->node_count);
+    TRY_NEW(decision->values, &decision->arena, planning->values.count);
+    for (size_t n = 0; n < planning->node_count; n++)
+        if (planning->nodes[n].runs)
+            TRY(record_node(pricing, &planning->nodes[n], decision));
+    for (size_t i = 0; i < planning->values.count; i++) {
+        const struct residence *residence = chosen_for_value(pricing, planning->values.items[i]);
+        struct placement *placement = &decision->values[i];
         if (!residence->chain)
-            decision->values[i] = pricing->problem->values[i].forms.items[residence->form].placement;
+            *placement = pricing->problem->values[i].forms.items[residence->form].placement;
+        if (placement->consumer)
+            placement->consumer = &planning->prototype->nodes[placement->consumer->index];
     }
     return RESTRIDE_OK;
 }
 
-restride_status decide(const struct planner *planner, struct decision **decision)
+static void destroy_decision(struct lru_entry *entry)
 {
-    TRY_ALLOC(*decision = memory_zeroed(1, sizeof **decision));
-    struct problem problem = {0};
-    struct pricing pricing = {.problem = &problem};
-    const restride_status status = solve_and_record(planner, &pricing, *decision);
-    arena_free(&pricing.pbqp.arena);
-    arena_free(&problem.arena);
-    if (status != RESTRIDE_OK) {
-        decision_free(*decision);
-        *decision = NULL;
-    }
-    return status;
+    arena_free(&((struct decision *)entry)->arena);
+    memory_free(entry);
 }
 
-void decision_free(struct decision *decision)
+restride_status decide(const struct planning *planning, const void *key, size_t key_bytes, struct decision **decision)
 {
-    if (decision)
-        arena_free(&decision->arena);
-    memory_free(decision);
+    struct decision *made = memory_zeroed(1, sizeof *made);
+    TRY_ALLOC(made);
+    made->entry = (struct lru_entry){1, destroy_decision, arena_copy(&made->arena, key, key_bytes, 1), key_bytes};
+    struct problem problem = {0};
+    struct pricing pricing = {.problem = &problem};
+    const restride_status status = made->entry.key ? solve_and_record(planning, &pricing, made) : OUT_OF_MEMORY();
+    arena_free(&pricing.pbqp.arena);
+    arena_free(&problem.arena);
+    if (status == RESTRIDE_OK)
+        *decision = made;
+    else
+        lru_release(&made->entry);
+    return status;
 }

@@ -1,4 +1,5 @@
-/* A decision: the kernels, layouts and views for a range of shapes, with no size or stride in it. */
+/* A decision: the kernels, layouts and views for a range of shapes, with no size or stride in it. Calls share it,
+ * so its nodes and values are the prototype's. */
 #ifndef PASSES_PLAN_DECIDE_H
 #define PASSES_PLAN_DECIDE_H
 
@@ -11,15 +12,13 @@ struct node_decision {
 };
 
 struct decision {
+    struct lru_entry entry;
     struct arena arena;
-    const void *key;
-    size_t key_bytes;
-    struct node_decision *nodes; /* by the planner's indices */
+    struct node_decision *nodes; /* by the planning's indices */
     struct placement *values;
 };
 
-/* For the planner's current shapes. */
-restride_status decide(const struct planner *planner, struct decision **decision);
-void decision_free(struct decision *decision);
+/* For the planning's shapes. The caller gets the first reference, and the decision a copy of the key. */
+restride_status decide(const struct planning *planning, const void *key, size_t key_bytes, struct decision **decision);
 
 #endif

@@ -13,6 +13,7 @@ struct derived_constant {
     size_t bytes;
     void *data;
     bool is_filled;
+    const struct derived_filler *filler; /* while it is being filled */
     struct derived_constant *next, *next_unconfirmed;
 };
 
@@ -46,12 +47,37 @@ static restride_status take_memory(struct derived_store *store, size_t bytes, vo
     return RESTRIDE_OK;
 }
 
-restride_status derived_find_or_add(struct derived_store *store, struct derived_constant **list, uint64_t form,
-                                    size_t bytes, void **data, bool *is_new)
+/* The form, or NULL where the filler has to add it. Two fillers may each hold a form that the other needs, so one that
+ * holds any does not wait for one that waits. It fills a second copy. */
+static struct derived_constant *await_form(struct derived_store *store, struct derived_filler *filler,
+                                           struct derived_constant *const *list, uint64_t form, size_t bytes)
 {
-    struct derived_constant *entry = *list;
-    while (entry && (entry->form != form || entry->bytes != bytes))
-        entry = entry->next;
+    for (;;) {
+        struct derived_constant *abandoned = NULL;
+        bool is_coming = false;
+        for (struct derived_constant *entry = *list; entry; entry = entry->next) {
+            if (entry->form != form || entry->bytes != bytes)
+                continue;
+            if (entry->is_filled || entry->filler == filler)
+                return entry;
+            if (entry->filler)
+                is_coming |= !(filler->unconfirmed && entry->filler->is_waiting);
+            else
+                abandoned = entry;
+        }
+        if (!is_coming)
+            return abandoned;
+        filler->is_waiting = true;
+        pthread_cond_wait(&store->confirmed, &store->lock);
+        filler->is_waiting = false;
+    }
+}
+
+static restride_status find_or_add(struct derived_store *store, struct derived_filler *filler,
+                                   struct derived_constant **list, uint64_t form, size_t bytes, void **data,
+                                   bool *is_new)
+{
+    struct derived_constant *entry = await_form(store, filler, list, form, bytes);
     if (!entry) {
         TRY_NEW(entry, &store->arena, 1);
         *entry = (struct derived_constant){.form = form, .bytes = bytes, .next = *list};
@@ -59,19 +85,36 @@ restride_status derived_find_or_add(struct derived_store *store, struct derived_
         *list = entry;
     }
     *data = entry->data;
-    *is_new = !entry->is_filled;
+    *is_new = !entry->is_filled && !entry->filler;
     if (*is_new) {
-        entry->is_filled = true;
-        entry->next_unconfirmed = store->unconfirmed;
-        store->unconfirmed = entry;
+        entry->filler = filler;
+        entry->next_unconfirmed = filler->unconfirmed;
+        filler->unconfirmed = entry;
     }
     return RESTRIDE_OK;
 }
 
-void derived_confirm(struct derived_store *store, bool filled)
+restride_status derived_find_or_add(struct derived_store *store, struct derived_filler *filler,
+                                    struct derived_constant **list, uint64_t form, size_t bytes, void **data,
+                                    bool *is_new)
 {
-    for (; store->unconfirmed; store->unconfirmed = store->unconfirmed->next_unconfirmed)
-        store->unconfirmed->is_filled = filled;
+    pthread_mutex_lock(&store->lock);
+    const restride_status status = find_or_add(store, filler, list, form, bytes, data, is_new);
+    pthread_mutex_unlock(&store->lock);
+    return status;
+}
+
+void derived_confirm(struct derived_store *store, struct derived_filler *filler, bool filled)
+{
+    if (!filler->unconfirmed)
+        return;
+    pthread_mutex_lock(&store->lock);
+    for (; filler->unconfirmed; filler->unconfirmed = filler->unconfirmed->next_unconfirmed) {
+        filler->unconfirmed->is_filled = filled;
+        filler->unconfirmed->filler = NULL;
+    }
+    pthread_cond_broadcast(&store->confirmed);
+    pthread_mutex_unlock(&store->lock);
 }
 
 void derived_store_free(struct derived_store *store)
@@ -79,5 +122,6 @@ void derived_store_free(struct derived_store *store)
     for (size_t i = 0; i < store->slabs.count; i++)
         memory_free(store->slabs.items[i]);
     arena_free(&store->arena);
-    *store = (struct derived_store){0};
+    pthread_cond_destroy(&store->confirmed);
+    pthread_mutex_destroy(&store->lock);
 }

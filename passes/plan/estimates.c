@@ -18,24 +18,35 @@ static void take_estimate(const struct offer_list *list, struct plan_step *step)
     }
 }
 
-restride_status planner_reestimate(struct planner *planner, const struct tensor *inputs, struct arena *arena,
-                                   struct plan_report *report)
+static restride_status reestimate(struct planning *planning, const struct tensor *inputs, struct arena *arena,
+                                  struct plan_report *report)
 {
-    if (planner_is_static(planner))
-        return RESTRIDE_OK;
     struct plan *plan;
     TRY_ALLOC(plan = arena_copy(arena, report->plan, 1, sizeof *plan));
     TRY_ALLOC(plan->steps.items = arena_copy(arena, plan->steps.items, plan->steps.count, sizeof *plan->steps.items));
     report->plan = plan;
-    TRY(planner_set_shapes(planner, inputs));
+    TRY(planning_set_shapes(planning, inputs));
     for (size_t s = 0; s < plan->steps.count; s++) {
         struct plan_step *step = &plan->steps.items[s];
         if (step->kind != STEP_KERNEL)
             continue;
         struct offer_list list = {0};
-        TRY(collect_offers(planner->target, state_of(planner, step->nodes[0]->outputs[0])->shown.producer, arena,
+        TRY(collect_offers(planning, state_of(planning, step->nodes[0]->outputs[0])->shown.producer, &planning->arena,
                            &list));
         take_estimate(&list, step);
     }
     return RESTRIDE_OK;
+}
+
+restride_status planner_reestimate(const struct planner *planner, const struct tensor *inputs, struct arena *arena,
+                                   struct plan_report *report)
+{
+    if (planner_is_static(planner))
+        return RESTRIDE_OK;
+    struct planning planning;
+    restride_status status = planning_start(planner, &planning);
+    if (status == RESTRIDE_OK)
+        status = reestimate(&planning, inputs, arena, report);
+    planning_free(&planning);
+    return status;
 }

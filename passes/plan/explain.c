@@ -12,7 +12,7 @@
 enum { SOLVING_BUDGET = 400000, OPERANDS_WORTH_A_NODE = 8 };
 
 struct explainer {
-    struct planner *planner;
+    struct planning *planning;
     const struct plan *plan;
     struct arena *arena;
     struct problem problem;
@@ -76,10 +76,10 @@ static restride_status solve_with(struct explainer *explainer, const struct dema
     return status;
 }
 
-static bool has_options(const struct planner *planner)
+static bool has_options(const struct planning *planning)
 {
-    return planner->options.layout != RESTRIDE_LAYOUT_AUTO || planner->options.split != RESTRIDE_SPLIT_AUTO ||
-           planner->options.override_count;
+    return planning->options.layout != RESTRIDE_LAYOUT_AUTO || planning->options.split != RESTRIDE_SPLIT_AUTO ||
+           planning->options.override_count;
 }
 
 enum verdict { COSTS_MORE, FORBIDDEN_BY_OPTION, IMPOSSIBLE, NOT_PRICED };
@@ -98,7 +98,7 @@ static restride_status price_alternative(struct explainer *explainer, struct dem
     double total;
     TRY(solve_with(explainer, &demand, &total));
     *verdict = COSTS_MORE;
-    if (isinf(total) && has_options(explainer->planner)) {
+    if (isinf(total) && has_options(explainer->planning)) {
         demand.lifts_options = true;
         TRY(solve_with(explainer, &demand, &total));
         *verdict = FORBIDDEN_BY_OPTION;
@@ -112,7 +112,7 @@ static restride_status price_alternative(struct explainer *explainer, struct dem
 
 static const char *advise_lifting(const struct explainer *explainer)
 {
-    const struct plan_options *options = &explainer->planner->options;
+    const struct plan_options *options = &explainer->planning->options;
     const char *given[3] = {"", "", ""};
     size_t count = 0;
     if (options->layout != RESTRIDE_LAYOUT_AUTO)
@@ -146,10 +146,10 @@ static void blame_output(const struct explainer *explainer, const struct plan_te
     const struct plan_step *producer = producer_of(explainer, source);
     note->forced_by = output_title(explainer, source->value);
     note->advice = "pass --strided-outputs if the host accepts strides";
-    if (explainer->planner->options.strided_outputs) {
+    if (explainer->planning->options.strided_outputs) {
         note->reason = "strides cannot describe a blocked output to the host";
         note->advice = "choose channels-last or planar for its producer with --node-layout";
-    } else if (producer && producer->kind == STEP_SPLIT && explainer->planner->options.split == RESTRIDE_SPLIT_VIEW) {
+    } else if (producer && producer->kind == STEP_SPLIT && explainer->planning->options.split == RESTRIDE_SPLIT_VIEW) {
         note->reason = "an output must be dense, and --split view made this one a view";
         note->advice = "use --split auto or copy for one pass over the input, or --strided-outputs for no copy at all";
     } else if (desc_meets(&source->desc, RESTRIDE_LAYOUT_PLANAR, RESTRIDE_DENSE, NULL)) {
@@ -213,7 +213,7 @@ static restride_status explain_reorder(struct explainer *explainer, size_t index
     const struct plan_step *reader = explainer->first_readers[index];
     const struct plan_step *producer = producer_of(explainer, source);
     enum verdict verdict;
-    TRY(price_alternative(explainer, (struct demand){DEMAND_NO_REORDER, state_of(explainer->planner, source->value)},
+    TRY(price_alternative(explainer, (struct demand){DEMAND_NO_REORDER, state_of(explainer->planning, source->value)},
                           &note, &verdict));
     if (reader) {
         blame_consumer(explainer, step, reader, verdict, &note);
@@ -246,7 +246,7 @@ static const char *first_user_title(const struct explainer *explainer, const str
 
 static void word_split(const struct explainer *explainer, enum verdict verdict, struct plan_note *note)
 {
-    const struct plan_options *options = &explainer->planner->options;
+    const struct plan_options *options = &explainer->planning->options;
     const bool is_output = note->tensor->value->output_count > 0;
     note->choice = note->is_copy ? "dense copy" : "view";
     note->forced_by = first_user_title(explainer, note->tensor->value);
@@ -314,7 +314,7 @@ static void word_concat(const struct explainer *explainer, const struct view *pa
 static restride_status explain_parts(struct explainer *explainer, size_t index)
 {
     const struct plan_step *step = &explainer->plan->steps.items[index];
-    const struct target *target = explainer->planner->target;
+    const struct target *target = explainer->planning->target;
     const bool is_split = step->kind == STEP_SPLIT;
     const struct plan_tensor *whole = is_split ? step->inputs[0] : step->outputs[0];
     const struct node_state *node = node_state_of(explainer, step->nodes[0]);
@@ -338,7 +338,7 @@ static restride_status explain_parts(struct explainer *explainer, size_t index)
         note.alternative = note.is_copy ? without_copy : "a dense copy";
         enum verdict verdict;
         const struct demand demand = {note.is_copy ? DEMAND_NO_COPY : DEMAND_COPY,
-                                      state_of(explainer->planner, piece->value), node};
+                                      state_of(explainer->planning, piece->value), node};
         TRY(price_alternative(explainer, demand, &note, &verdict));
         if (verdict == IMPOSSIBLE || (note.is_copy && piece->buffer == whole->buffer)) {
             note.alternative = "none";
@@ -355,12 +355,12 @@ static restride_status explain_parts(struct explainer *explainer, size_t index)
 
 static restride_status index_plan(struct explainer *explainer)
 {
-    const struct planner *planner = explainer->planner;
+    const struct planning *planning = explainer->planning;
     const struct plan *plan = explainer->plan;
-    TRY_NEW(explainer->nodes_by_id, explainer->arena, planner->graph->node_id_limit);
-    for (size_t n = 0; n < planner->node_count; n++) {
-        const struct node *node = planner->nodes[n].node;
-        explainer->nodes_by_id[node->id] = &planner->nodes[n];
+    TRY_NEW(explainer->nodes_by_id, explainer->arena, planning->graph->node_id_limit);
+    for (size_t n = 0; n < planning->node_count; n++) {
+        const struct node *node = planning->nodes[n].node;
+        explainer->nodes_by_id[node->id] = &planning->nodes[n];
         explainer->work_of_a_solution += 1 + (node->input_count + node->output_count) / OPERANDS_WORTH_A_NODE;
     }
     TRY_NEW(explainer->first_readers, explainer->arena, plan->steps.count);
@@ -378,8 +378,8 @@ static restride_status explain_steps(struct explainer *explainer, const struct t
     TRY_ALLOC(decided_for = arena_copy(explainer->arena, inputs, plan->graph->inputs.count, sizeof *inputs));
     for (size_t i = 0; i < plan->graph->inputs.count; i++)
         decided_for[i].shape = plan->decided_for[i];
-    TRY(planner_set_shapes(explainer->planner, decided_for));
-    TRY(problem_build(explainer->planner, &explainer->problem));
+    TRY(planning_set_shapes(explainer->planning, decided_for));
+    TRY(problem_build(explainer->planning, &explainer->problem));
     TRY(solve_with(explainer, NULL, &explainer->total));
     TRY(index_plan(explainer));
     for (size_t s = 0; s < plan->steps.count; s++) {
@@ -392,15 +392,19 @@ static restride_status explain_steps(struct explainer *explainer, const struct t
     return *explainer->lacks_a_phrase ? OUT_OF_MEMORY() : RESTRIDE_OK;
 }
 
-restride_status planner_explain(struct planner *planner, const struct tensor *inputs, struct arena *arena,
+restride_status planner_explain(const struct planner *planner, const struct tensor *inputs, struct arena *arena,
                                 struct plan_report *report)
 {
-    struct explainer explainer = {.planner = planner,
+    struct planning planning;
+    struct explainer explainer = {.planning = &planning,
                                   .plan = report->plan,
                                   .arena = arena,
                                   .budget = SOLVING_BUDGET,
                                   .lacks_a_phrase = &(bool){false}};
-    const restride_status status = explain_steps(&explainer, inputs);
+    restride_status status = planning_start(planner, &planning);
+    if (status == RESTRIDE_OK)
+        status = explain_steps(&explainer, inputs);
+    planning_free(&planning);
     arena_free(&explainer.problem.arena);
     report->notes = explainer.notes.items;
     report->note_count = explainer.notes.count;

@@ -20,7 +20,7 @@ bool choice_is_allowed(const struct node_state *node, restride_layout forced_lay
 
 restride_layout layout_forced_on(const struct problem *problem, const struct node_state *node)
 {
-    const restride_layout layout = problem->planner->options.layout;
+    const restride_layout layout = problem->planning->options.layout;
     if (node->forced_layout != RESTRIDE_LAYOUT_AUTO || layout == RESTRIDE_LAYOUT_AUTO)
         return node->forced_layout;
     const struct node_choices *choices = &problem->nodes[node->index];
@@ -62,8 +62,8 @@ static restride_status refuse_override(const struct node_state *node, const stru
 
 restride_status check_overrides(const struct problem *problem)
 {
-    for (size_t n = 0; n < problem->planner->node_count; n++) {
-        const struct node_state *node = &problem->planner->nodes[n];
+    for (size_t n = 0; n < problem->planning->node_count; n++) {
+        const struct node_state *node = &problem->planning->nodes[n];
         const struct node_choices *choices = &problem->nodes[n];
         bool is_possible = !node->forced_kernel && node->forced_layout == RESTRIDE_LAYOUT_AUTO;
         for (size_t i = 0; !is_possible && i < choices->choices.count; i++)

@@ -34,7 +34,7 @@ static uint16_t layouts_met(const restride_desc *desc)
 
 static restride_status add_form(struct problem *problem, struct value_forms *forms, struct form *form)
 {
-    const struct provider *copier = problem->planner->target->copier;
+    const struct provider *copier = problem->planning->target->copier;
     const bool is_dense = form->placement.kind == FORM_DENSE || form->placement.kind == FORM_GIVEN;
     if (!is_dense && desc_bytes(&form->desc))
         form->access_cost = copier->plugin.stride_cost(copier->device, &form->desc);
@@ -76,7 +76,7 @@ static bool can_be_placed(const struct problem *problem, const struct value_stat
 
 static restride_status add_permuted_form(struct problem *problem, const struct node_state *transpose)
 {
-    const struct value_state *value = state_of(problem->planner, transpose->node->inputs[0]);
+    const struct value_state *value = state_of(problem->planning, transpose->node->inputs[0]);
     struct placement placement = {FORM_PERMUTED, RESTRIDE_LAYOUT_AUTO, transpose};
     const restride_desc desc = placement_desc(&placement, &value->tensor);
     if (!can_be_placed(problem, value) || desc_meets(&desc, RESTRIDE_LAYOUT_PLANAR, RESTRIDE_DENSE, NULL) ||
@@ -107,7 +107,7 @@ static restride_status place_inputs_in(struct problem *problem, const struct nod
     const struct form *whole = &forms_of(problem, concat->node->outputs[0])->forms.items[choice->form];
     const int axis = parted_axis(concat);
     for (size_t i = 0; i < concat->node->input_count; i++) {
-        const struct value_state *value = state_of(problem->planner, concat->node->inputs[i]);
+        const struct value_state *value = state_of(problem->planning, concat->node->inputs[i]);
         struct value_forms *forms = &problem->values[value->index];
         struct form form = {
             .placement = {FORM_IN_CONCAT, whole->placement.layout, concat},
@@ -206,13 +206,13 @@ static restride_status add_view_choices(struct problem *problem, const struct no
 
 restride_status problem_add_forms(struct problem *problem)
 {
-    const struct planner *planner = problem->planner;
-    for (size_t i = 0; i < planner->values.count; i++)
-        TRY(add_basic_forms(problem, planner->values.items[i]));
+    const struct planning *planning = problem->planning;
+    for (size_t i = 0; i < planning->values.count; i++)
+        TRY(add_basic_forms(problem, planning->values.items[i]));
 
     /* Places to write in travel from consumers to producers, and views the other way. */
-    for (size_t n = planner->node_count; n-- > 0;) {
-        const struct node_state *node = &planner->nodes[n];
+    for (size_t n = planning->node_count; n-- > 0;) {
+        const struct node_state *node = &planning->nodes[n];
         if (!node->runs || node_gives_packed(node->node))
             continue;
         if (node->node->op == OP_CONCAT)
@@ -220,8 +220,8 @@ restride_status problem_add_forms(struct problem *problem)
         else if (node->node->op == OP_TRANSPOSE)
             TRY(add_permuted_form(problem, node));
     }
-    for (size_t n = 0; n < planner->node_count; n++) {
-        const struct node_state *node = &planner->nodes[n];
+    for (size_t n = 0; n < planning->node_count; n++) {
+        const struct node_state *node = &planning->nodes[n];
         const bool splits = node->node->op == OP_SPLIT && node_has_parts(node->node);
         if (node->runs && (splits || node_is_view(node->node)))
             TRY(add_view_choices(problem, node, splits ? STEP_SPLIT : STEP_VIEW));

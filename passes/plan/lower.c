@@ -80,7 +80,9 @@ static restride_status lower_computation(struct builder *builder, const struct n
                                          const struct node_decision *decision)
 {
     enum { FEW_OPERANDS = 20 };
-    const restride_offer *offer = &decision->offer->given;
+    const struct kernel_offer *chosen;
+    TRY(copy_offer(builder->planning, &builder->arena, decision->offer, &chosen));
+    const restride_offer *offer = &chosen->given;
     const size_t count = offer->input_count + offer->output_count;
     struct built_tensor *few_tensors[FEW_OPERANDS];
     restride_desc few_descs[FEW_OPERANDS];
@@ -96,7 +98,7 @@ static restride_status lower_computation(struct builder *builder, const struct n
     struct plan_step *step;
     TRY(builder_begin_step(builder, decision->kind, offer->input_count, offer->output_count, &step));
     TRY(builder_set_nodes(builder, step, offer->nodes, offer->node_count));
-    TRY_ALLOC(step->kernel = lasting_offer_name(&builder->plan->arena, decision->offer));
+    TRY_ALLOC(step->kernel = lasting_offer_name(&builder->plan->arena, chosen));
     step->cost = offer->cost;
     step->flops = offer->flops;
     for (size_t i = 0; i < count; i++) {
@@ -109,7 +111,7 @@ static restride_status lower_computation(struct builder *builder, const struct n
         for (size_t i = 0; i < offer->node_count; i++)
             if (has_empty_operand(&state_of_shown_node(offer->nodes[i])->call))
                 return UNSUPPORTED("an operand is empty at this shape");
-        TRY(bind_kernel(builder, step, decision->offer, descs));
+        TRY(bind_kernel(builder, step, chosen, descs));
         TRY(note_overwrite(builder, step, offer->operands));
     } else {
         TRY(host_step_bind(builder->plan, step, &node->call, offer->layout, descs));
@@ -208,7 +210,8 @@ static restride_status place_concat_inputs(struct builder *builder, const struct
         const restride_value *value = node->shown.inputs[i];
         const struct view part = view_of_part(&output->tensor.desc, axis, start, value->shape.dims[axis]);
         struct built_tensor **input = &tensors_of(builder, value)->own;
-        if (placement_of(builder, value)->consumer == node && !*input && !part.desc.first_lane)
+        if (placement_of(builder, value)->consumer == &builder->planning->prototype->nodes[node->index] && !*input &&
+            !part.desc.first_lane)
             TRY(builder_add_view(builder, value, output, &part, input));
         start += value->shape.dims[axis];
     }
@@ -265,11 +268,11 @@ static bool can_become_output(const struct builder *builder, const struct built_
 /* Where a tensor fills its buffer densely, the caller's memory takes that buffer's place. */
 static restride_status lower_output(struct builder *builder, size_t index)
 {
-    const struct planner *planner = builder->planner;
-    const restride_value *value = &state_of(planner, planner->graph->outputs.items[index].value)->shown;
+    const struct planning *planning = builder->planning;
+    const restride_value *value = &state_of(planning, planning->graph->outputs.items[index].value)->shown;
     struct built_tensor *tensor;
     TRY(builder_own_tensor(builder, value, &tensor));
-    if (planner->options.strided_outputs) {
+    if (planning->options.strided_outputs) {
         if (!desc_meets(&tensor->tensor.desc, RESTRIDE_LAYOUT_PLANAR, RESTRIDE_ANY_STRIDES, NULL))
             TRY(reordered(builder, value, RESTRIDE_LAYOUT_PLANAR, &tensor));
     } else if (desc_bytes(&tensor->tensor.desc) > 0) {
@@ -287,24 +290,24 @@ static restride_status lower_output(struct builder *builder, size_t index)
 
 static restride_status build(struct builder *builder)
 {
-    const struct planner *planner = builder->planner;
+    const struct planning *planning = builder->planning;
     TRY(builder_start(builder));
     /* The outermost Concat of a nest must have its place before the ones inside it. */
-    for (size_t n = planner->node_count; n-- > 0;)
-        if (planner->nodes[n].runs && builder->decision->nodes[n].kind == STEP_CONCAT)
-            TRY(node_context(planner->nodes[n].node, place_concat_inputs(builder, &planner->nodes[n])));
-    for (size_t n = 0; n < planner->node_count; n++)
-        if (planner->nodes[n].runs)
-            TRY(node_context(planner->nodes[n].node, lower_node(builder, &planner->nodes[n])));
-    for (size_t i = 0; i < planner->graph->outputs.count; i++)
+    for (size_t n = planning->node_count; n-- > 0;)
+        if (planning->nodes[n].runs && builder->decision->nodes[n].kind == STEP_CONCAT)
+            TRY(node_context(planning->nodes[n].node, place_concat_inputs(builder, &planning->nodes[n])));
+    for (size_t n = 0; n < planning->node_count; n++)
+        if (planning->nodes[n].runs)
+            TRY(node_context(planning->nodes[n].node, lower_node(builder, &planning->nodes[n])));
+    for (size_t i = 0; i < planning->graph->outputs.count; i++)
         TRY(lower_output(builder, i));
     return plan_memory(builder);
 }
 
-restride_status lower(struct planner *planner, const struct decision *decision, struct plan **plan)
+restride_status lower(const struct planning *planning, const struct decision *decision, struct plan **plan)
 {
     TRY_ALLOC(*plan = memory_zeroed(1, sizeof **plan));
-    struct builder builder = {.planner = planner, .decision = decision, .plan = *plan};
+    struct builder builder = {.planning = planning, .decision = decision, .plan = *plan};
     const restride_status status = build(&builder);
     arena_free(&builder.arena);
     if (status != RESTRIDE_OK) {

@@ -3,7 +3,7 @@
 
 #include "passes/plan/decide.h"
 
-/* Binds a decision to the planner's current shapes. RESTRIDE_UNSUPPORTED says that it does not suit them. */
-restride_status lower(struct planner *planner, const struct decision *decision, struct plan **plan);
+/* Binds a decision to the planning's shapes. RESTRIDE_UNSUPPORTED says that it does not suit them. */
+restride_status lower(const struct planning *planning, const struct decision *decision, struct plan **plan);
 
 #endif

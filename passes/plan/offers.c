@@ -4,7 +4,7 @@
 #include "ir/base/shape.h"
 
 struct collector {
-    const struct target *target;
+    const struct planning *planning;
     const struct provider *provider;
     const restride_node *node;
     struct arena *arena;
@@ -56,15 +56,24 @@ const char *lasting_offer_name(struct arena *arena, const struct kernel_offer *o
     return offer->name == offer->given.kernel ? offer->name : arena_string(arena, offer->name);
 }
 
-restride_status copy_offer(struct arena *arena, const struct kernel_offer *offer, const struct kernel_offer **copy)
+restride_status copy_offer(const struct planning *planning, struct arena *arena, const struct kernel_offer *offer,
+                           const struct kernel_offer **copy)
 {
     struct kernel_offer *made;
     TRY_ALLOC(*copy = made = arena_copy(arena, offer, 1, sizeof *offer));
-    restride_offer *given = &made->given;
     TRY_ALLOC(made->name = lasting_offer_name(arena, offer));
-    TRY_ALLOC(given->nodes = arena_copy(arena, given->nodes, given->node_count, sizeof *given->nodes));
-    TRY_ALLOC(given->operands = arena_copy(arena, given->operands, given->input_count + given->output_count,
-                                           sizeof *given->operands));
+    const restride_offer *given = &offer->given;
+    const size_t operand_count = given->input_count + given->output_count;
+    const restride_node **nodes;
+    restride_operand *operands;
+    TRY_NEW(nodes, arena, given->node_count);
+    TRY_ALLOC(operands = arena_copy(arena, given->operands, operand_count, sizeof *operands));
+    for (size_t i = 0; i < given->node_count; i++)
+        nodes[i] = &planning->nodes[state_of_shown_node(given->nodes[i])->index].shown;
+    for (size_t i = 0; i < operand_count; i++)
+        operands[i].value = &planning->values.items[state_of_shown_value(operands[i].value)->index]->shown;
+    made->given.nodes = nodes;
+    made->given.operands = operands;
     return RESTRIDE_OK;
 }
 
@@ -79,10 +88,10 @@ static restride_status keep_offer(const struct collector *collector, const restr
             return RESTRIDE_OK;
     struct kernel_offer offer = {*given, collector->provider, given->kernel};
     offer.given.struct_size = sizeof offer.given;
-    if (collector->provider != collector->target->providers.items)
+    if (collector->provider != collector->planning->target->providers.items)
         TRY_ALLOC(offer.name = arena_format(collector->arena, "%s:%s", plugin, given->kernel));
     const struct kernel_offer *kept;
-    TRY(copy_offer(collector->arena, &offer, &kept));
+    TRY(copy_offer(collector->planning, collector->arena, &offer, &kept));
     TRY_PUSH(collector->list->offers, collector->arena, kept);
     return RESTRIDE_OK;
 }
@@ -96,12 +105,13 @@ static restride_status receive_offer(void *host, const restride_offer *offer)
 }
 
 /* The CPU's offers come last, so that its many chains cannot crowd out those of a plugin that the user asked for. */
-restride_status collect_offers(const struct target *target, const restride_node *node, struct arena *arena,
+restride_status collect_offers(const struct planning *planning, const restride_node *node, struct arena *arena,
                                struct offer_list *list)
 {
+    const struct target *target = planning->target;
     for (size_t i = target->providers.count; i-- > 0;) {
         const struct provider *provider = &target->providers.items[i];
-        struct collector collector = {target, provider, node, arena, list};
+        struct collector collector = {planning, provider, node, arena, list};
         const restride_status status = provider->plugin.offer(
             provider->device, node, &(restride_collector){sizeof(restride_collector), &collector, receive_offer});
         TRY(collector.status);

@@ -15,11 +15,12 @@ struct offer_list {
 };
 
 /* Asks every plugin for the offers that start at this node, and checks them. */
-restride_status collect_offers(const struct target *target, const restride_node *node, struct arena *arena,
+restride_status collect_offers(const struct planning *planning, const restride_node *node, struct arena *arena,
                                struct offer_list *list);
 
-/* Copies an offer with all that it owns. */
-restride_status copy_offer(struct arena *arena, const struct kernel_offer *offer, const struct kernel_offer **copy);
+/* Copies an offer with all that it owns. The copy refers to the nodes and values of this planning. */
+restride_status copy_offer(const struct planning *planning, struct arena *arena, const struct kernel_offer *offer,
+                           const struct kernel_offer **copy);
 
 /* The offer's name, for what outlives the offer. NULL if there is no memory. */
 const char *lasting_offer_name(struct arena *arena, const struct kernel_offer *offer);

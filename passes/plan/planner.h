@@ -1,5 +1,5 @@
-/* Turns an optimised graph and a set of input shapes into a plan. The planners of one target serve one thread at a
- * time.
+/* Turns an optimised graph and a set of input shapes into a plan. Once its constants are settled, any number of
+ * threads may use a planner at once: each call works on its own `struct planning`, and they share the decisions.
  *
  *   Decide, once for a range of similar shapes: shapes.c, choices.c and forms.c, costs.c, pbqp.c, decide.c
  *   Bind, once for each new shape:              shapes.c, lower.c, builder.c, binder.c, memory_plan.c */
@@ -29,7 +29,7 @@ restride_status planner_create(struct graph *graph, const struct target *target,
 void planner_free(struct planner *planner);
 
 /* The bytes that tell plans apart: the inputs' shapes, and the elements of those that decide shapes. This writes them
- * if they fit, and returns their number. Unlike the rest, it may be called from any thread at any time. */
+ * if they fit, and returns their number. */
 size_t planner_key(const struct planner *planner, const struct tensor *inputs, void *key, size_t capacity);
 
 /* Whether the input's elements decide shapes, and so are part of the key. */
@@ -41,15 +41,18 @@ bool planner_is_static(const struct planner *planner);
 restride_status planner_plan(struct planner *planner, const struct tensor *inputs, struct plan **plan);
 void plan_free(struct plan *plan);
 
+/* Drops the cached decisions. */
+void planner_trim(struct planner *planner);
+
 /* Ends the use of the model's files. Given the only plan that there will be, it frees the constants that the plan does
  * not read; given NULL, it loads them all. */
 restride_status planner_settle_constants(struct planner *planner, const struct plan *only_plan);
 
 /* For a report whose plan was made for these inputs: its notes, and a copy of its plan with costs at these very shapes.
  */
-restride_status planner_explain(struct planner *planner, const struct tensor *inputs, struct arena *arena,
+restride_status planner_explain(const struct planner *planner, const struct tensor *inputs, struct arena *arena,
                                 struct plan_report *report);
-restride_status planner_reestimate(struct planner *planner, const struct tensor *inputs, struct arena *arena,
+restride_status planner_reestimate(const struct planner *planner, const struct tensor *inputs, struct arena *arena,
                                    struct plan_report *report);
 
 #endif

@@ -55,19 +55,19 @@ struct node_choices {
 
 struct problem {
     struct arena arena;
-    const struct planner *planner;
-    struct value_forms *values; /* by the planner's indices */
+    const struct planning *planning;
+    struct value_forms *values; /* by the planning's indices */
     struct node_choices *nodes;
 };
 
-/* For the planner's current shapes. Freeing the arena frees it, also after a failure. */
-restride_status problem_build(const struct planner *planner, struct problem *problem);
+/* For the planning's shapes. Freeing the arena frees it, also after a failure. */
+restride_status problem_build(const struct planning *planning, struct problem *problem);
 
 restride_status problem_add_forms(struct problem *problem);
 
 static inline struct value_forms *forms_of(const struct problem *problem, const struct value *value)
 {
-    return &problem->values[state_of(problem->planner, value)->index];
+    return &problem->values[state_of(problem->planning, value)->index];
 }
 
 /* The index of the dense form that serves a layout. */

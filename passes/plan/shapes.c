@@ -4,9 +4,8 @@
 #include "ir/base/shape.h"
 #include "ir/symbols.h"
 #include "ir/work.h"
-#include "passes/plan/decide.h"
 
-/* Binding holds the model's lock, and cannot be cancelled. */
+/* Binding cannot be cancelled. */
 enum { MOST_BINDING_WORK = 1 << 28 };
 
 static void show(struct value_state *state)
@@ -28,7 +27,7 @@ static restride_status set_input(struct value_state *state, const struct tensor 
     return RESTRIDE_OK;
 }
 
-static restride_status evaluate(struct planner *planner, const struct op_call *call, double *work)
+static restride_status evaluate(struct planning *planning, const struct op_call *call, double *work)
 {
     *work += op_work(call);
     if (*work > MOST_BINDING_WORK)
@@ -40,46 +39,37 @@ static restride_status evaluate(struct planner *planner, const struct op_call *c
         if (!output)
             continue;
         TRY(shape_bytes(&output->shape, output->type, &bytes));
-        TRY_ALLOC(output->data = arena_array(&planner->shape_arena, bytes, 1));
+        TRY_ALLOC(output->data = arena_array(&planning->shape_arena, bytes, 1));
     }
     return op_evaluate(call);
 }
 
-static restride_status infer(const struct planner *planner, const struct node_state *state)
+static restride_status infer(const struct planning *planning, const struct node_state *state)
 {
     TRY(op_infer(&state->call));
     for (size_t i = 0; i < state->node->output_count; i++)
         if (state->node->outputs[i])
-            TRY(check_shape_was_foreseen(planner->graph, planner->symbol_values, state->node->outputs[i],
+            TRY(check_shape_was_foreseen(planning->graph, planning->symbol_values, state->node->outputs[i],
                                          &state->call.outputs[i]->shape));
     return RESTRIDE_OK;
 }
 
-restride_status planner_set_shapes(struct planner *planner, const struct tensor *inputs)
+restride_status planning_set_shapes(struct planning *planning, const struct tensor *inputs)
 {
-    const struct graph *graph = planner->graph;
-    arena_free(&planner->shape_arena);
-    TRY(graph_bind_symbols(graph, inputs, planner->symbol_values));
+    const struct graph *graph = planning->graph;
+    arena_free(&planning->shape_arena);
+    TRY(graph_bind_symbols(graph, inputs, planning->symbol_values));
     for (size_t i = 0; i < graph->inputs.count; i++)
-        TRY(set_input(state_of(planner, graph->inputs.items[i]), &inputs[i]));
+        TRY(set_input(state_of(planning, graph->inputs.items[i]), &inputs[i]));
     double work = 0;
-    for (size_t n = 0; n < planner->node_count; n++) {
-        const struct node_state *state = &planner->nodes[n];
-        TRY(node_context(state->node, infer(planner, state)));
+    for (size_t n = 0; n < planning->node_count; n++) {
+        const struct node_state *state = &planning->nodes[n];
+        TRY(node_context(state->node, infer(planning, state)));
         if (!state->runs)
-            TRY(node_context(state->node, evaluate(planner, &state->call, &work)));
+            TRY(node_context(state->node, evaluate(planning, &state->call, &work)));
         for (size_t i = 0; i < state->node->output_count; i++)
             if (state->node->outputs[i])
-                show(state_of(planner, state->node->outputs[i]));
+                show(state_of(planning, state->node->outputs[i]));
     }
     return RESTRIDE_OK;
-}
-
-void planner_forget_shapes(struct planner *planner)
-{
-    for (size_t i = 0; i < DECISION_CACHE_SIZE; i++) {
-        decision_free(planner->decisions[i]);
-        planner->decisions[i] = NULL;
-    }
-    arena_free(&planner->shape_arena);
 }

@@ -1,17 +1,16 @@
-/* What the planner knows of a model, and of the shapes that it is working on. */
+/* What the planner knows of a model, which never changes, and each call's own copy of that with its shapes. */
 #ifndef PASSES_PLAN_STATE_H
 #define PASSES_PLAN_STATE_H
 
+#include "ir/base/lru_cache.h"
 #include "ir/base/map.h"
 #include "passes/plan/planner.h"
-
-enum { DECISION_CACHE_SIZE = 32 };
 
 struct value_state {
     restride_value shown; /* to the plugin; it comes first so that the plugin's pointers lead back here */
     struct value *value;
-    struct tensor tensor;    /* for the current shapes */
-    size_t index;            /* in the planner's values */
+    struct tensor tensor;    /* at the planning's shapes */
+    size_t index;            /* in the planning's values */
     bool is_known;           /* its elements are, while binding */
     bool is_read_by_binding; /* and some shape depends on them */
     size_t user_count;       /* of nodes that run, plus one for being an output */
@@ -21,13 +20,15 @@ struct node_state {
     restride_node shown;
     const struct node *node;
     struct op_call call; /* on the tensors of the value states */
-    size_t index;        /* in the planner's nodes */
+    size_t index;        /* in the planning's nodes */
     bool runs;           /* or else binding evaluates it */
     restride_layout forced_layout;
     const char *forced_kernel;
 };
 
-struct planner {
+/* The graph at one set of shapes. It belongs to one call. */
+struct planning {
+    const struct planning *prototype; /* the planner's */
     struct arena arena;
     struct graph *graph;
     const struct target *target;
@@ -39,14 +40,17 @@ struct planner {
     size_t node_count;
 
     int64_t *symbol_values;
-    struct arena shape_arena; /* the elements that binding evaluated for the current shapes */
-
-    struct decision *decisions[DECISION_CACHE_SIZE]; /* the most recently used first */
+    struct arena shape_arena; /* the elements that binding evaluated */
 };
 
-static inline struct value_state *state_of(const struct planner *planner, const struct value *value)
+struct planner {
+    struct planning prototype; /* without shapes; it does not change once the model is loaded */
+    struct lru_cache decisions;
+};
+
+static inline struct value_state *state_of(const struct planning *planning, const struct value *value)
 {
-    return value ? planner->values_by_id[value->id] : NULL;
+    return value ? planning->values_by_id[value->id] : NULL;
 }
 
 static inline const struct value_state *state_of_shown_value(const restride_value *shown)
@@ -61,12 +65,13 @@ static inline const struct node_state *state_of_shown_node(const restride_node *
 
 /* Makes the states, the plugin's view of the graph, and the division into nodes that run and nodes that are evaluated.
  */
-restride_status planner_build_states(struct planner *planner);
+restride_status planning_build_prototype(struct planning *planning);
 
-/* Sets the current shapes, and evaluates the shape arithmetic. */
-restride_status planner_set_shapes(struct planner *planner, const struct tensor *inputs);
+/* Copies the prototype for one call. Free the copy also after a failure. */
+restride_status planning_start(const struct planner *planner, struct planning *planning);
+void planning_free(struct planning *planning);
 
-/* Frees the decisions, and what was evaluated for the current shapes. */
-void planner_forget_shapes(struct planner *planner);
+/* Sets the shapes, and evaluates the shape arithmetic. */
+restride_status planning_set_shapes(struct planning *planning, const struct tensor *inputs);
 
 #endif

@@ -59,7 +59,7 @@ static void results_depend_on_the_shapes_and_not_on_earlier_calls(void)
     struct loaded_model used = load_text(any_image, NULL);
     run_at(&used, any_image, image(2, 16, 16));
     REQUIRE(run_at(&used, any_image, image(2, 9, 11)) == expected);
-    for (int64_t i = 0; i < 2 * PLAN_CACHE_SIZE; i++)
+    for (int64_t i = 0; i < 2 * LRU_MOST_ENTRIES; i++)
         run_at(&used, any_image, image(1 + i % 4, 1 + i % 7, 1 + i % 9));
     REQUIRE(run_at(&used, any_image, image(2, 9, 11)) == expected);
     unload(&fresh);

@@ -100,7 +100,7 @@ static void a_loop_that_slices_by_its_counter_plans_its_body_once(void)
     REQUIRE_OK(restride_request_output(loaded.request, 0, &y));
     REQUIRE(restride_tensor_get(&y, 0) == 3 * 5050);
     for (size_t i = 0; i < loaded.model->variants->program.stages.count; i++)
-        REQUIRE(!loaded.model->variants->caches[i].plans[1]);
+        REQUIRE(loaded.model->variants->caches[i].plans.count <= 1);
 
     char *json;
     REQUIRE_OK(restride_request_report(loaded.request, RESTRIDE_REPORT_JSON, &json));

@@ -135,7 +135,15 @@ static void plans_of_small_graphs_are_the_cheapest(void)
         struct text text = random_graph(seed, 2 + (int)seed % 3);
         struct loaded_model loaded = load_text(text.chars, &(restride_options){.threads = 1});
         struct problem problem;
-        REQUIRE_OK(problem_build(loaded.model->variants->caches->planner, &problem));
+        struct planning planning;
+        struct tensor inputs[16];
+        const struct graph *graph = loaded.model->graph;
+        REQUIRE(graph->inputs.count <= COUNT_OF(inputs));
+        for (size_t i = 0; i < graph->inputs.count; i++)
+            inputs[i] = graph->inputs.items[i]->tensor;
+        REQUIRE_OK(planning_start(loaded.model->variants->caches->planner, &planning));
+        REQUIRE_OK(planning_set_shapes(&planning, inputs));
+        REQUIRE_OK(problem_build(&planning, &problem));
         struct pricing solved = {.problem = &problem};
         REQUIRE_OK(pricing_solve(&solved));
         struct pricing unsolved = {.problem = &problem};
@@ -146,6 +154,7 @@ static void plans_of_small_graphs_are_the_cheapest(void)
         arena_free(&solved.pbqp.arena);
         arena_free(&unsolved.pbqp.arena);
         arena_free(&problem.arena);
+        planning_free(&planning);
         unload(&loaded);
         text_free(&text);
     }
