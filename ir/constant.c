@@ -1,5 +1,6 @@
 #include "ir/constant.h"
 
+#include "ir/base/element.h"
 #include "ir/base/memory.h"
 #include "restride/plugin.h"
 
@@ -23,6 +24,53 @@ restride_status constant_in_source(struct constant *constant, struct byte_source
     return bytes <= RESTRIDE_SMALL_CONSTANT_BYTES ? constant_load(constant) : RESTRIDE_OK;
 }
 
+restride_status constant_widening(struct constant *constant, const struct constant *narrow, restride_type narrow_type)
+{
+    *constant = (struct constant){.bytes = 2 * narrow->bytes, .narrow_type = narrow_type};
+    if (narrow->source) {
+        constant->source = source_retain(narrow->source);
+        constant->offset = narrow->offset;
+    } else if (!narrow->data) {
+        return INTERNAL_ERROR("a constant was read after it was discarded");
+    } else {
+        TRY(source_from_memory("a constant", narrow->data, narrow->bytes, &constant->source));
+    }
+    if (constant->bytes <= RESTRIDE_SMALL_CONSTANT_BYTES)
+        return constant_load(constant);
+    return narrow->source ? RESTRIDE_OK : constant_hold_narrow(constant);
+}
+
+bool constant_is_held_narrow(const struct constant *constant)
+{
+    return constant->narrow_type && source_is_copy(constant->source);
+}
+
+restride_status constant_hold_narrow(struct constant *constant)
+{
+    if (constant_is_held_narrow(constant))
+        return RESTRIDE_OK;
+    struct byte_source *copy;
+    TRY(source_copy(constant->source, constant->offset, constant->bytes / 2, &copy));
+    source_release(constant->source);
+    constant->source = copy;
+    constant->offset = 0;
+    return RESTRIDE_OK;
+}
+
+restride_status constant_read_narrow(const struct constant *constant, void *to)
+{
+    return source_read(constant->source, constant->offset, constant->bytes / 2, to);
+}
+
+static restride_status read_widened(const struct constant *constant, size_t offset, size_t bytes, char *to)
+{
+    if (offset % sizeof(float) || bytes % sizeof(float))
+        return INTERNAL_ERROR("a read of widened elements starts or ends inside one");
+    TRY(source_read(constant->source, constant->offset + offset / 2, bytes / 2, to + bytes / 2));
+    halves_to_floats(constant->narrow_type, to + bytes / 2, to, bytes / sizeof(float));
+    return RESTRIDE_OK;
+}
+
 restride_status constant_load(struct constant *constant)
 {
     if (constant->data)
@@ -43,6 +91,8 @@ restride_status constant_read(const struct constant *constant, size_t offset, si
 {
     if (offset > constant->bytes || bytes > constant->bytes - offset)
         return INTERNAL_ERROR("a read reaches past the end of a constant");
+    if (constant->narrow_type)
+        return read_widened(constant, offset, bytes, to);
     if (constant->source)
         return source_read(constant->source, constant->offset + offset, bytes, to);
     if (!constant->data)
@@ -57,4 +107,5 @@ void constant_discard(struct constant *constant)
     source_release(constant->source);
     constant->data = NULL;
     constant->source = NULL;
+    constant->narrow_type = RESTRIDE_UNDEFINED;
 }

@@ -6,10 +6,12 @@
 
 struct constant {
     size_t bytes;
-    void *data;                 /* aligned; NULL while in the file, and after constant_discard */
+    void *data;                 /* aligned; NULL while in its source, and after constant_discard */
     struct byte_source *source; /* NULL once loaded */
     uint64_t offset;
+    restride_type narrow_type;        /* if set, the source has float16 or bfloat16, and reads widen that to float32 */
     struct derived_constant *derived; /* the planner's list of its packed forms */
+    struct derived_constant *widened; /* and its floats, where a step reads a narrow constant as an operand */
 };
 
 /* The data is not initialised. */
@@ -19,9 +21,19 @@ restride_status constant_allocate(struct constant *constant, size_t bytes);
 restride_status constant_in_source(struct constant *constant, struct byte_source *source, uint64_t offset,
                                    size_t bytes);
 
+/* The float32 form of a constant of half floats. A large one stays narrow, where it is or in a copy. */
+restride_status constant_widening(struct constant *constant, const struct constant *narrow, restride_type narrow_type);
+
 restride_status constant_load(struct constant *constant);
 
-/* Reads a part without loading the rest. Several threads may do so at once. */
+/* Ends a narrow constant's use of its file, or of the caller's memory, and keeps it narrow. */
+restride_status constant_hold_narrow(struct constant *constant);
+bool constant_is_held_narrow(const struct constant *constant);
+
+/* All of a narrow constant as it is stored, in half its `bytes`. */
+restride_status constant_read_narrow(const struct constant *constant, void *to);
+
+/* Reads a part, of whole elements if it is narrow, without loading the rest. Several threads may do so at once. */
 restride_status constant_read(const struct constant *constant, size_t offset, size_t bytes, void *to);
 
 void constant_discard(struct constant *constant);

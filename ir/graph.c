@@ -154,6 +154,17 @@ restride_status graph_add_stored_constant(struct graph *graph, const char *name,
     return RESTRIDE_OK;
 }
 
+restride_status graph_add_widened_constant(struct graph *graph, const char *name, const restride_shape *shape,
+                                           const struct constant *narrow, restride_type narrow_type,
+                                           struct value **value)
+{
+    size_t bytes;
+    TRY(add_empty_constant(graph, name, RESTRIDE_FLOAT32, shape, value, &bytes));
+    TRY_IN(constant_widening((*value)->constant, narrow, narrow_type), "constant \"%s\"", name);
+    (*value)->tensor.data = (*value)->constant->data;
+    return RESTRIDE_OK;
+}
+
 restride_status graph_add_ints(struct graph *graph, const int64_t *ints, size_t count, struct value **value)
 {
     return graph_add_constant(graph, "ints", RESTRIDE_INT64, &(restride_shape){1, {(int64_t)count}}, ints, value);

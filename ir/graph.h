@@ -112,6 +112,11 @@ restride_status graph_add_stored_constant(struct graph *graph, const char *name,
                                           const restride_shape *shape, struct byte_source *source, uint64_t offset,
                                           struct value **value);
 
+/* A float32 constant that is stored as `narrow`, a constant of half floats. */
+restride_status graph_add_widened_constant(struct graph *graph, const char *name, const restride_shape *shape,
+                                           const struct constant *narrow, restride_type narrow_type,
+                                           struct value **value);
+
 /* A value for a constant of another graph of the family, without a copy of its bytes. */
 restride_status graph_share_constant(struct graph *graph, struct value *constant, struct value **value);
 

@@ -8,7 +8,7 @@ enum { MOST_EXTRA_BYTES = 4 << 20 };
 
 static bool is_in_file(const struct constant *constant)
 {
-    return constant->source && source_file(constant->source);
+    return constant->source && !constant->narrow_type && source_file(constant->source);
 }
 
 static restride_status leave_in_file(struct graph *graph, const char *folder, struct value *initial,

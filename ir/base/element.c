@@ -113,15 +113,21 @@ static float float_from_bits(uint32_t bits)
     return value;
 }
 
+static inline uint32_t widened_float16_bits(uint16_t bits)
+{
+    const uint32_t rebias = (127U - 15U) << 23;
+    const int32_t magnitude = bits & 0x7fff;
+    const uint32_t is_subnormal = -(uint32_t)(magnitude < 0x400), is_special = -(uint32_t)(magnitude >= 0x7c00);
+    const float scaled = 0x1p-24F * (float)magnitude;
+    uint32_t subnormal;
+    memcpy(&subnormal, &scaled, sizeof subnormal);
+    const uint32_t normal = ((uint32_t)magnitude << 13) + rebias + (rebias & is_special);
+    return (uint32_t)(bits & 0x8000U) << 16 | (subnormal & is_subnormal) | (normal & ~is_subnormal);
+}
+
 float float16_to_float(uint16_t bits)
 {
-    const uint32_t sign = (uint32_t)(bits & 0x8000U) << 16;
-    const uint32_t magnitude = bits & 0x7fffU;
-    if (magnitude >= 0x7c00U)
-        return float_from_bits(sign | 0x7f800000U | magnitude << 13);
-    if (magnitude < 0x400U)
-        return (sign ? -0x1p-24F : 0x1p-24F) * (float)magnitude;
-    return float_from_bits(sign | ((magnitude << 13) + ((127U - 15U) << 23)));
+    return float_from_bits(widened_float16_bits(bits));
 }
 
 float bfloat16_to_float(uint16_t bits)
@@ -129,15 +135,36 @@ float bfloat16_to_float(uint16_t bits)
     return float_from_bits((uint32_t)bits << 16);
 }
 
+enum { WIDENED_AT_ONCE = 64 };
+
+/* Without branches, and with a fixed count, so that the compiler vectorises it. */
+static void widen_block(restride_type type, const uint16_t *restrict halves, uint32_t *restrict floats)
+{
+    if (type == RESTRIDE_BFLOAT16) {
+        for (int i = 0; i < WIDENED_AT_ONCE; i++)
+            floats[i] = (uint32_t)halves[i] << 16;
+        return;
+    }
+    for (int i = 0; i < WIDENED_AT_ONCE; i++)
+        floats[i] = widened_float16_bits(halves[i]);
+}
+
 void halves_to_floats(restride_type type, const void *halves, void *floats, size_t count)
 {
+    uint16_t narrow[WIDENED_AT_ONCE] = {0};
+    uint32_t wide[WIDENED_AT_ONCE];
     /* Working from the front overwrites only the halves that are done. */
-    for (size_t i = 0; i < count; i++) {
-        uint16_t half;
-        memcpy(&half, (const char *)halves + i * sizeof half, sizeof half);
-        const float wide = type == RESTRIDE_FLOAT16 ? float16_to_float(half) : bfloat16_to_float(half);
-        memcpy((char *)floats + i * sizeof wide, &wide, sizeof wide);
+    size_t done = 0;
+    for (; done + WIDENED_AT_ONCE <= count; done += WIDENED_AT_ONCE) {
+        memcpy(narrow, (const char *)halves + done * sizeof *narrow, sizeof narrow);
+        widen_block(type, narrow, wide);
+        memcpy((char *)floats + done * sizeof *wide, wide, sizeof wide);
     }
+    if (done == count)
+        return;
+    memcpy(narrow, (const char *)halves + done * sizeof *narrow, (count - done) * sizeof *narrow);
+    widen_block(type, narrow, wide);
+    memcpy((char *)floats + done * sizeof *wide, wide, (count - done) * sizeof *wide);
 }
 
 /* An element of 6 bits may reach into the next byte. */

@@ -1,7 +1,6 @@
 #include "ir/base/file.h"
 
 #include "ir/base/descriptor_pool.h"
-#include "ir/base/element.h"
 #include "ir/base/memory.h"
 
 #include <errno.h>
@@ -20,8 +19,7 @@ struct byte_source {
     struct descriptor_pool *pool; /* of a model: for the sources that it has adopted */
     struct file_identity file;
     const char *memory;
-    struct byte_source *narrow; /* of a widening source */
-    uint64_t narrow_offset;
+    void *owned; /* the memory of a copy */
     uint64_t size;
     char name[];
 };
@@ -95,12 +93,24 @@ restride_status source_adopt(struct byte_source *model, const char *path, int de
     return status;
 }
 
-restride_status source_widening(struct byte_source *narrow, uint64_t offset, size_t count, struct byte_source **source)
+restride_status source_copy(const struct byte_source *original, uint64_t offset, size_t bytes,
+                            struct byte_source **source)
 {
-    TRY(source_from_memory(narrow->name, NULL, count * sizeof(float), source));
-    (*source)->narrow = source_retain(narrow);
-    (*source)->narrow_offset = offset;
-    return RESTRIDE_OK;
+    void *memory = memory_aligned(bytes);
+    TRY_ALLOC(memory);
+    restride_status status = source_read(original, offset, bytes, memory);
+    if (status == RESTRIDE_OK)
+        status = source_from_memory(original->name, memory, bytes, source);
+    if (status == RESTRIDE_OK)
+        (*source)->owned = memory;
+    else
+        memory_free(memory);
+    return status;
+}
+
+bool source_is_copy(const struct byte_source *source)
+{
+    return source->owned != NULL;
 }
 
 struct byte_source *source_retain(struct byte_source *source)
@@ -117,7 +127,7 @@ void source_release(struct byte_source *source)
         (void)close(source->descriptor);
     pooled_file_free(source->pooled);
     descriptor_pool_release(source->pool);
-    source_release(source->narrow);
+    memory_free(source->owned);
     memory_free(source);
 }
 
@@ -155,8 +165,6 @@ const struct file_identity *source_file(const struct byte_source *source)
 
 bool sources_are_same(const struct byte_source *a, const struct byte_source *b)
 {
-    if (a->narrow && b->narrow)
-        return a->size == b->size && a->narrow_offset == b->narrow_offset && sources_are_same(a->narrow, b->narrow);
     if (source_file(a) && source_file(b))
         return memcmp(&a->file, &b->file, sizeof a->file) == 0;
     return a->memory && a->memory == b->memory && a->size == b->size;
@@ -165,15 +173,6 @@ bool sources_are_same(const struct byte_source *a, const struct byte_source *b)
 static restride_status cut_short(const struct byte_source *source)
 {
     return FAIL(RESTRIDE_IO_ERROR, "%s: the file ends too early", source->name);
-}
-
-static restride_status read_widened(const struct byte_source *source, uint64_t offset, size_t bytes, char *to)
-{
-    if (offset % sizeof(float) || bytes % sizeof(float))
-        return INTERNAL_ERROR("%s: a read of widened elements starts or ends inside one", source->name);
-    TRY(source_read(source->narrow, source->narrow_offset + offset / 2, bytes / 2, to + bytes / 2));
-    halves_to_floats(RESTRIDE_FLOAT16, to + bytes / 2, to, bytes / sizeof(float));
-    return RESTRIDE_OK;
 }
 
 static restride_status read_file(const struct byte_source *source, int descriptor, uint64_t offset, size_t bytes,
@@ -204,8 +203,6 @@ restride_status source_read(const struct byte_source *source, uint64_t offset, s
 {
     if (offset > source->size || bytes > source->size - offset)
         return cut_short(source);
-    if (source->narrow)
-        return read_widened(source, offset, bytes, to);
     if (source->pooled)
         return read_pooled(source, offset, bytes, to);
     if (source->descriptor >= 0)

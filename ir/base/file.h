@@ -26,8 +26,10 @@ restride_status source_from_memory(const char *name, const void *bytes, size_t s
 /* So many zeros, which take no memory. */
 restride_status source_of_zeros(const char *name, size_t size, struct byte_source **source);
 
-/* Reads as float32 the `count` float16 elements that `narrow` has from `offset` on. Reads take whole elements. */
-restride_status source_widening(struct byte_source *narrow, uint64_t offset, size_t count, struct byte_source **source);
+/* A copy of a span of another source, which owns its memory. */
+restride_status source_copy(const struct byte_source *original, uint64_t offset, size_t bytes,
+                            struct byte_source **source);
+bool source_is_copy(const struct byte_source *source);
 
 /* A source starts with one reference and closes with the last release. NULL may be released. */
 struct byte_source *source_retain(struct byte_source *source);

@@ -1,5 +1,6 @@
 /* MatMuls of one input by constant matrices, such as attention's Q, K and V, become one wider MatMul and a Split. */
 #include "ir/base/activation.h"
+#include "ir/base/element.h"
 #include "ir/base/map.h"
 #include "ir/base/memory.h"
 #include "passes/model/match.h"
@@ -52,18 +53,30 @@ static struct kinship kinship_of(const struct node *matmul)
                             activation.beta};
 }
 
-/* Reads a constant as `rows` rows, into those of a wider matrix. */
-static restride_status read_rows(const struct value *value, int64_t rows, float *to, int64_t row_stride)
+/* Reads a constant as `rows` rows, into those of a wider matrix: of floats, or of the type that it is stored in. */
+static restride_status read_rows(const struct value *value, restride_type type, int64_t rows, void *to,
+                                 int64_t row_stride)
 {
-    const size_t bytes = value->constant->bytes;
+    const bool is_narrow = type != RESTRIDE_FLOAT32;
+    const size_t bytes = value->constant->bytes / (is_narrow ? 2 : 1);
     const size_t row_bytes = bytes / (size_t)rows;
     char *whole = memory_aligned(bytes);
     TRY_ALLOC(whole);
-    const restride_status status = constant_read(value->constant, 0, bytes, whole);
+    const restride_status status =
+        is_narrow ? constant_read_narrow(value->constant, whole) : constant_read(value->constant, 0, bytes, whole);
     for (int64_t row = 0; status == RESTRIDE_OK && row < rows; row++)
-        memcpy(to + row * row_stride, whole + (size_t)row * row_bytes, row_bytes);
+        memcpy((char *)to + elements_bytes(type, row * row_stride), whole + (size_t)row * row_bytes, row_bytes);
     memory_free(whole);
     return WITH_CONTEXT(status, "constant \"%s\"", value->name);
+}
+
+static restride_type stored_type_of(const struct family *family)
+{
+    const restride_type type = family->members.items[0]->inputs[1]->constant->narrow_type;
+    for (size_t i = 1; i < family->members.count; i++)
+        if (family->members.items[i]->inputs[1]->constant->narrow_type != type)
+            return RESTRIDE_FLOAT32;
+    return type ? type : RESTRIDE_FLOAT32;
 }
 
 static restride_status join_weights(struct graph *graph, const struct family *family, struct value **joined)
@@ -71,13 +84,19 @@ static restride_status join_weights(struct graph *graph, const struct family *fa
     const int64_t depth = family->kinship.depth;
     const bool transposed = family->kinship.transpose_b;
     const restride_shape shape = {2, {transposed ? family->width : depth, transposed ? depth : family->width}};
-    TRY(graph_add_constant(graph, family->members.items[0]->inputs[1]->name, RESTRIDE_FLOAT32, &shape, NULL, joined));
-    float *to = (*joined)->tensor.data;
+    const restride_type type = stored_type_of(family);
+    TRY(graph_add_constant(graph, family->members.items[0]->inputs[1]->name, type, &shape, NULL, joined));
+    char *to = (*joined)->tensor.data;
     for (size_t i = 0; i < family->members.count; i++) {
         const struct node *member = family->members.items[i];
-        TRY(read_rows(member->inputs[1], transposed ? 1 : depth, to, family->width));
-        to += width_of(member) * (transposed ? depth : 1);
+        TRY(read_rows(member->inputs[1], type, transposed ? 1 : depth, to, family->width));
+        to += elements_bytes(type, width_of(member) * (transposed ? depth : 1));
     }
+    if (type == RESTRIDE_FLOAT32)
+        return RESTRIDE_OK;
+    struct value *narrow = *joined;
+    TRY(graph_add_widened_constant(graph, narrow->name, &shape, narrow->constant, type, joined));
+    value_discard(narrow);
     return RESTRIDE_OK;
 }
 
@@ -93,7 +112,7 @@ static restride_status join_biases(struct graph *graph, const struct family *fam
             memset((*joined)->tensor.data, 0, (*joined)->constant->bytes);
         }
         if (bias)
-            TRY(read_rows(bias, 1, (float *)(*joined)->tensor.data + offset, 0));
+            TRY(read_rows(bias, RESTRIDE_FLOAT32, 1, (float *)(*joined)->tensor.data + offset, 0));
         offset += width_of(family->members.items[i]);
     }
     return RESTRIDE_OK;

@@ -103,8 +103,12 @@ restride_status reshaped_constant(struct rewriter *rewriter, struct value *const
     }
     if (tensor->data)
         return graph_add_constant(rewriter->graph, constant->name, tensor->type, shape, tensor->data, reshaped);
-    return graph_add_stored_constant(rewriter->graph, constant->name, tensor->type, shape, constant->constant->source,
-                                     constant->constant->offset, reshaped);
+    const struct constant *stored = constant->constant;
+    if (!stored->narrow_type)
+        return graph_add_stored_constant(rewriter->graph, constant->name, tensor->type, shape, stored->source,
+                                         stored->offset, reshaped);
+    const struct constant halves = {.bytes = stored->bytes / 2, .source = stored->source, .offset = stored->offset};
+    return graph_add_widened_constant(rewriter->graph, constant->name, shape, &halves, stored->narrow_type, reshaped);
 }
 
 restride_status constant_of_doubles(struct rewriter *rewriter, const char *name, restride_type type,

@@ -38,7 +38,8 @@ static restride_status compare(const struct sharing *sharing, const struct const
                                bool *are_equal)
 {
     *are_equal = true;
-    if (a->source && b->source && a->offset == b->offset && sources_are_same(a->source, b->source))
+    if (a->source && b->source && a->offset == b->offset && a->narrow_type == b->narrow_type &&
+        sources_are_same(a->source, b->source))
         return RESTRIDE_OK;
     if (a->data && b->data) {
         *are_equal = memcmp(a->data, b->data, a->bytes) == 0;

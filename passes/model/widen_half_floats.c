@@ -25,30 +25,11 @@ bool is_half_float(const struct value *value)
     return value && (value->tensor.type == RESTRIDE_FLOAT16 || value->tensor.type == RESTRIDE_BFLOAT16);
 }
 
-static restride_status widen_in_file(struct graph *graph, const struct value *narrow, const char *name,
-                                     struct value **wide)
-{
-    const struct constant *constant = narrow->constant;
-    struct byte_source *source;
-    TRY(source_widening(constant->source, constant->offset, constant->bytes / sizeof(uint16_t), &source));
-    const restride_status status =
-        graph_add_stored_constant(graph, name, RESTRIDE_FLOAT32, shape_of(narrow), source, 0, wide);
-    source_release(source);
-    return status;
-}
-
 restride_status widened_constant(struct rewriter *rewriter, const struct value *narrow, const char *name,
                                  struct value **wide)
 {
-    if (narrow->tensor.type == RESTRIDE_FLOAT16 && narrow->constant->source)
-        return widen_in_file(rewriter->graph, narrow, name, wide);
-    TRY(graph_add_constant(rewriter->graph, name, RESTRIDE_FLOAT32, shape_of(narrow), NULL, wide));
-    const size_t bytes = narrow->constant->bytes;
-    char *floats = (*wide)->tensor.data;
-    if (bytes)
-        TRY_IN(constant_read(narrow->constant, 0, bytes, floats + bytes), "constant \"%s\"", narrow->name);
-    halves_to_floats(narrow->tensor.type, floats + bytes, floats, bytes / sizeof(uint16_t));
-    return RESTRIDE_OK;
+    return graph_add_widened_constant(rewriter->graph, name, shape_of(narrow), narrow->constant, narrow->tensor.type,
+                                      wide);
 }
 
 static struct twin twin_of(const struct widening *widening, const struct value *narrow)

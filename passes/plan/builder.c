@@ -49,17 +49,36 @@ restride_status builder_add_view(struct builder *builder, const restride_value *
 
 static const struct placement given = {FORM_GIVEN, RESTRIDE_LAYOUT_PLANAR};
 
+/* A narrow constant that other threads may be reading cannot be loaded in place, so its floats are one more form. */
+static restride_status constant_elements(const struct builder *builder, struct value *value, const void **elements)
+{
+    struct constant *constant = value->constant;
+    if (!constant_is_held_narrow(constant)) {
+        if (!value->tensor.data)
+            TRY(value_load(value));
+        *elements = value->tensor.data;
+        return RESTRIDE_OK;
+    }
+    struct derived_store *store = builder->planning->target->derived;
+    struct derived_filler filler = {0};
+    void *floats;
+    bool is_new;
+    TRY(derived_find_or_add(store, &filler, &constant->widened, 0, constant->bytes, &floats, &is_new));
+    const restride_status status = is_new ? constant_read(constant, 0, constant->bytes, floats) : RESTRIDE_OK;
+    derived_confirm(store, &filler, status == RESTRIDE_OK);
+    *elements = floats;
+    return status;
+}
+
 static restride_status add_known_tensor(struct builder *builder, const struct value_state *state,
                                         struct built_tensor **tensor)
 {
-    if (state->value->constant && !state->value->tensor.data)
-        TRY(value_load(state->value));
     TRY(add_tensor_in(builder, &state->shown, &given, (struct plan_buffer){.kind = BUFFER_CONSTANT}, tensor));
     struct plan_buffer *buffer = &builder->plan->buffers.items[(*tensor)->tensor.buffer];
     buffer->index = state->value->id;
-    TRY_ALLOC(buffer->data = state->value->constant
-                                 ? state->value->tensor.data
-                                 : arena_copy(&builder->plan->arena, state->tensor.data, buffer->bytes, 1));
+    if (state->value->constant)
+        return constant_elements(builder, state->value, &buffer->data);
+    TRY_ALLOC(buffer->data = arena_copy(&builder->plan->arena, state->tensor.data, buffer->bytes, 1));
     return RESTRIDE_OK;
 }
 

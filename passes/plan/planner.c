@@ -205,6 +205,14 @@ restride_status planner_plan(struct planner *planner, const struct tensor *input
     return status;
 }
 
+static restride_status keep_in_memory(struct value *value)
+{
+    if (!value->constant->narrow_type)
+        return value_load(value);
+    TRY_IN(constant_hold_narrow(value->constant), "constant \"%s\"", value->name);
+    return RESTRIDE_OK;
+}
+
 restride_status planner_settle_constants(struct planner *planner, const struct plan *only_plan)
 {
     const struct graph *graph = planner->prototype.graph;
@@ -222,7 +230,7 @@ restride_status planner_settle_constants(struct planner *planner, const struct p
             continue;
         if (state && (!only_plan || is_read[id] || state->is_read_by_binding ||
                       value->constant->bytes <= RESTRIDE_SMALL_CONSTANT_BYTES)) {
-            status = value_load(value);
+            status = keep_in_memory(value);
         } else {
             value_discard(value);
             if (state)

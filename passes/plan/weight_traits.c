@@ -87,7 +87,10 @@ restride_status find_weight_traits(const struct node *node, restride_value *show
         return RESTRIDE_OK;
     if (node->op == OP_CONV)
         TRY(find_exact_filter(weights, &shown->has_exact_filter));
-    return weights->constant->bytes >= least_narrowed_bytes && shown->narrowest_type == RESTRIDE_FLOAT32
-               ? find_narrowest_type(weights->constant, &shown->narrowest_type)
-               : RESTRIDE_OK;
+    if (weights->constant->bytes < least_narrowed_bytes)
+        return RESTRIDE_OK;
+    if (weights->constant->narrow_type)
+        shown->narrowest_type = weights->constant->narrow_type;
+    return shown->narrowest_type == RESTRIDE_FLOAT32 ? find_narrowest_type(weights->constant, &shown->narrowest_type)
+                                                     : RESTRIDE_OK;
 }
