@@ -18,7 +18,7 @@
 
 /* Some errors need a rare trial, so small graphs get more of them. */
 enum { ENOUGH_TRIALS = 32, MOST_TRIALS = 1024, ENOUGH_WORK = 4000000 };
-enum { ERROR_PER_REACH = 4, ORDINARY_LIMIT = 16, MOST_OPERANDS = 8 };
+enum { ERROR_PER_REACH = 4, ORDINARY_LIMIT = 16, MOST_OPERANDS = 8, OVERFLOW_OUTCOMES = 6 };
 /* Passes move constant factors up to this size into a sum, or out of it. */
 enum { FOLDED_FACTOR = 16 };
 
@@ -171,22 +171,10 @@ static bool has_whole_terms(const struct node_run *run)
     return true;
 }
 
-/* The node's first result from its finite terms alone. In a long sum none cancels, so this bounds each partial sum. */
-static struct datum result_of_finite_terms(const struct node_run *run)
+/* The node's first result from these inputs, which it releases. */
+static struct datum result_of(const struct node_run *run, struct datum *inputs)
 {
-    struct datum inputs[MOST_OPERANDS] = {0}, outputs[MOST_OPERANDS] = {0};
-    REQUIRE(run->node->input_count <= MOST_OPERANDS && run->node->output_count <= MOST_OPERANDS);
-    for (size_t k = 0; k < run->node->input_count; k++) {
-        inputs[k] = is_term(run, k) ? copy_of(&run->inputs[k]) : datum_share(&run->inputs[k]);
-        const struct tensor *terms = &inputs[k].tensor;
-        for (int64_t i = 0, count = is_term(run, k) ? tensor_count(terms) : 0; i < count; i++) {
-            const double term = isfinite(real_at(terms, i)) ? real_at(terms, i) : 1;
-            set_real(terms, i, has_trait(run->node, ACCUMULATES) ? fabs(term) : term);
-        }
-        const double largest = k == 1 && mixes_weights(run->node) ? largest_element(terms) : 0;
-        for (int64_t i = 0, count = largest > 0 ? tensor_count(terms) : 0; i < count; i++)
-            set_real(terms, i, largest);
-    }
+    struct datum outputs[MOST_OPERANDS] = {0};
     REQUIRE_OK(interpret_node(
         &(struct node_run){run->interpreter, run->graph, run->node, run->symbol_values, inputs, outputs}));
     const struct datum result = datum_move(&outputs[0]);
@@ -195,13 +183,46 @@ static struct datum result_of_finite_terms(const struct node_run *run)
     return result;
 }
 
+static struct datum result_without_noise(const struct node_run *run)
+{
+    struct datum inputs[MOST_OPERANDS] = {0};
+    for (size_t k = 0; k < run->node->input_count; k++)
+        inputs[k] = datum_share(&run->inputs[k]);
+    return result_of(run, inputs);
+}
+
+/* In a long sum none of them cancels, so this bounds each partial sum. */
+static struct datum result_of_finite_terms(const struct node_run *run)
+{
+    struct datum inputs[MOST_OPERANDS] = {0};
+    for (size_t k = 0; k < run->node->input_count; k++) {
+        inputs[k] = is_term(run, k) ? copy_of(&run->inputs[k]) : datum_share(&run->inputs[k]);
+        const struct tensor *terms = &inputs[k].tensor;
+        const double least = k == 1 && mixes_weights(run->node) ? largest_element(terms) : 0;
+        for (int64_t i = 0, count = is_term(run, k) ? tensor_count(terms) : 0; i < count; i++) {
+            const double term = isfinite(real_at(terms, i)) ? real_at(terms, i) : 1;
+            set_real(terms, i, has_trait(run->node, ACCUMULATES) ? fmax(fabs(term), least) : term);
+        }
+    }
+    return result_of(run, inputs);
+}
+
+/* A residual, which a kernel may add at any point of its sum. */
+static bool joins_a_sum(const struct node *node)
+{
+    bool joins = false;
+    for (size_t k = 0; node->op == OP_ADD && k < node->input_count; k++)
+        joins |= node->inputs[k]->producer && op_has(node->inputs[k]->producer->op, TRAIT_HAS_EPILOGUE);
+    return joins;
+}
+
 /* The result above which a float32 on the way to it may overflow. A mean is a sum until it is divided. */
 static double overflow_limit(const struct node_run *run)
 {
     const struct node *node = run->node;
     if (node->op == OP_REDUCE_L2)
         return LARGEST_SQUARED;
-    double limit = has_trait(node, ACCUMULATES) ? FLT_MAX / FOLDED_FACTOR : FLT_MAX;
+    double limit = has_trait(node, ACCUMULATES) || joins_a_sum(node) ? FLT_MAX / FOLDED_FACTOR : FLT_MAX;
     /* Attention divides by the sum of its weights last. */
     const restride_shape *first = &run->inputs[0].tensor.shape;
     if (node->op == OP_MATMUL && !node->inputs[1]->constant)
@@ -217,19 +238,37 @@ static double overflow_limit(const struct node_run *run)
     return limit;
 }
 
+/* Of either sign, and up to 2^exponent. */
+static double any_number(struct trial *trial, double exponent)
+{
+    return (2 * erand48(trial->random) - 1) * exp2(erand48(trial->random) * exponent);
+}
+
 /* Where finite terms overflow in one order and not in another, a result may be anything. The first trials treat all
- * nodes alike, and in the later ones each has its own outcome, which may be the reference's. */
+ * nodes alike, and in the later ones each has its own outcome, for all of those elements or for a few. */
 static void vary_overflows(const struct node_run *run, const struct tensor *bounds)
 {
     struct trial *trial = run->interpreter->context;
-    const double any_number = (erand48(trial->random) - 0.5) * exp2(erand48(trial->random) * 12);
-    const double outcomes[] = {NAN, any_number, 0, INFINITY, -INFINITY};
-    const size_t count = COUNT_OF(outcomes);
-    const size_t outcome = trial->index < count ? trial->index : (size_t)nrand48(trial->random) % (2 * count);
+    const size_t outcome = trial->index < OVERFLOW_OUTCOMES ? trial->index : (size_t)nrand48(trial->random) % 10;
+    const double share = trial->index < OVERFLOW_OUTCOMES ? 1 : exp2((double)-(nrand48(trial->random) % 3));
     const double limit = overflow_limit(run);
-    for (int64_t i = 0; outcome < count && i < tensor_count(bounds); i++)
-        if (fabs(real_at(bounds, i)) > limit)
+    for (int64_t i = 0; outcome < OVERFLOW_OUTCOMES && i < tensor_count(bounds); i++)
+        if (fabs(real_at(bounds, i)) > limit && erand48(trial->random) < share) {
+            const double outcomes[OVERFLOW_OUTCOMES] = {
+                NAN, any_number(trial, 10), any_number(trial, 127), 0, INFINITY, -INFINITY};
             set_real(&run->outputs[0].tensor, i, outcomes[outcome]);
+        }
+}
+
+/* Where terms cancel down to less than the noise, another order may leave exactly 0, or any part of the small terms. */
+static void vary_cancellations(struct trial *trial, const struct tensor *noisy, const struct tensor *exact)
+{
+    const bool leaves_zero = nrand48(trial->random) % 2;
+    for (int64_t i = 0, count = tensor_count(noisy); i < count; i++) {
+        const double noise = fabs(real_at(noisy, i) - real_at(exact, i));
+        if (isfinite(noise) && noise > fabs(real_at(exact, i)))
+            set_real(noisy, i, leaves_zero ? 0 : fmax(-noise, fmin(any_number(trial, 6), noise)));
+    }
 }
 
 static bool has_outliers(const struct node_run *run)
@@ -263,10 +302,12 @@ static void add_mixing_noise(struct trial *trial, const struct tensor *result, c
         move_element(trial, result, i, 2 * NOISE * fmin(largest, 2 * real_at(bounds, i)));
 }
 
-static void run_rounding_node(const struct node_run *run)
+static void run_rounding_node(const struct node_run *run, const struct tensor *bounds)
 {
     struct trial *trial = run->interpreter->context;
     const struct node *node = run->node;
+    const bool varies_cancellations = has_trait(node, CANCELS) && nrand48(trial->random) % 4 == 0;
+    struct datum exact = varies_cancellations ? result_without_noise(run) : (struct datum){0};
     for (size_t k = 0; has_trait(node, CANCELS) && k < node->input_count; k++)
         if (is_term(run, k)) {
             const struct datum copy = copy_of(&run->inputs[k]);
@@ -283,22 +324,25 @@ static void run_rounding_node(const struct node_run *run)
             add_noise(trial, result,
                       has_trait(node, ABSOLUTE) ? NOISE * fmax(ordinary_magnitude(result), 0.1) : UNDERFLOW_NOISE);
     }
+    if (mixes_weights(node))
+        add_mixing_noise(trial, &run->outputs[0].tensor, bounds);
+    if (holds_floats(&exact))
+        vary_cancellations(trial, &run->outputs[0].tensor, &exact.tensor);
+    datum_release(NULL, &exact);
 }
 
 static restride_status run_with_noise(const struct node_run *run)
 {
     if (!has_trait(run->node, ROUNDS) || run->inputs[0].tensor.type != RESTRIDE_FLOAT32)
         return interpret_node(run);
+    REQUIRE(run->node->input_count <= MOST_OPERANDS && run->node->output_count <= MOST_OPERANDS);
     const bool is_whole = has_trait(run->node, KEEPS_WHOLE) && has_whole_terms(run);
-    const bool mixes = mixes_weights(run->node);
-    struct datum bounds = is_whole || mixes || has_outliers(run) ? result_of_finite_terms(run) : (struct datum){0};
-    if (is_whole && largest_element(&bounds.tensor) < 0x1p24) {
+    const bool needs_bounds = is_whole || mixes_weights(run->node) || has_outliers(run);
+    struct datum bounds = needs_bounds ? result_of_finite_terms(run) : (struct datum){0};
+    if (is_whole && largest_element(&bounds.tensor) < 0x1p24)
         REQUIRE_OK(interpret_node(run));
-    } else {
-        run_rounding_node(run);
-        if (mixes)
-            add_mixing_noise(run->interpreter->context, &run->outputs[0].tensor, &bounds.tensor);
-    }
+    else
+        run_rounding_node(run, &bounds.tensor);
     if (holds_floats(&bounds))
         vary_overflows(run, &bounds.tensor);
     datum_release(NULL, &bounds);
