@@ -294,12 +294,15 @@ static void overflow_inner_sums(const struct node_run *run)
             set_real(x, i, NAN);
 }
 
-/* With mixed weights, the error goes with the other outputs too, as far as the element's own terms are as large. */
+/* With mixed weights, the error goes with the other outputs too, as far as the element's own terms are as large. If
+ * they are one outlier, Winograd's tile may hold a far larger one. */
 static void add_mixing_noise(struct trial *trial, const struct tensor *result, const struct tensor *bounds)
 {
-    const double largest = largest_element(result);
-    for (int64_t i = 0, count = tensor_count(result); i < count; i++)
-        move_element(trial, result, i, 2 * NOISE * fmin(largest, 2 * real_at(bounds, i)));
+    const double largest = largest_element(result), most_ordinary_bound = 256;
+    for (int64_t i = 0, count = tensor_count(result); i < count; i++) {
+        const double bound = real_at(bounds, i);
+        move_element(trial, result, i, 2 * NOISE * fmin(largest, bound * (bound > most_ordinary_bound ? 16 : 2)));
+    }
 }
 
 static void run_rounding_node(const struct node_run *run, const struct tensor *bounds)
