@@ -6,6 +6,7 @@
 /* The command line has its own. */
 #undef COUNT_OF
 #undef PRINTF_LIKE
+#include "tools/cli/json_writer.h"
 #include "tools/cli/profiles/difference.h"
 
 #include <stdlib.h>
@@ -72,7 +73,8 @@ static void print_difference(const struct profile *from, const struct profile *t
     difference_find(from, to, &difference);
     print_ranking(stream, &difference, 15);
     print_plan_changes(stream, &difference, 15);
-    print_difference_members(stream, &difference);
+    print_json_document(stream, matches_as_json(&difference));
+    print_json_document(stream, plan_changes_as_json(&difference));
     difference_free(&difference);
     free(memory_file_close(&file));
 }
