@@ -1,19 +1,28 @@
-/* The cost model, in nanoseconds on one core. It only has to rank candidates, and it is the same on every run. */
+/* Kernels count their work, and the device's machine profile turns the counts into nanoseconds on one core. */
 #ifndef PLUGIN_CPU_COST_H
 #define PLUGIN_CPU_COST_H
 
 #include "plugin_cpu/device.h"
 
-/* Simple operations on whole vectors (an add, a multiply-add, a load), of which a core does two in a cycle. */
-static inline double vector_cost(double operations)
+#include <math.h>
+
+static inline double cost_of(const restride_device *device, enum count kind, double count)
 {
-    return operations * 0.17;
+    return count * device->machine.nanoseconds[kind];
 }
 
-/* Reading or writing activations once. */
-double traffic_cost(const restride_device *device, double bytes);
+/* Reading or writing activations once, in the nearest cache that holds them all. */
+static inline double traffic_cost(const restride_device *device, double bytes)
+{
+    if (bytes <= (double)device->machine.l2_bytes)
+        return cost_of(device, L2_BYTES, bytes);
+    return cost_of(device, bytes <= (double)device->machine.l3_bytes ? L3_BYTES : MEMORY_BYTES, bytes);
+}
 
-/* Streaming weights, which are rarely still in a cache from the last run. */
-double weight_cost(double bytes);
+/* Of arithmetic whose operands are fetched meanwhile. */
+static inline double overlapped_cost(double compute_cost, double memory_cost)
+{
+    return fmax(compute_cost, memory_cost) + 0.2 * fmin(compute_cost, memory_cost);
+}
 
 #endif

@@ -2,14 +2,12 @@
 
 #include "ir/base/memory.h"
 #include "ir/base/sizes.h"
+#include "plugin_cpu/cost.h"
 #include "plugin_cpu/executor.h"
 #include "plugin_cpu/threads/pool.h"
 #include "plugin_cpu/threads/topology.h"
 
 #include <string.h>
-
-/* In nanoseconds: handing a step to the pool and waiting for its end. */
-#define STEP_COST 500.0
 
 restride_status device_create(const restride_device_options *options, restride_device **created,
                               restride_device_traits *traits)
@@ -17,11 +15,12 @@ restride_status device_create(const restride_device_options *options, restride_d
     static const restride_device_options defaults = {sizeof defaults};
     if (!options)
         options = &defaults;
-    const struct topology *machine = machine_topology();
-    restride_device settings = {.l2_bytes = machine->l2_bytes};
-    _Static_assert(sizeof settings.name == sizeof machine->name, "the name is copied whole");
-    memcpy(settings.name, machine->name, sizeof settings.name);
+    const struct topology *topology = machine_topology();
+    restride_device settings = {0};
+    _Static_assert(sizeof settings.name == sizeof topology->name, "the name is copied whole");
+    memcpy(settings.name, topology->name, sizeof settings.name);
     TRY(isa_choose(options->isa, &settings.isa));
+    TRY(machine_load(NULL, &settings.machine));
     TRY(pool_create(options, &settings.pool));
     const struct pool_size size = pool_size(settings.pool);
     settings.threads = size.largest_stream;
@@ -32,8 +31,9 @@ restride_status device_create(const restride_device_options *options, restride_d
         return OUT_OF_MEMORY();
     }
     *device = settings;
-    *traits = (restride_device_traits){sizeof *traits, device->name, isa_name(device->isa), device->threads,
-                                       STEP_COST,      size.streams, size.threads};
+    *traits = (restride_device_traits){
+        sizeof *traits, device->name, isa_name(device->isa), device->threads, cost_of(device, BARRIERS, 1),
+        size.streams,   size.threads};
     *created = device;
     return RESTRIDE_OK;
 }

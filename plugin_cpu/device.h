@@ -3,11 +3,12 @@
 
 #include "plugin_cpu/candidate.h"
 #include "plugin_cpu/isa.h"
+#include "plugin_cpu/machine.h"
 
 struct restride_device {
     enum isa isa;
     int threads;
-    size_t l2_bytes; /* of one core */
+    struct machine machine;
     char name[96];
     struct thread_pool *pool;
 };

@@ -1,16 +1,14 @@
 #include "plugin_cpu/executor.h"
 
 #include "ir/base/sizes.h"
+#include "plugin_cpu/cost.h"
 #include "plugin_cpu/threads/pool.h"
 
 #include <stdatomic.h>
 #include <stdio.h>
 
-/* In nanoseconds: a thread is given no less. */
-#define LEAST_SHARE_COST 1500.0
-
-/* A task that gives each thread this much is worth a barrier of its own. */
-#define OWN_REGION_SHARE_COST 15000.0
+/* In barriers: a thread is given no less than the first, and a task that gives each the second is worth its own. */
+enum { LEAST_SHARE = 3, OWN_REGION_SHARE = 30 };
 
 /* Tasks that run side by side. Their items are numbered through. */
 struct region {
@@ -78,7 +76,7 @@ static void cut_shares(const restride_run *run, double cost, size_t items, int s
     bounds[shares] = (uint32_t)items;
 }
 
-static void run_region(struct thread_pool *pool, int threads, struct region *region)
+static void run_region(const restride_device *device, int threads, struct region *region)
 {
     double cost = 0;
     size_t items = 0;
@@ -87,26 +85,27 @@ static void run_region(struct thread_pool *pool, int threads, struct region *reg
         items += region->run.tasks[i].task.items;
     }
     int shares = (int)min_i64(threads, (int64_t)items);
-    if (cost < shares * LEAST_SHARE_COST)
-        shares = (int)(cost / LEAST_SHARE_COST);
+    if (cost < shares * cost_of(device, BARRIERS, LEAST_SHARE))
+        shares = (int)(cost / cost_of(device, BARRIERS, LEAST_SHARE));
     if (shares < 2 || items > UINT32_MAX) {
         run_items(region, 0, items, 0);
         return;
     }
     uint32_t bounds[MAX_THREADS + 1];
     cut_shares(&region->run, cost, items, shares, bounds);
-    pool_run(pool, region->run.stream, &(struct job){run_items, region, bounds, shares});
+    pool_run(device->pool, region->run.stream, &(struct job){run_items, region, bounds, shares});
 }
 
 /* Joining saves one barrier, but gives a thread other parts of a large tensor than those that it has in its cache. */
-static bool runs_alone(int threads, const restride_task *task)
+static bool runs_alone(const restride_device *device, int threads, const restride_task *task)
 {
-    return task->cost >= OWN_REGION_SHARE_COST * threads && task->items >= 4 * (size_t)threads;
+    return task->cost >= cost_of(device, BARRIERS, OWN_REGION_SHARE * threads) && task->items >= 4 * (size_t)threads;
 }
 
-static bool joins_previous(int threads, const restride_scheduled_task *task)
+static bool joins_previous(const restride_device *device, int threads, const restride_scheduled_task *task)
 {
-    return task->joins_previous && !runs_alone(threads, &task->task) && !runs_alone(threads, &task[-1].task);
+    return task->joins_previous && !runs_alone(device, threads, &task->task) &&
+           !runs_alone(device, threads, &task[-1].task);
 }
 
 restride_status execute_run(restride_device *device, const restride_run *run, size_t *failed_task)
@@ -117,11 +116,11 @@ restride_status execute_run(restride_device *device, const restride_run *run, si
     atomic_init(&region.has_failed, false);
     for (size_t first = 0, end = 0; first < run->task_count; first = end) {
         end++;
-        while (end < run->task_count && joins_previous(threads, &run->tasks[end]))
+        while (end < run->task_count && joins_previous(device, threads, &run->tasks[end]))
             end++;
         region.run.tasks = run->tasks + first;
         region.run.task_count = end - first;
-        run_region(device->pool, threads, &region);
+        run_region(device, threads, &region);
         if (atomic_load_explicit(&region.has_failed, memory_order_relaxed)) {
             if (failed_task)
                 *failed_task = first + region.failed_task;

@@ -10,6 +10,7 @@
 #include "ir/base/sizes.h"
 #include "ir/base/window.h"
 #include "plugin_cpu/cost.h"
+#include "plugin_cpu/kernels/parts.h"
 
 #include <string.h>
 

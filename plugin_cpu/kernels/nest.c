@@ -217,15 +217,6 @@ void nest_find_tile(const struct nest *nest, int64_t tile, int64_t sizes[TILE_RA
     }
 }
 
-int64_t elements_per_item(int64_t elements, double cost)
-{
-    const double least_cost = 2000, comfortable_cost = 20000, enough_items = 64;
-    double items = cost / least_cost;
-    if (items > enough_items)
-        items = cost > enough_items * comfortable_cost ? cost / comfortable_cost : enough_items;
-    return items < 2 ? elements : ceil_div(elements, (int64_t)items);
-}
-
 restride_status nest_set_build(struct nest_set *set, const restride_desc *descs, int count, int key,
                                const restride_binder *binder)
 {

@@ -50,9 +50,6 @@ void nest_cut_tiles(struct nest *nest, int64_t elements, int64_t widest);
 /* The size of a tile, and where it starts in each operand. */
 void nest_find_tile(const struct nest *nest, int64_t tile, int64_t sizes[TILE_RANK], int64_t *offsets);
 
-/* How many of a task's elements make an item: few enough for many threads, and enough to be worth fetching. */
-int64_t elements_per_item(int64_t elements, double cost);
-
 /* The nests of all channel pieces, with their tiles numbered through. */
 struct nest_set {
     int count;

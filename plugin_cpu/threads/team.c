@@ -15,6 +15,7 @@ enum { YIELD_AFTER_NANOSECONDS = 50000, SLEEP_AFTER_NANOSECONDS = 500000, SPINS_
 
 struct member {
     _Alignas(CACHE_LINE_BYTES) _Atomic uint64_t share;
+    atomic_uint unfinished; /* of the share's items, whoever runs them */
     _Alignas(CACHE_LINE_BYTES) struct team *team;
     pthread_t thread;
     int core; /* in the team's list */
@@ -39,8 +40,6 @@ struct team { /* NOLINT(clang-analyzer-optin.performance.Padding) */
     uint64_t float_mode;
     atomic_int shares;
 
-    _Alignas(CACHE_LINE_BYTES) atomic_uint finished; /* by workers, ever; it wraps */
-
     struct member members[];
 };
 
@@ -64,8 +63,7 @@ static bool has_items(const struct member *member)
     return !share_is_empty(atomic_load_explicit(&member->share, memory_order_relaxed));
 }
 
-/* Returns how many items it ran. */
-static uint32_t drain(struct team *team, int owner, int thread)
+static void drain(struct team *team, int owner, int thread)
 {
     uint32_t count = 0;
     _Atomic uint64_t *share = &team->members[owner].share;
@@ -74,7 +72,8 @@ static uint32_t drain(struct team *team, int owner, int thread)
             set_float_mode(team->float_mode);
         team->function(team->context, items.first, items.end, thread);
     }
-    return count;
+    if (count)
+        atomic_fetch_sub_explicit(&team->members[owner].unfinished, count, memory_order_release);
 }
 
 /* Waiting */
@@ -146,12 +145,10 @@ static void *work(void *argument)
     const int thread = (int)(self - team->members);
     while (await_items(self)) {
         const int shares = atomic_load_explicit(&team->shares, memory_order_relaxed);
-        int visited = 0;
-        do {
-            const uint32_t count = drain(team, visited ? (thread + visited) % shares : thread, thread);
-            if (count)
-                atomic_fetch_add_explicit(&team->finished, count, memory_order_release);
-        } while (++visited < shares && !has_items(self));
+        drain(team, thread, thread);
+        /* A few shares, so that each has few visitors however many threads there are. The caller visits them all. */
+        for (int distance = 1; distance < shares && !has_items(self); distance *= 2)
+            drain(team, (thread + distance) % shares, thread);
     }
     return NULL;
 }
@@ -274,14 +271,17 @@ void team_run(struct team *team, const struct job *job)
     team->context = job->context;
     team->float_mode = get_float_mode();
     atomic_store_explicit(&team->shares, shares, memory_order_relaxed);
-    unsigned goal = atomic_load_explicit(&team->finished, memory_order_relaxed) + bounds[shares];
-    for (int i = 0; i < shares; i++)
+    for (int i = 0; i < shares; i++) {
+        atomic_store_explicit(&team->members[i].unfinished, bounds[i + 1] - bounds[i], memory_order_relaxed);
         atomic_store_explicit(&team->members[i].share, share_of(bounds[i], bounds[i + 1]), memory_order_release);
+    }
     wake_sleepers(team);
 
-    for (int owner = 0; owner < shares && atomic_load_explicit(&team->finished, memory_order_relaxed) != goal; owner++)
-        goal -= drain(team, owner, 0);
-    for (struct patience patience = {0}; atomic_load_explicit(&team->finished, memory_order_acquire) != goal;)
-        wait_a_moment(team, &patience);
+    for (int owner = 0; owner < shares; owner++)
+        drain(team, owner, 0);
+    struct patience patience = {0};
+    for (int owner = 0; owner < shares; owner++)
+        while (atomic_load_explicit(&team->members[owner].unfinished, memory_order_acquire))
+            wait_a_moment(team, &patience);
     atomic_store_explicit(&team->busy_epoch, 0, memory_order_release);
 }

@@ -31,13 +31,16 @@ static bool load_cores_and_caches(hwloc_topology_t loaded)
     return hwloc_topology_load(loaded) == 0;
 }
 
-static void read_cache_size(hwloc_topology_t loaded, hwloc_obj_type_t level, size_t *bytes)
+static void read_cache_sizes(hwloc_topology_t loaded, struct topology *topology)
 {
-    const struct hwloc_obj *cache = hwloc_get_obj_by_type(loaded, level, 0);
-    if (!cache || cache->attr->cache.size < 4096)
-        return;
-    const int sharers = hwloc_get_nbobjs_inside_cpuset_by_type(loaded, cache->cpuset, HWLOC_OBJ_CORE);
-    *bytes = (size_t)cache->attr->cache.size / (size_t)(sharers > 1 ? sharers : 1);
+    const struct hwloc_obj *l2 = hwloc_get_obj_by_type(loaded, HWLOC_OBJ_L2CACHE, 0);
+    const struct hwloc_obj *l3 = hwloc_get_obj_by_type(loaded, HWLOC_OBJ_L3CACHE, 0);
+    if (l2 && l2->attr->cache.size >= 4096) {
+        const int sharers = hwloc_get_nbobjs_inside_cpuset_by_type(loaded, l2->cpuset, HWLOC_OBJ_CORE);
+        topology->l2_bytes = (size_t)l2->attr->cache.size / (size_t)(sharers > 1 ? sharers : 1);
+    }
+    if (l3 && l3->attr->cache.size >= 4096)
+        topology->l3_bytes = (size_t)l3->attr->cache.size;
 }
 
 /* Memory that is further out, and so serves more CPUs, hangs higher in the tree. */
@@ -55,7 +58,7 @@ static void read_topology(hwloc_topology_t loaded, struct topology *topology)
     const char *name = hwloc_obj_get_info_by_name(package ? package : hwloc_get_root_obj(loaded), "CPUModel");
     if (name)
         (void)snprintf(topology->name, sizeof topology->name, "%s", name);
-    read_cache_size(loaded, HWLOC_OBJ_L2CACHE, &topology->l2_bytes);
+    read_cache_sizes(loaded, topology);
     topology->node_count = hwloc_get_nbobjs_by_type(loaded, HWLOC_OBJ_NUMANODE);
     for (hwloc_obj_t cpu = NULL; (cpu = hwloc_get_next_obj_by_type(loaded, HWLOC_OBJ_PU, cpu));) {
         if (cpu->os_index >= MAX_CPUS)
@@ -70,7 +73,7 @@ static void read_topology(hwloc_topology_t loaded, struct topology *topology)
 
 void topology_load(struct hwloc_topology *source, struct topology *topology)
 {
-    *topology = (struct topology){"CPU", 512 << 10, .node_count = 1};
+    *topology = (struct topology){"CPU", 512 << 10, 8 << 20, .node_count = 1};
     for (int cpu = 0; cpu < MAX_CPUS; cpu++)
         topology->core_of_cpu[cpu] = (int16_t)cpu;
     if (source && load_cores_and_caches(source))

@@ -10,7 +10,7 @@ enum { MAX_CPUS = CPU_SETSIZE };
 
 struct topology {
     char name[96];
-    size_t l2_bytes; /* of one core */
+    size_t l2_bytes, l3_bytes; /* a core's share of the first, and the whole of the second */
     /* Cores are numbered so that neighbours share caches, and NUMA nodes as the system numbers them. All these numbers
      * are below MAX_CPUS. */
     int16_t core_of_cpu[MAX_CPUS], l3_of_cpu[MAX_CPUS], node_of_cpu[MAX_CPUS];

@@ -65,6 +65,45 @@ static void expand_depthwise_and_project_run_in_bands(void)
         "mixed", "depthwise+1x1", 2);
 }
 
+static void count_tasks(const struct plan *plan, void *most)
+{
+    for (size_t s = 0; s < plan->steps.count; s++)
+        if (plan->steps.items[s].task_count > *(size_t *)most)
+            *(size_t *)most = plan->steps.items[s].task_count;
+}
+
+static void compare_node_by_node(const char *nodes, const char *kernel, size_t expected_tasks)
+{
+    const restride_node_override override = {"middle", RESTRIDE_LAYOUT_AUTO, kernel};
+    size_t tasks = 0;
+    compare_on_every_isa(
+        model_text("input %%x : float32[2,70,3,90]; const %%w1 : float32[70,70,1,1] = random(1, 0.2)\n"
+                   "const %%w2 : float32[70,1,5,5] = random(2); const %%b : float32[70] = random(3)\n%s",
+                   nodes),
+        &(struct comparison){.options = {.overrides = &override, .override_count = 1},
+                             .many_threads = 48,
+                             .expected_kernel = kernel,
+                             .inspect = count_tasks,
+                             .context = &tasks});
+    REQUIRE_THAT(tasks == expected_tasks, "%s has %zu tasks", kernel, tasks);
+}
+
+static void with_more_threads_than_rows_each_node_is_a_task(void)
+{
+    compare_node_by_node(
+        "%a = Conv(%x, %w1, %b); %middle = Conv(%a, %w2, %b) {group=70, pads=[2,2,2,2], activation=HardSwish}\n"
+        "%y = Conv(%middle, %w1, %b, %x); output %y",
+        "conv+depthwise+1x1", 3);
+    compare_node_by_node(
+        "%a = Conv(%x, %w1); %middle = Conv(%a, %w2) {group=70, pads=[2,2,2,2], strides=[2,2]}; output %middle",
+        "conv+depthwise", 2);
+    compare_node_by_node("%middle = Conv(%x, %w2, %b) {group=70, pads=[2,2,2,2]}; %y = Conv(%middle, %w1); output %y",
+                         "depthwise+1x1", 2);
+    compare_node_by_node("const %w : float32[70,70,1,3] = random(4, 0.1); %a = Conv(%x, %w) {pads=[0,1,0,1]}\n"
+                         "%middle = AveragePool(%a) {kernel_shape=[3,3], pads=[1,1,1,1]}; output %middle",
+                         "conv+pool", 2);
+}
+
 static void bands_leave_alone_what_is_used_elsewhere(void)
 {
     compare_alone(inverted_residual("1,10,40,40", "3,3", "pads=[1,1,1,1]",
@@ -142,7 +181,7 @@ static void a_nan_wins_a_fused_maximum(void)
                                               .expected_kernel = "conv+pool"});
 }
 
-TEST_MAIN(TEST(expand_depthwise_and_project_run_in_bands), TEST(bands_leave_alone_what_is_used_elsewhere),
-          TEST(pool_follows_its_convolution_in_bands), TEST(scale_shift_and_relu_happen_on_the_way_in),
-          TEST(a_scale_along_another_axis_is_no_prologue), TEST(gathered_channels_are_read_where_they_lie),
-          TEST(a_nan_wins_a_fused_maximum))
+TEST_MAIN(TEST(expand_depthwise_and_project_run_in_bands), TEST(with_more_threads_than_rows_each_node_is_a_task),
+          TEST(bands_leave_alone_what_is_used_elsewhere), TEST(pool_follows_its_convolution_in_bands),
+          TEST(scale_shift_and_relu_happen_on_the_way_in), TEST(a_scale_along_another_axis_is_no_prologue),
+          TEST(gathered_channels_are_read_where_they_lie), TEST(a_nan_wins_a_fused_maximum))

@@ -243,7 +243,7 @@ static void the_callers_affinity_is_left_alone(void)
     cpu_set_t before, after;
     REQUIRE(sched_getaffinity(0, sizeof before, &before) == 0);
     restride_device *device = device_with(0);
-    REQUIRE(device->threads <= CPU_COUNT(&before) && device->l2_bytes && device->name[0]);
+    REQUIRE(device->threads <= CPU_COUNT(&before) && device->machine.l2_bytes && device->name[0]);
     if (device->threads > 1)
         REQUIRE_OK(hold_meeting(device, &(struct meeting){0}));
     REQUIRE(sched_getaffinity(0, sizeof after, &after) == 0 && CPU_EQUAL(&before, &after));

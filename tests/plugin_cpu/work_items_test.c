@@ -1,4 +1,5 @@
 /* Products are cut to suit the number of threads. A large machine must get an item for each of its cores. */
+#include "plugin_cpu/kernels/parts.h"
 #include "tests/support/compare.h"
 #include "tests/support/loaded_model.h"
 #include "tests/support/suite.h"
@@ -14,7 +15,11 @@ static void require_items_on(const char *text, const char *isa)
     for (const struct plan_step *step = plan->steps.items; step < plan->steps.items + plan->steps.count; step++) {
         if (step->flops < 1e7)
             continue;
-        const size_t items = plan->tasks.items[step->first_task + step->task_count - 1].task.items;
+        const restride_scheduled_task *tasks = plan->tasks.items + step->first_task, *heaviest = tasks;
+        for (size_t i = 1; i < step->task_count; i++)
+            if (tasks[i].task.cost > heaviest->task.cost)
+                heaviest = &tasks[i];
+        const size_t items = heaviest->task.items;
         REQUIRE_THAT(items >= CORES, "%s (%s) has %zu items\n%s", step->name, step->kernel, items, text);
         heavy_steps++;
     }
@@ -65,4 +70,31 @@ static void the_finest_cut_gives_the_same_values(void)
         &(struct comparison){.options = {.threads = CORES}});
 }
 
-TEST_MAIN(TEST(every_heavy_step_of_resnet50_has_48_items_at_batch_1), TEST(the_finest_cut_gives_the_same_values))
+static void a_long_pooling_has_several_items_for_each_of_100_cores(void)
+{
+    struct loaded_model loaded =
+        load_text("input %x : float32[8,64,224,224]; %y = MaxPool(%x) {kernel_shape=[3,3]}; output %y", NULL);
+    REQUIRE(plan_of(&loaded)->tasks.items[0].task.items >= 400);
+    unload(&loaded);
+}
+
+static void parts_cover_their_axis_once_and_evenly(void)
+{
+    for (int64_t total = 1; total < 70; total++)
+        for (int64_t grain = 1; grain < 20; grain += 3)
+            for (int64_t count = 1; count < 12; count++) {
+                const struct parts parts = parts_of(total, grain, count);
+                int64_t end = 0;
+                for (int64_t index = 0; index < parts.count; index++) {
+                    const struct part part = part_at(&parts, index);
+                    const int64_t size = part.end - part.first;
+                    REQUIRE(part.first == end && part.first % grain == 0 && size > 0 && size <= largest_part(&parts));
+                    REQUIRE(size >= largest_part(&parts) - grain || part.end == total);
+                    end = part.end;
+                }
+                REQUIRE(end == total && parts.count <= count);
+            }
+}
+
+TEST_MAIN(TEST(a_long_pooling_has_several_items_for_each_of_100_cores), TEST(parts_cover_their_axis_once_and_evenly),
+          TEST(every_heavy_step_of_resnet50_has_48_items_at_batch_1), TEST(the_finest_cut_gives_the_same_values))

@@ -336,7 +336,7 @@ static void run_on_every_isa(struct oracle *oracle, struct comparison comparison
         comparison.options.isa = isa_name(isa);
         comparison.options.threads = 1;
         const uint64_t alone = run_and_check(oracle, &comparison);
-        comparison.options.threads = 3;
+        comparison.options.threads = comparison.many_threads ? comparison.many_threads : 3;
         REQUIRE_THAT(run_and_check(oracle, &comparison) == alone,
                      "the result depends on the threads with %s, layout %s\n%s", isa_name(isa),
                      layout_name(comparison.options.layout), oracle->text);

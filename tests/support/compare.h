@@ -28,6 +28,8 @@ struct comparison {
     void (*fill_input)(size_t index, restride_tensor *tensor);
     /* If not NULL, some step must run this kernel. */
     const char *expected_kernel;
+    /* If not 0, compare_on_every_isa takes so many threads in place of 3. */
+    int32_t many_threads;
     /* If not 0, it seeds a plan that is legal but random. */
     uint64_t scramble;
     /* If not NULL, it is shown the plan. */

@@ -140,7 +140,7 @@ restride_status offer_conv_by_taps(restride_device *device, const restride_node 
         find_whole_tap(&shape) < 0)
         return RESTRIDE_OK;
     const restride_layout layout = RESTRIDE_LAYOUT_CHANNELS_LAST;
-    const double call_cost = 30 * (double)ceil_div(shape.outputs, 2 * PANEL);
+    const double call_cost = cost_of(device, CALLS, (double)ceil_div(shape.outputs, 2 * PANEL));
     restride_candidate candidate = conv_candidate(&by_taps_kernel, node, &shape, layout);
     candidate.cost = conv_traffic_cost(device, node->inputs[0], layout) +
                      2 * conv_traffic_cost(device, node->outputs[0], layout) + epilogue_cost(device, device->isa, node);
@@ -153,8 +153,8 @@ restride_status offer_conv_by_taps(restride_device *device, const restride_node 
         const int64_t rows = shape.batch * pixels / (columns.end - columns.first);
         candidate.cost +=
             (double)rows *
-                (1.15 * gemm_cost(device->isa, columns.end - columns.first, shape.outputs, shape.inputs) + call_cost) +
-            weight_cost((double)packed_floats(shape.inputs, shape.outputs) * sizeof(float));
+                (1.15 * gemm_cost(device, columns.end - columns.first, shape.outputs, shape.inputs) + call_cost) +
+            cost_of(device, STREAMED_BYTES, (double)packed_floats(shape.inputs, shape.outputs) * sizeof(float));
     }
     return offers->add(offers->host, &candidate);
 }

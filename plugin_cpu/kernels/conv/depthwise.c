@@ -27,7 +27,7 @@ double depthwise_cost(const restride_device *device, const restride_node *node, 
                      (200 + (width < PLANAR_VECTORS * lanes ? 6 : 4) * taps * (double)ceil_div(width, lanes));
     else if (layout != RESTRIDE_LAYOUT_CHANNELS_LAST || shape->inputs > 1)
         operations += 100 * (double)ceil_div(channels, layout_block(layout) ? layout_block(layout) : PANEL);
-    return vector_cost(rows * operations) + epilogue_cost(device, isa, node);
+    return cost_of(device, VECTOR_OPERATIONS, rows * operations) + epilogue_cost(device, isa, node);
 }
 
 static bool suits(const restride_device *device, const restride_node *node, const struct conv_shape *shape,
@@ -181,14 +181,14 @@ static void cut_into_blocks(const restride_device *device, restride_layout layou
     step->unit = is_channels_last ? 4 * PANEL : step->run;
     struct partition *partition = &step->partition;
     *partition = (struct partition){.batches = shape->batch,
-                                    .row_units = shape->axes[DEPTH].output * shape->axes[HEIGHT].output,
-                                    .column_units = ceil_div(shape->groups * shape->outputs, step->unit)};
+                                    .rows = {shape->axes[DEPTH].output * shape->axes[HEIGHT].output, 1},
+                                    .columns = {ceil_div(shape->groups * shape->outputs, step->unit), 1}};
     /* Weights that outweigh the image are shared out in its place. */
     const bool cuts_channels = layout == RESTRIDE_LAYOUT_PLANAR ||
                                (shape->inputs > 1 && shape->inputs * shape->taps > conv_input_pixels(shape));
-    partition->row_blocks =
-        min_i64(partition->row_units, cuts_channels ? ceil_div(wanted, partition->column_units) : wanted);
-    partition->column_blocks = min_i64(partition->column_units, ceil_div(wanted, partition->row_blocks));
+    partition->rows.count =
+        min_i64(partition->rows.total, cuts_channels ? ceil_div(wanted, partition->columns.total) : wanted);
+    partition->columns.count = min_i64(partition->columns.total, ceil_div(wanted, partition->rows.count));
 }
 
 static restride_status bind_depthwise(restride_device *device, const restride_candidate *candidate,

@@ -25,7 +25,7 @@ double direct_conv_cost(const restride_device *device, enum isa isa, const struc
     const struct microkernel *kernel = direct_conv_microkernel(isa, node, shape);
     const int64_t depth = packed_depth(kernel, shape->inputs, shape->taps);
     double compute = (double)(shape->batch * shape->groups) *
-                     microkernel_cost(kernel, conv_output_pixels(shape), shape->outputs, depth);
+                     microkernel_cost(device, kernel, conv_output_pixels(shape), shape->outputs, depth);
     /* Each step of the depth then touches another cache line. */
     if (input_layout == RESTRIDE_LAYOUT_PLANAR && shape->inputs > 8 && conv_input_pixels(shape) > 1)
         compute *= 1.25;
@@ -34,10 +34,11 @@ double direct_conv_cost(const restride_device *device, enum isa isa, const struc
                                ? elements / isa_lanes(isa)
                                : (double)(shape->batch * conv_input_pixels(shape) *
                                           ceil_div(shape->groups * shape->inputs, isa_lanes(isa)));
-    const double staging =
-        direct_conv_needs_staging(shape, prologue, input_layout) ? vector_cost(kernel->input_bytes * vectors) : 0;
-    return overlapped_cost(compute,
-                           weight_cost((double)(shape->groups * packed_bytes(kernel, depth, shape->outputs)))) +
+    const double staging = direct_conv_needs_staging(shape, prologue, input_layout)
+                               ? cost_of(device, VECTOR_OPERATIONS, kernel->input_bytes * vectors)
+                               : 0;
+    return overlapped_cost(compute, cost_of(device, STREAMED_BYTES,
+                                            (double)(shape->groups * packed_bytes(kernel, depth, shape->outputs)))) +
            staging + conv_traffic_cost(device, node->inputs[0], input_layout) + epilogue_cost(device, isa, node);
 }
 

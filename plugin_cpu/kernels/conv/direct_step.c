@@ -13,7 +13,7 @@ struct direct_step {
     int64_t channels_per_unit;
     struct conv_maps maps;
     int output;
-    int64_t staged_rows, staging_items; /* of each image, for STAGE_ONCE */
+    struct parts staged_rows; /* of each image, for STAGE_ONCE */
 };
 
 static restride_status run_block(const void *state, void *const *operands, size_t item, void *scratch)
@@ -53,10 +53,8 @@ static restride_status stage_some_rows(const void *state, void *const *operands,
 {
     (void)scratch;
     const struct direct_step *step = state;
-    const int64_t part = (int64_t)item % step->staging_items;
-    const int64_t first = share_start(step->staged_rows, step->staging_items, part);
-    direct_conv_stage_rows(&step->conv, operands, (int64_t)item / step->staging_items, first,
-                           share_start(step->staged_rows, step->staging_items, part + 1) - first);
+    const struct part rows = parts_take(&step->staged_rows, &item);
+    direct_conv_stage_rows(&step->conv, operands, (int64_t)item, rows.first, rows.end - rows.first);
     return RESTRIDE_OK;
 }
 
@@ -84,7 +82,7 @@ static void cut_into_boxes(const restride_device *device, const struct microkern
         .cost = cost,
     };
     step->partition = partition_product(device, &size);
-    const int64_t units = ceil_div(size.row_units, step->partition.row_blocks);
+    const int64_t units = largest_part(&step->partition.rows);
     largest[DEPTH] = 1;
     largest[HEIGHT] = step->cuts_rows ? 1 : units;
     largest[WIDTH] = step->cuts_rows ? min_i64(units * kernel->tile_rows, axes[WIDTH].output) : axes[WIDTH].output;
@@ -103,7 +101,7 @@ static enum staging choose_staging(const restride_device *device, const struct d
         once *= (double)window_span(&shape->axes[axis], shape->axes[axis].output);
     }
     const bool stays_in_cache =
-        once * (double)(shape->groups * shape->inputs) * sizeof(float) < (double)device->l2_bytes;
+        once * (double)(shape->groups * shape->inputs) * sizeof(float) < (double)device->machine.l2_bytes;
     return by_box > once * (stays_in_cache ? 2.5 : 4) ? STAGE_ONCE : STAGE_EACH_BOX;
 }
 
@@ -113,12 +111,12 @@ static restride_status add_staging_task(const restride_device *device, const res
     const struct conv_shape *shape = &step->conv.shape;
     const size_t bytes = (size_t)(shape->batch * step->conv.staged_bytes);
     const double cost = 2 * traffic_cost(device, (double)bytes);
-    step->staged_rows = window_span(&shape->axes[DEPTH], shape->axes[DEPTH].output) *
-                        window_span(&shape->axes[HEIGHT], shape->axes[HEIGHT].output);
-    step->staging_items = min_i64(step->staged_rows, items_for_threads(device, cost));
+    const int64_t rows = window_span(&shape->axes[DEPTH], shape->axes[DEPTH].output) *
+                         window_span(&shape->axes[HEIGHT], shape->axes[HEIGHT].output);
+    step->staged_rows = parts_of(rows, 1, items_for_threads(device, cost));
     binder->reserve_shared_scratch(binder->host, bytes);
-    return binder->add_task(
-        binder->host, &(restride_task){stage_some_rows, step, (size_t)(shape->batch * step->staging_items), 0, cost});
+    return binder->add_task(binder->host, &(restride_task){stage_some_rows, step,
+                                                           (size_t)(shape->batch * step->staged_rows.count), 0, cost});
 }
 
 static bool stages_output(const struct conv_shape *shape, restride_layout layout)
@@ -164,8 +162,7 @@ static restride_status bind_direct(restride_device *device, const restride_candi
     if (conv->staging == STAGE_ONCE)
         TRY(add_staging_task(device, binder, step));
     const int64_t columns =
-        min_i64(conv->shape.outputs,
-                ceil_div(step->partition.column_units, step->partition.column_blocks) * step->channels_per_unit);
+        min_i64(conv->shape.outputs, largest_part(&step->partition.columns) * step->channels_per_unit);
     return binder->add_task(binder->host, &(restride_task){run_block, step, partition_items(&step->partition),
                                                            direct_conv_scratch_bytes(conv, columns), candidate->cost});
 }
@@ -192,9 +189,10 @@ static restride_status offer_in(restride_device *device, const struct conv_shape
     candidate.cost = direct_conv_cost(device, isa, shape, prologue, input_layout) +
                      conv_traffic_cost(device, node->outputs[0], layout);
     if (stages_output(shape, layout))
-        candidate.cost += vector_cost(
-            10 * (double)(shape->batch * shape->groups * round_up(conv_output_pixels(shape), isa_lanes(isa)) *
-                          ceil_div(shape->outputs, isa_lanes(isa))));
+        candidate.cost +=
+            cost_of(device, VECTOR_OPERATIONS,
+                    10 * (double)(shape->batch * shape->groups * round_up(conv_output_pixels(shape), isa_lanes(isa)) *
+                                  ceil_div(shape->outputs, isa_lanes(isa))));
     offer_computed_weights(device, &candidate);
     return stages_output(shape, layout) ? offers->add(offers->host, &candidate)
                                         : offer_with_late_residual(device, &candidate, offers);

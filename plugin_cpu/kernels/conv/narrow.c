@@ -2,7 +2,6 @@
  * vocoder or a segmenter. The vectors run over the input channels instead, as they do for a depthwise ConvTranspose. */
 #include "plugin_cpu/kernels/conv/conv.h"
 
-#include "plugin_cpu/kernels/gemm/partition.h"
 #include "plugin_cpu/kernels/gemm/row.h"
 
 enum { MOST_OUTPUTS = 8, FEWEST_INPUTS = 8, PIECE_PIXELS = 256 };
@@ -17,7 +16,8 @@ struct narrow_step {
     struct epilogue epilogue;
     int output;
     struct conv_maps maps;
-    int64_t pieces_per_row, pieces, items;
+    int64_t pieces_per_row;
+    struct parts pieces;
 };
 
 /* A part of a row of the output. */
@@ -138,8 +138,8 @@ static void run_piece(const struct narrow_step *step, void *const *operands, int
 static restride_status run_pieces(const void *state, void *const *operands, size_t item, void *scratch)
 {
     const struct narrow_step *step = state;
-    const int64_t end = share_start(step->pieces, step->items, (int64_t)item + 1);
-    for (int64_t index = share_start(step->pieces, step->items, (int64_t)item); index < end; index++)
+    const struct part pieces = part_at(&step->pieces, (int64_t)item);
+    for (int64_t index = pieces.first; index < pieces.end; index++)
         run_piece(step, operands, index, scratch);
     return RESTRIDE_OK;
 }
@@ -186,8 +186,8 @@ static restride_status bind_narrow(restride_device *device, const restride_candi
     step->maps = conv_maps_of(candidate, operands, &step->epilogue);
     step->pitch = round_up(shape->groups * shape->inputs, PANEL);
     step->pieces_per_row = ceil_div(shape->axes[WIDTH].output, PIECE_PIXELS);
-    step->pieces = shape->batch * shape->axes[DEPTH].output * shape->axes[HEIGHT].output * step->pieces_per_row;
-    step->items = min_i64(step->pieces, items_for_threads(device, candidate->cost));
+    const int64_t pieces = shape->batch * shape->axes[DEPTH].output * shape->axes[HEIGHT].output * step->pieces_per_row;
+    step->pieces = parts_of(pieces, 1, items_for_threads(device, candidate->cost));
 
     const int64_t rows = shape->outputs * shape->taps;
     const struct weight_matrix weights =
@@ -197,19 +197,19 @@ static restride_status bind_narrow(restride_device *device, const restride_candi
                                                  step};
     TRY(bind_converted_weights(device, binder, &weights, &conversion, &step->weights));
     return binder->add_task(binder->host,
-                            &(restride_task){run_pieces, step, (size_t)step->items,
+                            &(restride_task){run_pieces, step, (size_t)step->pieces.count,
                                              (size_t)shape->taps * sizeof(struct dot_term), candidate->cost});
 }
 
 static const struct kernel narrow_kernel = {"conv_narrow", bind_narrow};
 
-static double narrow_cost(enum isa isa, const struct conv_shape *shape, bool is_transposed)
+static double narrow_cost(const restride_device *device, const struct conv_shape *shape, bool is_transposed)
 {
     const double operations_per_result = 8;
     const double operations_per_listed_tap = 40;
     const double operations_per_run = 400;
     const struct window_axis *width = &shape->axes[WIDTH];
-    const int64_t lanes = isa_lanes(isa);
+    const int64_t lanes = isa_lanes(device->isa);
     const double outputs = (double)conv_output_pixels(shape);
     const double taps = (double)shape->taps * (is_transposed ? (double)conv_input_pixels(shape) / outputs : 1);
     const double per_result =
@@ -219,9 +219,10 @@ static double narrow_cost(enum isa isa, const struct conv_shape *shape, bool is_
     const double runs =
         rows * ((double)(is_transposed ? width->stride : 1) * (double)ceil_div(width->output, PIECE_PIXELS) +
                 (double)(width->kernel - 1));
-    return vector_cost((double)(shape->batch * shape->outputs) *
-                       ((outputs + runs * (double)lanes / 2) * per_result +
-                        runs * (operations_per_run + (double)shape->taps * operations_per_listed_tap)));
+    const double channels = (double)(shape->batch * shape->outputs);
+    return cost_of(device, VECTOR_OPERATIONS, channels * (outputs + runs * (double)lanes / 2) * per_result) +
+           cost_of(device, SCALAR_OPERATIONS,
+                   channels * runs * (operations_per_run + (double)shape->taps * operations_per_listed_tap));
 }
 
 restride_status offer_narrow_conv(restride_device *device, const restride_node *node, const restride_offers *offers)
@@ -236,7 +237,7 @@ restride_status offer_narrow_conv(restride_device *device, const restride_node *
         candidate.operands[0].layout = RESTRIDE_LAYOUT_CHANNELS_LAST;
         if (is_transposed)
             candidate.flops = transposed_flops(&shape);
-        candidate.cost = narrow_cost(device->isa, &shape, is_transposed) + epilogue_cost(device, device->isa, node) +
+        candidate.cost = narrow_cost(device, &shape, is_transposed) + epilogue_cost(device, device->isa, node) +
                          conv_traffic_cost(device, node->inputs[0], RESTRIDE_LAYOUT_CHANNELS_LAST) +
                          conv_traffic_cost(device, node->outputs[0], layout);
         TRY(offers->add(offers->host, &candidate));

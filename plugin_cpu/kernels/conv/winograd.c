@@ -36,7 +36,7 @@ struct winograd_step {
     struct partition partition; /* of tiles, and of units of output channels */
     int64_t channels_per_unit;
     bool shares_input;
-    int64_t input_items;
+    struct parts input_tiles;
     int64_t input_pitch, input_position_stride, chunk_stride;
     int64_t product_pitch, product_position_stride;
     int64_t input_floats; /* after which lies a flag for each tile: whether it is balanced */
@@ -273,9 +273,8 @@ static restride_status transform_shared_inputs(const void *state, void *const *o
 {
     (void)scratch;
     const struct winograd_step *step = state;
-    const int64_t first = share_start(step->tile_count, step->input_items, (int64_t)item);
-    transform_inputs(step, operands, first, share_start(step->tile_count, step->input_items, (int64_t)item + 1),
-                     inputs_in(step, operands[step->output + 1], first));
+    const struct part tiles = part_at(&step->input_tiles, (int64_t)item);
+    transform_inputs(step, operands, tiles.first, tiles.end, inputs_in(step, operands[step->output + 1], tiles.first));
     return RESTRIDE_OK;
 }
 
@@ -296,7 +295,7 @@ static int64_t position_stride(int64_t rows, int64_t pitch)
 static void cut_into_blocks(const restride_device *device, double cost, struct winograd_step *step)
 {
     const struct conv_shape *shape = &step->shape;
-    const int64_t cached_floats = (int64_t)(device->l2_bytes / sizeof(float));
+    const int64_t cached_floats = (int64_t)(device->machine.l2_bytes / sizeof(float));
     const int64_t positions = positions_of(step->form);
     const int64_t wanted = items_for_threads(device, cost);
     step->channels_per_unit =
@@ -304,32 +303,31 @@ static void cut_into_blocks(const restride_device *device, double cost, struct w
                         step->tile_count, shape->outputs);
     struct partition *partition = &step->partition;
     *partition = (struct partition){.batches = 1,
-                                    .row_units = step->tile_count,
-                                    .column_units = ceil_div(shape->outputs, step->channels_per_unit),
-                                    .column_blocks = 1,
+                                    .rows = {step->tile_count, 1},
+                                    .columns = {ceil_div(shape->outputs, step->channels_per_unit), 1, 1},
                                     .columns_outermost = true};
 
     /* Each block streams all its weights, which takes a few tiles' worth of rows to hide. */
     const int64_t rows =
         clamp_i64(cached_floats / (positions * (shape->inputs + shape->outputs)) / TILE_ROWS, 3, 8) * TILE_ROWS;
-    partition->row_blocks = ceil_div(step->tile_count, rows);
-    const int64_t even_blocks = round_up(partition->row_blocks, min_i64(wanted, device->threads));
+    partition->rows.count = ceil_div(step->tile_count, rows);
+    const int64_t even_blocks = round_up(partition->rows.count, min_i64(wanted, device->threads));
     /* Sharing spares each thread most of the weights, but passes the whole transformed input between the cores. */
     const int64_t fewest_rows = shape->outputs > 4 * step->tile_count ? 2 * TILE_ROWS : TILE_ROWS;
     step->shares_input = !step->is_stored || (even_blocks > 1 && step->tile_count < even_blocks * fewest_rows);
     if (!step->shares_input) {
-        partition->row_blocks =
+        partition->rows.count =
             clamp_i64(wanted, even_blocks,
                       max_i64(even_blocks, step->tile_count / (3 * TILE_ROWS) / device->threads * device->threads));
         return;
     }
-    partition->row_blocks = ceil_div(step->tile_count, MOST_TILES);
-    partition->column_blocks = min_i64(partition->column_units, ceil_div(wanted, partition->row_blocks));
-    partition->row_blocks = clamp_i64(ceil_div(wanted, partition->column_blocks), partition->row_blocks,
+    partition->rows.count = ceil_div(step->tile_count, MOST_TILES);
+    partition->columns.count = min_i64(partition->columns.total, ceil_div(wanted, partition->rows.count));
+    partition->rows.count = clamp_i64(ceil_div(wanted, partition->columns.count), partition->rows.count,
                                       ceil_div(step->tile_count, TILE_ROWS));
-    partition->row_blocks =
-        max_i64(partition->row_blocks,
-                min_i64(step->tile_count, ceil_div(min_i64(wanted, device->threads), partition->column_blocks)));
+    partition->rows.count =
+        max_i64(partition->rows.count,
+                min_i64(step->tile_count, ceil_div(min_i64(wanted, device->threads), partition->columns.count)));
 }
 
 static bool suits(const struct conv_shape *shape, struct winograd_form form)
@@ -347,9 +345,8 @@ static restride_status add_tasks(const restride_device *device, const restride_b
 {
     const struct partition *partition = &step->partition;
     const int64_t positions = positions_of(step->form);
-    const int64_t rows = ceil_div(step->tile_count, partition->row_blocks);
-    const int64_t columns = min_i64(step->shape.outputs, ceil_div(partition->column_units, partition->column_blocks) *
-                                                             step->channels_per_unit);
+    const int64_t rows = largest_part(&partition->rows);
+    const int64_t columns = min_i64(step->shape.outputs, largest_part(&partition->columns) * step->channels_per_unit);
     step->input_pitch = step->is_stored ? scratch_pitch(step->shape.inputs) : CHUNK;
     step->input_position_stride = position_stride(step->shares_input ? step->tile_count : rows, step->input_pitch);
     step->chunk_stride = step->is_stored ? CHUNK : positions * step->input_position_stride;
@@ -362,10 +359,10 @@ static restride_status add_tasks(const restride_device *device, const restride_b
     const size_t product_bytes = (size_t)product_floats(step) * sizeof(float);
     if (step->shares_input) {
         const double input_cost = 4 * traffic_cost(device, (double)input_bytes);
-        step->input_items = min_i64(step->tile_count, items_for_threads(device, input_cost));
+        step->input_tiles = parts_of(step->tile_count, 1, items_for_threads(device, input_cost));
         binder->reserve_shared_scratch(binder->host, input_bytes);
-        TRY(binder->add_task(
-            binder->host, &(restride_task){transform_shared_inputs, step, (size_t)step->input_items, 0, input_cost}));
+        TRY(binder->add_task(binder->host, &(restride_task){transform_shared_inputs, step,
+                                                            (size_t)step->input_tiles.count, 0, input_cost}));
     }
     return binder->add_task(binder->host,
                             &(restride_task){run_block, step, partition_items(partition),
@@ -420,13 +417,15 @@ static double products_cost(const restride_device *device, const struct conv_sha
 {
     const double positions = (double)positions_of(forms[variant]);
     const double panel_floats = (double)packed_floats(shape->inputs, shape->outputs);
-    const double products = positions * gemm_cost(device->isa, tiles, shape->outputs, shape->inputs);
+    const double products = positions * gemm_cost(device, tiles, shape->outputs, shape->inputs);
     if (variant != F4X3_UNSTORED)
-        return overlapped_cost(1.05 * products, weight_cost(positions * panel_floats * sizeof(float)));
+        return overlapped_cost(1.05 * products,
+                               cost_of(device, STREAMED_BYTES, positions * panel_floats * sizeof(float)));
     const double transforms =
-        vector_cost(3 * positions * (double)ceil_div(tiles, MOST_TILES) * panel_floats / isa_lanes(device->isa));
+        cost_of(device, TRANSFORMED_WEIGHTS,
+                positions * (double)ceil_div(tiles, MOST_TILES) * panel_floats / isa_lanes(device->isa));
     return overlapped_cost(1.1 * products + transforms,
-                           weight_cost((double)shape->taps * panel_floats * sizeof(float)));
+                           cost_of(device, STREAMED_BYTES, (double)shape->taps * panel_floats * sizeof(float)));
 }
 
 static double winograd_cost(const restride_device *device, const restride_node *node, const struct conv_shape *shape,
@@ -438,7 +437,8 @@ static double winograd_cost(const restride_device *device, const restride_node *
     const int64_t tiles = shape->batch * tiles_along(shape, form, HEIGHT) * tiles_along(shape, form, WIDTH);
     const int64_t vectors = ceil_div(shape->inputs, isa_lanes(isa)) + ceil_div(shape->outputs, isa_lanes(isa));
     return products_cost(device, shape, variant, tiles) +
-           vector_cost(operations_per_position * (double)(positions_of(form) * tiles * vectors)) +
+           cost_of(device, VECTOR_OPERATIONS,
+                   operations_per_position * (double)(positions_of(form) * tiles * vectors)) +
            conv_traffic_cost(device, node->inputs[0], layout) + conv_traffic_cost(device, node->outputs[0], layout) +
            epilogue_cost(device, isa, node);
 }

@@ -257,7 +257,7 @@ static void cut_into_blocks(const restride_device *device, double cost, struct l
                                                          TILE_ROWS, ceil_div(shape->conv.outputs, unit), unit,
                                                          2 * shape->points * (step->input_pitch + product_pitch),
                                                          shape->points * shape->parts * shape->conv.inputs, cost});
-    const int64_t rows = ceil_div(step->partition.row_units, step->partition.row_blocks) * TILE_ROWS;
+    const int64_t rows = largest_part(&step->partition.rows) * TILE_ROWS;
     step->most_tiles = rows + shape->extra_tiles;
     /* An odd number of cache lines, so that the points of a tile fall in different sets. */
     step->input_point_stride = step->most_tiles * step->input_pitch | PANEL;
@@ -295,19 +295,20 @@ static restride_status bind_line(restride_device *device, const restride_candida
 
 static const struct kernel line_kernel = {"winograd_1d", bind_line};
 
-static double line_cost(enum isa isa, const struct line_shape *shape)
+static double line_cost(const restride_device *device, const struct line_shape *shape)
 {
     const double operations_per_point = 8;
     const double usual_block = 64;
     const struct conv_shape *conv = &shape->conv;
     const double lines = (double)(conv->batch * shape->points);
-    const double products = lines * gemm_cost(isa, shape->tiles, conv->outputs, shape->parts * conv->inputs);
+    const double products = lines * gemm_cost(device, shape->tiles, conv->outputs, shape->parts * conv->inputs);
     const double vectors =
-        (double)ceil_div(conv->inputs, isa_lanes(isa)) * (1 + (double)shape->extra_tiles / usual_block) +
-        (double)ceil_div(conv->outputs, isa_lanes(isa));
-    return overlapped_cost(1.05 * products,
-                           weight_cost((double)(shape->points * floats_per_point(shape)) * sizeof(float))) +
-           vector_cost(operations_per_point * lines * (double)shape->tiles * vectors);
+        (double)ceil_div(conv->inputs, isa_lanes(device->isa)) * (1 + (double)shape->extra_tiles / usual_block) +
+        (double)ceil_div(conv->outputs, isa_lanes(device->isa));
+    return overlapped_cost(
+               1.05 * products,
+               cost_of(device, STREAMED_BYTES, (double)(shape->points * floats_per_point(shape)) * sizeof(float))) +
+           cost_of(device, VECTOR_OPERATIONS, operations_per_point * lines * (double)shape->tiles * vectors);
 }
 
 restride_status offer_winograd_1d(restride_device *device, const restride_node *first, const restride_offers *offers)
@@ -323,7 +324,7 @@ restride_status offer_winograd_1d(restride_device *device, const restride_node *
         candidate.nodes[candidate.node_count++] = node;
         candidate.operands[0].value = first->inputs[0];
     }
-    candidate.cost = line_cost(device->isa, &shape) + conv_traffic_cost(device, node->inputs[0], layout) +
+    candidate.cost = line_cost(device, &shape) + conv_traffic_cost(device, node->inputs[0], layout) +
                      conv_traffic_cost(device, node->outputs[0], layout) + epilogue_cost(device, device->isa, node);
     return offers->add(offers->host, &candidate);
 }

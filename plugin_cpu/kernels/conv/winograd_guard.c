@@ -1,13 +1,11 @@
 #include "plugin_cpu/kernels/conv/winograd_guard.h"
 
-#include "plugin_cpu/kernels/gemm/partition.h"
-
 struct weighing {
     const struct float_microkernels *kernels;
     const struct conv_shape *shape;
     const float *panels;
     float *largest;
-    int64_t items;
+    struct parts channels;
 };
 
 static restride_status find_largest_weights(const void *state, void *const *operands, size_t item, void *scratch)
@@ -17,10 +15,9 @@ static restride_status find_largest_weights(const void *state, void *const *oper
     const struct weighing *weighing = state;
     const struct conv_shape *shape = weighing->shape;
     const int64_t channel_floats = shape->taps * PANEL;
-    const int64_t first = share_start(shape->inputs, weighing->items, (int64_t)item);
-    const int64_t end = share_start(shape->inputs, weighing->items, (int64_t)item + 1);
+    const struct part channels = part_at(&weighing->channels, (int64_t)item);
     for (int64_t panel = 0; panel < ceil_div(shape->outputs, PANEL); panel++)
-        for (int64_t channel = first; channel < end; channel++) {
+        for (int64_t channel = channels.first; channel < channels.end; channel++) {
             const float *weights = weighing->panels + (panel * shape->inputs + channel) * channel_floats;
             const float largest = weighing->kernels->largest_magnitude(weights, channel_floats);
             weighing->largest[channel] = largest > weighing->largest[channel] ? largest : weighing->largest[channel];
@@ -57,11 +54,12 @@ restride_status bind_winograd_guard(restride_device *device, const restride_bind
     if (!is_new)
         return RESTRIDE_OK;
     memset(energies, 0, bytes);
-    const double cost = weight_cost((double)packed_floats(weights.depth, weights.columns) * sizeof(float));
+    const double cost =
+        cost_of(device, STREAMED_BYTES, (double)packed_floats(weights.depth, weights.columns) * sizeof(float));
     const struct weighing weighing = {float_microkernels_for(device->isa), shape, guard->panels, energies,
-                                      min_i64(shape->inputs, items_for_threads(device, cost))};
-    TRY(device_run_task(device, &(restride_task){find_largest_weights, &weighing, (size_t)weighing.items, 0, cost},
-                        NULL));
+                                      parts_of(shape->inputs, 1, items_for_threads(device, cost))};
+    TRY(device_run_task(
+        device, &(restride_task){find_largest_weights, &weighing, (size_t)weighing.channels.count, 0, cost}, NULL));
     turn_into_energies(energies, shape->inputs);
     return RESTRIDE_OK;
 }

@@ -105,8 +105,10 @@ static restride_status run_block(const void *state, void *const *operands, size_
             const int64_t row = index / step->pieces_per_row;
             piece.z = row / shape->axes[HEIGHT].output;
             piece.y = row % shape->axes[HEIGHT].output;
-            piece.first_x = share_start(width, step->pieces_per_row, index % step->pieces_per_row);
-            piece.end_x = share_start(width, step->pieces_per_row, index % step->pieces_per_row + 1);
+            const struct part columns =
+                part_at(&(struct parts){width, 1, step->pieces_per_row}, index % step->pieces_per_row);
+            piece.first_x = columns.first;
+            piece.end_x = columns.end;
             piece.output =
                 (float *)operands[step->output] + pixel_offset(&step->output_map, block.batch, row * width) + channel;
             compute_piece(step, &piece, operand_or_null(operands, step->bias, channel));
@@ -162,9 +164,9 @@ restride_status offer_conv_transpose(restride_device *device, const restride_nod
     const int64_t rows = shape.batch * conv_input_pixels(&shape) / width;
     const double products = (double)rows * (double)(shape.groups * shape.taps);
     candidate.flops = transposed_flops(&shape);
-    candidate.cost = products * (1.1 * gemm_cost(device->isa, width, shape.outputs, shape.inputs) + 30) +
-                     conv_traffic_cost(device, node->inputs[0], layout) +
-                     2 * conv_traffic_cost(device, node->outputs[0], layout);
+    candidate.cost =
+        products * (1.1 * gemm_cost(device, width, shape.outputs, shape.inputs) + cost_of(device, CALLS, 1)) +
+        conv_traffic_cost(device, node->inputs[0], layout) + 2 * conv_traffic_cost(device, node->outputs[0], layout);
     offer_computed_weights(device, &candidate);
     return offers->add(offers->host, &candidate);
 }

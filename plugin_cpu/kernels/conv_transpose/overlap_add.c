@@ -3,7 +3,6 @@
 #include "plugin_cpu/kernels/conv_transpose/conv_transpose.h"
 
 #include "plugin_cpu/kernels/conv/conv.h"
-#include "plugin_cpu/kernels/gemm/partition.h"
 #include "plugin_cpu/kernels/gemm/row.h"
 
 /* Neighbouring pieces both compute the windows that cross their border, so a piece is several windows long. */
@@ -17,7 +16,7 @@ struct overlap_step {
     struct epilogue epilogue;
     int output;
     struct conv_maps maps;
-    int64_t pieces; /* of each line */
+    struct parts pieces; /* of each line */
 };
 
 static int64_t window_pitch(const struct conv_shape *shape)
@@ -42,9 +41,8 @@ static restride_status run_piece(const void *state, void *const *operands, size_
     const struct overlap_step *step = state;
     const struct conv_shape *shape = &step->shape;
     const struct window_axis *axis = &shape->axes[WIDTH];
-    const int64_t batch = (int64_t)item / step->pieces;
-    const int64_t first_x = share_start(axis->output, step->pieces, (int64_t)item % step->pieces);
-    const int64_t end_x = share_start(axis->output, step->pieces, (int64_t)item % step->pieces + 1);
+    const struct part piece = parts_take(&step->pieces, &item);
+    const int64_t batch = (int64_t)item, first_x = piece.first, end_x = piece.end;
     float *line = (float *)operands[step->output] + batch * step->maps.output.batch_stride;
     for (int64_t channel = 0; channel < shape->outputs; channel++) {
         const float *bias = operand_or_null(operands, step->epilogue.bias, channel);
@@ -93,11 +91,12 @@ static restride_status bind_overlap_add(restride_device *device, const restride_
     step->output = (int)candidate->input_count;
     step->maps = conv_maps_of(candidate, operands, &step->epilogue);
     const int64_t piece_inputs = max_i64(FEWEST_PIECE_INPUTS, WINDOWS_IN_A_PIECE * ceil_div(shape->taps, axis->stride));
-    step->pieces = clamp_i64(axis->input / piece_inputs, 1, items_for_threads(device, candidate->cost));
+    step->pieces =
+        parts_of(axis->output, 1, clamp_i64(axis->input / piece_inputs, 1, items_for_threads(device, candidate->cost)));
     const struct weight_matrix weights = {node->inputs[1], 1, shape->outputs * shape->taps, shape->inputs, 1, true};
     TRY(bind_any_weights(device, binder, candidate, &weights, NULL, 0, &step->weights));
     return binder->add_task(binder->host,
-                            &(restride_task){run_piece, step, (size_t)(shape->batch * step->pieces),
+                            &(restride_task){run_piece, step, (size_t)(shape->batch * step->pieces.count),
                                              (size_t)(INPUTS_AT_A_TIME * window_pitch(shape)) * sizeof(float),
                                              candidate->cost});
 }
@@ -114,8 +113,9 @@ restride_status offer_overlap_add(restride_device *device, const restride_node *
     restride_candidate candidate = conv_candidate(&overlap_add_kernel, node, &shape, RESTRIDE_LAYOUT_PLANAR);
     candidate.operands[0].layout = RESTRIDE_LAYOUT_CHANNELS_LAST;
     candidate.flops = transposed_flops(&shape);
-    candidate.cost = 1.1 * gemm_cost(device->isa, rows, shape.outputs * shape.taps, shape.inputs) +
-                     vector_cost((double)rows * (double)shape.outputs *
+    candidate.cost = 1.1 * gemm_cost(device, rows, shape.outputs * shape.taps, shape.inputs) +
+                     cost_of(device, VECTOR_OPERATIONS,
+                             (double)rows * (double)shape.outputs *
                                  (operations_per_window + 4 * (double)ceil_div(shape.taps, isa_lanes(device->isa)))) +
                      conv_traffic_cost(device, node->inputs[0], RESTRIDE_LAYOUT_CHANNELS_LAST) +
                      2 * conv_traffic_cost(device, node->outputs[0], RESTRIDE_LAYOUT_PLANAR);

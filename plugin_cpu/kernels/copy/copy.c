@@ -15,14 +15,13 @@ enum {
     STREAMING_BYTES = 12 << 20,
     PAGE_BYTES = 4096,
     TRANSPOSED_TILE_WIDTH = 64,
-    MOST_ITEMS = 1 << 16,
     /* With fewer rows in common, the parts of a Split are long runs that gain nothing from taking turns. */
     LEAST_SHARED_ROWS = 32,
     /* Of a part in an item, on average: shorter turns cost more to find than to copy. */
     LEAST_TURN_ELEMENTS = 2048,
 };
 
-struct part {
+struct copy_part {
     struct nest nest;
     struct nest_operand operands[2];
     enum copy_method method;
@@ -34,12 +33,12 @@ struct part {
 };
 
 struct copy {
-    struct part *parts;
+    struct copy_part *parts;
     size_t part_count, items;
     const struct copy_kernels *streamer; /* NULL if nothing is streamed */
 };
 
-static enum copy_method choose_method(struct part *part)
+static enum copy_method choose_method(struct copy_part *part)
 {
     const int64_t *from = part->operands[FROM].strides, *to = part->operands[TO].strides;
     if (from[0] == 1 && to[0] == 1)
@@ -63,7 +62,7 @@ static void nest_packed_bytes(struct nest *nest, const restride_desc *pair)
     nest_build(nest, as_bytes, TO, pieces);
 }
 
-static void plan_part(struct part *part, const restride_desc *pair, const struct channel_piece *piece)
+static void plan_part(struct copy_part *part, const restride_desc *pair, const struct channel_piece *piece)
 {
     part->nest.operand_count = 2;
     part->nest.operands = part->operands;
@@ -76,16 +75,18 @@ static void plan_part(struct part *part, const restride_desc *pair, const struct
 }
 
 /* What a part costs beyond its traffic. */
-static double handling_cost(const restride_device *device, const struct part *part)
+static double handling_cost(const restride_device *device, const struct copy_part *part)
 {
     const struct nest *nest = &part->nest;
     const double elements = (double)nest_elements(nest), rows = elements / (double)nest->counts[0];
     if (part->method == COPY_RUNS)
-        return vector_cost(3 * (rows - 1));
+        return cost_of(device, SCALAR_OPERATIONS, 3 * (rows - 1));
     if (part->method == COPY_ELEMENTS)
-        return vector_cost(3 * rows + elements * (part->operands[FROM].strides[0] ? 3 : 0.5));
+        return cost_of(device, SCALAR_OPERATIONS, 3 * rows) + (part->operands[FROM].strides[0]
+                                                                   ? cost_of(device, STRIDED_ACCESSES, elements)
+                                                                   : cost_of(device, VECTOR_OPERATIONS, elements / 2));
     const double lanes = isa_lanes(device->isa), thinnest = (double)min_i64(nest->counts[0], nest->counts[1]);
-    return vector_cost(elements * (0.4 + 4 / (thinnest < lanes ? thinnest : lanes)));
+    return cost_of(device, VECTOR_OPERATIONS, elements * (0.4 + 4 / (thinnest < lanes ? thinnest : lanes)));
 }
 
 double copy_cost(restride_device *device, const restride_desc *from, const restride_desc *to)
@@ -96,7 +97,7 @@ double copy_cost(restride_device *device, const restride_desc *from, const restr
     struct channel_piece pieces[MAX_CHANNEL_PIECES];
     double cost = traffic_cost(device, 2 * (double)desc_bytes(from));
     for (int i = cut_channels(pair, 2, pieces); i-- > 0;) {
-        struct part part;
+        struct copy_part part;
         plan_part(&part, pair, &pieces[i]);
         cost += handling_cost(device, &part);
     }
@@ -135,7 +136,7 @@ double stride_cost(restride_device *device, const restride_desc *desc)
     return traffic_cost(device, bytes) * wasted;
 }
 
-static void copy_tiles(const struct part *part, void *const *operands, int64_t first, int64_t end)
+static void copy_tiles(const struct copy_part *part, void *const *operands, int64_t first, int64_t end)
 {
     const int64_t bytes = part->element_bytes;
     const int64_t *from = part->operands[FROM].strides, *to = part->operands[TO].strides;
@@ -174,7 +175,7 @@ static restride_status run_in_sequence(const void *state, void *const *operands,
         const size_t middle = (low + high) / 2;
         *(copy->parts[middle].first_item <= item ? &low : &high) = middle;
     }
-    const struct part *part = &copy->parts[low];
+    const struct copy_part *part = &copy->parts[low];
     const int64_t first = (int64_t)(item - part->first_item) * part->tiles_per_item;
     copy_tiles(part, operands, first, min_i64(first + part->tiles_per_item, part->nest.tile_count));
     return end_item(copy);
@@ -187,16 +188,14 @@ static restride_status run_in_turns(const void *state, void *const *operands, si
     const struct copy *copy = state;
     const int64_t items = (int64_t)copy->items, index = (int64_t)item;
     for (size_t i = 0; i < copy->part_count; i++) {
-        const int64_t tiles = copy->parts[i].nest.tile_count;
-        if (tiles == items)
-            copy_tiles(&copy->parts[i], operands, index, index + 1);
-        else
-            copy_tiles(&copy->parts[i], operands, tiles * index / items, tiles * (index + 1) / items);
+        const struct parts turns = {copy->parts[i].nest.tile_count, 1, items};
+        const struct part tiles = turns.total == items ? (struct part){index, index + 1} : part_at(&turns, index);
+        copy_tiles(&copy->parts[i], operands, tiles.first, tiles.end);
     }
     return end_item(copy);
 }
 
-static void cut_part(struct part *part, int64_t elements)
+static void cut_part(struct copy_part *part, int64_t elements)
 {
     const bool crosses_lines = part->operands[FROM].strides[1] == 1 && part->method >= COPY_TRANSPOSED;
     if (crosses_lines)
@@ -217,19 +216,19 @@ static bool parts_interleave(const struct copy *copy)
     return copy->part_count > 1;
 }
 
-static restride_item_function cut_items(struct copy *copy, int64_t elements, double cost)
+static restride_item_function cut_items(const restride_device *device, struct copy *copy, int64_t elements, double cost)
 {
-    const int64_t per_item = elements_per_item(elements, cost);
+    const int64_t per_item = elements_per_item(device, elements, cost);
     if (parts_interleave(copy)) {
         const int64_t least_per_item = max_i64(per_item, (int64_t)copy->part_count * LEAST_TURN_ELEMENTS);
-        const int64_t items = min_i64(ceil_div(elements, least_per_item), MOST_ITEMS);
+        const int64_t items = ceil_div(elements, least_per_item);
         for (size_t i = 0; i < copy->part_count; i++)
             cut_part(&copy->parts[i], ceil_div(nest_elements(&copy->parts[i].nest), items));
         copy->items = (size_t)items;
         return run_in_turns;
     }
     for (size_t i = 0; i < copy->part_count; i++) {
-        struct part *part = &copy->parts[i];
+        struct copy_part *part = &copy->parts[i];
         cut_part(part, per_item);
         part->first_item = copy->items;
         copy->items += (size_t)ceil_div(part->nest.tile_count, part->tiles_per_item);
@@ -242,7 +241,7 @@ static void choose_functions(const restride_device *device, struct copy *copy, b
     if (streams)
         copy->streamer = copy_kernels_for(device->isa);
     for (size_t i = 0; i < copy->part_count; i++) {
-        struct part *part = &copy->parts[i];
+        struct copy_part *part = &copy->parts[i];
         const int64_t *counts = part->nest.counts;
         const bool is_narrow =
             part->method == COPY_TRANSPOSED ? min_i64(counts[0], counts[1]) < 16 : counts[0] * part->element_bytes < 64;
@@ -268,7 +267,7 @@ restride_status bind_copy(restride_device *device, size_t pair_count, const rest
         return RESTRIDE_OK;
     TRY_BIND_NEW(copy->parts, binder, copy->part_count);
 
-    struct part *part = copy->parts;
+    struct copy_part *part = copy->parts;
     double cost = 0, bytes = 0;
     int64_t elements = 0;
     for (size_t pair = 0; pair < pair_count; pair++) {
@@ -283,6 +282,6 @@ restride_status bind_copy(restride_device *device, size_t pair_count, const rest
     }
     cost += traffic_cost(device, 2 * bytes);
     choose_functions(device, copy, bytes >= STREAMING_BYTES);
-    const restride_item_function run = cut_items(copy, elements, cost);
+    const restride_item_function run = cut_items(device, copy, elements, cost);
     return binder->add_task(binder->host, &(restride_task){run, copy, copy->items, 0, cost});
 }

@@ -59,7 +59,8 @@ static restride_status read_channels(const restride_value *indices, int64_t firs
 static double pick_cost(const restride_device *device, const restride_shape *result, enum isa isa)
 {
     const double elements = (double)shape_count(result);
-    return traffic_cost(device, 2 * elements * sizeof(float)) + vector_cost(6 * elements / isa_lanes(isa));
+    return traffic_cost(device, 2 * elements * sizeof(float)) +
+           cost_of(device, VECTOR_OPERATIONS, 6 * elements / isa_lanes(isa));
 }
 
 static restride_status bind_picks(restride_device *device, const restride_candidate *candidate,
@@ -88,10 +89,9 @@ static restride_status bind_picks(restride_device *device, const restride_candid
     }
 
     const double cost = pick_cost(device, shape, isa);
-    state->pixels = shape_product(shape, 2, shape->rank);
-    state->pixels_per_item = elements_per_item(state->pixels * shape->dims[0], cost);
-    state->items_per_image = ceil_div(state->pixels, state->pixels_per_item);
-    const size_t items = (size_t)(shape->dims[0] * state->items_per_image);
+    state->pixels =
+        parts_of(shape_product(shape, 2, shape->rank), 1, ceil_div(items_wanted(device, cost), shape->dims[0]));
+    const size_t items = (size_t)(shape->dims[0] * state->pixels.count);
     return binder->add_task(binder->host, &(restride_task){pick_kernels_for(isa)->run, state, items, 0, cost});
 }
 

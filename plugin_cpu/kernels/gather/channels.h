@@ -22,7 +22,7 @@ struct channel_picks {
     const struct pick *picks;
     int64_t pick_count;
     struct channel_map from, to;
-    int64_t pixels, pixels_per_item, items_per_image;
+    struct parts pixels; /* of each image */
 };
 
 struct pick_kernels {

@@ -57,9 +57,8 @@ static restride_status run_pixels(const void *state, void *const *operands, size
 {
     (void)scratch;
     const struct channel_picks *p = state;
-    const int64_t image = (int64_t)item / p->items_per_image;
-    const int64_t first = (int64_t)item % p->items_per_image * p->pixels_per_item;
-    const int64_t end = min_i64(first + p->pixels_per_item, p->pixels);
+    const struct part span = parts_take(&p->pixels, &item);
+    const int64_t image = (int64_t)item, first = span.first, end = span.end;
     for (int64_t pixel = first; pixel < end; pixel += PIXELS_AT_ONCE) {
         const struct pixels pixels = {(const float *)operands[0] + image * p->from.batch_stride +
                                           pixel * p->from.pixel_stride,

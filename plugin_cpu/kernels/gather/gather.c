@@ -9,7 +9,8 @@
 struct gather {
     int axis;
     bool has_wide_indices, zero_outside;
-    int64_t size, count, slices, slices_per_item;
+    int64_t size, count;
+    struct parts slices;
     int64_t slice_bytes;
     int64_t from_outer_stride, from_stride, to_outer_stride, to_stride; /* in bytes */
 };
@@ -29,8 +30,9 @@ copy_slices(const struct gather *given, void *const *operands, size_t item, size
 {
     const struct gather g = *given;
     const void *indices = operands[1];
-    const int64_t first = (int64_t)item * g.slices_per_item;
-    int64_t left = min_i64(g.slices_per_item, g.slices - first);
+    const struct part slices = part_at(&g.slices, (int64_t)item);
+    const int64_t first = slices.first;
+    int64_t left = slices.end - first;
     for (int64_t outer = first / g.count, i = first % g.count; left; outer++, i = 0) {
         const char *from = (const char *)operands[0] + outer * g.from_outer_stride;
         char *to = (char *)operands[2] + outer * g.to_outer_stride;
@@ -74,8 +76,9 @@ static double gather_cost(const restride_device *device, const restride_node *no
     const double elements = (double)shape_count(&node->outputs[0]->shape);
     const double slice = (double)shape_product(&data->shape, axis + 1, data->shape.rank);
     const double bytes = elements * (double)type_bytes(data->type);
-    return traffic_cost(device, bytes) + (data->is_constant ? weight_cost(bytes) : traffic_cost(device, bytes)) +
-           vector_cost(elements / slice * (slice > 1 ? 24 : 6));
+    return traffic_cost(device, bytes) +
+           (data->is_constant ? cost_of(device, STREAMED_BYTES, bytes) : traffic_cost(device, bytes)) +
+           cost_of(device, SCALAR_OPERATIONS, elements / slice * (slice > 1 ? 24 : 6));
 }
 
 /* Picking channels from planar data leaves the strides of the batch and the channels free. */
@@ -98,7 +101,6 @@ static restride_status bind_gather(restride_device *device, const restride_candi
     g->zero_outside = attr_int(node->attrs, "zero_outside");
     g->size = shape->dims[g->axis];
     g->count = shape_count(&operands[1].shape);
-    g->slices = shape_product(shape, 0, g->axis) * g->count;
     g->slice_bytes = shape_product(shape, g->axis + 1, shape->rank) * bytes;
     const bool has_gaps = picks_planes(node);
     g->from_stride = has_gaps ? operands[0].strides[1] * bytes : g->slice_bytes;
@@ -106,9 +108,8 @@ static restride_status bind_gather(restride_device *device, const restride_candi
     g->from_outer_stride = has_gaps ? operands[0].strides[0] * bytes : g->size * g->slice_bytes;
     g->to_outer_stride = has_gaps ? operands[2].strides[0] * bytes : g->count * g->slice_bytes;
     const double cost = gather_cost(device, node);
-    g->slices_per_item = elements_per_item(g->slices, cost);
-    const size_t items = (size_t)ceil_div(g->slices, g->slices_per_item);
-    return binder->add_task(binder->host, &(restride_task){run_slices, g, items, 0, cost});
+    g->slices = parts_of(shape_product(shape, 0, g->axis) * g->count, 1, items_wanted(device, cost));
+    return binder->add_task(binder->host, &(restride_task){run_slices, g, (size_t)g->slices.count, 0, cost});
 }
 
 static const struct kernel gather_kernel = {"gather", bind_gather};

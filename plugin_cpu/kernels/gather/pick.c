@@ -3,7 +3,6 @@
 
 #include "plugin_cpu/kernels/dense_candidate.h"
 #include "plugin_cpu/kernels/gather/places.h"
-#include "plugin_cpu/kernels/parts.h"
 
 struct pick {
     struct places places;
@@ -32,7 +31,7 @@ static restride_status bind_pick(restride_device *device, const restride_candida
     TRY_BIND_NEW(pick, binder, 1);
     pick->places = places_of(candidate->nodes[0], node_is(candidate->nodes[0], "GatherND"));
     const double cost = places_cost(device, &pick->places);
-    pick->positions = parts_cut(pick->places.count, 1, &(int64_t){items_wanted(cost)});
+    pick->positions = parts_of(pick->places.count, 1, items_wanted(device, cost));
     return binder->add_task(binder->host, &(restride_task){run_pick, pick, (size_t)pick->positions.count, 0, cost});
 }
 

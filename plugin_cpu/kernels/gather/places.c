@@ -51,7 +51,7 @@ double places_cost(const restride_device *device, const struct places *places)
 {
     const double count = (double)places->count;
     return traffic_cost(device, 2 * count * (double)places->slice_bytes) +
-           vector_cost(count * (4 + 4 * (places->end_axis - places->first_axis)));
+           cost_of(device, SCALAR_OPERATIONS, count * (4 + 4 * (places->end_axis - places->first_axis)));
 }
 
 SPECIALISED restride_status read_index(const bool is_wide, const void *indices, int64_t at, int axis, int64_t size,

@@ -4,7 +4,6 @@
 
 #include "plugin_cpu/kernels/dense_candidate.h"
 #include "plugin_cpu/kernels/gather/places.h"
-#include "plugin_cpu/kernels/parts.h"
 #include "plugin_cpu/kernels/reduce/typed.h"
 
 enum { DATA, INDICES, UPDATES, RESULT };
@@ -83,7 +82,7 @@ static void share_updates(const restride_device *device, struct scatter *scatter
                           double cost)
 {
     const struct places *places = &scatter->places;
-    int64_t wanted = items_wanted(cost);
+    int64_t wanted = items_wanted(device, cost);
     scatter->planes = scatter->columns = scatter->targets = parts_of_size(1, 1);
     scatter->size = places->count;
     if (!places->has_tuples) {
@@ -118,7 +117,7 @@ static restride_status bind_scatter(restride_device *device, const restride_cand
                                   ->of[typed_kind_of(operands[DATA].type, (enum typed_operation)operation)][operation];
     const int64_t bytes = (int64_t)desc_bytes(&operands[DATA]);
     const double copying = traffic_cost(device, 2 * (double)bytes), updating = places_cost(device, &scatter->places);
-    scatter->bytes = parts_cut(bytes, COPY_GRAIN, &(int64_t){items_wanted(copying)});
+    scatter->bytes = parts_of(bytes, COPY_GRAIN, items_wanted(device, copying));
     share_updates(device, scatter, &operands[INDICES].shape, updating);
     const int64_t items = scatter->planes.count * scatter->columns.count * scatter->targets.count;
     TRY(binder->add_task(binder->host, &(restride_task){copy_data, scatter, (size_t)scatter->bytes.count, 0, copying}));

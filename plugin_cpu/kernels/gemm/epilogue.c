@@ -145,7 +145,7 @@ double epilogue_cost(const restride_device *device, enum isa isa, const restride
 {
     const double elements = (double)shape_count(&node->outputs[0]->shape);
     const enum activation_kind kind = activation_of(node).kind;
-    return (kind > ACTIVATION_CLIP ? activation_cost(isa, kind, elements) : 0) +
+    return (kind > ACTIVATION_CLIP ? activation_cost(device, isa, kind, elements) : 0) +
            (epilogue_input(node, RESIDUAL_INPUT) ? traffic_cost(device, elements * sizeof(float)) / 2 : 0);
 }
 

@@ -72,13 +72,13 @@ static inline const void *panels_after(const struct microkernel *kernel, const s
     return end < (const char *)weights + bytes ? end : weights;
 }
 
-/* The arithmetic of a GEMM alone, and of one whose weights stream from memory meanwhile. */
-double microkernel_cost(const struct microkernel *kernel, int64_t rows, int64_t columns, int64_t depth);
-double overlapped_cost(double compute_cost, double memory_cost);
+/* The arithmetic of a GEMM alone. */
+double microkernel_cost(const restride_device *device, const struct microkernel *kernel, int64_t rows, int64_t columns,
+                        int64_t depth);
 
-static inline double gemm_cost(enum isa isa, int64_t rows, int64_t columns, int64_t depth)
+static inline double gemm_cost(const restride_device *device, int64_t rows, int64_t columns, int64_t depth)
 {
-    return microkernel_cost(microkernel_for(isa, GEMM_FLOAT32), rows, columns, depth);
+    return microkernel_cost(device, microkernel_for(device->isa, GEMM_FLOAT32), rows, columns, depth);
 }
 
 #endif

@@ -1,4 +1,4 @@
-/* Cuts products into work items. The cut follows the number of threads, and changes no result. */
+/* Chooses the parts of a GEMM's rows and columns. They follow the number of threads, and change no result. */
 #ifndef PLUGIN_CPU_KERNELS_GEMM_PARTITION_H
 #define PLUGIN_CPU_KERNELS_GEMM_PARTITION_H
 
@@ -15,9 +15,8 @@ struct product_size {
 
 struct partition {
     int64_t batches;
-    int64_t row_units, row_blocks;
-    int64_t column_units, column_blocks;
-    bool columns_outermost; /* so that each thread streams its own share of the weights */
+    struct parts rows, columns; /* of units */
+    bool columns_outermost;     /* so that each thread streams its own share of the weights */
 };
 
 /* In units. */
@@ -27,9 +26,6 @@ struct block {
     int64_t first_column, end_column;
 };
 
-/* Enough items to balance the threads, unless they would be too small to be worth handing out. */
-int64_t items_for_threads(const restride_device *device, double cost);
-
 /* Columns are cut at the width of a tile, or more finely if that would leave threads without an item. */
 int64_t unit_of_columns(const restride_device *device, int64_t tile_columns, int64_t rows, int64_t columns);
 
@@ -37,13 +33,7 @@ struct partition partition_product(const restride_device *device, const struct p
 
 static inline size_t partition_items(const struct partition *partition)
 {
-    return (size_t)(partition->batches * partition->row_blocks * partition->column_blocks);
-}
-
-/* Where part `index` starts when `total` is cut into `parts` that differ by at most 1. */
-static inline int64_t share_start(int64_t total, int64_t parts, int64_t index)
-{
-    return total / parts * index + total % parts * index / parts;
+    return (size_t)(partition->batches * partition->rows.count * partition->columns.count);
 }
 
 struct block partition_block(const struct partition *partition, size_t item);

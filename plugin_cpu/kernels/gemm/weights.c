@@ -112,7 +112,7 @@ static int64_t result_bytes(const struct packing *packing)
                                        : panel_count(&packing->matrix) * packing->panel_bytes;
 }
 
-static restride_task packing_task(struct packing *packing)
+static restride_task packing_task(const restride_device *device, struct packing *packing)
 {
     const struct weight_matrix *matrix = &packing->matrix;
     const int64_t rows = matrix->depth_is_outer ? matrix->depth : matrix->columns;
@@ -124,7 +124,7 @@ static restride_task packing_task(struct packing *packing)
         matrix->depth_is_outer ? pack_some_depth : pack_some_columns, packing,
         (size_t)((matrix->depth_is_outer ? 1 : matrix->groups) * packing->pieces_per_group),
         (size_t)(min_i64(rows, packing->piece) * row_bytes + (matrix->depth_is_outer ? 0 : packing->panel_bytes)),
-        weight_cost((double)shape_count(&matrix->value->shape) * 4 * sizeof(float))};
+        cost_of(device, STREAMED_BYTES, (double)shape_count(&matrix->value->shape) * 4 * sizeof(float))};
 }
 
 uint64_t weight_form_key(const struct weight_matrix *matrix, enum weight_form form, uint32_t variant)
@@ -151,7 +151,7 @@ static restride_status derive(restride_device *device, struct packing packing, c
     *result = packing.packed = data;
     if (!is_new)
         return RESTRIDE_OK;
-    const restride_task task = packing_task(&packing);
+    const restride_task task = packing_task(device, &packing);
     TRY(device_run_task(device, &task, NULL));
     if (!matrix->depth_is_outer || !matrix->kernel->annotate)
         return RESTRIDE_OK;
@@ -235,7 +235,7 @@ restride_status bind_any_weights(restride_device *device, const restride_binder 
     TRY_BIND_NEW(computed, binder, 1);
     *computed = (struct computed_packing){packing_of(device, NULL, matrix, conversion),
                                           .operand = parameter_operand(candidate, matrix->value), .place = *weights};
-    restride_task task = packing_task(&computed->packing);
+    restride_task task = packing_task(device, &computed->packing);
     computed->pack = task.run;
     task.run = pack_computed;
     task.state = computed;

@@ -2,7 +2,6 @@
 #include "plugin_cpu/kernels/generate/generate.h"
 
 #include "plugin_cpu/kernels/dense_candidate.h"
-#include "plugin_cpu/kernels/parts.h"
 
 enum { START, LIMIT, DELTA, RESULT };
 
@@ -34,19 +33,18 @@ static restride_item_function counter_for(restride_type type)
     return type == RESTRIDE_FLOAT32 ? count_float32 : NULL;
 }
 
-static double range_cost(const restride_node *node)
+static double range_cost(const restride_device *device, const restride_node *node)
 {
-    return vector_cost(2 * (double)node->outputs[0]->shape.dims[0]);
+    return cost_of(device, SCALAR_OPERATIONS, 2 * (double)node->outputs[0]->shape.dims[0]);
 }
 
 static restride_status bind_range(restride_device *device, const restride_candidate *candidate,
                                   const restride_desc *operands, const restride_binder *binder)
 {
-    (void)device;
-    const double cost = range_cost(candidate->nodes[0]);
+    const double cost = range_cost(device, candidate->nodes[0]);
     struct parts *parts;
     TRY_BIND_NEW(parts, binder, 1);
-    *parts = parts_cut(operands[RESULT].shape.dims[0], 1, &(int64_t){items_wanted(cost)});
+    *parts = parts_of(operands[RESULT].shape.dims[0], 1, items_wanted(device, cost));
     return binder->add_task(binder->host,
                             &(restride_task){counter_for(operands[RESULT].type), parts, (size_t)parts->count, 0, cost});
 }
@@ -55,9 +53,8 @@ static const struct kernel range_kernel = {"range", bind_range};
 
 restride_status offer_range(restride_device *device, const restride_node *node, const restride_offers *offers)
 {
-    (void)device;
     if (!node_is(node, "Range") || !counter_for(node->outputs[0]->type))
         return RESTRIDE_OK;
-    const restride_candidate candidate = dense_candidate(&range_kernel, node, RESULT, range_cost(node));
+    const restride_candidate candidate = dense_candidate(&range_kernel, node, RESULT, range_cost(device, node));
     return offers->add(offers->host, &candidate);
 }

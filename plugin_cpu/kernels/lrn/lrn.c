@@ -40,7 +40,7 @@ static double lrn_cost(const restride_device *device, const restride_node *node,
     const double per_image = layout == RESTRIDE_LAYOUT_PLANAR
                                  ? (double)shape->dims[1] * ((double)ceil_div(pixels, lanes) * per_vector + 60)
                                  : (double)pixels * ((double)buffered_vectors * (per_vector + 9) + 10);
-    return vector_cost((double)shape->dims[0] * per_image) +
+    return cost_of(device, VECTOR_OPERATIONS, (double)shape->dims[0] * per_image) +
            traffic_cost(device, 2.0 * sizeof(float) * (double)shape_count(shape)) / 2;
 }
 
@@ -54,7 +54,7 @@ static restride_status bind_lrn(restride_device *device, const restride_candidat
     TRY_BIND_NEW(lrn, binder, 1);
     *lrn = lrn_of(candidate->nodes[0], isa);
     restride_task task = {.state = lrn, .cost = lrn_cost(device, candidate->nodes[0], candidate->layout)};
-    int64_t wanted = items_wanted(task.cost);
+    int64_t wanted = items_wanted(device, task.cost);
     lrn->images = parts_cut(shape->dims[0], 1, &wanted);
     lrn->channels = parts_cut(shape->dims[1], is_planar ? PLANAR_CHANNEL_GRAIN : shape->dims[1], &wanted);
     lrn->pixels = parts_cut(shape_product(shape, 2, shape->rank), is_planar ? 1024 : 1, &wanted);

@@ -1,7 +1,6 @@
 /* MatMul -> [Mul or Div by a scalar] -> [Add of a mask] -> Softmax -> MatMul, a few rows of scores at a time. */
 #include "plugin_cpu/kernels/matmul/attention.h"
 
-#include "plugin_cpu/kernels/gemm/partition.h"
 #include "plugin_cpu/kernels/gemm/row.h"
 
 enum { QUERY, KEY, VALUE, MASK };
@@ -24,7 +23,7 @@ struct attention_step {
     struct matrix_strides query, key, value, mask, output;
     float scale;
     bool has_mask, nan_to_zero;
-    int64_t row_blocks;
+    struct parts rows;
 };
 
 static int64_t score_pitch(const struct attention_step *step)
@@ -86,9 +85,9 @@ static restride_status run_block(const void *state, void *const *operands, size_
 {
     const struct attention_step *step = state;
     const struct product_shape *shape = &step->scores;
-    const struct head head = head_at(step, operands, (int64_t)item / step->row_blocks);
-    const int64_t first = share_start(shape->rows, step->row_blocks, (int64_t)item % step->row_blocks);
-    const int64_t count = share_start(shape->rows, step->row_blocks, (int64_t)item % step->row_blocks + 1) - first;
+    const struct part block = parts_take(&step->rows, &item);
+    const struct head head = head_at(step, operands, (int64_t)item);
+    const int64_t first = block.first, count = block.end - block.first;
     float *keys = scratch;
     float *values = keys + packed_floats(shape->depth, shape->columns);
     float *scores = values + packed_floats(shape->columns, step->value_width);
@@ -182,6 +181,15 @@ static bool match_attention(const restride_node *node, struct attention_match *m
            shape_equal(&match->result.batch, &match->scores.batch);
 }
 
+/* Each block packs its head's keys and values again, so blocks are short only where threads would be left idle. */
+static int64_t row_blocks(const restride_device *device, const struct product_shape *scores, double cost)
+{
+    const int64_t heads = shape_count(&scores->batch), wanted = items_for_threads(device, cost);
+    const int64_t balanced = min_i64(ceil_div(scores->rows, ROWS_AT_A_TIME), wanted / heads);
+    const int64_t one_each = min_i64(scores->rows / (2 * TILE_ROWS), min_i64(wanted, device->threads) / heads);
+    return max_i64(1, max_i64(balanced, one_each));
+}
+
 static restride_status bind_attention(restride_device *device, const restride_candidate *candidate,
                                       const restride_desc *operands, const restride_binder *binder)
 {
@@ -205,8 +213,7 @@ static restride_status bind_attention(restride_device *device, const restride_ca
         .scale = match.scale,
         .has_mask = match.mask,
         .nan_to_zero = attr_int(match.nodes[match.length - 2]->attrs, "nan_to_zero"),
-        .row_blocks = min_i64(ceil_div(scores->rows, ROWS_AT_A_TIME),
-                              max_i64(1, items_for_threads(device, candidate->cost) / heads)),
+        .rows = parts_of(scores->rows, 1, row_blocks(device, scores, candidate->cost)),
     };
     if (match.mask)
         step->mask = matrix_strides_of(&operands[MASK], &scores->batch, true, true);
@@ -216,7 +223,7 @@ static restride_status bind_attention(restride_device *device, const restride_ca
                                                  (size_t)score_pitch(step) * sizeof(float), candidate->cost});
     const int64_t floats = packed_floats(scores->depth, scores->columns) +
                            packed_floats(scores->columns, step->value_width) + ROWS_AT_A_TIME * score_pitch(step);
-    return binder->add_task(binder->host, &(restride_task){run_block, step, (size_t)(heads * step->row_blocks),
+    return binder->add_task(binder->host, &(restride_task){run_block, step, (size_t)(heads * step->rows.count),
                                                            (size_t)floats * sizeof(float), candidate->cost});
 }
 
@@ -238,8 +245,8 @@ restride_status offer_attention(restride_device *device, const restride_node *no
         candidate_reads(&candidate, match.mask, RESTRIDE_LAYOUT_PLANAR, RESTRIDE_INNER_CONTIGUOUS);
     candidate_writes(&candidate, last->outputs[0], RESTRIDE_LAYOUT_PLANAR, RESTRIDE_INNER_CONTIGUOUS);
     candidate.flops = product_flops(&match.scores) + product_flops(&match.result);
-    candidate.cost = unpacked_product_cost(device->isa, &match.scores) +
-                     unpacked_product_cost(device->isa, &match.result) +
-                     vector_cost(14 * (double)shape_count(&node->outputs[0]->shape) / isa_lanes(device->isa));
+    candidate.cost =
+        unpacked_product_cost(device, &match.scores) + unpacked_product_cost(device, &match.result) +
+        cost_of(device, VECTOR_OPERATIONS, 14 * (double)shape_count(&node->outputs[0]->shape) / isa_lanes(device->isa));
     return offers->add(offers->host, &candidate);
 }

@@ -194,11 +194,11 @@ static int64_t plan_packing_in_runs(const restride_device *device, struct matmul
                                  step->epilogue.activation.kind == ACTIVATION_NONE;
     if (step->kernel->type == GEMM_FLOAT32 && (is_plain_column || needs_no_packing(shape, &step->b)))
         step->row = row_kernels_for(device->isa);
-    const int64_t units = step->partition.column_units;
+    const int64_t units = step->partition.columns.total;
     const int64_t unit_bytes = packed_bytes(step->kernel, step->row ? 1 : shape->depth, step->columns_per_unit);
-    step->partition.column_blocks =
-        max_i64(step->partition.column_blocks, ceil_div(units, max_i64(1, (int64_t)device->l2_bytes / 2 / unit_bytes)));
-    return ceil_div(units, step->partition.column_blocks) * unit_bytes;
+    step->partition.columns.count = max_i64(
+        step->partition.columns.count, ceil_div(units, max_i64(1, (int64_t)device->machine.l2_bytes / 2 / unit_bytes)));
+    return largest_part(&step->partition.columns) * unit_bytes;
 }
 
 static restride_status bind_matmul(restride_device *device, const restride_candidate *candidate,
@@ -226,8 +226,7 @@ static restride_status bind_matmul(restride_device *device, const restride_candi
         step->weights.constant ? gemm_scratch_bytes(kernel, shape->depth) : plan_packing_in_runs(device, step);
     if (bytes_need_staging(node->inputs[0]->type, shape->depth)) {
         step->staging = staging_kernels_for(device->isa);
-        scratch_bytes += ceil_div(step->partition.row_units, step->partition.row_blocks) * kernel->tile_rows *
-                         scratch_pitch(shape->depth);
+        scratch_bytes += largest_part(&step->partition.rows) * kernel->tile_rows * scratch_pitch(shape->depth);
     }
     return binder->add_task(binder->host, &(restride_task){run_block, step, partition_items(&step->partition),
                                                            (size_t)scratch_bytes, candidate->cost});
@@ -251,12 +250,12 @@ restride_status offer_matmul(restride_device *device, const restride_node *node,
         candidate_reads(&candidate, node->inputs[0], RESTRIDE_LAYOUT_PLANAR, RESTRIDE_INNER_CONTIGUOUS);
     if (has_constant_matrix(node)) {
         candidate.cost = overlapped_cost(
-            microkernel_cost(kernel, shape_count(&shape.batch) * shape.rows, shape.columns, shape.depth),
-            weight_cost((double)packed_bytes(kernel, shape.depth, shape.columns)));
+            microkernel_cost(device, kernel, shape_count(&shape.batch) * shape.rows, shape.columns, shape.depth),
+            cost_of(device, STREAMED_BYTES, (double)packed_bytes(kernel, shape.depth, shape.columns)));
     } else {
         if (!node->inputs[1]->is_constant)
             candidate_reads(&candidate, node->inputs[1], RESTRIDE_LAYOUT_PLANAR, RESTRIDE_ANY_STRIDES);
-        candidate.cost = unpacked_product_cost(device->isa, &shape);
+        candidate.cost = unpacked_product_cost(device, &shape);
     }
     epilogue_offer(&candidate, node, RESTRIDE_LAYOUT_PLANAR, RESTRIDE_INNER_CONTIGUOUS);
     candidate_writes(&candidate, node->outputs[0], RESTRIDE_LAYOUT_PLANAR, RESTRIDE_INNER_CONTIGUOUS);

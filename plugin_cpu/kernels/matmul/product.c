@@ -76,10 +76,12 @@ int64_t batch_offset(const restride_shape *batch, const struct matrix_strides *s
     return offset;
 }
 
-double unpacked_product_cost(enum isa isa, const struct product_shape *shape)
+double unpacked_product_cost(const restride_device *device, const struct product_shape *shape)
 {
     if (shape->rows == 1)
-        return vector_cost(product_flops(shape) / isa_lanes(isa));
-    const double packing = vector_cost(6 * (double)packed_floats(shape->depth, shape->columns) / isa_lanes(isa));
-    return (double)shape_count(&shape->batch) * (gemm_cost(isa, shape->rows, shape->columns, shape->depth) + packing);
+        return cost_of(device, VECTOR_OPERATIONS, product_flops(shape) / isa_lanes(device->isa));
+    const double packing = cost_of(device, VECTOR_OPERATIONS,
+                                   6 * (double)packed_floats(shape->depth, shape->columns) / isa_lanes(device->isa));
+    return (double)shape_count(&shape->batch) *
+           (gemm_cost(device, shape->rows, shape->columns, shape->depth) + packing);
 }

@@ -52,6 +52,6 @@ static inline bool needs_no_packing(const struct product_shape *shape, const str
 }
 
 /* With `b` packed on every run. */
-double unpacked_product_cost(enum isa isa, const struct product_shape *shape);
+double unpacked_product_cost(const restride_device *device, const struct product_shape *shape);
 
 #endif

@@ -41,16 +41,18 @@ static double normalize_cost(const restride_device *device, const restride_shape
 {
     const double elements = (double)shape_count(shape), groups = elements / (double)size;
     return traffic_cost(device, 2 * elements * sizeof(float)) +
-           vector_cost(elements * operations / isa_lanes(device->isa) + (is_along ? groups * OPERATIONS_PER_GROUP : 0));
+           cost_of(device, VECTOR_OPERATIONS,
+                   elements * operations / isa_lanes(device->isa) + (is_along ? groups * OPERATIONS_PER_GROUP : 0));
 }
 
-static restride_status add_task(struct normalize *normalize, const restride_desc *operands, unsigned axes, double cost,
+static restride_status add_task(const restride_device *device, struct normalize *normalize,
+                                const restride_desc *operands, unsigned axes, double cost,
                                 const restride_binder *binder)
 {
     const restride_desc others[] = {desc_collapsed(&operands[0], axes),
                                     desc_collapsed(&operands[normalize->input_count], axes)};
     TRY(nest_set_build(&normalize->nests, others, 2, 0, binder));
-    nest_set_cut_tiles(&normalize->nests, elements_per_item(shape_count(&others[0].shape), cost));
+    nest_set_cut_tiles(&normalize->nests, elements_per_item(device, shape_count(&others[0].shape), cost));
     return binder->add_task(binder->host, &(restride_task){run_tile, normalize, normalize->nests.tile_count, 0, cost});
 }
 
@@ -71,7 +73,7 @@ static restride_status bind_softmax(restride_device *device, const restride_cand
     const bool is_along = normalize->groups.from_step == 1 && normalize->groups.to_step == 1;
     normalize->run = is_along ? kernels->softmax_along : kernels->softmax_across;
     const double cost = normalize_cost(device, &operands->shape, normalize->groups.size, SOFTMAX_OPERATIONS, is_along);
-    return add_task(normalize, operands, 1U << axis, cost, binder);
+    return add_task(device, normalize, operands, 1U << axis, cost, binder);
 }
 
 /* Whether the scale and the bias have one element for each of a layer's. */
@@ -107,7 +109,7 @@ static restride_status bind_layer_norm(restride_device *device, const restride_c
     normalize->groups.epsilon = attr_float(node->attrs, "epsilon");
     normalize->run = normalize_kernels_for(device->isa)->layer_norm;
     const double cost = normalize_cost(device, shape, normalize->groups.size, LAYER_NORM_OPERATIONS, true);
-    return add_task(normalize, operands, ~0U << axis, cost, binder);
+    return add_task(device, normalize, operands, ~0U << axis, cost, binder);
 }
 
 static const struct kernel softmax_kernel = {"softmax", bind_softmax};

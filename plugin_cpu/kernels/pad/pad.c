@@ -2,7 +2,6 @@
 #include "plugin_cpu/kernels/pad/pad.h"
 
 #include "ir/base/element.h"
-#include "plugin_cpu/kernels/parts.h"
 
 #define PATTERN_BYTES 1024
 #define SHORT_BORDER 4
@@ -255,7 +254,7 @@ static double rows_cost(const restride_device *device, const struct pad *pad)
 {
     const double rows = (double)row_count(pad);
     const double row_bytes = (double)pad->axes[pad->axis_count - 1].output * (double)pad->unit_bytes;
-    return vector_cost(rows * 50) + traffic_cost(device, 2 * rows * row_bytes);
+    return cost_of(device, SCALAR_OPERATIONS, rows * 50) + traffic_cost(device, 2 * rows * row_bytes);
 }
 
 static restride_status bind_blocks(restride_device *device, const restride_candidate *candidate,
@@ -278,7 +277,7 @@ static restride_status bind_blocks(restride_device *device, const restride_candi
     arrange_axes(pad, &request, operands, candidate->layout, blocks.end - blocks.first, lanes);
     TRY(bind_borders(pad, binder));
     const double cost = rows_cost(device, pad);
-    int64_t wanted = items_wanted(cost);
+    int64_t wanted = items_wanted(device, cost);
     pad->rows = parts_cut(row_count(pad), 1, &wanted);
     const restride_task task = {.run = run_pad, .state = state, .items = (size_t)pad->rows.count, .cost = cost};
     return binder->add_task(binder->host, &task);

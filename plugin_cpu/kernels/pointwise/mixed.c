@@ -208,7 +208,7 @@ static struct spans spans_for(enum isa isa, const restride_node *node)
 static double mixed_cost(const restride_device *device, const restride_candidate *candidate)
 {
     return traffic_cost(device, candidate_bytes(candidate)) +
-           vector_cost((double)shape_count(&candidate->nodes[0]->outputs[0]->shape));
+           cost_of(device, SCALAR_OPERATIONS, (double)shape_count(&candidate->nodes[0]->outputs[0]->shape));
 }
 
 static restride_status bind_mixed(restride_device *device, const restride_candidate *candidate,
@@ -224,7 +224,7 @@ static restride_status bind_mixed(restride_device *device, const restride_candid
         mixed->element_bytes[i] = (int64_t)type_bytes(operands[i].type);
     TRY(nest_set_build(&mixed->nests, operands, output + 1, output, binder));
     const double cost = mixed_cost(device, candidate);
-    nest_set_cut_tiles(&mixed->nests, elements_per_item(shape_count(&operands[output].shape), cost));
+    nest_set_cut_tiles(&mixed->nests, elements_per_item(device, shape_count(&operands[output].shape), cost));
     return binder->add_task(binder->host, &(restride_task){run_tile, mixed, mixed->nests.tile_count,
                                                            (size_t)(output + 2) * ROW_BYTES, cost});
 }

@@ -63,14 +63,15 @@ static double chain_cost(const restride_device *device, const restride_candidate
     const int64_t length = max_i64(1, row_length(candidate, shape, output->layout));
     const double rows = elements / (double)length;
     double cost =
-        pointwise_cost(isa, candidate, 0, candidate->node_count, rows * (double)round_up(length, isa_lanes(isa))) +
-        vector_cost(rows * (length < isa_lanes(isa) ? 16 : 2) * (double)candidate->node_count);
+        pointwise_cost(device, isa, candidate, 0, candidate->node_count,
+                       rows * (double)round_up(length, isa_lanes(isa))) +
+        cost_of(device, SCALAR_OPERATIONS, rows * (length < isa_lanes(isa) ? 16 : 2) * (double)candidate->node_count);
     double moved = elements;
     for (size_t i = 0; i < candidate->input_count; i++) {
         const restride_operand *input = &candidate->operands[i];
         moved += (double)shape_count(&input->value->shape);
         if (input->layout != output->layout && crosses_layout(&input->value->shape, shape->rank))
-            cost += vector_cost(4 * elements);
+            cost += cost_of(device, STRIDED_ACCESSES, elements) + cost_of(device, SCALAR_OPERATIONS, elements);
     }
     return cost + traffic_cost(device, moved * sizeof(float));
 }
@@ -87,9 +88,9 @@ static restride_status bind_pointwise(restride_device *device, const restride_ca
     pointwise->kernels = pointwise_kernels_for(isa);
 
     const int64_t elements = shape_count(&operands[output].shape);
-    const double cost = pointwise_program_cost(isa, &pointwise->program, (double)elements) +
+    const double cost = pointwise_program_cost(device, isa, &pointwise->program, (double)elements) +
                         traffic_cost(device, (double)elements * sizeof(float) * (output + 1));
-    nest_set_cut_tiles(&pointwise->nests, elements_per_item(elements, cost));
+    nest_set_cut_tiles(&pointwise->nests, elements_per_item(device, elements, cost));
     return binder->add_task(binder->host, &(restride_task){run_tile, pointwise, pointwise->nests.tile_count, 0, cost});
 }
 

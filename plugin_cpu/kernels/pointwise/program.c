@@ -58,14 +58,14 @@ static const struct pointwise_node pointwise_nodes[] = {
 
 /* Vector operations beyond the load, the store and one simple operation that every step has. */
 static const uint8_t extra_operations[POINTWISE_OP_COUNT] = {
-    [ACTIVATION_SIGMOID] = 18, [ACTIVATION_TANH] = 20,      [ACTIVATION_HARD_SIGMOID] = 1, [ACTIVATION_HARD_SWISH] = 2,
-    [ACTIVATION_SWISH] = 18,   [ACTIVATION_GELU] = 18,      [ACTIVATION_GELU_TANH] = 21,   [POINTWISE_RECIPROCAL] = 6,
-    [POINTWISE_SQRT] = 10,     [POINTWISE_HALF_POWER] = 12, [POINTWISE_EXP] = 12,          [POINTWISE_LOG] = 26,
-    [POINTWISE_ERF] = 24,      [POINTWISE_SIN] = 36,        [POINTWISE_COS] = 36,          [POINTWISE_ELU] = 16,
-    [POINTWISE_SOFTPLUS] = 36, [POINTWISE_DIV] = 6,         [POINTWISE_DIV_INTO] = 6,      [POINTWISE_POW] = 120,
-    [POINTWISE_POW_OF] = 120,  [POINTWISE_TAN] = 42,        [POINTWISE_ASIN] = 250,        [POINTWISE_ACOS] = 250,
-    [POINTWISE_ATAN] = 250,    [POINTWISE_SINH] = 250,      [POINTWISE_COSH] = 250,        [POINTWISE_ASINH] = 250,
-    [POINTWISE_ACOSH] = 250,   [POINTWISE_ATANH] = 250,     [POINTWISE_EXPM1] = 250,       [POINTWISE_LOG1P] = 250,
+    [ACTIVATION_SIGMOID] = 18,  [ACTIVATION_TANH] = 20,   [ACTIVATION_HARD_SIGMOID] = 1, [ACTIVATION_HARD_SWISH] = 2,
+    [ACTIVATION_SWISH] = 18,    [ACTIVATION_GELU] = 18,   [ACTIVATION_GELU_TANH] = 21,   [POINTWISE_SQRT] = 4,
+    [POINTWISE_HALF_POWER] = 6, [POINTWISE_EXP] = 12,     [POINTWISE_LOG] = 26,          [POINTWISE_ERF] = 24,
+    [POINTWISE_SIN] = 36,       [POINTWISE_COS] = 36,     [POINTWISE_ELU] = 16,          [POINTWISE_SOFTPLUS] = 36,
+    [POINTWISE_POW] = 120,      [POINTWISE_POW_OF] = 120, [POINTWISE_TAN] = 42,          [POINTWISE_ASIN] = 250,
+    [POINTWISE_ACOS] = 250,     [POINTWISE_ATAN] = 250,   [POINTWISE_SINH] = 250,        [POINTWISE_COSH] = 250,
+    [POINTWISE_ASINH] = 250,    [POINTWISE_ACOSH] = 250,  [POINTWISE_ATANH] = 250,       [POINTWISE_EXPM1] = 250,
+    [POINTWISE_LOG1P] = 250,
 };
 
 static const struct pointwise_node *describe(const restride_node *node)
@@ -207,27 +207,37 @@ void pointwise_build(struct pointwise_program *program, const restride_candidate
     }
 }
 
-static double step_cost(enum isa isa, int op, double elements)
+static const uint8_t divisions[POINTWISE_OP_COUNT] = {[POINTWISE_RECIPROCAL] = 1,
+                                                      [POINTWISE_SQRT] = 1,
+                                                      [POINTWISE_HALF_POWER] = 1,
+                                                      [POINTWISE_DIV] = 1,
+                                                      [POINTWISE_DIV_INTO] = 1};
+
+static double step_cost(const restride_device *device, enum isa isa, int op, double elements)
 {
-    return vector_cost((2 + extra_operations[op]) * elements / isa_lanes(isa));
+    const double vectors = elements / isa_lanes(isa);
+    return cost_of(device, VECTOR_OPERATIONS, (2 + extra_operations[op]) * vectors) +
+           cost_of(device, DIVISIONS, divisions[op] * vectors);
 }
 
-double pointwise_cost(enum isa isa, const restride_candidate *candidate, size_t first, size_t end, double elements)
+double pointwise_cost(const restride_device *device, enum isa isa, const restride_candidate *candidate, size_t first,
+                      size_t end, double elements)
 {
     struct pointwise_program program;
     pointwise_build(&program, candidate, first, end);
-    return pointwise_program_cost(isa, &program, elements);
+    return pointwise_program_cost(device, isa, &program, elements);
 }
 
-double pointwise_program_cost(enum isa isa, const struct pointwise_program *program, double elements)
+double pointwise_program_cost(const restride_device *device, enum isa isa, const struct pointwise_program *program,
+                              double elements)
 {
     double cost = 0;
     for (int i = 0; i < program->step_count; i++)
-        cost += step_cost(isa, program->steps[i].op, elements);
+        cost += step_cost(device, isa, program->steps[i].op, elements);
     return cost;
 }
 
-double activation_cost(enum isa isa, enum activation_kind kind, double elements)
+double activation_cost(const restride_device *device, enum isa isa, enum activation_kind kind, double elements)
 {
-    return kind == ACTIVATION_NONE ? 0 : step_cost(isa, (int)kind, elements);
+    return kind == ACTIVATION_NONE ? 0 : step_cost(device, isa, (int)kind, elements);
 }

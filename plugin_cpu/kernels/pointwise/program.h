@@ -102,9 +102,11 @@ bool pointwise_extend(restride_candidate *candidate);
 void pointwise_build(struct pointwise_program *program, const restride_candidate *candidate, size_t first, size_t end);
 
 /* Of running the same nodes on so many elements that are in the cache. */
-double pointwise_cost(enum isa isa, const restride_candidate *candidate, size_t first, size_t end, double elements);
-double pointwise_program_cost(enum isa isa, const struct pointwise_program *program, double elements);
-double activation_cost(enum isa isa, enum activation_kind kind, double elements);
+double pointwise_cost(const restride_device *device, enum isa isa, const restride_candidate *candidate, size_t first,
+                      size_t end, double elements);
+double pointwise_program_cost(const restride_device *device, enum isa isa, const struct pointwise_program *program,
+                              double elements);
+double activation_cost(const restride_device *device, enum isa isa, enum activation_kind kind, double elements);
 
 /* The result may take the place of a source exactly, but must not overlap one otherwise. */
 struct pointwise_kernels {

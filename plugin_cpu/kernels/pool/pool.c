@@ -57,7 +57,8 @@ static double planar_cost(const restride_device *device, const restride_node *no
         row += input_vectors * (double)(depth->kernel + 2) * (double)height->stride;
     const double layer_overhead = node->inputs[0]->shape.rank > 3 ? 200 : 0;
     const double layers = planes_of(node) * (double)depth->output;
-    return with_traffic(device, node, vector_cost(layers * (layer_overhead + (double)height->output * row)));
+    return with_traffic(device, node,
+                        cost_of(device, VECTOR_OPERATIONS, layers * (layer_overhead + (double)height->output * row)));
 }
 
 static struct plane_strides plane_strides_of(const restride_desc *desc)
@@ -66,18 +67,18 @@ static struct plane_strides plane_strides_of(const restride_desc *desc)
     return (struct plane_strides){desc->strides[0], desc->strides[1], row};
 }
 
-static void cut_planar(struct planar_pool *pool, int64_t images, double cost)
+static void cut_planar(const restride_device *device, struct planar_pool *pool, int64_t images, double cost)
 {
     const struct pool_window *window = &pool->window;
     const struct window_axis *width = &window->width.window;
-    int64_t wanted = items_wanted(cost);
+    int64_t wanted = items_wanted(device, cost);
     pool->layers = parts_cut(images * pool->planes * window->depth.window.output, 1, &wanted);
     pool->rows = parts_cut(window->height.window.output, window->height.window.kernel > 1 ? 4 : 1, &wanted);
     /* Layers are combined in whole rows. */
     const bool keeps_rows_whole = window->depth.window.kernel > 1 || pool->goes_by_strips;
     pool->columns = parts_cut(width->output, keeps_rows_whole ? width->output : 256, &wanted);
     const int64_t most_columns = round_up(ceil_div(WIDEST_ROW_FLOATS, width->stride), 16);
-    if (!keeps_rows_whole && pool->columns.size > most_columns)
+    if (!keeps_rows_whole && largest_part(&pool->columns) > most_columns)
         pool->columns = parts_of_size(width->output, most_columns);
 }
 
@@ -100,10 +101,10 @@ static restride_status bind_planar(restride_device *device, const restride_candi
     pool->output = plane_strides_of(&operands[1]);
     const double cost = planar_cost(device, node);
     pool->goes_by_strips = goes_by_strips(&window->height.window, &window->width.window, isa_lanes(device->isa));
-    cut_planar(pool, shape->dims[0], cost);
+    cut_planar(device, pool, shape->dims[0], cost);
 
-    const int64_t pitch = round_up(window_span(&window->width.window, pool->columns.size), 16);
-    pool->band_rows = clamp_i64(BAND_FLOATS / pitch, pool->goes_by_strips ? 8 : 1, pool->rows.size);
+    const int64_t pitch = round_up(window_span(&window->width.window, largest_part(&pool->columns)), 16);
+    pool->band_rows = clamp_i64(BAND_FLOATS / pitch, pool->goes_by_strips ? 8 : 1, largest_part(&pool->rows));
     pool->row_buffer_floats = pool->goes_by_strips ? 0 : pool->band_rows * pitch + POOL_BUFFER_SLACK;
     int64_t floats = pool->row_buffer_floats;
     if (window->depth.window.kernel > 1)
@@ -125,7 +126,7 @@ struct channel_pool {
     struct parts layers, rows, channels, columns; /* the layers are those of all images */
 };
 
-double pool_channels_cost(const restride_node *node, int lanes)
+double pool_channels_cost(const restride_device *device, const restride_node *node, int lanes)
 {
     struct window_axis axes[3];
     pool_axes_of(node, axes);
@@ -137,13 +138,13 @@ double pool_channels_cost(const restride_node *node, int lanes)
     const int64_t single_vectors = ceil_div(channels % (4 * (int64_t)lanes), lanes);
     const double vectors = (double)ceil_div(channels, lanes) + (double)single_vectors * (axes[0].kernel > 1 ? 3 : 1);
     const double rows = (double)output->dims[0] * (double)axes[0].output * (double)axes[1].output;
-    return vector_cost(rows * vectors * (operations * (double)axes[2].output + 25));
+    return cost_of(device, VECTOR_OPERATIONS, rows * vectors * (operations * (double)axes[2].output + 25));
 }
 
 static double channel_layout_cost(const restride_device *device, const restride_node *node, restride_layout layout)
 {
     const int lanes = isa_lanes(isa_for_block(device->isa, layout_block(layout)));
-    return with_traffic(device, node, pool_channels_cost(node, lanes));
+    return with_traffic(device, node, pool_channels_cost(device, node, lanes));
 }
 
 static restride_status run_channels(const void *state, void *const *operands, size_t item, void *scratch)
@@ -183,7 +184,7 @@ static restride_status bind_channels(restride_device *device, const restride_can
     pool->input = channel_map_of(&operands[0]);
     pool->output = channel_map_of(&operands[1]);
     const double cost = channel_layout_cost(device, candidate->nodes[0], candidate->layout);
-    int64_t wanted = items_wanted(cost);
+    int64_t wanted = items_wanted(device, cost);
     pool->layers = parts_cut(operands[0].shape.dims[0] * pool->window.depth.window.output, 1, &wanted);
     pool->rows = parts_cut(pool->window.height.window.output, 1, &wanted);
     pool->channels = parts_cut(operands[0].shape.dims[1], CHANNEL_GRAIN, &wanted);

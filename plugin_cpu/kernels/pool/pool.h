@@ -41,7 +41,7 @@ static inline bool pool_slides_in_registers(const struct window_axis *width)
 }
 
 /* The arithmetic of pooling the whole node with vectors of channels, without its traffic. */
-double pool_channels_cost(const restride_node *node, int lanes);
+double pool_channels_cost(const restride_device *device, const restride_node *node, int lanes);
 
 /* A part of one image's output, in channels-last or blocked data. The two maps may differ, but neither may have blocks
  * narrower than the vectors (see isa_for_block). Their batch strides are not used. */

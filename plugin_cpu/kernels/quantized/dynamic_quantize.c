@@ -1,7 +1,6 @@
 /* DynamicQuantizeLinear: one task finds the range of each piece, and a second one quantises the pieces. */
 #include "plugin_cpu/kernels/quantized/quantized.h"
 
-#include "plugin_cpu/kernels/gemm/partition.h"
 #include "plugin_cpu/kernels/quantized/quant_params.h"
 
 enum { FLOATS, STEPS, SCALE, ZERO, RANGES };
@@ -11,16 +10,16 @@ enum { PIECE_MULTIPLE = 64 };
 
 struct dynamic_step {
     const struct quantize_kernels *kernels;
-    int64_t count, piece, pieces;
+    struct parts pieces;
 };
 
 static restride_status find_range(const void *state, void *const *operands, size_t item, void *scratch)
 {
     (void)scratch;
     const struct dynamic_step *step = state;
-    const int64_t first = (int64_t)item * step->piece;
+    const struct part piece = part_at(&step->pieces, (int64_t)item);
     ((struct float_range *)operands[RANGES])[item] =
-        step->kernels->range((const float *)operands[FLOATS] + first, min_i64(step->piece, step->count - first));
+        step->kernels->range((const float *)operands[FLOATS] + piece.first, piece.end - piece.first);
     return RESTRIDE_OK;
 }
 
@@ -28,11 +27,11 @@ static restride_status quantize_piece(const void *state, void *const *operands, 
 {
     (void)scratch;
     const struct dynamic_step *step = state;
-    const struct float_range whole = step->kernels->range(operands[RANGES], 2 * step->pieces);
+    const struct float_range whole = step->kernels->range(operands[RANGES], 2 * step->pieces.count);
     const struct quantization found = quantization_of_range(whole.low, whole.high);
-    const int64_t first = (int64_t)item * step->piece;
-    step->kernels->quantize((const float *)operands[FLOATS] + first, (uint8_t *)operands[STEPS] + first,
-                            min_i64(step->piece, step->count - first), (struct quant_params){found.scale, found.zero});
+    const struct part piece = part_at(&step->pieces, (int64_t)item);
+    step->kernels->quantize((const float *)operands[FLOATS] + piece.first, (uint8_t *)operands[STEPS] + piece.first,
+                            piece.end - piece.first, (struct quant_params){found.scale, found.zero});
     if (item == 0) {
         *(float *)operands[SCALE] = found.scale;
         *(uint8_t *)operands[ZERO] = (uint8_t)found.zero;
@@ -47,13 +46,13 @@ static restride_status bind_dynamic(restride_device *device, const restride_cand
     struct dynamic_step *step;
     TRY_BIND_NEW(step, binder, 1);
     step->kernels = quantize_kernels_for(device->isa);
-    step->count = shape_count(&operands[FLOATS].shape);
-    const double cost = traffic_cost(device, (double)step->count * 2 * sizeof(float));
-    step->piece = round_up(ceil_div(step->count, items_for_threads(device, cost)), PIECE_MULTIPLE);
-    step->pieces = ceil_div(step->count, step->piece);
-    binder->reserve_shared_scratch(binder->host, (size_t)step->pieces * sizeof(struct float_range));
-    TRY(binder->add_task(binder->host, &(restride_task){find_range, step, (size_t)step->pieces, 0, cost / 2}));
-    return binder->add_task(binder->host, &(restride_task){quantize_piece, step, (size_t)step->pieces, 0, cost / 2});
+    const int64_t count = shape_count(&operands[FLOATS].shape);
+    const double cost = traffic_cost(device, (double)count * 2 * sizeof(float));
+    step->pieces = parts_of(count, PIECE_MULTIPLE, items_for_threads(device, cost));
+    binder->reserve_shared_scratch(binder->host, (size_t)step->pieces.count * sizeof(struct float_range));
+    TRY(binder->add_task(binder->host, &(restride_task){find_range, step, (size_t)step->pieces.count, 0, cost / 2}));
+    return binder->add_task(binder->host,
+                            &(restride_task){quantize_piece, step, (size_t)step->pieces.count, 0, cost / 2});
 }
 
 static const struct kernel dynamic_kernel = {"dynamic_quantize", bind_dynamic};

@@ -87,8 +87,9 @@ static double chain_cost(const restride_device *device, const restride_candidate
     const double elements = (double)shape_count(&candidate->nodes[0]->outputs[0]->shape);
     double cost = traffic_cost(device, candidate_bytes(candidate));
     for (size_t i = 0; i < candidate->node_count; i++)
-        cost += pointwise_entry(candidate->nodes[i]) ? pointwise_cost(device->isa, candidate, i, i + 1, elements)
-                                                     : vector_cost(5 * elements / isa_lanes(device->isa));
+        cost += pointwise_entry(candidate->nodes[i])
+                    ? pointwise_cost(device, device->isa, candidate, i, i + 1, elements)
+                    : cost_of(device, VECTOR_OPERATIONS, 5 * elements / isa_lanes(device->isa));
     return cost;
 }
 
@@ -126,7 +127,7 @@ static restride_status bind_requantize(restride_device *device, const restride_c
     descs[target] = operands[step->output];
     TRY(nest_set_build(&step->nests, descs, target + 1, target, binder));
     const double cost = chain_cost(device, candidate);
-    nest_set_cut_tiles(&step->nests, elements_per_item(shape_count(&descs[target].shape), cost));
+    nest_set_cut_tiles(&step->nests, elements_per_item(device, shape_count(&descs[target].shape), cost));
     return binder->add_task(binder->host, &(restride_task){run_tile, step, step->nests.tile_count, 0, cost});
 }
 
@@ -139,19 +140,20 @@ static restride_status offer_chain(restride_device *device, const restride_candi
     const restride_value *result = candidate_last_node(chain)->outputs[0];
     const bool has_layout = result->shape.rank >= 3;
     for (restride_layout layout = FIRST_LAYOUT; layout <= (has_layout ? LAST_LAYOUT : FIRST_LAYOUT); layout++) {
+        /* Otherwise channels-last data would pass for blocked, and be taken one block at a time. */
+        const restride_spacing spacing = layout_block(layout) ? RESTRIDE_CHANNEL_GAPS : RESTRIDE_INNER_CONTIGUOUS;
         restride_candidate candidate = *chain;
         candidate.layout = has_layout ? layout : RESTRIDE_LAYOUT_AUTO;
-        candidate_reads(&candidate, pointwise_entry(head) ? pointwise_entry(head) : head->inputs[0], layout,
-                        RESTRIDE_INNER_CONTIGUOUS);
+        candidate_reads(&candidate, pointwise_entry(head) ? pointwise_entry(head) : head->inputs[0], layout, spacing);
         if (byte_sources_of(head) == MOST_SOURCES) {
-            candidate_reads(&candidate, head->inputs[ADDEND_INPUTS], layout, RESTRIDE_INNER_CONTIGUOUS);
+            candidate_reads(&candidate, head->inputs[ADDEND_INPUTS], layout, spacing);
             candidate_reads_parameters(&candidate, head, ADDEND_INPUTS + 1, ADDEND_INPUTS + 2);
         }
         for (size_t i = 0; i < chain->node_count; i++)
             if (!pointwise_entry(chain->nodes[i]))
                 candidate_reads_parameters(&candidate, chain->nodes[i], 1, 2);
         candidate.overwritable_inputs = candidate.operands[0].value->type == result->type;
-        candidate_writes(&candidate, result, layout, RESTRIDE_INNER_CONTIGUOUS);
+        candidate_writes(&candidate, result, layout, spacing);
         candidate.cost = chain_cost(device, &candidate);
         TRY(offers->add(offers->host, &candidate));
     }

@@ -11,8 +11,8 @@ enum {
     MOST_PHASE_TASKS = 4096,
 };
 
-/* In nanoseconds: a share of a phase must be worth the barrier after it, and fetching the others' states. */
-static const double least_share_cost = 2000;
+/* In barriers: a share of a phase must be worth the one after it, and fetching the others' states. */
+enum { LEAST_SHARE = 4 };
 
 static restride_status measure_layer(const restride_node *node, struct layer *layer)
 {
@@ -37,7 +37,7 @@ static double weight_bytes(const struct layer *layer, const struct gate_weights 
 static double product_cost(const restride_device *device, const struct layer *layer, const struct gate_weights *weights,
                            int64_t rows)
 {
-    return overlapped_cost(gemm_cost(device->isa, rows, layer->cell.gates * layer->hidden, weights->depth),
+    return overlapped_cost(gemm_cost(device, rows, layer->cell.gates * layer->hidden, weights->depth),
                            traffic_cost(device, weight_bytes(layer, weights)));
 }
 
@@ -49,7 +49,8 @@ static double step_cost(const restride_device *device, const struct layer *layer
     const double gate_vectors =
         (double)(rows * layer->cell.gates) * (double)layer->padded_hidden / isa_lanes(device->isa);
     return product_cost(device, layer, &layer->w, steps * rows) / (double)steps +
-           product_cost(device, layer, &layer->r, rows) + vector_cost(operations_per_gate * gate_vectors);
+           product_cost(device, layer, &layer->r, rows) +
+           cost_of(device, VECTOR_OPERATIONS, operations_per_gate * gate_vectors);
 }
 
 static double packing_cost(const restride_device *device, const struct layer *layer, const restride_node *node)
@@ -68,13 +69,14 @@ static void share_work(const restride_device *device, struct layer *layer)
     groups *= ceil_div(layer->batch, groups * MOST_SEQUENCES);
     layer->sequences = parts_of_size(layer->batch, ceil_div(layer->batch, groups));
 
-    const double phase_cost = step_cost(device, layer, layer->sequences.size) / (double)layer->phases;
+    const double phase_cost = step_cost(device, layer, largest_part(&layer->sequences)) / (double)layer->phases;
     const int64_t idle = device->threads / (layer->cell.directions * layer->sequences.count);
-    int64_t shares = (int64_t)fmax(1, fmin((double)idle, phase_cost / least_share_cost));
+    int64_t shares = (int64_t)fmax(1, fmin((double)idle, phase_cost / cost_of(device, BARRIERS, LEAST_SHARE)));
     if (layer->steps * layer->phases > MOST_PHASE_TASKS)
         shares = 1;
-    layer->units = parts_cut(layer->hidden, layer->sequences.size == 1 ? UNIT_GRAIN : PANEL, &shares);
-    layer->steps_at_once = ceil_div(layer->steps, ceil_div(layer->steps, PROJECTED_ROWS / layer->sequences.size));
+    layer->units = parts_cut(layer->hidden, largest_part(&layer->sequences) == 1 ? UNIT_GRAIN : PANEL, &shares);
+    layer->steps_at_once =
+        ceil_div(layer->steps, ceil_div(layer->steps, PROJECTED_ROWS / largest_part(&layer->sequences)));
 }
 
 enum { NO_AXIS = -1 };
@@ -128,10 +130,10 @@ static void choose_kernels(const restride_device *device, struct layer *layer)
     layer->gemm = microkernel_for(device->isa, GEMM_FLOAT32);
 
     const int64_t all_columns = layer->cell.gates * layer->padded_hidden;
-    const int64_t cached_columns = (int64_t)(device->l2_bytes / sizeof(float)) / layer->hidden;
-    const bool stays_in_cache = layer->cell.gates * layer->units.size <= cached_columns / 2;
+    const int64_t cached_columns = (int64_t)(device->machine.l2_bytes / sizeof(float)) / layer->hidden;
+    const bool stays_in_cache = layer->cell.gates * largest_part(&layer->units) <= cached_columns / 2;
     layer->w.piece_columns = all_columns;
-    layer->r.piece_columns = stays_in_cache || layer->sequences.size > TILE_ROWS
+    layer->r.piece_columns = stays_in_cache || largest_part(&layer->sequences) > TILE_ROWS
                                  ? all_columns
                                  : round_up(cached_columns / 8 + 1, UNIT_GRAIN);
 }
@@ -170,7 +172,8 @@ static restride_status add_phase_tasks(const restride_device *device, const rest
 {
     const int64_t phases = layer->steps * layer->phases, tasks = layer->units.count > 1 ? phases : 1;
     const int64_t groups = layer->cell.directions * layer->sequences.count;
-    const double cost = step_cost(device, layer, layer->sequences.size) * (double)groups * (double)layer->steps;
+    const double cost =
+        step_cost(device, layer, largest_part(&layer->sequences)) * (double)groups * (double)layer->steps;
     struct phase_range *ranges;
     TRY_BIND_NEW(ranges, binder, tasks);
     for (int64_t i = 0; i < tasks; i++) {

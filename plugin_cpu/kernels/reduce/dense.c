@@ -4,7 +4,6 @@
 
 #include "ir/base/element.h"
 #include "plugin_cpu/kernels/dense_candidate.h"
-#include "plugin_cpu/kernels/parts.h"
 #include "plugin_cpu/kernels/reduce/typed.h"
 
 #include <math.h>
@@ -140,13 +139,13 @@ static double dense_cost(const restride_device *device, const restride_node *nod
     const double count = (double)shape_count(&node->inputs[0]->shape);
     const double operations = ending == ENDS_AS_LOGARITHM ? 20 : 3;
     return traffic_cost(device, count * (double)type_bytes(node->inputs[0]->type)) +
-           vector_cost(operations * count / isa_lanes(device->isa) +
-                       20 * (double)shape_count(&node->outputs[0]->shape));
+           cost_of(device, VECTOR_OPERATIONS, operations * count / isa_lanes(device->isa)) +
+           cost_of(device, SCALAR_OPERATIONS, 20 * (double)shape_count(&node->outputs[0]->shape));
 }
 
-static void cut_parts(struct dense_reduce *reduce, double cost)
+static void cut_parts(const restride_device *device, struct dense_reduce *reduce, double cost)
 {
-    int64_t wanted = items_wanted(cost);
+    int64_t wanted = items_wanted(device, cost);
     reduce->rows = parts_cut(reduce->kept.outer_count, 1, &wanted);
     wanted = max_i64(wanted, ceil_div(reduce->kept.sizes[0], MOST_TOTALS));
     reduce->columns = parts_cut(reduce->kept.sizes[0], reduce->kept.strides[0] == 1 ? NARROWEST_PART : 1, &wanted);
@@ -179,7 +178,7 @@ static restride_status bind_dense(restride_device *device, const restride_candid
     merge_axes(&operands[0].shape, ~mask, &reduce->kept);
     merge_axes(&operands[0].shape, mask, &reduce->folded);
     const double cost = dense_cost(device, candidate->nodes[0], reduce->ending);
-    cut_parts(reduce, cost);
+    cut_parts(device, reduce, cost);
 
     const size_t items = (size_t)(reduce->columns.count * reduce->rows.count * reduce->slices.count);
     const size_t scratch_bytes = MOST_TOTALS * sizeof(int64_t);
@@ -188,8 +187,8 @@ static restride_status bind_dense(restride_device *device, const restride_candid
         return RESTRIDE_OK;
     const int64_t totals = reduce->slices.count * reduce->rows.total * reduce->columns.total;
     binder->reserve_shared_scratch(binder->host, (size_t)(totals * reduce->total_bytes));
-    return binder->add_task(binder->host,
-                            &(restride_task){join_totals, reduce, 1, scratch_bytes, vector_cost((double)totals)});
+    return binder->add_task(binder->host, &(restride_task){join_totals, reduce, 1, scratch_bytes,
+                                                           cost_of(device, VECTOR_OPERATIONS, (double)totals)});
 }
 
 static const struct kernel dense_kernel = {"reduce_dense", bind_dense};

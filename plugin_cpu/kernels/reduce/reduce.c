@@ -161,7 +161,8 @@ bool folded_axes(const restride_node *node, unsigned *mask)
 static double folding_cost(const restride_device *device, enum isa isa, double inputs, double outputs, bool is_along)
 {
     return traffic_cost(device, (inputs + outputs) * sizeof(float)) +
-           vector_cost(1.5 * (inputs + 2 * outputs) / isa_lanes(isa) + (is_along ? 24 * outputs : 0));
+           cost_of(device, VECTOR_OPERATIONS,
+                   1.5 * (inputs + 2 * outputs) / isa_lanes(isa) + (is_along ? 24 * outputs : 0));
 }
 
 static void build_program(struct pointwise_program *program, const restride_candidate *candidate, int64_t folded)
@@ -175,10 +176,10 @@ static void build_program(struct pointwise_program *program, const restride_cand
         (struct pointwise_step){is_mean ? POINTWISE_DIV : POINTWISE_SQRT, OPERAND_IS_ALPHA, (float)folded};
 }
 
-static void cut_work(struct reduce *reduce, int64_t elements, double cost)
+static void cut_work(const restride_device *device, struct reduce *reduce, int64_t elements, double cost)
 {
     const struct nest *first = reduce->kept.nests;
-    const int64_t folded = nest_elements(&reduce->folded), per_item = elements_per_item(elements, cost);
+    const int64_t folded = nest_elements(&reduce->folded), per_item = elements_per_item(device, elements, cost);
     const int64_t narrowest = folds_across(first) ? min_i64(first->counts[0], NARROWEST_TILE) : 1;
     nest_set_cut_tiles(&reduce->kept, clamp_i64(per_item / folded, narrowest, MOST_TOTALS));
     for (const struct nest *nest = first; nest < first + reduce->kept.count; nest++) {
@@ -195,7 +196,8 @@ static void cut_work(struct reduce *reduce, int64_t elements, double cost)
     reduce->slices = min_i64(slices, reduce->folded.tile_count);
 }
 
-static restride_status add_tasks(const struct reduce *reduce, double cost, const restride_binder *binder)
+static restride_status add_tasks(const restride_device *device, const struct reduce *reduce, double cost,
+                                 const restride_binder *binder)
 {
     const size_t tiles = reduce->kept.tile_count, tile_bytes = (size_t)reduce->tile_floats * sizeof(float);
     if (reduce->slices == 1)
@@ -203,7 +205,7 @@ static restride_status add_tasks(const struct reduce *reduce, double cost, const
     const size_t items = tiles * (size_t)reduce->slices;
     binder->reserve_shared_scratch(binder->host, items * tile_bytes);
     TRY(binder->add_task(binder->host, &(restride_task){run_slice, reduce, items, 0, cost}));
-    const double join_cost = vector_cost((double)items * (double)reduce->tile_floats / 2);
+    const double join_cost = cost_of(device, VECTOR_OPERATIONS, (double)items * (double)reduce->tile_floats / 2);
     return binder->add_task(binder->host, &(restride_task){join_slices, reduce, tiles, tile_bytes, join_cost});
 }
 
@@ -254,9 +256,9 @@ static restride_status bind_reduce(restride_device *device, const restride_candi
 
     const double outputs = (double)elements / (double)folded;
     const double cost = folding_cost(device, isa, (double)elements, outputs, !folds_across(reduce->kept.nests)) +
-                        pointwise_program_cost(isa, &reduce->program, outputs);
-    cut_work(reduce, elements, cost);
-    return add_tasks(reduce, cost, binder);
+                        pointwise_program_cost(device, isa, &reduce->program, outputs);
+    cut_work(device, reduce, elements, cost);
+    return add_tasks(device, reduce, cost, binder);
 }
 
 static const struct kernel reduce_kernel = {"reduce", bind_reduce};
@@ -274,14 +276,14 @@ static restride_status offer_prefixes(restride_device *device, restride_candidat
     double cost = folding_cost(device, isa, candidate.flops, outputs, axes >> inner_axis & 1);
     /* The result is then written one element at a time. */
     if (output_layout != layout && outputs > (double)input->shape.dims[0] * (double)input->shape.dims[1])
-        cost += vector_cost(4 * outputs);
+        cost += cost_of(device, STRIDED_ACCESSES, outputs) + cost_of(device, SCALAR_OPERATIONS, outputs);
 
     candidate_reads(&candidate, input, layout, RESTRIDE_INNER_CONTIGUOUS);
     for (;;) {
         const restride_value *result = node->outputs[0];
         candidate.output_count = 0;
         candidate_writes(&candidate, result, output_layout, RESTRIDE_INNER_CONTIGUOUS);
-        candidate.cost = cost + pointwise_cost(isa, &candidate, 1, candidate.node_count, outputs);
+        candidate.cost = cost + pointwise_cost(device, isa, &candidate, 1, candidate.node_count, outputs);
         TRY(offers->add(offers->host, &candidate));
         node = pointwise_next(&candidate);
         if (!node)

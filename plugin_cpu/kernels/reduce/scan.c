@@ -4,7 +4,6 @@
 
 #include "ir/base/element.h"
 #include "plugin_cpu/kernels/dense_candidate.h"
-#include "plugin_cpu/kernels/parts.h"
 #include "plugin_cpu/kernels/reduce/typed.h"
 
 enum { NARROWEST_ROW = 8, NARROWEST_PART = 64 };
@@ -82,7 +81,8 @@ static restride_status run_scan(const void *state, void *const *operands, size_t
 static double scan_cost(const restride_device *device, const restride_value *x)
 {
     const double count = (double)shape_count(&x->shape);
-    return traffic_cost(device, 2 * count * (double)type_bytes(x->type)) + vector_cost(2 * count);
+    return traffic_cost(device, 2 * count * (double)type_bytes(x->type)) +
+           cost_of(device, SCALAR_OPERATIONS, 2 * count);
 }
 
 static restride_status bind_scan(restride_device *device, const restride_candidate *candidate,
@@ -111,7 +111,7 @@ static restride_status bind_scan(restride_device *device, const restride_candida
     scan->functions = &typed_kernels_for(device->isa)->of[kind][operation];
 
     const double cost = scan_cost(device, node->inputs[0]);
-    int64_t wanted = items_wanted(cost);
+    int64_t wanted = items_wanted(device, cost);
     scan->planes = parts_cut(shape_product(shape, 0, axis), 1, &wanted);
     wanted = min_i64(wanted, device->threads);
     scan->columns = parts_cut(scan->inner, NARROWEST_PART, &wanted);

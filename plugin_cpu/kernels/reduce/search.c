@@ -14,7 +14,8 @@ static double search_cost(const restride_device *device, const struct pointwise_
     if (is_contiguous)
         operations += elements / count * (count < SHORTEST_AXIS_ALONG ? 2 * count : 60);
     return traffic_cost(device, elements * sizeof(float) + elements / count * sizeof(int64_t)) +
-           vector_cost(operations) + pointwise_program_cost(device->isa, program, elements);
+           cost_of(device, VECTOR_OPERATIONS, operations) +
+           pointwise_program_cost(device, device->isa, program, elements);
 }
 
 static void absorb_last_clip(struct search *search)
@@ -58,7 +59,7 @@ static restride_status bind_search(restride_device *device, const restride_candi
     const int64_t elements = shape_count(&operands[0].shape);
     const double cost =
         search_cost(device, &search->program, (double)elements, (double)search->count, search->stride == 1);
-    const int64_t per_item = elements_per_item(elements, cost) / search->count;
+    const int64_t per_item = elements_per_item(device, elements, cost) / search->count;
     nest_cut_tiles(nest, max_i64(per_item, is_along ? 1 : NARROWEST_TILE), SEARCH_WIDTH);
     const struct search_kernels *kernels = search_kernels_for(device->isa);
     return binder->add_task(binder->host,

@@ -135,8 +135,8 @@ static double chain_cost(const restride_device *device, const struct resize_chai
     const double layers = (double)image_count(chain) * (double)resize.planes * (double)depth.output;
     const double outputs = (double)shape_count(chain->output);
     const double floats = ((double)shape_count(chain->input) + outputs) * (double)floats_per_element(chain);
-    return vector_cost(layers * layer) + traffic_cost(device, floats * sizeof(float)) +
-           pointwise_cost(device->isa, chain->candidate, chain->resizes, chain->candidate->node_count, outputs);
+    return cost_of(device, VECTOR_OPERATIONS, layers * layer) + traffic_cost(device, floats * sizeof(float)) +
+           pointwise_cost(device, device->isa, chain->candidate, chain->resizes, chain->candidate->node_count, outputs);
 }
 
 static restride_status bind_axis(const struct resize_chain *chain, int back, const restride_binder *binder,
@@ -195,12 +195,12 @@ static restride_status bind_resize(restride_device *device, const restride_candi
     resize->output = strides_of(&chain, &operands[1]);
 
     const double cost = chain_cost(device, &chain);
-    int64_t wanted = items_wanted(cost);
+    int64_t wanted = items_wanted(device, cost);
     resize->layers = parts_cut(image_count(&chain) * resize->planes * resize->depth.outputs, 1, &wanted);
     /* An item begins with no row buffered. */
     resize->rows = parts_cut(resize->height.outputs, 4 * (int64_t)resize->height.count, &wanted);
     resize->columns = parts_cut(resize->width.outputs, ceil_div(ROW_FLOATS / 4, resize->pixel_floats), &wanted);
-    resize->tile_columns = clamp_i64(ROW_FLOATS / resize->pixel_floats, 1, resize->columns.size);
+    resize->tile_columns = clamp_i64(ROW_FLOATS / resize->pixel_floats, 1, largest_part(&resize->columns));
     /* The last pixel's vector is stored whole. */
     resize->buffer_pitch = round_up(resize->tile_columns * resize->pixel_floats, 16) + 16;
     const int64_t floats = resize->buffer_pitch * resize->depth.count * resize->height.count;

@@ -3,7 +3,6 @@
 
 #include "ir/base/element.h"
 #include "plugin_cpu/kernels/dense_candidate.h"
-#include "plugin_cpu/kernels/parts.h"
 
 struct top_k {
     const struct ranking_kernels *kernels;
@@ -99,7 +98,8 @@ static double ranking_cost(const restride_device *device, const restride_node *n
 {
     const double count = (double)shape_count(&node->inputs[0]->shape);
     return traffic_cost(device, count * sizeof(float)) +
-           vector_cost(12 * count / isa_lanes(device->isa) + 100 * (double)shape_count(&node->outputs[0]->shape));
+           cost_of(device, VECTOR_OPERATIONS, 12 * count / isa_lanes(device->isa)) +
+           cost_of(device, SCALAR_OPERATIONS, 100 * (double)shape_count(&node->outputs[0]->shape));
 }
 
 static bool places_fit(const restride_node *node)
@@ -127,7 +127,7 @@ static restride_status bind_top_k(restride_device *device, const restride_candid
     top->inner = shape_product(shape, axis + 1, shape->rank);
     top->k = top->has_values ? operands[1].shape.dims[axis] : 1;
     const double cost = ranking_cost(device, node);
-    top->lanes = parts_cut(shape_count(shape) / top->size, 1, &(int64_t){items_wanted(cost)});
+    top->lanes = parts_of(shape_count(shape) / top->size, 1, items_wanted(device, cost));
     const size_t scratch_bytes = 4 * (size_t)round_up(top->size, RANKING_GRAIN) * sizeof(int32_t);
     return binder->add_task(binder->host,
                             &(restride_task){run_lanes, top, (size_t)top->lanes.count, scratch_bytes, cost});
