@@ -18,9 +18,11 @@ int64_t items_wanted(const restride_device *device, double cost)
 
 int64_t items_for_threads(const restride_device *device, double cost)
 {
-    /* These items take longer to start, so they are twice as long. */
+    /* These items take longer to start, so they are twice as long, unless that would leave many threads without one. */
     const int64_t items = min_i64(items_wanted(device, cost / 2), (int64_t)ITEMS_PER_THREAD * device->threads);
     if (device->threads == 1)
         return 1;
+    if (device->threads > 2 && items < device->threads)
+        return min_i64(items_wanted(device, cost), device->threads);
     return items > device->threads ? items - items % device->threads : items;
 }

@@ -70,6 +70,26 @@ static void the_finest_cut_gives_the_same_values(void)
         &(struct comparison){.options = {.threads = CORES}});
 }
 
+static void require_staging_in_items(const struct plan *plan, void *context)
+{
+    (void)context;
+    size_t staging_items = 0;
+    for (const struct plan_step *step = plan->steps.items; step < plan->steps.items + plan->steps.count; step++)
+        if (step->task_count == 2)
+            staging_items = plan->tasks.items[step->first_task].task.items;
+    REQUIRE(staging_items > 1);
+}
+
+static void the_input_of_a_1x1_convolution_is_staged_by_many_threads(void)
+{
+    compare_with_reference(
+        "input %x : float32[1,500,7,7]; input %gate : float32[1,500,1,1]; const %w : float32[512,500,1,1] = random(1, "
+        "0.1)\n"
+        "%a = Mul(%x, %gate); %y = Conv(%a, %w); output %y",
+        &(struct comparison){.options = {.threads = CORES, .layout = RESTRIDE_LAYOUT_CHANNELS_LAST, .machine = "zen"},
+                             .inspect = require_staging_in_items});
+}
+
 static void a_long_pooling_has_several_items_for_each_of_100_cores(void)
 {
     struct loaded_model loaded =
@@ -96,5 +116,6 @@ static void parts_cover_their_axis_once_and_evenly(void)
             }
 }
 
-TEST_MAIN(TEST(a_long_pooling_has_several_items_for_each_of_100_cores), TEST(parts_cover_their_axis_once_and_evenly),
+TEST_MAIN(TEST(the_input_of_a_1x1_convolution_is_staged_by_many_threads),
+          TEST(a_long_pooling_has_several_items_for_each_of_100_cores), TEST(parts_cover_their_axis_once_and_evenly),
           TEST(every_heavy_step_of_resnet50_has_48_items_at_batch_1), TEST(the_finest_cut_gives_the_same_values))

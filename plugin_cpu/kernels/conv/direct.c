@@ -198,16 +198,17 @@ static void stage_row(const struct direct_conv *conv, void *const *operands, int
         conv->staging_kernels->stage_row(&row);
 }
 
-void direct_conv_stage_rows(const struct direct_conv *conv, void *const *operands, int64_t batch, int64_t first_row,
-                            int64_t rows)
+void direct_conv_stage_rows(const struct direct_conv *conv, void *const *operands, int64_t batch, struct part rows,
+                            struct part columns)
 {
     const struct window_axis *axes = conv->shape.axes;
     const int64_t height = window_span(&axes[HEIGHT], axes[HEIGHT].output);
     void *image = address_of(operands[conv->shared_scratch], batch, conv->staged_bytes);
-    for (int64_t row = first_row; row < first_row + rows; row++)
-        stage_row(conv, operands, batch, (const int64_t[]){row / height, row % height, 0},
-                  window_span(&axes[WIDTH], axes[WIDTH].output),
-                  address_of(image, row * conv->source_strides[HEIGHT], conv->gemm->input_bytes));
+    for (int64_t row = rows.first; row < rows.end; row++)
+        stage_row(conv, operands, batch, (const int64_t[]){row / height, row % height, columns.first},
+                  columns.end - columns.first,
+                  address_of(image, row * conv->source_strides[HEIGHT] + columns.first * conv->source_strides[WIDTH],
+                             conv->gemm->input_bytes));
 }
 
 /* Whether any of so many outputs reads this position, which strides and dilations may skip. */

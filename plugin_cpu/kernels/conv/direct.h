@@ -68,9 +68,9 @@ restride_status direct_conv_bind(restride_device *device, const restride_binder 
 /* For boxes that have at most so many output channels of a group. */
 size_t direct_conv_scratch_bytes(const struct direct_conv *conv, int64_t columns);
 
-/* Stages `rows` of the padded image from `first_row` on, counted over its depth and height, for STAGE_ONCE. */
-void direct_conv_stage_rows(const struct direct_conv *conv, void *const *operands, int64_t batch, int64_t first_row,
-                            int64_t rows);
+/* Stages some columns of some rows of the padded image. Rows are counted over its depth and height, for STAGE_ONCE. */
+void direct_conv_stage_rows(const struct direct_conv *conv, void *const *operands, int64_t batch, struct part rows,
+                            struct part columns);
 
 /* Computes output channels [first_channel, end_channel): whole groups, or whole panels of the only one. */
 void direct_conv_run(const struct direct_conv *conv, void *const *operands, const struct pixel_box *box,

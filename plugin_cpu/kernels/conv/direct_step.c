@@ -13,7 +13,7 @@ struct direct_step {
     int64_t channels_per_unit;
     struct conv_maps maps;
     int output;
-    struct parts staged_rows; /* of each image, for STAGE_ONCE */
+    struct parts staged_rows, staged_columns; /* of each image, for STAGE_ONCE */
 };
 
 static restride_status run_block(const void *state, void *const *operands, size_t item, void *scratch)
@@ -53,8 +53,9 @@ static restride_status stage_some_rows(const void *state, void *const *operands,
 {
     (void)scratch;
     const struct direct_step *step = state;
+    const struct part columns = parts_take(&step->staged_columns, &item);
     const struct part rows = parts_take(&step->staged_rows, &item);
-    direct_conv_stage_rows(&step->conv, operands, (int64_t)item, rows.first, rows.end - rows.first);
+    direct_conv_stage_rows(&step->conv, operands, (int64_t)item, rows, columns);
     return RESTRIDE_OK;
 }
 
@@ -113,10 +114,14 @@ static restride_status add_staging_task(const restride_device *device, const res
     const double cost = 2 * traffic_cost(device, (double)bytes);
     const int64_t rows = window_span(&shape->axes[DEPTH], shape->axes[DEPTH].output) *
                          window_span(&shape->axes[HEIGHT], shape->axes[HEIGHT].output);
-    step->staged_rows = parts_of(rows, 1, items_for_threads(device, cost));
+    const int64_t wanted = items_for_threads(device, cost),
+                  columns = window_span(&shape->axes[WIDTH], shape->axes[WIDTH].output);
+    step->staged_rows = parts_of(rows, 1, wanted);
+    /* The image of a 1x1 convolution is one row. */
+    step->staged_columns = parts_of(columns, map_is_planar(&step->conv.input_map) ? PANEL : 1, ceil_div(wanted, rows));
+    const int64_t items = shape->batch * step->staged_rows.count * step->staged_columns.count;
     binder->reserve_shared_scratch(binder->host, bytes);
-    return binder->add_task(binder->host, &(restride_task){stage_some_rows, step,
-                                                           (size_t)(shape->batch * step->staged_rows.count), 0, cost});
+    return binder->add_task(binder->host, &(restride_task){stage_some_rows, step, (size_t)items, 0, cost});
 }
 
 static bool stages_output(const struct conv_shape *shape, restride_layout layout)

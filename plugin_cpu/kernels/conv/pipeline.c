@@ -329,7 +329,15 @@ static int64_t band_count(const restride_device *device, const struct chain *cha
     return min_i64(ceil_div(items_for_threads(device, cost), batch), max_i64(least, affordable - affordable % least));
 }
 
-/* Compares the times of the slowest thread. Node by node, the threads hand their results to each other. */
+/* Node by node, the threads hand their results to each other. */
+static double handing_cost(const restride_device *device, const struct chain *chain)
+{
+    return cost_of(device, L3_BYTES,
+                   (chain->first ? value_bytes(chain->middle->inputs[0]) : 0) +
+                       (chain->last ? value_bytes(chain->middle->outputs[0]) : 0));
+}
+
+/* Compares the times of the slowest thread. */
 static bool gains_from_bands(const restride_device *device, const struct chain *chain, const struct chain_costs *costs,
                              const struct parts *bands)
 {
@@ -338,11 +346,9 @@ static bool gains_from_bands(const restride_device *device, const struct chain *
         return true;
     const double cost = costs->first + costs->middle + costs->last;
     const double band = cost * (double)largest_part(bands) / (double)(batch * bands->total) + edge_cost(chain, costs);
-    const double handed = (chain->first ? value_bytes(chain->middle->inputs[0]) : 0) +
-                          (chain->last ? value_bytes(chain->middle->outputs[0]) : 0);
     const double more_tasks = chain->first && chain->last ? 2 : 1;
     return band * (double)ceil_div(batch * bands->count, device->threads) <=
-           (cost + cost_of(device, L3_BYTES, 2 * handed)) / device->threads + more_tasks * cost_of(device, BARRIERS, 4);
+           (cost + 2 * handing_cost(device, chain)) / device->threads + more_tasks * cost_of(device, BARRIERS, 8);
 }
 
 static void cut_nodes(const restride_device *device, const struct chain *chain, const struct chain_costs *costs,
@@ -466,10 +472,12 @@ static restride_status bind_pipeline(restride_device *device, const restride_can
         .ring_rows = ring_rows(&chain),
     };
     pipeline->middle_output_map = chain.last ? row_major_map(scratch_pitch(chain.channels)) : pipeline->output_map;
-    const struct chain_costs costs = costs_of(device, &chain, candidate->operands[0].layout);
+    struct chain_costs costs = costs_of(device, &chain, candidate->operands[0].layout);
     const bool has_bands = gains_from_bands(device, &chain, &costs, &pipeline->bands);
-    if (!has_bands)
+    if (!has_bands) {
+        costs.middle += handing_cost(device, &chain);
         cut_nodes(device, &chain, &costs, pipeline);
+    }
     if (chain.first)
         TRY(bind_first(device, candidate, operands, binder, &chain, pipeline));
     TRY(chain.pools ? pool_window_bind(chain.middle, binder, &pipeline->pool)

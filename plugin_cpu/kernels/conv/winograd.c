@@ -292,6 +292,23 @@ static int64_t position_stride(int64_t rows, int64_t pitch)
     return rows * pitch | PANEL;
 }
 
+/* Every block of tiles streams the weights again, at the price of a few tiles. So with many threads there are only as
+ * many as make the last thread finish first. */
+static int64_t quickest_tile_blocks(const restride_device *device, const struct partition *partition, int64_t least,
+                                    int64_t most)
+{
+    int64_t best = least, best_time = INT64_MAX;
+    for (int64_t blocks = least; blocks <= most; blocks++) {
+        const int64_t turns = ceil_div(blocks * partition->columns.count, device->threads);
+        const int64_t time = turns * (ceil_div(partition->rows.total, blocks) + TILE_ROWS);
+        if (time < best_time) {
+            best = blocks;
+            best_time = time;
+        }
+    }
+    return best;
+}
+
 static void cut_into_blocks(const restride_device *device, double cost, struct winograd_step *step)
 {
     const struct conv_shape *shape = &step->shape;
@@ -323,11 +340,11 @@ static void cut_into_blocks(const restride_device *device, double cost, struct w
     }
     partition->rows.count = ceil_div(step->tile_count, MOST_TILES);
     partition->columns.count = min_i64(partition->columns.total, ceil_div(wanted, partition->rows.count));
-    partition->rows.count = clamp_i64(ceil_div(wanted, partition->columns.count), partition->rows.count,
-                                      ceil_div(step->tile_count, TILE_ROWS));
-    partition->rows.count =
-        max_i64(partition->rows.count,
-                min_i64(step->tile_count, ceil_div(min_i64(wanted, device->threads), partition->columns.count)));
+    const int64_t one_each = ceil_div(min_i64(wanted, device->threads), partition->columns.count);
+    const int64_t least = max_i64(partition->rows.count, min_i64(step->tile_count, one_each));
+    const int64_t most =
+        max_i64(least, min_i64(ceil_div(wanted, partition->columns.count), ceil_div(step->tile_count, TILE_ROWS)));
+    partition->rows.count = device->threads > 2 ? quickest_tile_blocks(device, partition, least, most) : most;
 }
 
 static bool suits(const struct conv_shape *shape, struct winograd_form form)
