@@ -20,7 +20,7 @@ restride_status device_create(const restride_device_options *options, restride_d
     _Static_assert(sizeof settings.name == sizeof topology->name, "the name is copied whole");
     memcpy(settings.name, topology->name, sizeof settings.name);
     TRY(isa_choose(options->isa, &settings.isa));
-    TRY(machine_load(NULL, &settings.machine));
+    TRY(machine_load(options->machine, &settings.machine));
     TRY(pool_create(options, &settings.pool));
     const struct pool_size size = pool_size(settings.pool);
     settings.threads = size.largest_stream;
@@ -33,7 +33,7 @@ restride_status device_create(const restride_device_options *options, restride_d
     *device = settings;
     *traits = (restride_device_traits){
         sizeof *traits, device->name, isa_name(device->isa), device->threads, cost_of(device, BARRIERS, 1),
-        size.streams,   size.threads};
+        size.streams,   size.threads, device->machine.name};
     *created = device;
     return RESTRIDE_OK;
 }

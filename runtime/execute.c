@@ -6,6 +6,7 @@
 #include "ir/base/sizes.h"
 #include "ir/run/interpreter.h"
 #include "runtime/host_step.h"
+#include "runtime/item_times.h"
 
 restride_status find_plan(restride_request *request, struct plan_cache *cache, const struct tensor *inputs,
                           struct cached_plan **held, bool *is_new)
@@ -97,9 +98,11 @@ static restride_status run_profiled(restride_request *request, const struct plan
         if (!step->executed)
             continue;
         const double start = seconds_now();
-        TRY(step->host_state ? run_on_host(request, step)
-                             : run_tasks(request, plan, step->first_task, step->first_task + step->task_count));
-        TRY(profile_add(&request->profile, profile_key_of(step), seconds_now() - start));
+        TRY(step->host_state         ? run_on_host(request, step)
+            : request->item_observer ? time_items_of_step(request, plan, step)
+                                     : run_tasks(request, plan, step->first_task, step->first_task + step->task_count));
+        if (request->is_profiling)
+            TRY(profile_add(&request->profile, profile_key_of(step), seconds_now() - start));
     }
     return RESTRIDE_OK;
 }
@@ -107,7 +110,7 @@ static restride_status run_profiled(restride_request *request, const struct plan
 restride_status execute_plan(restride_request *request, const struct plan *plan)
 {
     TRY(check_cancelled(&request->is_cancelled));
-    if (request->is_profiling)
+    if (request->is_profiling || request->item_observer)
         return run_profiled(request, plan);
     size_t done = 0;
     for (size_t s = 0; s < plan->steps.count; s++) {

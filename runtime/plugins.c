@@ -76,13 +76,15 @@ static restride_status create_device(struct provider *provider, const restride_d
 
 static restride_status create_devices(const restride_options *options, struct target *target, struct provider *executor)
 {
-    restride_device_options wishes = {sizeof wishes,    options->threads, options->isa,
-                                      options->streams, options->hint,    options->thread_pool};
+    restride_device_options wishes = {sizeof wishes, options->threads,     options->isa,    options->streams,
+                                      options->hint, options->thread_pool, options->machine};
     restride_device_traits *traits = &target->traits;
     TRY(create_device(executor, &wishes, traits));
     if (!traits->name || !traits->isa || traits->threads < 1)
         return INVALID_ARGUMENT("the plugin %s gives its device no name, instruction set or threads",
                                 executor->plugin.name);
+    if (!traits->machine)
+        traits->machine = executor->plugin.name;
     if (traits->streams < 1) {
         traits->streams = 1;
         traits->total_threads = traits->threads;

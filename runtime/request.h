@@ -2,6 +2,7 @@
 #define RUNTIME_REQUEST_H
 
 #include "ir/run/datum.h"
+#include "restride/inspect.h"
 #include "runtime/model.h"
 #include "runtime/profile.h"
 #include "runtime/spans.h"
@@ -67,6 +68,8 @@ struct restride_request {
 
     bool is_profiling;
     struct profile profile;
+    restride_item_observer item_observer;
+    void *item_observer_context;
 };
 
 /* Gives back what the request and its model keep only to be quicker next time. */

@@ -78,6 +78,9 @@ static OrtStatus *read_option(const char *key, const char *value, struct setting
     if (strcmp(key, "isa") == 0) {
         (void)snprintf(settings->isa, sizeof settings->isa, "%s", value);
         settings->options.isa = settings->isa;
+    } else if (strcmp(key, "machine") == 0) {
+        (void)snprintf(settings->machine, sizeof settings->machine, "%s", value);
+        settings->options.machine = settings->machine;
     } else if (strcmp(key, "layout") == 0) {
         TRY(read_choice(key, value, layout_name, &choice));
         settings->options.layout = (restride_layout)choice;
@@ -85,10 +88,10 @@ static OrtStatus *read_option(const char *key, const char *value, struct setting
         TRY(read_choice(key, value, split_name, &choice));
         settings->options.split = (restride_split_mode)choice;
     } else {
-        return failure(
-            ORT_INVALID_ARGUMENT,
-            "there is no option \"%s\"; the options are threads, thread_pool, memory_budget, isa, layout and split",
-            key);
+        return failure(ORT_INVALID_ARGUMENT,
+                       "there is no option \"%s\"; the options are threads, thread_pool, memory_budget, isa, machine, "
+                       "layout and split",
+                       key);
     }
     return NULL;
 }

@@ -4,11 +4,13 @@
 
 #include "hosts/onnxruntime/host.h"
 
+#include <limits.h>
+
 /* `options` points into the struct, which therefore stays where it is. */
 struct settings {
     restride_options options;
     restride_thread_pool borrowed_threads;
-    char isa[32];
+    char isa[32], machine[PATH_MAX];
     const OrtLogger *logger;
 };
 

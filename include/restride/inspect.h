@@ -25,6 +25,23 @@ RESTRIDE_API restride_status restride_tensor_read_name(const char *path, char **
 /* Which nodes fall back to the reference implementation for the current inputs. It is a report like the others. */
 RESTRIDE_API restride_status restride_request_describe_fallbacks(restride_request *request, char **text);
 
+/* The work items of one task, each timed alone by the calling thread's processor clock. It may grow at its end. */
+typedef struct restride_item_times {
+    const char *step, *kernel;
+    double estimate;     /* of the whole step, in seconds on one core */
+    size_t task;         /* among the step's, which run one after another */
+    bool joins_previous; /* no barrier parts it from the task before it */
+    size_t items;
+    const double *seconds;
+} restride_item_times;
+
+typedef void (*restride_item_observer)(void *context, const restride_item_times *times);
+
+/* From now on the calling thread runs all items itself, as they are cut for the model's threads, and shows the observer
+ * each task. NULL ends that. */
+RESTRIDE_API void restride_request_time_items(restride_request *request, restride_item_observer observer,
+                                              void *context);
+
 #ifdef __cplusplus
 }
 #endif

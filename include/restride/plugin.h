@@ -176,7 +176,7 @@ typedef struct restride_device_options {
     int32_t streams; /* 0: as the hint says */
     restride_hint hint;
     const restride_thread_pool *thread_pool; /* NULL: the plugin's own threads; it holds only during the call */
-    const char *machine;                     /* the path of a machine profile, or NULL */
+    const char *machine;                     /* as in restride_options */
 } restride_device_options;
 
 /* The host zeroes it and sets its size. It reads only the executor's. */
@@ -187,6 +187,7 @@ typedef struct restride_device_traits {
     int32_t threads;                /* of the largest stream */
     double step_cost;               /* of starting one more step */
     int32_t streams, total_threads; /* 0 stands for one stream */
+    const char *machine;            /* the name of what its costs come from, or NULL */
 } restride_device_traits;
 
 /* Any number of threads may be in a device's functions at once, apart from create_device and destroy_device. A plugin

@@ -152,9 +152,15 @@ typedef struct restride_options {
     const char *weights_folder;
     const char *const *plugins; /* more of them, which follow `plugin` */
     size_t plugin_count;
+    /* The machine profile that prices plans: NULL or "auto", "zen", "intel-server", "intel-laptop", "arm", or the path
+     * of a file that holds the text of restride_calibrate. */
+    const char *machine;
 } restride_options;
 
 #define RESTRIDE_OPTIONS_INIT RESTRIDE_SIZED(restride_options)
+
+/* Measures a machine profile on the calling thread, in a few seconds. `isa` is as in the options. */
+RESTRIDE_API restride_status restride_calibrate(const char *isa, char **text);
 
 /* Models */
 
@@ -231,6 +237,9 @@ typedef struct restride_device_info {
 } restride_device_info;
 
 RESTRIDE_API const restride_device_info *restride_model_device(const restride_model *model);
+
+/* The machine profile that prices its plans: a built-in one's name, or the path as it was given. */
+RESTRIDE_API const char *restride_model_machine(const restride_model *model);
 
 /* Describes a model file without compiling it: its inputs, outputs and operators. If it has unsupported operators,
  * the status is RESTRIDE_UNSUPPORTED and the text, which lists them all, is still returned. */

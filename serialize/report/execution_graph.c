@@ -185,8 +185,10 @@ static restride_status number_ports(struct graph_writer *writer)
 
 static void append_machine(struct text *text, const struct plan_report *report)
 {
-    const char *const facts[][2] = {
-        {"restride_version", report->version}, {"cpu", report->device.name}, {"isa", report->device.isa}};
+    const char *const facts[][2] = {{"restride_version", report->version},
+                                    {"cpu", report->device.name},
+                                    {"isa", report->device.isa},
+                                    {"machine", report->device.machine}};
     text_append(text, "\t<rt_info>\n");
     for (size_t i = 0; i < COUNT_OF(facts); i++) {
         text_format(text, "\t\t<%s value=", facts[i][0]);

@@ -181,7 +181,9 @@ void append_origin(struct text *text, const struct plan_report *report, enum esc
     append_count(text, report_threads(report), "thread");
     if (report_streams(report) > 1)
         text_format(text, " in %zu streams", report_streams(report));
-    text_append(text, "), restride ");
+    text_append(text, "), priced as ");
+    append_escaped(text, report->device.machine, escaping);
+    text_append(text, ", restride ");
     append_escaped(text, report->version, escaping);
 }
 

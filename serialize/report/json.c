@@ -162,6 +162,7 @@ static void open_heading(struct json_writer *json, const char *key, const char *
     json_put_string(json, "version", report->version);
     json_put_string(json, "cpu", report->device.name);
     json_put_string(json, "isa", report->device.isa);
+    json_put_string(json, "machine", report->device.machine);
     json_put_size(json, "threads", report_threads(report));
     json_put_size(json, "streams", report_streams(report));
 }

@@ -306,6 +306,7 @@ def test_options_reach_the_plan(capfd):
         ({"split": "never"}, "one of auto, view, copy"),
         ({"thread_pool": "mine"}, "one of auto, onnxruntime, restride"),
         ({"isa": "mmx"}, "mmx"),
+        ({"machine": "abacus"}, "none of auto, zen"),
         *(({"memory_budget": size}, "number of bytes") for size in ("-1", "M", "2X", "1MM", "16777216T", "9" * 20)),
     ],
 )

@@ -80,7 +80,7 @@ static void compare_node_by_node(const char *nodes, const char *kernel, size_t e
         model_text("input %%x : float32[2,70,3,90]; const %%w1 : float32[70,70,1,1] = random(1, 0.2)\n"
                    "const %%w2 : float32[70,1,5,5] = random(2); const %%b : float32[70] = random(3)\n%s",
                    nodes),
-        &(struct comparison){.options = {.overrides = &override, .override_count = 1},
+        &(struct comparison){.options = {.overrides = &override, .override_count = 1, .machine = "zen"},
                              .many_threads = 48,
                              .expected_kernel = kernel,
                              .inspect = count_tasks,

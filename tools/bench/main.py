@@ -92,6 +92,7 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument_group("options for Restride").add_argument
     add("--plain-run", action="store_true", help="times the Python package's run, which returns new arrays")
     add("--isa", default="auto")
+    add("--machine", default="auto", help="a built-in machine profile, or a file from restride calibrate")
     add("--layout", choices=LAYOUTS, default="auto")
     add("--split", choices=SPLIT_MODES, default="auto")
     add("--strided-outputs", action="store_true")
@@ -138,7 +139,14 @@ def make_missing_models(subjects: list[Subject], arguments: argparse.Namespace) 
 
 def choose_contenders(arguments: argparse.Namespace) -> list[Contender]:
     overrides = tuple(arguments.node_layout), tuple(arguments.node_kernel)
-    choices = Choices(arguments.isa, arguments.layout, arguments.split, arguments.strided_outputs, *overrides)
+    choices = Choices(
+        arguments.isa,
+        arguments.layout,
+        arguments.split,
+        arguments.strided_outputs,
+        *overrides,
+        machine=arguments.machine,
+    )
     settings = Settings(arguments.threads, arguments.build, choices, arguments.default_precision, arguments.plain_run)
     if not arguments.layouts:
         return [Contender(engine, engine, settings) for engine in arguments.engines]

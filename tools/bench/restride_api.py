@@ -48,6 +48,19 @@ class Options(ctypes.Structure):
         ("custom_op_count", c_size_t),
         ("extensions", c_void_p),
         ("extension_count", c_size_t),
+        ("outputs", c_void_p),
+        ("output_count", c_size_t),
+        ("streams", c_int32),
+        ("hint", c_int),
+        ("thread_pool", c_void_p),
+        ("plugin", c_char_p),
+        ("log", c_void_p),
+        ("log_context", c_void_p),
+        ("memory_budget", c_size_t),
+        ("weights_folder", c_char_p),
+        ("plugins", c_void_p),
+        ("plugin_count", c_size_t),
+        ("machine", c_char_p),
     )
 
 
@@ -61,6 +74,7 @@ class Choices:
     strided_outputs: bool = False
     node_layouts: tuple[tuple[str, str], ...] = ()
     node_kernels: tuple[tuple[str, str], ...] = ()
+    machine: str = "auto"
 
     def as_options(self, threads: int) -> Options:
         layouts, kernels = dict(self.node_layouts), dict(self.node_kernels)
@@ -77,6 +91,7 @@ class Choices:
             strided_outputs=self.strided_outputs,
             overrides=(Override * len(overrides))(*overrides),
             override_count=len(overrides),
+            machine=None if self.machine == "auto" else os.fsencode(self.machine),
         )
 
 

@@ -15,7 +15,7 @@ struct invocation {
 
 struct command {
     const char *name;
-    const char *operand;   /* "MODEL", "OLD NEW" for two, or "DIR..." for any number */
+    const char *operand;   /* "MODEL", "OLD NEW" for two, "DIR..." for any number, or "" */
     bool may_lack_operand; /* since an option can stand for it */
     const char *summary;
     const char *details;
@@ -32,6 +32,6 @@ struct command {
 };
 
 extern const struct command run_command, bench_command, dump_command, explain_command, convert_command, info_command,
-    test_command, compare_command, diff_command;
+    test_command, compare_command, diff_command, calibrate_command;
 
 #endif

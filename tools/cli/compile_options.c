@@ -139,6 +139,8 @@ const struct option compile_options[] = {
     {"--shape", NULL, "NAME=1x3x224x224", parse_shape, FIELD(shapes),
      "sets an input's dims (? keeps the model's); repeatable"},
     {"--isa", NULL, "ISA", parse_string, FIELD(plain.isa), "auto, avx512, avx2, neon or portable"},
+    {"--machine", NULL, "FILE", parse_string, FIELD(plain.machine),
+     "from calibrate; or auto, zen, intel-server, intel-laptop or arm"},
     {"--layout", NULL, "LAYOUT", parse_layout, FIELD(plain.layout), LAYOUTS},
     {"--split", NULL, "MODE", parse_split, FIELD(plain.split), "auto, view or copy"},
     {"--strided-outputs", NULL, NULL, parse_switch, FIELD(plain.strided_outputs), "lets outputs be strided views"},

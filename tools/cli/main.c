@@ -10,7 +10,7 @@
 
 static const struct command *const commands[] = {
     &run_command,  &bench_command, &dump_command,    &explain_command, &convert_command,
-    &info_command, &test_command,  &compare_command, &diff_command,
+    &info_command, &test_command,  &compare_command, &diff_command,    &calibrate_command,
 };
 
 static const struct option input_options[] = {
@@ -24,7 +24,7 @@ static void print_overview(FILE *stream)
           "Usage: restride COMMAND [OPTIONS]\n\nCommands:\n",
           stream);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        fprintf(stream, "  %-10s%s\n", commands[i]->name, commands[i]->summary);
+        fprintf(stream, "  %-11s%s\n", commands[i]->name, commands[i]->summary);
     fputs("\nrestride COMMAND --help describes a command, and restride --version gives the version.\n"
           "The exit status is 0 for success, 1 for a wrong result or a slowdown, and 2 for bad usage, bad\n"
           "input or an unsupported model.\n\nExample:\n  restride explain model.onnx\n",
@@ -33,8 +33,8 @@ static void print_overview(FILE *stream)
 
 static void print_help(const struct command *command)
 {
-    printf("Usage: restride %s %s [OPTIONS]\n\n%s.\n%s\n", command->name, command->operand, command->summary,
-           command->details);
+    printf("Usage: restride %s %s%s[OPTIONS]\n\n%s.\n%s\n", command->name, command->operand,
+           *command->operand ? " " : "", command->summary, command->details);
     if (command->takes_inputs || command->options)
         puts("\nOptions:");
     print_options(command->takes_inputs ? input_options : NULL);
@@ -55,6 +55,8 @@ static bool is_help(const char *argument)
 
 static bool check_operands(const struct command *command, const struct string_list *operands)
 {
+    if (!*command->operand)
+        return !operands->count || complain("%s takes only options, as in: %s", command->name, command->example);
     const size_t needed = strchr(command->operand, ' ') ? 2 : 1;
     if (operands->count < needed && !command->may_lack_operand)
         return complain("%s needs %s, as in: %s", command->name, command->operand, command->example);

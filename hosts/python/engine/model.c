@@ -153,7 +153,8 @@ static PyObject *model_device(PyObject *self, PyObject *unused)
 {
     (void)unused;
     const restride_device_info *device = restride_model_device(((struct model *)self)->handle);
-    return Py_BuildValue("NNii", to_str(device->name), to_str(device->isa), device->threads, device->streams);
+    return Py_BuildValue("NNiiN", to_str(device->name), to_str(device->isa), device->threads, device->streams,
+                         to_str(restride_model_machine(((struct model *)self)->handle)));
 }
 
 struct report_call {

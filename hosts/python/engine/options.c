@@ -71,10 +71,11 @@ bool parse_options(PyObject *tuple, restride_options *options)
     *options = (restride_options)RESTRIDE_OPTIONS_INIT;
     int hint, layout, split, strided_outputs, severity;
     Py_ssize_t memory_budget;
-    PyObject *plugins, *weights_folder, *shapes, *overrides, *extensions, *outputs;
-    if (!PyArg_ParseTuple(tuple, "iiisiipniOOOOOO", &options->threads, &options->streams, &hint, &options->isa, &layout,
-                          &split, &strided_outputs, &memory_budget, &severity, &plugins, &weights_folder, &shapes,
-                          &overrides, &extensions, &outputs) ||
+    PyObject *plugins, *weights_folder, *machine, *shapes, *overrides, *extensions, *outputs;
+    if (!PyArg_ParseTuple(tuple, "iiisiipniOOOOOOO", &options->threads, &options->streams, &hint, &options->isa,
+                          &layout, &split, &strided_outputs, &memory_budget, &severity, &plugins, &weights_folder,
+                          &machine, &shapes, &overrides, &extensions, &outputs) ||
+        !parse_text(machine, &options->machine) ||
         (weights_folder != Py_None && !parse_text(weights_folder, &options->weights_folder)))
         return false;
     options->hint = (restride_hint)hint;

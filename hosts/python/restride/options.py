@@ -58,6 +58,7 @@ class Options(TypedDict, total=False):
     streams: int
     hint: Hint
     isa: str
+    machine: StrPath
     layout: Layout
     split: Split
     strided_outputs: bool
@@ -79,6 +80,7 @@ class SessionOptions:
     streams: int = 0
     hint: Hint = "none"
     isa: str = "auto"
+    machine: StrPath = "auto"
     layout: Layout = "auto"
     split: Split = "auto"
     strided_outputs: bool = False
@@ -217,6 +219,7 @@ def for_engine(options: SessionOptions) -> tuple[object, ...]:
         _default_severity if options.log_severity_level < 0 else options.log_severity_level,
         _paths(options.plugin),
         None if options.weights_folder is None else os.fsencode(options.weights_folder),
+        os.fsencode(options.machine),
         tuple((name.encode(), _dims(name, shape)) for name, shape in options.shapes.items()),
         tuple(
             (node.encode(), number_of(f'the layout of "{node}"', layouts.get(node, "auto"), Layout), kernels.get(node))

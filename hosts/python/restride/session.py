@@ -53,6 +53,7 @@ class Device:
     isa: str
     threads: int
     streams: int
+    machine: str
 
 
 @dataclass(frozen=True, repr=False)

@@ -87,6 +87,7 @@ function overview(plan, items, select) {
     element("h2", {}, "Overview"),
     facts([
       ["processor", `${plan.cpu} (${plan.isa}, threads: ${plan.threads})`],
+      ["machine profile", plan.machine],
       ["Restride", plan.version],
       ["steps", `${plan.steps.length}, of which ${summary.executed_steps} run`],
       ["time", profiled && timeText(summary.time_us)],

@@ -256,6 +256,7 @@ def test_runs_leak_neither_references_nor_objects():
         (model("g (string[1] x) => (string[1] y) { y = StringNormalizer(x) }"), {}, restride.Unsupported, "tring"),
         (AFFINE, {"layout": "nchw"}, restride.InvalidArgument, '"planar"'),
         (AFFINE, {"isa": "mmx"}, restride.Fail, "mmx"),
+        (AFFINE, {"machine": __file__}, restride.InvalidArgument, "machine profile"),
         (AFFINE, {"thread": 1}, restride.InvalidArgument, '"threads"'),
         (AFFINE, {"shapes": {"z": [1]}}, restride.InvalidArgument, '"z"'),
         (AFFINE, {"shapes": {"x": [1] * 13}}, restride.InvalidArgument, "at most 12"),

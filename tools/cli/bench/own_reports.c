@@ -14,7 +14,7 @@ static void print_figures(const struct clients *clients, const struct figures *f
     printf(" on %s (%s, %d thread%s", device->name, device->isa, device->threads, device->threads == 1 ? "" : "s");
     if (device->streams > 1)
         printf(" in %d streams", device->streams);
-    printf("), restride %s\n", restride_version());
+    printf("), priced as %s, restride %s\n", restride_model_machine(clients->model), restride_version());
     printf("  first result  %.4g ms\n  median        %.4g ms (min %.4g, p90 %.4g)\n", figures->first_ms,
            figures->median_ms, figures->min_ms, figures->p90_ms);
     printf("  throughput    %.1f inferences/s\n  iterations    %" PRId64 "\n", figures->per_second,
@@ -40,6 +40,7 @@ static bool write_json(const char *path, const struct clients *clients, const st
     json_object_set_new(document, "model", new_string(clients->job->model));
     json_object_set_new(document, "cpu", new_string(device->name));
     json_object_set_new(document, "isa", new_string(device->isa));
+    json_object_set_new(document, "machine", new_string(restride_model_machine(clients->model)));
     json_object_set_new(document, "threads", json_integer(device->threads));
     json_object_set_new(document, "streams", json_integer(device->streams));
     json_object_set_new(document, "requests", json_integer((json_int_t)clients->count));
