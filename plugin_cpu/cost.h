@@ -19,10 +19,4 @@ static inline double traffic_cost(const restride_device *device, double bytes)
     return cost_of(device, bytes <= (double)device->machine.l3_bytes ? L3_BYTES : MEMORY_BYTES, bytes);
 }
 
-/* Of arithmetic whose operands are fetched meanwhile. */
-static inline double overlapped_cost(double compute_cost, double memory_cost)
-{
-    return fmax(compute_cost, memory_cost) + 0.2 * fmin(compute_cost, memory_cost);
-}
-
 #endif

@@ -25,7 +25,7 @@ double direct_conv_cost(const restride_device *device, enum isa isa, const struc
     const struct microkernel *kernel = direct_conv_microkernel(isa, node, shape);
     const int64_t depth = packed_depth(kernel, shape->inputs, shape->taps);
     double compute = (double)(shape->batch * shape->groups) *
-                     microkernel_cost(device, kernel, conv_output_pixels(shape), shape->outputs, depth);
+                     tiles_cost(device, kernel, conv_output_pixels(shape), shape->outputs, depth);
     /* Each step of the depth then touches another cache line. */
     if (input_layout == RESTRIDE_LAYOUT_PLANAR && shape->inputs > 8 && conv_input_pixels(shape) > 1)
         compute *= 1.25;

@@ -236,8 +236,7 @@ int64_t gemm_scratch_bytes(const struct microkernel *kernel, int64_t depth)
            (int64_t)sizeof(float);
 }
 
-double microkernel_cost(const restride_device *device, const struct microkernel *kernel, int64_t rows, int64_t columns,
-                        int64_t depth)
+double microkernel_cost(const struct microkernel *kernel, int64_t rows, int64_t columns, int64_t depth)
 {
     /* A core needs about eight independent sums to keep its multiply-add units busy. */
     const double busy_sums = 8;
@@ -248,9 +247,10 @@ double microkernel_cost(const restride_device *device, const struct microkernel 
     double sums = (double)whole_tiles * fmax(busy_sums, tile_rows * (double)tile_vectors);
     if (vectors % tile_vectors)
         sums += fmax(busy_sums, tile_rows * (double)(vectors % tile_vectors));
-    sums *= (double)row_tiles;
-    const double steps = sums * (double)depth;
-    return (kernel->type == GEMM_INT8 ? cost_of(device, INTEGER_MULTIPLY_ADDS, steps / kernel->depth_step)
-                                      : cost_of(device, MULTIPLY_ADDS, steps)) +
-           cost_of(device, VECTOR_OPERATIONS, sums * kernel->final_operations);
+    return vector_cost((double)row_tiles * sums * ((double)depth * kernel->step_operations + kernel->final_operations));
+}
+
+double overlapped_cost(double compute_cost, double memory_cost)
+{
+    return fmax(compute_cost, memory_cost) + 0.2 * fmin(compute_cost, memory_cost);
 }

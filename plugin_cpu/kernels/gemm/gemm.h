@@ -73,12 +73,19 @@ static inline const void *panels_after(const struct microkernel *kernel, const s
 }
 
 /* The arithmetic of a GEMM alone. */
-double microkernel_cost(const restride_device *device, const struct microkernel *kernel, int64_t rows, int64_t columns,
-                        int64_t depth);
+double tiles_cost(const restride_device *device, const struct microkernel *kernel, int64_t rows, int64_t columns,
+                  int64_t depth);
+
+/* Of arithmetic whose operands are fetched meanwhile. */
+double overlapped_cost(double compute_cost, double memory_cost);
+
+/* Unused: tiles_cost takes its place. */
+double microkernel_cost(const struct microkernel *kernel, int64_t rows, int64_t columns, int64_t depth);
+#define vector_cost(operations) (operations)
 
 static inline double gemm_cost(const restride_device *device, int64_t rows, int64_t columns, int64_t depth)
 {
-    return microkernel_cost(device, microkernel_for(device->isa, GEMM_FLOAT32), rows, columns, depth);
+    return tiles_cost(device, microkernel_for(device->isa, GEMM_FLOAT32), rows, columns, depth);
 }
 
 #endif

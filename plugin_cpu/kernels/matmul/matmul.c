@@ -250,7 +250,7 @@ restride_status offer_matmul(restride_device *device, const restride_node *node,
         candidate_reads(&candidate, node->inputs[0], RESTRIDE_LAYOUT_PLANAR, RESTRIDE_INNER_CONTIGUOUS);
     if (has_constant_matrix(node)) {
         candidate.cost = overlapped_cost(
-            microkernel_cost(device, kernel, shape_count(&shape.batch) * shape.rows, shape.columns, shape.depth),
+            tiles_cost(device, kernel, shape_count(&shape.batch) * shape.rows, shape.columns, shape.depth),
             cost_of(device, STREAMED_BYTES, (double)packed_bytes(kernel, shape.depth, shape.columns)));
     } else {
         if (!node->inputs[1]->is_constant)

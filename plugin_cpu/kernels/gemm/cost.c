@@ -1,0 +1,20 @@
+#include "plugin_cpu/kernels/gemm/gemm.h"
+
+double tiles_cost(const restride_device *device, const struct microkernel *kernel, int64_t rows, int64_t columns,
+                  int64_t depth)
+{
+    /* A core needs about eight independent sums to keep its multiply-add units busy. */
+    const double busy_sums = 8;
+    const int64_t tile_vectors = kernel->tile_columns / kernel->lanes;
+    const int64_t vectors = ceil_div(columns, kernel->lanes), row_tiles = ceil_div(rows, kernel->tile_rows);
+    const double tile_rows = (double)rows / (double)row_tiles;
+    const int64_t whole_tiles = vectors / tile_vectors;
+    double sums = (double)whole_tiles * fmax(busy_sums, tile_rows * (double)tile_vectors);
+    if (vectors % tile_vectors)
+        sums += fmax(busy_sums, tile_rows * (double)(vectors % tile_vectors));
+    sums *= (double)row_tiles;
+    const double steps = sums * (double)depth;
+    return (kernel->type == GEMM_INT8 ? cost_of(device, INTEGER_MULTIPLY_ADDS, steps / kernel->depth_step)
+                                      : cost_of(device, MULTIPLY_ADDS, steps)) +
+           cost_of(device, VECTOR_OPERATIONS, sums * kernel->final_operations);
+}
