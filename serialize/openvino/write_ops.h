@@ -54,6 +54,9 @@ struct port *layer_rank(struct net *net, struct port *x);
 /* A value with axes of size 1 before and after its own. */
 struct port *layer_framed(struct net *net, const struct value *value, int before, int after);
 
+/* write_quantize.c: whether the node is a QuantizeLinear whose first layer is a FakeQuantize. */
+bool is_bare_fake_quantize(const struct node *node);
+
 bool has_one_element(const struct value *value);
 
 /* A scale or a zero point: a scalar, or a vector that broadcasts along an axis which `after` others follow. */

@@ -55,6 +55,25 @@ static struct port *rounded_quotient(struct net *net, const struct node *node, s
     return layer_binary(net, "Subtract", rounded(net, layer_binary(net, "Add", quotient, one)), one);
 }
 
+static bool suits_fake_quantize(const struct node *node, double *scale, double *zero)
+{
+    *zero = 0;
+    return type_is_byte(node->outputs[0]->tensor.type) && node->inputs[0]->tensor.type == RESTRIDE_FLOAT32 &&
+           read_known_scalar(node->inputs[1], scale) && *scale > 0 &&
+           (!node_input(node, 2) || read_known_scalar(node->inputs[2], zero));
+}
+
+static bool has_ties_at_even_levels(const struct node *node, double zero)
+{
+    return (fmod(zero, 2) != 0) == (attr_int(node->attrs, "ties_to_odd") != 0);
+}
+
+bool is_bare_fake_quantize(const struct node *node)
+{
+    double scale, zero;
+    return node->op == OP_QUANTIZE && suits_fake_quantize(node, &scale, &zero) && has_ties_at_even_levels(node, zero);
+}
+
 /* FakeQuantize rounds ties to an even level, counted from the lowest. Where that is the wrong way it gets whole
  * numbers, and stays all the same, because OpenVINO looks for it before it uses integer kernels. */
 static struct port *write_fake_quantize(struct net *net, const struct node *node, struct layer_kind kind, double scale,
@@ -63,7 +82,7 @@ static struct port *write_fake_quantize(struct net *net, const struct node *node
     const restride_type type = node->outputs[0]->tensor.type;
     const double low = lowest_step(type), high = highest_step(type);
     struct port *x = net_operand(net, 0);
-    if ((fmod(zero, 2) != 0) != (attr_int(node->attrs, "ties_to_odd") != 0)) {
+    if (!has_ties_at_even_levels(node, zero)) {
         x = rounded_quotient(net, node, layer_binary(net, "Divide", x, net_scalar(net, x->type, scale)));
         scale = 1;
     }
@@ -78,10 +97,8 @@ static struct port *write_quantize(struct net *net, const struct node *node, str
 {
     const restride_type type = node->outputs[0]->tensor.type;
     struct port *x = net_operand(net, 0);
-    double scale;
-    double zero = 0;
-    if (type_is_byte(type) && x->type == RESTRIDE_FLOAT32 && read_known_scalar(node->inputs[1], &scale) && scale > 0 &&
-        (!node_input(node, 2) || read_known_scalar(node->inputs[2], &zero)))
+    double scale, zero;
+    if (suits_fake_quantize(node, &scale, &zero))
         return write_fake_quantize(net, node, kind, scale, zero);
     x = as_float(net, layer_binary(net, "Divide", x, spread(net, node, 1, x->type)));
     if (type_is_integer(type))

@@ -222,6 +222,18 @@ static struct port *pad_ahead(struct net *net, struct port *x, struct windows *w
                      (int)rank);
 }
 
+/* OpenVINO averages a dequantised tensor in bytes, and rounds the means unless a FakeQuantize follows at once. It does
+ * not look for the bytes behind a Maximum. */
+static struct port *averaged_operand(struct net *net, const struct node *node)
+{
+    struct port *x = net_operand(net, 0);
+    const struct node *source = node->inputs[0]->producer;
+    const struct value *means = node->outputs[0];
+    const bool is_requantised =
+        means->use_count == 1 && !means->output_count && is_bare_fake_quantize(means->uses->node);
+    return source && source->op == OP_DEQUANTIZE && !is_requantised ? layer_binary(net, "Maximum", x, x) : x;
+}
+
 static struct port *write_average_pool(struct net *net, const struct node *node, struct layer_kind kind)
 {
     struct windows windows;
@@ -233,7 +245,7 @@ static struct port *write_average_pool(struct net *net, const struct node *node,
         windows.pads_end[axis] += min_i64(overhang, 0);
         overhangs[axis] = max_i64(overhang, 0);
     }
-    struct port *x = net_operand(net, 0);
+    struct port *x = averaged_operand(net, node);
     struct port *is_empty[MOST_SPATIAL_AXES] = {0};
     bool counts_pads = attr_int(node->attrs, "count_include_pad");
     /* ONNX counts the declared padding but never the overhang, and OpenVINO counts both or neither. */

@@ -171,6 +171,16 @@ def test_quantising_rounds_ties_to_even(written, infer, zero):
         np.testing.assert_array_equal(outputs, [expected, (expected - zero) / 2])
 
 
+@pytest.mark.parametrize("zero", [32, 33])
+@pytest.mark.parametrize("pool", ["AveragePool<kernel_shape=[3,3]>", "GlobalAveragePool"])
+def test_the_means_of_quantised_values_are_rounded_once(written, tmp_path, pool, zero):
+    text = f"""m (float[1,16,3,3] x) => (float[1,16,1,1] y) {{q = QuantizeLinear(x, s) d = DequantizeLinear(q, s)
+        means = {pool}(d) r = QuantizeLinear(means, t, z) y = DequantizeLinear(r, t, z)}}"""
+    path = written(text, s=np.array(1, np.float32), t=np.array(0.125, np.float32), z=np.array(zero, np.uint8))
+    x = np.random.default_rng(0).integers(0, 20, (1, 16, 3, 3)).astype(np.float32)
+    np.testing.assert_array_equal(in_openvino(path, [x])[0], np.rint(x.mean((2, 3), keepdims=True) * 8) / 8)
+
+
 @pytest.mark.parametrize("kind", ["INT4", "UINT4", "UINT8"])
 @pytest.mark.parametrize(("depth", "axis", "block"), [(64, 0, 32), (70, 0, 32), (64, 0, 64), (64, 0, 128), (64, 1, 16)])
 @pytest.mark.parametrize("has_zeros", [False, True])
