@@ -77,8 +77,6 @@ struct plan_step {
 
 struct plan {
     struct arena arena;
-    struct arena
-        shown_graph; /* the values that were bound, which the packing of computed weights reads while it runs */
     const struct graph *graph;
     LIST(struct plan_step) steps;
     LIST(struct plan_buffer) buffers;

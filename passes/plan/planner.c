@@ -42,10 +42,8 @@ void planner_trim(struct planner *planner)
 
 void plan_free(struct plan *plan)
 {
-    if (!plan)
-        return;
-    arena_free(&plan->shown_graph);
-    arena_free(&plan->arena);
+    if (plan)
+        arena_free(&plan->arena);
     memory_free(plan);
 }
 
@@ -203,10 +201,6 @@ restride_status planner_plan(struct planner *planner, const struct tensor *input
     restride_status status = planning_start(planner, &planning);
     if (status == RESTRIDE_OK)
         status = plan_in(planner, &planning, inputs, plan);
-    if (status == RESTRIDE_OK) {
-        (*plan)->shown_graph = planning.arena;
-        planning.arena = (struct arena){0};
-    }
     planning_free(&planning);
     return status;
 }

@@ -211,6 +211,7 @@ struct computed_packing {
     restride_item_function pack;
     int operand;
     struct packed_weights place;
+    restride_value value; /* a copy, since the graph's values hold only while binding */
 };
 
 static restride_status pack_computed(const void *state, void *const *operands, size_t item, void *scratch)
@@ -234,7 +235,9 @@ restride_status bind_any_weights(restride_device *device, const restride_binder 
     struct computed_packing *computed;
     TRY_BIND_NEW(computed, binder, 1);
     *computed = (struct computed_packing){packing_of(device, NULL, matrix, conversion),
-                                          .operand = parameter_operand(candidate, matrix->value), .place = *weights};
+                                          .operand = parameter_operand(candidate, matrix->value), .place = *weights,
+                                          .value = *matrix->value};
+    computed->packing.matrix.value = &computed->value;
     restride_task task = packing_task(device, &computed->packing);
     computed->pack = task.run;
     task.run = pack_computed;
