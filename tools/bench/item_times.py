@@ -64,14 +64,14 @@ def chosen_models(options: argparse.Namespace, default: list[str]) -> Iterator[P
 def time_once(model: Model) -> list[Step]:
     steps: list[Step] = []
 
-    @ctypes.CFUNCTYPE(None, c_void_p, POINTER(ItemTimes))
     def observe(_: Any, pointer: Any) -> None:
         times = pointer[0]
         if times.task == 0:
             steps.append(Step(times.step.decode(errors="replace"), times.kernel.decode(), times.estimate, []))
         steps[-1].tasks.append(Task(times.joins_previous, np.array(times.seconds[: times.items])))
 
-    model.library.restride_request_time_items(model.request, observe, None)
+    observer = ctypes.CFUNCTYPE(None, c_void_p, POINTER(ItemTimes))(observe)
+    model.library.restride_request_time_items(model.request, observer, None)
     model.run()
     model.library.restride_request_time_items(model.request, None, None)
     return steps

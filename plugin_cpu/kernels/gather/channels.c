@@ -60,7 +60,7 @@ static double pick_cost(const restride_device *device, const restride_shape *res
 {
     const double elements = (double)shape_count(result);
     return traffic_cost(device, 2 * elements * sizeof(float)) +
-           cost_of(device, VECTOR_OPERATIONS, 6 * elements / isa_lanes(isa));
+           cost_of(device, VECTOR_OPERATIONS, 16 * elements / isa_lanes(isa));
 }
 
 static restride_status bind_picks(restride_device *device, const restride_candidate *candidate,
