@@ -18,3 +18,8 @@ double tiles_cost(const restride_device *device, const struct microkernel *kerne
                                       : cost_of(device, MULTIPLY_ADDS, steps)) +
            cost_of(device, VECTOR_OPERATIONS, sums * kernel->final_operations);
 }
+
+double overlapped_cost(double compute_cost, double memory_cost)
+{
+    return fmax(compute_cost, memory_cost) + 0.2 * fmin(compute_cost, memory_cost);
+}

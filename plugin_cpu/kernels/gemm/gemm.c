@@ -235,22 +235,3 @@ int64_t gemm_scratch_bytes(const struct microkernel *kernel, int64_t depth)
     return max_i64(widened, kernel->prepare_row ? MOST_THIN_ROWS * prepared_row_floats(depth) : 0) *
            (int64_t)sizeof(float);
 }
-
-double microkernel_cost(const struct microkernel *kernel, int64_t rows, int64_t columns, int64_t depth)
-{
-    /* A core needs about eight independent sums to keep its multiply-add units busy. */
-    const double busy_sums = 8;
-    const int64_t tile_vectors = kernel->tile_columns / kernel->lanes;
-    const int64_t vectors = ceil_div(columns, kernel->lanes), row_tiles = ceil_div(rows, kernel->tile_rows);
-    const double tile_rows = (double)rows / (double)row_tiles;
-    const int64_t whole_tiles = vectors / tile_vectors;
-    double sums = (double)whole_tiles * fmax(busy_sums, tile_rows * (double)tile_vectors);
-    if (vectors % tile_vectors)
-        sums += fmax(busy_sums, tile_rows * (double)(vectors % tile_vectors));
-    return vector_cost((double)row_tiles * sums * ((double)depth * kernel->step_operations + kernel->final_operations));
-}
-
-double overlapped_cost(double compute_cost, double memory_cost)
-{
-    return fmax(compute_cost, memory_cost) + 0.2 * fmin(compute_cost, memory_cost);
-}

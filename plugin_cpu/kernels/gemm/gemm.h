@@ -79,10 +79,6 @@ double tiles_cost(const restride_device *device, const struct microkernel *kerne
 /* Of arithmetic whose operands are fetched meanwhile. */
 double overlapped_cost(double compute_cost, double memory_cost);
 
-/* Unused: tiles_cost takes its place. */
-double microkernel_cost(const struct microkernel *kernel, int64_t rows, int64_t columns, int64_t depth);
-#define vector_cost(operations) (operations)
-
 static inline double gemm_cost(const restride_device *device, int64_t rows, int64_t columns, int64_t depth)
 {
     return tiles_cost(device, microkernel_for(device->isa, GEMM_FLOAT32), rows, columns, depth);

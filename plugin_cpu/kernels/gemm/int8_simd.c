@@ -273,6 +273,5 @@ const struct microkernel PER_ISA(int8_microkernel) = {
     .annotate = annotate,
     .tiles = tiles,
     .is_one_pass = true,
-    .step_operations = 0.5,
     .final_operations = 13,
 };

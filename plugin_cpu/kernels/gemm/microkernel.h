@@ -93,8 +93,8 @@ struct microkernel {
      * returns false for a row that they would not get right. */
     bool (*prepare_row)(const struct gemm *gemm, const float *row, float *prepared);
 
-    /* Vector operations for each vector of sums: in one step of the depth, and at the end. */
-    double step_operations, final_operations;
+    /* Vector operations for each vector of sums, after its multiply-adds. */
+    double final_operations;
 };
 
 /* Every float32 micro-kernel has this many, which Winograd's and the other float32 drivers count on. */

@@ -21,7 +21,7 @@ extern const struct tile_functions PER_ISA(float_tiles)[TILE_ROWS * TILE_VECTORS
 #define ON_FLOAT_TILES(bits, step)                                                                                     \
     BUILD_FEATURES, .input_bytes = sizeof(float), .weight_bits = (bits), .lanes = LANES, .tile_rows = TILE_ROWS,       \
                     .tile_columns = TILE_COLUMNS, .depth_step = (step), .tiles = PER_ISA(float_tiles),                 \
-                    .step_operations = 1, .final_operations = 5
+                    .final_operations = 5
 
 #define WEIGHT_BYTES(type) ((type) == GEMM_FLOAT32 ? 4 : 2)
 
