@@ -66,7 +66,7 @@ static bool is_in_range(const restride_attr *list)
 
 bool read_windows(const struct node *node, struct windows *windows)
 {
-    const restride_attr *kernel = attr_named(node->attrs, "kernel_shape");
+    const restride_attr *kernel = attr_list_or_empty(node->attrs, "kernel_shape");
     const restride_attr *pads = attr_named(node->attrs, "pads");
     const struct value *weights = node_input(node, 1);
     const bool weights_tell = weights && rank_of(weights) >= 0;

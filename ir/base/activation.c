@@ -7,6 +7,8 @@ const char *const activation_names[] = {"none",        "Relu",      "Clip",  "Le
 
 struct activation activation_from_attrs(restride_attrs attrs)
 {
+    if (!attr_find(attrs, "activation"))
+        return (struct activation){ACTIVATION_NONE};
     return (struct activation){(enum activation_kind)attr_int(attrs, "activation"),
                                attr_float(attrs, "activation_alpha"), attr_float(attrs, "activation_beta")};
 }

@@ -26,7 +26,7 @@ struct activation {
     float alpha, beta;
 };
 
-/* From the attributes "activation", "activation_alpha" and "activation_beta". */
+/* From the attributes "activation", "activation_alpha" and "activation_beta"; none for an operator without them. */
 struct activation activation_from_attrs(restride_attrs attrs);
 
 double activation_apply(const struct activation *activation, double x);

@@ -96,8 +96,8 @@ restride_status cell_from_attrs(const char *op, restride_attrs attrs, struct cel
         .kind = strcmp(op, "GRU") == 0 ? CELL_GRU : CELL_RNN,
         .direction = (enum cell_direction)attr_int(attrs, "direction"),
         .batch_is_first = layout,
-        .couples_gates = attr_int(attrs, "input_forget"),
-        .resets_late = attr_int(attrs, "linear_before_reset"),
+        .couples_gates = attr_int_or(attrs, "input_forget", 0),
+        .resets_late = attr_int_or(attrs, "linear_before_reset", 0),
         .clip = clip == 0 ? INFINITY : clip,
     };
     if (strcmp(op, "LSTM") == 0)

@@ -114,7 +114,7 @@ static restride_status gather_nd_shapes(const struct op_call *call)
 {
     const restride_shape *data = &call->inputs[0]->shape;
     const restride_shape *indices = &call->inputs[1]->shape;
-    const int64_t batch_rank = attr_int(call->attrs, "batch_dims");
+    const int64_t batch_rank = attr_int_or(call->attrs, "batch_dims", 0);
     if (batch_rank < 0 || batch_rank >= data->rank || batch_rank >= indices->rank)
         return INVALID_MODEL("batch_dims is %" PRId64 ", but must be below the ranks %d and %d of the inputs",
                              batch_rank, data->rank, indices->rank);
@@ -140,7 +140,7 @@ static restride_status gather_nd_reference(const struct op_call *call)
 {
     const struct tensor *data = call->inputs[0];
     const restride_shape *indices = &call->inputs[1]->shape;
-    const int batch_rank = (int)attr_int(call->attrs, "batch_dims");
+    const int batch_rank = (int)attr_int_or(call->attrs, "batch_dims", 0);
     const int end_axis = batch_rank + (int)indices->dims[indices->rank - 1];
     const int64_t batch_count = shape_product(indices, 0, batch_rank);
     const int64_t count = shape_product(indices, batch_rank, indices->rank - 1);

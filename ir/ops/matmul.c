@@ -16,7 +16,7 @@ static struct product product_of(const struct op_call *call)
 {
     const restride_shape *a = &call->inputs[0]->shape;
     const restride_shape *b = &call->inputs[1]->shape;
-    const bool transpose_b = attr_int(call->attrs, "transpose_b");
+    const bool transpose_b = attr_int_or(call->attrs, "transpose_b", 0);
     struct product product = {
         .transpose_b = transpose_b,
         .rows = a->rank > 1 ? a->dims[a->rank - 2] : 1,
@@ -43,7 +43,7 @@ static restride_status matmul_shapes(const struct op_call *call)
     const struct tensor *a = call->inputs[0];
     const struct tensor *b = call->inputs[1];
     TRY(require_rank(a, 1, "the first input"));
-    TRY(require_rank(b, call_input(call, 2) || attr_int(call->attrs, "transpose_b") ? 2 : 1, "the second input"));
+    TRY(require_rank(b, call_input(call, 2) || attr_int_or(call->attrs, "transpose_b", 0) ? 2 : 1, "the second input"));
     const struct product product = product_of(call);
     if (dims_conflict(product.depth, product.b_depth))
         return INVALID_MODEL("the inner dims of %s and %s differ: %" PRId64 " and %" PRId64,

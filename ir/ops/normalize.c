@@ -226,7 +226,7 @@ static restride_status softmax_reference(const struct op_call *call)
     for (int64_t outer = 0; outer < lanes.outer; outer++)
         for (int64_t inner = 0; inner < lanes.inner; inner++)
             softmax_lane((struct run){x, outer * lanes.size * lanes.inner + inner, lanes.inner}, call->outputs[0],
-                         lanes.size, call->op == OP_LOG_SOFTMAX, attr_int(call->attrs, "nan_to_zero"));
+                         lanes.size, call->op == OP_LOG_SOFTMAX, attr_int_or(call->attrs, "nan_to_zero", 0));
     return RESTRIDE_OK;
 }
 

@@ -63,7 +63,7 @@ static int column_axis(const struct op_call *call)
     const int rank = call->inputs[B]->shape.rank;
     if (is_conv(call))
         return 0;
-    return rank < 2 ? -1 : rank - 1 - (attr_int(call->attrs, "transpose_b") != 0);
+    return rank < 2 ? -1 : rank - 1 - (attr_int_or(call->attrs, "transpose_b", 0) != 0);
 }
 
 static int64_t column_count(const struct op_call *call)

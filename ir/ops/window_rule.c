@@ -22,8 +22,8 @@ restride_status window_rule_of(const struct op_call *call, struct window_rule *r
     *rule = (struct window_rule){
         .spatial_rank = call->inputs[0]->shape.rank - 2,
         .auto_pad = (enum auto_pad)attr_int(call->attrs, "auto_pad"),
-        .ceil_mode = attr_int(call->attrs, "ceil_mode") != 0,
-        .kernel_shape = attr_named(call->attrs, "kernel_shape"),
+        .ceil_mode = attr_int_or(call->attrs, "ceil_mode", 0) != 0,
+        .kernel_shape = attr_list_or_empty(call->attrs, "kernel_shape"),
         .strides = attr_named(call->attrs, "strides"),
         .dilations = attr_named(call->attrs, "dilations"),
         .pads = attr_named(call->attrs, "pads"),

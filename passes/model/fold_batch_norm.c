@@ -68,7 +68,7 @@ static restride_status apply_node(const struct node *node, const struct value *x
     for (size_t i = 0; i < node->input_count; i++)
         if (node->inputs[i] != x)
             TRY(value_load(node->inputs[i]));
-    const float epsilon = attr_float(node->attrs, "epsilon");
+    const float epsilon = attr_float_or(node->attrs, "epsilon", 0);
     *is_finite = true;
     for (int64_t c = 0; c < before->channels; c++) {
         const struct channel_step step = step_of(node, x, epsilon, c);

@@ -173,5 +173,5 @@ bool has_residual(const struct node *node)
 
 bool has_activation(const struct node *node)
 {
-    return node && attr_int(node->attrs, "activation") != ACTIVATION_NONE;
+    return node && attr_int_or(node->attrs, "activation", ACTIVATION_NONE) != ACTIVATION_NONE;
 }

@@ -53,7 +53,7 @@ struct product {
 
 static bool match_product(struct node *node, struct product *product)
 {
-    *product = (struct product){node, node->inputs[1], .transpose_b = attr_int(node->attrs, "transpose_b")};
+    *product = (struct product){node, node->inputs[1], .transpose_b = attr_int_or(node->attrs, "transpose_b", 0)};
     struct permutation permutation;
     if (node->op == OP_MATMUL && match_transpose(product->weights->producer, &permutation) && permutation.rank == 2 &&
         permutation_swaps(&permutation, 0)) {
@@ -99,7 +99,7 @@ static restride_status replace_product(struct rewriter *rewriter, const struct p
     TRY_NEW(attrs, &rewriter->scratch, node->attrs.count + 1);
     for (; spec.attr_count < node->attrs.count; spec.attr_count++) {
         attrs[spec.attr_count] = node->attrs.items[spec.attr_count];
-        if (&node->attrs.items[spec.attr_count] == attr_named(node->attrs, "transpose_b"))
+        if (&node->attrs.items[spec.attr_count] == attr_find(node->attrs, "transpose_b"))
             attrs[spec.attr_count].integer = product->transpose_b;
     }
     if (extra)

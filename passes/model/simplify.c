@@ -131,7 +131,7 @@ static restride_status merge_reshapes(struct rewriter *rewriter, struct node *no
 {
     const struct node *first = node->inputs[0]->producer;
     if (!first || !op_has(first->op, TRAIT_RESHAPES) || !is_private(node->inputs[0]) ||
-        attr_named(first->attrs, "sized_axes")->count)
+        attr_list_or_empty(first->attrs, "sized_axes")->count)
         return RESTRIDE_OK;
     struct value *source = first->inputs[0];
     const restride_shape *shape = shape_of(node->outputs[0]);

@@ -68,11 +68,13 @@ static void tap_ranges_agree_with_counting(void)
 
 static void same_padding_puts_the_odd_one_on_its_side(void)
 {
-    restride_attr mode = {.name = "auto_pad", .kind = RESTRIDE_ATTR_TEXT, .integer = AUTO_PAD_SAME_UPPER};
+    restride_attr attrs[] = {{"auto_pad", RESTRIDE_ATTR_TEXT, AUTO_PAD_SAME_UPPER},
+                             {"strides", RESTRIDE_ATTR_INTS},
+                             {"dilations", RESTRIDE_ATTR_INTS}};
     const restride_shape shape = {3, {1, 1, 9}};
-    const struct window_axis upper = window_axis_of((restride_attrs){&mode, 1}, &shape, &shape, 0, 4);
-    mode.integer = AUTO_PAD_SAME_LOWER;
-    const struct window_axis lower = window_axis_of((restride_attrs){&mode, 1}, &shape, &shape, 0, 4);
+    const struct window_axis upper = window_axis_of((restride_attrs){attrs, COUNT_OF(attrs)}, &shape, &shape, 0, 4);
+    attrs[0].integer = AUTO_PAD_SAME_LOWER;
+    const struct window_axis lower = window_axis_of((restride_attrs){attrs, COUNT_OF(attrs)}, &shape, &shape, 0, 4);
     REQUIRE(upper.pad_begin == 1 && upper.pad_end == 2 && lower.pad_begin == 2 && lower.pad_end == 1);
 }
 

@@ -2,6 +2,16 @@
 
 #define CHAIN "input %x : float32[n,4]; %a = Relu(%x); %b = Neg(%a); %y = Add(%b, %b)"
 
+static void reading_an_absent_attribute_is_noticed_unless_it_is_meant(void)
+{
+    const restride_attrs attrs = {&(restride_attr){"axis", RESTRIDE_ATTR_INT, 2}, 1};
+    REQUIRE(attr_int(attrs, "axis") == 2 && attr_int_or(attrs, "axis", 7) == 2 && attr_int_or(attrs, "group", 7) == 7);
+    REQUIRE(attr_list_or_empty(attrs, "pads")->count == 0 && !attr_misread());
+    (void)attr_int(attrs, "axes");
+    const char *name = attr_misread();
+    REQUIRE(name && strcmp(name, "axes") == 0);
+}
+
 static void every_operator_is_found_by_its_name(void)
 {
     for (enum op op = 0; op < OP_COUNT; op++) {
@@ -144,8 +154,8 @@ static void verifier_accepts_shapes_that_say_more_or_less(void)
     graph_free(graph);
 }
 
-TEST_MAIN(TEST(every_operator_is_found_by_its_name), TEST(replacing_a_value_moves_its_uses_and_outputs),
-          TEST(a_walk_survives_the_removal_of_nodes), TEST(inputs_grow_and_attributes_change),
-          TEST(a_refused_node_leaves_the_graph_valid), TEST(verifier_catches_broken_lists),
-          TEST(verifier_catches_a_wrong_order), TEST(verifier_catches_broken_operands),
-          TEST(verifier_accepts_shapes_that_say_more_or_less))
+TEST_MAIN(TEST(reading_an_absent_attribute_is_noticed_unless_it_is_meant), TEST(every_operator_is_found_by_its_name),
+          TEST(replacing_a_value_moves_its_uses_and_outputs), TEST(a_walk_survives_the_removal_of_nodes),
+          TEST(inputs_grow_and_attributes_change), TEST(a_refused_node_leaves_the_graph_valid),
+          TEST(verifier_catches_broken_lists), TEST(verifier_catches_a_wrong_order),
+          TEST(verifier_catches_broken_operands), TEST(verifier_accepts_shapes_that_say_more_or_less))

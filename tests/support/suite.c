@@ -1,16 +1,27 @@
 #include "tests/support/suite.h"
 
+#include "ir/base/attrs.h"
+
 #include <CUnit/Basic.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+static void require_no_misread_attribute(void)
+{
+    const char *name = attr_misread();
+    if (!name)
+        return;
+    (void)fprintf(stderr, "the attribute \"%s\" was read from an operator that lacks it; see attrs.h\n", name);
+    CU_FAIL("an attribute was misread");
+}
+
 int run_suite(int argc, char **argv, const struct test_case *tests, size_t count)
 {
     if (CU_initialize_registry() != CUE_SUCCESS)
         return EXIT_FAILURE;
-    CU_pSuite suite = CU_add_suite(argv[0], NULL, NULL);
+    CU_pSuite suite = CU_add_suite_with_setup_and_teardown(argv[0], NULL, NULL, NULL, require_no_misread_attribute);
     for (size_t i = 0; i < count; i++)
         if (argc < 2 || strcmp(argv[1], tests[i].name) == 0)
             CU_add_test(suite, tests[i].name, tests[i].run);

@@ -29,7 +29,7 @@ struct places places_of(const restride_node *node, bool has_tuples)
     const restride_shape *data = &node->inputs[0]->shape, *indices = &node->inputs[1]->shape;
     struct places places = {has_tuples, node->inputs[1]->type == RESTRIDE_INT64, 1, 1, .data = *data, .sizes = {1}};
     if (has_tuples) {
-        places.first_axis = (int)attr_int(node->attrs, "batch_dims");
+        places.first_axis = (int)attr_int_or(node->attrs, "batch_dims", 0);
         places.end_axis = places.first_axis + (int)indices->dims[indices->rank - 1];
         places.slice_elements = shape_product(data, places.end_axis, data->rank);
         add_axis(&places, shape_product(indices, places.first_axis, indices->rank - 1), 0);

@@ -68,7 +68,7 @@ static restride_status bind_softmax(restride_device *device, const restride_cand
                                         .from_step = operands[0].strides[axis],
                                         .to_step = operands[1].strides[axis],
                                         .takes_log = node_is(node, "LogSoftmax"),
-                                        .nan_to_zero = attr_int(node->attrs, "nan_to_zero")};
+                                        .nan_to_zero = attr_int_or(node->attrs, "nan_to_zero", 0)};
     const struct normalize_kernels *kernels = normalize_kernels_for(device->isa);
     const bool is_along = normalize->groups.from_step == 1 && normalize->groups.to_step == 1;
     normalize->run = is_along ? kernels->softmax_along : kernels->softmax_across;

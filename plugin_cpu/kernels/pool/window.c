@@ -79,7 +79,7 @@ restride_status pool_window_bind(const restride_node *node, const restride_binde
         return UNSUPPORTED("the pool's window lies mostly outside its input");
     struct window_axis axes[3];
     pool_axes_of(node, axes);
-    const bool counts_padding = attr_int(node->attrs, "count_include_pad") != 0;
+    const bool counts_padding = attr_int_or(node->attrs, "count_include_pad", 0) != 0;
     window->is_max = node_is(node, "MaxPool");
     TRY(pool_axis_bind(axes[0], counts_padding, binder, &window->depth));
     TRY(pool_axis_bind(axes[1], counts_padding, binder, &window->height));

@@ -121,8 +121,8 @@ static restride_status bind_top_k(restride_device *device, const restride_candid
     top->kernels = ranking_kernels_for(device->isa);
     top->type = operands[0].type;
     top->has_values = node_is(node, "TopK");
-    top->largest = node_is(node, "ArgMax") || attr_int(node->attrs, "largest");
-    top->is_backward = attr_int(node->attrs, "select_last_index");
+    top->largest = node_is(node, "ArgMax") || attr_int_or(node->attrs, "largest", 0);
+    top->is_backward = attr_int_or(node->attrs, "select_last_index", 0);
     top->size = shape->dims[axis];
     top->inner = shape_product(shape, axis + 1, shape->rank);
     top->k = top->has_values ? operands[1].shape.dims[axis] : 1;
