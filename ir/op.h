@@ -92,6 +92,8 @@ struct op_def {
     unsigned shape_inputs;
     const struct attr_schema *attrs;
     size_t attr_count;
+    /* The activation that computes it on floats, or ACTIVATION_NONE. */
+    enum activation_kind activation;
 
     /* Checks the types of the inputs and sets those of the outputs. */
     restride_status (*infer_types)(const struct op_call *call);
@@ -106,6 +108,9 @@ struct op_def {
     /* Computes dense outputs from dense inputs, plainly. It is not called when all outputs are empty. Interpreted
      * operators have none. */
     restride_status (*reference)(const struct op_call *call);
+
+    /* The turns of the reference's innermost loop, beyond one for each element of its operands; see work.h. */
+    double (*work)(const struct op_call *call);
 };
 
 const struct op_def *op_def(enum op op);

@@ -2,14 +2,18 @@
 #ifndef IR_OP_TABLE_H
 #define IR_OP_TABLE_H
 
+#include "ir/base/activation.h"
+
+#define OP_OF_ACTIVATION(X, upper, lower, ...) X(upper, lower)
+
 /* clang-format off */
 #define FOR_EACH_OP(X) \
     /* ops/unary.c, ops/activation.c */ \
     X(ABS, abs) X(NEG, neg) X(SIGN, sign) X(CEIL, ceil) X(FLOOR, floor) X(ROUND, round) X(RECIPROCAL, reciprocal) \
     X(SQRT, sqrt) X(EXP, exp) X(LOG, log) X(ERF, erf) X(SIN, sin) X(COS, cos) X(NOT, not) X(IS_NAN, is_nan) \
     X(CAST, cast) \
-    X(RELU, relu) X(LEAKY_RELU, leaky_relu) X(ELU, elu) X(SIGMOID, sigmoid) X(TANH, tanh) X(SOFTPLUS, softplus) \
-    X(HARD_SIGMOID, hard_sigmoid) X(HARD_SWISH, hard_swish) X(SWISH, swish) X(GELU, gelu) X(CLIP, clip) \
+    X(RELU, relu) X(ELU, elu) X(SOFTPLUS, softplus) X(GELU, gelu) X(CLIP, clip) \
+    FOR_EACH_PLAIN_ACTIVATION(OP_OF_ACTIVATION, X) \
     /* ops/binary.c */ \
     X(ADD, add) X(SUB, sub) X(MUL, mul) X(DIV, div) X(MOD, mod) X(POW, pow) X(MIN, min) X(MAX, max) X(PRELU, prelu) \
     X(EQUAL, equal) X(LESS, less) X(LESS_OR_EQUAL, less_or_equal) X(GREATER, greater) \

@@ -16,17 +16,43 @@ static double size_of(const struct tensor *tensor, int axis)
     return axis >= -rank && axis < rank ? fmax(1, (double)tensor->shape.dims[axis < 0 ? axis + rank : axis]) : 1;
 }
 
-static double pool_taps(const struct op_call *call)
+static double result_count(const struct op_call *call)
+{
+    return count_of(call->outputs[0]);
+}
+
+double linear_work(const struct op_call *call)
+{
+    (void)call;
+    return 0;
+}
+
+double matmul_work(const struct op_call *call)
+{
+    return result_count(call) * size_of(call->inputs[0], -1);
+}
+
+double conv_work(const struct op_call *call)
+{
+    return result_count(call) * count_of(call->inputs[1]) / size_of(call->inputs[1], 0);
+}
+
+double conv_transpose_work(const struct op_call *call)
+{
+    return count_of(call->inputs[0]) * count_of(call->inputs[1]) / size_of(call->inputs[1], 0);
+}
+
+double pool_work(const struct op_call *call)
 {
     const restride_attr *kernel = attr_named(call->attrs, "kernel_shape");
     double taps = 1;
     for (int axis = 2; axis < call->inputs[0]->shape.rank; axis++)
         taps *= fmin((double)attr_item_or(kernel, (size_t)axis - 2, INT64_MAX), size_of(call->inputs[0], axis));
-    return taps;
+    return result_count(call) * taps;
 }
 
 /* Any axis may be interpolated, also one that keeps its size. */
-static double resize_taps(const struct op_call *call)
+double resize_work(const struct op_call *call)
 {
     const int64_t mode = attr_int(call->attrs, "mode");
     double taps = 1;
@@ -34,57 +60,46 @@ static double resize_taps(const struct op_call *call)
         const double shrinking = size_of(call->inputs[0], axis) / size_of(call->outputs[0], axis);
         taps *= (mode == RESIZE_CUBIC ? 4 : 2) * (attr_int(call->attrs, "antialias") ? fmax(1, shrinking) : 1);
     }
-    return taps;
+    return result_count(call) * taps;
 }
 
-/* 0 for the many operators whose work follows from the sizes of their operands. */
-static double inner_turns(const struct op_call *call)
+double lrn_work(const struct op_call *call)
 {
-    const struct tensor *input = call_input(call, 0), *weights = call_input(call, 1);
-    const double results = count_of(call->outputs[0]);
-    switch (call->op) {
-    case OP_MATMUL:
-    case OP_MATMUL_INTEGER:
-    case OP_QUANTIZED_MATMUL:
-    case OP_WEIGHT_ONLY_MATMUL:
-        return results * size_of(input, -1);
-    case OP_CONV:
-    case OP_CONV_INTEGER:
-    case OP_QUANTIZED_CONV:
-    case OP_DEFORM_CONV:
-        return results * count_of(weights) / size_of(weights, 0);
-    case OP_CONV_TRANSPOSE:
-        return count_of(input) * count_of(weights) / size_of(weights, 0);
-    case OP_MAX_POOL:
-    case OP_AVERAGE_POOL:
-        return results * pool_taps(call);
-    case OP_RESIZE:
-        return results * resize_taps(call);
-    case OP_LRN:
-        return results * fmin((double)attr_int(call->attrs, "size"), size_of(input, 1));
-    case OP_TF_IDF:
-    case OP_DET:
-    case OP_LINEAR_ATTENTION:
-        return fmax(count_of(input), results) * size_of(input, -1);
-    case OP_DFT:
-    case OP_TOP_K:
-        return fmax(count_of(input), results) * log2(2 + count_of(input) + results);
-    case OP_ROI_ALIGN:
-    case OP_MAX_ROI_POOL:
-        return size_of(weights, 0) * count_of(input) / size_of(input, 0) +
-               results * pow((double)attr_int(call->attrs, "sampling_ratio"), 2);
-    case OP_RNN:
-    case OP_GRU:
-    case OP_LSTM:
-        return size_of(input, 0) * size_of(input, 1) * (count_of(weights) + count_of(call->inputs[CELL_R]));
-    default:
-        return 0;
-    }
+    return result_count(call) * fmin((double)attr_int(call->attrs, "size"), size_of(call->inputs[0], 1));
+}
+
+double row_squared_work(const struct op_call *call)
+{
+    return fmax(count_of(call->inputs[0]), result_count(call)) * size_of(call->inputs[0], -1);
+}
+
+double n_log_n_work(const struct op_call *call)
+{
+    const double inputs = count_of(call->inputs[0]), results = result_count(call);
+    return fmax(inputs, results) * log2(2 + inputs + results);
+}
+
+double pairwise_work(const struct op_call *call)
+{
+    return count_of(call->inputs[0]) * count_of(call->inputs[1]);
+}
+
+double region_work(const struct op_call *call)
+{
+    const struct tensor *images = call->inputs[0], *regions = call->inputs[1];
+    return size_of(regions, 0) * count_of(images) / size_of(images, 0) +
+           result_count(call) * pow((double)attr_int_or(call->attrs, "sampling_ratio", 0), 2);
+}
+
+double recurrent_work(const struct op_call *call)
+{
+    const struct tensor *x = call->inputs[0];
+    return size_of(x, 0) * size_of(x, 1) * (count_of(call->inputs[1]) + count_of(call->inputs[CELL_R]));
 }
 
 double op_work(const struct op_call *call)
 {
-    double work = inner_turns(call);
+    double work = op_def(call->op)->work(call);
     for (size_t i = 0; !op_has(call->op, TRAIT_READS_SHAPES_ONLY) && i < call->input_count; i++)
         work += count_of(call->inputs[i]);
     for (size_t i = 0; i < call->output_count; i++)

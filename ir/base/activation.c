@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-const char *const activation_names[] = {"none",        "Relu",      "Clip",  "LeakyRelu", "Sigmoid",  "Tanh",
-                                        "HardSigmoid", "HardSwish", "Swish", "Gelu",      "GeluTanh", NULL};
+#define NAME_ROW(with, upper, lower, name, ...) name,
+const char *const activation_names[] = {FOR_EACH_ACTIVATION(NAME_ROW, ) NULL};
 
 struct activation activation_from_attrs(restride_attrs attrs)
 {
@@ -13,6 +13,13 @@ struct activation activation_from_attrs(restride_attrs attrs)
                                attr_float(attrs, "activation_alpha"), attr_float(attrs, "activation_beta")};
 }
 
+struct activation activation_of_operator(enum activation_kind kind, restride_attrs attrs)
+{
+    if (kind == ACTIVATION_GELU && attr_int(attrs, "approximate"))
+        kind = ACTIVATION_GELU_TANH;
+    return (struct activation){kind, attr_float_or(attrs, "alpha", 0), attr_float_or(attrs, "beta", 0)};
+}
+
 /* Unlike fmin and fmax, this lets a NaN through. */
 static double clipped(double x, double low, double high)
 {
@@ -20,32 +27,31 @@ static double clipped(double x, double low, double high)
     return raised > high ? high : raised;
 }
 
+#define DEFINE_ACTIVATION(name, result)                                                                                \
+    static double name##_of(double x, double alpha, double beta)                                                       \
+    {                                                                                                                  \
+        (void)alpha, (void)beta;                                                                                       \
+        return result;                                                                                                 \
+    }
+
+/* clang-format off */
+DEFINE_ACTIVATION(none, x)
+DEFINE_ACTIVATION(relu, x < 0 ? 0 : x)
+DEFINE_ACTIVATION(clip, clipped(x, alpha, beta))
+DEFINE_ACTIVATION(leaky_relu, x < 0 ? alpha * x : x)
+DEFINE_ACTIVATION(sigmoid, 1 / (1 + exp(-x)))
+DEFINE_ACTIVATION(tanh, tanh(x))
+DEFINE_ACTIVATION(hard_sigmoid, clipped(alpha * x + beta, 0, 1))
+DEFINE_ACTIVATION(hard_swish, x * clipped(x / 6 + 0.5, 0, 1))
+DEFINE_ACTIVATION(swish, x / (1 + exp(-alpha * x)))
+DEFINE_ACTIVATION(gelu, 0.5 * x * erfc(-x * M_SQRT1_2))
+DEFINE_ACTIVATION(gelu_tanh, 0.5 * x * (1 + tanh(sqrt(2 / M_PI) * (x + 0.044715 * x * x * x))))
+/* clang-format on */
+
+#define FUNCTION_ROW(with, upper, lower, ...) lower##_of,
+
 double activation_apply(const struct activation *activation, double x)
 {
-    const double alpha = activation->alpha;
-    switch (activation->kind) {
-    case ACTIVATION_NONE:
-        break;
-    case ACTIVATION_RELU:
-        return x < 0 ? 0 : x;
-    case ACTIVATION_CLIP:
-        return clipped(x, alpha, activation->beta);
-    case ACTIVATION_LEAKY_RELU:
-        return x < 0 ? alpha * x : x;
-    case ACTIVATION_SIGMOID:
-        return 1 / (1 + exp(-x));
-    case ACTIVATION_TANH:
-        return tanh(x);
-    case ACTIVATION_HARD_SIGMOID:
-        return clipped(alpha * x + activation->beta, 0, 1);
-    case ACTIVATION_HARD_SWISH:
-        return x * clipped(x / 6 + 0.5, 0, 1);
-    case ACTIVATION_SWISH:
-        return x / (1 + exp(-alpha * x));
-    case ACTIVATION_GELU:
-        return 0.5 * x * erfc(-x * M_SQRT1_2);
-    case ACTIVATION_GELU_TANH:
-        return 0.5 * x * (1 + tanh(sqrt(2 / M_PI) * (x + 0.044715 * x * x * x)));
-    }
-    return x;
+    static double (*const functions[])(double, double, double) = {FOR_EACH_ACTIVATION(FUNCTION_ROW, )};
+    return functions[activation->kind](x, activation->alpha, activation->beta);
 }

@@ -2,25 +2,9 @@
 #include "ir/base/activation.h"
 #include "ir/ops/rules.h"
 
-static struct activation activation_of(const struct op_call *call)
-{
-    static const enum activation_kind kinds[OP_COUNT] = {
-        [OP_RELU] = ACTIVATION_RELU,
-        [OP_LEAKY_RELU] = ACTIVATION_LEAKY_RELU,
-        [OP_SIGMOID] = ACTIVATION_SIGMOID,
-        [OP_TANH] = ACTIVATION_TANH,
-        [OP_HARD_SIGMOID] = ACTIVATION_HARD_SIGMOID,
-        [OP_HARD_SWISH] = ACTIVATION_HARD_SWISH,
-        [OP_SWISH] = ACTIVATION_SWISH,
-        [OP_GELU] = ACTIVATION_GELU,
-    };
-    return (struct activation){attr_int(call->attrs, "approximate") ? ACTIVATION_GELU_TANH : kinds[call->op],
-                               attr_float(call->attrs, "alpha"), attr_float(call->attrs, "beta")};
-}
-
 static restride_status activation_reference(const struct op_call *call)
 {
-    const struct activation activation = activation_of(call);
+    const struct activation activation = activation_of_operator(op_def(call->op)->activation, call->attrs);
     const int64_t count = tensor_count(call->outputs[0]);
     for (int64_t i = 0; i < count; i++)
         set_real(call->outputs[0], i, activation_apply(&activation, real_at(call->inputs[0], i)));
@@ -85,26 +69,26 @@ static restride_status clip_reference(const struct op_call *call)
 
 static const char *const approximations[] = {"none", "tanh", NULL};
 
-static const struct attr_schema leaky_relu_attrs[] = {FLOAT_SCHEMA("alpha", 0.01F)};
-static const struct attr_schema unit_alpha_attrs[] = {FLOAT_SCHEMA("alpha", 1)};
-static const struct attr_schema hard_sigmoid_attrs[] = {FLOAT_SCHEMA("alpha", 0.2F), FLOAT_SCHEMA("beta", 0.5F)};
+static const struct attr_schema elu_attrs[] = {FLOAT_SCHEMA("alpha", 1)};
 static const struct attr_schema gelu_attrs[] = {CHOICE_SCHEMA("approximate", approximations)};
 
 #define ON_FLOATS(name_, traits_, reference_)                                                                          \
     .name = (name_), .traits = TRAIT_ELEMENTWISE | (traits_), ARITY(1, 1),                                             \
-    RULES(types_all_floats, shape_of_first_input, reference_)
+    RULES(types_all_floats, shape_of_first_input, reference_, linear_work)
+
+#define DEFINE_OP(with, upper, lower, name_, is_non_negative, count, alpha, beta, ...)                                 \
+    static const struct attr_schema lower##_attrs[] = {FLOAT_SCHEMA("alpha", alpha), FLOAT_SCHEMA("beta", beta)};      \
+    const struct op_def lower##_op = {                                                                                 \
+        ON_FLOATS(name_, (is_non_negative) ? TRAIT_NON_NEGATIVE : 0, activation_reference), .attrs = lower##_attrs,    \
+        .attr_count = (count), .activation = ACTIVATION_##upper};
+FOR_EACH_PLAIN_ACTIVATION(DEFINE_OP, )
 
 const struct op_def relu_op = {"Relu", TRAIT_ELEMENTWISE | TRAIT_NON_NEGATIVE, ARITY(1, 1),
-                               RULES(types_all_numbers, shape_of_first_input, relu_reference)};
-const struct op_def leaky_relu_op = {ON_FLOATS("LeakyRelu", 0, activation_reference), ATTRS(leaky_relu_attrs)};
-const struct op_def elu_op = {ON_FLOATS("Elu", 0, elu_reference), ATTRS(unit_alpha_attrs)};
-const struct op_def sigmoid_op = {ON_FLOATS("Sigmoid", TRAIT_NON_NEGATIVE, activation_reference)};
-const struct op_def tanh_op = {ON_FLOATS("Tanh", 0, activation_reference)};
+                               .activation = ACTIVATION_RELU,
+                               RULES(types_all_numbers, shape_of_first_input, relu_reference, linear_work)};
+const struct op_def elu_op = {ON_FLOATS("Elu", 0, elu_reference), ATTRS(elu_attrs)};
 const struct op_def softplus_op = {ON_FLOATS("Softplus", TRAIT_NON_NEGATIVE, softplus_reference)};
-const struct op_def hard_sigmoid_op = {ON_FLOATS("HardSigmoid", TRAIT_NON_NEGATIVE, activation_reference),
-                                       ATTRS(hard_sigmoid_attrs)};
-const struct op_def hard_swish_op = {ON_FLOATS("HardSwish", 0, activation_reference)};
-const struct op_def swish_op = {ON_FLOATS("Swish", 0, activation_reference), ATTRS(unit_alpha_attrs)};
-const struct op_def gelu_op = {ON_FLOATS("Gelu", 0, activation_reference), ATTRS(gelu_attrs)};
-const struct op_def clip_op = {"Clip", TRAIT_ELEMENTWISE, ARITY(1, 3),
-                               RULES(types_all_numbers, clip_shapes, clip_reference)};
+const struct op_def gelu_op = {ON_FLOATS("Gelu", 0, activation_reference), ATTRS(gelu_attrs),
+                               .activation = ACTIVATION_GELU};
+const struct op_def clip_op = {"Clip", TRAIT_ELEMENTWISE, ARITY(1, 3), .activation = ACTIVATION_CLIP,
+                               RULES(types_all_numbers, clip_shapes, clip_reference, linear_work)};

@@ -317,7 +317,7 @@ static bool where_elements(const struct op_call *call, int64_t *elements)
 
 #define BINARY(name_, traits_, types_, reference_)                                                                     \
     .name = (name_), .traits = TRAIT_ELEMENTWISE | (traits_), ARITY(2, 2),                                             \
-    RULES(types_, shape_of_broadcast_inputs, reference_)
+    RULES(types_, shape_of_broadcast_inputs, reference_, linear_work)
 #define SYMBOLIC(...) BINARY(__VA_ARGS__), .infer_elements = binary_elements
 #define COMPARISON(name_, traits_) SYMBOLIC(name_, traits_, comparison_types, comparison_reference)
 
@@ -332,7 +332,7 @@ const struct op_def pow_op = {BINARY("Pow", 0, pow_types, arithmetic_reference)}
 const struct op_def min_op = {SYMBOLIC("Min", TRAIT_COMMUTATIVE, types_all_numbers, choice_reference)};
 const struct op_def max_op = {SYMBOLIC("Max", TRAIT_COMMUTATIVE, types_all_numbers, choice_reference)};
 const struct op_def prelu_op = {"PRelu", TRAIT_ELEMENTWISE, ARITY(2, 2),
-                                RULES(types_all_numbers, prelu_shapes, arithmetic_reference)};
+                                RULES(types_all_numbers, prelu_shapes, arithmetic_reference, linear_work)};
 const struct op_def equal_op = {COMPARISON("Equal", TRAIT_COMMUTATIVE)};
 const struct op_def less_op = {COMPARISON("Less", 0)};
 const struct op_def less_or_equal_op = {COMPARISON("LessOrEqual", 0)};
@@ -342,5 +342,5 @@ const struct op_def and_op = {SYMBOLIC("And", TRAIT_COMMUTATIVE, types_all_bools
 const struct op_def or_op = {SYMBOLIC("Or", TRAIT_COMMUTATIVE, types_all_bools, arithmetic_reference)};
 const struct op_def xor_op = {BINARY("Xor", TRAIT_COMMUTATIVE, types_all_bools, arithmetic_reference)};
 const struct op_def where_op = {"Where", TRAIT_ELEMENTWISE, ARITY(3, 3),
-                                RULES(where_types, shape_of_broadcast_inputs, choice_reference),
+                                RULES(where_types, shape_of_broadcast_inputs, choice_reference, linear_work),
                                 .infer_elements = where_elements};

@@ -75,7 +75,7 @@ static restride_status bit_cast_reference(const struct op_call *call)
 
 #define BITWISE(name_, traits_)                                                                                        \
     .name = (name_), .traits = TRAIT_ELEMENTWISE | (traits_), ARITY(2, 2),                                             \
-    RULES(types_all_integers, shape_of_broadcast_inputs, binary_reference)
+    RULES(types_all_integers, shape_of_broadcast_inputs, binary_reference, linear_work)
 
 static const char *const directions[] = {[SHIFT_LEFT] = "LEFT", [SHIFT_RIGHT] = "RIGHT", NULL};
 static const struct attr_schema shift_attrs[] = {
@@ -87,6 +87,6 @@ const struct op_def bitwise_or_op = {BITWISE("BitwiseOr", TRAIT_COMMUTATIVE)};
 const struct op_def bitwise_xor_op = {BITWISE("BitwiseXor", TRAIT_COMMUTATIVE)};
 const struct op_def bit_shift_op = {BITWISE("BitShift", 0), ATTRS(shift_attrs)};
 const struct op_def bitwise_not_op = {"BitwiseNot", TRAIT_ELEMENTWISE, ARITY(1, 1),
-                                      RULES(types_all_integers, shape_of_first_input, not_reference)};
+                                      RULES(types_all_integers, shape_of_first_input, not_reference, linear_work)};
 const struct op_def bit_cast_op = {"BitCast", TRAIT_ELEMENTWISE, ARITY(1, 1), ATTRS(bit_cast_attrs),
-                                   RULES(bit_cast_types, shape_of_first_input, bit_cast_reference)};
+                                   RULES(bit_cast_types, shape_of_first_input, bit_cast_reference, linear_work)};

@@ -163,7 +163,7 @@ static const struct attr_schema concat_attrs[] = {REQUIRED_SCHEMA("axis", RESTRI
 static const struct attr_schema optional_attrs[] = {INT_SCHEMA("dtype", 0), INT_SCHEMA("sequence", 0)};
 
 #define ON_CONTAINERS(name_, least_inputs, most_inputs, types, shapes)                                                 \
-    name_, TRAIT_INTERPRETED | TRAIT_OPAQUE, ARITY(least_inputs, most_inputs), RULES(types, shapes, NULL)
+    name_, TRAIT_INTERPRETED | TRAIT_OPAQUE, ARITY(least_inputs, most_inputs), RULES(types, shapes, NULL, linear_work)
 
 const struct op_def sequence_empty_op = {ON_CONTAINERS("SequenceEmpty", 0, 0, empty_types, shape_of_the_items),
                                          ATTRS(empty_attrs)};

@@ -217,8 +217,9 @@ static restride_status stage_shapes(const struct op_call *call)
 static const struct attr_schema loop_attrs[] = {INT_SCHEMA("carried", 0)};
 static const struct attr_schema stage_attrs[] = {INT_SCHEMA("number", 0)};
 
-const struct op_def if_op = {"If", TRAIT_INTERPRETED | TRAIT_OPAQUE, WITH_BODIES(1), RULES(if_types, if_shapes, NULL)};
+const struct op_def if_op = {"If", TRAIT_INTERPRETED | TRAIT_OPAQUE, WITH_BODIES(1),
+                             RULES(if_types, if_shapes, NULL, linear_work)};
 const struct op_def loop_op = {"Loop", TRAIT_INTERPRETED | TRAIT_OPAQUE, WITH_BODIES(2), ATTRS(loop_attrs),
-                               RULES(loop_types, loop_shapes, NULL)};
+                               RULES(loop_types, loop_shapes, NULL, linear_work)};
 const struct op_def stage_op = {"Stage", TRAIT_INTERPRETED | TRAIT_OPAQUE | TRAIT_INTERNAL, WITH_BODIES(0),
-                                ATTRS(stage_attrs), RULES(stage_types, stage_shapes, NULL)};
+                                ATTRS(stage_attrs), RULES(stage_types, stage_shapes, NULL, linear_work)};

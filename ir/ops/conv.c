@@ -212,6 +212,7 @@ static const struct attr_schema conv_transpose_attrs[] = {INTS_SCHEMA("kernel_sh
                                                           INTS_SCHEMA("output_shape")};
 
 const struct op_def conv_op = {"Conv", TRAIT_HAS_EPILOGUE, ARITY(2, 4), ATTRS(conv_attrs),
-                               RULES(types_all_floats, conv_shapes, conv_reference)};
-const struct op_def conv_transpose_op = {"ConvTranspose", ARITY(2, 3), ATTRS(conv_transpose_attrs),
-                                         RULES(types_all_floats, conv_transpose_shapes, conv_reference)};
+                               RULES(types_all_floats, conv_shapes, conv_reference, conv_work)};
+const struct op_def conv_transpose_op = {
+    "ConvTranspose", ARITY(2, 3), ATTRS(conv_transpose_attrs),
+    RULES(types_all_floats, conv_transpose_shapes, conv_reference, conv_transpose_work)};

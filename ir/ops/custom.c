@@ -103,6 +103,9 @@ static restride_status custom_reference(const struct op_call *call)
     return custom_run(call->custom, &described);
 }
 
-const struct op_def custom_op = {
-    "Custom",         TRAIT_OPAQUE | TRAIT_INTERNAL, .max_inputs = ANY_COUNT,
-    .min_outputs = 1, .max_outputs = ANY_COUNT,      RULES(custom_types_and_shapes, shapes_are_set, custom_reference)};
+const struct op_def custom_op = {"Custom",
+                                 TRAIT_OPAQUE | TRAIT_INTERNAL,
+                                 .max_inputs = ANY_COUNT,
+                                 .min_outputs = 1,
+                                 .max_outputs = ANY_COUNT,
+                                 RULES(custom_types_and_shapes, shapes_are_set, custom_reference, linear_work)};

@@ -2,7 +2,7 @@
 #ifndef IR_OPS_DEFINITIONS_H
 #define IR_OPS_DEFINITIONS_H
 
-#include "ir/op.h"
+#include "ir/work.h"
 
 #define DECLARATION_ROW(upper, lower) extern const struct op_def lower##_op;
 FOR_EACH_OP(DECLARATION_ROW)
@@ -10,7 +10,8 @@ FOR_EACH_OP(DECLARATION_ROW)
 /* clang-format off */
 #define ARITY(least_inputs, most_inputs) \
     .min_inputs = (least_inputs), .max_inputs = (most_inputs), .min_outputs = 1, .max_outputs = 1
-#define RULES(types_, shapes_, reference_) .infer_types = (types_), .infer_shapes = (shapes_), .reference = (reference_)
+#define RULES(types_, shapes_, reference_, work_) \
+    .infer_types = (types_), .infer_shapes = (shapes_), .reference = (reference_), .work = (work_)
 #define ATTRS(schemas) .attrs = (schemas), .attr_count = COUNT_OF(schemas)
 #define INPUT_BIT(index) (1U << (index))
 

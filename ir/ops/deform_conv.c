@@ -185,4 +185,4 @@ static const struct attr_schema deform_conv_attrs[] = {WINDOW_SCHEMAS, INTS_SCHE
                                                        INT_SCHEMA("clamps", 0)};
 
 const struct op_def deform_conv_op = {"DeformConv", ARITY(3, 5), ATTRS(deform_conv_attrs),
-                                      RULES(types_all_floats, deform_conv_shapes, deform_conv_reference)};
+                                      RULES(types_all_floats, deform_conv_shapes, deform_conv_reference, conv_work)};

@@ -63,4 +63,4 @@ static restride_status det_reference(const struct op_call *call)
     return status;
 }
 
-const struct op_def det_op = {"Det", ARITY(1, 1), RULES(types_all_floats, det_shapes, det_reference)};
+const struct op_def det_op = {"Det", ARITY(1, 1), RULES(types_all_floats, det_shapes, det_reference, row_squared_work)};

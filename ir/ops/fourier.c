@@ -113,4 +113,4 @@ static restride_status dft_reference(const struct op_call *call)
 static const struct attr_schema dft_attrs[] = {INT_SCHEMA("inverse", 0), INT_SCHEMA("onesided", 0)};
 
 const struct op_def dft_op = {"DFT", ARITY(1, 3), .shape_inputs = INPUT_BIT(LENGTH) | INPUT_BIT(AXIS), ATTRS(dft_attrs),
-                              RULES(dft_types, dft_shapes, dft_reference)};
+                              RULES(dft_types, dft_shapes, dft_reference, n_log_n_work)};

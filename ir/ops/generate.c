@@ -41,7 +41,7 @@ const struct op_def shape_op = {"Shape",
                                 TRAIT_READS_SHAPES_ONLY | TRAIT_NON_NEGATIVE,
                                 ARITY(1, 1),
                                 ATTRS(shape_attrs),
-                                RULES(int64_output, shape_shapes, shape_reference),
+                                RULES(int64_output, shape_shapes, shape_reference, linear_work),
                                 .infer_elements = shape_elements};
 
 static restride_status dims_shapes(const struct op_call *call)
@@ -85,7 +85,7 @@ const struct op_def dims_op = {"Dims",
                                TRAIT_READS_SHAPES_ONLY | TRAIT_INTERNAL,
                                ARITY(0, 0),
                                ATTRS(dims_attrs),
-                               RULES(int64_output, dims_shapes, dims_reference),
+                               RULES(int64_output, dims_shapes, dims_reference, linear_work),
                                .infer_elements = dims_elements};
 
 enum { START, LIMIT, DELTA };
@@ -160,4 +160,4 @@ static restride_status range_reference(const struct op_call *call)
 
 const struct op_def range_op = {"Range", ARITY(3, 3),
                                 .shape_inputs = INPUT_BIT(START) | INPUT_BIT(LIMIT) | INPUT_BIT(DELTA),
-                                RULES(types_all_numbers, range_shapes, range_reference)};
+                                RULES(types_all_numbers, range_shapes, range_reference, linear_work)};

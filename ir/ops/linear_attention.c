@@ -207,4 +207,4 @@ const struct op_def linear_attention_op = {
     .min_outputs = 1,
     .max_outputs = 3,
     ATTRS(linear_attention_attrs),
-    RULES(linear_attention_types, linear_attention_shapes, linear_attention_reference)};
+    RULES(linear_attention_types, linear_attention_shapes, linear_attention_reference, row_squared_work)};

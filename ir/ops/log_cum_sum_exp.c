@@ -33,5 +33,6 @@ static restride_status log_cum_sum_exp_reference(const struct op_call *call)
 
 static const struct attr_schema log_cum_sum_exp_attrs[] = {INT_SCHEMA("axis", 0)};
 
-const struct op_def log_cum_sum_exp_op = {"LogCumSumExp", ARITY(1, 1), ATTRS(log_cum_sum_exp_attrs),
-                                          RULES(types_all_floats, log_cum_sum_exp_shapes, log_cum_sum_exp_reference)};
+const struct op_def log_cum_sum_exp_op = {
+    "LogCumSumExp", ARITY(1, 1), ATTRS(log_cum_sum_exp_attrs),
+    RULES(types_all_floats, log_cum_sum_exp_shapes, log_cum_sum_exp_reference, linear_work)};

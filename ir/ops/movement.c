@@ -47,7 +47,7 @@ static restride_status transpose_reference(const struct op_call *call)
 static const struct attr_schema transpose_attrs[] = {INTS_SCHEMA("perm")};
 
 const struct op_def transpose_op = {"Transpose", ARITY(1, 1), ATTRS(transpose_attrs),
-                                    RULES(types_all_same, transpose_shapes, transpose_reference)};
+                                    RULES(types_all_same, transpose_shapes, transpose_reference, linear_work)};
 
 /* The parts are as equal as they can be, and only the last may be shorter. */
 static restride_status split_evenly(const struct op_call *call, int axis)
@@ -126,7 +126,7 @@ const struct op_def split_op = {"Split",
                                 .max_outputs = ANY_COUNT,
                                 .shape_inputs = INPUT_BIT(1),
                                 ATTRS(split_attrs),
-                                RULES(types_data_and_integers, split_shapes, copy_parts)};
+                                RULES(types_data_and_integers, split_shapes, copy_parts, linear_work)};
 
 static restride_status concat_shapes(const struct op_call *call)
 {
@@ -153,7 +153,7 @@ static restride_status concat_shapes(const struct op_call *call)
 static const struct attr_schema concat_attrs[] = {REQUIRED_SCHEMA("axis", RESTRIDE_ATTR_INT)};
 
 const struct op_def concat_op = {"Concat", ARITY(1, ANY_COUNT), ATTRS(concat_attrs),
-                                 RULES(types_all_same, concat_shapes, copy_parts),
+                                 RULES(types_all_same, concat_shapes, copy_parts, linear_work),
                                  .infer_elements = elements_by_moving};
 
 /* Reads input 1 as a shape. */
@@ -189,7 +189,7 @@ static restride_status expand_reference(const struct op_call *call)
 }
 
 const struct op_def expand_op = {"Expand", ARITY(2, 2), .shape_inputs = INPUT_BIT(1),
-                                 RULES(types_data_and_integers, expand_shapes, expand_reference),
+                                 RULES(types_data_and_integers, expand_shapes, expand_reference, linear_work),
                                  .infer_elements = elements_by_moving};
 
 static restride_status tile_shapes(const struct op_call *call)
@@ -222,5 +222,5 @@ static restride_status tile_reference(const struct op_call *call)
 }
 
 const struct op_def tile_op = {"Tile", ARITY(2, 2), .shape_inputs = INPUT_BIT(1),
-                               RULES(types_data_and_integers, tile_shapes, tile_reference),
+                               RULES(types_data_and_integers, tile_shapes, tile_reference, linear_work),
                                .infer_elements = elements_by_moving};

@@ -155,4 +155,4 @@ static const struct attr_schema tf_idf_attrs[] = {
 };
 
 const struct op_def tf_idf_op = {"TfIdfVectorizer", ARITY(1, 1), ATTRS(tf_idf_attrs),
-                                 RULES(tf_idf_types, tf_idf_shapes, tf_idf_reference)};
+                                 RULES(tf_idf_types, tf_idf_shapes, tf_idf_reference, row_squared_work)};

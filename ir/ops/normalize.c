@@ -44,7 +44,7 @@ static restride_status batch_norm_reference(const struct op_call *call)
 static const struct attr_schema batch_norm_attrs[] = {FLOAT_SCHEMA("epsilon", 1e-5F)};
 
 const struct op_def batch_norm_op = {"BatchNormalization", ARITY(5, 5), ATTRS(batch_norm_attrs),
-                                     RULES(types_any_floats, batch_norm_shapes, batch_norm_reference)};
+                                     RULES(types_any_floats, batch_norm_shapes, batch_norm_reference, linear_work)};
 
 static restride_status layer_norm_types(const struct op_call *call)
 {
@@ -139,7 +139,7 @@ const struct op_def layer_norm_op = {"LayerNormalization",
                                      .min_outputs = 1,
                                      .max_outputs = 3,
                                      ATTRS(layer_norm_attrs),
-                                     RULES(layer_norm_types, layer_norm_shapes, layer_norm_reference)};
+                                     RULES(layer_norm_types, layer_norm_shapes, layer_norm_reference, linear_work)};
 
 static restride_status lrn_shapes(const struct op_call *call)
 {
@@ -185,7 +185,8 @@ static restride_status lrn_reference(const struct op_call *call)
 static const struct attr_schema lrn_attrs[] = {FLOAT_SCHEMA("alpha", 1e-4F), FLOAT_SCHEMA("beta", 0.75F),
                                                FLOAT_SCHEMA("bias", 1), REQUIRED_SCHEMA("size", RESTRIDE_ATTR_INT)};
 
-const struct op_def lrn_op = {"LRN", ARITY(1, 1), ATTRS(lrn_attrs), RULES(types_all_floats, lrn_shapes, lrn_reference)};
+const struct op_def lrn_op = {"LRN", ARITY(1, 1), ATTRS(lrn_attrs),
+                              RULES(types_all_floats, lrn_shapes, lrn_reference, lrn_work)};
 
 static restride_status softmax_shapes(const struct op_call *call)
 {
@@ -234,6 +235,6 @@ static const struct attr_schema softmax_attrs[] = {INT_SCHEMA("axis", -1), INT_S
 static const struct attr_schema log_softmax_attrs[] = {INT_SCHEMA("axis", -1)};
 
 const struct op_def softmax_op = {"Softmax", TRAIT_NON_NEGATIVE, ARITY(1, 1), ATTRS(softmax_attrs),
-                                  RULES(types_all_floats, softmax_shapes, softmax_reference)};
+                                  RULES(types_all_floats, softmax_shapes, softmax_reference, linear_work)};
 const struct op_def log_softmax_op = {"LogSoftmax", ARITY(1, 1), ATTRS(log_softmax_attrs),
-                                      RULES(types_all_floats, softmax_shapes, softmax_reference)};
+                                      RULES(types_all_floats, softmax_shapes, softmax_reference, linear_work)};

@@ -132,6 +132,6 @@ const struct op_def max_pool_op = {"MaxPool",
                                    .min_outputs = 1,
                                    .max_outputs = 2,
                                    ATTRS(max_pool_attrs),
-                                   RULES(max_pool_types, pool_shapes, pool_reference)};
+                                   RULES(max_pool_types, pool_shapes, pool_reference, pool_work)};
 const struct op_def average_pool_op = {"AveragePool", ARITY(1, 1), ATTRS(average_pool_attrs),
-                                       RULES(types_all_floats, pool_shapes, pool_reference)};
+                                       RULES(types_all_floats, pool_shapes, pool_reference, pool_work)};

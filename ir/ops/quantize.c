@@ -236,11 +236,11 @@ static const struct attr_schema quantize_attrs[] = {INT_SCHEMA("axis", 1), INT_S
                                                     INT_SCHEMA("ties_to_odd", 0)};
 
 const struct op_def quantize_op = {"QuantizeLinear", 0, ARITY(2, 3), ATTRS(quantize_attrs),
-                                   RULES(quantize_types, linear_shapes, quantize_reference)};
+                                   RULES(quantize_types, linear_shapes, quantize_reference, linear_work)};
 const struct op_def dequantize_op = {"DequantizeLinear", 0, ARITY(2, 3), ATTRS(dequantize_attrs),
-                                     RULES(dequantize_types, linear_shapes, dequantize_reference)};
+                                     RULES(dequantize_types, linear_shapes, dequantize_reference, linear_work)};
 const struct op_def dynamic_quantize_op = {
     "DynamicQuantizeLinear", .min_inputs = 1,  .max_inputs = 1,
-    .min_outputs = 3,        .max_outputs = 3, RULES(dynamic_types, dynamic_shapes, dynamic_reference)};
+    .min_outputs = 3,        .max_outputs = 3, RULES(dynamic_types, dynamic_shapes, dynamic_reference, linear_work)};
 const struct op_def quantized_add_op = {"QuantizedAdd", TRAIT_INTERNAL, ARITY(2 * ADDEND_INPUTS, 2 * ADDEND_INPUTS),
-                                        RULES(add_types, add_shapes, add_reference)};
+                                        RULES(add_types, add_shapes, add_reference, linear_work)};

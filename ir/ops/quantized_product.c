@@ -238,15 +238,16 @@ static const struct attr_schema matmul_attrs[] = {INT_SCHEMA("transpose_b", 0), 
 static const struct attr_schema weight_only_attrs[] = {REQUIRED_SCHEMA("block_size", RESTRIDE_ATTR_INT),
                                                        INT_SCHEMA("transpose_b", 0), EPILOGUE_SCHEMAS};
 
-#define PRODUCT_RULES RULES(product_types, product_shapes, product_reference)
+#define PRODUCT_RULES(work) RULES(product_types, product_shapes, product_reference, work)
 enum { FUSED_TRAITS = TRAIT_INTERNAL | TRAIT_HAS_EPILOGUE };
 
-const struct op_def matmul_integer_op = {"MatMulInteger", 0, ARITY(2, 4), PRODUCT_RULES};
-const struct op_def conv_integer_op = {"ConvInteger", 0, ARITY(2, 4), ATTRS(conv_integer_attrs), PRODUCT_RULES};
+const struct op_def matmul_integer_op = {"MatMulInteger", 0, ARITY(2, 4), PRODUCT_RULES(matmul_work)};
+const struct op_def conv_integer_op = {"ConvInteger", 0, ARITY(2, 4), ATTRS(conv_integer_attrs),
+                                       PRODUCT_RULES(conv_work)};
 const struct op_def quantized_matmul_op = {"QuantizedMatMul", FUSED_TRAITS, ARITY(2, B_ZERO_INPUT + 1),
-                                           ATTRS(matmul_attrs), PRODUCT_RULES};
+                                           ATTRS(matmul_attrs), PRODUCT_RULES(matmul_work)};
 const struct op_def quantized_conv_op = {"QuantizedConv", FUSED_TRAITS, ARITY(2, B_ZERO_INPUT + 1), ATTRS(conv_attrs),
-                                         PRODUCT_RULES};
-const struct op_def weight_only_matmul_op = {"WeightOnlyMatMul", FUSED_TRAITS, ARITY(2, BLOCK_ZEROS_INPUT + 1),
-                                             ATTRS(weight_only_attrs),
-                                             RULES(weight_only_types, weight_only_shapes, product_reference)};
+                                         PRODUCT_RULES(conv_work)};
+const struct op_def weight_only_matmul_op = {
+    "WeightOnlyMatMul", FUSED_TRAITS, ARITY(2, BLOCK_ZEROS_INPUT + 1), ATTRS(weight_only_attrs),
+    RULES(weight_only_types, weight_only_shapes, product_reference, matmul_work)};

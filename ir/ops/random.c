@@ -118,4 +118,4 @@ const struct op_def random_op = {"Random",
                                  ARITY(1, 1),
                                  .shape_inputs = INPUT_BIT(0),
                                  ATTRS(random_attrs),
-                                 RULES(random_types, random_shapes, random_reference)};
+                                 RULES(random_types, random_shapes, random_reference, linear_work)};

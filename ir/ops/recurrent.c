@@ -270,7 +270,7 @@ static restride_status recurrent_reference(const struct op_call *call)
 
 #define RECURRENT(name_, inputs_, outputs_, schemas_) \
     .name = (name_), .min_inputs = CELL_BIAS, .max_inputs = (inputs_), .min_outputs = 1, .max_outputs = (outputs_), \
-    ATTRS(schemas_), RULES(recurrent_types, recurrent_shapes, recurrent_reference)
+    ATTRS(schemas_), RULES(recurrent_types, recurrent_shapes, recurrent_reference, recurrent_work)
 /* clang-format on */
 
 static const struct attr_schema rnn_attrs[] = {CELL_SCHEMAS};

@@ -180,7 +180,7 @@ static const struct attr_schema reduce_attrs[] = {INT_SCHEMA("keepdims", 1), INT
 
 #define REDUCTION(name_)                                                                                               \
     .name = (name_), .traits = TRAIT_REDUCES, ARITY(1, 2), .shape_inputs = INPUT_BIT(1), ATTRS(reduce_attrs),          \
-    RULES(reduce_types, reduce_shapes, reduce_reference)
+    RULES(reduce_types, reduce_shapes, reduce_reference, linear_work)
 
 const struct op_def reduce_sum_op = {REDUCTION("ReduceSum")};
 const struct op_def reduce_mean_op = {REDUCTION("ReduceMean")};
@@ -230,8 +230,10 @@ static restride_status arg_reference(const struct op_call *call)
 static const struct attr_schema arg_attrs[] = {INT_SCHEMA("axis", 0), INT_SCHEMA("keepdims", 1),
                                                INT_SCHEMA("select_last_index", 0)};
 
-const struct op_def arg_max_op = {"ArgMax", ARITY(1, 1), ATTRS(arg_attrs), RULES(arg_types, arg_shapes, arg_reference)};
-const struct op_def arg_min_op = {"ArgMin", ARITY(1, 1), ATTRS(arg_attrs), RULES(arg_types, arg_shapes, arg_reference)};
+const struct op_def arg_max_op = {"ArgMax", ARITY(1, 1), ATTRS(arg_attrs),
+                                  RULES(arg_types, arg_shapes, arg_reference, linear_work)};
+const struct op_def arg_min_op = {"ArgMin", ARITY(1, 1), ATTRS(arg_attrs),
+                                  RULES(arg_types, arg_shapes, arg_reference, linear_work)};
 
 static restride_status scan_shapes(const struct op_call *call)
 {
@@ -282,6 +284,6 @@ static restride_status scan_reference(const struct op_call *call)
 static const struct attr_schema scan_attrs[] = {INT_SCHEMA("exclusive", 0), INT_SCHEMA("reverse", 0)};
 
 const struct op_def cum_sum_op = {"CumSum", ARITY(2, 2), ATTRS(scan_attrs),
-                                  RULES(reduce_types, scan_shapes, scan_reference)};
+                                  RULES(reduce_types, scan_shapes, scan_reference, linear_work)};
 const struct op_def cum_prod_op = {"CumProd", ARITY(2, 2), ATTRS(scan_attrs),
-                                   RULES(reduce_types, scan_shapes, scan_reference)};
+                                   RULES(reduce_types, scan_shapes, scan_reference, linear_work)};

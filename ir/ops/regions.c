@@ -202,7 +202,7 @@ static const struct attr_schema roi_align_attrs[] = {
     FLOAT_SCHEMA("spatial_scale", 1)};
 
 const struct op_def roi_align_op = {"RoiAlign", ARITY(3, 3), ATTRS(roi_align_attrs),
-                                    RULES(region_types, roi_align_shapes, roi_align_reference)};
+                                    RULES(region_types, roi_align_shapes, roi_align_reference, region_work)};
 
 static restride_status max_roi_pool_shapes(const struct op_call *call)
 {
@@ -271,4 +271,4 @@ static const struct attr_schema max_roi_pool_attrs[] = {REQUIRED_SCHEMA("pooled_
                                                         FLOAT_SCHEMA("spatial_scale", 1)};
 
 const struct op_def max_roi_pool_op = {"MaxRoiPool", ARITY(2, 2), ATTRS(max_roi_pool_attrs),
-                                       RULES(region_types, max_roi_pool_shapes, max_roi_pool_reference)};
+                                       RULES(region_types, max_roi_pool_shapes, max_roi_pool_reference, region_work)};

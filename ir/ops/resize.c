@@ -260,6 +260,6 @@ static const struct attr_schema resize_attrs[] = {
 };
 
 /* The roi counts as deciding the shape, so that kernels know it while planning. */
-const struct op_def resize_op = {"Resize", ARITY(1, 4),
-                                 .shape_inputs = INPUT_BIT(ROI) | INPUT_BIT(SCALES) | INPUT_BIT(SIZES),
-                                 ATTRS(resize_attrs), RULES(resize_types, resize_shapes, resize_reference)};
+const struct op_def resize_op = {
+    "Resize", ARITY(1, 4), .shape_inputs = INPUT_BIT(ROI) | INPUT_BIT(SCALES) | INPUT_BIT(SIZES), ATTRS(resize_attrs),
+    RULES(resize_types, resize_shapes, resize_reference, resize_work)};

@@ -78,7 +78,7 @@ static restride_status non_zero_reference(const struct op_call *call)
 }
 
 const struct op_def non_zero_op = {"NonZero", TRAIT_SIZED_BY_DATA | TRAIT_OPAQUE, ARITY(1, 1),
-                                   RULES(non_zero_types, non_zero_shapes, non_zero_reference)};
+                                   RULES(non_zero_types, non_zero_shapes, non_zero_reference, linear_work)};
 
 enum { UNIQUE_VALUES, UNIQUE_FIRSTS, UNIQUE_INVERSE, UNIQUE_COUNTS, UNIQUE_OUTPUTS };
 
@@ -237,4 +237,4 @@ const struct op_def unique_op = {"Unique",
                                  .min_outputs = 1,
                                  .max_outputs = UNIQUE_OUTPUTS,
                                  ATTRS(unique_attrs),
-                                 RULES(unique_types, unique_shapes, unique_reference)};
+                                 RULES(unique_types, unique_shapes, unique_reference, n_log_n_work)};

@@ -276,6 +276,6 @@ static restride_status suppression_reference(const struct op_call *call)
 
 static const struct attr_schema suppression_attrs[] = {INT_SCHEMA("center_point_box", 0)};
 
-const struct op_def non_max_suppression_op = {"NonMaxSuppression", TRAIT_SIZED_BY_DATA | TRAIT_OPAQUE, ARITY(2, 5),
-                                              ATTRS(suppression_attrs),
-                                              RULES(suppression_types, suppression_shapes, suppression_reference)};
+const struct op_def non_max_suppression_op = {
+    "NonMaxSuppression", TRAIT_SIZED_BY_DATA | TRAIT_OPAQUE, ARITY(2, 5), ATTRS(suppression_attrs),
+    RULES(suppression_types, suppression_shapes, suppression_reference, pairwise_work)};

@@ -129,4 +129,4 @@ static restride_status slice_reference(const struct op_call *call)
 
 const struct op_def slice_op = {
     "Slice", ARITY(3, 5), .shape_inputs = INPUT_BIT(1) | INPUT_BIT(2) | INPUT_BIT(3) | INPUT_BIT(4),
-    RULES(types_data_and_integers, slice_shapes, slice_reference), .infer_elements = elements_by_moving};
+    RULES(types_data_and_integers, slice_shapes, slice_reference, linear_work), .infer_elements = elements_by_moving};

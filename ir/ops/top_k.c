@@ -77,4 +77,4 @@ const struct op_def top_k_op = {"TopK",
                                 .max_outputs = 2,
                                 .shape_inputs = INPUT_BIT(1),
                                 ATTRS(top_k_attrs),
-                                RULES(top_k_types, top_k_shapes, top_k_reference)};
+                                RULES(top_k_types, top_k_shapes, top_k_reference, n_log_n_work)};

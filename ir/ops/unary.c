@@ -77,7 +77,7 @@ static restride_status is_nan_types(const struct op_call *call)
 
 #define UNARY(name_, traits_, types_, reference_)                                                                      \
     .name = (name_), .traits = TRAIT_ELEMENTWISE | (traits_), ARITY(1, 1),                                             \
-    RULES(types_, shape_of_first_input, reference_)
+    RULES(types_, shape_of_first_input, reference_, linear_work)
 
 /* Abs is not TRAIT_NON_NEGATIVE, since the lowest integer wraps to itself. */
 const struct op_def abs_op = {UNARY("Abs", 0, types_all_numbers, map_exactly)};

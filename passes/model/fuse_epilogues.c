@@ -4,7 +4,6 @@
 #include "passes/model/passes.h"
 
 #include <math.h>
-#include <string.h>
 
 /* The Conv or MatMul that gives a private value, if its epilogue has not ended with an activation; or NULL. */
 static struct node *open_producer(const struct value *value)
@@ -24,35 +23,15 @@ static bool match_bound(const struct value *bound, float fallback, float *limit)
 
 static struct activation activation_of(const struct node *node)
 {
-    struct activation clip = {ACTIVATION_CLIP};
-    switch (node->op) {
-    case OP_RELU:
-        return (struct activation){ACTIVATION_RELU};
-    case OP_SIGMOID:
-        return (struct activation){ACTIVATION_SIGMOID};
-    case OP_TANH:
-        return (struct activation){ACTIVATION_TANH};
-    case OP_HARD_SWISH:
-        return (struct activation){ACTIVATION_HARD_SWISH};
-    case OP_LEAKY_RELU:
-        return (struct activation){ACTIVATION_LEAKY_RELU, attr_float(node->attrs, "alpha")};
-    case OP_SWISH:
-        return (struct activation){ACTIVATION_SWISH, attr_float(node->attrs, "alpha")};
-    case OP_HARD_SIGMOID:
-        return (struct activation){ACTIVATION_HARD_SIGMOID, attr_float(node->attrs, "alpha"),
-                                   attr_float(node->attrs, "beta")};
-    case OP_GELU:
-        return (struct activation){
-            strcmp(attr_named(node->attrs, "approximate")->text, "tanh") == 0 ? ACTIVATION_GELU_TANH : ACTIVATION_GELU};
-    case OP_CLIP:
-        if (match_bound(node_input(node, 1), -INFINITY, &clip.alpha) &&
-            match_bound(node_input(node, 2), INFINITY, &clip.beta) && clip.alpha <= clip.beta &&
-            same_shape(node->inputs[0], node->outputs[0]))
-            return clip;
+    const enum activation_kind kind = op_def(node->op)->activation;
+    if (kind == ACTIVATION_NONE)
         return (struct activation){ACTIVATION_NONE};
-    default:
-        return (struct activation){ACTIVATION_NONE};
-    }
+    struct activation activation = activation_of_operator(kind, node->attrs);
+    const bool is_fusable = kind != ACTIVATION_CLIP ||
+                            (match_bound(node_input(node, 1), -INFINITY, &activation.alpha) &&
+                             match_bound(node_input(node, 2), INFINITY, &activation.beta) &&
+                             activation.alpha <= activation.beta && same_shape(node->inputs[0], node->outputs[0]));
+    return is_fusable ? activation : (struct activation){ACTIVATION_NONE};
 }
 
 static restride_status fuse_activation(struct rewriter *rewriter, struct node *node)

@@ -4,37 +4,31 @@
 #include "passes/model/match.h"
 #include "passes/model/passes.h"
 
+static enum op op_of_activation(enum activation_kind kind)
+{
+    enum op op = 0;
+    while (op_def(op)->activation != (kind == ACTIVATION_GELU_TANH ? ACTIVATION_GELU : kind))
+        op++;
+    return op;
+}
+
 static restride_status apply_activation(struct rewriter *rewriter, struct node *place, struct activation activation,
                                         struct value **value)
 {
-    static const struct {
-        enum op op;
-        size_t parameter_count;
-    } forms[] = {
-        [ACTIVATION_RELU] = {OP_RELU},
-        [ACTIVATION_CLIP] = {OP_CLIP},
-        [ACTIVATION_LEAKY_RELU] = {OP_LEAKY_RELU, 1},
-        [ACTIVATION_SIGMOID] = {OP_SIGMOID},
-        [ACTIVATION_TANH] = {OP_TANH},
-        [ACTIVATION_HARD_SIGMOID] = {OP_HARD_SIGMOID, 2},
-        [ACTIVATION_HARD_SWISH] = {OP_HARD_SWISH},
-        [ACTIVATION_SWISH] = {OP_SWISH, 1},
-        [ACTIVATION_GELU] = {OP_GELU},
-        [ACTIVATION_GELU_TANH] = {OP_GELU, 1},
-    };
+    const enum op op = op_of_activation(activation.kind);
     restride_attr parameters[] = {FLOAT_ATTR("alpha", activation.alpha), FLOAT_ATTR("beta", activation.beta)};
     struct value *inputs[3] = {*value};
-    if (activation.kind == ACTIVATION_GELU_TANH)
-        parameters[0] = (restride_attr)TEXT_ATTR("approximate", "tanh");
+    if (op == OP_GELU)
+        parameters[0] = (restride_attr)TEXT_ATTR("approximate", activation.kind == ACTIVATION_GELU ? "none" : "tanh");
     if (activation.kind == ACTIVATION_CLIP) {
         TRY(graph_add_scalar(rewriter->graph, (*value)->tensor.type, activation.alpha, &inputs[1]));
         TRY(graph_add_scalar(rewriter->graph, (*value)->tensor.type, activation.beta, &inputs[2]));
     }
-    const struct node_spec spec = {.op = forms[activation.kind].op,
+    const struct node_spec spec = {.op = op,
                                    .inputs = inputs,
                                    .input_count = inputs[1] ? 3 : 1,
                                    .attrs = parameters,
-                                   .attr_count = forms[activation.kind].parameter_count};
+                                   .attr_count = op_def(op)->attr_count};
     return insert_op(rewriter, place, spec, value);
 }
 

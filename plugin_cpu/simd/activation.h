@@ -30,33 +30,37 @@ ALWAYS_INLINE vec vec_gelu(vec x)
     return x * vec_select(x < 0, tail, 1 - tail);
 }
 
+#define DEFINE_VECTOR_ACTIVATION(name, result)                                                                         \
+    ALWAYS_INLINE vec vec_##name##_of(vec x, float alpha, float beta)                                                  \
+    {                                                                                                                  \
+        (void)alpha, (void)beta;                                                                                       \
+        return result;                                                                                                 \
+    }
+
+/* clang-format off */
+DEFINE_VECTOR_ACTIVATION(none, x)
+DEFINE_VECTOR_ACTIVATION(relu, vec_max(vec_zero(), x))
+DEFINE_VECTOR_ACTIVATION(clip, vec_clip(x, alpha, beta))
+DEFINE_VECTOR_ACTIVATION(leaky_relu, vec_select(x < 0, x * alpha, x))
+DEFINE_VECTOR_ACTIVATION(sigmoid, vec_sigmoid(x))
+DEFINE_VECTOR_ACTIVATION(tanh, vec_tanh(x))
+DEFINE_VECTOR_ACTIVATION(hard_sigmoid, vec_hard_sigmoid(x, alpha, beta))
+DEFINE_VECTOR_ACTIVATION(hard_swish, x * vec_hard_sigmoid(x, 1.0F / 6, 0.5F))
+DEFINE_VECTOR_ACTIVATION(swish, vec_gated(x, x, alpha))
+DEFINE_VECTOR_ACTIVATION(gelu, vec_gelu(x))
+/* 1 + tanh(u) = 2 sigmoid(2u) */
+DEFINE_VECTOR_ACTIVATION(gelu_tanh, vec_gated(x, x * vec_fma(x * x, vec_splat(0.044715F), vec_splat(1)), 1.59576912F))
+
+#define VECTOR_ACTIVATION_CASE(with, upper, lower, ...) case ACTIVATION_##upper: return vec_##lower##_of(x, alpha, beta);
+/* clang-format on */
+
 /* With a constant `kind` the switch folds away. */
 ALWAYS_INLINE vec vec_activate_as(enum activation_kind kind, float alpha, float beta, vec x)
 {
     switch (kind) {
-    case ACTIVATION_NONE:
+        FOR_EACH_ACTIVATION(VECTOR_ACTIVATION_CASE, )
+    case ACTIVATION_COUNT:
         break;
-    case ACTIVATION_RELU:
-        return vec_max(vec_zero(), x);
-    case ACTIVATION_CLIP:
-        return vec_clip(x, alpha, beta);
-    case ACTIVATION_LEAKY_RELU:
-        return vec_select(x < 0, x * alpha, x);
-    case ACTIVATION_SIGMOID:
-        return vec_sigmoid(x);
-    case ACTIVATION_TANH:
-        return vec_tanh(x);
-    case ACTIVATION_HARD_SIGMOID:
-        return vec_hard_sigmoid(x, alpha, beta);
-    case ACTIVATION_HARD_SWISH:
-        return x * vec_hard_sigmoid(x, 1.0F / 6, 0.5F);
-    case ACTIVATION_SWISH:
-        return vec_gated(x, x, alpha);
-    case ACTIVATION_GELU:
-        return vec_gelu(x);
-    case ACTIVATION_GELU_TANH:
-        /* 1 + tanh(u) = 2 sigmoid(2u) */
-        return vec_gated(x, x * vec_fma(x * x, vec_splat(0.044715F), vec_splat(1)), 1.59576912F);
     }
     return x;
 }

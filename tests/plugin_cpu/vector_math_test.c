@@ -67,7 +67,7 @@ static void functions_are_accurate_relative_to_their_result(void)
 
 static void every_activation_matches_its_definition(void)
 {
-    for (int kind = ACTIVATION_NONE; kind <= ACTIVATION_GELU_TANH; kind++)
+    for (int kind = ACTIVATION_NONE; kind < ACTIVATION_COUNT; kind++)
         check((struct pointwise_step){(int16_t)kind, .alpha = 0.25F, .beta = 0.75F}, NULL, 4e-7, 1);
 }
 

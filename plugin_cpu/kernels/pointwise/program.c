@@ -10,6 +10,9 @@ struct pointwise_node {
     int16_t swapped; /* the operation when the chain enters by the second input */
 };
 
+#define ACTIVATION_NODE(with, upper, lower, name, ...) {name, ACTIVATION_##upper},
+
+/* clang-format off */
 static const struct pointwise_node pointwise_nodes[] = {
     {"Add", POINTWISE_ADD, POINTWISE_ADD},
     {"Mul", POINTWISE_MUL, POINTWISE_MUL},
@@ -21,12 +24,6 @@ static const struct pointwise_node pointwise_nodes[] = {
     {"Pow", POINTWISE_POW, POINTWISE_POW_OF},
     {"PRelu", POINTWISE_PRELU, POINTWISE_PRELU_OF},
     {"Clip", ACTIVATION_CLIP},
-    {"LeakyRelu", ACTIVATION_LEAKY_RELU},
-    {"Sigmoid", ACTIVATION_SIGMOID},
-    {"Tanh", ACTIVATION_TANH},
-    {"HardSigmoid", ACTIVATION_HARD_SIGMOID},
-    {"HardSwish", ACTIVATION_HARD_SWISH},
-    {"Swish", ACTIVATION_SWISH},
     {"Gelu", ACTIVATION_GELU},
     {"Abs", POINTWISE_ABS},
     {"Neg", POINTWISE_NEG},
@@ -54,19 +51,23 @@ static const struct pointwise_node pointwise_nodes[] = {
     {"Log1p", POINTWISE_LOG1P},
     {"Elu", POINTWISE_ELU},
     {"Softplus", POINTWISE_SOFTPLUS},
+    FOR_EACH_PLAIN_ACTIVATION(ACTIVATION_NODE, )
 };
+
+#define ACTIVATION_OPERATIONS(with, upper, lower, name, is_non_negative, count, alpha, beta, operations) \
+    [ACTIVATION_##upper] = (operations),
 
 /* Vector operations beyond the load, the store and one simple operation that every step has. */
 static const uint8_t extra_operations[POINTWISE_OP_COUNT] = {
-    [ACTIVATION_SIGMOID] = 18,  [ACTIVATION_TANH] = 20,   [ACTIVATION_HARD_SIGMOID] = 1, [ACTIVATION_HARD_SWISH] = 2,
-    [ACTIVATION_SWISH] = 18,    [ACTIVATION_GELU] = 18,   [ACTIVATION_GELU_TANH] = 21,   [POINTWISE_SQRT] = 4,
-    [POINTWISE_HALF_POWER] = 6, [POINTWISE_EXP] = 12,     [POINTWISE_LOG] = 26,          [POINTWISE_ERF] = 24,
-    [POINTWISE_SIN] = 36,       [POINTWISE_COS] = 36,     [POINTWISE_ELU] = 16,          [POINTWISE_SOFTPLUS] = 36,
-    [POINTWISE_POW] = 120,      [POINTWISE_POW_OF] = 120, [POINTWISE_TAN] = 42,          [POINTWISE_ASIN] = 250,
-    [POINTWISE_ACOS] = 250,     [POINTWISE_ATAN] = 250,   [POINTWISE_SINH] = 250,        [POINTWISE_COSH] = 250,
-    [POINTWISE_ASINH] = 250,    [POINTWISE_ACOSH] = 250,  [POINTWISE_ATANH] = 250,       [POINTWISE_EXPM1] = 250,
-    [POINTWISE_LOG1P] = 250,
+    FOR_EACH_ACTIVATION(ACTIVATION_OPERATIONS, )
+    [POINTWISE_SQRT] = 4, [POINTWISE_HALF_POWER] = 6, [POINTWISE_EXP] = 12, [POINTWISE_LOG] = 26,
+    [POINTWISE_ERF] = 24, [POINTWISE_SIN] = 36, [POINTWISE_COS] = 36, [POINTWISE_ELU] = 16,
+    [POINTWISE_SOFTPLUS] = 36, [POINTWISE_POW] = 120, [POINTWISE_POW_OF] = 120, [POINTWISE_TAN] = 42,
+    [POINTWISE_ASIN] = 250, [POINTWISE_ACOS] = 250, [POINTWISE_ATAN] = 250, [POINTWISE_SINH] = 250,
+    [POINTWISE_COSH] = 250, [POINTWISE_ASINH] = 250, [POINTWISE_ACOSH] = 250, [POINTWISE_ATANH] = 250,
+    [POINTWISE_EXPM1] = 250, [POINTWISE_LOG1P] = 250,
 };
+/* clang-format on */
 
 static const struct pointwise_node *describe(const restride_node *node)
 {
@@ -153,11 +154,11 @@ static struct pointwise_step unary_step(const restride_node *node, int16_t op)
         /* A bound that is NaN is none. */
         step.alpha = fmaxf(scalar_or(input_of(node, 1), -INFINITY), -INFINITY);
         step.beta = fminf(scalar_or(input_of(node, 2), INFINITY), INFINITY);
-    } else if (op == ACTIVATION_GELU) {
-        step.op = attr_int(node->attrs, "approximate") ? ACTIVATION_GELU_TANH : ACTIVATION_GELU;
-    } else if (node->attrs.count) {
+    } else if (op < ACTIVATION_COUNT) {
+        const struct activation activation = activation_of_operator((enum activation_kind)op, node->attrs);
+        step = (struct pointwise_step){(int16_t)activation.kind, OPERAND_IS_ALPHA, activation.alpha, activation.beta};
+    } else if (op == POINTWISE_ELU) {
         step.alpha = attr_float(node->attrs, "alpha");
-        step.beta = attr_float(node->attrs, "beta");
     }
     return step;
 }

@@ -15,7 +15,7 @@
 /* x is the chain's value, and y the step's operand. */
 enum pointwise_op {
     /* The values of enum activation_kind come first. */
-    POINTWISE_ABS = ACTIVATION_GELU_TANH + 1,
+    POINTWISE_ABS = ACTIVATION_COUNT,
     POINTWISE_NEG,
     POINTWISE_SIGN,
     POINTWISE_CEIL,

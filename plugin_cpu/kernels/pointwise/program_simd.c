@@ -148,8 +148,6 @@ ALWAYS_INLINE void run_pass(step_function *apply, bool y_varies, const struct pa
 }
 
 /* clang-format off */
-#define FOR_EACH_ACTIVATION(X) \
-    X(NONE) X(RELU) X(CLIP) X(LEAKY_RELU) X(SIGMOID) X(TANH) X(HARD_SIGMOID) X(HARD_SWISH) X(SWISH) X(GELU) X(GELU_TANH)
 #define FOR_EACH_UNARY(X) \
     X(ABS) X(NEG) X(SIGN) X(CEIL) X(FLOOR) X(ROUND) X(RECIPROCAL) X(SQRT) X(EXP) X(LOG) X(ERF) X(SIN) X(COS) X(ELU) \
     X(SOFTPLUS) X(HALF_POWER) X(SQUARE) X(CUBE) X(TAN)
@@ -166,26 +164,26 @@ ALWAYS_INLINE void run_pass(step_function *apply, bool y_varies, const struct pa
         return result; \
     } \
     __attribute__((flatten)) static void pass_##name(const struct pass *pass) { run_pass(step_##name, false, pass); }
-#define DEFINE_ACTIVATION(name) DEFINE_PASS(name, vec_activate_as(ACTIVATION_##name, alpha, beta, x))
+#define DEFINE_ACTIVATION(with, name, lower, ...) DEFINE_PASS(name, vec_##lower##_of(x, alpha, beta))
 #define DEFINE_UNARY(name) DEFINE_PASS(name, apply_unary(POINTWISE_##name, alpha, x))
 #define DEFINE_LIBRARY_CALL(name, function) DEFINE_PASS(name, each_lane(function, x))
 #define DEFINE_BINARY(name) \
     DEFINE_PASS(name, apply_binary(POINTWISE_##name, x, y)) \
     __attribute__((flatten)) static void varying_##name(const struct pass *pass) { run_pass(step_##name, true, pass); }
 
-#define ACTIVATION_ROW(name) [ACTIVATION_##name] = {pass_##name},
+#define ACTIVATION_ROW(with, name, ...) [ACTIVATION_##name] = {pass_##name},
 #define UNARY_ROW(name) [POINTWISE_##name] = {pass_##name},
 #define LIBRARY_CALL_ROW(name, function) UNARY_ROW(name)
 #define BINARY_ROW(name) [POINTWISE_##name] = {pass_##name, varying_##name},
 
-FOR_EACH_ACTIVATION(DEFINE_ACTIVATION)
+FOR_EACH_ACTIVATION(DEFINE_ACTIVATION, )
 FOR_EACH_UNARY(DEFINE_UNARY)
 FOR_EACH_LIBRARY_CALL(DEFINE_LIBRARY_CALL)
 FOR_EACH_BINARY(DEFINE_BINARY)
 
 /* By operation, and by whether y varies along a row. */
 static pass_function *const passes[POINTWISE_OP_COUNT][2] = {
-    FOR_EACH_ACTIVATION(ACTIVATION_ROW) FOR_EACH_UNARY(UNARY_ROW) FOR_EACH_LIBRARY_CALL(LIBRARY_CALL_ROW)
+    FOR_EACH_ACTIVATION(ACTIVATION_ROW, ) FOR_EACH_UNARY(UNARY_ROW) FOR_EACH_LIBRARY_CALL(LIBRARY_CALL_ROW)
     FOR_EACH_BINARY(BINARY_ROW)
 };
 /* clang-format on */
