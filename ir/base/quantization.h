@@ -13,6 +13,18 @@ enum { A_SCALE_INPUT = 4, A_ZERO_INPUT, B_SCALE_INPUT, B_ZERO_INPUT };
 /* The same for WeightOnlyMatMul. */
 enum { BLOCK_SCALES_INPUT = 4, BLOCK_ZEROS_INPUT };
 
+/* What QuantizeLinear can give. */
+static inline bool type_is_quantized(restride_type type)
+{
+    return type_is_integer(type) ? type_bits(type) <= 32 : type_is_float(type) && type_bits(type) <= 8;
+}
+
+/* Those of them that the passes keep quantised. */
+static inline bool type_is_narrow_integer(restride_type type)
+{
+    return type_is_integer(type) && type_bits(type) <= 8;
+}
+
 static inline bool type_is_byte(restride_type type)
 {
     return type == RESTRIDE_UINT8 || type == RESTRIDE_INT8;

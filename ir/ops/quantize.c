@@ -5,11 +5,6 @@
 
 enum { X, SCALE, ZERO };
 
-static bool is_step_type(restride_type type)
-{
-    return type_is_integer(type) ? type_bits(type) <= 32 : type_is_float(type) && type_bits(type) <= 8;
-}
-
 static restride_status quantize_types(const struct op_call *call)
 {
     TRY(require_class(call, X, FLOATS));
@@ -19,7 +14,7 @@ static restride_status quantize_types(const struct op_call *call)
     restride_type type = zero ? zero->type : RESTRIDE_UINT8;
     if (wanted)
         type = (restride_type)clamp_i64(wanted, 0, INT8_MAX);
-    if (!is_step_type(type))
+    if (!type_is_quantized(type))
         return INVALID_MODEL("it cannot quantise to %s", type_name(type));
     if (zero && zero->type != type)
         return INVALID_MODEL("the zero point is %s, but the output is %s", type_name(zero->type), type_name(type));
@@ -32,7 +27,7 @@ static restride_status quantize_types(const struct op_call *call)
 
 static restride_status dequantize_types(const struct op_call *call)
 {
-    if (!is_step_type(call->inputs[X]->type))
+    if (!type_is_quantized(call->inputs[X]->type))
         return INVALID_MODEL("it cannot dequantise %s", type_name(call->inputs[X]->type));
     TRY(require_class(call, SCALE, FLOATS));
     TRY(require_same_type(call, ZERO, X));

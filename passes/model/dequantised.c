@@ -24,7 +24,7 @@ bool folds_to_constant(const struct value *value)
 
 static bool is_step(const struct value *value)
 {
-    return type_is_integer(value->tensor.type) && type_bits(value->tensor.type) <= 8;
+    return type_is_narrow_integer(value->tensor.type);
 }
 
 static bool match_node(const struct node *node, struct dequantised *match)

@@ -2,6 +2,7 @@
  * have made its shape, or its elements, known. */
 #include "ir/base/element.h"
 #include "ir/base/memory.h"
+#include "ir/base/quantization.h"
 #include "ir/base/shape.h"
 #include "ir/infer.h"
 #include "ir/work.h"
@@ -215,9 +216,8 @@ static bool dequantises(const struct node *node)
         return node->op == OP_DEQUANTIZE;
     const restride_type type = node->inputs[0]->tensor.type;
     const struct value *wide = node->outputs[0];
-    return type_is_integer(type) && type_bits(type) <= 8 &&
-           (private_consumer_if(wide, OP_SUB) || private_consumer_if(wide, OP_MUL) ||
-            private_consumer_if(wide, OP_MATMUL));
+    return type_is_narrow_integer(type) && (private_consumer_if(wide, OP_SUB) || private_consumer_if(wide, OP_MUL) ||
+                                            private_consumer_if(wide, OP_MATMUL));
 }
 
 /* Or else each of many bodies would be credited with the same weights. */
