@@ -39,7 +39,7 @@ target_include_directories(restride_internal INTERFACE ${PROJECT_SOURCE_DIR} ${P
 target_link_libraries(restride_internal INTERFACE PkgConfig::DEPENDENCIES Threads::Threads ${CMAKE_DL_LIBS} m)
 
 # The CPU plugin needs this part too, when it is a module of its own.
-file(GLOB base_sources CONFIGURE_DEPENDS ir/base/*.c)
+file(GLOB_RECURSE base_sources CONFIGURE_DEPENDS ir/base/*.c)
 add_library(restride_base OBJECT ${base_sources})
 target_link_libraries(restride_base PRIVATE restride_internal)
 

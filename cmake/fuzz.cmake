@@ -5,8 +5,6 @@ file(GLOB profile_sources CONFIGURE_DEPENDS tools/cli/profiles/*.c)
 add_library(restride_fuzz_readers STATIC tests/fuzz/readers.c tests/fuzz/models.c ${profile_sources}
             tools/cli/support.c tools/cli/json_reader.c tools/cli/json_writer.c)
 target_link_libraries(restride_fuzz_readers PUBLIC restride_internal PkgConfig::JANSSON)
-# The library has a function of this name too, which the command line cannot see.
-target_compile_definitions(restride_fuzz_readers PRIVATE seconds_now=cli_seconds_now)
 target_link_libraries(fuzz_replay_test PRIVATE restride_fuzz_readers restride_for_tests)
 
 # Compiled in every build with tests, so that it gets the project's warnings and linters.

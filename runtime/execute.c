@@ -1,5 +1,6 @@
 /* Finds a plan, gives it memory and runs it: stretches of tasks go to the plugin, and reference and custom steps run
  * here between them. */
+#include "ir/base/platform/process.h"
 #include "runtime/request.h"
 
 #include "ir/base/memory.h"
@@ -97,12 +98,12 @@ static restride_status run_profiled(restride_request *request, const struct plan
         const struct plan_step *step = &plan->steps.items[s];
         if (!step->executed)
             continue;
-        const double start = seconds_now();
+        const double start = monotonic_seconds();
         TRY(step->host_state         ? run_on_host(request, step)
             : request->item_observer ? time_items_of_step(request, plan, step)
                                      : run_tasks(request, plan, step->first_task, step->first_task + step->task_count));
         if (request->is_profiling)
-            TRY(profile_add(&request->profile, profile_key_of(step), seconds_now() - start));
+            TRY(profile_add(&request->profile, profile_key_of(step), monotonic_seconds() - start));
     }
     return RESTRIDE_OK;
 }

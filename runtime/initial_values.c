@@ -1,8 +1,9 @@
 #include "runtime/initial_values.h"
 
+#include "ir/base/platform/process.h"
+
 #include <limits.h>
 #include <string.h>
-#include <unistd.h>
 
 enum { MOST_EXTRA_BYTES = 4 << 20 };
 
@@ -34,7 +35,7 @@ restride_status initial_values_settle(struct graph *graph, struct initial_value 
         extra_bytes += is_in_file(constant) ? constant->bytes : 0;
     }
     char folder[PATH_MAX];
-    const bool leaves_in_files = extra_bytes > MOST_EXTRA_BYTES && getcwd(folder, sizeof folder);
+    const bool leaves_in_files = extra_bytes > MOST_EXTRA_BYTES && get_working_folder(folder, sizeof folder);
     for (size_t i = 0; i < graph->overridables.count; i++) {
         struct value *initial = graph->overridables.items[i].initial;
         TRY(leaves_in_files && is_in_file(initial->constant) ? leave_in_file(graph, folder, initial, &(*values)[i])

@@ -1,6 +1,7 @@
 #include "runtime/model.h"
 
 #include "ir/base/memory.h"
+#include "ir/base/platform/process.h"
 #include "runtime/log.h"
 #include "runtime/plugins.h"
 #include "runtime/profile.h"
@@ -79,12 +80,12 @@ static restride_status import_and_compile(restride_model *model, struct model_so
 
 static restride_status load(const struct model_source *source, const restride_options *options, restride_model **model)
 {
-    const double start = seconds_now();
+    const double start = monotonic_seconds();
     TRY(model_create(source->name, options, model));
     TRY(import_and_compile(*model, *source));
     const restride_device_info *device = &(*model)->device_info;
     log_message(*model, RESTRIDE_LOG_INFO, "loaded in %.1f ms for %s (%s); threads: %d, streams: %d, stages: %zu",
-                1e3 * (seconds_now() - start), device->name, device->isa, device->threads, device->streams,
+                1e3 * (monotonic_seconds() - start), device->name, device->isa, device->threads, device->streams,
                 (*model)->variants->program.stages.count);
     return RESTRIDE_OK;
 }

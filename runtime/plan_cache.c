@@ -1,6 +1,7 @@
 #include "runtime/plan_cache.h"
 
 #include "ir/base/memory.h"
+#include "ir/base/platform/process.h"
 #include "runtime/log.h"
 #include "runtime/profile.h"
 
@@ -27,7 +28,7 @@ restride_status plan_cache_acquire(struct plan_cache *cache, const struct tensor
     *plan = (struct cached_plan *)lru_find(&cache->plans, key, key_bytes);
     if (*plan)
         return RESTRIDE_OK;
-    const double start = seconds_now();
+    const double start = monotonic_seconds();
     struct cached_plan *made = memory_zeroed(1, sizeof *made + key_bytes);
     TRY_ALLOC(made);
     made->entry = (struct lru_entry){1, destroy_plan, made->key, key_bytes};
@@ -38,7 +39,7 @@ restride_status plan_cache_acquire(struct plan_cache *cache, const struct tensor
         cached_plan_release(made);
         return status;
     }
-    log_plan(cache, made->plan, seconds_now() - start);
+    log_plan(cache, made->plan, monotonic_seconds() - start);
     *plan = (struct cached_plan *)lru_insert(&cache->plans, &made->entry);
     return RESTRIDE_OK;
 }

@@ -1,8 +1,8 @@
 #include "runtime/plugins.h"
 
+#include "ir/base/platform/process.h"
 #include "plugin_cpu/plugin.h"
 
-#include <dlfcn.h>
 #include <string.h>
 
 static restride_status check_version(uint32_t version)
@@ -34,7 +34,7 @@ static restride_status check_functions(const restride_plugin *plugin)
 static restride_status query_plugin(void *library, const restride_plugin **plugin)
 {
     restride_plugin_query_function query;
-    *(void **)&query = dlsym(library, "restride_plugin_query");
+    *(void **)&query = library_symbol(library, "restride_plugin_query");
     if (!query)
         return INVALID_ARGUMENT("it is no plugin: it does not define restride_plugin_query");
     *plugin = NULL;

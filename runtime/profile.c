@@ -1,7 +1,5 @@
 #include "runtime/profile.h"
 
-#include <time.h>
-
 struct entry {
     const void *key;
     double seconds;
@@ -45,11 +43,4 @@ void profile_clear(struct profile *profile)
 {
     arena_free(&profile->arena);
     *profile = (struct profile){0};
-}
-
-double seconds_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }

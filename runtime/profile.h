@@ -25,6 +25,4 @@ double profile_repeats(const struct profile *profile, const void *key);
 
 void profile_clear(struct profile *profile);
 
-double seconds_now(void);
-
 #endif

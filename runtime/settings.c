@@ -1,8 +1,8 @@
 #include "runtime/settings.h"
 
 #include "ir/base/desc.h"
+#include "ir/base/platform/process.h"
 
-#include <dlfcn.h>
 #include <string.h>
 
 static restride_status add_custom_op(struct settings *settings, const restride_custom_op *op)
@@ -22,9 +22,7 @@ restride_status settings_open_library(struct settings *settings, const char *pat
     const char *located = strchr(path, '/') ? path : arena_format(&settings->arena, "./%s", path);
     TRY_ALLOC(located);
     TRY_PUSH(settings->libraries, &settings->arena, NULL);
-    *library = dlopen(located, RTLD_NOW | RTLD_LOCAL);
-    if (!*library)
-        return FAIL(RESTRIDE_IO_ERROR, "cannot load it: %s", dlerror());
+    TRY(library_open(located, library));
     settings->libraries.items[settings->libraries.count - 1] = *library;
     return RESTRIDE_OK;
 }
@@ -34,7 +32,7 @@ static restride_status load_extension(struct settings *settings, const char *pat
     void *library;
     TRY(settings_open_library(settings, path, &library));
     const restride_custom_op *const *(*list_ops)(void);
-    *(void **)&list_ops = dlsym(library, "restride_extension_ops");
+    *(void **)&list_ops = library_symbol(library, "restride_extension_ops");
     if (!list_ops)
         return INVALID_ARGUMENT("it is no extension: it does not define restride_extension_ops");
     for (const restride_custom_op *const *op = list_ops(); op && *op; op++)
@@ -112,6 +110,6 @@ void settings_free(struct settings *settings)
 {
     for (size_t i = 0; i < settings->libraries.count; i++)
         if (settings->libraries.items[i])
-            (void)dlclose(settings->libraries.items[i]);
+            library_close(settings->libraries.items[i]);
     arena_free(&settings->arena);
 }

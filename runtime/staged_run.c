@@ -1,4 +1,5 @@
 /* Runs a model's program on the interpreter, with a plan for each of its stages. */
+#include "ir/base/platform/process.h"
 #include "runtime/trace.h"
 
 #include "ir/ops/tensor.h"
@@ -49,9 +50,9 @@ static restride_status run_stage(const struct staged_run *staged, const struct n
 /* What the steps of its bodies took is theirs. The rest, planning included, is the node's. */
 static restride_status interpret_timed(struct profile *profile, const struct node_run *run)
 {
-    const double start = seconds_now() - profile->total_seconds;
+    const double start = monotonic_seconds() - profile->total_seconds;
     TRY(interpret_node(run));
-    return profile_add(profile, run->node, seconds_now() - profile->total_seconds - start);
+    return profile_add(profile, run->node, monotonic_seconds() - profile->total_seconds - start);
 }
 
 static restride_status run_node(const struct node_run *run)

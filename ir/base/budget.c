@@ -1,7 +1,8 @@
 #include "ir/base/budget.h"
 
+#include "ir/base/platform/heap.h"
+
 #include <inttypes.h>
-#include <malloc.h>
 #include <string.h>
 
 static _Thread_local struct budget_scope *current;
@@ -97,5 +98,5 @@ void budget_hand_over(void *memory)
 
 int64_t budget_cost(void *memory)
 {
-    return memory ? (int64_t)malloc_usable_size(memory) : 0;
+    return (int64_t)heap_block_bytes(memory);
 }

@@ -1,10 +1,10 @@
 #include "ir/base/memory.h"
 
 #include "ir/base/budget.h"
+#include "ir/base/platform/heap.h"
 #include "ir/base/sizes.h"
 
 #include <stdlib.h>
-#include <sys/mman.h>
 
 static const size_t huge_page_bytes = (size_t)2 << 20;
 
@@ -45,13 +45,9 @@ void *memory_aligned(size_t bytes)
     if (!may_take(bytes))
         return NULL;
     const bool huge = bytes >= huge_page_bytes;
-    void *memory = NULL;
-    if (posix_memalign(&memory, huge ? huge_page_bytes : CACHE_LINE_BYTES, bytes ? bytes : 1) != 0)
-        return settle(NULL, bytes);
-#ifdef MADV_HUGEPAGE
-    if (huge)
-        (void)madvise(memory, bytes - bytes % huge_page_bytes, MADV_HUGEPAGE);
-#endif
+    void *memory = heap_aligned(bytes ? bytes : 1, huge ? huge_page_bytes : CACHE_LINE_BYTES);
+    if (memory && huge)
+        heap_use_huge_pages(memory, bytes - bytes % huge_page_bytes);
     return settle(memory, bytes);
 }
 

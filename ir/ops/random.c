@@ -1,8 +1,8 @@
 /* Random: a tensor of the shape that its input lists. Each element is a hash of its position and of the draw's key. */
+#include "ir/base/platform/process.h"
 #include "ir/ops/rules.h"
 
 #include <string.h>
-#include <sys/random.h>
 #include <time.h>
 
 enum { UNIFORM, NORMAL };
@@ -40,7 +40,7 @@ static inline uint64_t bits_at(uint64_t key, int64_t position)
 static uint64_t unforeseeable_key(void)
 {
     uint64_t key;
-    if (getrandom(&key, sizeof key, GRND_NONBLOCK) == (ssize_t)sizeof key)
+    if (read_entropy(&key, sizeof key))
         return key;
     struct timespec now = {0};
     (void)timespec_get(&now, TIME_UTC);

@@ -138,7 +138,6 @@ void pool_run(struct thread_pool *pool, int stream, const struct job *job)
 void pool_enter_stream(const struct thread_pool *pool, int stream)
 {
     const struct place *place = &pool->placement.streams[stream];
-    /* If this is refused, as it is once the cpuset has lost these cores, the caller runs where it did. */
     if (place->is_confined)
-        (void)sched_setaffinity(0, sizeof place->cpus, &place->cpus);
+        thread_confine(pthread_self(), &place->cpus);
 }

@@ -3,13 +3,12 @@
 #include "plugin_cpu/threads/team.h"
 
 #include "ir/base/memory.h"
+#include "ir/base/platform/process.h"
 #include "plugin_cpu/threads/processor.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
-#include <time.h>
 
 enum { YIELD_AFTER_NANOSECONDS = 50000, SLEEP_AFTER_NANOSECONDS = 500000, SPINS_PER_CLOCK_READ = 64 };
 
@@ -53,7 +52,7 @@ static void enter_new_epoch(void)
 
 static void watch_forks(void)
 {
-    pthread_atfork(NULL, NULL, enter_new_epoch);
+    call_after_fork(enter_new_epoch);
 }
 
 /* Sharing items */
@@ -87,13 +86,11 @@ static void wait_a_moment(const struct team *team, struct patience *patience)
 {
     const bool yields = team->is_oversubscribed || patience->waited > YIELD_AFTER_NANOSECONDS;
     if (yields)
-        sched_yield();
+        thread_yield();
     else
         spin_hint();
     if (yields || ++patience->spins % SPINS_PER_CLOCK_READ == 0) {
-        struct timespec time;
-        clock_gettime(CLOCK_MONOTONIC, &time);
-        const int64_t now = (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
+        const int64_t now = monotonic_nanoseconds();
         if (!patience->start)
             patience->start = now;
         patience->waited = now - patience->start;
@@ -159,14 +156,13 @@ static void pin(const struct team *team, const struct member *worker)
     for (int cpu = 0; team->is_pinned && cpu < MAX_CPUS; cpu++)
         if (team->cores.index_of_cpu[cpu] != worker->core)
             CPU_CLR(cpu, &cpus);
-    /* If this is refused, the worker runs wherever the system puts it. */
-    (void)pthread_setaffinity_np(worker->thread, sizeof cpus, &cpus);
+    thread_confine(worker->thread, &cpus);
 }
 
 /* The caller's affinity is not ours to change, so the worker on whose core it sits moves to the core it has left. */
 static void make_room_for_caller(struct team *team)
 {
-    const int cpu = sched_getcpu();
+    const int cpu = current_cpu();
     const int core = cpu >= 0 && cpu < MAX_CPUS ? team->cores.index_of_cpu[cpu] : -1;
     if (core < 0 || core == team->members[0].core)
         return;
@@ -195,22 +191,13 @@ static void start_workers(struct team *team)
     if (team->is_pinned)
         make_room_for_caller(team);
 
-    /* The host's signals are for the host's threads, but a fault must still reach its handler. */
-    sigset_t blocked, before;
-    sigfillset(&blocked);
-    sigdelset(&blocked, SIGSEGV);
-    sigdelset(&blocked, SIGBUS);
-    sigdelset(&blocked, SIGFPE);
-    sigdelset(&blocked, SIGILL);
-    pthread_sigmask(SIG_SETMASK, &blocked, &before);
     for (; team->started < team->threads; team->started++) {
         struct member *worker = &team->members[team->started];
-        if (pthread_create(&worker->thread, NULL, work, worker) != 0)
+        if (!thread_start(&worker->thread, work, worker))
             break;
         if (team->is_pinned || team->is_confined)
             pin(team, worker);
     }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
 restride_status team_create(const struct place *place, struct team **created)

@@ -1,11 +1,8 @@
 #include "plugin_cpu/threads/topology.h"
 
 #include <hwloc.h>
-#include <linux/mempolicy.h>
 #include <pthread.h>
 #include <stdio.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 static struct topology machine;
 
@@ -21,7 +18,7 @@ static bool load_cores_and_caches(hwloc_topology_t loaded)
     /* This component moves the calling thread to every CPU in turn. */
     hwloc_topology_set_components(loaded, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
     /* Without /sys, as in some sandboxes, this one complains on standard error. */
-    if (access("/sys/devices/system/cpu/cpu0/topology", F_OK) != 0)
+    if (!system_shows_topology())
         hwloc_topology_set_components(loaded, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "linux");
     unsigned long flags = HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED;
 #if HWLOC_API_VERSION >= 0x00020800
@@ -111,24 +108,4 @@ void list_cores(const struct topology *topology, const cpu_set_t *allowed, struc
         index_of_core[core] = (int16_t)(is_used[core] ? cores->count++ : -1);
     for (int cpu = 0; cpu < MAX_CPUS; cpu++)
         cores->index_of_cpu[cpu] = (int16_t)(CPU_ISSET(cpu, allowed) ? index_of_core[topology->core_of_cpu[cpu]] : -1);
-}
-
-void get_allowed_cpus(cpu_set_t *allowed)
-{
-    if (sched_getaffinity(0, sizeof *allowed, allowed) == 0)
-        return;
-    const long online = sysconf(_SC_NPROCESSORS_ONLN);
-    CPU_ZERO(allowed);
-    CPU_SET(0, allowed);
-    for (long cpu = 1; cpu < online && cpu < MAX_CPUS; cpu++)
-        CPU_SET(cpu, allowed);
-}
-
-/* A policy such as numactl's names its nodes. The default one names none, and leaves it to the cpuset. */
-void get_memory_nodes(cpu_set_t *nodes)
-{
-    const unsigned long bits = MAX_CPUS;
-    CPU_ZERO(nodes);
-    if (syscall(SYS_get_mempolicy, NULL, nodes, bits, NULL, 0UL) == 0 && CPU_COUNT(nodes) == 0)
-        (void)syscall(SYS_get_mempolicy, NULL, nodes, bits, NULL, (unsigned long)MPOL_F_MEMS_ALLOWED);
 }

@@ -2,11 +2,8 @@
 #ifndef PLUGIN_CPU_THREADS_TOPOLOGY_H
 #define PLUGIN_CPU_THREADS_TOPOLOGY_H
 
+#include "ir/base/platform/threads.h"
 #include "restride/types.h"
-
-#include <sched.h>
-
-enum { MAX_CPUS = CPU_SETSIZE };
 
 struct topology {
     char name[96];
@@ -32,11 +29,5 @@ struct core_list {
 };
 
 void list_cores(const struct topology *topology, const cpu_set_t *allowed, struct core_list *cores);
-
-/* The calling thread's affinity mask. */
-void get_allowed_cpus(cpu_set_t *allowed);
-
-/* The NUMA nodes from which the calling thread gets its memory, as a set of their numbers; empty if that is unknown. */
-void get_memory_nodes(cpu_set_t *nodes);
 
 #endif
