@@ -6,6 +6,7 @@ set -euo pipefail
 source "$(dirname "$0")/setup.sh"
 build=$root/build-aarch64
 sysroot=$build/sysroot
+packages=(libxml2-dev libprotobuf-c-dev libhwloc-dev libjansson-dev libcunit1-dev libdlpack-dev)
 
 # The arm64 libraries are unpacked here by an apt with its own state, so that the host's packages are not touched.
 make_sysroot() {
@@ -15,17 +16,16 @@ make_sysroot() {
     local apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o Dir::State="$state"
         -o Dir::State::Status="$state/status" -o Dir::Cache="$state" -o APT::Sandbox::User="$(id -un)")
     "${apt[@]}" update || true
-    "${apt[@]}" install -y --download-only --no-install-recommends libxml2-dev libprotobuf-c-dev libhwloc-dev libjansson-dev \
-        libcunit1-dev libdlpack-dev
+    "${apt[@]}" install -y --download-only --no-install-recommends "${packages[@]}"
     # The cross compiler brings its own C library.
     rm -f "$state"/archives/{libc6,libc6-dev,linux-libc-dev}_*.deb
     for package in "$state"/archives/*.deb; do dpkg-deb -x "$package" "$sysroot"; done
     rm -rf "$state"
-    touch "$sysroot/complete"
+    echo "${packages[*]}" >"$sysroot/complete"
 }
 
 install_packages "${build_packages[@]}" gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
-[ -f "$sysroot/complete" ] || make_sysroot
+grep -qsxF "${packages[*]}" "$sysroot/complete" || make_sysroot
 
 libraries=$sysroot/usr/lib/aarch64-linux-gnu:$sysroot/lib/aarch64-linux-gnu
 export PKG_CONFIG_SYSROOT_DIR=$sysroot PKG_CONFIG_LIBDIR=$sysroot/usr/lib/aarch64-linux-gnu/pkgconfig
