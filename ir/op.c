@@ -14,6 +14,19 @@ const struct op_def *op_def(enum op op)
     return definitions[op];
 }
 
+restride_op_id op_id(enum op op)
+{
+#define ID_ROW(upper, ...) RESTRIDE_OP_##upper,
+#define CASE_ROW(upper, ...) case RESTRIDE_OP_##upper:
+    static const restride_op_id ids[] = {FOR_EACH_OP(ID_ROW)};
+    /* Two operators with one id would be a duplicate case. */
+    switch (ids[op]) {
+        FOR_EACH_OP(CASE_ROW)
+        break;
+    }
+    return ids[op];
+}
+
 enum op op_named(const char *name)
 {
     for (enum op op = 0; op < OP_COUNT; op++)

@@ -6,6 +6,7 @@
 #include "ir/dim.h"
 #include "ir/op_table.h"
 #include "restride/custom_op.h"
+#include "restride/op_ids.h"
 
 #define OP_ENUM_ROW(upper, lower) OP_##upper,
 enum op { FOR_EACH_OP(OP_ENUM_ROW) OP_COUNT };
@@ -114,6 +115,9 @@ struct op_def {
 };
 
 const struct op_def *op_def(enum op op);
+
+/* The number by which plugins know it. */
+restride_op_id op_id(enum op op);
 
 /* OP_COUNT if there is none. */
 enum op op_named(const char *name);

@@ -83,7 +83,7 @@ static restride_status read_activations(restride_attrs attrs, struct cell *cell)
     return RESTRIDE_OK;
 }
 
-restride_status cell_from_attrs(const char *op, restride_attrs attrs, struct cell *cell)
+restride_status cell_from_attrs(restride_op_id op, restride_attrs attrs, struct cell *cell)
 {
     static const int gates[] = {[CELL_RNN] = 1, [CELL_GRU] = 3, [CELL_LSTM] = 4};
     const int64_t layout = attr_int(attrs, "layout");
@@ -93,14 +93,14 @@ restride_status cell_from_attrs(const char *op, restride_attrs attrs, struct cel
     if (clip < 0 || isnan(clip))
         return INVALID_MODEL("the clip must be positive");
     *cell = (struct cell){
-        .kind = strcmp(op, "GRU") == 0 ? CELL_GRU : CELL_RNN,
+        .kind = op == RESTRIDE_OP_GRU ? CELL_GRU : CELL_RNN,
         .direction = (enum cell_direction)attr_int(attrs, "direction"),
         .batch_is_first = layout,
         .couples_gates = attr_int_or(attrs, "input_forget", 0),
         .resets_late = attr_int_or(attrs, "linear_before_reset", 0),
         .clip = clip == 0 ? INFINITY : clip,
     };
-    if (strcmp(op, "LSTM") == 0)
+    if (op == RESTRIDE_OP_LSTM)
         cell->kind = CELL_LSTM;
     cell->gates = gates[cell->kind];
     cell->directions = cell->direction == CELL_BIDIRECTIONAL ? 2 : 1;

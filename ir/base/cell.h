@@ -3,6 +3,7 @@
 #define IR_BASE_CELL_H
 
 #include "ir/base/attrs.h"
+#include "restride/op_ids.h"
 
 enum cell_kind { CELL_RNN, CELL_GRU, CELL_LSTM };
 
@@ -71,7 +72,7 @@ struct cell {
 };
 
 /* `op` is the name of one of the three. */
-restride_status cell_from_attrs(const char *op, restride_attrs attrs, struct cell *cell);
+restride_status cell_from_attrs(restride_op_id op, restride_attrs attrs, struct cell *cell);
 
 static inline bool cell_runs_backwards(const struct cell *cell, int64_t direction)
 {

@@ -5,7 +5,7 @@
 
 static restride_status cell_of_call(const struct op_call *call, struct cell *cell)
 {
-    return cell_from_attrs(op_def(call->op)->name, call->attrs, cell);
+    return cell_from_attrs(op_id(call->op), call->attrs, cell);
 }
 
 static restride_status recurrent_types(const struct op_call *call)

@@ -5,19 +5,6 @@
 #include <string.h>
 
 /* This compiles only if each operator has an id, and -Wswitch reports an id that has no operator. */
-static restride_op_id public_op_id(enum op op)
-{
-#define ID_ROW(upper, ...) RESTRIDE_OP_##upper,
-#define CASE_ROW(upper, ...) case RESTRIDE_OP_##upper:
-    static const restride_op_id ids[] = {FOR_EACH_OP(ID_ROW)};
-    /* Two operators with one id would be a duplicate case. */
-    switch (ids[op]) {
-        FOR_EACH_OP(CASE_ROW)
-        break;
-    }
-    return ids[op];
-}
-
 static restride_status add_value_state(struct planning *planning, struct value *value)
 {
     if (!value || state_of(planning, value))
@@ -84,8 +71,8 @@ static restride_status add_node_state(struct planning *planning, const struct no
 {
     struct node_state *state = &planning->nodes[planning->node_count];
     *state = (struct node_state){.node = node, .index = planning->node_count++, .runs = true};
-    state->shown = (restride_node){sizeof state->shown, public_op_id(node->op), op_def(node->op)->name, node->name,
-                                   node->attrs,         node->input_count,      node->output_count};
+    state->shown = (restride_node){sizeof state->shown, op_id(node->op),   op_def(node->op)->name, node->name,
+                                   node->attrs,         node->input_count, node->output_count};
     TRY(link_node(planning, state));
     if (node->op != OP_CONV && node->op != OP_MATMUL)
         return RESTRIDE_OK;

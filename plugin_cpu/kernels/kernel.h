@@ -25,9 +25,9 @@ struct kernel {
 typedef restride_status offer_function(restride_device *device, const restride_node *node,
                                        const restride_offers *offers);
 
-static inline bool node_is(const restride_node *node, const char *op)
+static inline bool node_is(const restride_node *node, restride_op_id op)
 {
-    return node && node->op[0] == op[0] && strcmp(node->op, op) == 0;
+    return node && node->op_id == op;
 }
 
 /* In place of an index among a candidate's operands. */

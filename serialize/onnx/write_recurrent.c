@@ -127,7 +127,7 @@ bool draft_write_recurrent(struct draft *draft, const struct node *node)
     draft->name = node->name;
     if (hidden < 0)
         exporter_refuse(&draft->exporter, node, "its hidden size is not known");
-    else if (exporter_check(&draft->exporter, cell_from_attrs(node_op_name(node), node->attrs, &cell)))
+    else if (exporter_check(&draft->exporter, cell_from_attrs(op_id(node->op), node->attrs, &cell)))
         write_cell(draft, node, &cell, hidden);
     return true;
 }

@@ -162,7 +162,7 @@ static struct port *add_sequence(const struct sequence *sequence, struct layer_k
 static struct port *write_sequence(struct net *net, const struct node *node, struct layer_kind kind)
 {
     struct sequence sequence = {.net = net, .hidden = attr_int(node->attrs, "hidden_size")};
-    if (!exporter_check(&net->exporter, cell_from_attrs(node_op_name(node), node->attrs, &sequence.cell)))
+    if (!exporter_check(&net->exporter, cell_from_attrs(op_id(node->op), node->attrs, &sequence.cell)))
         return &net->nowhere;
     if (!sequence.hidden && is_checked(node))
         sequence.hidden = node->outputs[CELL_Y]->tensor.shape.dims[3];

@@ -2,7 +2,7 @@
 
 bool typed_conv_shape_of(const restride_node *node, struct conv_shape *shape)
 {
-    if (is_integer_conv(node) ? !requantization_suits(node) : !node_is(node, "Conv") || !is_all_float32(node))
+    if (is_integer_conv(node) ? !requantization_suits(node) : !node_is(node, RESTRIDE_OP_CONV) || !is_all_float32(node))
         return false;
     const restride_shape *input = &node->inputs[0]->shape;
     const restride_shape *weights = &node->inputs[1]->shape;
@@ -31,7 +31,7 @@ bool typed_conv_shape_of(const restride_node *node, struct conv_shape *shape)
 
 bool any_conv_shape_of(const restride_node *node, struct conv_shape *shape)
 {
-    return node_is(node, "Conv") && typed_conv_shape_of(node, shape);
+    return node_is(node, RESTRIDE_OP_CONV) && typed_conv_shape_of(node, shape);
 }
 
 bool conv_shape_of(const restride_node *node, struct conv_shape *shape)
@@ -41,7 +41,7 @@ bool conv_shape_of(const restride_node *node, struct conv_shape *shape)
 
 bool transposed_shape_of(const restride_node *node, struct conv_shape *shape)
 {
-    if (!node_is(node, "ConvTranspose") || !is_all_float32(node))
+    if (!node_is(node, RESTRIDE_OP_CONV_TRANSPOSE) || !is_all_float32(node))
         return false;
     const restride_shape *input = &node->inputs[0]->shape;
     const restride_shape *weights = &node->inputs[1]->shape;

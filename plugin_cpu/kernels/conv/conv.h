@@ -28,7 +28,7 @@ bool transposed_shape_of(const restride_node *node, struct conv_shape *shape);
 
 static inline bool is_integer_conv(const restride_node *node)
 {
-    return node_is(node, "ConvInteger") || node_is(node, "QuantizedConv");
+    return node_is(node, RESTRIDE_OP_CONV_INTEGER) || node_is(node, RESTRIDE_OP_QUANTIZED_CONV);
 }
 
 static inline int64_t conv_input_pixels(const struct conv_shape *shape)

@@ -176,7 +176,7 @@ static restride_status bind_narrow(restride_device *device, const restride_candi
     const struct conv_shape *shape = &step->shape;
     if (!narrow_shape_of(node, &step->shape))
         return UNSUPPORTED("the narrow convolution does not suit these shapes");
-    step->is_transposed = node_is(node, "ConvTranspose");
+    step->is_transposed = node_is(node, RESTRIDE_OP_CONV_TRANSPOSE);
     if (!step->is_transposed && conv_is_pointwise(shape))
         conv_flatten_pixels(&step->shape);
     step->kernels = row_kernels_for(device->isa);
@@ -230,7 +230,7 @@ restride_status offer_narrow_conv(restride_device *device, const restride_node *
     struct conv_shape shape;
     if (!narrow_shape_of(node, &shape))
         return RESTRIDE_OK;
-    const bool is_transposed = node_is(node, "ConvTranspose");
+    const bool is_transposed = node_is(node, RESTRIDE_OP_CONV_TRANSPOSE);
     for (restride_layout layout = shape.groups > 1 ? RESTRIDE_LAYOUT_CHANNELS_LAST : RESTRIDE_LAYOUT_PLANAR;
          layout <= RESTRIDE_LAYOUT_CHANNELS_LAST; layout++) {
         restride_candidate candidate = conv_candidate(&narrow_kernel, node, &shape, layout);

@@ -30,7 +30,7 @@ static bool append(struct prologue *prologue, const restride_node **node, const 
     return true;
 }
 
-static const restride_value *take_side(struct prologue *prologue, const restride_node **node, const char *op)
+static const restride_value *take_side(struct prologue *prologue, const restride_node **node, restride_op_id op)
 {
     if (!node_is(*node, op) || (*node)->outputs[0]->shape.rank < 3)
         return NULL;
@@ -54,10 +54,11 @@ static bool read_bound(const restride_value *bound, float *value)
 
 static void take_clamp(struct prologue *prologue, const restride_node **node)
 {
-    float low = node_is(*node, "Relu") ? 0 : -INFINITY;
+    float low = node_is(*node, RESTRIDE_OP_RELU) ? 0 : -INFINITY;
     float high = INFINITY;
-    const bool clamps = node_is(*node, "Relu") || (node_is(*node, "Clip") && read_bound(input_of(*node, 1), &low) &&
-                                                   read_bound(input_of(*node, 2), &high));
+    const bool clamps =
+        node_is(*node, RESTRIDE_OP_RELU) || (node_is(*node, RESTRIDE_OP_CLIP) && read_bound(input_of(*node, 1), &low) &&
+                                             read_bound(input_of(*node, 2), &high));
     if (clamps && append(prologue, node, (*node)->inputs[0])) {
         prologue->low = low;
         prologue->high = high;
@@ -67,7 +68,7 @@ static void take_clamp(struct prologue *prologue, const restride_node **node)
 /* The channels become 32-bit offsets into an image of the Gather's input. */
 static bool is_channel_gather(const restride_node *node)
 {
-    if (!node_is(node, "Gather") || attr_int(node->attrs, "zero_outside"))
+    if (!node_is(node, RESTRIDE_OP_GATHER) || attr_int(node->attrs, "zero_outside"))
         return false;
     const restride_shape *data = &node->inputs[0]->shape;
     return node->inputs[1]->is_constant && node->inputs[1]->shape.rank == 1 &&
@@ -82,11 +83,11 @@ bool prologue_match(const restride_node *first, struct prologue *prologue)
         prologue->channels = node->inputs[1];
         append(prologue, &node, node->inputs[0]);
     } else {
-        prologue->scale = take_side(prologue, &node, "Mul");
-        prologue->shift = take_side(prologue, &node, "Add");
+        prologue->scale = take_side(prologue, &node, RESTRIDE_OP_MUL);
+        prologue->shift = take_side(prologue, &node, RESTRIDE_OP_ADD);
         take_clamp(prologue, &node);
     }
-    if ((!node_is(node, "Conv") && (prologue->length || !is_integer_conv(node))) ||
+    if ((!node_is(node, RESTRIDE_OP_CONV) && (prologue->length || !is_integer_conv(node))) ||
         (prologue->length && !data_consumer(prologue->nodes[prologue->length - 1])))
         return false;
     const bool feeds_data = append(prologue, &node, node->inputs[0]);

@@ -313,7 +313,7 @@ static double line_cost(const restride_device *device, const struct line_shape *
 
 restride_status offer_winograd_1d(restride_device *device, const restride_node *first, const restride_offers *offers)
 {
-    const restride_node *node = node_is(first, "LeakyRelu") ? data_consumer(first) : first;
+    const restride_node *node = node_is(first, RESTRIDE_OP_LEAKY_RELU) ? data_consumer(first) : first;
     struct line_shape shape;
     if (!line_shape_of(node, &shape))
         return RESTRIDE_OK;

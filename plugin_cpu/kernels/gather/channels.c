@@ -99,7 +99,7 @@ static const struct kernel pick_kernel = {"pick_channels", bind_picks};
 
 restride_status offer_pick_channels(restride_device *device, const restride_node *node, const restride_offers *offers)
 {
-    if (!node_is(node, "Gather") || attr_int(node->attrs, "zero_outside"))
+    if (!node_is(node, RESTRIDE_OP_GATHER) || attr_int(node->attrs, "zero_outside"))
         return RESTRIDE_OK;
     const restride_value *data = node->inputs[0], *indices = node->inputs[1];
     if (data->type != RESTRIDE_FLOAT32 || data->shape.rank < 3 ||

@@ -116,7 +116,7 @@ static const struct kernel gather_kernel = {"gather", bind_gather};
 
 restride_status offer_gather(restride_device *device, const restride_node *node, const restride_offers *offers)
 {
-    if (!node_is(node, "Gather") || type_bits(node->inputs[0]->type) < 8 ||
+    if (!node_is(node, RESTRIDE_OP_GATHER) || type_bits(node->inputs[0]->type) < 8 ||
         (node->inputs[1]->type != RESTRIDE_INT64 && node->inputs[1]->type != RESTRIDE_INT32))
         return RESTRIDE_OK;
     const bool has_gaps = picks_planes(node);

@@ -29,7 +29,7 @@ static restride_status bind_pick(restride_device *device, const restride_candida
     (void)operands;
     struct pick *pick;
     TRY_BIND_NEW(pick, binder, 1);
-    pick->places = places_of(candidate->nodes[0], node_is(candidate->nodes[0], "GatherND"));
+    pick->places = places_of(candidate->nodes[0], node_is(candidate->nodes[0], RESTRIDE_OP_GATHER_ND));
     const double cost = places_cost(device, &pick->places);
     pick->positions = parts_of(pick->places.count, 1, items_wanted(device, cost));
     return binder->add_task(binder->host, &(restride_task){run_pick, pick, (size_t)pick->positions.count, 0, cost});
@@ -39,8 +39,8 @@ static const struct kernel pick_kernel = {"pick", bind_pick};
 
 restride_status offer_pick(restride_device *device, const restride_node *node, const restride_offers *offers)
 {
-    const bool has_tuples = node_is(node, "GatherND");
-    if ((!has_tuples && !node_is(node, "GatherElements")) || !places_can_be_found(node))
+    const bool has_tuples = node_is(node, RESTRIDE_OP_GATHER_ND);
+    if ((!has_tuples && !node_is(node, RESTRIDE_OP_GATHER_ELEMENTS)) || !places_can_be_found(node))
         return RESTRIDE_OK;
     const struct places places = places_of(node, has_tuples);
     const restride_candidate candidate = dense_candidate(&pick_kernel, node, 2, places_cost(device, &places));

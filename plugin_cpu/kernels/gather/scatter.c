@@ -111,7 +111,7 @@ static restride_status bind_scatter(restride_device *device, const restride_cand
     const int operation = operation_of(node);
     struct scatter *scatter;
     TRY_BIND_NEW(scatter, binder, 1);
-    scatter->places = places_of(node, node_is(node, "ScatterND"));
+    scatter->places = places_of(node, node_is(node, RESTRIDE_OP_SCATTER_ND));
     if (operation >= 0)
         scatter->reduction = &typed_kernels_for(device->isa)
                                   ->of[typed_kind_of(operands[DATA].type, (enum typed_operation)operation)][operation];
@@ -128,8 +128,8 @@ static const struct kernel scatter_kernel = {"scatter", bind_scatter};
 
 restride_status offer_scatter(restride_device *device, const restride_node *node, const restride_offers *offers)
 {
-    const bool has_tuples = node_is(node, "ScatterND");
-    if ((!has_tuples && !node_is(node, "ScatterElements")) || !places_can_be_found(node))
+    const bool has_tuples = node_is(node, RESTRIDE_OP_SCATTER_ND);
+    if ((!has_tuples && !node_is(node, RESTRIDE_OP_SCATTER_ELEMENTS)) || !places_can_be_found(node))
         return RESTRIDE_OK;
     const restride_value *data = node->inputs[DATA];
     if (operation_of(node) >= 0 &&

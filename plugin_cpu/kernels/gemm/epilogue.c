@@ -65,7 +65,7 @@ restride_status offer_with_quantize(const restride_candidate *candidate, const r
 /* The other operand of an Add of the value and a tensor of its shape; or NULL. */
 static const restride_value *addend_beside(const restride_node *add, const restride_value *value)
 {
-    if (!node_is(add, "Add") || add->inputs[0] == add->inputs[1])
+    if (!node_is(add, RESTRIDE_OP_ADD) || add->inputs[0] == add->inputs[1])
         return NULL;
     const restride_value *addend = add->inputs[add->inputs[0] == value];
     return shape_equal(&addend->shape, &value->shape) ? addend : NULL;
@@ -92,7 +92,7 @@ restride_status offer_with_late_residual(const restride_device *device, const re
 restride_status late_residual_bind(const restride_candidate *candidate, struct epilogue *epilogue)
 {
     const restride_node *add = candidate_last_node(candidate);
-    if (!node_is(add, "Add"))
+    if (!node_is(add, RESTRIDE_OP_ADD))
         return RESTRIDE_OK;
     if (!addend_beside(add, candidate->nodes[candidate->node_count - 2]->outputs[0]))
         return UNSUPPORTED("the Add broadcasts at these shapes");

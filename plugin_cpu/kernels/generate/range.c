@@ -53,7 +53,7 @@ static const struct kernel range_kernel = {"range", bind_range};
 
 restride_status offer_range(restride_device *device, const restride_node *node, const restride_offers *offers)
 {
-    if (!node_is(node, "Range") || !counter_for(node->outputs[0]->type))
+    if (!node_is(node, RESTRIDE_OP_RANGE) || !counter_for(node->outputs[0]->type))
         return RESTRIDE_OK;
     const restride_candidate candidate = dense_candidate(&range_kernel, node, RESULT, range_cost(device, node));
     return offers->add(offers->host, &candidate);

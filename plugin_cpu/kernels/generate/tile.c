@@ -42,7 +42,7 @@ static const struct kernel tile_kernel = {"tile", bind_tile};
 restride_status offer_tile(restride_device *device, const restride_node *node, const restride_offers *offers)
 {
     restride_desc pair[2];
-    if (!node_is(node, "Tile") || type_bits(node->inputs[0]->type) < 8 || !describe_copy(node, pair))
+    if (!node_is(node, RESTRIDE_OP_TILE) || type_bits(node->inputs[0]->type) < 8 || !describe_copy(node, pair))
         return RESTRIDE_OK;
     const restride_candidate candidate = dense_candidate(&tile_kernel, node, 1, copy_cost(device, &pair[0], &pair[1]));
     return offers->add(offers->host, &candidate);

@@ -76,7 +76,7 @@ restride_status offer_lrn(restride_device *device, const restride_node *node, co
 {
     static const struct kernel planar = {"lrn_planar", bind_lrn};
     static const struct kernel channels = {"lrn_channels", bind_lrn};
-    if (!node_is(node, "LRN") || node->inputs[0]->type != RESTRIDE_FLOAT32 || node->inputs[0]->shape.rank < 3)
+    if (!node_is(node, RESTRIDE_OP_LRN) || node->inputs[0]->type != RESTRIDE_FLOAT32 || node->inputs[0]->shape.rank < 3)
         return RESTRIDE_OK;
     /* A power through the logarithm needs a positive base. */
     const struct lrn lrn = lrn_of(node, device->isa);

@@ -129,7 +129,7 @@ static bool is_plain_product(const restride_node *node, struct product_shape *sh
 }
 
 /* The other input of the chain's next node, if that is this operator and keeps the shape of the scores. */
-static const restride_value *next_side(const struct attention_match *match, const char *op, bool commutes)
+static const restride_value *next_side(const struct attention_match *match, restride_op_id op, bool commutes)
 {
     const restride_node *last = match->nodes[match->length - 1];
     const restride_node *next = next_in_chain(last);
@@ -159,13 +159,13 @@ static bool match_attention(const restride_node *node, struct attention_match *m
     match->nodes[0] = node;
     match->length = 1;
     match->scale = 1;
-    const restride_value *factor = next_side(match, "Mul", true);
-    const restride_value *divisor = next_side(match, "Div", false);
+    const restride_value *factor = next_side(match, RESTRIDE_OP_MUL, true);
+    const restride_value *divisor = next_side(match, RESTRIDE_OP_DIV, false);
     if (is_known_scalar(factor) || is_known_scalar(divisor)) {
         match->scale = factor ? *(const float *)factor->data : 1 / *(const float *)divisor->data;
         advance(match);
     }
-    match->mask = next_side(match, "Add", true);
+    match->mask = next_side(match, RESTRIDE_OP_ADD, true);
     if (match->mask) {
         const restride_shape *mask = &match->mask->shape;
         if (mask->rank == 0 || mask->dims[mask->rank - 1] != match->scores.columns)
@@ -174,7 +174,7 @@ static bool match_attention(const restride_node *node, struct attention_match *m
     }
     const int rank = node->outputs[0]->shape.rank;
     const restride_node *softmax = advance(match);
-    if (!node_is(softmax, "Softmax") || attr_axis(softmax->attrs, "axis", rank) != rank - 1)
+    if (!node_is(softmax, RESTRIDE_OP_SOFTMAX) || attr_axis(softmax->attrs, "axis", rank) != rank - 1)
         return false;
     const restride_node *last = advance(match);
     return is_plain_product(last, &match->result) && last->inputs[1] != softmax->outputs[0] &&

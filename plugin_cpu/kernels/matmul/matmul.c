@@ -127,8 +127,8 @@ static bool has_blocks_in_words(const restride_node *node, int64_t depth)
 
 static bool matmul_shape_of(const restride_node *node, struct product_shape *shape)
 {
-    const bool is_weight_only = node_is(node, "WeightOnlyMatMul");
-    if (!is_weight_only && !node_is(node, "MatMulInteger") && !node_is(node, "QuantizedMatMul"))
+    const bool is_weight_only = node_is(node, RESTRIDE_OP_WEIGHT_ONLY_MATMUL);
+    if (!is_weight_only && !node_is(node, RESTRIDE_OP_MATMUL_INTEGER) && !node_is(node, RESTRIDE_OP_QUANTIZED_MATMUL))
         return product_shape_of(node, shape);
     *shape = matrix_product_shape(node);
     return is_weight_only ? has_blocks_in_words(node, shape->depth) : requantization_suits(node);
@@ -143,12 +143,12 @@ static restride_status bind_weights(restride_device *device, const restride_cand
                                     const restride_binder *binder, struct matmul_step *step)
 {
     const restride_node *node = candidate->nodes[0];
-    const bool is_transposed =
-        node->inputs[1]->shape.rank == 1 || (!node_is(node, "MatMulInteger") && attr_int(node->attrs, "transpose_b"));
+    const bool is_transposed = node->inputs[1]->shape.rank == 1 ||
+                               (!node_is(node, RESTRIDE_OP_MATMUL_INTEGER) && attr_int(node->attrs, "transpose_b"));
     const struct weight_matrix weights = {node->inputs[1], 1,           step->shape.columns, step->shape.depth, 1,
                                           !is_transposed,  step->kernel};
     merge_batch_into_rows(&step->shape, &step->a, &step->c, &step->residual);
-    if (node_is(node, "WeightOnlyMatMul"))
+    if (node_is(node, RESTRIDE_OP_WEIGHT_ONLY_MATMUL))
         TRY(bind_weight_blocks(device, binder, node, &weights, &step->blocks));
     return bind_any_weights(device, binder, candidate, &weights, NULL, 0, &step->weights);
 }
@@ -236,7 +236,7 @@ static const struct kernel *kernel_for(const restride_node *node)
 {
     static const struct kernel kernels[] = {
         {"matmul", bind_matmul}, {"integer_matmul", bind_matmul}, {"weight_only_matmul", bind_matmul}};
-    return &kernels[node_is(node, "MatMul") ? 0 : node_is(node, "WeightOnlyMatMul") ? 2 : 1];
+    return &kernels[node_is(node, RESTRIDE_OP_MATMUL) ? 0 : node_is(node, RESTRIDE_OP_WEIGHT_ONLY_MATMUL) ? 2 : 1];
 }
 
 restride_status offer_matmul(restride_device *device, const restride_node *node, const restride_offers *offers)

@@ -12,7 +12,7 @@ struct product_shape matrix_product_shape(const restride_node *node)
 
 bool product_shape_of(const restride_node *node, struct product_shape *shape)
 {
-    if (!node_is(node, "MatMul") || !is_all_float32(node))
+    if (!node_is(node, RESTRIDE_OP_MATMUL) || !is_all_float32(node))
         return false;
     *shape = matrix_product_shape(node);
     return node->inputs[1]->shape.rank > 1 || !input_of(node, BIAS_INPUT);
@@ -44,7 +44,7 @@ struct matrix_strides matrix_strides_of(const restride_desc *desc, const restrid
 struct matrix_strides b_strides_of(const restride_node *node, const restride_desc *desc, const restride_shape *batch)
 {
     struct matrix_strides strides = matrix_strides_of(desc, batch, true, desc->shape.rank > 1);
-    if (desc->shape.rank > 1 && !node_is(node, "MatMulInteger") && attr_int(node->attrs, "transpose_b")) {
+    if (desc->shape.rank > 1 && !node_is(node, RESTRIDE_OP_MATMUL_INTEGER) && attr_int(node->attrs, "transpose_b")) {
         const int64_t row = strides.row;
         strides.row = strides.column;
         strides.column = row;

@@ -67,7 +67,7 @@ static restride_status bind_softmax(restride_device *device, const restride_cand
     normalize->groups = (struct groups){.size = operands->shape.dims[axis],
                                         .from_step = operands[0].strides[axis],
                                         .to_step = operands[1].strides[axis],
-                                        .takes_log = node_is(node, "LogSoftmax"),
+                                        .takes_log = node_is(node, RESTRIDE_OP_LOG_SOFTMAX),
                                         .nan_to_zero = attr_int_or(node->attrs, "nan_to_zero", 0)};
     const struct normalize_kernels *kernels = normalize_kernels_for(device->isa);
     const bool is_along = normalize->groups.from_step == 1 && normalize->groups.to_step == 1;
@@ -156,8 +156,8 @@ static restride_status offer_layer_norm(restride_device *device, const restride_
 
 restride_status offer_normalize(restride_device *device, const restride_node *node, const restride_offers *offers)
 {
-    const bool is_softmax = node_is(node, "Softmax") || node_is(node, "LogSoftmax");
-    if ((!is_softmax && !node_is(node, "LayerNormalization")) || node->inputs[0]->type != RESTRIDE_FLOAT32)
+    const bool is_softmax = node_is(node, RESTRIDE_OP_SOFTMAX) || node_is(node, RESTRIDE_OP_LOG_SOFTMAX);
+    if ((!is_softmax && !node_is(node, RESTRIDE_OP_LAYER_NORM)) || node->inputs[0]->type != RESTRIDE_FLOAT32)
         return RESTRIDE_OK;
     if (!is_softmax)
         return offer_layer_norm(device, node, offers);

@@ -313,7 +313,7 @@ restride_status offer_pad(restride_device *device, const restride_node *node, co
 {
     static const struct kernel kernel = {"pad", bind_pad};
     struct pad_request request;
-    if (!node_is(node, "Pad") || node->inputs[0]->shape.rank == 0 || !read_request(node, &request))
+    if (!node_is(node, RESTRIDE_OP_PAD) || node->inputs[0]->shape.rank == 0 || !read_request(node, &request))
         return RESTRIDE_OK;
     const restride_value *input = node->inputs[0];
     const bool has_all_layouts = input->shape.rank >= 3 && input->type == RESTRIDE_FLOAT32 && !is_padded(&request, 1);

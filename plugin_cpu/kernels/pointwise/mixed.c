@@ -151,41 +151,41 @@ static enum span_op op_for_clip(const restride_node *node)
 static enum span_op span_op_of(const restride_node *node)
 {
     static const struct {
-        const char *name;
+        restride_op_id id;
         enum span_op op;
     } plain_ops[] = {
-        {"Equal", SPAN_EQUAL},
-        {"Less", SPAN_LESS},
-        {"LessOrEqual", SPAN_LESS_OR_EQUAL},
-        {"Greater", SPAN_GREATER},
-        {"GreaterOrEqual", SPAN_GREATER_OR_EQUAL},
-        {"IsNaN", SPAN_IS_NAN},
-        {"Add", SPAN_ADD},
-        {"Sub", SPAN_SUB},
-        {"Mul", SPAN_MUL},
-        {"Min", SPAN_MIN},
-        {"Max", SPAN_MAX},
-        {"Neg", SPAN_NEG},
-        {"Abs", SPAN_ABS},
-        {"And", SPAN_AND},
-        {"Or", SPAN_OR},
-        {"Xor", SPAN_XOR},
-        {"Not", SPAN_NOT},
-        {"BitwiseAnd", SPAN_AND},
-        {"BitwiseOr", SPAN_OR},
-        {"BitwiseXor", SPAN_XOR},
-        {"BitwiseNot", SPAN_NOT},
+        {RESTRIDE_OP_EQUAL, SPAN_EQUAL},
+        {RESTRIDE_OP_LESS, SPAN_LESS},
+        {RESTRIDE_OP_LESS_OR_EQUAL, SPAN_LESS_OR_EQUAL},
+        {RESTRIDE_OP_GREATER, SPAN_GREATER},
+        {RESTRIDE_OP_GREATER_OR_EQUAL, SPAN_GREATER_OR_EQUAL},
+        {RESTRIDE_OP_IS_NAN, SPAN_IS_NAN},
+        {RESTRIDE_OP_ADD, SPAN_ADD},
+        {RESTRIDE_OP_SUB, SPAN_SUB},
+        {RESTRIDE_OP_MUL, SPAN_MUL},
+        {RESTRIDE_OP_MIN, SPAN_MIN},
+        {RESTRIDE_OP_MAX, SPAN_MAX},
+        {RESTRIDE_OP_NEG, SPAN_NEG},
+        {RESTRIDE_OP_ABS, SPAN_ABS},
+        {RESTRIDE_OP_AND, SPAN_AND},
+        {RESTRIDE_OP_OR, SPAN_OR},
+        {RESTRIDE_OP_XOR, SPAN_XOR},
+        {RESTRIDE_OP_NOT, SPAN_NOT},
+        {RESTRIDE_OP_BITWISE_AND, SPAN_AND},
+        {RESTRIDE_OP_BITWISE_OR, SPAN_OR},
+        {RESTRIDE_OP_BITWISE_XOR, SPAN_XOR},
+        {RESTRIDE_OP_BITWISE_NOT, SPAN_NOT},
     };
     for (size_t i = 0; i < COUNT_OF(plain_ops); i++)
-        if (node_is(node, plain_ops[i].name))
+        if (node_is(node, plain_ops[i].id))
             return plain_ops[i].op;
-    if (node_is(node, "Clip"))
+    if (node_is(node, RESTRIDE_OP_CLIP))
         return op_for_clip(node);
-    if (node_is(node, "BitShift"))
+    if (node_is(node, RESTRIDE_OP_BIT_SHIFT))
         return attr_int(node->attrs, "direction") ? SPAN_SHIFT_RIGHT : SPAN_SHIFT_LEFT;
-    if (node_is(node, "Div") && is_positive_constant(node->inputs[1]))
+    if (node_is(node, RESTRIDE_OP_DIV) && is_positive_constant(node->inputs[1]))
         return SPAN_DIV;
-    if (node_is(node, "Mod") && is_positive_constant(node->inputs[1]))
+    if (node_is(node, RESTRIDE_OP_MOD) && is_positive_constant(node->inputs[1]))
         return attr_int(node->attrs, "fmod") ? SPAN_TRUNCATED_MOD : SPAN_MOD;
     return SPAN_OP_COUNT;
 }
@@ -194,9 +194,9 @@ static enum span_op span_op_of(const restride_node *node)
 static struct spans spans_for(enum isa isa, const restride_node *node)
 {
     const struct mixed_kernels *kernels = mixed_kernels_for(isa);
-    if (node_is(node, "Cast"))
+    if (node_is(node, RESTRIDE_OP_CAST))
         return spans_for_cast(kernels, node);
-    if (node_is(node, "Where"))
+    if (node_is(node, RESTRIDE_OP_WHERE))
         return (struct spans){.run = kernels->where[type_bits(node->outputs[0]->type) / 8]};
     const enum span_op op = span_op_of(node);
     if (op == SPAN_OP_COUNT)
@@ -218,7 +218,7 @@ static restride_status bind_mixed(restride_device *device, const restride_candid
     struct mixed *mixed;
     TRY_BIND_NEW(mixed, binder, 1);
     mixed->spans = spans_for(device->isa, candidate->nodes[0]);
-    mixed->is_where = node_is(candidate->nodes[0], "Where");
+    mixed->is_where = node_is(candidate->nodes[0], RESTRIDE_OP_WHERE);
     mixed->copy = copy_kernels_for(device->isa)->copy[COPY_ELEMENTS];
     for (int i = 0; i <= output; i++)
         mixed->element_bytes[i] = (int64_t)type_bytes(operands[i].type);

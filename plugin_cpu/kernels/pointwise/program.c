@@ -5,52 +5,52 @@
 #include <math.h>
 
 struct pointwise_node {
-    const char *name;
+    restride_op_id id;
     int16_t op;
     int16_t swapped; /* the operation when the chain enters by the second input */
 };
 
-#define ACTIVATION_NODE(with, upper, lower, name, ...) {name, ACTIVATION_##upper},
+#define ACTIVATION_NODE(with, upper, ...) {RESTRIDE_OP_##upper, ACTIVATION_##upper},
 
 /* clang-format off */
 static const struct pointwise_node pointwise_nodes[] = {
-    {"Add", POINTWISE_ADD, POINTWISE_ADD},
-    {"Mul", POINTWISE_MUL, POINTWISE_MUL},
-    {"Relu", ACTIVATION_RELU},
-    {"Sub", POINTWISE_SUB, POINTWISE_SUB_FROM},
-    {"Div", POINTWISE_DIV, POINTWISE_DIV_INTO},
-    {"Min", POINTWISE_MIN, POINTWISE_MIN},
-    {"Max", POINTWISE_MAX, POINTWISE_MAX},
-    {"Pow", POINTWISE_POW, POINTWISE_POW_OF},
-    {"PRelu", POINTWISE_PRELU, POINTWISE_PRELU_OF},
-    {"Clip", ACTIVATION_CLIP},
-    {"Gelu", ACTIVATION_GELU},
-    {"Abs", POINTWISE_ABS},
-    {"Neg", POINTWISE_NEG},
-    {"Sign", POINTWISE_SIGN},
-    {"Ceil", POINTWISE_CEIL},
-    {"Floor", POINTWISE_FLOOR},
-    {"Round", POINTWISE_ROUND},
-    {"Reciprocal", POINTWISE_RECIPROCAL},
-    {"Sqrt", POINTWISE_SQRT},
-    {"Exp", POINTWISE_EXP},
-    {"Log", POINTWISE_LOG},
-    {"Erf", POINTWISE_ERF},
-    {"Sin", POINTWISE_SIN},
-    {"Cos", POINTWISE_COS},
-    {"Tan", POINTWISE_TAN},
-    {"Asin", POINTWISE_ASIN},
-    {"Acos", POINTWISE_ACOS},
-    {"Atan", POINTWISE_ATAN},
-    {"Sinh", POINTWISE_SINH},
-    {"Cosh", POINTWISE_COSH},
-    {"Asinh", POINTWISE_ASINH},
-    {"Acosh", POINTWISE_ACOSH},
-    {"Atanh", POINTWISE_ATANH},
-    {"Expm1", POINTWISE_EXPM1},
-    {"Log1p", POINTWISE_LOG1P},
-    {"Elu", POINTWISE_ELU},
-    {"Softplus", POINTWISE_SOFTPLUS},
+    {RESTRIDE_OP_ADD, POINTWISE_ADD, POINTWISE_ADD},
+    {RESTRIDE_OP_MUL, POINTWISE_MUL, POINTWISE_MUL},
+    {RESTRIDE_OP_RELU, ACTIVATION_RELU},
+    {RESTRIDE_OP_SUB, POINTWISE_SUB, POINTWISE_SUB_FROM},
+    {RESTRIDE_OP_DIV, POINTWISE_DIV, POINTWISE_DIV_INTO},
+    {RESTRIDE_OP_MIN, POINTWISE_MIN, POINTWISE_MIN},
+    {RESTRIDE_OP_MAX, POINTWISE_MAX, POINTWISE_MAX},
+    {RESTRIDE_OP_POW, POINTWISE_POW, POINTWISE_POW_OF},
+    {RESTRIDE_OP_PRELU, POINTWISE_PRELU, POINTWISE_PRELU_OF},
+    {RESTRIDE_OP_CLIP, ACTIVATION_CLIP},
+    {RESTRIDE_OP_GELU, ACTIVATION_GELU},
+    {RESTRIDE_OP_ABS, POINTWISE_ABS},
+    {RESTRIDE_OP_NEG, POINTWISE_NEG},
+    {RESTRIDE_OP_SIGN, POINTWISE_SIGN},
+    {RESTRIDE_OP_CEIL, POINTWISE_CEIL},
+    {RESTRIDE_OP_FLOOR, POINTWISE_FLOOR},
+    {RESTRIDE_OP_ROUND, POINTWISE_ROUND},
+    {RESTRIDE_OP_RECIPROCAL, POINTWISE_RECIPROCAL},
+    {RESTRIDE_OP_SQRT, POINTWISE_SQRT},
+    {RESTRIDE_OP_EXP, POINTWISE_EXP},
+    {RESTRIDE_OP_LOG, POINTWISE_LOG},
+    {RESTRIDE_OP_ERF, POINTWISE_ERF},
+    {RESTRIDE_OP_SIN, POINTWISE_SIN},
+    {RESTRIDE_OP_COS, POINTWISE_COS},
+    {RESTRIDE_OP_TAN, POINTWISE_TAN},
+    {RESTRIDE_OP_ASIN, POINTWISE_ASIN},
+    {RESTRIDE_OP_ACOS, POINTWISE_ACOS},
+    {RESTRIDE_OP_ATAN, POINTWISE_ATAN},
+    {RESTRIDE_OP_SINH, POINTWISE_SINH},
+    {RESTRIDE_OP_COSH, POINTWISE_COSH},
+    {RESTRIDE_OP_ASINH, POINTWISE_ASINH},
+    {RESTRIDE_OP_ACOSH, POINTWISE_ACOSH},
+    {RESTRIDE_OP_ATANH, POINTWISE_ATANH},
+    {RESTRIDE_OP_EXPM1, POINTWISE_EXPM1},
+    {RESTRIDE_OP_LOG1P, POINTWISE_LOG1P},
+    {RESTRIDE_OP_ELU, POINTWISE_ELU},
+    {RESTRIDE_OP_SOFTPLUS, POINTWISE_SOFTPLUS},
     FOR_EACH_PLAIN_ACTIVATION(ACTIVATION_NODE, )
 };
 
@@ -72,7 +72,7 @@ static const uint8_t extra_operations[POINTWISE_OP_COUNT] = {
 static const struct pointwise_node *describe(const restride_node *node)
 {
     for (size_t i = 0; i < COUNT_OF(pointwise_nodes); i++)
-        if (node_is(node, pointwise_nodes[i].name))
+        if (node_is(node, pointwise_nodes[i].id))
             return &pointwise_nodes[i];
     return NULL;
 }
@@ -90,7 +90,7 @@ static float scalar_or(const restride_value *value, float fallback)
 /* NULL for a node of one operand. */
 static const restride_value *other_input(const restride_node *node, const restride_value *entry)
 {
-    if (node->input_count != 2 || node_is(node, "Clip"))
+    if (node->input_count != 2 || node_is(node, RESTRIDE_OP_CLIP))
         return NULL;
     return node->inputs[node->inputs[0] == entry];
 }
@@ -99,7 +99,7 @@ static bool can_enter(const restride_node *node, const restride_value *entry)
 {
     if (entry->type != RESTRIDE_FLOAT32 || !describe(node) || node->outputs[0]->type != RESTRIDE_FLOAT32)
         return false;
-    if (node_is(node, "Clip")) {
+    if (node_is(node, RESTRIDE_OP_CLIP)) {
         for (size_t i = 1; i < node->input_count; i++)
             if (node->inputs[i] && !is_constant_scalar(node->inputs[i]))
                 return false;

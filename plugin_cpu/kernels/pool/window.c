@@ -36,7 +36,7 @@ static bool axis_is_supported(const struct window_axis *axis)
 
 bool pool_is_supported(const restride_node *node)
 {
-    if (!node_is(node, "MaxPool") && !node_is(node, "AveragePool"))
+    if (!node_is(node, RESTRIDE_OP_MAX_POOL) && !node_is(node, RESTRIDE_OP_AVERAGE_POOL))
         return false;
     const restride_value *input = node->inputs[0];
     const bool has_indices = node->output_count > 1 && node->outputs[1];
@@ -80,7 +80,7 @@ restride_status pool_window_bind(const restride_node *node, const restride_binde
     struct window_axis axes[3];
     pool_axes_of(node, axes);
     const bool counts_padding = attr_int_or(node->attrs, "count_include_pad", 0) != 0;
-    window->is_max = node_is(node, "MaxPool");
+    window->is_max = node_is(node, RESTRIDE_OP_MAX_POOL);
     TRY(pool_axis_bind(axes[0], counts_padding, binder, &window->depth));
     TRY(pool_axis_bind(axes[1], counts_padding, binder, &window->height));
     return pool_axis_bind(axes[2], counts_padding, binder, &window->width);

@@ -60,7 +60,7 @@ static const struct kernel dynamic_kernel = {"dynamic_quantize", bind_dynamic};
 restride_status offer_dynamic_quantize(restride_device *device, const restride_node *node,
                                        const restride_offers *offers)
 {
-    if (!node_is(node, "DynamicQuantizeLinear"))
+    if (!node_is(node, RESTRIDE_OP_DYNAMIC_QUANTIZE))
         return RESTRIDE_OK;
     const restride_shape *shape = &node->inputs[0]->shape;
     const restride_layout last = shape->rank < 3 ? RESTRIDE_LAYOUT_PLANAR : RESTRIDE_LAYOUT_CHANNELS_LAST;

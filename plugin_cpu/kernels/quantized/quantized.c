@@ -11,12 +11,12 @@ static bool converts_plainly(const restride_node *node, const restride_value *fl
 
 bool is_plain_quantize(const restride_node *node)
 {
-    return node_is(node, "QuantizeLinear") && converts_plainly(node, node->inputs[0], node->outputs[0]);
+    return node_is(node, RESTRIDE_OP_QUANTIZE) && converts_plainly(node, node->inputs[0], node->outputs[0]);
 }
 
 bool is_plain_dequantize(const restride_node *node)
 {
-    return node_is(node, "DequantizeLinear") && converts_plainly(node, node->outputs[0], node->inputs[0]);
+    return node_is(node, RESTRIDE_OP_DEQUANTIZE) && converts_plainly(node, node->outputs[0], node->inputs[0]);
 }
 
 int parameter_operand(const restride_candidate *candidate, const restride_value *value)

@@ -73,7 +73,7 @@ static restride_status run_tile(const void *state, void *const *operands, size_t
 
 static int byte_sources_of(const restride_node *node)
 {
-    return node_is(node, "QuantizedAdd") ? MOST_SOURCES : is_plain_dequantize(node);
+    return node_is(node, RESTRIDE_OP_QUANTIZED_ADD) ? MOST_SOURCES : is_plain_dequantize(node);
 }
 
 static struct quant_source source_of(const restride_candidate *candidate, const restride_node *node, size_t first,
@@ -107,7 +107,7 @@ static restride_status bind_requantize(restride_device *device, const restride_c
         step->sources[i] = source_of(candidate, head, i * ADDEND_INPUTS, head->inputs[i * ADDEND_INPUTS]);
     const size_t first = step->byte_sources != 0;
     size_t end = first;
-    while (end < candidate->node_count && !node_is(candidate->nodes[end], "QuantizeLinear"))
+    while (end < candidate->node_count && !node_is(candidate->nodes[end], RESTRIDE_OP_QUANTIZE))
         end++;
     pointwise_build(&step->program, candidate, first, end);
     step->quantizes = end < candidate->node_count;
@@ -116,7 +116,7 @@ static restride_status bind_requantize(restride_device *device, const restride_c
         step->quantized = quant_source_after(candidate, candidate->nodes[end]);
     if (step->dequantizes)
         step->dequantized = source_of(candidate, candidate->nodes[end + 1], 0, candidate->nodes[end]->outputs[0]);
-    if ((node_is(head, "DequantizeLinear") && !step->byte_sources) ||
+    if ((node_is(head, RESTRIDE_OP_DEQUANTIZE) && !step->byte_sources) ||
         (step->quantizes && !is_plain_quantize(candidate->nodes[end])) ||
         (step->dequantizes && !is_plain_dequantize(candidate->nodes[end + 1])) ||
         !shape_equal(&operands[0].shape, &operands[step->output].shape))

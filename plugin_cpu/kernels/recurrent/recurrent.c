@@ -16,7 +16,7 @@ enum { LEAST_SHARE = 4 };
 
 static restride_status measure_layer(const restride_node *node, struct layer *layer)
 {
-    TRY(cell_from_attrs(node->op, node->attrs, &layer->cell));
+    TRY(cell_from_attrs(node->op_id, node->attrs, &layer->cell));
     const struct cell_axes axes = cell_axes_of(&layer->cell);
     const int64_t *x = node->inputs[CELL_X]->shape.dims;
     layer->steps = x[axes.x_step];
@@ -207,7 +207,7 @@ static const struct kernel recurrent_kernel = {"recurrent", bind_recurrent};
 
 restride_status offer_recurrent(restride_device *device, const restride_node *node, const restride_offers *offers)
 {
-    if ((!node_is(node, "LSTM") && !node_is(node, "GRU") && !node_is(node, "RNN")) ||
+    if ((!node_is(node, RESTRIDE_OP_LSTM) && !node_is(node, RESTRIDE_OP_GRU) && !node_is(node, RESTRIDE_OP_RNN)) ||
         node->inputs[CELL_X]->type != RESTRIDE_FLOAT32)
         return RESTRIDE_OK;
     struct layer layer = {0};

@@ -13,16 +13,16 @@ enum { MOST_TOTALS = 512, NARROWEST_PART = 64, LEAST_SLICE = 64 };
 enum ending { ENDS_AS_IT_IS, ENDS_AS_MEAN, ENDS_AS_LOGARITHM };
 
 static const struct dense_reduction {
-    const char *op;
+    restride_op_id op;
     enum typed_operation operation;
     enum ending ending;
 } reductions[] = {
-    {"ReduceSum", TYPED_ADD},
-    {"ReduceProd", TYPED_MULTIPLY},
-    {"ReduceMin", TYPED_MIN},
-    {"ReduceMax", TYPED_MAX},
-    {"ReduceMean", TYPED_ADD, ENDS_AS_MEAN},
-    {"ReduceLogSumExp", TYPED_MAX, ENDS_AS_LOGARITHM},
+    {RESTRIDE_OP_REDUCE_SUM, TYPED_ADD},
+    {RESTRIDE_OP_REDUCE_PROD, TYPED_MULTIPLY},
+    {RESTRIDE_OP_REDUCE_MIN, TYPED_MIN},
+    {RESTRIDE_OP_REDUCE_MAX, TYPED_MAX},
+    {RESTRIDE_OP_REDUCE_MEAN, TYPED_ADD, ENDS_AS_MEAN},
+    {RESTRIDE_OP_REDUCE_LOG_SUM_EXP, TYPED_MAX, ENDS_AS_LOGARITHM},
 };
 
 /* The innermost comes first, and is there even if its size is 1. */

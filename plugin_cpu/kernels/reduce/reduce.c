@@ -19,10 +19,11 @@ enum {
 };
 
 static const struct reduction {
-    const char *op;
+    restride_op_id op;
     enum fold_kind kind;
-} reductions[] = {{"ReduceMean", FOLD_SUM}, {"ReduceSum", FOLD_SUM},    {"ReduceMax", FOLD_MAX},
-                  {"ReduceMin", FOLD_MIN},  {"ReduceL2", FOLD_SQUARES}, {"ReduceProd", FOLD_PRODUCT}};
+} reductions[] = {{RESTRIDE_OP_REDUCE_MEAN, FOLD_SUM},   {RESTRIDE_OP_REDUCE_SUM, FOLD_SUM},
+                  {RESTRIDE_OP_REDUCE_MAX, FOLD_MAX},    {RESTRIDE_OP_REDUCE_MIN, FOLD_MIN},
+                  {RESTRIDE_OP_REDUCE_L2, FOLD_SQUARES}, {RESTRIDE_OP_REDUCE_PROD, FOLD_PRODUCT}};
 
 struct reduce {
     struct pointwise_program program;
@@ -168,8 +169,8 @@ static double folding_cost(const restride_device *device, enum isa isa, double i
 static void build_program(struct pointwise_program *program, const restride_candidate *candidate, int64_t folded)
 {
     pointwise_build(program, candidate, 1, candidate->node_count);
-    const bool is_mean = node_is(candidate->nodes[0], "ReduceMean");
-    if (!is_mean && !node_is(candidate->nodes[0], "ReduceL2"))
+    const bool is_mean = node_is(candidate->nodes[0], RESTRIDE_OP_REDUCE_MEAN);
+    if (!is_mean && !node_is(candidate->nodes[0], RESTRIDE_OP_REDUCE_L2))
         return;
     memmove(program->steps + 1, program->steps, (size_t)program->step_count++ * sizeof *program->steps);
     program->steps[0] =

@@ -98,7 +98,7 @@ static restride_status bind_scan(restride_device *device, const restride_candida
     struct scan *scan;
     TRY_BIND_NEW(scan, binder, 1);
     scan->type = operands[0].type;
-    scan->multiplies = node_is(node, "CumProd");
+    scan->multiplies = node_is(node, RESTRIDE_OP_CUM_PROD);
     scan->is_exclusive = attr_int(node->attrs, "exclusive");
     scan->bytes = (int64_t)type_bytes(scan->type);
     scan->size = shape->dims[axis];
@@ -123,7 +123,7 @@ static const struct kernel scan_kernel = {"scan", bind_scan};
 
 restride_status offer_scan(restride_device *device, const restride_node *node, const restride_offers *offers)
 {
-    if ((!node_is(node, "CumSum") && !node_is(node, "CumProd")) || !node->inputs[1]->data ||
+    if ((!node_is(node, RESTRIDE_OP_CUM_SUM) && !node_is(node, RESTRIDE_OP_CUM_PROD)) || !node->inputs[1]->data ||
         typed_kind_of(node->inputs[0]->type, TYPED_ADD) >= COUNT_OF(lane_functions))
         return RESTRIDE_OK;
     const restride_candidate candidate = dense_candidate(&scan_kernel, node, 1, scan_cost(device, node->inputs[0]));

@@ -44,7 +44,7 @@ static restride_status bind_search(restride_device *device, const restride_candi
     search->count = operands[0].shape.dims[axis];
     search->stride = operands[0].strides[axis];
     search->is_backward = attr_int(node->attrs, "select_last_index");
-    search->sign = node_is(node, "ArgMax") ? 1 : -1;
+    search->sign = node_is(node, RESTRIDE_OP_ARG_MAX) ? 1 : -1;
     if (search->count > INT32_MAX)
         return UNSUPPORTED("the axis is too long for the kernel");
     pointwise_build(&search->program, candidate, 0, candidate->node_count - 1);
@@ -71,7 +71,8 @@ static const struct kernel search_kernel = {"search", bind_search};
 
 static bool is_search(const restride_node *node)
 {
-    return (node_is(node, "ArgMax") || node_is(node, "ArgMin")) && node->inputs[0]->type == RESTRIDE_FLOAT32;
+    return (node_is(node, RESTRIDE_OP_ARG_MAX) || node_is(node, RESTRIDE_OP_ARG_MIN)) &&
+           node->inputs[0]->type == RESTRIDE_FLOAT32;
 }
 
 /* Extends the candidate up to a search. Returns what the chain reads, or NULL if it leads to none. */

@@ -22,7 +22,7 @@ static bool is_nearest(const restride_node *node)
 
 static bool is_plain_resize(const restride_node *node)
 {
-    if (!node_is(node, "Resize") ||
+    if (!node_is(node, RESTRIDE_OP_RESIZE) ||
         attr_int(node->attrs, "coordinate_transformation_mode") == RESIZE_TF_CROP_AND_RESIZE)
         return false;
     const restride_type type = node->inputs[0]->type;
@@ -54,7 +54,7 @@ static bool read_chain(const restride_candidate *candidate, struct resize_chain 
                                    .input = input,
                                    .output = &candidate_last_node(candidate)->outputs[0]->shape,
                                    .first_axis = input->rank - 1};
-    for (; chain->resizes < candidate->node_count && node_is(candidate->nodes[chain->resizes], "Resize");
+    for (; chain->resizes < candidate->node_count && node_is(candidate->nodes[chain->resizes], RESTRIDE_OP_RESIZE);
          chain->resizes++)
         if (!add_changed_axes(chain, candidate->nodes[chain->resizes]))
             return false;
@@ -237,7 +237,7 @@ static restride_status offer_layouts(restride_device *device, const restride_can
 static bool extend_by_resize(restride_candidate *candidate)
 {
     const restride_node *last = candidate_last_node(candidate), *next = data_consumer(last);
-    if (candidate->node_count == RESTRIDE_MAX_CHAIN || !node_is(last, "Resize") || !is_nearest(last) ||
+    if (candidate->node_count == RESTRIDE_MAX_CHAIN || !node_is(last, RESTRIDE_OP_RESIZE) || !is_nearest(last) ||
         !is_plain_resize(next))
         return false;
     candidate->nodes[candidate->node_count++] = next;

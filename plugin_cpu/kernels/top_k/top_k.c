@@ -120,8 +120,8 @@ static restride_status bind_top_k(restride_device *device, const restride_candid
     TRY_BIND_NEW(top, binder, 1);
     top->kernels = ranking_kernels_for(device->isa);
     top->type = operands[0].type;
-    top->has_values = node_is(node, "TopK");
-    top->largest = node_is(node, "ArgMax") || attr_int_or(node->attrs, "largest", 0);
+    top->has_values = node_is(node, RESTRIDE_OP_TOP_K);
+    top->largest = node_is(node, RESTRIDE_OP_ARG_MAX) || attr_int_or(node->attrs, "largest", 0);
     top->is_backward = attr_int_or(node->attrs, "select_last_index", 0);
     top->size = shape->dims[axis];
     top->inner = shape_product(shape, axis + 1, shape->rank);
@@ -137,8 +137,8 @@ static const struct kernel top_k_kernel = {"top_k", bind_top_k};
 
 restride_status offer_top_k(restride_device *device, const restride_node *node, const restride_offers *offers)
 {
-    const bool is_top_k = node_is(node, "TopK");
-    if (!is_top_k && !node_is(node, "ArgMax") && !node_is(node, "ArgMin"))
+    const bool is_top_k = node_is(node, RESTRIDE_OP_TOP_K);
+    if (!is_top_k && !node_is(node, RESTRIDE_OP_ARG_MAX) && !node_is(node, RESTRIDE_OP_ARG_MIN))
         return RESTRIDE_OK;
     const restride_type type = node->inputs[0]->type;
     if ((type != RESTRIDE_INT32 && type != RESTRIDE_INT64 && !(is_top_k && type == RESTRIDE_FLOAT32)) ||
