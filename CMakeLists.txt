@@ -38,8 +38,8 @@ target_include_directories(restride_internal INTERFACE ${PROJECT_SOURCE_DIR} ${P
                            ${PROJECT_BINARY_DIR}/generated)
 target_link_libraries(restride_internal INTERFACE PkgConfig::DEPENDENCIES Threads::Threads ${CMAKE_DL_LIBS} m)
 
-# The CPU plugin needs this part too, when it is a module of its own.
-file(GLOB_RECURSE base_sources CONFIGURE_DEPENDS ir/base/*.c)
+# The CPU plugin needs these parts too, when it is a module of its own.
+file(GLOB_RECURSE base_sources CONFIGURE_DEPENDS base/*.c ir/tensor/*.c ir/semantics/*.c)
 add_library(restride_base OBJECT ${base_sources})
 target_link_libraries(restride_base PRIVATE restride_internal)
 

@@ -33,7 +33,7 @@ foreach(isa IN LISTS isas)
 endforeach()
 list(APPEND library_objects ${plugin_objects})
 
-# The same plugin as a module. That it links shows that it needs nothing of the library but ir/base.
+# The same plugin as a module. That it links shows that it needs nothing of the library but restride_base.
 add_library(restride_cpu MODULE plugin_cpu/module.c ${plugin_objects} $<TARGET_OBJECTS:restride_base>)
 target_link_libraries(restride_cpu PRIVATE restride_internal)
 target_link_options(restride_cpu PRIVATE LINKER:--as-needed)

@@ -1,6 +1,6 @@
 #include "frontend/chosen_outputs.h"
 
-#include "ir/base/map.h"
+#include "base/map.h"
 
 /* Later entries win: the last value of an expansion over those inside it, and the model's outputs over all. */
 static restride_status index_tensors(const struct graph *graph, struct arena *arena, struct map *tensors)

@@ -1,6 +1,6 @@
 #include "frontend/expansions.h"
 
-#include "ir/base/element.h"
+#include "ir/tensor/element.h"
 
 #include <float.h>
 

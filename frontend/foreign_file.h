@@ -2,7 +2,7 @@
 #ifndef FRONTEND_FOREIGN_FILE_H
 #define FRONTEND_FOREIGN_FILE_H
 
-#include "ir/base/file.h"
+#include "base/platform/file.h"
 
 /* What the source looks like from its first bytes, such as "a safetensors file"; NULL if nothing familiar. Ask only
  * after it failed to parse. */

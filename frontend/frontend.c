@@ -1,11 +1,11 @@
 #include "frontend/frontend.h"
 
+#include "base/memory.h"
 #include "frontend/chosen_outputs.h"
 #include "frontend/onnx/onnx.h"
 #include "frontend/openvino/openvino.h"
 #include "frontend/summary.h"
 #include "frontend/text/parse.h"
-#include "ir/base/memory.h"
 #include "serialize/exporter.h"
 #include "serialize/paths.h"
 

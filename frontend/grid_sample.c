@@ -2,7 +2,7 @@
 #include "frontend/grid_sample.h"
 
 #include "frontend/expansions.h"
-#include "ir/base/element.h"
+#include "ir/tensor/element.h"
 
 #include <string.h>
 

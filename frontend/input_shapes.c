@@ -1,6 +1,6 @@
 #include "frontend/input_shapes.h"
 
-#include "ir/base/memory.h"
+#include "base/memory.h"
 
 #include <inttypes.h>
 #include <string.h>

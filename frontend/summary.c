@@ -1,8 +1,8 @@
 #include "frontend/summary.h"
 
-#include "ir/base/element.h"
-#include "ir/base/memory.h"
-#include "ir/base/sizes.h"
+#include "base/memory.h"
+#include "base/sizes.h"
+#include "ir/tensor/element.h"
 #include "serialize/text_syntax.h"
 
 #include <inttypes.h>

@@ -2,7 +2,7 @@
 #ifndef FRONTEND_SUMMARY_H
 #define FRONTEND_SUMMARY_H
 
-#include "ir/base/map.h"
+#include "base/map.h"
 #include "ir/graph.h"
 
 enum { TALLY_EXAMPLES = 3 };

@@ -1,6 +1,6 @@
 #include "frontend/weights_file.h"
 
-#include "ir/base/model_files.h"
+#include "base/platform/model_files.h"
 #include "serialize/openvino/names.h"
 
 #include <string.h>

@@ -2,7 +2,7 @@
 #ifndef IR_ATTR_CHECK_H
 #define IR_ATTR_CHECK_H
 
-#include "ir/base/arena.h"
+#include "base/arena.h"
 #include "ir/op.h"
 
 /* Copies the attributes into the arena: all of the schema's, in its order, with defaults for those not given. Of two

@@ -3,7 +3,7 @@
 #ifndef IR_BODY_H
 #define IR_BODY_H
 
-#include "ir/base/map.h"
+#include "base/map.h"
 #include "ir/graph.h"
 
 enum { DEEPEST_BODY = 32 };

@@ -1,7 +1,7 @@
 #include "ir/constant.h"
 
-#include "ir/base/element.h"
-#include "ir/base/memory.h"
+#include "base/memory.h"
+#include "ir/tensor/element.h"
 #include "restride/plugin.h"
 
 #include <inttypes.h>

@@ -2,7 +2,7 @@
 #ifndef IR_CONSTANT_H
 #define IR_CONSTANT_H
 
-#include "ir/base/file.h"
+#include "base/platform/file.h"
 
 struct constant {
     size_t bytes;

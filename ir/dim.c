@@ -1,7 +1,7 @@
 /* Arithmetic on dims, and the simplifications that give their normal form. */
 #include "ir/dim_table.h"
 
-#include "ir/base/sizes.h"
+#include "base/sizes.h"
 
 #include <stdlib.h>
 #include <string.h>

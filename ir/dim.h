@@ -5,7 +5,7 @@
 #ifndef IR_DIM_H
 #define IR_DIM_H
 
-#include "ir/base/text.h"
+#include "base/text.h"
 
 /* Expressions take the numbers just above INT64_MIN. Smaller integers are "minus infinity" in practice (the end of a
  * backward Slice), and dim_from_int raises them to this. */

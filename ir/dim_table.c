@@ -1,9 +1,9 @@
 #include "ir/dim_table.h"
 
-#include "ir/base/map.h"
-#include "ir/base/memory.h"
-#include "ir/base/shape.h"
-#include "ir/base/sizes.h"
+#include "base/map.h"
+#include "base/memory.h"
+#include "base/sizes.h"
+#include "ir/tensor/shape.h"
 
 #include <inttypes.h>
 #include <stdio.h>

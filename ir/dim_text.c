@@ -2,7 +2,7 @@
  * alone is DIM_UNKNOWN. */
 #include "ir/dim_table.h"
 
-#include "ir/base/memory.h"
+#include "base/memory.h"
 
 #include <errno.h>
 #include <inttypes.h>

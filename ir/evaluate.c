@@ -1,6 +1,6 @@
 #include "ir/evaluate.h"
 
-#include "ir/base/memory.h"
+#include "base/memory.h"
 #include "ir/ops/tensor.h"
 #include "ir/run/interpreter.h"
 

@@ -1,10 +1,10 @@
 #include "ir/graph.h"
 
+#include "base/memory.h"
 #include "ir/attr_check.h"
-#include "ir/base/element.h"
-#include "ir/base/memory.h"
-#include "ir/base/shape.h"
 #include "ir/infer.h"
+#include "ir/tensor/element.h"
+#include "ir/tensor/shape.h"
 
 #include <string.h>
 

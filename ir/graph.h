@@ -2,7 +2,7 @@
 #ifndef IR_GRAPH_H
 #define IR_GRAPH_H
 
-#include "ir/base/arena.h"
+#include "base/arena.h"
 #include "ir/constant.h"
 #include "ir/op.h"
 #include "restride/restride.h"

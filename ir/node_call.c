@@ -1,6 +1,6 @@
 #include "ir/node_call.h"
 
-#include "ir/base/memory.h"
+#include "base/memory.h"
 
 restride_status node_call_create(const struct graph *graph, const struct node *node, struct op_call **call)
 {

@@ -1,8 +1,8 @@
 #include "ir/op.h"
 
-#include "ir/base/element.h"
-#include "ir/base/shape.h"
 #include "ir/ops/definitions.h"
+#include "ir/tensor/element.h"
+#include "ir/tensor/shape.h"
 
 #include <string.h>
 

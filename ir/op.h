@@ -2,9 +2,9 @@
 #ifndef IR_OP_H
 #define IR_OP_H
 
-#include "ir/base/attrs.h"
 #include "ir/dim.h"
 #include "ir/op_table.h"
+#include "ir/semantics/attrs.h"
 #include "restride/custom_op.h"
 #include "restride/op_ids.h"
 

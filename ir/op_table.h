@@ -2,7 +2,7 @@
 #ifndef IR_OP_TABLE_H
 #define IR_OP_TABLE_H
 
-#include "ir/base/activation.h"
+#include "ir/semantics/activation.h"
 
 #define OP_OF_ACTIVATION(X, upper, lower, ...) X(upper, lower)
 

@@ -1,6 +1,6 @@
 #include "ir/verify.h"
 
-#include "ir/base/memory.h"
+#include "base/memory.h"
 #include "ir/node_call.h"
 #include "ir/ops/rules.h"
 

@@ -1,8 +1,8 @@
 #include "ir/work.h"
 
-#include "ir/base/cell.h"
-#include "ir/base/resize_coordinates.h"
 #include "ir/ops/tensor.h"
+#include "ir/semantics/cell.h"
+#include "ir/semantics/resize_coordinates.h"
 
 static double count_of(const struct tensor *tensor)
 {

@@ -1,7 +1,7 @@
 /* Each probe runs a real kernel on work that is nearly all of one kind, and divides its time by the count. */
 #include "plugin_cpu/calibrate.h"
 
-#include "ir/base/platform/process.h"
+#include "base/platform/process.h"
 #include "plugin_cpu/kernels/conv/winograd.h"
 #include "plugin_cpu/kernels/copy/tiles.h"
 #include "plugin_cpu/kernels/gemm/epilogue.h"

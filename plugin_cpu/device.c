@@ -1,7 +1,7 @@
 #include "plugin_cpu/device.h"
 
-#include "ir/base/memory.h"
-#include "ir/base/sizes.h"
+#include "base/memory.h"
+#include "base/sizes.h"
 #include "plugin_cpu/cost.h"
 #include "plugin_cpu/executor.h"
 #include "plugin_cpu/threads/pool.h"

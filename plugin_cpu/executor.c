@@ -1,6 +1,6 @@
 #include "plugin_cpu/executor.h"
 
-#include "ir/base/sizes.h"
+#include "base/sizes.h"
 #include "plugin_cpu/cost.h"
 #include "plugin_cpu/threads/pool.h"
 

@@ -2,7 +2,7 @@
 #ifndef PLUGIN_CPU_ISA_H
 #define PLUGIN_CPU_ISA_H
 
-#include "ir/base/status.h"
+#include "base/status.h"
 
 /* What a processor can do. A micro-kernel names those that it needs. */
 enum cpu_feature {

@@ -1,8 +1,8 @@
 #include "plugin_cpu/machine.h"
 
-#include "ir/base/file.h"
-#include "ir/base/memory.h"
-#include "ir/base/sizes.h"
+#include "base/memory.h"
+#include "base/platform/file.h"
+#include "base/sizes.h"
 #include "plugin_cpu/isa.h"
 #include "plugin_cpu/threads/topology.h"
 

@@ -2,7 +2,7 @@
 #ifndef PLUGIN_CPU_MACHINE_H
 #define PLUGIN_CPU_MACHINE_H
 
-#include "ir/base/text.h"
+#include "base/text.h"
 
 /* Vectors have the width of the instruction set in use. */
 enum count {

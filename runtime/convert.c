@@ -1,4 +1,4 @@
-#include "ir/base/memory.h"
+#include "base/memory.h"
 #include "passes/pipeline.h"
 #include "runtime/settings.h"
 #include "serialize/onnx/writer.h"

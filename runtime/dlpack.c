@@ -1,7 +1,7 @@
 #include "restride/dlpack.h"
 
-#include "ir/base/element.h"
-#include "ir/base/shape.h"
+#include "ir/tensor/element.h"
+#include "ir/tensor/shape.h"
 #include "runtime/request.h"
 
 #include <string.h>

@@ -1,10 +1,10 @@
 /* Finds a plan, gives it memory and runs it: stretches of tasks go to the plugin, and reference and custom steps run
  * here between them. */
-#include "ir/base/platform/process.h"
+#include "base/platform/process.h"
 #include "runtime/request.h"
 
-#include "ir/base/memory.h"
-#include "ir/base/sizes.h"
+#include "base/memory.h"
+#include "base/sizes.h"
 #include "ir/run/interpreter.h"
 #include "runtime/host_step.h"
 #include "runtime/item_times.h"

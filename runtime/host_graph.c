@@ -1,7 +1,7 @@
 /* A host's graph is an ONNX model that never was a file, so that it means just what such a file would. */
 #include "restride/graph.h"
 
-#include "ir/base/memory.h"
+#include "base/memory.h"
 #include "ir/body.h"
 #include "runtime/request.h"
 #include "serialize/onnx/parts.h"

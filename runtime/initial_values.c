@@ -1,6 +1,6 @@
 #include "runtime/initial_values.h"
 
-#include "ir/base/platform/process.h"
+#include "base/platform/process.h"
 
 #include <limits.h>
 #include <string.h>

@@ -1,9 +1,9 @@
 /* Checks and takes a request's inputs. */
 #include "runtime/request.h"
 
-#include "ir/base/desc.h"
-#include "ir/base/element.h"
-#include "ir/base/shape.h"
+#include "ir/tensor/desc.h"
+#include "ir/tensor/element.h"
+#include "ir/tensor/shape.h"
 #include "restride/inspect.h"
 #include "runtime/scalar_inputs.h"
 

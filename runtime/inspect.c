@@ -1,7 +1,7 @@
 /* The calls that return a text about a model or a plan. */
 #include "runtime/request.h"
 
-#include "ir/base/memory.h"
+#include "base/memory.h"
 #include "passes/pipeline.h"
 #include "restride/inspect.h"
 #include "runtime/stage_reasons.h"

@@ -1,7 +1,7 @@
 #include "runtime/item_times.h"
 
-#include "ir/base/memory.h"
-#include "ir/base/platform/process.h"
+#include "base/memory.h"
+#include "base/platform/process.h"
 
 #include <math.h>
 

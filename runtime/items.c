@@ -1,5 +1,5 @@
 /* The host API's sequences and optionals in files. */
-#include "ir/base/status.h"
+#include "base/status.h"
 #include "serialize/items_file.h"
 
 static restride_status check_arguments(const char *path, restride_container container, const restride_items *items)

@@ -1,10 +1,10 @@
 /* The calls that need no model. */
 #include "restride/restride.h"
 
-#include "ir/base/desc.h"
-#include "ir/base/element.h"
-#include "ir/base/memory.h"
-#include "ir/base/status.h"
+#include "base/memory.h"
+#include "base/status.h"
+#include "ir/tensor/desc.h"
+#include "ir/tensor/element.h"
 
 const char *restride_version(void)
 {

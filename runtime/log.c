@@ -1,7 +1,7 @@
 #include "runtime/log.h"
 
-#include "ir/base/element.h"
-#include "ir/base/shape.h"
+#include "ir/tensor/element.h"
+#include "ir/tensor/shape.h"
 
 #include <stdarg.h>
 #include <stdio.h>

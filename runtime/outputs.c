@@ -1,8 +1,8 @@
 /* Where a request's outputs go, and how the caller gets them. */
 #include "runtime/request.h"
 
-#include "ir/base/shape.h"
 #include "ir/ops/tensor.h"
+#include "ir/tensor/shape.h"
 #include "runtime/scalar_inputs.h"
 
 restride_status restride_request_set_output(restride_request *request, size_t index, void *data, size_t capacity_bytes)

@@ -1,7 +1,7 @@
 #include "runtime/plan_cache.h"
 
-#include "ir/base/memory.h"
-#include "ir/base/platform/process.h"
+#include "base/memory.h"
+#include "base/platform/process.h"
 #include "runtime/log.h"
 #include "runtime/profile.h"
 

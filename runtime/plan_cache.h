@@ -2,7 +2,7 @@
 #ifndef RUNTIME_PLAN_CACHE_H
 #define RUNTIME_PLAN_CACHE_H
 
-#include "ir/base/lru_cache.h"
+#include "base/lru_cache.h"
 #include "passes/plan/planner.h"
 
 struct cached_plan {

@@ -1,6 +1,6 @@
 #include "runtime/plugins.h"
 
-#include "ir/base/platform/process.h"
+#include "base/platform/process.h"
 #include "plugin_cpu/plugin.h"
 
 #include <string.h>

@@ -2,7 +2,7 @@
 #ifndef RUNTIME_PROFILE_H
 #define RUNTIME_PROFILE_H
 
-#include "ir/base/map.h"
+#include "base/map.h"
 #include "ir/plan.h"
 
 /* A zeroed one is empty. */

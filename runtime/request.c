@@ -1,9 +1,9 @@
 /* A request's life, and how a model of one stage is prepared for it. */
 #include "runtime/request.h"
 
-#include "ir/base/desc.h"
-#include "ir/base/memory.h"
+#include "base/memory.h"
 #include "ir/ops/tensor.h"
+#include "ir/tensor/desc.h"
 
 #include <string.h>
 

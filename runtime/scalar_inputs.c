@@ -1,6 +1,6 @@
 #include "runtime/scalar_inputs.h"
 
-#include "ir/base/memory.h"
+#include "base/memory.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 #include "runtime/settings.h"
 
-#include "ir/base/desc.h"
-#include "ir/base/platform/process.h"
+#include "base/platform/process.h"
+#include "ir/tensor/desc.h"
 
 #include <string.h>
 

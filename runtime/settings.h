@@ -2,8 +2,8 @@
 #ifndef RUNTIME_SETTINGS_H
 #define RUNTIME_SETTINGS_H
 
+#include "base/budget.h"
 #include "frontend/frontend.h"
-#include "ir/base/budget.h"
 
 struct settings {
     restride_options options; /* its pointers are the caller's, and hold only during the call */

@@ -1,7 +1,7 @@
 #include "runtime/stage_reasons.h"
 
-#include "ir/base/element.h"
 #include "ir/body.h"
+#include "ir/tensor/element.h"
 #include "passes/stages/groups.h"
 #include "serialize/report/escape.h"
 #include "serialize/report/node_groups.h"

@@ -1,5 +1,5 @@
 /* Runs a model's program on the interpreter, with a plan for each of its stages. */
-#include "ir/base/platform/process.h"
+#include "base/platform/process.h"
 #include "runtime/trace.h"
 
 #include "ir/ops/tensor.h"

@@ -1,12 +1,12 @@
 /* The host API's tensors. */
 #include "restride/restride.h"
 
-#include "ir/base/budget.h"
-#include "ir/base/element.h"
-#include "ir/base/memory.h"
-#include "ir/base/pages.h"
-#include "ir/base/status.h"
-#include "ir/base/text.h"
+#include "base/budget.h"
+#include "base/memory.h"
+#include "base/pages.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "ir/tensor/element.h"
 #include "restride/inspect.h"
 #include "serialize/onnx/wire.h"
 #include "serialize/tensor_file.h"

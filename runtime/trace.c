@@ -1,7 +1,7 @@
 #include "runtime/trace.h"
 
-#include "ir/base/desc.h"
-#include "ir/base/sizes.h"
+#include "base/sizes.h"
+#include "ir/tensor/desc.h"
 
 #define NO_BUFFER SIZE_MAX
 

@@ -1,6 +1,6 @@
 #include "runtime/model.h"
 
-#include "ir/base/sizes.h"
+#include "base/sizes.h"
 #include "ir/symbols.h"
 #include "passes/pipeline.h"
 #include "runtime/scalar_inputs.h"

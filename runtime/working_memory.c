@@ -1,9 +1,9 @@
 /* How a request's working memory grows, and when it is given back. */
 #include "runtime/request.h"
 
-#include "ir/base/memory.h"
-#include "ir/base/pages.h"
-#include "ir/base/sizes.h"
+#include "base/memory.h"
+#include "base/pages.h"
+#include "base/sizes.h"
 
 /* A run is small if it needs no more than a share of what is held, and the surplus is worth the page faults of getting
  * it again. It takes several in a row, so that sizes which alternate allocate nothing. */

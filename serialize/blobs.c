@@ -1,10 +1,10 @@
 #include "serialize/blobs.h"
 
-#include "ir/base/element.h"
-#include "ir/base/memory.h"
-#include "ir/base/shape.h"
-#include "ir/base/sizes.h"
+#include "base/memory.h"
+#include "base/sizes.h"
 #include "ir/body.h"
+#include "ir/tensor/element.h"
+#include "ir/tensor/shape.h"
 #include "serialize/compress.h"
 
 #include <string.h>

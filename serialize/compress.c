@@ -1,6 +1,6 @@
 #include "serialize/compress.h"
 
-#include "ir/base/element.h"
+#include "ir/tensor/element.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "serialize/exporter.h"
 
-#include "ir/base/memory.h"
+#include "base/memory.h"
 #include "serialize/blobs.h"
 
 #include <string.h>

@@ -2,7 +2,7 @@
 #ifndef SERIALIZE_EXPORTER_H
 #define SERIALIZE_EXPORTER_H
 
-#include "ir/base/map.h"
+#include "base/map.h"
 #include "ir/graph.h"
 
 /* A model's files before they take their names. */

@@ -1,9 +1,9 @@
 #include "serialize/graph_text.h"
 
+#include "base/map.h"
 #include "ir/attr_check.h"
-#include "ir/base/element.h"
-#include "ir/base/map.h"
-#include "ir/base/shape.h"
+#include "ir/tensor/element.h"
+#include "ir/tensor/shape.h"
 #include "serialize/text_syntax.h"
 
 #include <inttypes.h>

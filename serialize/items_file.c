@@ -1,8 +1,8 @@
 #include "serialize/items_file.h"
 
-#include "ir/base/element.h"
-#include "ir/base/memory.h"
+#include "base/memory.h"
 #include "ir/op.h"
+#include "ir/tensor/element.h"
 #include "serialize/onnx/tensor.h"
 #include "serialize/paths.h"
 #include "serialize/tensor_file.h"

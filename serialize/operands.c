@@ -1,7 +1,7 @@
 #include "serialize/operands.h"
 
-#include "ir/base/element.h"
-#include "ir/base/shape.h"
+#include "ir/tensor/element.h"
+#include "ir/tensor/shape.h"
 
 int64_t list_length(const struct value *value)
 {

@@ -2,8 +2,8 @@
 #ifndef SERIALIZE_OPERANDS_H
 #define SERIALIZE_OPERANDS_H
 
-#include "ir/base/window.h"
 #include "ir/graph.h"
+#include "ir/semantics/window.h"
 
 static inline int rank_of(const struct value *value)
 {

@@ -2,7 +2,7 @@
 #ifndef SERIALIZE_PATHS_H
 #define SERIALIZE_PATHS_H
 
-#include "ir/base/status.h"
+#include "base/status.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 #include "serialize/tensor_file.h"
 
-#include "ir/base/element.h"
-#include "ir/base/memory.h"
-#include "ir/base/shape.h"
+#include "base/memory.h"
+#include "ir/tensor/element.h"
+#include "ir/tensor/shape.h"
 #include "serialize/onnx/tensor.h"
 #include "serialize/paths.h"
 #include "serialize/tensor_file_npy.h"

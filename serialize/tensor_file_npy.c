@@ -1,7 +1,7 @@
 #include "serialize/tensor_file_npy.h"
 
-#include "ir/base/element.h"
-#include "ir/base/sizes.h"
+#include "base/sizes.h"
+#include "ir/tensor/element.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -2,8 +2,8 @@
 #ifndef SERIALIZE_TENSOR_FILE_NPY_H
 #define SERIALIZE_TENSOR_FILE_NPY_H
 
-#include "ir/base/file.h"
-#include "ir/base/text.h"
+#include "base/platform/file.h"
+#include "base/text.h"
 
 struct npy_header {
     restride_type type;

@@ -10,13 +10,15 @@ PUBLIC = "include/restride"
 # Besides its own files and the public headers. A file follows the longest folder that holds it.
 MAY_INCLUDE = {
     PUBLIC: [],
-    "ir": [],
-    "ir/base": [],
-    "serialize": ["ir"],
-    "frontend": ["ir", "serialize"],
-    "passes": ["ir"],
-    "plugin_cpu": ["ir/base"],
-    "runtime": ["ir", "serialize", "frontend", "passes", "plugin_cpu"],
+    "base": [],
+    "ir/tensor": ["base"],
+    "ir/semantics": ["base", "ir/tensor"],
+    "ir": ["base"],
+    "serialize": ["base", "ir"],
+    "frontend": ["base", "ir", "serialize"],
+    "passes": ["base", "ir"],
+    "plugin_cpu": ["base", "ir/tensor", "ir/semantics"],
+    "runtime": ["base", "ir", "serialize", "frontend", "passes", "plugin_cpu"],
     "hosts": [],
     "tools": [],
     "examples": [],
@@ -26,6 +28,12 @@ MAY_INCLUDE = {
 WRITERS = ("serialize/report", "serialize/graph_text.h")
 
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
+
+# Of the library, only the platform layer talks to the system.
+SYSTEM_INCLUDE = re.compile(
+    r"\s*#\s*include\s*<((?:sys/\w+|linux/\w+|dirent|dlfcn|fcntl|malloc|sched|signal|unistd)\.h)>"
+)
+MAY_CALL_THE_SYSTEM = ("base/platform/", "hosts/", "tools/", "examples/")
 
 
 def included_files(root: Path, source: Path) -> Iterator[tuple[int, Path]]:
@@ -43,6 +51,9 @@ def violations(root: Path) -> Iterator[str]:
         name = source.relative_to(root)
         home = max(filter(name.is_relative_to, MAY_INCLUDE), key=len)
         allowed = sorted({home, PUBLIC, *MAY_INCLUDE[home]})
+        for number, line in enumerate(source.read_text(encoding="utf-8").splitlines(), 1):
+            if (found := SYSTEM_INCLUDE.match(line)) and not str(name).startswith(MAY_CALL_THE_SYSTEM):
+                yield f"{name}:{number}: includes {found[1]}, which is for base/platform"
         for number, target in included_files(root, source):
             if not any(map(target.is_relative_to, allowed)):
                 yield f"{name}:{number}: includes {target}, but {home} may include only {', '.join(allowed)}"

@@ -1,11 +1,11 @@
 /* Tensors of the model, inside its file or beside it, as constants of the graph. */
 #include "frontend/onnx/importer.h"
 
+#include "base/sizes.h"
 #include "frontend/builder.h"
 #include "frontend/weights_file.h"
-#include "ir/base/element.h"
-#include "ir/base/shape.h"
-#include "ir/base/sizes.h"
+#include "ir/tensor/element.h"
+#include "ir/tensor/shape.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Operators that work element by element. */
 #include "frontend/onnx/node.h"
 
-#include "ir/base/element.h"
+#include "ir/tensor/element.h"
 #include "serialize/onnx/names.h"
 
 #include <inttypes.h>

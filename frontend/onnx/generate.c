@@ -2,7 +2,7 @@
 #include "frontend/onnx/node.h"
 
 #include "frontend/onnx/sparse.h"
-#include "ir/base/shape.h"
+#include "ir/tensor/shape.h"
 
 #include <math.h>
 

@@ -1,8 +1,8 @@
 /* Convolutions and matrix products. */
 #include "frontend/onnx/node.h"
 
-#include "ir/base/element.h"
-#include "ir/base/shape.h"
+#include "ir/tensor/element.h"
+#include "ir/tensor/shape.h"
 
 #include <math.h>
 #include <string.h>

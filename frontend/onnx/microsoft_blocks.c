@@ -1,9 +1,9 @@
 #include "frontend/onnx/microsoft_blocks.h"
 
+#include "base/sizes.h"
 #include "frontend/onnx/quantize.h"
-#include "ir/base/shape.h"
-#include "ir/base/sizes.h"
 #include "ir/ops/rules.h"
+#include "ir/tensor/shape.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 /* The domain ai.onnx.ml. All samples walk down all trees of an ensemble at once, with a few Gathers for each level. */
 #include "frontend/onnx/node.h"
 
-#include "ir/base/sizes.h"
+#include "base/sizes.h"
 #include "ir/ops/tensor.h"
 
 #include <inttypes.h>

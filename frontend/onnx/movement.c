@@ -1,7 +1,7 @@
 /* Operators that move elements, or give them another shape. */
 #include "frontend/onnx/node.h"
 
-#include "ir/base/element.h"
+#include "ir/tensor/element.h"
 
 #include <inttypes.h>
 #include <string.h>

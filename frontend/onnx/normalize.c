@@ -1,7 +1,7 @@
 /* The normalisations and Softmax. */
 #include "frontend/onnx/node.h"
 
-#include "ir/base/element.h"
+#include "ir/tensor/element.h"
 
 #include <inttypes.h>
 

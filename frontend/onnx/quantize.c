@@ -2,7 +2,7 @@
  * which the passes find the integer product again. */
 #include "frontend/onnx/quantize.h"
 
-#include "ir/base/element.h"
+#include "ir/tensor/element.h"
 
 struct value *build_float(struct builder *builder, struct value *x)
 {

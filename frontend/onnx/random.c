@@ -2,8 +2,8 @@
 #include "frontend/random.h"
 
 #include "frontend/onnx/node.h"
-#include "ir/base/element.h"
-#include "ir/base/shape.h"
+#include "ir/tensor/element.h"
+#include "ir/tensor/shape.h"
 
 #include <math.h>
 

@@ -1,8 +1,8 @@
 /* Resize, and Upsample, which came before it. */
 #include "frontend/onnx/node.h"
 
-#include "ir/base/element.h"
-#include "ir/base/shape.h"
+#include "ir/tensor/element.h"
+#include "ir/tensor/shape.h"
 
 #include <string.h>
 

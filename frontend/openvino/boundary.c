@@ -1,8 +1,8 @@
 /* Parameter and Result: the model's inputs and outputs, and their names. */
 #include "frontend/input_shapes.h"
 #include "frontend/openvino/importer.h"
-#include "ir/base/element.h"
-#include "ir/base/shape.h"
+#include "ir/tensor/element.h"
+#include "ir/tensor/shape.h"
 #include "serialize/openvino/names.h"
 
 #include <string.h>

@@ -1,9 +1,9 @@
 /* Const layers, which stay in the .bin file if they are large, and the short values computed from them. */
 #include "frontend/openvino/importer.h"
 #include "frontend/weights_file.h"
-#include "ir/base/element.h"
-#include "ir/base/shape.h"
 #include "ir/infer.h"
+#include "ir/tensor/element.h"
+#include "ir/tensor/shape.h"
 #include "ir/work.h"
 #include "serialize/openvino/names.h"
 

@@ -1,9 +1,9 @@
 /* If and Loop, and TensorIterator, which becomes a Loop. */
 #include "frontend/control.h"
+#include "base/sizes.h"
 #include "frontend/openvino/importer.h"
 #include "frontend/openvino/port_map.h"
 #include "frontend/vectors.h"
-#include "ir/base/sizes.h"
 #include "ir/body.h"
 #include "ir/infer.h"
 #include "ir/ops/rules.h"

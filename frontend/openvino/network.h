@@ -2,8 +2,8 @@
 #ifndef FRONTEND_OPENVINO_NETWORK_H
 #define FRONTEND_OPENVINO_NETWORK_H
 
+#include "base/map.h"
 #include "frontend/openvino/xml.h"
-#include "ir/base/map.h"
 #include "ir/graph.h"
 
 struct port {

@@ -1,6 +1,6 @@
 /* The cells and the sequences of RNN, GRU and LSTM. A cell is a sequence of one step. */
 #include "frontend/openvino/importer.h"
-#include "ir/base/cell.h"
+#include "ir/semantics/cell.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Interpolate, in its versions 1, 4 and 11. */
 #include "frontend/openvino/importer.h"
-#include "ir/base/resize_coordinates.h"
 #include "ir/ops/rules.h"
+#include "ir/semantics/resize_coordinates.h"
 #include "serialize/openvino/names.h"
 
 enum { TWO_TARGETS_OPSET = 4, ONE_TARGET_OPSET = 11 };

@@ -1,6 +1,6 @@
 /* Layers that measure a tensor, give it another shape, or make one from a shape. */
 #include "frontend/openvino/importer.h"
-#include "ir/base/element.h"
+#include "ir/tensor/element.h"
 
 #include <math.h>
 

@@ -1,9 +1,9 @@
 /* Convolutions and pools. */
-#include "ir/base/window.h"
+#include "ir/semantics/window.h"
+#include "base/sizes.h"
 #include "frontend/openvino/importer.h"
-#include "ir/base/element.h"
-#include "ir/base/shape.h"
-#include "ir/base/sizes.h"
+#include "ir/tensor/element.h"
+#include "ir/tensor/shape.h"
 
 #include <inttypes.h>
 

@@ -2,8 +2,8 @@
 #ifndef FRONTEND_OPENVINO_XML_H
 #define FRONTEND_OPENVINO_XML_H
 
-#include "ir/base/arena.h"
-#include "ir/base/file.h"
+#include "base/arena.h"
+#include "base/platform/file.h"
 
 struct xml_attribute {
     const char *name, *value;

@@ -1,7 +1,7 @@
 #include "frontend/text/literals.h"
 
-#include "ir/base/element.h"
-#include "ir/base/shape.h"
+#include "ir/tensor/element.h"
+#include "ir/tensor/shape.h"
 #include "serialize/text_syntax.h"
 
 #include <inttypes.h>

@@ -1,13 +1,13 @@
 #include "frontend/text/parse.h"
 
+#include "base/map.h"
 #include "frontend/input_shapes.h"
 #include "frontend/text/literals.h"
-#include "ir/base/element.h"
-#include "ir/base/map.h"
-#include "ir/base/shape.h"
 #include "ir/body.h"
 #include "ir/infer.h"
 #include "ir/ops/rules.h"
+#include "ir/tensor/element.h"
+#include "ir/tensor/shape.h"
 #include "serialize/text_syntax.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "frontend/text/scanner.h"
 
-#include "ir/base/element.h"
-#include "ir/base/sizes.h"
+#include "base/sizes.h"
+#include "ir/tensor/element.h"
 #include "serialize/text_syntax.h"
 
 #include <errno.h>

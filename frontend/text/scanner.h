@@ -2,7 +2,7 @@
 #ifndef FRONTEND_TEXT_SCANNER_H
 #define FRONTEND_TEXT_SCANNER_H
 
-#include "ir/base/arena.h"
+#include "base/arena.h"
 #include "ir/op.h"
 
 struct scanner {

@@ -1,5 +1,5 @@
 /* The activation functions, most of which an epilogue can apply too. */
-#include "ir/base/activation.h"
+#include "ir/semantics/activation.h"
 #include "ir/ops/rules.h"
 
 static restride_status activation_reference(const struct op_call *call)

@@ -1,5 +1,5 @@
 /* Conv and ConvTranspose, at any spatial rank. */
-#include "ir/base/sizes.h"
+#include "base/sizes.h"
 #include "ir/ops/epilogue.h"
 #include "ir/ops/window_rule.h"
 

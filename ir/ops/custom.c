@@ -1,8 +1,8 @@
 /* An operator that a host or an extension defines through callbacks. */
 #include "ir/ops/custom.h"
 
-#include "ir/base/desc.h"
 #include "ir/ops/rules.h"
+#include "ir/tensor/desc.h"
 
 restride_status custom_run(const restride_custom_op *custom, const restride_custom_call *call)
 {

@@ -1,6 +1,6 @@
 /* DeformConv: for a few output positions at a time, it samples a column of the input for each and multiplies. */
-#include "ir/base/memory.h"
-#include "ir/base/sizes.h"
+#include "base/memory.h"
+#include "base/sizes.h"
 #include "ir/ops/window_rule.h"
 
 enum { IMAGES, WEIGHTS, OFFSETS, BIAS, MASK };

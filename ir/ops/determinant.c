@@ -1,5 +1,5 @@
 /* Det, by elimination with partial pivoting. */
-#include "ir/base/memory.h"
+#include "base/memory.h"
 #include "ir/ops/rules.h"
 
 static restride_status det_shapes(const struct op_call *call)

@@ -2,8 +2,8 @@
 #ifndef IR_OPS_EPILOGUE_H
 #define IR_OPS_EPILOGUE_H
 
-#include "ir/base/activation.h"
 #include "ir/ops/rules.h"
+#include "ir/semantics/activation.h"
 
 /* How many sums a reference keeps on its stack. */
 enum { SUMS_AT_ONCE = 512 };

@@ -1,7 +1,7 @@
 /* Stockham's passes for lengths with small factors, and Bluestein's convolution for the others. */
 #include "ir/ops/fft.h"
 
-#include "ir/base/memory.h"
+#include "base/memory.h"
 
 #include <math.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #ifndef IR_OPS_FFT_H
 #define IR_OPS_FFT_H
 
-#include "ir/base/status.h"
+#include "base/status.h"
 
 struct complex_number {
     double re, im;

@@ -1,5 +1,5 @@
 /* DFT. The last axis holds a real number, or a real and an imaginary part. */
-#include "ir/base/sizes.h"
+#include "base/sizes.h"
 #include "ir/ops/fft.h"
 #include "ir/ops/rules.h"
 

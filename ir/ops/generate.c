@@ -1,5 +1,5 @@
 /* Operators that make elements from shapes or from a few scalars. */
-#include "ir/base/sizes.h"
+#include "base/sizes.h"
 #include "ir/ops/rules.h"
 
 static restride_status int64_output(const struct op_call *call)

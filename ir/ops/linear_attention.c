@@ -1,6 +1,6 @@
 /* LinearAttention: each head keeps a matrix, which every token decays, corrects and reads. It computes in float32. */
-#include "ir/base/memory.h"
-#include "ir/base/sizes.h"
+#include "base/memory.h"
+#include "base/sizes.h"
 #include "ir/ops/rules.h"
 
 enum { QUERY, KEY, VALUE, PAST_STATE, DECAY, BETA };

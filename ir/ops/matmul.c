@@ -1,5 +1,5 @@
 /* MatMul, with NumPy's rules for vectors and batches. */
-#include "ir/base/sizes.h"
+#include "base/sizes.h"
 #include "ir/ops/epilogue.h"
 #include "ir/ops/walk.h"
 

@@ -1,6 +1,6 @@
 /* TfIdfVectorizer, on integers. */
-#include "ir/base/memory.h"
-#include "ir/base/sizes.h"
+#include "base/memory.h"
+#include "base/sizes.h"
 #include "ir/ops/window_rule.h"
 
 #include <stdlib.h>

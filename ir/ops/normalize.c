@@ -1,5 +1,5 @@
 /* BatchNormalization, LayerNormalization, LRN and the softmaxes. */
-#include "ir/base/sizes.h"
+#include "base/sizes.h"
 #include "ir/ops/rules.h"
 #include "ir/ops/walk.h"
 

@@ -1,5 +1,5 @@
 /* Pad. Its inputs are x, pads, constant_value?, axes?. Negative pads cut first, and what is left is then padded. */
-#include "ir/base/sizes.h"
+#include "base/sizes.h"
 #include "ir/ops/rules.h"
 
 enum { PADS = 1, VALUE, AXES };

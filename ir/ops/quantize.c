@@ -1,7 +1,7 @@
 /* From numbers to steps and back. */
-#include "ir/base/quantization.h"
-#include "ir/base/sizes.h"
+#include "base/sizes.h"
 #include "ir/ops/rules.h"
+#include "ir/semantics/quantization.h"
 
 enum { X, SCALE, ZERO };
 

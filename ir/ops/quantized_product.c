@@ -1,10 +1,10 @@
 /* MatMul and Conv on quantised factors. The references run the plain operator in float64, where the sums are exact. */
-#include "ir/base/memory.h"
-#include "ir/base/quantization.h"
-#include "ir/base/sizes.h"
+#include "base/memory.h"
+#include "base/sizes.h"
 #include "ir/ops/epilogue.h"
 #include "ir/ops/walk.h"
 #include "ir/ops/window_rule.h"
+#include "ir/semantics/quantization.h"
 
 enum { A, B, BIAS, RESIDUAL, RESULT = 2 };
 

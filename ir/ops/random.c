@@ -1,5 +1,5 @@
 /* Random: a tensor of the shape that its input lists. Each element is a hash of its position and of the draw's key. */
-#include "ir/base/platform/process.h"
+#include "base/platform/process.h"
 #include "ir/ops/rules.h"
 
 #include <string.h>

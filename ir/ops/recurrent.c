@@ -1,7 +1,7 @@
 /* RNN, GRU and LSTM. Output 0 is always there, also where a model leaves it out. */
-#include "ir/base/cell.h"
-#include "ir/base/memory.h"
+#include "base/memory.h"
 #include "ir/ops/rules.h"
+#include "ir/semantics/cell.h"
 
 static restride_status cell_of_call(const struct op_call *call, struct cell *cell)
 {

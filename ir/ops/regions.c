@@ -1,6 +1,6 @@
 /* RoiAlign and MaxRoiPool, which pool regions of images into grids of bins. */
-#include "ir/base/memory.h"
-#include "ir/base/sizes.h"
+#include "base/memory.h"
+#include "base/sizes.h"
 #include "ir/ops/window_rule.h"
 
 enum { IMAGES, REGIONS, IMAGE_INDICES };

@@ -1,7 +1,7 @@
 /* Resize. Its inputs are x, roi?, scales?, sizes?. */
-#include "ir/base/resize_coordinates.h"
-#include "ir/base/sizes.h"
+#include "base/sizes.h"
 #include "ir/ops/rules.h"
+#include "ir/semantics/resize_coordinates.h"
 
 enum { ROI = 1, SCALES, SIZES };
 

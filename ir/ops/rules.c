@@ -1,6 +1,6 @@
 #include "ir/ops/rules.h"
 
-#include "ir/base/sizes.h"
+#include "base/sizes.h"
 
 static bool is_in_class(restride_type type, enum type_class wanted)
 {

@@ -1,8 +1,8 @@
 /* NonZero and Unique. */
 #include "ir/ops/select.h"
 
-#include "ir/base/memory.h"
-#include "ir/base/sizes.h"
+#include "base/memory.h"
+#include "base/sizes.h"
 #include "ir/ops/rules.h"
 #include "ir/ops/sort.h"
 

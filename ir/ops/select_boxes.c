@@ -1,7 +1,7 @@
 /* NonMaxSuppression. The chosen boxes are filed in strips along one axis, so that a candidate meets only those near it.
  * That matters most where a model shifts each class to a place of its own, and passes all boxes as one class. */
-#include "ir/base/memory.h"
-#include "ir/base/sizes.h"
+#include "base/memory.h"
+#include "base/sizes.h"
 #include "ir/ops/rules.h"
 #include "ir/ops/sort.h"
 

@@ -2,9 +2,9 @@
 #ifndef IR_OPS_TENSOR_H
 #define IR_OPS_TENSOR_H
 
-#include "ir/base/element.h"
-#include "ir/base/shape.h"
 #include "ir/op.h"
+#include "ir/tensor/element.h"
+#include "ir/tensor/shape.h"
 
 #include <math.h>
 

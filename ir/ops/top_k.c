@@ -1,5 +1,5 @@
 /* TopK. Its inputs are x and k, and its outputs the values and their indices, always sorted. */
-#include "ir/base/memory.h"
+#include "base/memory.h"
 #include "ir/ops/rules.h"
 
 #include <stdlib.h>

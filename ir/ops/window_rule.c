@@ -1,6 +1,6 @@
 #include "ir/ops/window_rule.h"
 
-#include "ir/base/sizes.h"
+#include "base/sizes.h"
 
 const char *const auto_pad_names[] = {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", NULL};
 

@@ -2,8 +2,8 @@
 #ifndef IR_OPS_WINDOW_RULE_H
 #define IR_OPS_WINDOW_RULE_H
 
-#include "ir/base/window.h"
 #include "ir/ops/rules.h"
+#include "ir/semantics/window.h"
 
 enum { MAX_SPATIAL_RANK = RESTRIDE_MAX_RANK - 2 };
 

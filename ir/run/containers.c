@@ -1,5 +1,5 @@
 /* Runs the operators on sequences and optionals. */
-#include "ir/base/sizes.h"
+#include "base/sizes.h"
 #include "ir/ops/rules.h"
 #include "ir/run/interpreter.h"
 

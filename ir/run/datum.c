@@ -1,8 +1,8 @@
 #include "ir/run/datum.h"
 
-#include "ir/base/memory.h"
-#include "ir/base/pages.h"
-#include "ir/base/sizes.h"
+#include "base/memory.h"
+#include "base/pages.h"
+#include "base/sizes.h"
 #include "ir/ops/rules.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "passes/model/dequantised.h"
 
-#include "ir/base/quantization.h"
 #include "ir/ops/tensor.h"
+#include "ir/semantics/quantization.h"
 
 /* Bounds the search, whatever the graph. */
 enum { MOST_FOLDED_VALUES = 32, MOST_RESHAPES = 3 };

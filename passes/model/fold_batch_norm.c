@@ -1,7 +1,7 @@
 /* BatchNormalization with constant parameters scales and shifts each channel, and so do Mul, Div, Add and Sub by a
  * constant for each channel. After a convolution a chain of them goes into the weights and the bias. Elsewhere
  * BatchNormalization becomes Mul and Add, which fuse with their neighbours. */
-#include "ir/base/shape.h"
+#include "ir/tensor/shape.h"
 #include "passes/model/match.h"
 #include "passes/model/passes.h"
 

@@ -1,8 +1,8 @@
 /* A channel shuffle, and the Slices and Splits after it, become selections: Gathers of constant channels. Selections
  * then move past Concats, so that what is left is a nest of Concats, which costs nothing when written in place, with
  * one selection in front of each real consumer. */
-#include "ir/base/element.h"
-#include "ir/base/sizes.h"
+#include "base/sizes.h"
+#include "ir/tensor/element.h"
 #include "passes/model/match.h"
 #include "passes/model/passes.h"
 #include "passes/model/permutation.h"

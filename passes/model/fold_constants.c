@@ -1,10 +1,10 @@
 /* Computes what does not depend on the inputs. Each node is inferred again first, since a new constant before it may
  * have made its shape, or its elements, known. */
-#include "ir/base/element.h"
-#include "ir/base/memory.h"
-#include "ir/base/quantization.h"
-#include "ir/base/shape.h"
+#include "base/memory.h"
 #include "ir/infer.h"
+#include "ir/semantics/quantization.h"
+#include "ir/tensor/element.h"
+#include "ir/tensor/shape.h"
 #include "ir/work.h"
 #include "passes/model/match.h"
 #include "passes/model/passes.h"

@@ -1,5 +1,5 @@
 /* A Pad of zeros around the spatial axes becomes part of the pads of the Conv or pool after it. */
-#include "ir/base/window.h"
+#include "ir/semantics/window.h"
 #include "passes/model/match.h"
 #include "passes/model/passes.h"
 #include "passes/model/permutation.h"

@@ -1,6 +1,6 @@
 /* A chain such as Shape, Gather, Unsqueeze, Concat becomes one Dims node, which no longer uses the tensors that it
  * measured and so frees them for fusion. */
-#include "ir/base/shape.h"
+#include "ir/tensor/shape.h"
 #include "passes/model/match.h"
 #include "passes/model/passes.h"
 

@@ -1,5 +1,5 @@
 /* A bias, a residual and an activation after a Conv or a MatMul become part of it. */
-#include "ir/base/activation.h"
+#include "ir/semantics/activation.h"
 #include "passes/model/match.h"
 #include "passes/model/passes.h"
 

@@ -1,6 +1,6 @@
 /* Leaves the conversions around quantised tensors in forms that one elementwise step can run. */
-#include "ir/base/quantization.h"
 #include "ir/ops/tensor.h"
+#include "ir/semantics/quantization.h"
 #include "passes/model/dequantised.h"
 #include "passes/model/passes.h"
 

@@ -1,9 +1,9 @@
 #include "passes/model/match.h"
 
-#include "ir/base/activation.h"
-#include "ir/base/element.h"
-#include "ir/base/shape.h"
-#include "ir/base/sizes.h"
+#include "base/sizes.h"
+#include "ir/semantics/activation.h"
+#include "ir/tensor/element.h"
+#include "ir/tensor/shape.h"
 
 #include <math.h>
 

@@ -1,5 +1,5 @@
 /* Keeps one of equal small constants, and one of nodes that compute the same from the same. */
-#include "ir/base/map.h"
+#include "base/map.h"
 #include "passes/model/match.h"
 #include "passes/model/passes.h"
 

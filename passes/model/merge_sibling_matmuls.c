@@ -1,8 +1,8 @@
 /* MatMuls of one input by constant matrices, such as attention's Q, K and V, become one wider MatMul and a Split. */
-#include "ir/base/activation.h"
-#include "ir/base/element.h"
-#include "ir/base/map.h"
-#include "ir/base/memory.h"
+#include "base/map.h"
+#include "base/memory.h"
+#include "ir/semantics/activation.h"
+#include "ir/tensor/element.h"
 #include "passes/model/match.h"
 #include "passes/model/passes.h"
 

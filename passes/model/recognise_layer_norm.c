@@ -1,7 +1,7 @@
 /* (x - mean) / sqrt(mean((x - mean)^2) + epsilon), over the last axes, becomes LayerNormalization. It also takes in a
  * scale and a bias after it, if they have one element for each position along those axes. One over the channels
  * is done between two Transposes, which are views where the channels lie last. */
-#include "ir/base/shape.h"
+#include "ir/tensor/shape.h"
 #include "passes/model/match.h"
 #include "passes/model/passes.h"
 #include "passes/model/permutation.h"

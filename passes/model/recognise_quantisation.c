@@ -1,7 +1,7 @@
 /* Finds the products and lookups of quantised tensors, before constant folding would turn their weights into floats. */
-#include "ir/base/quantization.h"
-#include "ir/base/shape.h"
-#include "ir/base/sizes.h"
+#include "base/sizes.h"
+#include "ir/semantics/quantization.h"
+#include "ir/tensor/shape.h"
 #include "passes/model/dequantised.h"
 #include "passes/model/passes.h"
 #include "passes/model/permutation.h"

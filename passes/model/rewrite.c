@@ -1,7 +1,7 @@
 #include "passes/model/rewrite.h"
 
-#include "ir/base/element.h"
-#include "ir/base/shape.h"
+#include "ir/tensor/element.h"
+#include "ir/tensor/shape.h"
 
 restride_status rewrite_each_node(struct rewriter *rewriter,
                                   restride_status (*rewrite)(struct rewriter *rewriter, struct node *node))

@@ -1,6 +1,6 @@
 /* Concat(a, b, c) after Concat(a, b) becomes Concat(Concat(a, b), c). A tensor lives in one buffer, so only nested
  * Concats can all be written in place. */
-#include "ir/base/map.h"
+#include "base/map.h"
 #include "passes/model/match.h"
 #include "passes/model/passes.h"
 

@@ -1,7 +1,7 @@
 /* The branches of a merged decoder each widen, join and fold the same weights. This leaves one of the equal results,
  * which is then also packed once. So it does for the variants of a model. */
-#include "ir/base/map.h"
-#include "ir/base/sizes.h"
+#include "base/map.h"
+#include "base/sizes.h"
 #include "passes/model/match.h"
 #include "passes/model/passes.h"
 #include "restride/plugin.h"

@@ -1,5 +1,5 @@
 /* Local rewrites that leave less to do: nodes that change nothing, and chains of changes of shape. */
-#include "ir/base/shape.h"
+#include "ir/tensor/shape.h"
 #include "passes/model/match.h"
 #include "passes/model/passes.h"
 #include "passes/model/permutation.h"

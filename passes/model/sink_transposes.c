@@ -1,8 +1,8 @@
 /* Moves Transposes down past the nodes that can work on any order of axes, until they meet their inverses. What
  * TensorFlow's exporters put around each Conv vanishes this way. */
-#include "ir/base/element.h"
-#include "ir/base/shape.h"
 #include "ir/ops/tensor.h"
+#include "ir/tensor/element.h"
+#include "ir/tensor/shape.h"
 #include "passes/model/match.h"
 #include "passes/model/passes.h"
 #include "passes/model/permutation.h"

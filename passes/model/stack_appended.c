@@ -1,8 +1,8 @@
 #include "passes/model/stack_appended.h"
 
-#include "ir/base/shape.h"
 #include "ir/body.h"
 #include "ir/infer.h"
+#include "ir/tensor/shape.h"
 #include "passes/model/match.h"
 
 #include <string.h>

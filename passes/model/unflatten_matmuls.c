@@ -1,6 +1,6 @@
 /* Reshape to a matrix, MatMul, Reshape becomes a MatMul at the full rank, which what follows can fuse with. ONNX
  * Runtime's optimiser writes every MatMul with a bias in this way, to make a Gemm of it. */
-#include "ir/base/shape.h"
+#include "ir/tensor/shape.h"
 #include "passes/model/match.h"
 #include "passes/model/passes.h"
 

@@ -1,6 +1,6 @@
 /* Gives the residual and the activation of a Conv or a MatMul, and the guard of a Softmax, nodes of their own, as other
  * formats have them. */
-#include "ir/base/activation.h"
+#include "ir/semantics/activation.h"
 #include "passes/model/match.h"
 #include "passes/model/passes.h"
 

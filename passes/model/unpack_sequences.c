@@ -1,6 +1,6 @@
 /* Follows which tensors each sequence holds, and lets its readers take them directly. Nothing is released before the
  * end, since an item that is out of use may still be asked for. */
-#include "ir/base/sizes.h"
+#include "base/sizes.h"
 #include "ir/body.h"
 #include "ir/infer.h"
 #include "ir/ops/elements.h"

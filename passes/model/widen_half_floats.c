@@ -3,9 +3,9 @@
  * makes something other than half floats of one: it must see what an output would show, an overflow included. */
 #include "passes/model/widen_half_floats.h"
 
-#include "ir/base/element.h"
-#include "ir/base/shape.h"
 #include "ir/infer.h"
+#include "ir/tensor/element.h"
+#include "ir/tensor/shape.h"
 #include "passes/model/match.h"
 #include "passes/model/passes.h"
 

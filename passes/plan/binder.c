@@ -1,7 +1,7 @@
 #include "passes/plan/binder.h"
 
-#include "ir/base/desc.h"
-#include "ir/base/memory.h"
+#include "base/memory.h"
+#include "ir/tensor/desc.h"
 
 struct binding {
     struct builder *builder;

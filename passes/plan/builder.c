@@ -1,7 +1,7 @@
 #include "passes/plan/builder.h"
 
-#include "ir/base/desc.h"
-#include "ir/base/element.h"
+#include "ir/tensor/desc.h"
+#include "ir/tensor/element.h"
 
 restride_status builder_add_buffer(struct builder *builder, const struct plan_buffer *buffer, size_t *index)
 {

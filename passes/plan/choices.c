@@ -2,8 +2,8 @@
  * reference implementation. */
 #include "passes/plan/problem.h"
 
-#include "ir/base/desc.h"
-#include "ir/base/shape.h"
+#include "ir/tensor/desc.h"
+#include "ir/tensor/shape.h"
 #include "passes/plan/views.h"
 
 /* A run of n elementwise nodes has n * n chains. Once a node has this many choices it joins no more of them, and the

@@ -1,6 +1,6 @@
 #include "passes/plan/costs.h"
 
-#include "ir/base/desc.h"
+#include "ir/tensor/desc.h"
 #include "passes/plan/forcing.h"
 #include "passes/plan/views.h"
 

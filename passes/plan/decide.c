@@ -1,7 +1,7 @@
 #include "passes/plan/decide.h"
 
-#include "ir/base/desc.h"
-#include "ir/base/memory.h"
+#include "base/memory.h"
+#include "ir/tensor/desc.h"
 #include "passes/plan/costs.h"
 #include "passes/plan/forcing.h"
 

@@ -1,8 +1,8 @@
 #include "passes/plan/derived_constants.h"
 
-#include "ir/base/budget.h"
-#include "ir/base/memory.h"
-#include "ir/base/sizes.h"
+#include "base/budget.h"
+#include "base/memory.h"
+#include "base/sizes.h"
 
 /* Weights share large slabs, which get huge pages: that saves most page faults while loading and most TLB misses while
  * running. A tiny model never gets past its first, small slab. */

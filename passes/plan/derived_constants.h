@@ -3,7 +3,7 @@
 #ifndef PASSES_PLAN_DERIVED_CONSTANTS_H
 #define PASSES_PLAN_DERIVED_CONSTANTS_H
 
-#include "ir/base/arena.h"
+#include "base/arena.h"
 
 #include <pthread.h>
 

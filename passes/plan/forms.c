@@ -1,9 +1,9 @@
 /* Lists the forms of every value, and with them the choices of the nodes that only move data. */
 #include "passes/plan/problem.h"
 
-#include "ir/base/desc.h"
-#include "ir/base/element.h"
-#include "ir/base/shape.h"
+#include "ir/tensor/desc.h"
+#include "ir/tensor/element.h"
+#include "ir/tensor/shape.h"
 #include "passes/plan/views.h"
 
 /* Past this many, a value gains only views of dense data. That keeps long chains of views, and tensors with very many

@@ -1,6 +1,6 @@
 #include "passes/plan/host_step.h"
 
-#include "ir/base/desc.h"
+#include "ir/tensor/desc.h"
 
 /* Running the step takes a tensor and a pointer for each operand. */
 static size_t scratch_bytes(size_t operand_count)

@@ -2,8 +2,8 @@
  * cannot read what is there. */
 #include "passes/plan/lower.h"
 
-#include "ir/base/desc.h"
-#include "ir/base/memory.h"
+#include "base/memory.h"
+#include "ir/tensor/desc.h"
 #include "passes/plan/binder.h"
 #include "passes/plan/host_step.h"
 #include "passes/plan/memory_plan.h"

@@ -1,8 +1,8 @@
 #include "passes/plan/memory_plan.h"
 
-#include "ir/base/desc.h"
-#include "ir/base/memory.h"
-#include "ir/base/sizes.h"
+#include "base/memory.h"
+#include "base/sizes.h"
+#include "ir/tensor/desc.h"
 
 #include <string.h>
 

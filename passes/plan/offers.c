@@ -1,7 +1,7 @@
 #include "passes/plan/offers.h"
 
-#include "ir/base/desc.h"
-#include "ir/base/shape.h"
+#include "ir/tensor/desc.h"
+#include "ir/tensor/shape.h"
 
 struct collector {
     const struct planning *planning;

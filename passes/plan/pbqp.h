@@ -3,7 +3,7 @@
 #ifndef PASSES_PLAN_PBQP_H
 #define PASSES_PLAN_PBQP_H
 
-#include "ir/base/map.h"
+#include "base/map.h"
 
 struct pbqp_edge {
     size_t ends[2];

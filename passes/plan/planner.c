@@ -1,9 +1,9 @@
 #include "passes/plan/planner.h"
 
-#include "ir/base/element.h"
-#include "ir/base/memory.h"
-#include "ir/base/shape.h"
-#include "ir/base/sizes.h"
+#include "base/memory.h"
+#include "base/sizes.h"
+#include "ir/tensor/element.h"
+#include "ir/tensor/shape.h"
 #include "passes/plan/lower.h"
 #include "passes/plan/verify_plan.h"
 

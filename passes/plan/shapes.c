@@ -1,8 +1,8 @@
 /* Works out every shape for one set of inputs, with the operators' own shape rules. */
 #include "passes/plan/state.h"
 
-#include "ir/base/shape.h"
 #include "ir/symbols.h"
+#include "ir/tensor/shape.h"
 #include "ir/work.h"
 
 /* Binding cannot be cancelled. */

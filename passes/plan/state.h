@@ -2,8 +2,8 @@
 #ifndef PASSES_PLAN_STATE_H
 #define PASSES_PLAN_STATE_H
 
-#include "ir/base/lru_cache.h"
-#include "ir/base/map.h"
+#include "base/lru_cache.h"
+#include "base/map.h"
 #include "passes/plan/planner.h"
 
 struct value_state {

@@ -1,8 +1,8 @@
 #include "passes/plan/verify_plan.h"
 
-#include "ir/base/desc.h"
-#include "ir/base/element.h"
-#include "ir/base/memory.h"
+#include "base/memory.h"
+#include "ir/tensor/desc.h"
+#include "ir/tensor/element.h"
 
 #include <stdlib.h>
 

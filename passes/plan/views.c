@@ -1,9 +1,9 @@
 #include "passes/plan/views.h"
 
-#include "ir/base/desc.h"
-#include "ir/base/element.h"
-#include "ir/base/shape.h"
 #include "ir/ops/slice.h"
+#include "ir/tensor/desc.h"
+#include "ir/tensor/element.h"
+#include "ir/tensor/shape.h"
 
 bool node_gives_packed(const struct node *node)
 {

@@ -1,7 +1,7 @@
 #include "passes/plan/weight_traits.h"
 
-#include "ir/base/shape.h"
-#include "ir/base/sizes.h"
+#include "base/sizes.h"
+#include "ir/tensor/shape.h"
 
 #include <math.h>
 #include <string.h>

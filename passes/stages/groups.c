@@ -1,7 +1,7 @@
 #include "passes/stages/groups.h"
 
-#include "ir/base/shape.h"
 #include "ir/body.h"
+#include "ir/tensor/shape.h"
 
 #include <stdlib.h>
 

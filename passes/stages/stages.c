@@ -1,7 +1,7 @@
 #include "passes/stages/stages.h"
 
-#include "ir/base/shape.h"
 #include "ir/body.h"
+#include "ir/tensor/shape.h"
 #include "passes/pipeline.h"
 #include "passes/stages/groups.h"
 

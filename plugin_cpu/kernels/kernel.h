@@ -3,12 +3,12 @@
 #ifndef PLUGIN_CPU_KERNELS_KERNEL_H
 #define PLUGIN_CPU_KERNELS_KERNEL_H
 
-#include "ir/base/attrs.h"
-#include "ir/base/desc.h"
-#include "ir/base/element.h"
-#include "ir/base/shape.h"
-#include "ir/base/sizes.h"
-#include "ir/base/window.h"
+#include "base/sizes.h"
+#include "ir/semantics/attrs.h"
+#include "ir/semantics/window.h"
+#include "ir/tensor/desc.h"
+#include "ir/tensor/element.h"
+#include "ir/tensor/shape.h"
 #include "plugin_cpu/cost.h"
 #include "plugin_cpu/kernels/parts.h"
 

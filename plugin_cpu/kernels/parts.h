@@ -2,7 +2,7 @@
 #ifndef PLUGIN_CPU_KERNELS_PARTS_H
 #define PLUGIN_CPU_KERNELS_PARTS_H
 
-#include "ir/base/sizes.h"
+#include "base/sizes.h"
 #include "plugin_cpu/device.h"
 
 /* How many items a task of this cost should have. It does not depend on the threads, so it may order a sum. */

@@ -1,8 +1,8 @@
-/* The activations of ir/base/activation.h on vectors. */
+/* The activations of ir/semantics/activation.h on vectors. */
 #ifndef PLUGIN_CPU_SIMD_ACTIVATION_H
 #define PLUGIN_CPU_SIMD_ACTIVATION_H
 
-#include "ir/base/activation.h"
+#include "ir/semantics/activation.h"
 #include "plugin_cpu/simd/math.h"
 
 ALWAYS_INLINE vec vec_clip(vec x, float low, float high)

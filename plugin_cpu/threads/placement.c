@@ -2,8 +2,8 @@
  * streams. */
 #include "plugin_cpu/threads/placement.h"
 
-#include "ir/base/memory.h"
-#include "ir/base/sizes.h"
+#include "base/memory.h"
+#include "base/sizes.h"
 
 struct core {
     cpu_set_t cpus;

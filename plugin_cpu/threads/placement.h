@@ -2,7 +2,7 @@
 #ifndef PLUGIN_CPU_THREADS_PLACEMENT_H
 #define PLUGIN_CPU_THREADS_PLACEMENT_H
 
-#include "ir/base/status.h"
+#include "base/status.h"
 #include "plugin_cpu/threads/job.h"
 #include "plugin_cpu/threads/topology.h"
 

@@ -1,8 +1,8 @@
 #include "plugin_cpu/threads/pool.h"
 
-#include "ir/base/memory.h"
-#include "ir/base/sizes.h"
-#include "ir/base/system_limits.h"
+#include "base/memory.h"
+#include "base/platform/system_limits.h"
+#include "base/sizes.h"
 #include "plugin_cpu/threads/processor.h"
 #include "plugin_cpu/threads/team.h"
 

@@ -2,8 +2,8 @@
  * a worker that is asleep or late: its share is simply taken. */
 #include "plugin_cpu/threads/team.h"
 
-#include "ir/base/memory.h"
-#include "ir/base/platform/process.h"
+#include "base/memory.h"
+#include "base/platform/process.h"
 #include "plugin_cpu/threads/processor.h"
 
 #include <pthread.h>

@@ -2,7 +2,7 @@
 #ifndef PLUGIN_CPU_THREADS_TEAM_H
 #define PLUGIN_CPU_THREADS_TEAM_H
 
-#include "ir/base/status.h"
+#include "base/status.h"
 #include "plugin_cpu/threads/placement.h"
 
 struct team;

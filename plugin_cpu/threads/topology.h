@@ -2,7 +2,7 @@
 #ifndef PLUGIN_CPU_THREADS_TOPOLOGY_H
 #define PLUGIN_CPU_THREADS_TOPOLOGY_H
 
-#include "ir/base/platform/threads.h"
+#include "base/platform/threads.h"
 #include "restride/types.h"
 
 struct topology {

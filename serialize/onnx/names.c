@@ -1,7 +1,7 @@
 #include "serialize/onnx/names.h"
 
-#include "ir/base/element.h"
-#include "ir/base/sizes.h"
+#include "base/sizes.h"
+#include "ir/tensor/element.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "serialize/onnx/tensor.h"
 
-#include "ir/base/element.h"
-#include "ir/base/shape.h"
+#include "ir/tensor/element.h"
+#include "ir/tensor/shape.h"
 #include "serialize/onnx/names.h"
 
 #include <inttypes.h>

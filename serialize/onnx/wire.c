@@ -1,7 +1,7 @@
 /* protobuf-c copies every field and recurses without limit, so it is given a slimmed and checked copy of the file. */
 #include "serialize/onnx/wire.h"
 
-#include "ir/base/memory.h"
+#include "base/memory.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -2,8 +2,8 @@
 #ifndef SERIALIZE_ONNX_WIRE_H
 #define SERIALIZE_ONNX_WIRE_H
 
-#include "ir/base/arena.h"
-#include "ir/base/file.h"
+#include "base/arena.h"
+#include "base/platform/file.h"
 #include "serialize/onnx/onnx.pb-c.h"
 
 enum { MAX_VARINT_BYTES = 10 };

@@ -2,8 +2,8 @@
 #include "serialize/onnx/draft.h"
 
 #include "ir/attr_check.h"
-#include "ir/base/element.h"
-#include "ir/base/resize_coordinates.h"
+#include "ir/semantics/resize_coordinates.h"
+#include "ir/tensor/element.h"
 #include "serialize/onnx/names.h"
 #include "serialize/onnx/write_rare.h"
 #include "serialize/onnx/write_recurrent.h"

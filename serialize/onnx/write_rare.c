@@ -1,6 +1,6 @@
 #include "serialize/onnx/write_rare.h"
 
-#include "ir/base/window.h"
+#include "ir/semantics/window.h"
 #include "serialize/operands.h"
 
 #include <math.h>

@@ -1,7 +1,7 @@
 /* RNN, GRU and LSTM, with the steps first, since ONNX Runtime runs no other layout. */
 #include "serialize/onnx/write_recurrent.h"
 
-#include "ir/base/cell.h"
+#include "ir/semantics/cell.h"
 #include "serialize/operands.h"
 
 #include <math.h>

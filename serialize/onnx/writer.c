@@ -1,7 +1,7 @@
 /* The model around the nodes. protobuf-c packs all but the initializers' data, which is streamed in between. */
 #include "serialize/onnx/writer.h"
 
-#include "ir/base/memory.h"
+#include "base/memory.h"
 #include "serialize/onnx/names.h"
 #include "serialize/onnx/subgraphs.h"
 

@@ -2,8 +2,8 @@
 #ifndef SERIALIZE_OPENVINO_NAMES_H
 #define SERIALIZE_OPENVINO_NAMES_H
 
-#include "ir/base/arena.h"
-#include "ir/base/text.h"
+#include "base/arena.h"
+#include "base/text.h"
 
 bool openvino_has_type(restride_type type);
 

@@ -1,6 +1,6 @@
 #include "serialize/openvino/net.h"
 
-#include "ir/base/element.h"
+#include "ir/tensor/element.h"
 #include "serialize/openvino/names.h"
 
 #include <inttypes.h>

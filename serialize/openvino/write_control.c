@@ -1,8 +1,8 @@
 /* If and Loop. A body is a net of its own, which a port map ties to the ports of its layer. */
-#include "ir/base/element.h"
-#include "ir/base/shape.h"
-#include "ir/base/sizes.h"
+#include "base/sizes.h"
 #include "ir/body.h"
+#include "ir/tensor/element.h"
+#include "ir/tensor/shape.h"
 #include "serialize/openvino/write_ops.h"
 
 /* What is put aside while a body is written. */

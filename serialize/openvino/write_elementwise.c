@@ -1,7 +1,7 @@
 /* Functions of one element, activations and arithmetic. */
 #include "serialize/openvino/write_ops.h"
 
-#include "ir/base/element.h"
+#include "ir/tensor/element.h"
 
 #include <math.h>
 #include <string.h>

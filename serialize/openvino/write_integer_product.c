@@ -2,9 +2,9 @@
  * sums could pass that are cut into digits, and the digits' products are added up in int32. */
 #include "serialize/openvino/write_ops.h"
 
-#include "ir/base/quantization.h"
-#include "ir/base/shape.h"
-#include "ir/base/sizes.h"
+#include "base/sizes.h"
+#include "ir/semantics/quantization.h"
+#include "ir/tensor/shape.h"
 
 enum { A, B, FIRST_ZERO, FACTORS = 2 };
 enum { BYTE_BITS = 8, MOST_EXACT_SUM = 1 << 24 };

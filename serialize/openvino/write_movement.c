@@ -1,8 +1,8 @@
 /* Operators that reshape, cut, join or pick elements, and those that make them from shapes. */
 #include "serialize/openvino/write_ops.h"
 
-#include "ir/base/shape.h"
-#include "ir/base/sizes.h"
+#include "base/sizes.h"
+#include "ir/tensor/shape.h"
 #include "serialize/openvino/names.h"
 
 #include <inttypes.h>

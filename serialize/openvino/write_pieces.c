@@ -1,7 +1,7 @@
 #include "serialize/openvino/write_ops.h"
 
-#include "ir/base/shape.h"
-#include "ir/base/sizes.h"
+#include "base/sizes.h"
+#include "ir/tensor/shape.h"
 
 struct port *write_directly(struct net *net, const struct node *node, struct layer_kind kind)
 {

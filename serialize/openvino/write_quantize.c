@@ -1,7 +1,7 @@
 /* Quantisation, in the forms from which OpenVINO derives its own integer kernels where it can. */
 #include "serialize/openvino/write_ops.h"
 
-#include "ir/base/quantization.h"
+#include "ir/semantics/quantization.h"
 
 #include <float.h>
 

@@ -1,7 +1,7 @@
 /* RNN, GRU and LSTM as Sequence layers, which have the batch first and no optional inputs. */
 #include "serialize/openvino/write_ops.h"
 
-#include "ir/base/cell.h"
+#include "ir/semantics/cell.h"
 
 #include <inttypes.h>
 #include <math.h>

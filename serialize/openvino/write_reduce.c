@@ -1,7 +1,7 @@
 /* Reductions, searches and normalisations. */
 #include "serialize/openvino/write_ops.h"
 
-#include "ir/base/element.h"
+#include "ir/tensor/element.h"
 
 #include <float.h>
 #include <inttypes.h>

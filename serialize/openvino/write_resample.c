@@ -1,10 +1,10 @@
 /* Pad and Resize. What OpenVINO's own layers cannot do becomes a Gather along each axis. */
 #include "serialize/openvino/write_ops.h"
 
-#include "ir/base/element.h"
-#include "ir/base/resize_coordinates.h"
-#include "ir/base/shape.h"
-#include "ir/base/sizes.h"
+#include "base/sizes.h"
+#include "ir/semantics/resize_coordinates.h"
+#include "ir/tensor/element.h"
+#include "ir/tensor/shape.h"
 #include "serialize/openvino/names.h"
 
 #include <math.h>

@@ -1,8 +1,8 @@
 /* Operators that pick elements by their values, and random numbers. */
 #include "serialize/openvino/write_ops.h"
 
-#include "ir/base/element.h"
 #include "ir/ops/select.h"
+#include "ir/tensor/element.h"
 
 #include <float.h>
 #include <inttypes.h>

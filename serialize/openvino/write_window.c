@@ -1,7 +1,7 @@
 /* Convolutions, matrix products and pools. */
 #include "serialize/openvino/write_ops.h"
 
-#include "ir/base/sizes.h"
+#include "base/sizes.h"
 
 enum { MOST_SPATIAL_AXES = 3 };
 

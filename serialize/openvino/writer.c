@@ -1,7 +1,7 @@
 /* The walk over the graph, and the two files. */
 #include "serialize/openvino/writer.h"
 
-#include "ir/base/element.h"
+#include "ir/tensor/element.h"
 #include "serialize/openvino/names.h"
 #include "serialize/openvino/write_ops.h"
 #include "serialize/paths.h"

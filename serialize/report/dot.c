@@ -1,5 +1,5 @@
 /* The plan for Graphviz: layouts as colours, views dashed, and copies outlined in red. */
-#include "ir/base/shape.h"
+#include "ir/tensor/shape.h"
 #include "serialize/report/writers.h"
 
 static const char *const fills[] = {

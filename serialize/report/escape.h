@@ -2,7 +2,7 @@
 #ifndef SERIALIZE_REPORT_ESCAPE_H
 #define SERIALIZE_REPORT_ESCAPE_H
 
-#include "ir/base/text.h"
+#include "base/text.h"
 
 /* Where a format cannot hold a byte, it is shown as \xNN. */
 enum escaping {

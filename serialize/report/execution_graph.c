@@ -1,6 +1,6 @@
 /* The plan as the XML that OpenVINO writes for an execution graph. A layer's id is its vertex, and constants follow. */
-#include "ir/base/desc.h"
-#include "ir/base/map.h"
+#include "base/map.h"
+#include "ir/tensor/desc.h"
 #include "serialize/openvino/names.h"
 #include "serialize/report/writers.h"
 

@@ -1,5 +1,5 @@
 /* A summary of the copies, and then the planner's notes, with like cases as one entry. */
-#include "ir/base/map.h"
+#include "base/map.h"
 #include "serialize/report/table.h"
 #include "serialize/report/writers.h"
 

@@ -1,8 +1,8 @@
 #include "serialize/report/facts.h"
 
-#include "ir/base/desc.h"
-#include "ir/base/element.h"
-#include "ir/base/shape.h"
+#include "ir/tensor/desc.h"
+#include "ir/tensor/element.h"
+#include "ir/tensor/shape.h"
 
 #include <inttypes.h>
 #include <math.h>

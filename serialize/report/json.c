@@ -1,8 +1,8 @@
 /* The plan and its notes as JSON, which docs/cli.md describes and the HTML page draws; and the same steps
  * as the events of a Chrome trace. */
-#include "ir/base/desc.h"
-#include "ir/base/element.h"
-#include "ir/base/memory.h"
+#include "base/memory.h"
+#include "ir/tensor/desc.h"
+#include "ir/tensor/element.h"
 #include "serialize/report/json_writer.h"
 #include "serialize/report/node_groups.h"
 #include "serialize/report/writers.h"

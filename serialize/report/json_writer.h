@@ -2,7 +2,7 @@
 #ifndef SERIALIZE_REPORT_JSON_WRITER_H
 #define SERIALIZE_REPORT_JSON_WRITER_H
 
-#include "ir/base/text.h"
+#include "base/text.h"
 
 /* Start with the text and zeros. */
 struct json_writer {

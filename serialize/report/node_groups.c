@@ -1,6 +1,6 @@
 #include "serialize/report/node_groups.h"
 
-#include "ir/base/element.h"
+#include "ir/tensor/element.h"
 #include "serialize/report/writers.h"
 
 #include <string.h>

@@ -2,7 +2,7 @@
 #ifndef SERIALIZE_REPORT_NODE_GROUPS_H
 #define SERIALIZE_REPORT_NODE_GROUPS_H
 
-#include "ir/base/map.h"
+#include "base/map.h"
 #include "ir/plan.h"
 
 struct node_group {

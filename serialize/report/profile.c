@@ -1,6 +1,6 @@
 /* The measured time of each step, and of each kernel. */
-#include "ir/base/map.h"
-#include "ir/base/shape.h"
+#include "base/map.h"
+#include "ir/tensor/shape.h"
 #include "serialize/report/table.h"
 #include "serialize/report/writers.h"
 

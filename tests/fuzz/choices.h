@@ -2,7 +2,7 @@
 #ifndef TESTS_FUZZ_CHOICES_H
 #define TESTS_FUZZ_CHOICES_H
 
-#include "ir/base/status.h"
+#include "base/status.h"
 
 /* A number below `count`, which is not 0. */
 static inline size_t choose(uint64_t *state, size_t count)

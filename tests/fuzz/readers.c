@@ -1,6 +1,6 @@
 #include "tests/fuzz/readers.h"
 
-#include "ir/base/status.h"
+#include "base/status.h"
 #include "serialize/tensor_file.h"
 
 /* The command line has its own. */

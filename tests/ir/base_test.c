@@ -1,8 +1,8 @@
-#include "ir/base/element.h"
-#include "ir/base/file.h"
-#include "ir/base/map.h"
-#include "ir/base/shape.h"
-#include "ir/base/window.h"
+#include "base/map.h"
+#include "base/platform/file.h"
+#include "ir/semantics/window.h"
+#include "ir/tensor/element.h"
+#include "ir/tensor/shape.h"
 #include "tests/support/suite.h"
 #include "tests/support/temp_folder.h"
 

@@ -1,6 +1,6 @@
 /* A reference whose work can far outgrow its operands must end when its run is cancelled. */
+#include "base/memory.h"
 #include "frontend/text/parse.h"
-#include "ir/base/memory.h"
 #include "ir/node_call.h"
 #include "ir/ops/tensor.h"
 #include "tests/support/suite.h"

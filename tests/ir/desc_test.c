@@ -1,4 +1,4 @@
-#include "ir/base/desc.h"
+#include "ir/tensor/desc.h"
 #include "tests/support/suite.h"
 
 static restride_desc image(restride_layout layout, int64_t channels, int64_t height, int64_t width)

@@ -1,4 +1,4 @@
-#include "ir/base/sizes.h"
+#include "base/sizes.h"
 #include "tests/ir/expect.h"
 
 enum { SYMBOLS = 3, SAMPLES = 12 };

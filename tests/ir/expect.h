@@ -2,8 +2,8 @@
 #ifndef TESTS_IR_EXPECT_H
 #define TESTS_IR_EXPECT_H
 
+#include "base/memory.h"
 #include "frontend/text/parse.h"
-#include "ir/base/memory.h"
 #include "ir/evaluate.h"
 #include "ir/ops/tensor.h"
 #include "ir/verify.h"

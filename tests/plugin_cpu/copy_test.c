@@ -1,5 +1,5 @@
-#include "ir/base/arena.h"
-#include "ir/base/element.h"
+#include "base/arena.h"
+#include "ir/tensor/element.h"
 #include "plugin_cpu/kernels/copy/copy.h"
 #include "tests/support/suite.h"
 

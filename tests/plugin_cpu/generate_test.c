@@ -1,5 +1,5 @@
 /* Tile and Range. */
-#include "ir/base/element.h"
+#include "ir/tensor/element.h"
 #include "tests/support/compare.h"
 #include "tests/support/suite.h"
 

@@ -1,6 +1,6 @@
 /* GatherElements, GatherND and the scatters. */
-#include "ir/base/element.h"
-#include "ir/base/shape.h"
+#include "ir/tensor/element.h"
+#include "ir/tensor/shape.h"
 #include "tests/support/compare.h"
 #include "tests/support/special_values.h"
 #include "tests/support/suite.h"

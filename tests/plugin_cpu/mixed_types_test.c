@@ -1,5 +1,5 @@
-#include "ir/base/element.h"
-#include "ir/base/shape.h"
+#include "ir/tensor/element.h"
+#include "ir/tensor/shape.h"
 #include "plugin_cpu/kernels/pointwise/mixed.h"
 #include "tests/support/compare.h"
 #include "tests/support/special_values.h"

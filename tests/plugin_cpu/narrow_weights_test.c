@@ -1,5 +1,5 @@
 /* Float weights that fit 16 bits are packed so, and give the bits that they give in float32. */
-#include "ir/base/shape.h"
+#include "ir/tensor/shape.h"
 #include "plugin_cpu/isa.h"
 #include "tests/support/compare.h"
 #include "tests/support/loaded_model.h"

@@ -1,4 +1,4 @@
-#include "ir/base/memory.h"
+#include "base/memory.h"
 #include "plugin_cpu/threads/placement.h"
 #include "tests/support/suite.h"
 

@@ -1,4 +1,4 @@
-#include "ir/base/shape.h"
+#include "ir/tensor/shape.h"
 #include "tests/support/compare.h"
 #include "tests/support/suite.h"
 

@@ -1,5 +1,5 @@
 /* A huge input shows whether a subnormal weight became zero, which the time of a run would show only on some cores. */
-#include "ir/base/shape.h"
+#include "ir/tensor/shape.h"
 #include "tests/support/compare.h"
 #include "tests/support/loaded_model.h"
 #include "tests/support/suite.h"

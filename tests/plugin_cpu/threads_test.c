@@ -1,4 +1,4 @@
-#include "ir/base/system_limits.h"
+#include "base/platform/system_limits.h"
 #include "plugin_cpu/executor.h"
 #include "plugin_cpu/plugin.h"
 #include "plugin_cpu/threads/pool.h"

@@ -1,5 +1,5 @@
 /* Weights and inputs are positive, so that nothing cancels and each output can be held to its own size. */
-#include "ir/base/shape.h"
+#include "ir/tensor/shape.h"
 #include "plugin_cpu/isa.h"
 #include "tests/support/channel_range.h"
 #include "tests/support/compare.h"

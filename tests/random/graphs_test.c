@@ -6,8 +6,8 @@
  *
  * The graphs run in child processes, so that a crash or a hang is a failure like any other. Each is shrunk and printed.
  */
-#include "ir/base/desc.h"
-#include "ir/base/shape.h"
+#include "ir/tensor/desc.h"
+#include "ir/tensor/shape.h"
 #include "plugin_cpu/isa.h"
 #include "tests/support/compare.h"
 #include "tests/support/random_graph.h"

@@ -1,8 +1,8 @@
 /* Makes one allocation fail, each in turn. The call must then report it or come out right, and leave nothing behind.
  *
- * This program brings its own ir/base/memory.h and arenas, so the linker leaves the library's out. It tries a sample of
+ * This program brings its own base/memory.h and arenas, so the linker leaves the library's out. It tries a sample of
  * the allocations, and all of them if RESTRIDE_LONG_TESTS is set. */
-#include "ir/base/shape.h"
+#include "ir/tensor/shape.h"
 #include "restride/inspect.h"
 #include "tests/support/suite.h"
 #include "tests/support/temp_folder.h"
@@ -13,7 +13,7 @@
 
 /* Each item of an arena is then an allocation that can fail. */
 #define ARENA_USUAL_CHUNK(total) 0
-#include "ir/base/arena.c" /* NOLINT(bugprone-suspicious-include) */
+#include "base/arena.c" /* NOLINT(bugprone-suspicious-include) */
 
 #ifdef TESTS_ARE_EMULATED
 enum { SAMPLES = 2 };

@@ -1,6 +1,6 @@
 /* The budget of a model that has none of its own, on made-up machines. */
-#include "ir/base/default_budget.h"
-#include "ir/base/memory.h"
+#include "base/default_budget.h"
+#include "base/memory.h"
 #include "tests/support/loaded_model.h"
 #include "tests/support/suite.h"
 #include "tests/support/temp_folder.h"

@@ -2,7 +2,7 @@
 #include "restride/dlpack.h"
 #include "restride/graph.h"
 
-#include "ir/base/text.h"
+#include "base/text.h"
 #include "tests/support/loaded_model.h"
 #include "tests/support/suite.h"
 

@@ -1,5 +1,5 @@
 /* Models that ask for too much. Each is loaded under a small memory budget, which must not be what stops it. */
-#include "ir/base/text.h"
+#include "base/text.h"
 #include "tests/support/loaded_model.h"
 #include "tests/support/suite.h"
 

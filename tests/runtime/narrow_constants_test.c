@@ -1,5 +1,5 @@
 /* Constants of half floats stay narrow in a model that computes in float32. */
-#include "ir/base/element.h"
+#include "ir/tensor/element.h"
 #include "tests/support/compare.h"
 #include "tests/support/loaded_model.h"
 #include "tests/support/suite.h"

@@ -1,7 +1,7 @@
+#include "base/map.h"
 #include "frontend/text/parse.h"
-#include "ir/base/map.h"
-#include "ir/base/shape.h"
 #include "ir/evaluate.h"
+#include "ir/tensor/shape.h"
 #include "tests/support/loaded_model.h"
 #include "tests/support/suite.h"
 

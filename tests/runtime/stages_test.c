@@ -1,5 +1,5 @@
 /* Models that run in stages, through the host API. */
-#include "ir/base/shape.h"
+#include "ir/tensor/shape.h"
 #include "tests/support/loaded_model.h"
 #include "tests/support/suite.h"
 

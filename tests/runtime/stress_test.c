@@ -1,6 +1,6 @@
 /* Many threads at once: they run shared models with changing shapes, cancel, load and free. tools/test_threads.sh runs
  * this under ThreadSanitizer. With RESTRIDE_LONG_TESTS set, it makes a million inferences. */
-#include "ir/base/shape.h"
+#include "ir/tensor/shape.h"
 #include "tests/support/loaded_model.h"
 #include "tests/support/suite.h"
 #include "tests/support/temp_folder.h"

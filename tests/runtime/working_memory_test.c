@@ -1,5 +1,5 @@
 /* When a request takes its working memory, and when it gives it back. */
-#include "ir/base/default_budget.h"
+#include "base/default_budget.h"
 #include "restride/inspect.h"
 #include "tests/support/loaded_model.h"
 #include "tests/support/suite.h"

@@ -1,5 +1,5 @@
 #include "frontend/text/parse.h"
-#include "ir/base/element.h"
+#include "ir/tensor/element.h"
 #include "serialize/compress.h"
 #include "serialize/onnx/writer.h"
 #include "serialize/openvino/writer.h"

@@ -1,7 +1,7 @@
 #include "tests/support/loaded_model.h"
 
 #include "frontend/text/parse.h"
-#include "ir/base/shape.h"
+#include "ir/tensor/shape.h"
 #include "tests/support/suite.h"
 
 static restride_status load(const char *text, const restride_options *options, struct loaded_model *loaded)

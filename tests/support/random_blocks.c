@@ -1,7 +1,7 @@
 /* Random pieces like the blocks of real networks. Single nodes would seldom add up to the chains that kernels fuse. */
 #include "tests/support/random_pieces.h"
 
-#include "ir/base/shape.h"
+#include "ir/tensor/shape.h"
 
 /* Each of these goes from the first name to the second. */
 #define ACTIVATION(from, to) to " = <Identity|Relu|Relu|HardSwish|LeakyRelu|Sigmoid>(" from "); "

@@ -2,8 +2,8 @@
 #include "tests/support/random_pieces.h"
 
 #include "frontend/text/parse.h"
-#include "ir/base/element.h"
-#include "ir/base/shape.h"
+#include "ir/tensor/element.h"
+#include "ir/tensor/shape.h"
 #include "tests/support/compare.h"
 #include "tests/support/suite.h"
 

@@ -2,8 +2,8 @@
 #ifndef TESTS_SUPPORT_RANDOM_GRAPH_H
 #define TESTS_SUPPORT_RANDOM_GRAPH_H
 
-#include "ir/base/arena.h"
-#include "ir/base/text.h"
+#include "base/arena.h"
+#include "base/text.h"
 
 enum { MOST_RUNS = 3, MOST_RANDOM_VALUES = 64 };
 

@@ -1,8 +1,8 @@
 /* The pieces of random graphs, and how often each is tried. */
 #include "tests/support/random_pieces.h"
 
-#include "ir/base/shape.h"
-#include "ir/base/sizes.h"
+#include "base/sizes.h"
+#include "ir/tensor/shape.h"
 
 static const restride_shape *first_run(const struct generator *generator)
 {

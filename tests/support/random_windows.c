@@ -1,8 +1,8 @@
 /* The random pieces that slide a window over the spatial axes. */
 #include "tests/support/random_pieces.h"
 
-#include "ir/base/shape.h"
-#include "ir/base/sizes.h"
+#include "base/sizes.h"
+#include "ir/tensor/shape.h"
 
 #include <math.h>
 

@@ -2,9 +2,9 @@
 
 #include "frontend/text/parse.h"
 #include "ir/attr_check.h"
-#include "ir/base/element.h"
-#include "ir/base/shape.h"
 #include "ir/evaluate.h"
+#include "ir/tensor/element.h"
+#include "ir/tensor/shape.h"
 #include "passes/pipeline.h"
 #include "serialize/graph_text.h"
 

@@ -1,6 +1,6 @@
 #include "tests/support/rounding.h"
 
-#include "ir/base/memory.h"
+#include "base/memory.h"
 #include "ir/ops/tensor.h"
 #include "ir/run/interpreter.h"
 #include "tests/support/suite.h"

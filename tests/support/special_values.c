@@ -1,6 +1,6 @@
 #include "tests/support/special_values.h"
 
-#include "ir/base/shape.h"
+#include "ir/tensor/shape.h"
 
 #include <float.h>
 #include <math.h>

@@ -1,6 +1,6 @@
 #include "tests/support/suite.h"
 
-#include "ir/base/attrs.h"
+#include "ir/semantics/attrs.h"
 
 #include <CUnit/Basic.h>
 #include <stdarg.h>

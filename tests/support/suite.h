@@ -2,7 +2,7 @@
 #ifndef TESTS_SUPPORT_SUITE_H
 #define TESTS_SUPPORT_SUITE_H
 
-#include "ir/base/status.h"
+#include "base/status.h"
 
 #include <CUnit/CUnit.h>
 

@@ -1,6 +1,6 @@
 #include "tests/support/temp_folder.h"
 
-#include "ir/base/arena.h"
+#include "base/arena.h"
 #include "tests/support/suite.h"
 
 #include <ftw.h>

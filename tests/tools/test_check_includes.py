@@ -4,18 +4,21 @@ import sys
 import pytest
 from sample_models import ROOT
 
-HEADERS = ["ir/graph.h", "ir/base/arena.h", "include/restride/types.h", "serialize/report.h", "serialize/onnx/names.h"]
+HEADERS = ["ir/graph.h", "base/arena.h", "include/restride/types.h", "serialize/report.h", "serialize/onnx/names.h"]
 
 
 @pytest.mark.parametrize(
     ("source", "included", "allowed"),
     [
-        ("plugin_cpu/a.c", '"ir/base/arena.h"', True),
+        ("plugin_cpu/a.c", '"base/arena.h"', True),
         ("plugin_cpu/a.c", '"ir/graph.h"', False),
-        ("plugin_cpu/a.c", '"ir/base/../graph.h"', False),
-        ("ir/base/a.h", "<ir/graph.h>", False),
+        ("plugin_cpu/a.c", '"base/../ir/graph.h"', False),
+        ("base/a.h", "<ir/graph.h>", False),
+        ("ir/semantics/a.h", "<ir/graph.h>", False),
+        ("base/platform/a.c", "<unistd.h>", True),
+        ("plugin_cpu/a.c", "<sys/mman.h>", False),
         ("tools/cli/a.c", '"restride/types.h"', True),
-        ("tools/cli/a.c", '"../../ir/base/arena.h"', False),
+        ("tools/cli/a.c", '"../../base/arena.h"', False),
         ("frontend/a.c", '"serialize/onnx/names.h"', True),
         ("frontend/a.c", '"serialize/report.h"', False),
     ],

@@ -1,6 +1,6 @@
 #include "plugin_cpu/kernels/conv/prologue.h"
 
-#include "ir/base/element.h"
+#include "ir/tensor/element.h"
 
 #include <inttypes.h>
 #include <math.h>

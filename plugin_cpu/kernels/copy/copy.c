@@ -1,8 +1,8 @@
 /* Copies between descriptors. Each pair becomes one nest for each piece of its channels, and all nests one task. */
 #include "plugin_cpu/kernels/copy/copy.h"
 
-#include "ir/base/element.h"
-#include "ir/base/memory.h"
+#include "base/memory.h"
+#include "ir/tensor/element.h"
 #include "plugin_cpu/kernels/copy/tiles.h"
 #include "plugin_cpu/kernels/nest.h"
 

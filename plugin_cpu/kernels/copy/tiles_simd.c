@@ -1,7 +1,7 @@
 #include "plugin_cpu/kernels/copy/tiles.h"
 
-#include "ir/base/memory.h"
-#include "ir/base/sizes.h"
+#include "base/memory.h"
+#include "base/sizes.h"
 #include "plugin_cpu/simd/transpose.h"
 
 enum { VECTOR_BYTES = sizeof(vec), LONG_RUN_BYTES = 2048, STAGE_BYTES = 4096, PREFETCH_BYTES = 1024 };

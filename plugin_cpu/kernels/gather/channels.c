@@ -1,6 +1,6 @@
 #include "plugin_cpu/kernels/gather/channels.h"
 
-#include "ir/base/element.h"
+#include "ir/tensor/element.h"
 #include "plugin_cpu/kernels/gather/gather.h"
 #include "plugin_cpu/kernels/nest.h"
 

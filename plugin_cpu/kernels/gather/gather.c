@@ -1,7 +1,7 @@
 /* Gather as a copy of slices: the data is [outer, size, slice] and the result [outer, count, slice]. */
 #include "plugin_cpu/kernels/gather/gather.h"
 
-#include "ir/base/element.h"
+#include "ir/tensor/element.h"
 #include "plugin_cpu/kernels/nest.h"
 
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 #include "plugin_cpu/kernels/gather/places.h"
 
-#include "ir/base/element.h"
+#include "ir/tensor/element.h"
 #include "plugin_cpu/kernels/gather/gather.h"
 
 #define SPECIALISED static inline __attribute__((always_inline))

@@ -8,7 +8,7 @@
 #ifndef PLUGIN_CPU_KERNELS_GEMM_GEMM_H
 #define PLUGIN_CPU_KERNELS_GEMM_GEMM_H
 
-#include "ir/base/activation.h"
+#include "ir/semantics/activation.h"
 #include "plugin_cpu/kernels/gemm/microkernel.h"
 
 /* Of a weight-only GEMM: a weight is (its quantised value - zero) * scale. */

@@ -1,6 +1,6 @@
 #include "plugin_cpu/kernels/gemm/microkernel.h"
 
-#include "ir/base/quantization.h"
+#include "ir/semantics/quantization.h"
 
 #define DECLARE(build)                                                                                                 \
     extern const struct microkernel int8_microkernel_##build;                                                          \

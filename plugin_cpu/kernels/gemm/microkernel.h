@@ -6,7 +6,7 @@
 #ifndef PLUGIN_CPU_KERNELS_GEMM_MICROKERNEL_H
 #define PLUGIN_CPU_KERNELS_GEMM_MICROKERNEL_H
 
-#include "ir/base/memory.h"
+#include "base/memory.h"
 #include "plugin_cpu/kernels/kernel.h"
 
 enum { PANEL = 16, MOST_TILE_ROWS = 8, MOST_TILE_VECTORS = 8 };

@@ -1,6 +1,6 @@
 #include "plugin_cpu/kernels/gemm/weights.h"
 
-#include "ir/base/quantization.h"
+#include "ir/semantics/quantization.h"
 #include "plugin_cpu/kernels/quantized/quantized.h"
 
 /* Read at a time, so that a piece is still in the L2 cache when it is packed. */

@@ -1,7 +1,7 @@
 /* Tile as a copy: each axis becomes two, and the source does not move along the outer one. */
 #include "plugin_cpu/kernels/generate/generate.h"
 
-#include "ir/base/element.h"
+#include "ir/tensor/element.h"
 #include "plugin_cpu/kernels/copy/copy.h"
 #include "plugin_cpu/kernels/dense_candidate.h"
 

@@ -1,6 +1,6 @@
 #include "plugin_cpu/kernels/normalize/groups.h"
 
-#include "ir/base/sizes.h"
+#include "base/sizes.h"
 #include "plugin_cpu/simd/math.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Pad only moves bytes, so the C library's copies are its vector code. */
 #include "plugin_cpu/kernels/pad/pad.h"
 
-#include "ir/base/element.h"
+#include "ir/tensor/element.h"
 
 #define PATTERN_BYTES 1024
 #define SHORT_BORDER 4

@@ -2,7 +2,7 @@
  * first packed into scratch. */
 #include "plugin_cpu/kernels/pointwise/mixed.h"
 
-#include "ir/base/element.h"
+#include "ir/tensor/element.h"
 #include "plugin_cpu/kernels/copy/tiles.h"
 #include "plugin_cpu/kernels/nest.h"
 #include "plugin_cpu/kernels/pointwise/pointwise.h"

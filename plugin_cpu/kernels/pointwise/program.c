@@ -1,6 +1,6 @@
 #include "plugin_cpu/kernels/pointwise/program.h"
 
-#include "ir/base/element.h"
+#include "ir/tensor/element.h"
 
 #include <math.h>
 

@@ -9,7 +9,7 @@
 #ifndef PLUGIN_CPU_KERNELS_POINTWISE_PROGRAM_H
 #define PLUGIN_CPU_KERNELS_POINTWISE_PROGRAM_H
 
-#include "ir/base/activation.h"
+#include "ir/semantics/activation.h"
 #include "plugin_cpu/kernels/kernel.h"
 
 /* x is the chain's value, and y the step's operand. */

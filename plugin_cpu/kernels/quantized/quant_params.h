@@ -2,7 +2,7 @@
 #ifndef PLUGIN_CPU_KERNELS_QUANTIZED_QUANT_PARAMS_H
 #define PLUGIN_CPU_KERNELS_QUANTIZED_QUANT_PARAMS_H
 
-#include "ir/base/quantization.h"
+#include "ir/semantics/quantization.h"
 #include "plugin_cpu/kernels/kernel.h"
 
 enum { SIGN_BIT = 0x80 };

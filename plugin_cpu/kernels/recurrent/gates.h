@@ -2,7 +2,7 @@
 #ifndef PLUGIN_CPU_KERNELS_RECURRENT_GATES_H
 #define PLUGIN_CPU_KERNELS_RECURRENT_GATES_H
 
-#include "ir/base/cell.h"
+#include "ir/semantics/cell.h"
 #include "plugin_cpu/isa.h"
 
 /* A GRU has a fourth row of sums, for the part that its reset gate bears on. */

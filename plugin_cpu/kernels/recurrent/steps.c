@@ -1,7 +1,7 @@
 /* Runs the steps of a layer. */
 #include "plugin_cpu/kernels/recurrent/recurrent.h"
 
-#include "ir/base/element.h"
+#include "ir/tensor/element.h"
 
 /* One item. Rows count from its first sequence. */
 struct job {

@@ -2,7 +2,7 @@
  * go, merge into one. Where there are few results, the runs are cut into slices, whose totals a second task joins. */
 #include "plugin_cpu/kernels/reduce/reduce.h"
 
-#include "ir/base/element.h"
+#include "ir/tensor/element.h"
 #include "plugin_cpu/kernels/dense_candidate.h"
 #include "plugin_cpu/kernels/reduce/typed.h"
 

@@ -3,7 +3,7 @@
  * share, the second nest is cut into slices, whose totals a second task joins. */
 #include "plugin_cpu/kernels/reduce/reduce.h"
 
-#include "ir/base/element.h"
+#include "ir/tensor/element.h"
 #include "plugin_cpu/kernels/pointwise/planes.h"
 #include "plugin_cpu/kernels/pointwise/pointwise.h"
 #include "plugin_cpu/kernels/reduce/fold.h"

@@ -1,6 +1,6 @@
 #include "plugin_cpu/kernels/resize/resize.h"
 
-#include "ir/base/element.h"
+#include "ir/tensor/element.h"
 
 #define ROW_FLOATS 1024
 

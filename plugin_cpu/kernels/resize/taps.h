@@ -2,7 +2,7 @@
 #ifndef PLUGIN_CPU_KERNELS_RESIZE_TAPS_H
 #define PLUGIN_CPU_KERNELS_RESIZE_TAPS_H
 
-#include "ir/base/resize_coordinates.h"
+#include "ir/semantics/resize_coordinates.h"
 #include "plugin_cpu/kernels/kernel.h"
 
 #define RESIZE_MAX_TAPS 4

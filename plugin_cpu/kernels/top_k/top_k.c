@@ -1,7 +1,7 @@
 /* Ranks the lanes of [outer, size, inner], each on one thread. */
 #include "plugin_cpu/kernels/top_k/top_k.h"
 
-#include "ir/base/element.h"
+#include "ir/tensor/element.h"
 #include "plugin_cpu/kernels/dense_candidate.h"
 
 struct top_k {

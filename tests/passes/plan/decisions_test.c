@@ -1,5 +1,5 @@
 /* What the planner chooses, and the hazards that it must see. Each case checks the values too. */
-#include "ir/base/desc.h"
+#include "ir/tensor/desc.h"
 #include "tests/support/compare.h"
 #include "tests/support/loaded_model.h"
 #include "tests/support/suite.h"

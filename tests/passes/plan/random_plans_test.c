@@ -1,6 +1,6 @@
 /* Every legal plan gives the values of the reference, and so those of the plain planar plan. RANDOM_GRAPHS in the
  * environment sets the number of graphs, for a long run. */
-#include "ir/base/desc.h"
+#include "ir/tensor/desc.h"
 #include "plugin_cpu/isa.h"
 #include "tests/support/compare.h"
 #include "tests/support/loaded_model.h"

@@ -1,0 +1,46 @@
+#include "base/platform/process.h"
+
+#include <dlfcn.h>
+#include <sys/random.h>
+#include <time.h>
+#include <unistd.h>
+
+int64_t monotonic_nanoseconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+double thread_seconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+bool read_entropy(void *bytes, size_t count)
+{
+    return getrandom(bytes, count, GRND_NONBLOCK) == (ssize_t)count;
+}
+
+bool get_working_folder(char *path, size_t capacity)
+{
+    return getcwd(path, capacity) != NULL;
+}
+
+restride_status library_open(const char *path, void **library)
+{
+    *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    return *library ? RESTRIDE_OK : FAIL(RESTRIDE_IO_ERROR, "cannot load it: %s", dlerror());
+}
+
+void *library_symbol(void *library, const char *name)
+{
+    return dlsym(library, name);
+}
+
+void library_close(void *library)
+{
+    (void)dlclose(library);
+}

@@ -1,0 +1,28 @@
+/* The clock, entropy, the working folder and shared libraries. */
+#ifndef BASE_PLATFORM_PROCESS_H
+#define BASE_PLATFORM_PROCESS_H
+
+#include "base/status.h"
+
+/* Since some moment in the past. It never goes back. */
+int64_t monotonic_nanoseconds(void);
+
+static inline double monotonic_seconds(void)
+{
+    return 1e-9 * (double)monotonic_nanoseconds();
+}
+
+/* The processor time that the calling thread has had, which stands still while others run in its place. */
+double thread_seconds(void);
+
+/* False if the system has none to give at once. */
+bool read_entropy(void *bytes, size_t count);
+
+/* False if it has gone, or its path is too long. */
+bool get_working_folder(char *path, size_t capacity);
+
+restride_status library_open(const char *path, void **library);
+void *library_symbol(void *library, const char *name); /* or NULL */
+void library_close(void *library);
+
+#endif
