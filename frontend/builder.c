@@ -53,12 +53,12 @@ struct value *build_scalar(struct builder *builder, restride_type type, double s
     return build_check(builder, graph_add_scalar(builder->graph, type, scalar, &value)) ? value : NULL;
 }
 
-restride_status normalise_bool_constant(struct value *value)
+restride_status normalize_bool_constant(struct value *value)
 {
     if (value->tensor.type != RESTRIDE_BOOL)
         return RESTRIDE_OK;
     TRY(value_load(value));
-    normalise_bools(RESTRIDE_BOOL, value->tensor.data, value->constant->bytes);
+    normalize_bools(RESTRIDE_BOOL, value->tensor.data, value->constant->bytes);
     return RESTRIDE_OK;
 }
 

@@ -27,7 +27,7 @@ struct value *build_ints(struct builder *builder, const int64_t *ints, size_t co
 struct value *build_scalar(struct builder *builder, restride_type type, double scalar);
 
 /* Loads a constant of bools from its file, where any byte may stand for true. Others stay as they are. */
-restride_status normalise_bool_constant(struct value *value);
+restride_status normalize_bool_constant(struct value *value);
 
 /* A scalar of the type of `like`. */
 struct value *build_scalar_like(struct builder *builder, const struct value *like, double scalar);

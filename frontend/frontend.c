@@ -9,7 +9,7 @@
 #include "serialize/exporter.h"
 #include "serialize/paths.h"
 
-static restride_status summarise_text_form(const struct graph *graph, struct model_summary *summary)
+static restride_status summarize_text_form(const struct graph *graph, struct model_summary *summary)
 {
     summary->format = "Restride IR text";
     FOR_EACH_NODE (node, graph)
@@ -18,7 +18,7 @@ static restride_status summarise_text_form(const struct graph *graph, struct mod
         if (graph->values.items[i]->constant)
             summary->weight_bytes += graph->values.items[i]->constant->bytes;
     for (size_t i = 0; i < graph->bodies.count; i++)
-        TRY(summarise_text_form(graph->bodies.items[i], summary));
+        TRY(summarize_text_form(graph->bodies.items[i], summary));
     return RESTRIDE_OK;
 }
 
@@ -34,7 +34,7 @@ static restride_status text_form_import(struct byte_source *source, const struct
     memory_free(contents);
     TRY(status);
     *graph = parsed;
-    return summarise_text_form(parsed, summary);
+    return summarize_text_form(parsed, summary);
 }
 
 /* An importer fills the summary. It notes there what is unsupported and carries on, so that all of it is listed at

@@ -36,7 +36,7 @@
     X(ACOSH, acosh) X(ATANH, atanh) X(EXPM1, expm1) X(LOG1P, log1p) \
     X(BITWISE_AND, bitwise_and) X(BITWISE_OR, bitwise_or) X(BITWISE_XOR, bitwise_xor) X(BITWISE_NOT, bitwise_not) \
     X(BIT_SHIFT, bit_shift) X(BIT_CAST, bit_cast) \
-    /* ops/quantize.c, ops/quantized_product.c */ \
+    /* ops/quantize.c, ops/quantized_linear.c */ \
     X(QUANTIZE, quantize) X(DEQUANTIZE, dequantize) X(DYNAMIC_QUANTIZE, dynamic_quantize) \
     X(QUANTIZED_ADD, quantized_add) X(MATMUL_INTEGER, matmul_integer) X(CONV_INTEGER, conv_integer) \
     X(QUANTIZED_MATMUL, quantized_matmul) X(QUANTIZED_CONV, quantized_conv) X(WEIGHT_ONLY_MATMUL, weight_only_matmul) \

@@ -66,9 +66,9 @@ static double transformed_weights(const struct bench *bench, double *other_cost)
     enum { POSITIONS = 36, TILES = 4, CHANNELS = 4 * CHUNK, INPUT_STRIDE = TILES * CHUNK + PANEL };
     const struct winograd_weight_kernels *kernels = winograd_weight_kernels_for(bench->device.isa);
     const int64_t columns = kernels->strip_columns;
-    kernels->multiply_unstored(&(struct unstored_product){
-        bench->weights, bench->weights, CHANNELS, columns, TILES, bench->inputs, INPUT_STRIDE,
-        (int64_t)POSITIONS * INPUT_STRIDE, bench->results, TILES * columns + PANEL});
+    kernels->multiply_unstored(&(struct unstored_gemm){bench->weights, bench->weights, CHANNELS, columns, TILES,
+                                                       bench->inputs, INPUT_STRIDE, (int64_t)POSITIONS * INPUT_STRIDE,
+                                                       bench->results, TILES * columns + PANEL});
     *other_cost = POSITIONS * gemm_cost(&bench->device, TILES, columns, CHANNELS);
     return vectors_in(bench, (double)(columns * POSITIONS * CHANNELS));
 }

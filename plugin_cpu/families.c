@@ -5,7 +5,7 @@
 #include "plugin_cpu/kernels/gather/gather.h"
 #include "plugin_cpu/kernels/generate/generate.h"
 #include "plugin_cpu/kernels/lrn/lrn.h"
-#include "plugin_cpu/kernels/matmul/product.h"
+#include "plugin_cpu/kernels/matmul/operands.h"
 #include "plugin_cpu/kernels/normalize/normalize.h"
 #include "plugin_cpu/kernels/pad/pad.h"
 #include "plugin_cpu/kernels/pointwise/pointwise.h"

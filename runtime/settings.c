@@ -62,13 +62,13 @@ static restride_status check_options(const restride_options *options)
     return RESTRIDE_OK;
 }
 
-restride_status take_sized_struct(const void *given, void *copy, size_t size, const char *initialiser)
+restride_status take_sized_struct(const void *given, void *copy, size_t size, const char *initializer)
 {
     size_t given_size = 0;
     if (given)
         memcpy(&given_size, given, sizeof given_size);
     if (given_size < sizeof given_size)
-        return INVALID_ARGUMENT("a struct is missing or has no struct_size; start from %s", initialiser);
+        return INVALID_ARGUMENT("a struct is missing or has no struct_size; start from %s", initializer);
     for (size_t i = size; i < given_size; i++)
         if (((const char *)given)[i])
             return UNSUPPORTED("a struct sets a field of a later version of Restride than this one");

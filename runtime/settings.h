@@ -26,6 +26,6 @@ restride_status settings_open_library(struct settings *settings, const char *pat
 
 /* Copies a caller's struct that starts with its size. Fields that the caller's version lacks are zero, and those that
  * this version lacks must be. `initialiser` is the macro to recommend. */
-restride_status take_sized_struct(const void *given, void *copy, size_t size, const char *initialiser);
+restride_status take_sized_struct(const void *given, void *copy, size_t size, const char *initializer);
 
 #endif

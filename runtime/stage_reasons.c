@@ -17,7 +17,7 @@ static const char *reason_of(const struct grouping *grouping, const struct node 
         return "on a sequence or an optional";
     for (size_t i = 0; i < node->input_count; i++) {
         const struct node *source = node->inputs[i] ? node->inputs[i]->producer : NULL;
-        if (source && op_shape_depends_on(node->op, i) && !grouping->placements[source->id].floats)
+        if (source && op_shape_depends_on(node->op, i) && !grouping->placements[source->id].is_movable)
             return "a computed value decides its output's shape";
     }
     return NULL;

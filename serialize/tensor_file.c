@@ -82,7 +82,7 @@ static restride_status read_npy(const struct byte_source *source, restride_tenso
     TRY(source_read(source, header.data_offset, bytes, tensor->data));
     if (header.is_big_endian)
         swap_byte_order(tensor->data, bytes, type_bytes(tensor->type));
-    normalise_bools(tensor->type, tensor->data, bytes);
+    normalize_bools(tensor->type, tensor->data, bytes);
     return header.is_fortran_order ? reorder_from_fortran(tensor, bytes) : RESTRIDE_OK;
 }
 

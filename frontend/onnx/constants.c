@@ -34,7 +34,7 @@ static restride_status external_number(const Onnx__Tensor *proto, const char *ke
 
 /* Drops "." and resolves ".." by the text alone. The system would follow a link to a folder before going up, and so
  * could leave the model's. */
-static restride_status normalise_location(struct arena *arena, const char *location, char **normal)
+static restride_status normalize_location(struct arena *arena, const char *location, char **normal)
 {
     TRY_NEW(*normal, arena, strlen(location) + 2);
     size_t length = 0;
@@ -62,7 +62,7 @@ static restride_status normalise_location(struct arena *arena, const char *locat
 static restride_status open_external(struct importer *importer, const char *location, struct byte_source **source)
 {
     char *normal;
-    TRY(normalise_location(&importer->arena, location ? location : "", &normal));
+    TRY(normalize_location(&importer->arena, location ? location : "", &normal));
     *source = map_get(&importer->external_by_location, normal);
     if (*source)
         return RESTRIDE_OK;
@@ -117,5 +117,5 @@ restride_status onnx_add_constant(struct importer *importer, const Onnx__Tensor 
         return onnx_tensor_read(&tensor, source, (*value)->tensor.data);
     }
     TRY(graph_add_stored_constant(importer->graph, name, tensor.type, &tensor.shape, source, offset, value));
-    return normalise_bool_constant(*value);
+    return normalize_bool_constant(*value);
 }

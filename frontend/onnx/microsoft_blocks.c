@@ -29,7 +29,7 @@ static struct value *reinterpreted(struct builder *builder, const struct value *
     return builder->status == RESTRIDE_OK ? result : NULL;
 }
 
-/* The steps in some bytes, as floats along a last axis that is longer by as much. */
+/* The quantised values in some bytes, as floats along a last axis that is longer by as much. */
 static struct value *unpacked(struct builder *builder, struct value *bytes, int64_t bits, bool is_signed)
 {
     struct value *x = build_float(builder, bytes);
@@ -46,10 +46,10 @@ static struct value *unpacked(struct builder *builder, struct value *bytes, int6
     struct value *wraps = build_scaled(builder, shifted, 1 / levels);
     if (is_signed)
         wraps = BUILD(builder, OP_ADD, wraps, build_scalar_like(builder, wraps, 0.5));
-    struct value *steps =
+    struct value *quantized =
         BUILD(builder, OP_SUB, shifted, build_scaled(builder, BUILD(builder, OP_FLOOR, wraps), levels));
     struct value *length = BUILD(builder, OP_MUL, build_size(builder, x, -1), build_int(builder, count));
-    return build_reshape(builder, steps, BUILD_JOINED(builder, 0, build_dims(builder, x, 0, -1), length));
+    return build_reshape(builder, quantized, BUILD_JOINED(builder, 0, build_dims(builder, x, 0, -1), length));
 }
 
 static struct value *shaped(struct builder *builder, struct value *x, const restride_shape *shape)
@@ -59,7 +59,8 @@ static struct value *shaped(struct builder *builder, struct value *x, const rest
     return build_reshape(builder, x, build_ints(builder, shape->dims, (size_t)shape->rank));
 }
 
-static struct value *steps_in(struct builder *builder, struct value *bytes, int64_t bits, const restride_shape *shape)
+static struct value *quantized_in(struct builder *builder, struct value *bytes, int64_t bits,
+                                  const restride_shape *shape)
 {
     if (!bytes->constant)
         return shaped(builder, unpacked(builder, bytes, bits, false), shape);
@@ -86,7 +87,7 @@ static struct value *block_zeros(struct builder *builder, struct value *given, i
         return build_float(builder, shaped(builder, given, shape));
     restride_shape padded = *shape;
     padded.dims[1] = round_up(shape->dims[1], BYTE_BITS / bits);
-    struct value *zeros = steps_in(builder, given, bits, &padded);
+    struct value *zeros = quantized_in(builder, given, bits, &padded);
     return padded.dims[1] == shape->dims[1] ? zeros : build_slice(builder, zeros, 1, 0, shape->dims[1], 1);
 }
 
@@ -113,7 +114,7 @@ restride_status import_matmul_nbits(struct onnx_node *node)
 
     const int64_t blocks = ceil_div(depth, block), padding = blocks * block - depth;
     const restride_shape per_block = {3, {columns, blocks, 1}};
-    struct value *weights = steps_in(builder, in[B], bits, &(restride_shape){3, {columns, blocks, block}});
+    struct value *weights = quantized_in(builder, in[B], bits, &(restride_shape){3, {columns, blocks, block}});
     weights = BUILD(builder, OP_SUB, weights, block_zeros(builder, input_or_null(node, ZEROS), bits, &per_block));
     weights = BUILD(builder, OP_MUL, weights, build_float(builder, shaped(builder, in[SCALES], &per_block)));
     weights = shaped(builder, weights, &(restride_shape){2, {columns, depth + padding}});
@@ -139,7 +140,7 @@ static struct value *picked(const struct lookup *lookup, struct value *table)
 }
 
 /* Few engines gather elements of less than a byte, so these are gathered as bytes where their rows allow it. */
-static struct value *picked_steps(const struct lookup *lookup, struct value *table)
+static struct value *picked_quantized(const struct lookup *lookup, struct value *table)
 {
     struct builder *builder = lookup->builder;
     const restride_type type = table->tensor.type;
@@ -172,12 +173,12 @@ restride_status import_gather_block_quantized(struct onnx_node *node)
     if (blocked_axis > lookup.axis)
         blocked_axis -= lookup.rank;
 
-    struct value *x = picked_steps(&lookup, in[TABLE]);
+    struct value *x = picked_quantized(&lookup, in[TABLE]);
     struct value *blocks =
         BUILD(builder, OP_DIV, build_iota(builder, build_size(builder, x, blocked_axis)), build_int(builder, block));
     if (input_or_null(node, ZEROS))
         x = BUILD(builder, OP_SUB, x,
-                  BUILD_ALONG(builder, OP_GATHER, blocked_axis, picked_steps(&lookup, in[ZEROS]), blocks));
+                  BUILD_ALONG(builder, OP_GATHER, blocked_axis, picked_quantized(&lookup, in[ZEROS]), blocks));
     else if (in[TABLE]->tensor.type == RESTRIDE_UINT8)
         x = BUILD(builder, OP_SUB, x, build_scalar_like(builder, x, (double)(1 << (lookup.bits - 1))));
     struct value *scales = build_float(builder, picked(&lookup, in[SCALES]));

@@ -118,7 +118,7 @@ static restride_status import_fused_gemm(struct onnx_node *node)
     return activate(node, take_text(node, "activation", NULL), parameters, count);
 }
 
-static restride_status set_normalised_result(struct onnx_node *node, struct value *x, struct value *scale,
+static restride_status set_normalized_result(struct onnx_node *node, struct value *x, struct value *scale,
                                              struct value *bias)
 {
     const restride_attr epsilon = FLOAT_ATTR("epsilon", take_float(node, "epsilon", default_epsilon));
@@ -142,7 +142,7 @@ static restride_status import_skip_layer_norm(struct onnx_node *node)
 {
     struct value *sum;
     TRY(add_skip(node, input_or_null(node, 4), &sum));
-    return set_normalised_result(node, sum, node->inputs[2], input_or_null(node, 3));
+    return set_normalized_result(node, sum, node->inputs[2], input_or_null(node, 3));
 }
 
 static restride_status import_skip_rms_norm(struct onnx_node *node)
@@ -189,7 +189,7 @@ static restride_status import_embed_layer_norm(struct onnx_node *node)
         node->outputs[1] = token_counts(builder, in[TOKENS], input_or_null(node, MASK));
     if (output_is_wanted(node, 2))
         node->outputs[2] = sum;
-    return set_normalised_result(node, sum, in[SCALE], in[BIAS]);
+    return set_normalized_result(node, sum, in[SCALE], in[BIAS]);
 }
 
 const struct onnx_op microsoft_fused_ops[] = {

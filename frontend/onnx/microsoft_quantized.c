@@ -2,7 +2,7 @@
 #include "frontend/onnx/microsoft_blocks.h"
 #include "frontend/onnx/quantize.h"
 
-/* A quantised operand is its steps, its scale and its zero point. */
+/* A quantised operand is its quantised values, its scale and its zero point. */
 enum { OPERAND_INPUTS = 3 };
 
 static struct value *scaled_sums(struct builder *builder, struct value *sums, struct value *a_scale,
@@ -101,7 +101,7 @@ static restride_status import_concat(struct onnx_node *node)
 {
     enum { FIRST_PART = 2 };
     if ((node->input_count - FIRST_PART) % OPERAND_INPUTS || node->input_count < FIRST_PART + OPERAND_INPUTS)
-        return INVALID_MODEL("each part needs its steps, a scale and a zero point");
+        return INVALID_MODEL("each part needs its quantised values, a scale and a zero point");
     const size_t count = (node->input_count - FIRST_PART) / OPERAND_INPUTS;
     struct value **parts;
     TRY_NEW(parts, &node->importer->arena, count);

@@ -31,7 +31,7 @@ static struct value *along_channels(struct builder *builder, struct value *vecto
 }
 
 /* Gives each channel of each sample the mean `bias` and the deviation `scale`. */
-static struct value *normalise_instances(struct builder *builder, struct value *x, struct value *scale,
+static struct value *normalize_instances(struct builder *builder, struct value *x, struct value *scale,
                                          struct value *bias, float epsilon)
 {
     struct value *axes = build_axes_from(builder, x, 2);
@@ -50,7 +50,7 @@ static restride_status import_instance_norm(struct onnx_node *node)
     struct value *x = widened(builder, node->inputs[0]);
     struct value *scale = along_channels(builder, node->inputs[1], rank);
     struct value *bias = along_channels(builder, node->inputs[2], rank);
-    return set_narrowed_result(node, normalise_instances(builder, x, scale, bias, epsilon));
+    return set_narrowed_result(node, normalize_instances(builder, x, scale, bias, epsilon));
 }
 
 static restride_status import_group_norm(struct onnx_node *node)
@@ -73,8 +73,8 @@ static restride_status import_group_norm(struct onnx_node *node)
     struct value *bias = along_channels(builder, node->inputs[2], is_per_channel ? rank : 3);
     if (!is_per_channel)
         return set_narrowed_result(
-            node, build_reshape(builder, normalise_instances(builder, grouped, scale, bias, epsilon), shape));
-    struct value *standard = normalise_instances(builder, grouped, build_scalar_like(builder, x, 1), NULL, epsilon);
+            node, build_reshape(builder, normalize_instances(builder, grouped, scale, bias, epsilon), shape));
+    struct value *standard = normalize_instances(builder, grouped, build_scalar_like(builder, x, 1), NULL, epsilon);
     struct value *scaled = BUILD(builder, OP_MUL, build_reshape(builder, standard, shape), scale);
     return set_narrowed_result(node, BUILD(builder, OP_ADD, scaled, bias));
 }
@@ -140,8 +140,8 @@ struct value *build_rms_norm(struct builder *builder, struct value *x, struct va
     x = widened(builder, x);
     struct value *root =
         root_with_epsilon(builder, mean_square(builder, x, build_axes_from(builder, x, axis)), epsilon);
-    struct value *normalised = build_cast(builder, BUILD(builder, OP_DIV, x, root), scale->tensor.type);
-    return BUILD(builder, OP_MUL, normalised, scale);
+    struct value *normalized = build_cast(builder, BUILD(builder, OP_DIV, x, root), scale->tensor.type);
+    return BUILD(builder, OP_MUL, normalized, scale);
 }
 
 static restride_status import_rms_norm(struct onnx_node *node)

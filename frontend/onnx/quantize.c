@@ -127,14 +127,14 @@ static restride_status import_qlinear_matmul(struct onnx_node *node)
     struct value *factor = build_float(builder, along_rows(builder, in[A_SCALE]));
     factor = BUILD(builder, OP_MUL, factor, build_float(builder, in[B_SCALE]));
     factor = BUILD(builder, OP_DIV, factor, build_float(builder, along_rows(builder, in[Y_SCALE])));
-    struct value *steps = BUILD(builder, OP_MUL, sums, factor);
+    struct value *quantized = BUILD(builder, OP_MUL, sums, factor);
     struct value *one = build_scalar(builder, RESTRIDE_FLOAT32, 1);
     struct value *zero = along_rows(builder, in[Y_ZERO]);
     if (zero && zero->tensor.shape.rank != 0) {
-        steps = BUILD(builder, OP_ADD, BUILD(builder, OP_ROUND, steps), build_float(builder, zero));
+        quantized = BUILD(builder, OP_ADD, BUILD(builder, OP_ROUND, quantized), build_float(builder, zero));
         zero = build_scalar_like(builder, zero, 0);
     }
-    return set_result(node, BUILD(builder, OP_QUANTIZE, steps, one, zero));
+    return set_result(node, BUILD(builder, OP_QUANTIZE, quantized, one, zero));
 }
 
 const struct onnx_op onnx_quantize_ops[] = {

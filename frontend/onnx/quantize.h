@@ -8,7 +8,8 @@ restride_status import_quantize(struct onnx_node *node);
 restride_status import_dequantize(struct onnx_node *node);
 restride_status import_qlinear_conv(struct onnx_node *node);
 
-/* The float32 that the steps at input `first` stand for, with the scale and the zero point that follow them. */
+/* The float32 that the quantised values at input `first` stand for, with the scale and the zero point that follow them.
+ */
 struct value *dequantized_input(struct onnx_node *node, size_t first, int64_t axis);
 
 /* Sets output 0 to `x` quantised by the scale at input `first` and the zero point after it, or else to `type`. */

@@ -6,7 +6,7 @@
 
 enum { RATE, STEP_COUNT, FIRST_LIST, MOST_STATES = 2 };
 
-struct optimiser {
+struct optimizer {
     float alpha, beta, epsilon, decay, shrinkage;
     bool looks_ahead;
 };
@@ -45,12 +45,12 @@ static struct value *over_root(const struct step *step, struct value *x, struct 
     return BUILD(step->builder, OP_DIV, x, BUILD(step->builder, OP_ADD, root, number(step, epsilon)));
 }
 
-static void update_adagrad(const struct optimiser *optimiser, struct step *step)
+static void update_adagrad(const struct optimizer *optimizer, struct step *step)
 {
     struct builder *builder = step->builder;
-    step->rate = BUILD(builder, OP_DIV, step->rate, blend(step, number(step, 1), 1, step->count, optimiser->decay));
+    step->rate = BUILD(builder, OP_DIV, step->rate, blend(step, number(step, 1), 1, step->count, optimizer->decay));
     step->states[0] = BUILD(builder, OP_ADD, step->states[0], BUILD(builder, OP_MUL, step->gradient, step->gradient));
-    descend(step, over_root(step, step->gradient, step->states[0], optimiser->epsilon));
+    descend(step, over_root(step, step->gradient, step->states[0], optimizer->epsilon));
 }
 
 /* How much of a running mean is filled by now. */
@@ -60,29 +60,29 @@ static struct value *filled_share(const struct step *step, float memory)
     return after_first_step(step, BUILD(step->builder, OP_SUB, number(step, 1), rest));
 }
 
-static void update_adam(const struct optimiser *optimiser, struct step *step)
+static void update_adam(const struct optimizer *optimizer, struct step *step)
 {
     struct builder *builder = step->builder;
     struct value *square = BUILD(builder, OP_MUL, step->gradient, step->gradient);
-    step->states[0] = blend(step, step->states[0], optimiser->alpha, step->gradient, 1.0 - optimiser->alpha);
-    step->states[1] = blend(step, step->states[1], optimiser->beta, square, 1.0 - optimiser->beta);
-    step->rate = BUILD(builder, OP_MUL, step->rate, BUILD(builder, OP_SQRT, filled_share(step, optimiser->beta)));
-    step->rate = BUILD(builder, OP_DIV, step->rate, filled_share(step, optimiser->alpha));
-    descend(step, over_root(step, step->states[0], step->states[1], optimiser->epsilon));
-    step->x = build_scaled(builder, step->x, 1.0 - optimiser->shrinkage);
+    step->states[0] = blend(step, step->states[0], optimizer->alpha, step->gradient, 1.0 - optimizer->alpha);
+    step->states[1] = blend(step, step->states[1], optimizer->beta, square, 1.0 - optimizer->beta);
+    step->rate = BUILD(builder, OP_MUL, step->rate, BUILD(builder, OP_SQRT, filled_share(step, optimizer->beta)));
+    step->rate = BUILD(builder, OP_DIV, step->rate, filled_share(step, optimizer->alpha));
+    descend(step, over_root(step, step->states[0], step->states[1], optimizer->epsilon));
+    step->x = build_scaled(builder, step->x, 1.0 - optimizer->shrinkage);
 }
 
-static void update_momentum(const struct optimiser *optimiser, struct step *step)
+static void update_momentum(const struct optimizer *optimizer, struct step *step)
 {
     struct value *push =
-        BUILD(step->builder, OP_MUL, step->gradient, after_first_step(step, number(step, optimiser->beta)));
-    step->states[0] = blend(step, step->states[0], optimiser->alpha, push, 1);
-    descend(step, optimiser->looks_ahead ? blend(step, step->gradient, 1, step->states[0], optimiser->alpha)
+        BUILD(step->builder, OP_MUL, step->gradient, after_first_step(step, number(step, optimizer->beta)));
+    step->states[0] = blend(step, step->states[0], optimizer->alpha, push, 1);
+    descend(step, optimizer->looks_ahead ? blend(step, step->gradient, 1, step->states[0], optimizer->alpha)
                                          : step->states[0]);
 }
 
-static restride_status import_optimiser(struct onnx_node *node, const struct optimiser *optimiser, size_t state_count,
-                                        void (*update)(const struct optimiser *, struct step *))
+static restride_status import_optimizer(struct onnx_node *node, const struct optimizer *optimizer, size_t state_count,
+                                        void (*update)(const struct optimizer *, struct step *))
 {
     struct builder *builder = node->builder;
     const size_t count = (node->input_count - FIRST_LIST) / (2 + state_count);
@@ -98,7 +98,7 @@ static restride_status import_optimiser(struct onnx_node *node, const struct opt
         step.gradient = blend(&step, operands[count], 1, step.x, norm_coefficient);
         for (size_t state = 0; state < state_count; state++)
             step.states[state] = operands[(2 + state) * count];
-        update(optimiser, &step);
+        update(optimizer, &step);
         node->outputs[i] = step.x;
         for (size_t state = 0; state < state_count; state++)
             node->outputs[(1 + state) * count + i] = step.states[state];
@@ -108,27 +108,27 @@ static restride_status import_optimiser(struct onnx_node *node, const struct opt
 
 static restride_status import_adagrad(struct onnx_node *node)
 {
-    const struct optimiser optimiser = {.epsilon = take_float(node, "epsilon", 1e-6F),
+    const struct optimizer optimizer = {.epsilon = take_float(node, "epsilon", 1e-6F),
                                         .decay = take_float(node, "decay_factor", 0)};
-    return import_optimiser(node, &optimiser, 1, update_adagrad);
+    return import_optimizer(node, &optimizer, 1, update_adagrad);
 }
 
 static restride_status import_adam(struct onnx_node *node)
 {
-    const struct optimiser optimiser = {take_float(node, "alpha", 0.9F), take_float(node, "beta", 0.999F),
+    const struct optimizer optimizer = {take_float(node, "alpha", 0.9F), take_float(node, "beta", 0.999F),
                                         take_float(node, "epsilon", 1e-6F),
                                         .shrinkage = take_float(node, "norm_coefficient_post", 0)};
-    return import_optimiser(node, &optimiser, 2, update_adam);
+    return import_optimizer(node, &optimizer, 2, update_adam);
 }
 
 static restride_status import_momentum(struct onnx_node *node)
 {
     const char *mode = take_text(node, "mode", "standard");
-    const struct optimiser optimiser = {take_float(node, "alpha", 0), take_float(node, "beta", 1),
+    const struct optimizer optimizer = {take_float(node, "alpha", 0), take_float(node, "beta", 1),
                                         .looks_ahead = strcmp(mode, "nesterov") == 0};
-    if (!optimiser.looks_ahead && strcmp(mode, "standard") != 0)
+    if (!optimizer.looks_ahead && strcmp(mode, "standard") != 0)
         return INVALID_MODEL("the attribute mode cannot be \"%s\"", mode);
-    return import_optimiser(node, &optimiser, 1, update_momentum);
+    return import_optimizer(node, &optimizer, 1, update_momentum);
 }
 
 const struct onnx_op onnx_training_ops[] = {

@@ -111,7 +111,7 @@ restride_status ov_import_constant(struct ov_node *node)
     struct value *value;
     TRY(openvino_element_type(spelling, &type));
     TRY(ov_stored_constant(node, node->layer->data, type, &shape, &value));
-    TRY(normalise_bool_constant(value));
+    TRY(normalize_bool_constant(value));
     return ov_result(node, build_cast(node->builder, value, ov_computed_type(node->importer, type)));
 }
 

@@ -6,15 +6,15 @@
 
 enum { DATA_FIRST_BATCH_NORM_OPSET = 5 };
 
-struct standardising {
+struct standardizing {
     bool divides;
     bool epsilon_is_outside;
     double epsilon;
 };
 
 /* Over the last axes this is the form that the passes know as LayerNormalization, with the scale and bias after it. */
-static struct value *standardised(struct builder *builder, struct value *input, struct value *axes,
-                                  struct standardising how)
+static struct value *standardized(struct builder *builder, struct value *input, struct value *axes,
+                                  struct standardizing how)
 {
     if (!input)
         return NULL;
@@ -36,7 +36,7 @@ static restride_status import_mvn(struct ov_node *node)
     struct builder *builder = node->builder;
     struct value *x = node->inputs[0];
     TRY(ov_require(node, "eps"));
-    struct standardising how = {.divides = ov_bool(node, "normalize_variance", true)};
+    struct standardizing how = {.divides = ov_bool(node, "normalize_variance", true)};
     how.epsilon_is_outside = OV_CHOICE(node, "eps_mode", "inside_sqrt", "outside_sqrt");
     how.epsilon = ov_real(node, "eps", 0);
     const struct short_list listed = ov_list(node, "reduction_axes");
@@ -47,7 +47,7 @@ static restride_status import_mvn(struct ov_node *node)
         axes = build_ints(builder, listed.items, listed.count);
     else
         axes = build_axes_from(builder, x, ov_bool(node, "across_channels", false) ? 1 : 2);
-    return ov_result(node, standardised(builder, x, axes, how));
+    return ov_result(node, standardized(builder, x, axes, how));
 }
 
 static restride_status import_group_normalization(struct ov_node *node)
@@ -55,14 +55,14 @@ static restride_status import_group_normalization(struct ov_node *node)
     struct builder *builder = node->builder;
     struct value *x = node->inputs[0];
     TRY(ov_require(node, "epsilon"));
-    const struct standardising how = {.divides = true, .epsilon = ov_real(node, "epsilon", 0)};
+    const struct standardizing how = {.divides = true, .epsilon = ov_real(node, "epsilon", 0)};
     const int64_t groups = ov_int(node, "num_groups", 0);
     int rank;
     TRY(ov_rank(node, 0, &rank));
     if (rank < 2 || groups < 1 || (x->tensor.shape.dims[1] > 0 && x->tensor.shape.dims[1] % groups))
         return INVALID_MODEL("%" PRId64 " groups do not divide the channels", groups);
     struct value *grouped = BUILD(builder, OP_RESHAPE, x, build_ints(builder, (int64_t[]){0, groups, -1}, 3));
-    struct value *standard = standardised(builder, grouped, build_int(builder, 2), how);
+    struct value *standard = standardized(builder, grouped, build_int(builder, 2), how);
     struct value *restored = build_reshape(builder, standard, BUILD(builder, OP_SHAPE, x));
     struct value *scaled = BUILD(builder, OP_MUL, restored, build_trailing_axes(builder, node->inputs[1], rank - 2));
     return ov_result(node, BUILD(builder, OP_ADD, scaled, build_trailing_axes(builder, node->inputs[2], rank - 2)));
@@ -100,7 +100,7 @@ struct response {
     double beta, bias;
 };
 
-static restride_status normalise_within_channels(struct ov_node *node, const struct short_list *axes, size_t rank,
+static restride_status normalize_within_channels(struct ov_node *node, const struct short_list *axes, size_t rank,
                                                  const struct response *response)
 {
     struct builder *builder = node->builder;
@@ -141,7 +141,7 @@ static restride_status import_lrn(struct ov_node *node)
     response.beta = ov_real(node, "beta", 0.75);
     response.bias = ov_real(node, "bias", 1);
     if (axes.count != 1 || axes.items[0] != 1)
-        return normalise_within_channels(node, &axes, (size_t)rank - 2, &response);
+        return normalize_within_channels(node, &axes, (size_t)rank - 2, &response);
     const restride_attr attrs[] = {INT_ATTR("size", response.width), FLOAT_ATTR("alpha", (float)response.alpha),
                                    FLOAT_ATTR("beta", (float)response.beta), FLOAT_ATTR("bias", (float)response.bias)};
     node->input_count = 1;

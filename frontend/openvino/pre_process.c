@@ -57,7 +57,7 @@ static restride_status read_mean(struct ov_node *node, const struct xml_element 
     if ((uint64_t)size != bytes)
         return INVALID_MODEL("its size is %" PRId64 ", but a channel of the input has %zu bytes", size, bytes);
     TRY(ov_stored_constant(node, mean, stored, plane, value));
-    TRY(normalise_bool_constant(*value));
+    TRY(normalize_bool_constant(*value));
     *value = build_cast(node->builder, *value, computed);
     return node->builder->status;
 }

@@ -49,11 +49,11 @@ static bool has_rising_range(const struct ov_node *node)
 
 static struct value *build_levels(struct builder *builder, struct value *const *in, struct value *x, int64_t levels)
 {
-    struct value *steps = build_scalar_like(builder, x, (double)(levels - 1));
+    struct value *intervals = build_scalar_like(builder, x, (double)(levels - 1));
     struct value *offset = BUILD(builder, OP_SUB, x, in[INPUT_LOW]);
     struct value *share = BUILD(builder, OP_DIV, offset, BUILD(builder, OP_SUB, in[INPUT_HIGH], in[INPUT_LOW]));
-    struct value *level = BUILD(builder, OP_ROUND, BUILD(builder, OP_MUL, share, steps));
-    struct value *step = BUILD(builder, OP_DIV, BUILD(builder, OP_SUB, in[OUTPUT_HIGH], in[OUTPUT_LOW]), steps);
+    struct value *level = BUILD(builder, OP_ROUND, BUILD(builder, OP_MUL, share, intervals));
+    struct value *step = BUILD(builder, OP_DIV, BUILD(builder, OP_SUB, in[OUTPUT_HIGH], in[OUTPUT_LOW]), intervals);
     return BUILD(builder, OP_ADD, BUILD(builder, OP_MUL, level, step), in[OUTPUT_LOW]);
 }
 

@@ -104,7 +104,7 @@ static restride_status count_row(const struct op_call *call, const struct vocabu
     return RESTRIDE_OK;
 }
 
-static restride_status vectorise(const struct op_call *call, struct vocabulary *vocabulary)
+static restride_status vectorize(const struct op_call *call, struct vocabulary *vocabulary)
 {
     const restride_attr *places = attr_named(call->attrs, "ngram_indexes");
     const restride_attr *weights = attr_named(call->attrs, "weights");
@@ -134,7 +134,7 @@ static restride_status vectorise(const struct op_call *call, struct vocabulary *
 static restride_status tf_idf_reference(const struct op_call *call)
 {
     struct vocabulary vocabulary = {0};
-    const restride_status status = vectorise(call, &vocabulary);
+    const restride_status status = vectorize(call, &vocabulary);
     memory_free(vocabulary.ngrams);
     memory_free(vocabulary.wanted);
     return status;

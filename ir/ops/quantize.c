@@ -1,4 +1,4 @@
-/* From numbers to steps and back. */
+/* From numbers to quantised values and back. */
 #include "base/sizes.h"
 #include "ir/ops/rules.h"
 #include "ir/semantics/quantization.h"
@@ -81,7 +81,7 @@ static double rounded_to(restride_type type, double number)
 
 struct conversion {
     const struct tensor *from, *to;
-    double low, high; /* of integer steps */
+    double low, high; /* of an integer type */
     double scale, zero;
     struct narrowing narrowing;
     bool ties_to_odd;
@@ -92,12 +92,12 @@ static void quantize_element(const struct conversion *conversion, int64_t index)
     const double quotient = rounded_to(conversion->from->type, real_at(conversion->from, index) / conversion->scale);
     if (type_is_integer(conversion->to->type)) {
         const double whole = conversion->ties_to_odd ? nearbyintf((float)quotient + 1) - 1 : nearbyint(quotient);
-        const double step = fmin(fmax(whole + conversion->zero, conversion->low), conversion->high);
-        set_integer(conversion->to, index, (int64_t)step);
+        const double quantized = fmin(fmax(whole + conversion->zero, conversion->low), conversion->high);
+        set_integer(conversion->to, index, (int64_t)quantized);
         return;
     }
-    const double step = conversion->zero != 0 ? quotient + conversion->zero : quotient;
-    element_set_narrowed(conversion->to->type, conversion->to->data, index, step, conversion->narrowing);
+    const double quantized = conversion->zero != 0 ? quotient + conversion->zero : quotient;
+    element_set_narrowed(conversion->to->type, conversion->to->data, index, quantized, conversion->narrowing);
 }
 
 static void dequantize_element(const struct conversion *conversion, int64_t index)
@@ -138,7 +138,7 @@ static void convert_all(const struct op_call *call, struct conversion conversion
 static restride_status quantize_reference(const struct op_call *call)
 {
     const restride_type type = call->outputs[0]->type;
-    struct conversion conversion = {call->inputs[X], call->outputs[0], lowest_step(type), highest_step(type)};
+    struct conversion conversion = {call->inputs[X], call->outputs[0], quantized_min(type), quantized_max(type)};
     conversion.narrowing.saturates = attr_int(call->attrs, "saturate");
     conversion.ties_to_odd = attr_int(call->attrs, "ties_to_odd");
     convert_all(call, conversion, quantize_element);
@@ -186,7 +186,7 @@ static restride_status dynamic_reference(const struct op_call *call)
     return RESTRIDE_OK;
 }
 
-/* QuantizedAdd has the steps, the scale and the zero point of each addend in turn. */
+/* QuantizedAdd has the quantised values, the scale and the zero point of each addend in turn. */
 enum { ADDEND_INPUTS = 3 };
 
 static restride_status add_types(const struct op_call *call)

@@ -1,5 +1,5 @@
 /* What the reference implementations, the passes and the kernels of quantised operators agree on. A quantised tensor
- * holds steps, and stands for (step - zero point) * scale. */
+ * holds values q, and stands for (q - zero point) * scale. */
 #ifndef IR_SEMANTICS_QUANTIZATION_H
 #define IR_SEMANTICS_QUANTIZATION_H
 
@@ -31,14 +31,14 @@ static inline bool type_is_byte(restride_type type)
 }
 
 /* Of an integer type of up to 32 bits. */
-static inline double lowest_step(restride_type type)
+static inline double quantized_min(restride_type type)
 {
     return type_is_signed_integer(type) ? -ldexp(1, (int)type_bits(type) - 1) : 0;
 }
 
-static inline double highest_step(restride_type type)
+static inline double quantized_max(restride_type type)
 {
-    return lowest_step(type) + ldexp(1, (int)type_bits(type)) - 1;
+    return quantized_min(type) + ldexp(1, (int)type_bits(type)) - 1;
 }
 
 struct quantization {

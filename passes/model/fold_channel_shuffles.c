@@ -79,7 +79,7 @@ static restride_status replace_with_selection(struct rewriter *rewriter, struct 
     return replace_value(rewriter, old, selected);
 }
 
-static restride_status recognise_shuffle(struct rewriter *rewriter, struct node *node)
+static restride_status recognize_shuffle(struct rewriter *rewriter, struct node *node)
 {
     const struct node *transpose = node->op == OP_RESHAPE ? private_producer_if(node->inputs[0], OP_TRANSPOSE) : NULL;
     struct permutation permutation;
@@ -218,7 +218,7 @@ static restride_status move_selections_past_concat(struct rewriter *rewriter, st
 
 restride_status fold_channel_shuffles(struct rewriter *rewriter)
 {
-    TRY(rewrite_each_node(rewriter, recognise_shuffle));
+    TRY(rewrite_each_node(rewriter, recognize_shuffle));
     TRY(rewrite_each_node(rewriter, compose_selections));
     return rewrite_each_node(rewriter, move_selections_past_concat);
 }

@@ -210,7 +210,7 @@ static restride_status fold_if_constant(struct rewriter *rewriter, struct node *
 }
 
 /* DequantizeLinear, and the Cast with which OpenVINO's decompression of weights starts. */
-static bool dequantises(const struct node *node)
+static bool dequantizes(const struct node *node)
 {
     if (node->op != OP_CAST || !is_constant(node->inputs[0]))
         return node->op == OP_DEQUANTIZE;
@@ -241,12 +241,12 @@ static double allowed_work(const struct graph *graph)
     return work;
 }
 
-static restride_status fold_graph(struct rewriter *rewriter, bool keeps_steps)
+static restride_status fold_graph(struct rewriter *rewriter, bool keeps_quantized)
 {
     double work_left = allowed_work(rewriter->graph);
     FOR_EACH_NODE (node, rewriter->graph)
-        TRY(keeps_steps && dequantises(node) ? node_infer(rewriter->graph, node)
-                                             : fold_if_constant(rewriter, node, &work_left));
+        TRY(keeps_quantized && dequantizes(node) ? node_infer(rewriter->graph, node)
+                                                 : fold_if_constant(rewriter, node, &work_left));
     return RESTRIDE_OK;
 }
 
@@ -255,7 +255,7 @@ restride_status fold_constants(struct rewriter *rewriter)
     return fold_graph(rewriter, false);
 }
 
-restride_status fold_constants_keeping_steps(struct rewriter *rewriter)
+restride_status fold_constants_keeping_quantized(struct rewriter *rewriter)
 {
     return fold_graph(rewriter, true);
 }

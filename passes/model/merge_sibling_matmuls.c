@@ -8,7 +8,7 @@
 
 #include <string.h>
 
-/* Merging loads the weights, and a product this large has nothing more to gain. */
+/* Merging loads the weights, and a MatMul this large has nothing more to gain. */
 enum { MOST_MERGED_BYTES = 16 << 20 };
 
 /* What siblings have in common. It has no padding, so its bytes are a key. */

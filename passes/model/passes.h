@@ -7,16 +7,16 @@
 restride_status remove_dead_nodes(struct rewriter *rewriter);
 restride_status unpack_sequences(struct rewriter *rewriter);
 restride_status widen_half_floats(struct rewriter *rewriter);
-restride_status recognise_quantisation(struct rewriter *rewriter);
-restride_status fuse_quantised_chains(struct rewriter *rewriter);
+restride_status recognize_quantization(struct rewriter *rewriter);
+restride_status fuse_quantized_chains(struct rewriter *rewriter);
 restride_status fold_weight_transposes(struct rewriter *rewriter);
 restride_status fold_constants(struct rewriter *rewriter);
 restride_status fold_shape_arithmetic(struct rewriter *rewriter);
 restride_status merge_duplicates(struct rewriter *rewriter);
 restride_status simplify(struct rewriter *rewriter);
 restride_status unflatten_matmuls(struct rewriter *rewriter);
-restride_status recognise_layer_norm(struct rewriter *rewriter);
-restride_status recognise_activations(struct rewriter *rewriter);
+restride_status recognize_layer_norm(struct rewriter *rewriter);
+restride_status recognize_activations(struct rewriter *rewriter);
 restride_status hoist_attention_scales(struct rewriter *rewriter);
 restride_status fold_channel_shuffles(struct rewriter *rewriter);
 restride_status sink_transposes(struct rewriter *rewriter);
@@ -38,7 +38,7 @@ restride_status share_weights_with(struct rewriter *rewriter, struct graph *cons
 /* For converting. */
 restride_status unfuse_epilogues(struct rewriter *rewriter);
 restride_status expand_dims(struct rewriter *rewriter);
-restride_status fold_constants_keeping_steps(struct rewriter *rewriter);
+restride_status fold_constants_keeping_quantized(struct rewriter *rewriter);
 restride_status simplify_keeping_gathers(struct rewriter *rewriter);
 
 #endif

@@ -1,4 +1,4 @@
-/* A decision: the kernels, layouts and views for a range of shapes, with no size or stride in it. Calls share it,
+/* A decision: the kernels, layouts and views for a bucket of shapes, with no size or stride in it. Calls share it,
  * so its nodes and values are the prototype's. */
 #ifndef PASSES_PLAN_DECIDE_H
 #define PASSES_PLAN_DECIDE_H

@@ -1,4 +1,4 @@
-/* A plan's kernels were priced at the shapes that stand for its range. A report wants the plan's own. */
+/* A plan's kernels were priced at its bucket's largest shapes. A report wants the plan's own. */
 #include "passes/plan/offers.h"
 
 #include <string.h>

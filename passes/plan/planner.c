@@ -83,7 +83,7 @@ bool planner_is_static(const struct planner *planner)
     return true;
 }
 
-/* The size that stands for a range: the next power of two up to 128, and from there on four steps to each doubling. */
+/* The largest size of a bucket: the next power of two up to 128, and from there on four steps to each doubling. */
 static int64_t representative_size(int64_t size)
 {
     int64_t power = 1;

@@ -1,7 +1,7 @@
 /* Turns an optimised graph and a set of input shapes into a plan. Once its constants are settled, any number of
  * threads may use a planner at once: each call works on its own `struct planning`, and they share the decisions.
  *
- *   Decide, once for a range of similar shapes: shapes.c, choices.c and forms.c, costs.c, pbqp.c, decide.c
+ *   Decide, once for a bucket of similar shapes: shapes.c, choices.c and forms.c, costs.c, pbqp.c, decide.c
  *   Bind, once for each new shape:              shapes.c, lower.c, builder.c, binder.c, memory_plan.c */
 #ifndef PASSES_PLAN_PLANNER_H
 #define PASSES_PLAN_PLANNER_H

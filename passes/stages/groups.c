@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 /* Or else many stages along one chain would each get a copy of all that comes before. */
-enum { LONGEST_FLOATING_CHAIN = 128 };
+enum { LONGEST_MOVABLE_CHAIN = 128 };
 
 struct grouper {
     struct grouping *grouping;
@@ -41,16 +41,16 @@ static bool has_changing_bounds(const struct grouper *grouper, const struct node
         const struct value *input = node->inputs[i];
         if (!input || !op_shape_depends_on(node->op, i))
             continue;
-        if ((input->producer && !placement_of(grouper->grouping, input)->floats) ||
+        if ((input->producer && !placement_of(grouper->grouping, input)->is_movable) ||
             (grouper->is_in_loop && reads_an_input(grouper->grouping, input)))
             return true;
     }
     return false;
 }
 
-static void decide_floating(const struct grouping *grouping, const struct node *node, struct placement *placement)
+static void decide_movable(const struct grouping *grouping, const struct node *node, struct placement *placement)
 {
-    placement->floats = !op_has(node->op, TRAIT_OPAQUE);
+    placement->is_movable = !op_has(node->op, TRAIT_OPAQUE);
     if (op_has(node->op, TRAIT_READS_SHAPES_ONLY))
         return;
     bool is_small = true;
@@ -59,7 +59,7 @@ static void decide_floating(const struct grouping *grouping, const struct node *
         if (!input)
             continue;
         const struct placement *source = placement_of(grouping, input);
-        placement->floats &= !source || (source->floats && source->chain_length < LONGEST_FLOATING_CHAIN);
+        placement->is_movable &= !source || (source->is_movable && source->chain_length < LONGEST_MOVABLE_CHAIN);
         if (source && source->chain_length >= placement->chain_length)
             placement->chain_length = source->chain_length + 1;
         placement->reads_an_input |= reads_an_input(grouping, input);
@@ -67,7 +67,7 @@ static void decide_floating(const struct grouping *grouping, const struct node *
     }
     for (size_t i = 0; i < node->output_count; i++)
         is_small &= !node->outputs[i] || value_has_few_elements(node->outputs[i]);
-    placement->floats &= is_small || !placement->reads_an_input;
+    placement->is_movable &= is_small || !placement->reads_an_input;
 }
 
 /* The first group that can read this input. */
@@ -76,7 +76,7 @@ static restride_status group_for_input(struct grouping *grouping, const struct n
 {
     const struct placement *source = node->inputs[index] ? placement_of(grouping, node->inputs[index]) : NULL;
     *group = source ? source->group : grouping->groups.items[0];
-    if (!source || source->floats || is_interpreted ||
+    if (!source || source->is_movable || is_interpreted ||
         !(source->group->is_interpreted || op_shape_depends_on(node->op, index)))
         return RESTRIDE_OK;
     if (!source->group->after)
@@ -108,7 +108,7 @@ static restride_status place(struct grouper *grouper, struct node *node, struct 
     struct grouping *grouping = grouper->grouping;
     const bool is_interpreted = node_is_interpreted(node) || has_changing_bounds(grouper, node);
     if (!is_interpreted)
-        decide_floating(grouping, node, placement);
+        decide_movable(grouping, node, placement);
     placement->group = grouping->groups.items[0];
     for (size_t i = 0; i < node->input_count; i++) {
         struct group *needed;

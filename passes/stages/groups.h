@@ -21,9 +21,9 @@ struct placement {
     size_t position;     /* in the graph's order */
     /* Binding can evaluate it, from shapes, constants and small inputs. Each stage that needs it gets a copy, as a
      * value that came in from outside would be part of the plan's key. */
-    bool floats;
+    bool is_movable;
     bool reads_an_input;
-    int chain_length; /* of the floating nodes that end in it */
+    int chain_length; /* of the movable nodes that end in it */
 };
 
 struct grouping {

@@ -73,7 +73,7 @@ static restride_status list_members(struct outliner *outliner, const struct grou
 {
     for (size_t i = 0; i < group->nodes.count; i++) {
         struct node *node = group->nodes.items[i];
-        if (!placement_of(outliner, node)->floats || has_exported_output(outliner, node))
+        if (!placement_of(outliner, node)->is_movable || has_exported_output(outliner, node))
             TRY(add_member(outliner, group, node));
     }
     const struct members *members = &outliner->members[group->serial];
@@ -84,7 +84,7 @@ static restride_status list_members(struct outliner *outliner, const struct grou
             if (!input || !input->producer)
                 continue;
             const struct placement *source = placement_of(outliner, input->producer);
-            if (source->floats && !group->is_interpreted)
+            if (source->is_movable && !group->is_interpreted)
                 TRY(add_member(outliner, group, input->producer));
             else if (source->group != group)
                 outliner->images[input->id].is_exported = true;

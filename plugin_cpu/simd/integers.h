@@ -1,9 +1,9 @@
-/* Small integers in the lanes of an ivec. A pair is a lane that holds two int16, and a quad one that holds four bytes.
+/* Small integers in the lanes of an ivec. A pair is a lane that holds two int16.
  *
  *   ivec_load_bytes(from)            LANES unsigned bytes
  *   ivec_store_bytes(to, v)          the low byte of each lane
  *   ivec_dot_pairs(sum, a, b)        adds both products of each lane's pairs, exactly; the sum wraps
- *   ivec_dot_quads(sum, a, b)        adds the four products of unsigned `a` and signed `b`; unspecified unless the
+ *   ivec_dot_bytes(sum, a, b)        adds a lane's four products of unsigned `a` and signed `b`; unspecified unless the
  *                                    first two together fit an int16, and so do the last two
  *   ivec_nearest(v)                  ties to even, for magnitudes below 2^22
  */
@@ -87,7 +87,7 @@ ALWAYS_INLINE short_vec high_bytes(ivec v)
     return (short_vec)v >> 8;
 }
 
-ALWAYS_INLINE ivec ivec_dot_quads(ivec sum, ivec a, ivec b)
+ALWAYS_INLINE ivec ivec_dot_bytes(ivec sum, ivec a, ivec b)
 {
 #if defined(SIMD_AVX2) || defined(SIMD_AVX512)
     static const int16_t ones[32] __attribute__((aligned(64))) = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1,

@@ -34,7 +34,7 @@ static inline bool share_is_empty(uint64_t share)
     return (uint32_t)share == share >> 32;
 }
 
-/* Bites shrink with what is left, so that there are few of them and all threads still end together. */
+/* Chunks shrink with what is left, so that there are few of them and all threads still end together. */
 static inline bool share_take(_Atomic uint64_t *share, bool is_owner, struct range *taken)
 {
     uint64_t left = atomic_load_explicit(share, memory_order_relaxed), rest;

@@ -111,11 +111,11 @@ restride_status onnx_tensor_read(const struct onnx_tensor *tensor, const struct 
     else if (!has_raw_data(proto))
         copy_list(proto, tensor->type, rest);
     clear_spare_bits(tensor->type, to, shape_count(&tensor->shape));
-    normalise_bools(tensor->type, to, tensor->bytes);
+    normalize_bools(tensor->type, to, tensor->bytes);
     return RESTRIDE_OK;
 }
 
-void normalise_bools(restride_type type, void *data, size_t bytes)
+void normalize_bools(restride_type type, void *data, size_t bytes)
 {
     uint8_t *flags = data;
     for (size_t i = 0; type == RESTRIDE_BOOL && i < bytes; i++)

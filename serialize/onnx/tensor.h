@@ -21,6 +21,6 @@ restride_status onnx_tensor_check(const Onnx__Tensor *proto, struct onnx_tensor 
 restride_status onnx_tensor_read(const struct onnx_tensor *tensor, const struct byte_source *source, void *to);
 
 /* A file may hold any byte for true, and the operators count on 1. Other types stay as they are. */
-void normalise_bools(restride_type type, void *data, size_t bytes);
+void normalize_bools(restride_type type, void *data, size_t bytes);
 
 #endif

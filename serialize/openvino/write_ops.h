@@ -62,7 +62,7 @@ bool has_one_element(const struct value *value);
 /* A scale or a zero point: a scalar, or a vector that broadcasts along an axis which `after` others follow. */
 struct port *layer_along_axis(struct net *net, struct value *parameter, int after);
 
-/* write_integer_product.c: MatMulInteger and ConvInteger. */
-struct port *write_integer_product(struct net *net, const struct node *node, struct layer_kind kind);
+/* write_integer_linear.c: MatMulInteger and ConvInteger. */
+struct port *write_integer_linear(struct net *net, const struct node *node, struct layer_kind kind);
 
 #endif

@@ -80,7 +80,7 @@ static struct port *write_fake_quantize(struct net *net, const struct node *node
                                         double zero)
 {
     const restride_type type = node->outputs[0]->tensor.type;
-    const double low = lowest_step(type), high = highest_step(type);
+    const double low = quantized_min(type), high = quantized_max(type);
     struct port *x = net_operand(net, 0);
     if (!has_ties_at_even_levels(node, zero)) {
         x = rounded_quotient(net, node, layer_binary(net, "Divide", x, net_scalar(net, x->type, scale)));
@@ -106,7 +106,7 @@ static struct port *write_quantize(struct net *net, const struct node *node, str
     if (node_input(node, 2))
         x = layer_binary(net, "Add", x, spread(net, node, 2, x->type));
     if (type_is_integer(type))
-        x = clamped(net, x, lowest_step(type), highest_step(type));
+        x = clamped(net, x, quantized_min(type), quantized_max(type));
     else if (attr_int(node->attrs, "saturate"))
         x = clamped(net, x, -largest_finite(type), largest_finite(type));
     return net_convert(net, x, type);
@@ -189,14 +189,14 @@ static struct port *write_dynamic_quantize(struct net *net, const struct node *n
     struct port *zero = rounded(net, clamped(net, depth, 0, UINT8_MAX));
     net_set_output(net, 1, scale);
     net_set_output(net, 2, net_convert(net, zero, RESTRIDE_UINT8));
-    struct port *steps = layer_binary(net, "Add", rounded(net, layer_binary(net, "Divide", x, scale)), zero);
-    return net_convert(net, clamped(net, steps, 0, UINT8_MAX), RESTRIDE_UINT8);
+    struct port *quantized = layer_binary(net, "Add", rounded(net, layer_binary(net, "Divide", x, scale)), zero);
+    return net_convert(net, clamped(net, quantized, 0, UINT8_MAX), RESTRIDE_UINT8);
 }
 
 const struct op_writer openvino_quantize_writers[OP_COUNT] = {
     [OP_QUANTIZE] = {write_quantize, {"FakeQuantize", 1, "levels=\"256\" " NUMPY_BROADCAST}},
     [OP_DEQUANTIZE] = {write_dequantize, {"Multiply", 1}},
     [OP_DYNAMIC_QUANTIZE] = {write_dynamic_quantize},
-    [OP_MATMUL_INTEGER] = {write_integer_product, {"MatMul", 1, "transpose_a=\"false\" transpose_b=\"false\""}},
-    [OP_CONV_INTEGER] = {write_integer_product},
+    [OP_MATMUL_INTEGER] = {write_integer_linear, {"MatMul", 1, "transpose_a=\"false\" transpose_b=\"false\""}},
+    [OP_CONV_INTEGER] = {write_integer_linear},
 };

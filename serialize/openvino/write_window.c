@@ -229,9 +229,9 @@ static struct port *averaged_operand(struct net *net, const struct node *node)
     struct port *x = net_operand(net, 0);
     const struct node *source = node->inputs[0]->producer;
     const struct value *means = node->outputs[0];
-    const bool is_requantised =
+    const bool is_requantized =
         means->use_count == 1 && !means->output_count && is_bare_fake_quantize(means->uses->node);
-    return source && source->op == OP_DEQUANTIZE && !is_requantised ? layer_binary(net, "Maximum", x, x) : x;
+    return source && source->op == OP_DEQUANTIZE && !is_requantized ? layer_binary(net, "Maximum", x, x) : x;
 }
 
 static struct port *write_average_pool(struct net *net, const struct node *node, struct layer_kind kind)

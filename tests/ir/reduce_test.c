@@ -46,7 +46,7 @@ static void cumulative_sums(void)
     expect_result("%y = CumSum([1,2,3], -1) {exclusive=1, reverse=1}", "int64[3] = [5,3,0]");
 }
 
-static void normalisations(void)
+static void normalizations(void)
 {
     expect_result(MATRIX "%s = Mul(%x, 1000.0); %y = Softmax(%s) {axis=0}", "float32[2,3] = [0,0,0,1,1,1]");
     expect_result("%y = LogSoftmax([7.0,7.0])", "float32[2] = [-0.69314718,-0.69314718]");
@@ -75,5 +75,5 @@ static void top_k_sorts_and_keeps_ties_in_order(void)
 
 TEST_MAIN(TEST(top_k_sorts_and_keeps_ties_in_order), TEST(reductions_follow_their_axes),
           TEST(reducing_nothing_gives_the_identity), TEST(reductions_lose_no_precision),
-          TEST(searches_prefer_nan_and_then_the_first), TEST(cumulative_sums), TEST(normalisations),
+          TEST(searches_prefer_nan_and_then_the_first), TEST(cumulative_sums), TEST(normalizations),
           TEST(layer_norm_gives_its_moments))

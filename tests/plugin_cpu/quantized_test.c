@@ -111,7 +111,7 @@ static void convolutions_pad_with_the_zero_point(void)
 }
 
 /* The scales are powers of two, so that the floats of the reference are exact too. */
-static void convolution_between_conversions_requantises(void)
+static void convolution_between_conversions_requantizes(void)
 {
     compare_in_every_layout(
         "input %x : uint8[1,16,5,5]; input %z : uint8[]; const %w : int8[19,16,3,3] = random(1, 128);"
@@ -140,7 +140,7 @@ static void conversions_read_strided_columns(void)
                              "%q = QuantizeLinear(%c, 0.01); output %q");
 }
 
-static void dynamic_quantisation_finds_the_range_of_all_pieces(void)
+static void dynamic_quantization_finds_the_range_of_all_pieces(void)
 {
     static const int counts[] = {1, 15, 67, 40001};
     for (size_t i = 0; i < COUNT_OF(counts); i++)
@@ -193,7 +193,7 @@ static void dynamic_convolution_has_its_whole_epilogue(void)
         &(struct comparison){.expected_kernel = "integer_conv"});
 }
 
-static void activation_comes_before_requantising(void)
+static void activation_comes_before_requantizing(void)
 {
     compare_on("integer_matmul",
                "input %a : int8[9,40]; const %w : int8[40,70] = random(1, 128);"
@@ -240,10 +240,10 @@ static void a_single_row_may_hold_outliers_and_infinities(void)
 }
 
 TEST_MAIN(TEST(large_weights_are_packed_in_pieces), TEST(dynamic_convolution_has_its_whole_epilogue),
-          TEST(activation_comes_before_requantising), TEST(integer_sums_are_exact_at_every_tail),
+          TEST(activation_comes_before_requantizing), TEST(integer_sums_are_exact_at_every_tail),
           TEST(weights_on_both_sides_of_overflow), TEST(bytes_are_pooled_as_floats), TEST(vectors_are_factors_too),
           TEST(sums_beyond_int32_wrap), TEST(dynamic_product_has_its_whole_epilogue),
-          TEST(convolutions_pad_with_the_zero_point), TEST(convolution_between_conversions_requantises),
+          TEST(convolutions_pad_with_the_zero_point), TEST(convolution_between_conversions_requantizes),
           TEST(conversions_round_ties_to_even_and_saturate), TEST(conversions_read_strided_columns),
-          TEST(dynamic_quantisation_finds_the_range_of_all_pieces), TEST(narrow_weights_serve_one_row_and_many),
+          TEST(dynamic_quantization_finds_the_range_of_all_pieces), TEST(narrow_weights_serve_one_row_and_many),
           TEST(a_single_row_may_hold_outliers_and_infinities), TEST(a_single_row_loses_no_digits_to_the_zero_point))

@@ -121,10 +121,10 @@ static restride_status bind_by_taps(restride_device *device, const restride_cand
     step->epilogue = epilogue_bind(node, &step->output);
     step->maps = conv_maps_of(candidate, operands, &step->epilogue);
     step->channels_per_unit = max_i64(step->gemm->tile_columns, 2 * PANEL);
-    step->partition = partition_product(
-        device, &(struct product_size){shape->batch, shape->axes[HEIGHT].output, shape->axes[WIDTH].output,
-                                       ceil_div(shape->outputs, step->channels_per_unit), step->channels_per_unit,
-                                       shape->inputs, shape->inputs, candidate->cost});
+    step->partition = partition_gemm(
+        device, &(struct gemm_size){shape->batch, shape->axes[HEIGHT].output, shape->axes[WIDTH].output,
+                                    ceil_div(shape->outputs, step->channels_per_unit), step->channels_per_unit,
+                                    shape->inputs, shape->inputs, candidate->cost});
     const struct weight_matrix weights = conv_weights(node, shape);
     TRY(bind_packed_weights(device, binder, &weights, &step->panels));
     return binder->add_task(binder->host,

@@ -56,7 +56,7 @@ static inline int64_t winograd_tiles(const struct window_axis *axis, int outputs
 
 bool conv_is_padded(const struct conv_shape *shape);
 
-/* One tap, stride 1 and no padding: a plain product over the pixels. */
+/* One tap, stride 1 and no padding: a plain GEMM over the pixels. */
 bool conv_is_pointwise(const struct conv_shape *shape);
 
 /* A pointwise convolution has no rows or borders, so it can be one long row. */

@@ -170,7 +170,7 @@ static restride_status run_block(const void *state, void *const *operands, size_
     return RESTRIDE_OK;
 }
 
-/* Channels-last data is cut into rows first, as the products around it are. */
+/* Channels-last data is cut into rows first, as the GEMMs around it are. */
 static void cut_into_blocks(const restride_device *device, restride_layout layout, double cost,
                             struct depthwise_step *step)
 {

@@ -1,4 +1,4 @@
-/* Direct convolution: a product whose rows are output pixels, and whose depth runs over the taps and input channels. */
+/* Direct convolution: a GEMM whose rows are output pixels, and whose depth runs over the taps and input channels. */
 #ifndef PLUGIN_CPU_KERNELS_CONV_DIRECT_H
 #define PLUGIN_CPU_KERNELS_CONV_DIRECT_H
 
@@ -38,7 +38,7 @@ struct direct_conv {
     int next_operand; /* the first that is not the convolution's input */
     int shared_scratch;
 
-    /* What the product reads: the input, or its staged copy. */
+    /* What the GEMM reads: the input, or its staged copy. */
     enum staging staging;
     struct channel_map source_map;
     int64_t source_strides[SPATIAL_AXES];

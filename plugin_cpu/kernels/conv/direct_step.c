@@ -71,7 +71,7 @@ static void cut_into_boxes(const restride_device *device, const struct microkern
             : unit_of_columns(device, kernel->tile_columns, shape->batch * conv_output_pixels(shape), shape->outputs);
     if (shape->groups > 1)
         step->channels_per_unit *= PANEL % shape->outputs ? 1 : PANEL / shape->outputs;
-    const struct product_size size = {
+    const struct gemm_size size = {
         .batches = shape->batch * axes[DEPTH].output * (step->cuts_rows ? axes[HEIGHT].output : 1),
         .row_units = step->cuts_rows ? ceil_div(axes[WIDTH].output, kernel->tile_rows) : axes[HEIGHT].output,
         .rows_per_unit = step->cuts_rows ? kernel->tile_rows : axes[WIDTH].output,
@@ -82,7 +82,7 @@ static void cut_into_boxes(const restride_device *device, const struct microkern
         .depth = ceil_div(shape->inputs * shape->taps * kernel->input_bytes, 4),
         .cost = cost,
     };
-    step->partition = partition_product(device, &size);
+    step->partition = partition_gemm(device, &size);
     const int64_t units = largest_part(&step->partition.rows);
     largest[DEPTH] = 1;
     largest[HEIGHT] = step->cuts_rows ? 1 : units;
@@ -214,7 +214,7 @@ restride_status offer_direct_conv(restride_device *device, const restride_node *
     if (is_integer_conv(node))
         return offer_in(device, &shape, &prologue, RESTRIDE_LAYOUT_CHANNELS_LAST, RESTRIDE_LAYOUT_CHANNELS_LAST,
                         offers);
-    /* The product reads any layout and can write another, which spares the Reorders at a network's ends. */
+    /* The GEMM reads any layout and can write another, which spares the Reorders at a network's ends. */
     for (restride_layout layout = FIRST_LAYOUT; layout <= LAST_LAYOUT; layout++) {
         TRY(offer_in(device, &shape, &prologue, layout, layout, offers));
         if (layout == RESTRIDE_LAYOUT_PLANAR || prologue.length)

@@ -9,7 +9,7 @@
 #include "plugin_cpu/kernels/gemm/partition.h"
 #include "plugin_cpu/kernels/pool/pool.h"
 
-/* Pixels that a product needs at a time to run well. */
+/* Pixels that a GEMM needs at a time to run well. */
 enum { ENOUGH_PIXELS = 48 };
 
 /* The middle node's channels are cut at multiples of this. */
@@ -359,9 +359,9 @@ static void cut_nodes(const restride_device *device, const struct chain *chain, 
     if (chain->first) {
         const int64_t pixels = batch * conv_output_pixels(first);
         const int64_t unit = pipeline->first_unit = unit_of_columns(device, tile_columns, pixels, channels);
-        pipeline->first_blocks = partition_product(
-            device, &(struct product_size){batch, chain->height.input, chain->width.input, ceil_div(channels, unit),
-                                           unit, first->inputs, first->inputs * first->taps, costs->first});
+        pipeline->first_blocks = partition_gemm(
+            device, &(struct gemm_size){batch, chain->height.input, chain->width.input, ceil_div(channels, unit), unit,
+                                        first->inputs, first->inputs * first->taps, costs->first});
         pipeline->first_result_floats = pixels * scratch_pitch(channels);
         pipeline->ring_rows = chain->height.input;
     }
@@ -371,9 +371,9 @@ static void cut_nodes(const restride_device *device, const struct chain *chain, 
     if (chain->last) {
         const int64_t pixels = conv_output_pixels(&chain->last_shape), outputs = chain->last_shape.outputs;
         const int64_t unit = pipeline->last_unit = unit_of_columns(device, tile_columns, batch * pixels, outputs);
-        pipeline->last_blocks = partition_product(
-            device, &(struct product_size){batch, ceil_div(pixels, TILE_ROWS), TILE_ROWS, ceil_div(outputs, unit), unit,
-                                           channels, channels, costs->last});
+        pipeline->last_blocks =
+            partition_gemm(device, &(struct gemm_size){batch, ceil_div(pixels, TILE_ROWS), TILE_ROWS,
+                                                       ceil_div(outputs, unit), unit, channels, channels, costs->last});
     }
 }
 

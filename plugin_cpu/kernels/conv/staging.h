@@ -1,4 +1,4 @@
-/* The copies that stand between a convolution's tensors and its product, a block at a time and inside the cache. */
+/* The copies that stand between a convolution's tensors and its GEMM, a block at a time and inside the cache. */
 #ifndef PLUGIN_CPU_KERNELS_CONV_STAGING_H
 #define PLUGIN_CPU_KERNELS_CONV_STAGING_H
 
@@ -21,7 +21,7 @@ struct staged_row {
     const struct channel_affine *affine; /* NULL for planar data, or for a plain copy */
 };
 
-/* A row-major block of results, which goes to channels of a tensor that the product could not write itself. */
+/* A row-major block of results, which goes to channels of a tensor that the GEMM could not write itself. */
 struct staged_block {
     const float *from;
     int64_t pitch, pixels, channels;

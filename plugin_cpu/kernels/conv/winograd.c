@@ -1,4 +1,4 @@
-/* With many tiles, a work item takes a block of them through both transforms and the products, inside the cache. With
+/* With many tiles, a work item takes a block of them through both transforms and the GEMMs, inside the cache. With
  * few tiles and large weights, the input is transformed once for all, and an item takes a share of the output channels.
  * Such weights may also be transformed on every run, which costs less than fetching four times as many from memory. */
 #include "plugin_cpu/kernels/conv/winograd.h"
@@ -11,7 +11,7 @@ enum variant { F4X3, F2X3, F2X5, F4X3_UNSTORED };
 
 static const struct winograd_form forms[] = {{4, 3, 6}, {2, 3, 4}, {2, 5, 6}, {4, 3, 6}};
 
-/* With fewer channels the transforms cost more than the products save. */
+/* With fewer channels the transforms cost more than the GEMMs save. */
 enum { FEWEST_CHANNELS = 8 };
 
 /* In a block, where the input is shared. */
@@ -225,18 +225,18 @@ static void multiply_unstored(const struct winograd_step *step, const float *inp
     const int64_t depth = step->shape.inputs * step->shape.taps;
     const float *panels = step->weights + channel / PANEL * PANEL * depth + channel % PANEL;
     step->weight_kernels->multiply_unstored(
-        &(struct unstored_product){.panels = panels,
-                                   .next_panels = channel + channels < step->shape.outputs
-                                                      ? panels - channel % PANEL + packed_floats(depth, channels)
-                                                      : step->weights,
-                                   .channels = step->shape.inputs,
-                                   .columns = channels,
-                                   .tiles = tiles,
-                                   .inputs = inputs,
-                                   .input_position_stride = step->input_position_stride,
-                                   .chunk_stride = step->chunk_stride,
-                                   .products = products,
-                                   .product_position_stride = step->product_position_stride});
+        &(struct unstored_gemm){.panels = panels,
+                                .next_panels = channel + channels < step->shape.outputs
+                                                   ? panels - channel % PANEL + packed_floats(depth, channels)
+                                                   : step->weights,
+                                .channels = step->shape.inputs,
+                                .columns = channels,
+                                .tiles = tiles,
+                                .inputs = inputs,
+                                .input_position_stride = step->input_position_stride,
+                                .chunk_stride = step->chunk_stride,
+                                .products = products,
+                                .product_position_stride = step->product_position_stride});
 }
 
 /* Direct sums use this room afterwards. */
@@ -429,8 +429,8 @@ static const struct kernel kernels[] = {{"winograd_4x3", bind_winograd},
                                         {"winograd_2x5", bind_winograd},
                                         {"winograd_4x3_unstored", bind_winograd}};
 
-static double products_cost(const restride_device *device, const struct conv_shape *shape, enum variant variant,
-                            int64_t tiles)
+static double gemms_cost(const restride_device *device, const struct conv_shape *shape, enum variant variant,
+                         int64_t tiles)
 {
     const double positions = (double)positions_of(forms[variant]);
     const double panel_floats = (double)packed_floats(shape->inputs, shape->outputs);
@@ -453,7 +453,7 @@ static double winograd_cost(const restride_device *device, const restride_node *
     const enum isa isa = isa_for_block(device->isa, layout_block(layout));
     const int64_t tiles = shape->batch * tiles_along(shape, form, HEIGHT) * tiles_along(shape, form, WIDTH);
     const int64_t vectors = ceil_div(shape->inputs, isa_lanes(isa)) + ceil_div(shape->outputs, isa_lanes(isa));
-    return products_cost(device, shape, variant, tiles) +
+    return gemms_cost(device, shape, variant, tiles) +
            cost_of(device, VECTOR_OPERATIONS,
                    operations_per_position * (double)(positions_of(form) * tiles * vectors)) +
            conv_traffic_cost(device, node->inputs[0], layout) + conv_traffic_cost(device, node->outputs[0], layout) +

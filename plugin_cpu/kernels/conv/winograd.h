@@ -52,8 +52,8 @@ struct winograd_kernels {
 
 DECLARE_PER_ISA(winograd_kernels);
 
-/* The products of F(4,3) for one strip of output channels, from panels of [channel][tap]. */
-struct unstored_product {
+/* The GEMMs of F(4,3) for one strip of output channels, from panels of [channel][tap]. */
+struct unstored_gemm {
     const float *panels, *next_panels;
     int64_t channels, columns;
     int64_t tiles;
@@ -70,7 +70,7 @@ struct winograd_weight_kernels {
     void (*transform)(struct winograd_form form, const float *panel, int64_t channels, float *to,
                       int64_t position_stride);
 
-    void (*multiply_unstored)(const struct unstored_product *product);
+    void (*multiply_unstored)(const struct unstored_gemm *gemm);
 };
 
 DECLARE_PER_ISA(winograd_weight_kernels);

@@ -1,4 +1,4 @@
-/* A work item takes a block of tiles through both transforms and the products, inside the cache. A LeakyRelu before the
+/* A work item takes a block of tiles through both transforms and the GEMMs, inside the cache. A LeakyRelu before the
  * Conv, as vocoders have it, is done on the way in. */
 #include "plugin_cpu/kernels/conv/winograd_1d.h"
 
@@ -253,10 +253,10 @@ static void cut_into_blocks(const restride_device *device, double cost, struct l
     const int64_t product_pitch = min_i64(CHANNELS_AT_A_TIME, round_up(shape->conv.outputs, PANEL));
     step->input_pitch = scratch_pitch(shape->conv.inputs);
     step->partition =
-        partition_product(device, &(struct product_size){shape->conv.batch, ceil_div(shape->tiles, TILE_ROWS),
-                                                         TILE_ROWS, ceil_div(shape->conv.outputs, unit), unit,
-                                                         2 * shape->points * (step->input_pitch + product_pitch),
-                                                         shape->points * shape->parts * shape->conv.inputs, cost});
+        partition_gemm(device, &(struct gemm_size){shape->conv.batch, ceil_div(shape->tiles, TILE_ROWS), TILE_ROWS,
+                                                   ceil_div(shape->conv.outputs, unit), unit,
+                                                   2 * shape->points * (step->input_pitch + product_pitch),
+                                                   shape->points * shape->parts * shape->conv.inputs, cost});
     const int64_t rows = largest_part(&step->partition.rows) * TILE_ROWS;
     step->most_tiles = rows + shape->extra_tiles;
     /* An odd number of cache lines, so that the points of a tile fall in different sets. */

@@ -60,11 +60,11 @@ static void transform(struct winograd_form form, const float *panel, int64_t cha
         transform_panel(6, 5, panel, channels, to, position_stride);
 }
 
-/* One row of positions for one chunk, which stays in the L1 cache between its transform and its products. */
+/* One row of positions for one chunk, which stays in the L1 cache between its transform and its GEMMs. */
 enum { STRIP_PANELS = (STRIP_COLUMNS + PANEL - 1) / PANEL, CHUNK_PANEL_FLOATS = CHUNK * PANEL };
 enum { POSITION_FLOATS = STRIP_PANELS * CHUNK_PANEL_FLOATS + PANEL };
 
-/* Each position's product fetches its share of the next chunk. */
+/* Each position's GEMM fetches its share of the next chunk. */
 enum { TAPS = 9, PREFETCH_BYTES = sizeof(float) * TAPS * CHUNK_PANEL_FLOATS / MOST_POINTS / MOST_POINTS };
 
 static void transform_chunk_row(int y, const float *from, int64_t channels, float *to)
@@ -84,7 +84,7 @@ struct chunk_row {
     uintptr_t prefetch;
 };
 
-ALWAYS_INLINE void multiply_tiles(const int rows, const struct unstored_product *product, const struct chunk_row *row,
+ALWAYS_INLINE void multiply_tiles(const int rows, const struct unstored_gemm *gemm, const struct chunk_row *row,
                                   int64_t first, int64_t end)
 {
     static const int64_t row_offsets[TILE_ROWS] = {0, CHUNK, 2 * CHUNK, 3 * CHUNK, 4 * CHUNK, 5 * CHUNK};
@@ -97,9 +97,9 @@ ALWAYS_INLINE void multiply_tiles(const int rows, const struct unstored_product 
                                      .prefetch_step = PANEL * sizeof(float)};
     for (int x = 0; x < MOST_POINTS; x++)
         for (int64_t tile = first; tile < end; tile += rows) {
-            float *sums = row->products + x * product->product_position_stride + tile * STRIP_COLUMNS;
+            float *sums = row->products + x * gemm->product_position_stride + tile * STRIP_COLUMNS;
             run_tile(GEMM_FLOAT32, rows, STRIP_VECTORS, false, &setup,
-                     &(struct tile){.a = row->inputs + x * product->input_position_stride + tile * CHUNK,
+                     &(struct tile){.a = row->inputs + x * gemm->input_position_stride + tile * CHUNK,
                                     .row_offsets = row_offsets,
                                     .b = row->weights + x * POSITION_FLOATS,
                                     .residual = row->adds ? sums : NULL,
@@ -109,39 +109,38 @@ ALWAYS_INLINE void multiply_tiles(const int rows, const struct unstored_product 
         }
 }
 
-static void multiply_tiles_of(int64_t rows, const struct unstored_product *product, const struct chunk_row *row,
+static void multiply_tiles_of(int64_t rows, const struct unstored_gemm *gemm, const struct chunk_row *row,
                               int64_t first, int64_t end)
 {
     UNROLL
     for (int height = 1; height <= TILE_ROWS; height++)
         if (rows == height && first < end)
-            multiply_tiles(height, product, row, first, end);
+            multiply_tiles(height, gemm, row, first, end);
 }
 
-static void multiply_unstored(const struct unstored_product *product)
+static void multiply_unstored(const struct unstored_gemm *gemm)
 {
     _Alignas(64) float weights[MOST_POINTS * POSITION_FLOATS];
-    const int64_t panel_stride = product->channels * TAPS * PANEL;
-    const int64_t groups = ceil_div(product->tiles, TILE_ROWS);
-    const int64_t short_rows = product->tiles / groups;
-    const int64_t tall_end = product->tiles % groups * (short_rows + 1);
-    for (int64_t first = 0; first < product->channels; first += CHUNK) {
-        const float *chunk = product->panels + first * TAPS * PANEL;
-        const float *upcoming =
-            first + CHUNK < product->channels ? chunk + TAPS * CHUNK_PANEL_FLOATS : product->next_panels;
+    const int64_t panel_stride = gemm->channels * TAPS * PANEL;
+    const int64_t groups = ceil_div(gemm->tiles, TILE_ROWS);
+    const int64_t short_rows = gemm->tiles / groups;
+    const int64_t tall_end = gemm->tiles % groups * (short_rows + 1);
+    for (int64_t first = 0; first < gemm->channels; first += CHUNK) {
+        const float *chunk = gemm->panels + first * TAPS * PANEL;
+        const float *upcoming = first + CHUNK < gemm->channels ? chunk + TAPS * CHUNK_PANEL_FLOATS : gemm->next_panels;
         for (int y = 0; y < MOST_POINTS; y++) {
             struct chunk_row row = {weights,
-                                    product->inputs + first / CHUNK * product->chunk_stride +
-                                        y * MOST_POINTS * product->input_position_stride,
-                                    product->products + y * MOST_POINTS * product->product_position_stride,
-                                    min_i64(CHUNK, product->channels - first),
+                                    gemm->inputs + first / CHUNK * gemm->chunk_stride +
+                                        y * MOST_POINTS * gemm->input_position_stride,
+                                    gemm->products + y * MOST_POINTS * gemm->product_position_stride,
+                                    min_i64(CHUNK, gemm->channels - first),
                                     first > 0,
                                     (uintptr_t)upcoming + (uintptr_t)y * MOST_POINTS * PREFETCH_BYTES};
             for (int panel = 0; panel < STRIP_PANELS; panel++)
-                transform_chunk_row(y, chunk + (panel * PANEL < product->columns ? panel : 0) * panel_stride, row.depth,
+                transform_chunk_row(y, chunk + (panel * PANEL < gemm->columns ? panel : 0) * panel_stride, row.depth,
                                     weights + panel * CHUNK_PANEL_FLOATS);
-            multiply_tiles_of(short_rows + 1, product, &row, 0, tall_end);
-            multiply_tiles_of(short_rows, product, &row, tall_end, product->tiles);
+            multiply_tiles_of(short_rows + 1, gemm, &row, 0, tall_end);
+            multiply_tiles_of(short_rows, gemm, &row, tall_end, gemm->tiles);
         }
     }
 }

@@ -1,5 +1,5 @@
 /* ConvTranspose in channels-last. A piece of an output row starts as the bias, and each tap that reaches it adds a
- * product of neighbouring inputs to every stride-th pixel. So no zeros are multiplied, and the piece stays in the
+ * GEMM of neighbouring inputs to every stride-th pixel. So no zeros are multiplied, and the piece stays in the
  * cache. */
 #include "plugin_cpu/kernels/conv_transpose/conv_transpose.h"
 
@@ -135,11 +135,11 @@ static restride_status bind_conv_transpose(restride_device *device, const restri
     step->pieces_per_row = ceil_div(width->output, PIECE_INPUTS * width->stride);
     step->channels_per_unit = 4 * PANEL;
     step->units_per_group = ceil_div(shape->outputs, step->channels_per_unit);
-    step->partition = partition_product(
-        device, &(struct product_size){
-                    shape->batch, shape->axes[DEPTH].output * shape->axes[HEIGHT].output * step->pieces_per_row,
-                    ceil_div(width->input, step->pieces_per_row), shape->groups * step->units_per_group,
-                    step->channels_per_unit, shape->inputs, shape->inputs * shape->taps, candidate->cost});
+    step->partition = partition_gemm(
+        device,
+        &(struct gemm_size){shape->batch, shape->axes[DEPTH].output * shape->axes[HEIGHT].output * step->pieces_per_row,
+                            ceil_div(width->input, step->pieces_per_row), shape->groups * step->units_per_group,
+                            step->channels_per_unit, shape->inputs, shape->inputs * shape->taps, candidate->cost});
     const struct weight_matrix weights = {node->inputs[1], 1,   shape->outputs, shape->groups * shape->inputs,
                                           shape->taps,     true};
     TRY(bind_any_weights(device, binder, candidate, &weights, NULL, 0, &step->weights));

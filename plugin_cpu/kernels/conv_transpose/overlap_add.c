@@ -1,4 +1,4 @@
-/* A 1-D ConvTranspose with a long window and few output channels, such as an inverse Fourier transform. One product
+/* A 1-D ConvTranspose with a long window and few output channels, such as an inverse Fourier transform. One GEMM
  * gives each input's whole window, with vectors along the taps, and the windows are added where they overlap. */
 #include "plugin_cpu/kernels/conv_transpose/conv_transpose.h"
 

@@ -85,7 +85,7 @@ static void annotate(void *panel, int64_t depth)
             const ivec weights = ivec_load((const char *)panel + group * GROUP_BYTES + v * VECTOR_BYTES);
             const short_vec pairs = low_bytes(weights) + high_bytes(weights);
             overflows |= (pairs > (int16_t)SAFE_PAIR) | (pairs < (int16_t)-SAFE_PAIR);
-            sums[v] = ivec_dot_quads(sums[v], ivec_splat(BYTE_ONES), weights);
+            sums[v] = ivec_dot_bytes(sums[v], ivec_splat(BYTE_ONES), weights);
         }
         notes->order[vec_any((ivec)overflows != 0) ? --risky : safe++] = (uint32_t)(group * GROUP);
     }
@@ -139,7 +139,7 @@ static uint32_t sum_row(const struct tile_setup *setup, const uint8_t *row, uint
         const uint8_t *tap = row + (setup->depth_offsets ? setup->depth_offsets[k] : k);
         int64_t i = 0;
         for (; i + VECTOR_BYTES <= channels; i += VECTOR_BYTES)
-            sums = ivec_dot_quads(sums, ivec_load(tap + i), ivec_splat(BYTE_ONES));
+            sums = ivec_dot_bytes(sums, ivec_load(tap + i), ivec_splat(BYTE_ONES));
         for (; i < channels; i++)
             sum += tap[i];
     }
@@ -196,7 +196,7 @@ ALWAYS_INLINE void tile_step(const int rows, const enum part_of_group part, ivec
             x = (ivec)(part == EVEN_BYTES ? (ushort_vec)x & UINT8_MAX : (ushort_vec)x >> 8);
         UNROLL
         for (int v = 0; v < VECTORS; v++)
-            sums[r][v] = part == ALL_BYTES ? ivec_dot_quads(sums[r][v], x, weights[v])
+            sums[r][v] = part == ALL_BYTES ? ivec_dot_bytes(sums[r][v], x, weights[v])
                                            : ivec_dot_pairs(sums[r][v], x, weights[v]);
     }
 }

@@ -10,7 +10,7 @@ int64_t unit_of_columns(const restride_device *device, int64_t tile_columns, int
     return unit;
 }
 
-struct partition partition_product(const restride_device *device, const struct product_size *size)
+struct partition partition_gemm(const restride_device *device, const struct gemm_size *size)
 {
     const int64_t rows = size->row_units * size->rows_per_unit;
     const int64_t weights = size->depth * size->column_units * size->columns_per_unit;

@@ -4,8 +4,8 @@
 
 #include "plugin_cpu/kernels/gemm/gemm.h"
 
-/* `batches` products alike. Rows and columns are counted in the units in which they can be cut. */
-struct product_size {
+/* `batches` GEMMs alike. Rows and columns are counted in the units in which they can be cut. */
+struct gemm_size {
     int64_t batches;
     int64_t row_units, rows_per_unit;
     int64_t column_units, columns_per_unit;
@@ -29,7 +29,7 @@ struct block {
 /* Columns are cut at the width of a tile, or more finely if that would leave threads without an item. */
 int64_t unit_of_columns(const restride_device *device, int64_t tile_columns, int64_t rows, int64_t columns);
 
-struct partition partition_product(const restride_device *device, const struct product_size *size);
+struct partition partition_gemm(const restride_device *device, const struct gemm_size *size);
 
 static inline size_t partition_items(const struct partition *partition)
 {

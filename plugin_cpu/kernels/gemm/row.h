@@ -1,4 +1,4 @@
-/* Products with a single row. They use each element of the other operand once, so they read it where it lies. */
+/* GEMMs with a single row. They use each element of the other operand once, so they read it where it lies. */
 #ifndef PLUGIN_CPU_KERNELS_GEMM_ROW_H
 #define PLUGIN_CPU_KERNELS_GEMM_ROW_H
 

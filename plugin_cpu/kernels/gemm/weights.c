@@ -202,7 +202,7 @@ restride_status bind_weight_blocks(restride_device *device, const restride_binde
     matrix.value = input_of(node, BLOCK_ZEROS_INPUT);
     TRY(bind_block_parameter(device, binder, &matrix, &blocks->zeros, &blocks->zero));
     /* Packing makes the values unsigned. */
-    blocks->zero -= (float)lowest_step(weights->value->type);
+    blocks->zero -= (float)quantized_min(weights->value->type);
     return RESTRIDE_OK;
 }
 

@@ -27,7 +27,7 @@ struct weight_matrix {
 /* The key for derive_constant, which tells apart the ways to see one constant as matrices. `variant` is below 256. */
 uint64_t weight_form_key(const struct weight_matrix *matrix, enum weight_form form, uint32_t variant);
 
-/* A constant in its own order, for a product that cannot use panels. */
+/* A constant in its own order, for a GEMM that cannot use panels. */
 restride_status bind_unpacked_weights(restride_device *device, const restride_binder *binder,
                                       const restride_value *value, const void **weights);
 

@@ -7,7 +7,7 @@ enum { QUERY, KEY, VALUE, MASK };
 enum { ROWS_AT_A_TIME = 4 * TILE_ROWS };
 
 struct attention_match {
-    struct product_shape scores, result;
+    struct matmul_shape scores, result;
     const restride_node *nodes[5];
     size_t length;
     const restride_value *mask;
@@ -15,7 +15,7 @@ struct attention_match {
 };
 
 struct attention_step {
-    struct product_shape scores;
+    struct matmul_shape scores;
     int64_t value_width;
     const struct microkernel *gemm;
     const struct row_kernels *row;
@@ -40,7 +40,7 @@ struct head {
 
 static struct head head_at(const struct attention_step *step, void *const *operands, int64_t index)
 {
-    const struct product_shape *shape = &step->scores;
+    const struct matmul_shape *shape = &step->scores;
     const restride_shape *batch = &shape->batch;
     return (struct head){
         .query = (const float *)operands[QUERY] + batch_offset(batch, &step->query, index),
@@ -84,7 +84,7 @@ static restride_status run_single_query(const void *state, void *const *operands
 static restride_status run_block(const void *state, void *const *operands, size_t item, void *scratch)
 {
     const struct attention_step *step = state;
-    const struct product_shape *shape = &step->scores;
+    const struct matmul_shape *shape = &step->scores;
     const struct part block = parts_take(&step->rows, &item);
     const struct head head = head_at(step, operands, (int64_t)item);
     const int64_t first = block.first, count = block.end - block.first;
@@ -122,9 +122,9 @@ static restride_status run_block(const void *state, void *const *operands, size_
     return RESTRIDE_OK;
 }
 
-static bool is_plain_product(const restride_node *node, struct product_shape *shape)
+static bool is_plain_matmul(const restride_node *node, struct matmul_shape *shape)
 {
-    return product_shape_of(node, shape) && node->input_count == 2 && node->inputs[0]->shape.rank > 1 &&
+    return float_matmul_shape_of(node, shape) && node->input_count == 2 && node->inputs[0]->shape.rank > 1 &&
            node->inputs[1]->shape.rank > 1 && activation_from_attrs(node->attrs).kind == ACTIVATION_NONE;
 }
 
@@ -154,7 +154,7 @@ static bool is_known_scalar(const restride_value *value)
 
 static bool match_attention(const restride_node *node, struct attention_match *match)
 {
-    if (!is_plain_product(node, &match->scores))
+    if (!is_plain_matmul(node, &match->scores))
         return false;
     match->nodes[0] = node;
     match->length = 1;
@@ -177,12 +177,12 @@ static bool match_attention(const restride_node *node, struct attention_match *m
     if (!node_is(softmax, RESTRIDE_OP_SOFTMAX) || attr_axis(softmax->attrs, "axis", rank) != rank - 1)
         return false;
     const restride_node *last = advance(match);
-    return is_plain_product(last, &match->result) && last->inputs[1] != softmax->outputs[0] &&
+    return is_plain_matmul(last, &match->result) && last->inputs[1] != softmax->outputs[0] &&
            shape_equal(&match->result.batch, &match->scores.batch);
 }
 
 /* Each block packs its head's keys and values again, so blocks are short only where threads would be left idle. */
-static int64_t row_blocks(const restride_device *device, const struct product_shape *scores, double cost)
+static int64_t row_blocks(const restride_device *device, const struct matmul_shape *scores, double cost)
 {
     const int64_t heads = shape_count(&scores->batch), wanted = items_for_threads(device, cost);
     const int64_t balanced = min_i64(ceil_div(scores->rows, ROWS_AT_A_TIME), wanted / heads);
@@ -196,7 +196,7 @@ static restride_status bind_attention(restride_device *device, const restride_ca
     struct attention_match match;
     if (!match_attention(candidate->nodes[0], &match) || match.length != candidate->node_count)
         return UNSUPPORTED("the chain is no attention at these shapes");
-    const struct product_shape *scores = &match.scores;
+    const struct matmul_shape *scores = &match.scores;
     const int64_t heads = shape_count(&scores->batch);
     struct attention_step *step;
     TRY_BIND_NEW(step, binder, 1);
@@ -244,9 +244,9 @@ restride_status offer_attention(restride_device *device, const restride_node *no
     if (match.mask)
         candidate_reads(&candidate, match.mask, RESTRIDE_LAYOUT_PLANAR, RESTRIDE_INNER_CONTIGUOUS);
     candidate_writes(&candidate, last->outputs[0], RESTRIDE_LAYOUT_PLANAR, RESTRIDE_INNER_CONTIGUOUS);
-    candidate.flops = product_flops(&match.scores) + product_flops(&match.result);
+    candidate.flops = matmul_flops(&match.scores) + matmul_flops(&match.result);
     candidate.cost =
-        unpacked_product_cost(device, &match.scores) + unpacked_product_cost(device, &match.result) +
+        unpacked_matmul_cost(device, &match.scores) + unpacked_matmul_cost(device, &match.result) +
         cost_of(device, VECTOR_OPERATIONS, 14 * (double)shape_count(&node->outputs[0]->shape) / isa_lanes(device->isa));
     return offers->add(offers->host, &candidate);
 }

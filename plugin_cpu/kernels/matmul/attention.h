@@ -1,7 +1,7 @@
 #ifndef PLUGIN_CPU_KERNELS_MATMUL_ATTENTION_H
 #define PLUGIN_CPU_KERNELS_MATMUL_ATTENTION_H
 
-#include "plugin_cpu/kernels/matmul/product.h"
+#include "plugin_cpu/kernels/matmul/operands.h"
 
 /* Rows of scores, with room for whole vectors. */
 struct score_rows {

@@ -1,5 +1,5 @@
 /* The driver of MatMul and its quantised kin: MatMulInteger, QuantizedMatMul and WeightOnlyMatMul. */
-#include "plugin_cpu/kernels/matmul/product.h"
+#include "plugin_cpu/kernels/matmul/operands.h"
 
 #include "plugin_cpu/kernels/conv/staging.h"
 #include "plugin_cpu/kernels/gemm/partition.h"
@@ -17,7 +17,7 @@ static const void *factor_in_run(const struct factor *factor, void *const *opera
 }
 
 struct matmul_step {
-    struct product_shape shape;
+    struct matmul_shape shape;
     const struct microkernel *kernel;
     const struct row_kernels *row; /* NULL unless a single row or column meets the other operand where it lies */
     const struct pointwise_kernels *pointwise;
@@ -62,7 +62,7 @@ static restride_status run_block(const void *state, void *const *operands, size_
 {
     const struct matmul_step *step = state;
     const struct microkernel *kernel = step->kernel;
-    const struct product_shape *shape = &step->shape;
+    const struct matmul_shape *shape = &step->shape;
     const struct block block = partition_block(&step->partition, item);
     const int64_t row = block.first_row * kernel->tile_rows;
     const int64_t column = block.first_column * step->columns_per_unit;
@@ -125,12 +125,12 @@ static bool has_blocks_in_words(const restride_node *node, int64_t depth)
            (size >= depth || size * (int64_t)type_bits(node->inputs[1]->type) % 32 == 0);
 }
 
-static bool matmul_shape_of(const restride_node *node, struct product_shape *shape)
+static bool matmul_shape_of(const restride_node *node, struct matmul_shape *shape)
 {
     const bool is_weight_only = node_is(node, RESTRIDE_OP_WEIGHT_ONLY_MATMUL);
     if (!is_weight_only && !node_is(node, RESTRIDE_OP_MATMUL_INTEGER) && !node_is(node, RESTRIDE_OP_QUANTIZED_MATMUL))
-        return product_shape_of(node, shape);
-    *shape = matrix_product_shape(node);
+        return float_matmul_shape_of(node, shape);
+    *shape = any_matmul_shape(node);
     return is_weight_only ? has_blocks_in_words(node, shape->depth) : requantization_suits(node);
 }
 
@@ -158,7 +158,7 @@ static restride_status bind_operands(restride_device *device, const restride_can
                                      struct matmul_step *step)
 {
     const restride_node *node = candidate->nodes[0];
-    const struct product_shape *shape = &step->shape;
+    const struct matmul_shape *shape = &step->shape;
     const bool has_rows = node->inputs[0]->shape.rank > 1, has_columns = node->inputs[1]->shape.rank > 1;
     restride_desc factors[2];
     int next = 0;
@@ -189,7 +189,7 @@ static restride_status bind_operands(restride_device *device, const restride_can
 /* Returns the bytes of scratch for a block of input 1. */
 static int64_t plan_packing_in_runs(const restride_device *device, struct matmul_step *step)
 {
-    const struct product_shape *shape = &step->shape;
+    const struct matmul_shape *shape = &step->shape;
     const bool is_plain_column = shape->columns == 1 && step->b.row == 1 && step->epilogue.residual == NO_OPERAND &&
                                  step->epilogue.activation.kind == ACTIVATION_NONE;
     if (step->kernel->type == GEMM_FLOAT32 && (is_plain_column || needs_no_packing(shape, &step->b)))
@@ -207,7 +207,7 @@ static restride_status bind_matmul(restride_device *device, const restride_candi
     const restride_node *node = candidate->nodes[0];
     struct matmul_step *step;
     TRY_BIND_NEW(step, binder, 1);
-    struct product_shape *shape = &step->shape;
+    struct matmul_shape *shape = &step->shape;
     if (!matmul_shape_of(node, shape))
         return UNSUPPORTED("the product does not suit these shapes");
     const struct microkernel *kernel = step->kernel = microkernel_of(device, node);
@@ -217,11 +217,11 @@ static restride_status bind_matmul(restride_device *device, const restride_candi
     const int64_t batches = shape_count(&shape->batch), row_floats = ceil_div(shape->depth * kernel->input_bytes, 4);
     step->columns_per_unit = unit_of_columns(device, shape->rows <= MOST_THIN_ROWS ? 4 * PANEL : kernel->tile_columns,
                                              batches * shape->rows, shape->columns);
-    step->partition = partition_product(
-        device, &(struct product_size){batches, ceil_div(shape->rows, kernel->tile_rows),
-                                       min_i64(shape->rows, kernel->tile_rows),
-                                       ceil_div(shape->columns, step->columns_per_unit), step->columns_per_unit,
-                                       row_floats, row_floats, candidate->cost});
+    step->partition =
+        partition_gemm(device, &(struct gemm_size){batches, ceil_div(shape->rows, kernel->tile_rows),
+                                                   min_i64(shape->rows, kernel->tile_rows),
+                                                   ceil_div(shape->columns, step->columns_per_unit),
+                                                   step->columns_per_unit, row_floats, row_floats, candidate->cost});
     int64_t scratch_bytes = step->staged_offset =
         step->weights.constant ? gemm_scratch_bytes(kernel, shape->depth) : plan_packing_in_runs(device, step);
     if (bytes_need_staging(node->inputs[0]->type, shape->depth)) {
@@ -241,7 +241,7 @@ static const struct kernel *kernel_for(const restride_node *node)
 
 restride_status offer_matmul(restride_device *device, const restride_node *node, const restride_offers *offers)
 {
-    struct product_shape shape;
+    struct matmul_shape shape;
     if (!matmul_shape_of(node, &shape))
         return RESTRIDE_OK;
     const struct microkernel *kernel = microkernel_of(device, node);
@@ -255,12 +255,12 @@ restride_status offer_matmul(restride_device *device, const restride_node *node,
     } else {
         if (!node->inputs[1]->is_constant)
             candidate_reads(&candidate, node->inputs[1], RESTRIDE_LAYOUT_PLANAR, RESTRIDE_ANY_STRIDES);
-        candidate.cost = unpacked_product_cost(device, &shape);
+        candidate.cost = unpacked_matmul_cost(device, &shape);
     }
     epilogue_offer(&candidate, node, RESTRIDE_LAYOUT_PLANAR, RESTRIDE_INNER_CONTIGUOUS);
     candidate_writes(&candidate, node->outputs[0], RESTRIDE_LAYOUT_PLANAR, RESTRIDE_INNER_CONTIGUOUS);
     candidate.cost += epilogue_cost(device, device->isa, node) +
                       traffic_cost(device, value_bytes(node->inputs[0]) + value_bytes(node->outputs[0])) / 2;
-    candidate.flops = product_flops(&shape);
+    candidate.flops = matmul_flops(&shape);
     return offer_with_quantize(&candidate, offers);
 }

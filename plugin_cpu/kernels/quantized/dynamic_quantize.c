@@ -3,9 +3,9 @@
 
 #include "plugin_cpu/kernels/quantized/quant_params.h"
 
-enum { FLOATS, STEPS, SCALE, ZERO, RANGES };
+enum { FLOATS, QUANTIZED, SCALE, ZERO, RANGES };
 
-/* So that no two threads write one cache line of steps. */
+/* So that no two threads write one cache line of quantised values. */
 enum { PIECE_MULTIPLE = 64 };
 
 struct dynamic_step {
@@ -30,7 +30,7 @@ static restride_status quantize_piece(const void *state, void *const *operands, 
     const struct float_range whole = step->kernels->range(operands[RANGES], 2 * step->pieces.count);
     const struct quantization found = quantization_of_range(whole.low, whole.high);
     const struct part piece = part_at(&step->pieces, (int64_t)item);
-    step->kernels->quantize((const float *)operands[FLOATS] + piece.first, (uint8_t *)operands[STEPS] + piece.first,
+    step->kernels->quantize((const float *)operands[FLOATS] + piece.first, (uint8_t *)operands[QUANTIZED] + piece.first,
                             piece.end - piece.first, (struct quant_params){found.scale, found.zero});
     if (item == 0) {
         *(float *)operands[SCALE] = found.scale;

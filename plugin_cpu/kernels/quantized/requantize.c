@@ -77,9 +77,9 @@ static int byte_sources_of(const restride_node *node)
 }
 
 static struct quant_source source_of(const restride_candidate *candidate, const restride_node *node, size_t first,
-                                     const restride_value *steps)
+                                     const restride_value *quantized)
 {
-    return quant_source_of(candidate, steps->type, node->inputs[first + 1], input_of(node, first + 2));
+    return quant_source_of(candidate, quantized->type, node->inputs[first + 1], input_of(node, first + 2));
 }
 
 static double chain_cost(const restride_device *device, const restride_candidate *candidate)

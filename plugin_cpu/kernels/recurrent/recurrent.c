@@ -34,22 +34,22 @@ static double weight_bytes(const struct layer *layer, const struct gate_weights 
     return (double)(layer->cell.gates * layer->padded_hidden) * (double)weights->depth * sizeof(float);
 }
 
-static double product_cost(const restride_device *device, const struct layer *layer, const struct gate_weights *weights,
-                           int64_t rows)
+static double recurrent_gemm_cost(const restride_device *device, const struct layer *layer,
+                                  const struct gate_weights *weights, int64_t rows)
 {
     return overlapped_cost(gemm_cost(device, rows, layer->cell.gates * layer->hidden, weights->depth),
                            traffic_cost(device, weight_bytes(layer, weights)));
 }
 
-/* Of one direction, with its share of the inputs' product. */
+/* Of one direction, with its share of the inputs' GEMM. */
 static double step_cost(const restride_device *device, const struct layer *layer, int64_t rows)
 {
     const double operations_per_gate = 24;
     const int64_t steps = clamp_i64(PROJECTED_ROWS / rows, 1, layer->steps);
     const double gate_vectors =
         (double)(rows * layer->cell.gates) * (double)layer->padded_hidden / isa_lanes(device->isa);
-    return product_cost(device, layer, &layer->w, steps * rows) / (double)steps +
-           product_cost(device, layer, &layer->r, rows) +
+    return recurrent_gemm_cost(device, layer, &layer->w, steps * rows) / (double)steps +
+           recurrent_gemm_cost(device, layer, &layer->r, rows) +
            cost_of(device, VECTOR_OPERATIONS, operations_per_gate * gate_vectors);
 }
 

@@ -1,5 +1,5 @@
 /* RNN, GRU and LSTM. The inputs of a run of steps are multiplied at once, into a row of sums for each step and
- * sequence. Each step then adds the product of its state, and turns the sums into the next state.
+ * sequence. Each step then adds the GEMM of its state, and turns the sums into the next state.
  *
  * An item has one direction, some sequences and some units. With all the units it needs no other item, and one task
  * covers the whole layer. Otherwise every phase of every step is a task. */

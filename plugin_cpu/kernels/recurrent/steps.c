@@ -63,8 +63,8 @@ static struct matrix h_before(const struct job *job, int64_t step)
     return state_before(job, step, &job->layer->first_h, h_after(job, step + 1));
 }
 
-/* The product of some rows and the item's units of some gates. */
-struct gate_product {
+/* The GEMM of some rows and the item's units of some gates. */
+struct gate_gemm {
     const struct gate_weights *weights;
     int first_gate, end_gate;
     struct matrix a;
@@ -74,46 +74,46 @@ struct gate_product {
     bool adds, runs_backwards;
 };
 
-static struct gemm whole_product(const struct job *job, const struct gate_product *product)
+static struct gemm whole_gemm(const struct job *job, const struct gate_gemm *spec)
 {
     const struct layer *layer = job->layer;
-    const struct gate_weights *weights = product->weights;
+    const struct gate_weights *weights = spec->weights;
     const float *panels =
         weights->panels ? weights->panels : (const float *)job->operands[layer->scratch] + weights->scratch_offset;
     const float *bias = row_of(job, &layer->bias, 0);
-    const int64_t gate = job->direction * layer->cell.gates + product->first_gate;
-    const int64_t bias_gate = product->first_gate + (weights == &layer->r ? layer->cell.gates : 0);
+    const int64_t gate = job->direction * layer->cell.gates + spec->first_gate;
+    const int64_t bias_gate = spec->first_gate + (weights == &layer->r ? layer->cell.gates : 0);
     return (struct gemm){
-        .rows = product->rows,
+        .rows = spec->rows,
         .depth = weights->depth,
-        .a = product->a.data,
-        .row_offsets = product->row_offsets,
-        .a_row_stride = product->a.row_stride,
+        .a = spec->a.data,
+        .row_offsets = spec->row_offsets,
+        .a_row_stride = spec->a.row_stride,
         .panels = panels + gate * layer->padded_hidden * weights->depth,
-        .c = product->sums,
+        .c = spec->sums,
         .c_map = row_major_map(layer->sums_stride),
         .residual_map = row_major_map(layer->sums_stride),
         .bias = bias ? bias + bias_gate * layer->hidden : NULL,
     };
 }
 
-static void multiply_gates(const struct job *job, const struct gate_product *product)
+static void multiply_gates(const struct job *job, const struct gate_gemm *spec)
 {
     const struct layer *layer = job->layer;
-    const struct gemm whole = whole_product(job, product);
-    const int64_t gates = product->end_gate - product->first_gate, units = job->units.end - job->units.first;
+    const struct gemm whole = whole_gemm(job, spec);
+    const int64_t gates = spec->end_gate - spec->first_gate, units = job->units.end - job->units.first;
     const bool gates_adjoin = units == layer->padded_hidden;
-    const int64_t run = gates_adjoin ? gates * units : units, piece_columns = product->weights->piece_columns;
+    const int64_t run = gates_adjoin ? gates * units : units, piece_columns = spec->weights->piece_columns;
     const int64_t pieces_in_run = ceil_div(run, piece_columns), pieces = pieces_in_run * (gates_adjoin ? 1 : gates);
     struct gemm gemm = whole;
     for (int64_t i = 0; i < pieces; i++) {
-        const int64_t piece = product->runs_backwards ? pieces - 1 - i : i;
+        const int64_t piece = spec->runs_backwards ? pieces - 1 - i : i;
         const int64_t gate = piece / pieces_in_run, first = piece % pieces_in_run * piece_columns;
         const int64_t column = gate * layer->padded_hidden + job->units.first + first;
         gemm.columns = min_i64(piece_columns, run - first);
         gemm.panels = (const float *)whole.panels + column * whole.depth;
         gemm.c = (float *)whole.c + column;
-        gemm.residual = product->adds ? gemm.c : NULL;
+        gemm.residual = spec->adds ? gemm.c : NULL;
         gemm.bias = whole.bias ? whole.bias + gate * layer->hidden + job->units.first + first : NULL;
         gemm_multiply(layer->gemm, &gemm);
     }
@@ -136,7 +136,7 @@ static void multiply_inputs(const struct job *job, int64_t first_step)
     for (int64_t step = first_step; step < first_step + layer->steps_at_once && rows_in_use(job, step); step++)
         for (int64_t row = 0; row < job->rows; row++)
             offsets[count++] = time_of(job, row, step) * layer->x.step_stride + row * layer->x.batch_stride;
-    multiply_gates(job, &(struct gate_product){
+    multiply_gates(job, &(struct gate_gemm){
                             &layer->w, 0, layer->cell.gates, {row_of(job, &layer->x, 0)}, offsets, count, job->sums});
 }
 
@@ -145,22 +145,21 @@ static void multiply_state(const struct job *job, int64_t step, int64_t phase, i
 {
     const struct layer *layer = job->layer;
     float *sums = sums_at(job, step);
-    struct gate_product product = {&layer->r, 0,    layer->cell.gates, h_before(job, step), NULL, rows,
-                                   sums,      true, step % 2};
+    struct gate_gemm spec = {&layer->r, 0, layer->cell.gates, h_before(job, step), NULL, rows, sums, true, step % 2};
     if (layer->cell.kind == CELL_GRU)
-        product.end_gate = GRU_CANDIDATE;
+        spec.end_gate = GRU_CANDIDATE;
     if (phase == 0)
-        multiply_gates(job, &product);
+        multiply_gates(job, &spec);
     if (layer->cell.kind != CELL_GRU || phase + 1 < layer->phases)
         return;
     float *memory = sums + GRU_MEMORY * layer->padded_hidden;
-    product.first_gate = GRU_CANDIDATE;
-    product.end_gate = layer->cell.gates;
-    product.adds = !layer->cell.resets_late;
-    product.sums = product.adds ? sums + GRU_CANDIDATE * layer->padded_hidden : memory;
-    if (product.adds)
-        product.a = (struct matrix){memory, layer->sums_stride};
-    multiply_gates(job, &product);
+    spec.first_gate = GRU_CANDIDATE;
+    spec.end_gate = layer->cell.gates;
+    spec.adds = !layer->cell.resets_late;
+    spec.sums = spec.adds ? sums + GRU_CANDIDATE * layer->padded_hidden : memory;
+    if (spec.adds)
+        spec.a = (struct matrix){memory, layer->sums_stride};
+    multiply_gates(job, &spec);
 }
 
 static void keep_last_state(const struct job *job, int64_t row, const float *h, const float *c)
@@ -195,7 +194,7 @@ static struct gates gates_of_row(const struct job *job, int64_t step, int64_t ro
     };
 }
 
-/* What later products read of an ended sequence is zeroed too, since stale bytes could be denormals, which are slow. */
+/* What later GEMMs read of an ended sequence is zeroed too, since stale bytes could be denormals, which are slow. */
 static void advance_row(const struct job *job, int64_t step, int64_t phase, int64_t row)
 {
     const struct layer *layer = job->layer;

@@ -175,7 +175,7 @@ static bool run_phase(struct driver *drivers, size_t count, struct phase *phase)
     return !phase->failed;
 }
 
-static void summarise(const struct driver *drivers, size_t count, double start, struct figures *figures)
+static void summarize(const struct driver *drivers, size_t count, double start, struct figures *figures)
 {
     struct tally all = {.fastest = INFINITY};
     for (size_t i = 0; i < count; i++) {
@@ -216,7 +216,7 @@ static bool run_phases(struct driver *drivers, size_t count, struct figures *fig
     struct phase timed = {"Measuring", run_timed, .seconds = job->seconds, .iterations = job->iterations};
     if (!run_phase(drivers, count, &warm_up) || !run_phase(drivers, count, &timed))
         return false;
-    summarise(drivers, count, timed.start, figures);
+    summarize(drivers, count, timed.start, figures);
     struct phase profiled = {"Profiling", run_profiled, .seconds = fmin(expected, MAX_PROFILE_SECONDS)};
     return !job->times_steps || run_phase(drivers, count, &profiled);
 }

@@ -162,7 +162,7 @@ static const char *gelu_gate_kind(const struct value *gate, const struct value *
     return NULL;
 }
 
-static restride_status recognise_gated(struct rewriter *rewriter, struct node *node, struct value *x,
+static restride_status recognize_gated(struct rewriter *rewriter, struct node *node, struct value *x,
                                        const struct value *gate, double coefficient)
 {
     if (!same_shape(x, node->outputs[0]))
@@ -180,7 +180,7 @@ static restride_status recognise_gated(struct rewriter *rewriter, struct node *n
                         (struct node_spec){.op = OP_GELU, SPEC_INPUTS(x), SPEC_ATTRS(TEXT_ATTR("approximate", kind))});
 }
 
-static restride_status recognise_hard_sigmoid(struct rewriter *rewriter, struct node *node,
+static restride_status recognize_hard_sigmoid(struct rewriter *rewriter, struct node *node,
                                               const struct product *product)
 {
     struct value *x = match_shifted_relu6(product->factors[0]);
@@ -192,7 +192,7 @@ static restride_status recognise_hard_sigmoid(struct rewriter *rewriter, struct 
 }
 
 /* Min(Max(x, low), high) */
-static restride_status recognise_clip(struct rewriter *rewriter, struct node *minimum)
+static restride_status recognize_clip(struct rewriter *rewriter, struct node *minimum)
 {
     double low;
     double high;
@@ -206,7 +206,7 @@ static restride_status recognise_clip(struct rewriter *rewriter, struct node *mi
     return replace_node(rewriter, minimum, (struct node_spec){.op = OP_CLIP, SPEC_INPUTS(x, lowest, highest)});
 }
 
-static restride_status recognise_leaky_relu(struct rewriter *rewriter, struct node *prelu)
+static restride_status recognize_leaky_relu(struct rewriter *rewriter, struct node *prelu)
 {
     double slope;
     if (!is_float32(prelu->inputs[0]) || !match_scalar(prelu->inputs[1], &slope))
@@ -216,23 +216,23 @@ static restride_status recognise_leaky_relu(struct rewriter *rewriter, struct no
     return replace_node(rewriter, prelu, spec);
 }
 
-static restride_status recognise(struct rewriter *rewriter, struct node *node)
+static restride_status recognize(struct rewriter *rewriter, struct node *node)
 {
     if (node->op == OP_MIN)
-        return recognise_clip(rewriter, node);
+        return recognize_clip(rewriter, node);
     if (node->op == OP_PRELU)
-        return recognise_leaky_relu(rewriter, node);
+        return recognize_leaky_relu(rewriter, node);
     struct product product = {.coefficient = 1};
     if ((node->op != OP_MUL && node->op != OP_DIV) || !is_float32(node->outputs[0]) || !add_factors(node, 0, &product))
         return RESTRIDE_OK;
     if (product.count < 2)
-        return recognise_hard_sigmoid(rewriter, node, &product);
+        return recognize_hard_sigmoid(rewriter, node, &product);
     for (size_t side = 0; side < 2 && !node->is_removed; side++)
-        TRY(recognise_gated(rewriter, node, product.factors[side], product.factors[1 - side], product.coefficient));
+        TRY(recognize_gated(rewriter, node, product.factors[side], product.factors[1 - side], product.coefficient));
     return RESTRIDE_OK;
 }
 
-restride_status recognise_activations(struct rewriter *rewriter)
+restride_status recognize_activations(struct rewriter *rewriter)
 {
-    return rewrite_each_node(rewriter, recognise);
+    return rewrite_each_node(rewriter, recognize);
 }

@@ -1,8 +1,9 @@
-/* Finds the products and lookups of quantised tensors, before constant folding would turn their weights into floats. */
+/* Finds the MatMuls, convolutions and lookups of quantised tensors, before constant folding would turn their weights
+ * into floats. */
 #include "base/sizes.h"
 #include "ir/semantics/quantization.h"
 #include "ir/tensor/shape.h"
-#include "passes/model/dequantised.h"
+#include "passes/model/dequantized.h"
 #include "passes/model/passes.h"
 #include "passes/model/permutation.h"
 
@@ -23,11 +24,11 @@ static restride_status cast_to_float(struct rewriter *rewriter, struct node *pla
     return insert_cast(rewriter, place, RESTRIDE_FLOAT32, value);
 }
 
-static restride_status cast_zeros(struct rewriter *rewriter, struct node *place, struct dequantised *a,
-                                  struct dequantised *b)
+static restride_status cast_zeros(struct rewriter *rewriter, struct node *place, struct dequantized *a,
+                                  struct dequantized *b)
 {
-    TRY(insert_cast(rewriter, place, a->steps->tensor.type, &a->zero));
-    return insert_cast(rewriter, place, b->steps->tensor.type, &b->zero);
+    TRY(insert_cast(rewriter, place, a->quantized->tensor.type, &a->zero));
+    return insert_cast(rewriter, place, b->quantized->tensor.type, &b->zero);
 }
 
 static restride_status reshape_to(struct rewriter *rewriter, struct node *place, const restride_shape *shape,
@@ -43,26 +44,26 @@ static restride_status reshape_to(struct rewriter *rewriter, struct node *place,
 }
 
 /* A MatMul or a Conv whose second factor is dequantised. */
-struct product {
+struct layer {
     struct node *node;
     const struct value *weights;
-    struct dequantised a, b;
+    struct dequantized a, b;
     bool transpose_b;
     int column_axis; /* of the weights */
 };
 
-static bool match_product(struct node *node, struct product *product)
+static bool match_layer(struct node *node, struct layer *layer)
 {
-    *product = (struct product){node, node->inputs[1], .transpose_b = attr_int_or(node->attrs, "transpose_b", 0)};
+    *layer = (struct layer){node, node->inputs[1], .transpose_b = attr_int_or(node->attrs, "transpose_b", 0)};
     struct permutation permutation;
-    if (node->op == OP_MATMUL && match_transpose(product->weights->producer, &permutation) && permutation.rank == 2 &&
+    if (node->op == OP_MATMUL && match_transpose(layer->weights->producer, &permutation) && permutation.rank == 2 &&
         permutation_swaps(&permutation, 0)) {
-        product->weights = product->weights->producer->inputs[0];
-        product->transpose_b = !product->transpose_b;
+        layer->weights = layer->weights->producer->inputs[0];
+        layer->transpose_b = !layer->transpose_b;
     }
-    const int rank = shape_of(product->weights)->rank;
-    product->column_axis = node->op == OP_CONV ? 0 : rank - 1 - product->transpose_b;
-    return rank >= 2 && match_dequantised(product->weights, &product->b);
+    const int rank = shape_of(layer->weights)->rank;
+    layer->column_axis = node->op == OP_CONV ? 0 : rank - 1 - layer->transpose_b;
+    return rank >= 2 && match_dequantized(layer->weights, &layer->b);
 }
 
 static bool suits_integers(const struct node *conv)
@@ -73,95 +74,96 @@ static bool suits_integers(const struct node *conv)
     return weights->rank <= MOST_INTEGER_CONV_RANK && (is_depthwise || weights->dims[1] >= LEAST_INTEGER_CHANNELS);
 }
 
-static bool has_too_many_terms(const struct product *product)
+static bool has_too_many_terms(const struct layer *layer)
 {
-    const restride_shape *weights = shape_of(product->weights);
-    if (product->node->op == OP_MATMUL)
-        return weights->dims[weights->rank - 2 + product->transpose_b] > MOST_INTEGER_TERMS;
+    const restride_shape *weights = shape_of(layer->weights);
+    if (layer->node->op == OP_MATMUL)
+        return weights->dims[weights->rank - 2 + layer->transpose_b] > MOST_INTEGER_TERMS;
     return shape_is_static(weights) && shape_product(weights, 1, weights->rank) > MOST_INTEGER_TERMS;
 }
 
-static bool match_integer_product(struct product *product)
+static bool match_integer_layer(struct layer *layer)
 {
-    const struct node *node = product->node;
-    return match_dequantised(node->inputs[0], &product->a) && product->a.axis == NO_AXIS &&
-           same_shape(product->a.steps, node->inputs[0]) && has_byte_steps(&product->a) &&
-           has_byte_steps(&product->b) && (product->b.axis == NO_AXIS || product->b.axis == product->column_axis) &&
-           (node->op == OP_MATMUL || suits_integers(node)) && !has_too_many_terms(product);
+    const struct node *node = layer->node;
+    return match_dequantized(node->inputs[0], &layer->a) && layer->a.axis == NO_AXIS &&
+           same_shape(layer->a.quantized, node->inputs[0]) && has_byte_values(&layer->a) &&
+           has_byte_values(&layer->b) && (layer->b.axis == NO_AXIS || layer->b.axis == layer->column_axis) &&
+           (node->op == OP_MATMUL || suits_integers(node)) && !has_too_many_terms(layer);
 }
 
 /* The new node has the old one's attributes, and then `extra`. */
-static restride_status replace_product(struct rewriter *rewriter, const struct product *product, struct node_spec spec,
-                                       const restride_attr *extra)
+static restride_status replace_layer(struct rewriter *rewriter, const struct layer *layer, struct node_spec spec,
+                                     const restride_attr *extra)
 {
-    const struct node *node = product->node;
+    const struct node *node = layer->node;
     restride_attr *attrs;
     TRY_NEW(attrs, &rewriter->scratch, node->attrs.count + 1);
     for (; spec.attr_count < node->attrs.count; spec.attr_count++) {
         attrs[spec.attr_count] = node->attrs.items[spec.attr_count];
         if (&node->attrs.items[spec.attr_count] == attr_find(node->attrs, "transpose_b"))
-            attrs[spec.attr_count].integer = product->transpose_b;
+            attrs[spec.attr_count].integer = layer->transpose_b;
     }
     if (extra)
         attrs[spec.attr_count++] = *extra;
     spec.attrs = attrs;
-    return replace_node(rewriter, product->node, spec);
+    return replace_node(rewriter, layer->node, spec);
 }
 
-static restride_status use_integers(struct rewriter *rewriter, struct product *product)
+static restride_status use_integers(struct rewriter *rewriter, struct layer *layer)
 {
-    struct node *node = product->node;
-    struct dequantised *a = &product->a, *b = &product->b;
+    struct node *node = layer->node;
+    struct dequantized *a = &layer->a, *b = &layer->b;
     TRY(cast_zeros(rewriter, node, a, b));
     TRY(cast_to_float(rewriter, node, &a->scale));
     TRY(cast_to_float(rewriter, node, &b->scale));
-    TRY(reshape_to(rewriter, node, shape_of(product->weights), &b->steps));
+    TRY(reshape_to(rewriter, node, shape_of(layer->weights), &b->quantized));
     const struct node_spec spec = {.op = node->op == OP_CONV ? OP_QUANTIZED_CONV : OP_QUANTIZED_MATMUL,
-                                   SPEC_INPUTS(a->steps, b->steps, node_input(node, 2), node_input(node, 3), a->scale,
-                                               a->zero, b->scale, b->zero)};
-    return replace_product(rewriter, product, spec, NULL);
+                                   SPEC_INPUTS(a->quantized, b->quantized, node_input(node, 2), node_input(node, 3),
+                                               a->scale, a->zero, b->scale, b->zero)};
+    return replace_layer(rewriter, layer, spec, NULL);
 }
 
-static bool is_worth_keeping(const struct value *value, const struct dequantised *match)
+static bool is_worth_keeping(const struct value *value, const struct dequantized *match)
 {
     return shape_of(value)->rank == 2 && shape_is_static(shape_of(value)) &&
-           shape_count(shape_of(value)) >= LEAST_KEPT_ELEMENTS && folds_to_constant(match->steps);
+           shape_count(shape_of(value)) >= LEAST_KEPT_ELEMENTS && folds_to_constant(match->quantized);
 }
 
 /* The size of the blocks along the depth, or 0 if the weights have no such blocks. */
-static int64_t depth_block(const struct product *product)
+static int64_t depth_block(const struct layer *layer)
 {
-    const struct dequantised *b = &product->b;
-    if (product->node->op != OP_MATMUL || !is_worth_keeping(product->weights, b) || !folds_to_constant(b->scale) ||
+    const struct dequantized *b = &layer->b;
+    if (layer->node->op != OP_MATMUL || !is_worth_keeping(layer->weights, b) || !folds_to_constant(b->scale) ||
         !folds_to_constant(b->zero))
         return 0;
-    const int64_t depth = shape_of(product->weights)->dims[1 - product->column_axis];
+    const int64_t depth = shape_of(layer->weights)->dims[1 - layer->column_axis];
     if (depth > INT32_MAX)
         return 0;
     if (!b->block)
-        return b->axis == NO_AXIS || b->axis == product->column_axis ? depth : 0;
-    const bool fills_words = b->block >= depth || b->block * (int64_t)type_bits(b->steps->tensor.type) % WORD_BITS == 0;
-    return b->axis != product->column_axis && fills_words ? min_i64(b->block, depth) : 0;
+        return b->axis == NO_AXIS || b->axis == layer->column_axis ? depth : 0;
+    const bool fills_words =
+        b->block >= depth || b->block * (int64_t)type_bits(b->quantized->tensor.type) % WORD_BITS == 0;
+    return b->axis != layer->column_axis && fills_words ? min_i64(b->block, depth) : 0;
 }
 
-static restride_status recognise_product(struct rewriter *rewriter, struct node *node)
+static restride_status recognize_layer(struct rewriter *rewriter, struct node *node)
 {
-    struct product product;
-    if (!match_product(node, &product))
+    struct layer layer;
+    if (!match_layer(node, &layer))
         return RESTRIDE_OK;
-    if (match_integer_product(&product))
-        return use_integers(rewriter, &product);
-    const int64_t block = depth_block(&product);
+    if (match_integer_layer(&layer))
+        return use_integers(rewriter, &layer);
+    const int64_t block = depth_block(&layer);
     if (!block)
         return RESTRIDE_OK;
-    struct dequantised *b = &product.b;
+    struct dequantized *b = &layer.b;
     TRY(cast_to_float(rewriter, node, &b->scale));
     TRY(cast_to_float(rewriter, node, &b->zero));
-    TRY(reshape_to(rewriter, node, shape_of(product.weights), &b->steps));
+    TRY(reshape_to(rewriter, node, shape_of(layer.weights), &b->quantized));
     const struct node_spec spec = {
         .op = OP_WEIGHT_ONLY_MATMUL,
-        SPEC_INPUTS(node->inputs[0], b->steps, node_input(node, 2), node_input(node, 3), b->scale, b->zero)};
-    return replace_product(rewriter, &product, spec, &(restride_attr)INT_ATTR("block_size", block));
+        SPEC_INPUTS(node->inputs[0], b->quantized, node_input(node, 2), node_input(node, 3), b->scale, b->zero)};
+    return replace_layer(rewriter, &layer, spec, &(restride_attr)INT_ATTR("block_size", block));
 }
 
 /* Whether a factor of the sums has one element, or one for each column. */
@@ -175,8 +177,8 @@ static bool follows_columns(const struct value *factor, const struct node *integ
            (own >= 0 && shape->dims[own] == sums->dims[axis] && shape_count(shape) == sums->dims[axis]);
 }
 
-/* Dynamic quantisation spells a product as Mul(Cast(MatMulInteger), Mul(the input's scale, the weights' scales)). */
-static restride_status recognise_scaled_sums(struct rewriter *rewriter, struct node *mul, size_t side)
+/* Dynamic quantisation spells a MatMul as Mul(Cast(MatMulInteger), Mul(the input's scale, the weights' scales)). */
+static restride_status recognize_scaled_sums(struct rewriter *rewriter, struct node *mul, size_t side)
 {
     const struct node *cast = private_producer_if(mul->inputs[side], OP_CAST);
     const struct node *sums = cast && is_private(cast->inputs[0]) ? cast->inputs[0]->producer : NULL;
@@ -220,19 +222,19 @@ static restride_status gather_part(struct rewriter *rewriter, struct node *gathe
 }
 
 /* A table stays quantised, and only the rows that are looked up become floats. */
-static restride_status recognise_lookup(struct rewriter *rewriter, struct node *gather)
+static restride_status recognize_lookup(struct rewriter *rewriter, struct node *gather)
 {
     const struct value *table = gather->inputs[0];
     const int index_rank = shape_of(gather->inputs[1])->rank;
-    struct dequantised match;
-    if (!match_dequantised(table, &match) || !is_worth_keeping(table, &match) || attr_axis(gather->attrs, "axis", 2) ||
+    struct dequantized match;
+    if (!match_dequantized(table, &match) || !is_worth_keeping(table, &match) || attr_axis(gather->attrs, "axis", 2) ||
         index_rank < 0 || index_rank + 2 > RESTRIDE_MAX_RANK || attr_int(gather->attrs, "zero_outside"))
         return RESTRIDE_OK;
     const int64_t width = shape_of(table)->dims[1];
     if (match.block ? match.axis != 1 || width % match.block : match.axis == 1)
         return RESTRIDE_OK;
     const int64_t blocks = match.block ? width / match.block : 1;
-    struct value *x = match.steps;
+    struct value *x = match.quantized;
     TRY(gather_part(rewriter, gather, blocks, &x));
     if (match.zero) {
         TRY(gather_part(rewriter, gather, blocks, &match.zero));
@@ -247,32 +249,33 @@ static restride_status recognise_lookup(struct rewriter *rewriter, struct node *
     return replace_node(rewriter, gather, (struct node_spec){.op = OP_RESHAPE, SPEC_INPUTS(x, dims)});
 }
 
-/* OpenVINO spells MatMulInteger as a product in int32. */
-static restride_status recognise_wide_product(struct rewriter *rewriter, struct node *node)
+/* OpenVINO spells MatMulInteger as a MatMul in int32. */
+static restride_status recognize_wide_matmul(struct rewriter *rewriter, struct node *node)
 {
-    struct dequantised a, b;
+    struct dequantized a, b;
     if (node->input_count > 2 || !match_centred_bytes(node->inputs[0], &a) || a.axis != NO_AXIS ||
         !match_centred_bytes(node->inputs[1], &b) || attr_int(node->attrs, "transpose_b") ||
-        (b.axis != NO_AXIS && (b.axis < 1 || b.axis != shape_of(b.steps)->rank - 1)))
+        (b.axis != NO_AXIS && (b.axis < 1 || b.axis != shape_of(b.quantized)->rank - 1)))
         return RESTRIDE_OK;
     TRY(cast_zeros(rewriter, node, &a, &b));
-    return replace_node(rewriter, node,
-                        (struct node_spec){.op = OP_MATMUL_INTEGER, SPEC_INPUTS(a.steps, b.steps, a.zero, b.zero)});
+    return replace_node(
+        rewriter, node,
+        (struct node_spec){.op = OP_MATMUL_INTEGER, SPEC_INPUTS(a.quantized, b.quantized, a.zero, b.zero)});
 }
 
 /* It spells QuantizeLinear as a FakeQuantize whose levels are the values of a byte, and a Convert. */
-static restride_status recognise_cast_steps(struct rewriter *rewriter, struct node *cast)
+static restride_status recognize_quantized_cast(struct rewriter *rewriter, struct node *cast)
 {
     const restride_type type = cast->outputs[0]->tensor.type;
     const struct node *back = producer_if(cast->inputs[0], OP_DEQUANTIZE);
     const struct node *there = back ? producer_if(back->inputs[0], OP_QUANTIZE) : NULL;
     double zero;
     if (!there || !type_is_byte(type) || there->outputs[0]->tensor.type != RESTRIDE_UINT8 ||
-        !is_scalar_equal_to(back->inputs[1], 1) || !is_scalar_equal_to(node_input(back, 2), -lowest_step(type)) ||
+        !is_scalar_equal_to(back->inputs[1], 1) || !is_scalar_equal_to(node_input(back, 2), -quantized_min(type)) ||
         !is_single(there->inputs[1]) || !match_scalar(node_input(there, 2), &zero))
         return RESTRIDE_OK;
     struct value *moved;
-    TRY(graph_add_scalar(rewriter->graph, type, zero + lowest_step(type), &moved));
+    TRY(graph_add_scalar(rewriter->graph, type, zero + quantized_min(type), &moved));
     return replace_node(rewriter, cast,
                         (struct node_spec){.op = OP_QUANTIZE,
                                            SPEC_INPUTS(there->inputs[0], there->inputs[1], moved),
@@ -280,7 +283,7 @@ static restride_status recognise_cast_steps(struct rewriter *rewriter, struct no
 }
 
 /* Where FakeQuantize would round ties the other way, a Div and a Round come first. */
-static restride_status recognise_rounded_quotient(struct rewriter *rewriter, struct node *quantize)
+static restride_status recognize_rounded_quotient(struct rewriter *rewriter, struct node *quantize)
 {
     const struct node *round = private_producer_if(quantize->inputs[0], OP_ROUND);
     const struct node *quotient = round ? private_producer_if(round->inputs[0], OP_DIV) : NULL;
@@ -293,29 +296,28 @@ static restride_status recognise_rounded_quotient(struct rewriter *rewriter, str
     return replace_node(rewriter, quantize, spec);
 }
 
-static restride_status recognise(struct rewriter *rewriter, struct node *node)
+static restride_status recognize(struct rewriter *rewriter, struct node *node)
 {
     switch (node->op) {
     case OP_CAST:
-        return recognise_cast_steps(rewriter, node);
+        return recognize_quantized_cast(rewriter, node);
     case OP_QUANTIZE:
-        return recognise_rounded_quotient(rewriter, node);
+        return recognize_rounded_quotient(rewriter, node);
     case OP_MATMUL:
-        return is_float32(node->outputs[0]) ? recognise_product(rewriter, node)
-                                            : recognise_wide_product(rewriter, node);
+        return is_float32(node->outputs[0]) ? recognize_layer(rewriter, node) : recognize_wide_matmul(rewriter, node);
     case OP_CONV:
-        return recognise_product(rewriter, node);
+        return recognize_layer(rewriter, node);
     case OP_GATHER:
-        return recognise_lookup(rewriter, node);
+        return recognize_lookup(rewriter, node);
     case OP_MUL:
-        TRY(recognise_scaled_sums(rewriter, node, 0));
-        return node->is_removed ? RESTRIDE_OK : recognise_scaled_sums(rewriter, node, 1);
+        TRY(recognize_scaled_sums(rewriter, node, 0));
+        return node->is_removed ? RESTRIDE_OK : recognize_scaled_sums(rewriter, node, 1);
     default:
         return RESTRIDE_OK;
     }
 }
 
-restride_status recognise_quantisation(struct rewriter *rewriter)
+restride_status recognize_quantization(struct rewriter *rewriter)
 {
-    return rewrite_each_node(rewriter, recognise);
+    return rewrite_each_node(rewriter, recognize);
 }

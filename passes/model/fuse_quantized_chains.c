@@ -1,7 +1,7 @@
 /* Leaves the conversions around quantised tensors in forms that one elementwise step can run. */
 #include "ir/ops/tensor.h"
 #include "ir/semantics/quantization.h"
-#include "passes/model/dequantised.h"
+#include "passes/model/dequantized.h"
 #include "passes/model/passes.h"
 
 static bool is_per_tensor(const struct node *node)
@@ -9,7 +9,7 @@ static bool is_per_tensor(const struct node *node)
     return is_single(node->inputs[1]) && (!node_input(node, 2) || is_single(node->inputs[2]));
 }
 
-static bool is_plainly_dequantised(const struct value *value)
+static bool is_plainly_dequantized(const struct value *value)
 {
     const struct node *node = producer_if(value, OP_DEQUANTIZE);
     return node && is_float32(value) && type_is_byte(node->inputs[0]->tensor.type) && is_per_tensor(node);
@@ -25,7 +25,7 @@ static restride_status zero_of(struct rewriter *rewriter, const struct node *nod
 /* A chain has room for one DequantizeLinear at its head, and a sum has two. */
 static restride_status fuse_sum(struct rewriter *rewriter, struct node *add)
 {
-    if (!is_plainly_dequantised(add->inputs[0]) || !is_plainly_dequantised(add->inputs[1]) ||
+    if (!is_plainly_dequantized(add->inputs[0]) || !is_plainly_dequantized(add->inputs[1]) ||
         !same_shape(add->inputs[0], add->inputs[1]))
         return RESTRIDE_OK;
     struct value *inputs[2][3];
@@ -67,7 +67,8 @@ static restride_status apply_parameter(struct rewriter *rewriter, struct node *p
     return insert_op(rewriter, place, (struct node_spec){.op = op, SPEC_INPUTS(*x, constant)}, x);
 }
 
-/* The kernels convert bytes that have one scale. Other steps that are dequantised at once can stay floats. */
+/* The kernels convert bytes that have one scale. Other quantised values that are dequantised at once can stay floats.
+ */
 static restride_status fuse_pair(struct rewriter *rewriter, struct node *back)
 {
     const struct node *there = producer_if(back->inputs[0], OP_QUANTIZE);
@@ -79,8 +80,8 @@ static restride_status fuse_pair(struct rewriter *rewriter, struct node *back)
     struct value *x = there->inputs[0];
     TRY(apply_parameter(rewriter, back, there, 1, OP_DIV, 0, 1, &x));
     TRY(insert_op(rewriter, back, (struct node_spec){.op = OP_ROUND, SPEC_INPUTS(x)}, &x));
-    TRY(apply_parameter(rewriter, back, there, 2, OP_MAX, lowest_step(type), -1, &x));
-    TRY(apply_parameter(rewriter, back, there, 2, OP_MIN, highest_step(type), -1, &x));
+    TRY(apply_parameter(rewriter, back, there, 2, OP_MAX, quantized_min(type), -1, &x));
+    TRY(apply_parameter(rewriter, back, there, 2, OP_MIN, quantized_max(type), -1, &x));
     if (node_input(there, 2) != node_input(back, 2) ||
         attr_int(there->attrs, "axis") != attr_int(back->attrs, "axis")) {
         TRY(apply_parameter(rewriter, back, there, 2, OP_ADD, 0, 1, &x));
@@ -109,25 +110,26 @@ static restride_status pool_as_floats(struct rewriter *rewriter, struct node *po
         (struct node_spec){.op = OP_QUANTIZE, SPEC_INPUTS(x, one), SPEC_ATTRS(INT_ATTR("output_dtype", type))});
 }
 
-static bool match_coding(const struct node *node, double *scale, double *zero)
+static bool match_quant_params(const struct node *node, double *scale, double *zero)
 {
     *zero = 0;
     return match_scalar(node->inputs[1], scale) && (!node_input(node, 2) || match_scalar(node->inputs[2], zero));
 }
 
-/* Whether quantising gives back the steps that were dequantised. */
+/* Whether quantising gives back the values that were dequantised. */
 static bool undoes(const struct node *quantize, const struct node *dequantize)
 {
     const double least_scale = 1e-30, most_scale = 1e30;
     double scales[2], zeros[2];
-    return is_plainly_dequantised(dequantize->outputs[0]) &&
+    return is_plainly_dequantized(dequantize->outputs[0]) &&
            quantize->outputs[0]->tensor.type == dequantize->inputs[0]->tensor.type &&
-           match_coding(quantize, &scales[0], &zeros[0]) && match_coding(dequantize, &scales[1], &zeros[1]) &&
-           scales[0] == scales[1] && zeros[0] == zeros[1] && scales[0] > least_scale && scales[0] < most_scale;
+           match_quant_params(quantize, &scales[0], &zeros[0]) &&
+           match_quant_params(dequantize, &scales[1], &zeros[1]) && scales[0] == scales[1] && zeros[0] == zeros[1] &&
+           scales[0] > least_scale && scales[0] < most_scale;
 }
 
 /* Quantisers put conversions around every node, also those that only rearrange. Without them these are views. */
-static restride_status rearrange_steps(struct rewriter *rewriter, struct node *quantize)
+static restride_status rearrange_quantized(struct rewriter *rewriter, struct node *quantize)
 {
     const struct node *move = quantize->inputs[0]->producer;
     if (move && move->op == OP_DEQUANTIZE && undoes(quantize, move))
@@ -149,13 +151,13 @@ static restride_status fuse(struct rewriter *rewriter, struct node *node)
     if (node->op == OP_DEQUANTIZE)
         return fuse_pair(rewriter, node);
     if (node->op == OP_QUANTIZE)
-        return rearrange_steps(rewriter, node);
+        return rearrange_quantized(rewriter, node);
     if (node->op == OP_MAX_POOL)
         return pool_as_floats(rewriter, node);
     return node->op == OP_ADD ? fuse_sum(rewriter, node) : RESTRIDE_OK;
 }
 
-restride_status fuse_quantised_chains(struct rewriter *rewriter)
+restride_status fuse_quantized_chains(struct rewriter *rewriter)
 {
     return rewrite_each_node(rewriter, fuse);
 }

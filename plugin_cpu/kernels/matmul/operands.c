@@ -1,20 +1,20 @@
-#include "plugin_cpu/kernels/matmul/product.h"
+#include "plugin_cpu/kernels/matmul/operands.h"
 
-struct product_shape matrix_product_shape(const restride_node *node)
+struct matmul_shape any_matmul_shape(const restride_node *node)
 {
     const restride_shape *a = &node->inputs[0]->shape, *output = &node->outputs[0]->shape;
     const bool has_rows = a->rank > 1, has_columns = node->inputs[1]->shape.rank > 1;
-    struct product_shape shape = {*output, has_rows ? a->dims[a->rank - 2] : 1,
-                                  has_columns ? output->dims[output->rank - 1] : 1, a->dims[a->rank - 1]};
+    struct matmul_shape shape = {*output, has_rows ? a->dims[a->rank - 2] : 1,
+                                 has_columns ? output->dims[output->rank - 1] : 1, a->dims[a->rank - 1]};
     shape.batch.rank -= has_rows + has_columns;
     return shape;
 }
 
-bool product_shape_of(const restride_node *node, struct product_shape *shape)
+bool float_matmul_shape_of(const restride_node *node, struct matmul_shape *shape)
 {
     if (!node_is(node, RESTRIDE_OP_MATMUL) || !is_all_float32(node))
         return false;
-    *shape = matrix_product_shape(node);
+    *shape = any_matmul_shape(node);
     return node->inputs[1]->shape.rank > 1 || !input_of(node, BIAS_INPUT);
 }
 
@@ -52,7 +52,7 @@ struct matrix_strides b_strides_of(const restride_node *node, const restride_des
     return strides;
 }
 
-void merge_batch_into_rows(struct product_shape *shape, struct matrix_strides *a, struct matrix_strides *c,
+void merge_batch_into_rows(struct matmul_shape *shape, struct matrix_strides *a, struct matrix_strides *c,
                            struct matrix_strides *residual)
 {
     struct matrix_strides *operands[] = {a, c, residual};
@@ -76,10 +76,10 @@ int64_t batch_offset(const restride_shape *batch, const struct matrix_strides *s
     return offset;
 }
 
-double unpacked_product_cost(const restride_device *device, const struct product_shape *shape)
+double unpacked_matmul_cost(const restride_device *device, const struct matmul_shape *shape)
 {
     if (shape->rows == 1)
-        return cost_of(device, VECTOR_OPERATIONS, product_flops(shape) / isa_lanes(device->isa));
+        return cost_of(device, VECTOR_OPERATIONS, matmul_flops(shape) / isa_lanes(device->isa));
     const double packing = cost_of(device, VECTOR_OPERATIONS,
                                    6 * (double)packed_floats(shape->depth, shape->columns) / isa_lanes(device->isa));
     return (double)shape_count(&shape->batch) *

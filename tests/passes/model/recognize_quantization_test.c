@@ -14,7 +14,7 @@ static void dynamic_spelling_becomes_one_product(void)
         "%q, %k, %o = DynamicQuantizeLinear(%x); %y = QuantizedMatMul(%q, %w, _, _, %k, %o, %s); output %y");
 }
 
-static void dequantised_factors_become_an_integer_product(void)
+static void dequantized_factors_become_an_integer_product(void)
 {
     REQUIRE_REWRITE(pass, tensors,
                     "%f = DequantizeLinear(%a, 0.5, %z); %v = DequantizeLinear(%w, %s) {axis=0}; %t = Transpose(%v);"
@@ -49,7 +49,7 @@ static void decompressed_weights_stay_narrow(void)
                     "%y = WeightOnlyMatMul(%x, %b, _, _, %k, 8.0) {block_size=16}; output %y");
 }
 
-static void only_the_rows_looked_up_are_dequantised(void)
+static void only_the_rows_looked_up_are_dequantized(void)
 {
     REQUIRE_REWRITE(pass, tensors, "%v = DequantizeLinear(%w, %s) {axis=0}; %y = Gather(%v, %i); output %y",
                     "const %t : int8[32,1,32] = random(1, 100); const %k : float32[32,1,1] = random(2);"
@@ -85,6 +85,6 @@ static void rearranging_needs_no_conversions(void)
 
 TEST_MAIN(TEST(sums_that_could_overflow_stay_floats), TEST(rounded_weights_keep_their_rounding),
           TEST(rearranging_needs_no_conversions), TEST(dynamic_spelling_becomes_one_product),
-          TEST(dequantised_factors_become_an_integer_product), TEST(scales_along_the_depth_cannot_leave_the_sum),
-          TEST(decompressed_weights_stay_narrow), TEST(only_the_rows_looked_up_are_dequantised),
+          TEST(dequantized_factors_become_an_integer_product), TEST(scales_along_the_depth_cannot_leave_the_sum),
+          TEST(decompressed_weights_stay_narrow), TEST(only_the_rows_looked_up_are_dequantized),
           TEST(pairs_without_a_kernel_stay_floats))

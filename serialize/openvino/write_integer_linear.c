@@ -35,7 +35,7 @@ static double largest_distance(const struct node *node, size_t factor)
     double zero = 0;
     if (given && !read_known_scalar(given, &zero))
         return UINT8_MAX;
-    return fmax(zero - lowest_step(type), highest_step(type) - zero);
+    return fmax(zero - quantized_min(type), quantized_max(type) - zero);
 }
 
 /* For constant weights, the largest sum of those distances among the weights of one output. */
@@ -169,7 +169,7 @@ static struct port *sums_of(struct net *net, const struct node *node, struct lay
     return layer_convert(net, with_shape(sums, &node->outputs[0]->tensor.shape), RESTRIDE_INT32);
 }
 
-struct port *write_integer_product(struct net *net, const struct node *node, struct layer_kind kind)
+struct port *write_integer_linear(struct net *net, const struct node *node, struct layer_kind kind)
 {
     int bits[FACTORS];
     if (!choose_digits(net, node, bits))

@@ -1,13 +1,13 @@
 /* A MatMul's operands as batches of matrices, whatever their ranks and strides. */
-#ifndef PLUGIN_CPU_KERNELS_MATMUL_PRODUCT_H
-#define PLUGIN_CPU_KERNELS_MATMUL_PRODUCT_H
+#ifndef PLUGIN_CPU_KERNELS_MATMUL_OPERANDS_H
+#define PLUGIN_CPU_KERNELS_MATMUL_OPERANDS_H
 
 #include "plugin_cpu/kernels/gemm/epilogue.h"
 #include "plugin_cpu/kernels/gemm/gemm.h"
 
 offer_function offer_matmul, offer_attention;
 
-struct product_shape {
+struct matmul_shape {
     restride_shape batch;
     int64_t rows, columns, depth;
 };
@@ -19,13 +19,13 @@ struct matrix_strides {
 };
 
 /* Of a MatMul or one of its quantised kin. */
-struct product_shape matrix_product_shape(const restride_node *node);
+struct matmul_shape any_matmul_shape(const restride_node *node);
 
 /* Whether its input 1 is a constant that the whole batch shares. */
 bool has_constant_matrix(const restride_node *node);
 
 /* False unless the node is a float32 MatMul. */
-bool product_shape_of(const restride_node *node, struct product_shape *shape);
+bool float_matmul_shape_of(const restride_node *node, struct matmul_shape *shape);
 
 /* For a tensor that broadcasts to the batch. A vector operand, and the result of one, lacks its rows or its columns. */
 struct matrix_strides matrix_strides_of(const restride_desc *desc, const restride_shape *batch, bool has_rows,
@@ -35,23 +35,23 @@ struct matrix_strides matrix_strides_of(const restride_desc *desc, const restrid
 struct matrix_strides b_strides_of(const restride_node *node, const restride_desc *desc, const restride_shape *batch);
 
 /* Matrices that follow each other in every operand, and share their weights, are one taller matrix. */
-void merge_batch_into_rows(struct product_shape *shape, struct matrix_strides *a, struct matrix_strides *c,
+void merge_batch_into_rows(struct matmul_shape *shape, struct matrix_strides *a, struct matrix_strides *c,
                            struct matrix_strides *residual);
 
 int64_t batch_offset(const restride_shape *batch, const struct matrix_strides *strides, int64_t index);
 
-static inline double product_flops(const struct product_shape *shape)
+static inline double matmul_flops(const struct matmul_shape *shape)
 {
     return 2.0 * (double)shape_count(&shape->batch) * (double)(shape->rows * shape->columns) * (double)shape->depth;
 }
 
 /* Whether a single row can meet `b` where it lies. */
-static inline bool needs_no_packing(const struct product_shape *shape, const struct matrix_strides *b)
+static inline bool needs_no_packing(const struct matmul_shape *shape, const struct matrix_strides *b)
 {
     return shape->rows == 1 && (b->row == 1 || b->column == 1);
 }
 
 /* With `b` packed on every run. */
-double unpacked_product_cost(const restride_device *device, const struct product_shape *shape);
+double unpacked_matmul_cost(const restride_device *device, const struct matmul_shape *shape);
 
 #endif

@@ -11,7 +11,7 @@
 struct layer_norm {
     struct value *x;
     double epsilon;
-    restride_shape normalised; /* the last dims of x, or its channels */
+    restride_shape normalized; /* the last dims of x, or its channels */
     bool is_over_channels;
 };
 
@@ -46,12 +46,12 @@ static bool match_last_axes(const restride_shape *shape, unsigned axes, restride
     return shape_is_static(last) && shape_bytes(last, RESTRIDE_FLOAT32, &bytes) == RESTRIDE_OK && bytes > 0;
 }
 
-static bool match_normalised_axes(unsigned axes, struct layer_norm *norm)
+static bool match_normalized_axes(unsigned axes, struct layer_norm *norm)
 {
     const restride_shape *shape = shape_of(norm->x);
     norm->is_over_channels = axes == 1U << 1 && shape->rank > 2;
     const restride_shape up_to_channels = {2, {shape->dims[0], shape->dims[1]}};
-    return match_last_axes(norm->is_over_channels ? &up_to_channels : shape, axes, &norm->normalised);
+    return match_last_axes(norm->is_over_channels ? &up_to_channels : shape, axes, &norm->normalized);
 }
 
 static bool match_quotient(const struct value *centred, const struct value *deviation, struct layer_norm *norm)
@@ -66,7 +66,7 @@ static bool match_quotient(const struct value *centred, const struct value *devi
     unsigned variance_axes;
     return match_mean(difference->inputs[1], &mean_axes) == norm->x &&
            is_square_of(match_mean(variance, &variance_axes), centred) && mean_axes == variance_axes &&
-           norm->epsilon >= 0 && match_normalised_axes(mean_axes, norm);
+           norm->epsilon >= 0 && match_normalized_axes(mean_axes, norm);
 }
 
 /* For a private 1 / x, the x. */
@@ -79,7 +79,7 @@ static struct value *match_reciprocal(const struct value *value)
     return quotient && is_scalar_equal_to(quotient->inputs[0], 1) ? quotient->inputs[1] : NULL;
 }
 
-static bool match_normalisation(const struct node *node, struct layer_norm *norm)
+static bool match_normalization(const struct node *node, struct layer_norm *norm)
 {
     if (node->op == OP_DIV)
         return match_quotient(node->inputs[0], node->inputs[1], norm);
@@ -89,7 +89,7 @@ static bool match_normalisation(const struct node *node, struct layer_norm *norm
 
 static bool is_parameter(const struct value *value, const struct layer_norm *norm)
 {
-    const restride_shape *last = &norm->normalised;
+    const restride_shape *last = &norm->normalized;
     if (norm->is_over_channels)
         return is_constant_along(value, shape_of(norm->x), 1) && shape_count(shape_of(value)) == last->dims[0];
     if (!is_constant(value) || shape_of(value)->rank < last->rank || shape_of(value)->rank > shape_of(norm->x)->rank)
@@ -109,7 +109,7 @@ static restride_status take_parameter(struct rewriter *rewriter, const struct la
     if (!is_parameter(operand, norm))
         return RESTRIDE_OK;
     *last = next;
-    return reshaped_constant(rewriter, operand, &norm->normalised, parameter);
+    return reshaped_constant(rewriter, operand, &norm->normalized, parameter);
 }
 
 static restride_status add_ones(struct graph *graph, const restride_shape *shape, struct value **ones)
@@ -139,29 +139,29 @@ static restride_status replace_over_channels(struct rewriter *rewriter, struct n
                                            SPEC_ATTRS(INTS_ATTR("perm", back.axes, (size_t)back.rank))});
 }
 
-static restride_status recognise(struct rewriter *rewriter, struct node *node)
+static restride_status recognize(struct rewriter *rewriter, struct node *node)
 {
     /* Only dims in the file speak for the size of a scale that has to be made up. */
     const int64_t most_ones = 1 << 20;
     struct layer_norm norm;
-    if (!match_normalisation(node, &norm) || !same_shape(norm.x, node->outputs[0]))
+    if (!match_normalization(node, &norm) || !same_shape(norm.x, node->outputs[0]))
         return RESTRIDE_OK;
     struct value *scale;
     struct value *bias;
     TRY(take_parameter(rewriter, &norm, OP_MUL, &node, &scale));
-    if (!scale && (norm.is_over_channels || shape_count(&norm.normalised) > most_ones))
+    if (!scale && (norm.is_over_channels || shape_count(&norm.normalized) > most_ones))
         return RESTRIDE_OK;
     if (!scale)
-        TRY(add_ones(rewriter->graph, &norm.normalised, &scale));
+        TRY(add_ones(rewriter->graph, &norm.normalized, &scale));
     TRY(take_parameter(rewriter, &norm, OP_ADD, &node, &bias));
     const struct node_spec spec = {
         .op = OP_LAYER_NORM,
         SPEC_INPUTS(norm.x, scale, bias),
-        SPEC_ATTRS(INT_ATTR("axis", -norm.normalised.rank), FLOAT_ATTR("epsilon", (float)norm.epsilon))};
+        SPEC_ATTRS(INT_ATTR("axis", -norm.normalized.rank), FLOAT_ATTR("epsilon", (float)norm.epsilon))};
     return norm.is_over_channels ? replace_over_channels(rewriter, node, spec) : replace_node(rewriter, node, spec);
 }
 
-restride_status recognise_layer_norm(struct rewriter *rewriter)
+restride_status recognize_layer_norm(struct rewriter *rewriter)
 {
-    return rewrite_each_node(rewriter, recognise);
+    return rewrite_each_node(rewriter, recognize);
 }

@@ -42,7 +42,7 @@ static restride_status require_float32(const struct op_call *call, unsigned inpu
     return RESTRIDE_OK;
 }
 
-static restride_status product_types(const struct op_call *call)
+static restride_status linear_types(const struct op_call *call)
 {
     for (size_t factor = A; factor <= B; factor++) {
         if (!type_is_byte(call->inputs[factor]->type))
@@ -105,7 +105,7 @@ static restride_status check_matmul_zero(const struct op_call *call, size_t fact
     return require_broadcasts_to(&shape, &call->inputs[factor]->shape, "the zero point");
 }
 
-static restride_status product_shapes(const struct op_call *call)
+static restride_status linear_shapes(const struct op_call *call)
 {
     const struct op_call plain = plain_call(call, gives_integers(call) ? 2 : 4);
     TRY(op_def(plain.op)->infer_shapes(&plain));
@@ -119,17 +119,17 @@ static restride_status product_shapes(const struct op_call *call)
     return require_one_or(call, B_SCALE_INPUT, column_count(call));
 }
 
-static void widen_steps(const struct op_call *call, size_t factor, double *to)
+static void widen_quantized(const struct op_call *call, size_t factor, double *to)
 {
-    const struct tensor *steps = call->inputs[factor];
+    const struct tensor *quantized = call->inputs[factor];
     const struct tensor *zero = call_input(call, zero_input(call, factor));
     const struct tensor spread = {.shape = zero ? zero_shape(call, factor) : (restride_shape){0}};
     struct walk_axis axes[RESTRIDE_MAX_RANK];
     struct walk walk;
-    broadcast_axes(&steps->shape, (const struct tensor *const[]){&spread}, 1, axes);
-    for (walk_start(&walk, axes, steps->shape.rank); walk.has_row; walk_next(&walk))
+    broadcast_axes(&quantized->shape, (const struct tensor *const[]){&spread}, 1, axes);
+    for (walk_start(&walk, axes, quantized->shape.rank); walk.has_row; walk_next(&walk))
         for (int64_t i = 0; i < walk.length; i++)
-            *to++ = real_at(steps, walk.position + i) - (zero ? real_at(zero, walk_offset(&walk, 0, i)) : 0);
+            *to++ = real_at(quantized, walk.position + i) - (zero ? real_at(zero, walk_offset(&walk, 0, i)) : 0);
 }
 
 static double one_or_each(const struct tensor *tensor, int64_t index, double fallback)
@@ -139,16 +139,16 @@ static double one_or_each(const struct tensor *tensor, int64_t index, double fal
 
 static void widen_blocks(const struct op_call *call, double *to)
 {
-    const struct tensor *steps = call->inputs[B];
+    const struct tensor *quantized = call->inputs[B];
     const int64_t block = attr_int(call->attrs, "block_size");
-    const int64_t rows = steps->shape.dims[0], width = steps->shape.dims[1];
+    const int64_t rows = quantized->shape.dims[0], width = quantized->shape.dims[1];
     const bool is_transposed = column_axis(call) == 0;
     for (int64_t row = 0; row < rows; row++)
         for (int64_t i = 0; i < width; i++) {
             const int64_t index = is_transposed ? row * ceil_div(width, block) + i / block : row / block * width + i;
             const double zero = one_or_each(call_input(call, BLOCK_ZEROS_INPUT), index, 0);
-            *to++ =
-                (real_at(steps, row * width + i) - zero) * one_or_each(call_input(call, BLOCK_SCALES_INPUT), index, 1);
+            *to++ = (real_at(quantized, row * width + i) - zero) *
+                    one_or_each(call_input(call, BLOCK_SCALES_INPUT), index, 1);
         }
 }
 
@@ -190,15 +190,15 @@ static restride_status multiply_widened(const struct op_call *call, struct tenso
             set_real(&wide[A], i, real_at(call->inputs[A], i));
         widen_blocks(call, wide[B].data);
     } else {
-        widen_steps(call, A, wide[A].data);
-        widen_steps(call, B, wide[B].data);
+        widen_quantized(call, A, wide[A].data);
+        widen_quantized(call, B, wide[B].data);
     }
     TRY(op_evaluate(&plain));
     finish_sums(call, wide[RESULT].data);
     return RESTRIDE_OK;
 }
 
-static restride_status product_reference(const struct op_call *call)
+static restride_status linear_reference(const struct op_call *call)
 {
     struct tensor wide[RESULT + 1] = {0};
     const restride_status status = multiply_widened(call, wide);
@@ -238,16 +238,16 @@ static const struct attr_schema matmul_attrs[] = {INT_SCHEMA("transpose_b", 0), 
 static const struct attr_schema weight_only_attrs[] = {REQUIRED_SCHEMA("block_size", RESTRIDE_ATTR_INT),
                                                        INT_SCHEMA("transpose_b", 0), EPILOGUE_SCHEMAS};
 
-#define PRODUCT_RULES(work) RULES(product_types, product_shapes, product_reference, work)
+#define LINEAR_RULES(work) RULES(linear_types, linear_shapes, linear_reference, work)
 enum { FUSED_TRAITS = TRAIT_INTERNAL | TRAIT_HAS_EPILOGUE };
 
-const struct op_def matmul_integer_op = {"MatMulInteger", 0, ARITY(2, 4), PRODUCT_RULES(matmul_work)};
+const struct op_def matmul_integer_op = {"MatMulInteger", 0, ARITY(2, 4), LINEAR_RULES(matmul_work)};
 const struct op_def conv_integer_op = {"ConvInteger", 0, ARITY(2, 4), ATTRS(conv_integer_attrs),
-                                       PRODUCT_RULES(conv_work)};
+                                       LINEAR_RULES(conv_work)};
 const struct op_def quantized_matmul_op = {"QuantizedMatMul", FUSED_TRAITS, ARITY(2, B_ZERO_INPUT + 1),
-                                           ATTRS(matmul_attrs), PRODUCT_RULES(matmul_work)};
+                                           ATTRS(matmul_attrs), LINEAR_RULES(matmul_work)};
 const struct op_def quantized_conv_op = {"QuantizedConv", FUSED_TRAITS, ARITY(2, B_ZERO_INPUT + 1), ATTRS(conv_attrs),
-                                         PRODUCT_RULES(conv_work)};
+                                         LINEAR_RULES(conv_work)};
 const struct op_def weight_only_matmul_op = {
     "WeightOnlyMatMul", FUSED_TRAITS, ARITY(2, BLOCK_ZEROS_INPUT + 1), ATTRS(weight_only_attrs),
-    RULES(weight_only_types, weight_only_shapes, product_reference, matmul_work)};
+    RULES(weight_only_types, weight_only_shapes, linear_reference, matmul_work)};
