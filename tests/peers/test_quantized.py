@@ -12,7 +12,7 @@ INT4, UINT4 = (helper.tensor_dtype_to_np_dtype(each) for each in (TensorProto.IN
 MICROSOFT = "com.microsoft"
 
 
-def steps(*shape, dtype=np.uint8):
+def quantized(*shape, dtype=np.uint8):
     """int8 keeps to 7 bits, beyond which ONNX Runtime's products saturate on AVX2."""
     low, high = {np.uint8: (0, 256), np.int8: (-64, 64), INT4: (-8, 8), UINT4: (0, 16)}[dtype]
     return RANDOM.integers(low, high, shape).astype(dtype)
@@ -22,7 +22,7 @@ def scales(*shape):
     return np.array(RANDOM.uniform(0.01, 0.02, shape), np.float32)
 
 
-def coding(scale, zero=120, dtype=np.uint8):
+def quant_params(scale, zero=120, dtype=np.uint8):
     return np.array(scale, np.float32), np.array(zero, dtype)
 
 
@@ -45,8 +45,10 @@ def save_model(path, node, operands, given):
 
 def nbits(rows, depth, bits, block, zeros=None, bias=None):
     blocks, columns = -(-depth // block), 37
-    zeros = {None: None, "packed": steps(columns, -(-blocks * bits // 8)), "float": floats(columns, blocks) + 8}[zeros]
-    operands = (floats(rows, depth), steps(columns, blocks, block * bits // 8), scales(columns, blocks), zeros)
+    zeros = {None: None, "packed": quantized(columns, -(-blocks * bits // 8)), "float": floats(columns, blocks) + 8}[
+        zeros
+    ]
+    operands = (floats(rows, depth), quantized(columns, blocks, block * bits // 8), scales(columns, blocks), zeros)
     sizes = {"K": depth, "N": columns, "bits": bits, "block_size": block}
     return case("MatMulNBits", *operands, None, bias, kernel="weight_only_matmul", **sizes)
 
@@ -55,50 +57,50 @@ def lookup(table, zeros, **attributes):
     return case("GatherBlockQuantized", table, INDICES, scales(9, 3), zeros, given=1, block_size=16, **attributes)
 
 
-IMAGE, IN, OUT = steps(2, 16, 7, 6), coding(0.0213), coding(0.0371, 101)
-MATRIX, WEIGHTS = steps(5, 40), steps(40, 19, dtype=np.int8)
+IMAGE, IN, OUT = quantized(2, 16, 7, 6), quant_params(0.0213), quant_params(0.0371, 101)
+MATRIX, WEIGHTS = quantized(5, 40), quantized(40, 19, dtype=np.int8)
 SYMMETRIC = (scales(19), np.zeros(19, np.int8))
 SUMS = RANDOM.integers(-5000, 5000, 19, np.int32)
 INDICES = np.array([[3, -1], [0, 8]])
-FILTERS = (steps(19, 16, 3, 3, dtype=np.int8), *SYMMETRIC, *coding(0.23), SUMS)
-PROJECTION, LENGTHS = (steps(40, 24, dtype=np.int8), floats(24)), np.array([5, 3], np.int32)
-DEPTHWISE = (steps(16, 1, 3, 3), *coding(0.003), *OUT)
+FILTERS = (quantized(19, 16, 3, 3, dtype=np.int8), *SYMMETRIC, *quant_params(0.23), SUMS)
+PROJECTION, LENGTHS = (quantized(40, 24, dtype=np.int8), floats(24)), np.array([5, 3], np.int32)
+DEPTHWISE = (quantized(16, 1, 3, 3), *quant_params(0.003), *OUT)
 
 CASES = [
     case("QuantizeLinear", floats(3, 40), *IN, kernel="requantize"),
     case("DequantizeLinear", MATRIX, *IN, kernel="requantize"),
-    case("DequantizeLinear", MATRIX, scales(5, 3), steps(5, 3), domain="", block_size=16),
-    case("MatMulInteger", MATRIX, WEIGHTS, IN[1], steps(19, dtype=np.int8), domain="", kernel="integer_matmul"),
-    case("ConvInteger", IMAGE, steps(4, 8, 3, 2), IN[1], OUT[1], domain="", group=2, pads=[1, 0, 2, 1]),
-    case("QLinearMatMul", MATRIX, *IN, WEIGHTS, *SYMMETRIC, *coding(0.23), domain="", kernel="integer_matmul"),
+    case("DequantizeLinear", MATRIX, scales(5, 3), quantized(5, 3), domain="", block_size=16),
+    case("MatMulInteger", MATRIX, WEIGHTS, IN[1], quantized(19, dtype=np.int8), domain="", kernel="integer_matmul"),
+    case("ConvInteger", IMAGE, quantized(4, 8, 3, 2), IN[1], OUT[1], domain="", group=2, pads=[1, 0, 2, 1]),
+    case("QLinearMatMul", MATRIX, *IN, WEIGHTS, *SYMMETRIC, *quant_params(0.23), domain="", kernel="integer_matmul"),
     case("QLinearConv", IMAGE, *IN, *FILTERS, domain="", kernel="integer_conv", pads=[1, 1, 1, 1]),
     case("QLinearConv", IMAGE, *IN, *DEPTHWISE, domain="", kernel="integer_conv", group=16, strides=[2, 1]),
-    case("QLinearConv", steps(1, 5, 6, 16), *IN, *FILTERS, kernel="integer_conv", channels_last=1),
+    case("QLinearConv", quantized(1, 5, 6, 16), *IN, *FILTERS, kernel="integer_conv", channels_last=1),
     case("DynamicQuantizeMatMul", floats(2, 5, 40), WEIGHTS, *SYMMETRIC, floats(19), kernel="integer_matmul"),
     case("MatMulIntegerToFloat", MATRIX, WEIGHTS, IN[0], scales(19), IN[1], None, floats(19), kernel="integer_matmul"),
     case("QGemm", MATRIX, *IN, WEIGHTS, *SYMMETRIC, SUMS, kernel="integer_matmul", alpha=0.7),
-    case("QGemm", MATRIX.T.copy(), *IN, WEIGHTS.T.copy(), *SYMMETRIC, SUMS, *coding(0.23), transA=1, transB=1),
-    case("QLinearAdd", IMAGE, *IN, steps(16, 1, 1), *coding(0.0117, 3), *OUT),
-    case("QLinearMul", IMAGE, *IN, steps(*IMAGE.shape), *coding(0.0117, 3), *OUT),
-    case("QLinearWhere", MATRIX > 99, MATRIX, *IN, steps(5, 40), *coding(0.0117), *OUT, given=1),
-    case("QLinearSigmoid", IMAGE, *IN, *coding(1 / 256, 0), kernel="requantize"),
-    case("QLinearLeakyRelu", steps(3, 50, dtype=np.int8), IN[0], None, OUT[0], None, alpha=0.2),
-    case("QLinearConcat", *OUT, IMAGE, *IN, steps(2, 3, 7, 6), *coding(0.0117), given=2, axis=1),
-    case("QLinearGlobalAveragePool", IMAGE, *IN, *coding(0.0037)),
-    case("QLinearGlobalAveragePool", IMAGE, *IN, *coding(0.0037), channels_last=1),
+    case("QGemm", MATRIX.T.copy(), *IN, WEIGHTS.T.copy(), *SYMMETRIC, SUMS, *quant_params(0.23), transA=1, transB=1),
+    case("QLinearAdd", IMAGE, *IN, quantized(16, 1, 1), *quant_params(0.0117, 3), *OUT),
+    case("QLinearMul", IMAGE, *IN, quantized(*IMAGE.shape), *quant_params(0.0117, 3), *OUT),
+    case("QLinearWhere", MATRIX > 99, MATRIX, *IN, quantized(5, 40), *quant_params(0.0117), *OUT, given=1),
+    case("QLinearSigmoid", IMAGE, *IN, *quant_params(1 / 256, 0), kernel="requantize"),
+    case("QLinearLeakyRelu", quantized(3, 50, dtype=np.int8), IN[0], None, OUT[0], None, alpha=0.2),
+    case("QLinearConcat", *OUT, IMAGE, *IN, quantized(2, 3, 7, 6), *quant_params(0.0117), given=2, axis=1),
+    case("QLinearGlobalAveragePool", IMAGE, *IN, *quant_params(0.0037)),
+    case("QLinearGlobalAveragePool", IMAGE, *IN, *quant_params(0.0037), channels_last=1),
     case("QLinearAveragePool", IMAGE, *IN, *OUT, kernel_shape=[3, 2], pads=[1, 0, 1, 1], strides=[2, 2]),
-    case("QLinearSoftmax", IMAGE, *IN, *coding(1 / 256, 0), opset=13, axis=1),
-    case("QLinearSoftmax", IMAGE, *IN, *coding(1 / 256, 0), opset=11, axis=2),
-    case("QAttention", steps(2, 5, 40), *PROJECTION, IN[0], scales(24) / 9, LENGTHS, IN[1], num_heads=2),
+    case("QLinearSoftmax", IMAGE, *IN, *quant_params(1 / 256, 0), opset=13, axis=1),
+    case("QLinearSoftmax", IMAGE, *IN, *quant_params(1 / 256, 0), opset=11, axis=2),
+    case("QAttention", quantized(2, 5, 40), *PROJECTION, IN[0], scales(24) / 9, LENGTHS, IN[1], num_heads=2),
     nbits(1, 96, 4, 32),
     nbits(9, 70, 4, 32, "packed", floats(37)),
     nbits(2, 64, 4, 16, "float"),
     nbits(1, 96, 8, 32, "packed"),
     nbits(5, 96, 2, 32, "packed"),
-    lookup(steps(9, 48, dtype=INT4), None),
-    lookup(steps(9, 40, dtype=UINT4), steps(9, 3, dtype=UINT4)),
-    lookup(steps(9, 24), steps(9, 2)),
-    lookup(steps(9, 48), None, bits=8),
+    lookup(quantized(9, 48, dtype=INT4), None),
+    lookup(quantized(9, 40, dtype=UINT4), quantized(9, 3, dtype=UINT4)),
+    lookup(quantized(9, 24), quantized(9, 2)),
+    lookup(quantized(9, 48), None, bits=8),
 ]
 ARGUMENTS = ("node", "operands", "given", "kernel")
 
@@ -150,7 +152,9 @@ def test_converted_operator_agrees(cli, infer, plan, tmp_path, node, operands, g
 @pytest.mark.parametrize(("ending", "weights"), [(".xml", ".bin"), (".onnx", ".onnx")])
 def test_converted_weights_stay_narrow(cli, plan, tmp_path, ending, weights):
     sizes = {"K": 256, "N": 128, "bits": 4, "block_size": 128}
-    node, operands, given, _ = case("MatMulNBits", floats(1, 256), steps(128, 2, 64), scales(128, 2), **sizes).values
+    node, operands, given, _ = case(
+        "MatMulNBits", floats(1, 256), quantized(128, 2, 64), scales(128, 2), **sizes
+    ).values
     path, converted = tmp_path / "model.onnx", tmp_path / f"converted{ending}"
     save_model(path, node, operands, given)
     cli("convert", path, "--output_model", converted)
@@ -159,7 +163,7 @@ def test_converted_weights_stay_narrow(cli, plan, tmp_path, ending, weights):
 
 
 def test_compression_spares_small_scales(cli, tmp_path):
-    node, operands, given, _ = case("DequantizeLinear", steps(3, 40), scales(40) * 1e-5, domain="").values
+    node, operands, given, _ = case("DequantizeLinear", quantized(3, 40), scales(40) * 1e-5, domain="").values
     inputs = save_model(tmp_path / "model.onnx", node, operands, given)
     cli("convert", tmp_path / "model.onnx", "--output_model", tmp_path / "model.xml")
     assert_agrees(*in_peer(tmp_path / "model.xml", inputs), operands["x0"] * operands["x1"])
@@ -167,9 +171,17 @@ def test_compression_spares_small_scales(cli, tmp_path):
 
 @pytest.mark.parametrize("per_unit", [(), (20,)])
 def test_lstm_is_within_the_noise_of_quantised_activations(infer, tmp_path, per_unit):
-    weights = (steps(2, 7, 20, dtype=np.int8), steps(2, 5, 20, dtype=np.int8), floats(2, 40), None, None, None, None)
-    codings = [each for _ in range(2) for each in (scales(2, *per_unit), np.zeros((2, *per_unit), np.int8))]
-    lstm = case("DynamicQuantizeLSTM", floats(4, 3, 7), *weights, *codings, hidden_size=5, direction="bidirectional")
+    weights = (
+        quantized(2, 7, 20, dtype=np.int8),
+        quantized(2, 5, 20, dtype=np.int8),
+        floats(2, 40),
+        None,
+        None,
+        None,
+        None,
+    )
+    params = [each for _ in range(2) for each in (scales(2, *per_unit), np.zeros((2, *per_unit), np.int8))]
+    lstm = case("DynamicQuantizeLSTM", floats(4, 3, 7), *weights, *params, hidden_size=5, direction="bidirectional")
     inputs = save_model(tmp_path / "model.onnx", *lstm.values[:3])
     expected = in_onnx_runtime(tmp_path / "model.onnx", inputs)
     np.testing.assert_allclose(infer(tmp_path / "model.onnx", inputs), expected, atol=0.02)
@@ -184,10 +196,13 @@ def test_products_do_not_saturate(infer, tmp_path):
 @pytest.mark.parametrize(
     ("parameters", "message"),
     [
-        (case("MatMulNBits", floats(1, 32), steps(4, 1, 8), scales(4), K=32, N=4, block_size=32), "call for 64"),
-        (case("MatMulNBits", floats(1, 32), steps(4, 1, 12), scales(4), K=32, N=4, block_size=32, bits=3), "bits is 3"),
+        (case("MatMulNBits", floats(1, 32), quantized(4, 1, 8), scales(4), K=32, N=4, block_size=32), "call for 64"),
+        (
+            case("MatMulNBits", floats(1, 32), quantized(4, 1, 12), scales(4), K=32, N=4, block_size=32, bits=3),
+            "bits is 3",
+        ),
         (case("DequantizeLinear", MATRIX, scales(7), domain=""), "the scale has the shape [7]"),
-        (case("MatMulInteger", MATRIX, WEIGHTS, steps(4), domain=""), "the zero point"),
+        (case("MatMulInteger", MATRIX, WEIGHTS, quantized(4), domain=""), "the zero point"),
         (case("QLinearAdd", IMAGE, *IN), "input 3 or its scale is missing"),
     ],
 )
@@ -207,12 +222,12 @@ def decompressed(weights, scale):
 
 
 def convolved(x):
-    weights = decompressed(steps(19, 16, 3, 3, dtype=np.int8), scales(19, 1, 1, 1))
+    weights = decompressed(quantized(19, 16, 3, 3, dtype=np.int8), scales(19, 1, 1, 1))
     return openvino.opset13.convolution(fake_quantized(x, -2.56, 2.54), weights, [1, 1], [1, 1], [1, 1], [1, 1])
 
 
 def convolved_by_channel(x):
-    weights = decompressed(steps(16, 1, 1, 3, 3, dtype=np.int8), scales(16, 1, 1, 1, 1))
+    weights = decompressed(quantized(16, 1, 1, 3, 3, dtype=np.int8), scales(16, 1, 1, 1, 1))
     return openvino.opset13.group_convolution(fake_quantized(x, 0, 2.55), weights, [1, 1], [1, 1], [1, 1], [1, 1])
 
 

@@ -304,11 +304,12 @@ static struct chain_costs costs_of(const restride_device *device, const struct c
     else
         costs.middle += 2 * conv_traffic_cost(device, chain->middle->inputs[0], layout);
     if (chain->last) {
-        const double product =
+        const double multiplying =
             (double)chain->last_shape.batch *
             gemm_cost(device, conv_output_pixels(&chain->last_shape), chain->last_shape.outputs, chain->channels);
-        costs.last = overlapped_cost(product, cost_of(device, STREAMED_BYTES, value_bytes(chain->last->inputs[1]))) +
-                     epilogue_cost(device, device->isa, chain->last);
+        costs.last =
+            overlapped_cost(multiplying, cost_of(device, STREAMED_BYTES, value_bytes(chain->last->inputs[1]))) +
+            epilogue_cost(device, device->isa, chain->last);
     }
     return costs;
 }

@@ -209,7 +209,7 @@ static restride_status bind_matmul(restride_device *device, const restride_candi
     TRY_BIND_NEW(step, binder, 1);
     struct matmul_shape *shape = &step->shape;
     if (!matmul_shape_of(node, shape))
-        return UNSUPPORTED("the product does not suit these shapes");
+        return UNSUPPORTED("the GEMM does not suit these shapes");
     const struct microkernel *kernel = step->kernel = microkernel_of(device, node);
     step->pointwise = pointwise_kernels_for(device->isa);
     TRY(bind_operands(device, candidate, operands, binder, step));
