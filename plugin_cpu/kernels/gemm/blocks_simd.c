@@ -218,14 +218,8 @@ ALWAYS_INLINE void run_row(const int bits, const int vectors, const struct tile_
     {                                                                                                                  \
         return prepare_row(bits, gemm, row, prepared);                                                                 \
     }                                                                                                                  \
-    static void wide_row_##bits(const struct tile_setup *setup, const struct tile *tile)                               \
-    {                                                                                                                  \
-        run_row(bits, BLOCK_ROW_VECTORS, setup, tile);                                                                 \
-    }                                                                                                                  \
-    static void vector_row_##bits(const struct tile_setup *setup, const struct tile *tile)                             \
-    {                                                                                                                  \
-        run_row(bits, 1, setup, tile);                                                                                 \
-    }
+    DEFINE_TILE_FUNCTION(wide_row_##bits, run_row(bits, BLOCK_ROW_VECTORS, setup, tile))                               \
+    DEFINE_TILE_FUNCTION(vector_row_##bits, run_row(bits, 1, setup, tile))
 
 DEFINE_KERNEL(2)
 DEFINE_KERNEL(4)

@@ -4,14 +4,8 @@
 #include "plugin_cpu/kernels/gemm/pack.h"
 
 #define DEFINE_TILE(name, type, rows, vectors)                                                                         \
-    static void plain_##name(const struct tile_setup *setup, const struct tile *tile)                                  \
-    {                                                                                                                  \
-        run_tile(type, rows, vectors, false, setup, tile);                                                             \
-    }                                                                                                                  \
-    static void tabled_##name(const struct tile_setup *setup, const struct tile *tile)                                 \
-    {                                                                                                                  \
-        run_tile(type, rows, vectors, true, setup, tile);                                                              \
-    }
+    DEFINE_TILE_FUNCTION(plain_##name, run_tile(type, rows, vectors, false, setup, tile))                              \
+    DEFINE_TILE_FUNCTION(tabled_##name, run_tile(type, rows, vectors, true, setup, tile))
 
 /* clang-format off */
 #define DEFINE_FLOAT_TILE(rows, vectors) DEFINE_TILE(rows##_##vectors, GEMM_FLOAT32, rows, vectors)
@@ -43,10 +37,7 @@ ALWAYS_INLINE void widen_halves(const enum gemm_type type, const struct gemm *ge
 }
 
 #define DEFINE_HALVES(name, type)                                                                                      \
-    static void row_##name(const struct tile_setup *setup, const struct tile *tile)                                    \
-    {                                                                                                                  \
-        run_tile(type, 1, ROW_VECTORS, false, setup, tile);                                                            \
-    }                                                                                                                  \
+    DEFINE_TILE_FUNCTION(row_##name, run_tile(type, 1, ROW_VECTORS, false, setup, tile))                               \
     static void widen_##name(const struct gemm *gemm, const struct tile *tile, int64_t columns, int64_t first,         \
                              int64_t depth, float *panels)                                                             \
     {                                                                                                                  \

@@ -43,16 +43,25 @@ INLINE struct tile tile_at(const struct walk *walk, int64_t column, int64_t widt
     };
 }
 
+INLINE struct tile_run run_down(const struct walk *walk, int64_t count, int64_t rows)
+{
+    const struct gemm *gemm = walk->gemm;
+    return (struct tile_run){
+        .count = count,
+        .a_bytes = gemm->row_offsets ? 0 : rows * gemm->a_row_stride * walk->kernel->input_bytes,
+        .row_offsets = gemm->row_offsets ? rows : 0,
+        .residual_floats = rows * walk->setup.residual_row_stride,
+        .c_bytes = rows * walk->setup.c_row_stride * walk->c_bytes,
+    };
+}
+
 INLINE void move_down(const struct walk *walk, struct tile *tile, int64_t rows)
 {
-    if (walk->gemm->row_offsets)
-        tile->row_offsets += rows;
-    else
-        tile->a = (const char *)tile->a + rows * walk->gemm->a_row_stride * walk->kernel->input_bytes;
-    if (tile->residual)
-        tile->residual += rows * walk->setup.residual_row_stride;
-    tile->c = (char *)tile->c + rows * walk->setup.c_row_stride * walk->c_bytes;
+    const struct tile_run run = run_down(walk, 1, rows);
+    tile_advance(tile, &run);
 }
+
+static const struct tile_run one_tile = {1};
 
 INLINE tile_function *function_in(const struct walk *walk, const struct tile_functions *functions)
 {
@@ -71,7 +80,9 @@ static void walk_columns_first(struct walk *walk, int64_t first_column, const vo
     const struct microkernel *kernel = walk->kernel;
     const int64_t columns = walk->gemm->columns;
     const int64_t step = min_i64(CACHE_LINE_BYTES, ceil_div(4 * PANEL / 8 * kernel->weight_bits, walk->row_tiles));
-    const int64_t bytes_per_tile = walk->setup.depth / 4 * step;
+    struct tile_run tall = run_down(walk, walk->tall_tiles, walk->short_rows + 1);
+    struct tile_run rest = run_down(walk, walk->row_tiles - walk->tall_tiles, walk->short_rows);
+    tall.prefetch_bytes = rest.prefetch_bytes = walk->setup.depth / 4 * step;
     walk->setup.prefetch_step = step;
     if (kernel->widen)
         walk->setup.panel_bytes = walk->setup.depth * PANEL * (int64_t)sizeof(float);
@@ -83,31 +94,37 @@ static void walk_columns_first(struct walk *walk, int64_t first_column, const vo
             kernel->widen(walk->gemm, &tile, width, walk->first, walk->setup.depth, walk->gemm->scratch);
             tile.b = walk->gemm->scratch;
         }
-        for (int64_t t = 0;; tile.prefetch += (uintptr_t)bytes_per_tile) {
-            const int64_t rows = walk->short_rows + (t < walk->tall_tiles);
-            function_for(walk, rows, width)(&walk->setup, &tile);
-            if (++t == walk->row_tiles)
-                break;
-            move_down(walk, &tile, rows);
+        if (tall.count) {
+            function_for(walk, walk->short_rows + 1, width)(&walk->setup, &tile, &tall);
+            move_down(walk, &tile, tall.count * (walk->short_rows + 1));
+            tile.prefetch += (uintptr_t)(tall.count * tall.prefetch_bytes);
         }
+        function_for(walk, walk->short_rows, width)(&walk->setup, &tile, &rest);
     }
 }
 
 /* This writes channels-last rows from end to end, which is what counts when the depth is small. */
 static void walk_rows_first(struct walk *walk)
 {
-    const int64_t columns = walk->gemm->columns, tile_columns = walk->kernel->tile_columns;
+    const int64_t tile_columns = walk->kernel->tile_columns, rest = walk->gemm->columns % tile_columns;
+    const int64_t whole_columns = walk->gemm->columns - rest;
+    const struct tile_run across = {.count = whole_columns / tile_columns,
+                                    .b_bytes = tile_columns / PANEL * walk->panel_bytes,
+                                    .columns = tile_columns,
+                                    .residual_floats = channel_offset(walk->residual_map, tile_columns),
+                                    .c_bytes = tile_columns * walk->c_bytes};
+    struct tile first = tile_at(walk, 0, tile_columns), last = rest ? tile_at(walk, whole_columns, rest) : first;
+    first.prefetch = last.prefetch = (uintptr_t)walk->panels;
     walk->setup.prefetch_step = 0;
-    for (int64_t t = 0, row = 0; t < walk->row_tiles; t++) {
+    for (int64_t t = 0;;) {
         const int64_t rows = walk->short_rows + (t < walk->tall_tiles);
-        for (int64_t column = 0; column < columns; column += tile_columns) {
-            const int64_t width = min_i64(tile_columns, columns - column);
-            struct tile tile = tile_at(walk, column, width);
-            tile.prefetch = (uintptr_t)walk->panels;
-            move_down(walk, &tile, row);
-            function_for(walk, rows, width)(&walk->setup, &tile);
-        }
-        row += rows;
+        function_for(walk, rows, tile_columns)(&walk->setup, &first, &across);
+        if (rest)
+            function_for(walk, rows, rest)(&walk->setup, &last, &one_tile);
+        if (++t == walk->row_tiles)
+            return;
+        move_down(walk, &first, rows);
+        move_down(walk, &last, rows);
     }
 }
 
@@ -134,7 +151,7 @@ static int64_t walk_single_rows(struct walk *walk)
             move_down(walk, &tile, row);
             if (kernel->prepare_row)
                 tile.a = (const float *)gemm->scratch + row * prepared_row_floats(gemm->depth);
-            function_in(walk, is_wide ? &kernel->wide_row : &kernel->vector_row)(&walk->setup, &tile);
+            function_in(walk, is_wide ? &kernel->wide_row : &kernel->vector_row)(&walk->setup, &tile, &one_tile);
         }
     }
     return column;
@@ -176,7 +193,8 @@ static void multiply_piece(struct walk *walk, int64_t first, int64_t depth, bool
         set_clamp(&walk->setup, &gemm->activation);
 
     const void *upcoming = is_last ? gemm->next_panels : walk->panels + panel_weight_bytes(kernel, depth);
-    const bool writes_whole_rows = gemm->c_map.block_stride == PANEL && gemm->columns > kernel->tile_columns;
+    const bool writes_whole_rows =
+        gemm->c_map.block_stride == PANEL && gemm->columns > kernel->tile_columns && kernel->tile_columns >= PANEL;
     if (gemm->rows > 1 && writes_whole_rows && !gemm->next_panels && !kernel->widen &&
         gemm->columns * gemm->depth * kernel->weight_bits <= 8 * SMALL_WEIGHT_BYTES)
         walk_rows_first(walk);

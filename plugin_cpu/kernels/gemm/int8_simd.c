@@ -239,11 +239,7 @@ ALWAYS_INLINE void run_tile(const int rows, const struct tile_setup *setup, cons
                 spilled);
 }
 
-#define DEFINE_TILE(rows)                                                                                              \
-    static void tile_##rows(const struct tile_setup *setup, const struct tile *tile)                                   \
-    {                                                                                                                  \
-        run_tile(rows, setup, tile);                                                                                   \
-    }
+#define DEFINE_TILE(rows) DEFINE_TILE_FUNCTION(tile_##rows, run_tile(rows, setup, tile))
 
 /* clang-format off */
 #if LANES == 16

@@ -48,7 +48,37 @@ struct tile {
     uintptr_t prefetch;
 };
 
-typedef void tile_function(const struct tile_setup *setup, const struct tile *tile);
+/* Tiles of one size, down the rows or across the columns. With a small depth a call for each would show. */
+struct tile_run {
+    int64_t count;
+    int64_t a_bytes, row_offsets, b_bytes, columns, residual_floats, c_bytes, prefetch_bytes; /* from one to the next */
+};
+
+static inline __attribute__((always_inline)) void tile_advance(struct tile *tile, const struct tile_run *run)
+{
+    tile->a = (const char *)tile->a + run->a_bytes;
+    tile->row_offsets += run->row_offsets;
+    tile->b = (const char *)tile->b + run->b_bytes;
+    tile->bias = tile->bias ? tile->bias + run->columns : NULL;
+    tile->residual = tile->residual ? tile->residual + run->residual_floats : NULL;
+    tile->c = (char *)tile->c + run->c_bytes;
+    tile->column += run->columns;
+    tile->prefetch += (uintptr_t)run->prefetch_bytes;
+}
+
+typedef void tile_function(const struct tile_setup *setup, const struct tile *first, const struct tile_run *run);
+
+/* Defines a tile_function from a statement on `setup` and `tile`. */
+#define DEFINE_TILE_FUNCTION(name, statement)                                                                          \
+    static void name(const struct tile_setup *setup, const struct tile *first, const struct tile_run *run)             \
+    {                                                                                                                  \
+        struct tile current = *first, *const tile = &current;                                                          \
+        for (int64_t left = run->count;; tile_advance(tile, run)) {                                                    \
+            statement;                                                                                                 \
+            if (--left == 0)                                                                                           \
+                return;                                                                                                \
+        }                                                                                                              \
+    }
 
 struct tile_functions {
     tile_function *plain, *with_depth_offsets;

@@ -50,21 +50,21 @@ ALWAYS_INLINE void tile_step(const enum gemm_type type, const int rows, const in
 }
 
 /* Out of line, since few tiles end in a partial vector and there are many instances of the tile. */
-static __attribute__((noinline, unused)) void
-finish_partial_tile(const struct tile_setup *setup, const struct tile *tile, int rows, int vectors, const vec *sums)
+static __attribute__((noinline, unused)) void finish_partial_tile(const struct tile_setup *setup, float *c,
+                                                                  const float *residual, int last_lanes, int rows,
+                                                                  int vectors, const vec *sums)
 {
     for (int r = 0; r < rows; r++)
         for (int v = 0; v < vectors; v++) {
-            const int lanes = v == vectors - 1 ? tile->last_lanes : LANES;
+            const int lanes = v == vectors - 1 ? last_lanes : LANES;
             vec sum = *sums++;
-            if (tile->residual)
-                sum +=
-                    vec_load_up_to(tile->residual + r * setup->residual_row_stride + setup->residual_offsets[v], lanes);
+            if (residual)
+                sum += vec_load_up_to(residual + r * setup->residual_row_stride + setup->residual_offsets[v], lanes);
             if (setup->has_low)
                 sum = vec_max(vec_splat(setup->low), sum);
             if (setup->has_high)
                 sum = vec_min(vec_splat(setup->high), sum);
-            vec_store_up_to((float *)tile->c + r * setup->c_row_stride + setup->c_offsets[v], sum, lanes);
+            vec_store_up_to(c + r * setup->c_row_stride + setup->c_offsets[v], sum, lanes);
         }
 }
 
@@ -93,7 +93,7 @@ ALWAYS_INLINE void finish_tile(const int rows, const int vectors, const struct t
         vec spilled[TILE_ROWS * TILE_VECTORS];
         FOR_EACH_SUM
         spilled[r * vectors + v] = sums[r][v];
-        finish_partial_tile(setup, tile, rows, vectors, spilled);
+        finish_partial_tile(setup, tile->c, tile->residual, last_lanes, rows, vectors, spilled);
         return;
     }
     if (tile->residual) {
