@@ -243,6 +243,10 @@ static struct port *write_lrn(struct net *net, const struct node *node, struct l
 {
     struct port *x = net_operand(net, 0);
     const int64_t size = attr_int(node->attrs, "size");
+    /* OpenVINO refuses to pool an empty axis. */
+    for (int axis = 0; axis < x->shape.rank; axis++)
+        if (x->shape.dims[axis] == 0)
+            return x;
     if (size % 2 == 0 || x->shape.rank != 4)
         return write_lrn_as_pool(net, node, x, size);
     const char *data =
