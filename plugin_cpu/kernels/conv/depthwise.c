@@ -72,7 +72,7 @@ restride_status depthwise_bind(restride_device *device, const restride_binder *b
     }
     conv->weight_pitch = scratch_pitch(conv->shape.groups);
     const struct weight_matrix weights = {
-        node->inputs[1], 1, conv->shape.groups, taps, taps, false, microkernel_for(isa, gemm_type_of(node, false))};
+        node->inputs[1], 1, conv->shape.groups, taps, taps, false, microkernel_for(isa, gemm_type_of(node, 0))};
     const struct weight_conversion conversion = {FORM_DEPTHWISE, 0, taps * conv->weight_pitch, convert_panel, conv};
     return bind_any_weights(device, binder, candidate, &weights, &conversion, 0, &conv->weights);
 }

@@ -118,53 +118,7 @@ ALWAYS_INLINE void general_strip(const struct depthwise_row *row, const struct s
     store_strip(row, strip, MOST_PIXELS, false, sums);
 }
 
-/* A tap in the padding adds nothing, since the zero point is taken off each input. */
-ALWAYS_INLINE void integer_strip(const struct depthwise_row *row, const struct strip *strip, const bool is_interior)
-{
-    const struct window_axis *width = row->width;
-    const struct requantization *requantization = row->epilogue->requantization;
-    const struct quant_params input = quant_params_from(&requantization->input, row->operands);
-    const int64_t column = row->first_channel + strip->channel, step = width->stride * row->input_map->pixel_stride;
-    const ivec zeros = weight_zeros(requantization, row->operands, column, strip->lanes);
-    ivec sums[MOST_PIXELS] = {0};
-    for (const struct window_row *taps = row->rows; taps < row->rows + row->row_count; taps++)
-        for (int64_t k = 0; k < width->kernel; k++) {
-            const uvec words = (uvec)ivec_load(taps->weights + k * row->weight_pitch + strip->channel);
-            const ivec weights = (((ivec)(words << 24) >> 24) - zeros) & UINT16_MAX;
-            const int64_t first = window_input(width, strip->x, k);
-            const int64_t offset = first * row->input_map->pixel_stride + strip->channel;
-            UNROLL
-            for (int p = 0; p < MOST_PIXELS; p++)
-                if (is_interior || (uint64_t)(first + p * width->stride) < (uint64_t)width->input) {
-                    const ivec x = ivec_load_bytes_up_to((const uint8_t *)taps->input + (offset + p * step),
-                                                         is_interior ? LANES : strip->lanes);
-                    sums[p] = ivec_dot_pairs(sums[p], (x ^ input.flip) - input.zero, weights);
-                }
-        }
-    ivec spilled[MOST_PIXELS];
-    UNROLL
-    for (int p = 0; p < MOST_PIXELS; p++)
-        spilled[p] = sums[p];
-    const int64_t residual_stride = row->residual_map->pixel_stride, stride = row->output_map->pixel_stride;
-    PER_ISA(requantize_sums)
-    (&(struct integer_sums){requantization, row->operands, &row->epilogue->activation, column, strip->lanes,
-                            strip->pixels, row->bias ? row->bias + strip->channel : NULL,
-                            row->residual ? row->residual + strip->x * residual_stride + strip->channel : NULL,
-                            address_of(row->output, strip->x * stride + strip->channel, output_bytes(requantization)),
-                            residual_stride, stride},
-     spilled);
-}
-
-ALWAYS_INLINE void any_strip(const struct depthwise_row *row, const struct strip *strip, const bool is_interior,
-                             const bool is_integer)
-{
-    if (is_integer)
-        integer_strip(row, strip, is_interior);
-    else
-        general_strip(row, strip, is_interior);
-}
-
-ALWAYS_INLINE void general_row(const struct depthwise_row *row, int64_t first_channel, const bool is_integer)
+static void general_row(const struct depthwise_row *row, int64_t first_channel)
 {
     const struct window_axis *width = row->width;
     for (int64_t x = 0; x < width->output; x += MOST_PIXELS) {
@@ -173,10 +127,9 @@ ALWAYS_INLINE void general_row(const struct depthwise_row *row, int64_t first_ch
                                  window_input(width, x + MOST_PIXELS - 1, width->kernel - 1) < width->input;
         int64_t channel = first_channel;
         for (; is_interior && channel + LANES <= row->channels; channel += LANES)
-            any_strip(row, &(struct strip){x, pixels, channel, LANES}, true, is_integer);
+            general_strip(row, &(struct strip){x, pixels, channel, LANES}, true);
         for (; channel < row->channels; channel += LANES)
-            any_strip(row, &(struct strip){x, pixels, channel, min_i64(LANES, row->channels - channel)}, false,
-                      is_integer);
+            general_strip(row, &(struct strip){x, pixels, channel, min_i64(LANES, row->channels - channel)}, false);
     }
 }
 
@@ -253,7 +206,7 @@ static void dispatch_row(const struct depthwise_row *row)
         fixed(row, done);
     }
     if (done < row->channels)
-        general_row(row, done, false);
+        general_row(row, done);
 }
 
 /* At stride 1, every d-th output under a dilation of d is an undilated row over every d-th input. */
@@ -343,9 +296,105 @@ static void planar_row(const struct depthwise_row *row, float *padded)
         planar_strip(row, &width, padded, x, 1, width.stride);
 }
 
+/* One vector of channels of a row of bytes. */
+struct byte_channels {
+    int64_t channel, lanes;
+    ivec flips, zeros, weight_zeros;
+};
+
+ALWAYS_INLINE ivec byte_weights(const struct depthwise_row *row, const struct window_row *taps,
+                                const struct byte_channels *bytes, int64_t k)
+{
+    const uvec words = (uvec)ivec_load(taps->weights + k * row->weight_pitch + bytes->channel);
+    return (((ivec)(words << 24) >> 24) - bytes->weight_zeros) & UINT16_MAX;
+}
+
+/* A tap in the padding adds nothing, since the zero point is taken off each input. */
+ALWAYS_INLINE ivec byte_inputs(const struct depthwise_row *row, const struct window_row *taps,
+                               const struct byte_channels *bytes, int64_t x, int64_t lanes)
+{
+    const uint8_t *from = (const uint8_t *)taps->input + x * row->input_map->pixel_stride + bytes->channel;
+    return (ivec_load_bytes_up_to(from, lanes) ^ bytes->flips) - bytes->zeros;
+}
+
+/* As fixed_strip, for a window of 3 and whole vectors. */
+ALWAYS_INLINE void fixed_integer_strip(const struct depthwise_row *row, const struct byte_channels *bytes, int64_t x,
+                                       const int stride, ivec *to)
+{
+    enum { WINDOW = 3 };
+    const int span = (MOST_PIXELS - 1) * stride + WINDOW;
+    const int64_t first = x * stride - row->width->pad_begin;
+    const uint32_t inside = bits_inside(first, span, row->width->input);
+    ivec sums[MOST_PIXELS] = {0};
+    for (const struct window_row *taps = row->rows; taps < row->rows + row->row_count; taps++) {
+        const ivec weights[WINDOW] = {byte_weights(row, taps, bytes, 0), byte_weights(row, taps, bytes, 1),
+                                      byte_weights(row, taps, bytes, 2)};
+        UNROLL
+        for (int i = 0; i < span; i++) {
+            if (__builtin_expect(!(inside >> i & 1), 0))
+                continue;
+            const ivec input = byte_inputs(row, taps, bytes, first + i, LANES);
+            UNROLL
+            for (int k = 0; k < WINDOW; k++)
+                if (i >= k && (i - k) % stride == 0 && (i - k) / stride < MOST_PIXELS)
+                    sums[(i - k) / stride] = ivec_dot_pairs(sums[(i - k) / stride], input, weights[k]);
+        }
+    }
+    UNROLL
+    for (int p = 0; p < MOST_PIXELS; p++)
+        to[p] = sums[p];
+}
+
+static void general_integer_strip(const struct depthwise_row *row, const struct byte_channels *bytes, int64_t x,
+                                  ivec *to)
+{
+    const struct window_axis *width = row->width;
+    ivec sums[MOST_PIXELS] = {0};
+    for (const struct window_row *taps = row->rows; taps < row->rows + row->row_count; taps++)
+        for (int64_t k = 0; k < width->kernel; k++) {
+            const ivec weights = byte_weights(row, taps, bytes, k);
+            const int64_t first = window_input(width, x, k), stride = width->stride;
+            UNROLL
+            for (int p = 0; p < MOST_PIXELS; p++)
+                if ((uint64_t)(first + p * stride) < (uint64_t)width->input)
+                    sums[p] = ivec_dot_pairs(sums[p], byte_inputs(row, taps, bytes, first + p * stride, bytes->lanes),
+                                             weights);
+        }
+    UNROLL
+    for (int p = 0; p < MOST_PIXELS; p++)
+        to[p] = sums[p];
+}
+
 static void integer_row(const struct depthwise_row *row)
 {
-    general_row(row, 0, true);
+    enum { AT_A_TIME = 8 * MOST_PIXELS };
+    const struct window_axis *width = row->width;
+    const struct requantization *requantization = row->epilogue->requantization;
+    const struct quant_params input = quant_params_from(&requantization->input, row->operands);
+    const int64_t fixed_stride = width->kernel == 3 && width->dilation == 1 ? width->stride : 0;
+    const int64_t residual_stride = row->residual_map->pixel_stride, stride = row->output_map->pixel_stride;
+    for (int64_t x = 0; x < width->output; x += AT_A_TIME)
+        for (int64_t channel = 0; channel < row->channels; channel += LANES) {
+            const int64_t column = row->first_channel + channel, lanes = min_i64(LANES, row->channels - channel);
+            const int64_t pixels = min_i64(AT_A_TIME, width->output - x);
+            const struct byte_channels bytes = {channel, lanes, ivec_splat(input.flip), ivec_splat(input.zero),
+                                                weight_zeros(requantization, row->operands, column, lanes)};
+            ivec sums[AT_A_TIME];
+            for (int64_t p = 0; p < pixels; p += MOST_PIXELS)
+                if (lanes == LANES && fixed_stride == 1)
+                    fixed_integer_strip(row, &bytes, x + p, 1, sums + p);
+                else if (lanes == LANES && fixed_stride == 2)
+                    fixed_integer_strip(row, &bytes, x + p, 2, sums + p);
+                else
+                    general_integer_strip(row, &bytes, x + p, sums + p);
+            PER_ISA(requantize_sums)
+            (&(struct integer_sums){requantization, row->operands, &row->epilogue->activation, column, lanes, pixels,
+                                    row->bias ? row->bias + channel : NULL,
+                                    row->residual ? row->residual + x * residual_stride + channel : NULL,
+                                    address_of(row->output, x * stride + channel, output_bytes(requantization)),
+                                    residual_stride, stride},
+             sums);
+        }
 }
 
 const struct depthwise_kernels PER_ISA(depthwise_kernels) = {channels_row, planar_row, integer_row, grouped_row};

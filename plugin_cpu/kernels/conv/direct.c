@@ -5,8 +5,7 @@
 const struct microkernel *direct_conv_microkernel(enum isa isa, const restride_node *node,
                                                   const struct conv_shape *shape)
 {
-    const int64_t few_pixels = 32;
-    return microkernel_for(isa, gemm_type_of(node, shape->batch * conv_output_pixels(shape) <= few_pixels));
+    return microkernel_for(isa, gemm_type_of(node, shape->batch * conv_output_pixels(shape)));
 }
 
 bool direct_conv_needs_staging(const struct conv_shape *shape, const struct prologue *prologue,

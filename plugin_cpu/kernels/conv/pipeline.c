@@ -516,12 +516,13 @@ static bool stays_in_cache(const restride_device *device, const struct chain *ch
     return (size_t)floats * sizeof(float) <= device->machine.l2_bytes;
 }
 
-/* The cost is one core's, so it has no edges but the one that any cut makes. */
+/* The cost is one core's, so it has no edges but the one that any cut makes. That one counts twice: threads that start
+ * from the same rows also pass them between their caches, and bands are too few to balance. */
 static void price(const restride_device *device, const struct chain *chain, restride_layout input_layout,
                   restride_candidate *candidate)
 {
     const struct chain_costs costs = costs_of(device, chain, input_layout);
-    candidate->cost = costs.first + costs.middle + costs.last + edge_cost(chain, &costs) +
+    candidate->cost = costs.first + costs.middle + costs.last + 2 * edge_cost(chain, &costs) +
                       conv_traffic_cost(device, candidate_last_node(candidate)->outputs[0], candidate->layout);
     candidate->flops += (chain->first ? conv_flops(&chain->first_shape) : 0) +
                         (chain->pools ? 0 : conv_flops(&chain->middle_shape)) +

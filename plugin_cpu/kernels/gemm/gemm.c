@@ -195,7 +195,7 @@ static void multiply_piece(struct walk *walk, int64_t first, int64_t depth, bool
     const void *upcoming = is_last ? gemm->next_panels : walk->panels + panel_weight_bytes(kernel, depth);
     const bool writes_whole_rows =
         gemm->c_map.block_stride == PANEL && gemm->columns > kernel->tile_columns && kernel->tile_columns >= PANEL;
-    if (gemm->rows > 1 && writes_whole_rows && !gemm->next_panels && !kernel->widen &&
+    if (gemm->rows > 1 && writes_whole_rows && !gemm->next_panels && !kernel->widen && !kernel->is_one_pass &&
         gemm->columns * gemm->depth * kernel->weight_bits <= 8 * SMALL_WEIGHT_BYTES)
         walk_rows_first(walk);
     else

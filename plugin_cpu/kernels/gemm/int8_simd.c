@@ -12,6 +12,7 @@
 
 enum {
     GROUP = 4,
+    STRIP_ROWS = 8 * ROWS,
     GROUP_BYTES = GROUP * PANEL,
     PANEL_VECTORS = PANEL / LANES,
     VECTORS = PANEL_VECTORS > 1 ? 2 : 1,
@@ -93,7 +94,11 @@ static void annotate(void *panel, int64_t depth)
     memcpy(notes->column_sums, sums, sizeof sums);
 }
 
-ALWAYS_INLINE void requantize_rows(const bool is_bare, const struct integer_sums job, const ivec *sums)
+enum epilogue_kind { BARE, CLAMPED, ANY_EPILOGUE };
+
+/* The copy of the job tells the compiler that no store changes it. */
+ALWAYS_INLINE void requantize_rows(const enum epilogue_kind kind, const bool quantizes, const int64_t lanes,
+                                   const struct integer_sums job, const ivec *sums)
 {
     const struct requantization *requantization = job.requantization;
     const struct quant_source *weights = &requantization->weights;
@@ -102,31 +107,38 @@ ALWAYS_INLINE void requantize_rows(const bool is_bare, const struct integer_sums
                             ? vec_load_up_to((const float *)job.operands[weights->scale] + job.column, job.lanes)
                             : vec_splat(quant_params_from(weights, job.operands).scale));
     const vec bias = job.bias ? vec_load_up_to(job.bias, job.lanes) : vec_zero();
-    const bool quantizes = requantization->output_type != RESTRIDE_FLOAT32;
     const struct quant_params output = quant_params_from(&requantization->output, job.operands);
     const struct activation activation = *job.activation;
+    const float low = activation_low(&activation), high = activation_high(&activation);
     for (int64_t row = 0; row < job.rows; row++) {
         vec x = vec_fma(ivec_to_floats(sums[row]), scales, bias);
-        if (!is_bare && job.residual)
-            x += vec_load_up_to(job.residual + row * job.residual_stride, job.lanes);
-        if (!is_bare)
-            x = vec_activate_as(activation.kind, activation.alpha, activation.beta, x);
+        if (kind != BARE && job.residual)
+            x += vec_load_up_to(job.residual + row * job.residual_stride, lanes);
+        if (kind != BARE)
+            x = kind == CLAMPED ? vec_clip(x, low, high)
+                                : vec_activate_as(activation.kind, activation.alpha, activation.beta, x);
         if (quantizes)
-            ivec_store_bytes_up_to((uint8_t *)job.to + row * job.to_stride, vec_quantize(x, output), job.lanes);
+            ivec_store_bytes_up_to((uint8_t *)job.to + row * job.to_stride, vec_quantize(x, output), lanes);
         else
-            vec_store_up_to((float *)job.to + row * job.to_stride, x, job.lanes);
+            vec_store_up_to((float *)job.to + row * job.to_stride, x, lanes);
     }
 }
 
 void PER_ISA(requantize_sums)(const struct integer_sums *job, const ivec *sums)
 {
-    if (job->requantization->output_type == RESTRIDE_INT32)
+    const restride_type type = job->requantization->output_type;
+    const bool is_bare = !job->residual && job->activation->kind == ACTIVATION_NONE;
+    if (type == RESTRIDE_INT32)
         for (int64_t row = 0; row < job->rows; row++)
             memcpy((int32_t *)job->to + row * job->to_stride, &sums[row], (size_t)job->lanes * sizeof(int32_t));
-    else if (job->residual || job->activation->kind != ACTIVATION_NONE)
-        requantize_rows(false, *job, sums);
+    else if (job->lanes < LANES || job->activation->kind > ACTIVATION_CLIP)
+        requantize_rows(ANY_EPILOGUE, type != RESTRIDE_FLOAT32, job->lanes, *job, sums);
+    else if (type == RESTRIDE_FLOAT32)
+        requantize_rows(CLAMPED, false, LANES, *job, sums);
+    else if (is_bare)
+        requantize_rows(BARE, true, LANES, *job, sums);
     else
-        requantize_rows(true, *job, sums);
+        requantize_rows(CLAMPED, true, LANES, *job, sums);
 }
 
 /* Of a row's inputs less their zero point, without the bytes that pad each tap's channels. */
@@ -148,28 +160,37 @@ static uint32_t sum_row(const struct tile_setup *setup, const uint8_t *row, uint
     return sum;
 }
 
-static __attribute__((noinline)) void finish_tile(const struct tile_setup *setup, const struct tile *tile, int rows,
-                                                  int vectors, uint32_t input_zero, ivec sums[][ROWS])
+/* The sums of some tiles below each other, which share the setting up of their epilogue. */
+struct strip_sums {
+    struct tile first;
+    int64_t rows;
+    const uint8_t *inputs[STRIP_ROWS];
+    ivec sums[VECTORS][STRIP_ROWS];
+};
+
+static void finish_strip(const struct tile_setup *setup, struct strip_sums *strip, uint32_t input_zero)
 {
     const struct gemm *gemm = setup->gemm;
-    uint32_t row_sums[ROWS];
+    const struct tile *tile = &strip->first;
+    uint32_t row_sums[STRIP_ROWS];
     int summed_rows = 0;
-    for (int v = 0; v < vectors; v++) {
+    for (int v = 0; v < VECTORS && tile->column + v * LANES < gemm->columns; v++) {
         const int64_t column = gemm->first_column + tile->column + v * LANES;
-        const int lanes = v == vectors - 1 ? tile->last_lanes : LANES;
+        const int32_t lanes = (int32_t)min_i64(LANES, gemm->columns - tile->column - v * LANES);
         const ivec zeros = weight_zeros(gemm->requantization, gemm->operands, column, lanes);
-        for (int r = 0; vec_any((zeros != 0) & (ivec_iota() < lanes)) && r < rows; r++) {
+        const bool has_zeros = vec_any((zeros != 0) & (ivec_iota() < lanes));
+        for (int r = 0; has_zeros && r < strip->rows; r++) {
             if (r == summed_rows)
-                row_sums[summed_rows++] = sum_row(setup, (const uint8_t *)tile->a + tile->row_offsets[r], input_zero);
-            sums[v][r] = (ivec)((uvec)sums[v][r] - (uvec)zeros * row_sums[r]);
+                row_sums[summed_rows++] = sum_row(setup, strip->inputs[r], input_zero);
+            strip->sums[v][r] = (ivec)((uvec)strip->sums[v][r] - (uvec)zeros * row_sums[r]);
         }
         PER_ISA(requantize_sums)
-        (&(struct integer_sums){gemm->requantization, gemm->operands, &gemm->activation, column, lanes, rows,
+        (&(struct integer_sums){gemm->requantization, gemm->operands, &gemm->activation, column, lanes, strip->rows,
                                 tile->bias ? tile->bias + v * LANES : NULL,
                                 tile->residual ? tile->residual + setup->residual_offsets[v] : NULL,
                                 address_of(tile->c, setup->c_offsets[v], output_bytes(gemm->requantization)),
                                 setup->residual_row_stride, setup->c_row_stride},
-         sums[v]);
+         strip->sums[v]);
     }
 }
 
@@ -202,44 +223,82 @@ ALWAYS_INLINE void tile_step(const int rows, const enum part_of_group part, ivec
 }
 
 /* The panel is padded, so a narrower tile is the same but for its end. */
-ALWAYS_INLINE void run_tile(const int rows, const struct tile_setup *setup, const struct tile *tile)
+ALWAYS_INLINE void sum_tile(const int rows, const struct tile_setup *setup, const struct tile *tile,
+                            const struct panel_notes *notes, const ivec *starts, struct strip_sums *strip)
 {
-    const struct gemm *gemm = setup->gemm;
-    const int64_t groups = ceil_div(setup->depth, GROUP), lane = tile->column & (PANEL - 1);
     const int8_t *b = tile->b;
-    const struct panel_notes *notes = address_of(b - lane * GROUP, groups, GROUP_BYTES);
-    const uint32_t input_zero = (uint32_t)quant_params_from(&gemm->requantization->input, gemm->operands).zero;
     ivec sums[ROWS][VECTORS];
     const uint8_t *a[ROWS];
     UNROLL
     for (int r = 0; r < rows; r++) {
-        a[r] = (const uint8_t *)tile->a + tile->row_offsets[r];
+        strip->inputs[strip->rows + r] = a[r] = (const uint8_t *)tile->a + tile->row_offsets[r];
         UNROLL
         for (int v = 0; v < VECTORS; v++)
-            sums[r][v] = (ivec)((uvec)ivec_load(notes->column_sums + lane + v * LANES) * -input_zero);
+            sums[r][v] = starts[v];
     }
     const int32_t *table = setup->depth_offsets;
-    const uint32_t *k = notes->order, *risky = k + notes->safe_groups, *end = k + groups;
-    for (uintptr_t prefetch = tile->prefetch; k < risky; k++, prefetch += (uintptr_t)setup->prefetch_step) {
+    const uint32_t *k = notes->order, *risky = k + notes->safe_groups, *end = k + ceil_div(setup->depth, GROUP);
+    const uintptr_t prefetch_step = (uintptr_t)setup->prefetch_step;
+    for (uintptr_t prefetch = tile->prefetch; table && k < risky; k++, prefetch += prefetch_step) {
         __builtin_prefetch((const void *)prefetch, 0, 2);
         tile_step(rows, ALL_BYTES, sums, a, table, b, *k);
+    }
+    for (uintptr_t prefetch = tile->prefetch; k < risky; k++, prefetch += prefetch_step) {
+        __builtin_prefetch((const void *)prefetch, 0, 2);
+        tile_step(rows, ALL_BYTES, sums, a, NULL, b, *k);
     }
     for (k = risky; k < end; k++)
         tile_step(rows, EVEN_BYTES, sums, a, table, b, *k);
     for (k = risky; k < end; k++)
         tile_step(rows, ODD_BYTES, sums, a, table, b, *k);
-    ivec spilled[VECTORS][ROWS];
+    const int64_t first_row = strip->rows;
     UNROLL
     for (int r = 0; r < rows; r++) {
         UNROLL
         for (int v = 0; v < VECTORS; v++)
-            spilled[v][r] = sums[r][v];
+            strip->sums[v][first_row + r] = sums[r][v];
     }
-    finish_tile(setup, tile, rows, (int)min_i64(VECTORS, ceil_div(gemm->columns - tile->column, LANES)), input_zero,
-                spilled);
+    strip->rows += rows;
 }
 
-#define DEFINE_TILE(rows) DEFINE_TILE_FUNCTION(tile_##rows, run_tile(rows, setup, tile))
+typedef void sum_function(const struct tile_setup *setup, const struct tile *tile, const struct panel_notes *notes,
+                          const ivec *starts, struct strip_sums *strip);
+
+static void run_tiles(sum_function *sum, const struct tile_setup *setup, struct tile tile, const struct tile_run *run)
+{
+    const struct gemm *gemm = setup->gemm;
+    const int64_t lane = tile.column & (PANEL - 1);
+    const struct panel_notes *notes =
+        address_of((const int8_t *)tile.b - lane * GROUP, ceil_div(setup->depth, GROUP), GROUP_BYTES);
+    const uint32_t input_zero = (uint32_t)quant_params_from(&gemm->requantization->input, gemm->operands).zero;
+    ivec starts[VECTORS];
+    for (int v = 0; v < VECTORS; v++)
+        starts[v] = (ivec)((uvec)ivec_load(notes->column_sums + lane + v * LANES) * -input_zero);
+    struct strip_sums strip;
+    strip.rows = 0;
+    for (int64_t left = run->count;; tile_advance(&tile, run)) {
+        if (strip.rows == 0)
+            strip.first = tile;
+        sum(setup, &tile, notes, starts, &strip);
+        if (--left > 0 && strip.rows + ROWS <= STRIP_ROWS)
+            continue;
+        finish_strip(setup, &strip, input_zero);
+        strip.rows = 0;
+        if (left == 0)
+            return;
+    }
+}
+
+#define DEFINE_TILE(rows)                                                                                              \
+    static void sum_##rows(const struct tile_setup *setup, const struct tile *tile, const struct panel_notes *notes,   \
+                           const ivec *starts, struct strip_sums *strip)                                               \
+    {                                                                                                                  \
+        sum_tile(rows, setup, tile, notes, starts, strip);                                                             \
+    }                                                                                                                  \
+    static void tile_##rows(const struct tile_setup *setup, const struct tile *first, const struct tile_run *run)      \
+    {                                                                                                                  \
+        run_tiles(sum_##rows, setup, *first, run);                                                                     \
+    }
 
 /* clang-format off */
 #if LANES == 16

@@ -24,8 +24,10 @@ const struct microkernel *microkernel_for(enum isa isa, enum gemm_type type)
     return *kernel;
 }
 
-enum gemm_type gemm_type_of(const restride_node *node, bool may_narrow)
+enum gemm_type gemm_type_of(const restride_node *node, int64_t rows)
 {
+    const int64_t few_rows = 32;
+    const bool may_narrow = rows > 0 && rows <= few_rows;
     const restride_value *weights = node->inputs[1];
     if (type_is_byte(node->inputs[0]->type))
         return GEMM_INT8;

@@ -105,8 +105,8 @@ struct microkernel {
     int64_t (*notes_bytes)(int64_t depth);
     void (*annotate)(void *panel, int64_t depth);
 
-    /* As [rows - 1][vectors - 1]. Unless they take the whole depth and apply any activation, they take a piece of it
-     * and at most clamp. */
+    /* As [rows - 1][vectors - 1]. Unless they take the whole depth, run only downwards and apply any activation, they
+     * take a piece of it and at most clamp. */
     const struct tile_functions *tiles;
     bool is_one_pass;
 
@@ -133,8 +133,9 @@ enum { TILE_ROWS = 6 };
 /* The best one that `isa` allows. */
 const struct microkernel *microkernel_for(enum isa isa, enum gemm_type type);
 
-/* The type for a MatMul, a Conv or one of their quantised kin. Float weights count as narrow if they fit and may be. */
-enum gemm_type gemm_type_of(const restride_node *node, bool may_narrow);
+/* The type for a MatMul, a Conv or one of their quantised kin. Float weights that fit 16 bits stay narrow if so
+ * few rows meet them that reading them is the limit. 0 rows keep them wide. */
+enum gemm_type gemm_type_of(const restride_node *node, int64_t rows);
 
 /* Of the weights alone, in `depth` rows of one panel. */
 static inline int64_t panel_weight_bytes(const struct microkernel *kernel, int64_t depth)

@@ -134,9 +134,11 @@ static bool matmul_shape_of(const restride_node *node, struct matmul_shape *shap
     return is_weight_only ? has_blocks_in_words(node, shape->depth) : requantization_suits(node);
 }
 
-static const struct microkernel *microkernel_of(const restride_device *device, const restride_node *node)
+static const struct microkernel *microkernel_of(const restride_device *device, const restride_node *node,
+                                                const struct matmul_shape *shape)
 {
-    return microkernel_for(device->isa, gemm_type_of(node, has_constant_matrix(node)));
+    const int64_t rows = has_constant_matrix(node) ? shape_count(&shape->batch) * shape->rows : 0;
+    return microkernel_for(device->isa, gemm_type_of(node, rows));
 }
 
 static restride_status bind_weights(restride_device *device, const restride_candidate *candidate,
@@ -210,7 +212,7 @@ static restride_status bind_matmul(restride_device *device, const restride_candi
     struct matmul_shape *shape = &step->shape;
     if (!matmul_shape_of(node, shape))
         return UNSUPPORTED("the GEMM does not suit these shapes");
-    const struct microkernel *kernel = step->kernel = microkernel_of(device, node);
+    const struct microkernel *kernel = step->kernel = microkernel_of(device, node, shape);
     step->pointwise = pointwise_kernels_for(device->isa);
     TRY(bind_operands(device, candidate, operands, binder, step));
 
@@ -244,7 +246,7 @@ restride_status offer_matmul(restride_device *device, const restride_node *node,
     struct matmul_shape shape;
     if (!matmul_shape_of(node, &shape))
         return RESTRIDE_OK;
-    const struct microkernel *kernel = microkernel_of(device, node);
+    const struct microkernel *kernel = microkernel_of(device, node, &shape);
     restride_candidate candidate = candidate_for(kernel_for(node), node, RESTRIDE_LAYOUT_AUTO);
     if (!node->inputs[0]->is_constant)
         candidate_reads(&candidate, node->inputs[0], RESTRIDE_LAYOUT_PLANAR, RESTRIDE_INNER_CONTIGUOUS);
