@@ -24,6 +24,7 @@ static offer_function *const families[] = {
     offer_depthwise_conv,
     offer_conv_pipeline,
     offer_matmul,
+    offer_sparse_row,
     offer_attention,
     offer_pointwise,
     offer_mixed_types,

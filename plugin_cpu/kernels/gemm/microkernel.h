@@ -176,7 +176,7 @@ static inline int64_t packed_depth(const struct microkernel *kernel, int64_t cha
 
 struct float_microkernels {
     struct microkernel float32, float16, bfloat16;
-    void (*flush_subnormals)(float *data, int64_t count);
+    bool (*flush_subnormals)(float *data, int64_t count); /* returns whether all are finite */
     /* Of whole rows of a float32 panel. A NaN counts as infinite. */
     float (*largest_magnitude)(const float *data, int64_t count);
     /* In any layout but planar. */

@@ -68,13 +68,16 @@ ALWAYS_INLINE void pack_panels(const enum gemm_type type, const struct pack_sour
     }
 }
 
-static void flush_subnormals(float *data, int64_t count)
+static bool flush_subnormals(float *data, int64_t count)
 {
     const int32_t exponent_bits = 0x7f800000;
+    ivec has_special = {0};
     for (int64_t i = 0; i < count; i += LANES) {
         const ivec bits = (ivec)vec_load_up_to(data + i, count - i);
+        has_special |= (bits & exponent_bits) == exponent_bits;
         vec_store_up_to(data + i, (vec)(bits & ((bits & exponent_bits) != 0)), count - i);
     }
+    return !vec_any(has_special);
 }
 
 static float largest_magnitude(const float *data, int64_t count)

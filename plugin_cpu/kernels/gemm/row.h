@@ -18,12 +18,24 @@ struct dots {
     int64_t to_stride;
 };
 
+/* Some rows of a matrix of floats or half floats, each with a factor. Whole panels of them can be read. */
+struct chosen_rows {
+    enum gemm_type type;
+    const void *matrix;
+    int64_t columns, stride;
+    const int32_t *indices;
+    int64_t count;
+    const float *factors; /* by the rows' indices */
+};
+
 struct row_kernels {
     void (*dots)(const struct dots *dots);
     /* The same without the sum along the length: each result is `length` floats, which start as `biases` or zeros. */
     void (*products)(const struct dots *dots, const float *biases);
     /* For a matrix with a stride of 1 along either axis. Its taps are ignored. */
     void (*multiply)(const float *row, const struct pack_source *matrix, float *to);
+    /* Their sum, in whole panels. */
+    void (*sum_chosen)(const struct chosen_rows *rows, float *to);
     /* to = sums + bias + residual. The last two may be NULL, and the residual may be `to` itself. */
     void (*finish)(const float *sums, const float *bias, const float *residual, float *to, int64_t count);
 };

@@ -1,8 +1,9 @@
 #include "plugin_cpu/kernels/gemm/row.h"
 
+#include "plugin_cpu/kernels/gemm/tile.h"
 #include "plugin_cpu/simd/transpose.h"
 
-enum { DEPTH_AT_A_TIME = 8, PRODUCTS_AT_A_TIME = 4 };
+enum { DEPTH_AT_A_TIME = 8, PRODUCTS_AT_A_TIME = 4, CHOSEN_AT_A_TIME = 8 };
 
 /* One result in each lane. The lanes past `count` repeat the last. */
 ALWAYS_INLINE vec dot_lanes(const struct dots *dots, int64_t first, const int64_t count)
@@ -128,6 +129,49 @@ static void multiply(const float *row, const struct pack_source *matrix, float *
         add_scaled_rows(1, row + k, (const float *)matrix->data + k * stride, stride, matrix->columns, to);
 }
 
+ALWAYS_INLINE void add_chosen(const enum gemm_type type, const int count, const struct chosen_rows *rows, int64_t first,
+                              float *to)
+{
+    const char *from[CHOSEN_AT_A_TIME];
+    vec factors[CHOSEN_AT_A_TIME];
+    UNROLL
+    for (int i = 0; i < count; i++) {
+        const int64_t index = rows->indices[first + i];
+        from[i] = address_of(rows->matrix, index * rows->stride, WEIGHT_BYTES(type));
+        factors[i] = vec_splat(rows->factors[index]);
+    }
+    for (int64_t column = 0, columns = rows->columns; column < columns; column += PANEL) {
+        UNROLL
+        for (int lane = 0; lane < PANEL; lane += LANES) {
+            vec sum = vec_load(to + column + lane);
+            UNROLL
+            for (int i = 0; i < count; i++)
+                sum = vec_fma(load_weights(type, from[i] + column * WEIGHT_BYTES(type), lane), factors[i], sum);
+            vec_store(to + column + lane, sum);
+        }
+    }
+}
+
+ALWAYS_INLINE void sum_chosen_as(const enum gemm_type type, const struct chosen_rows *rows, float *to)
+{
+    int64_t first = 0;
+    for (; first + CHOSEN_AT_A_TIME <= rows->count; first += CHOSEN_AT_A_TIME)
+        add_chosen(type, CHOSEN_AT_A_TIME, rows, first, to);
+    for (; first < rows->count; first++)
+        add_chosen(type, 1, rows, first, to);
+}
+
+static void sum_chosen(const struct chosen_rows *rows, float *to)
+{
+    memset(to, 0, (size_t)round_up(rows->columns, PANEL) * sizeof *to);
+    if (rows->type == GEMM_FLOAT32)
+        sum_chosen_as(GEMM_FLOAT32, rows, to);
+    else if (rows->type == GEMM_FLOAT16)
+        sum_chosen_as(GEMM_FLOAT16, rows, to);
+    else
+        sum_chosen_as(GEMM_BFLOAT16, rows, to);
+}
+
 static void finish(const float *sums, const float *bias, const float *residual, float *to, int64_t count)
 {
     for (int64_t i = 0; i < count; i += LANES) {
@@ -140,4 +184,4 @@ static void finish(const float *sums, const float *bias, const float *residual, 
     }
 }
 
-const struct row_kernels PER_ISA(row_kernels) = {run_dots, run_products, multiply, finish};
+const struct row_kernels PER_ISA(row_kernels) = {run_dots, run_products, multiply, sum_chosen, finish};

@@ -16,6 +16,8 @@ struct packing {
     int64_t pieces_per_group;
     char *packed;
     const void *computed; /* NULL for a constant */
+    int64_t row_panels;   /* that lie side by side in a long row; 0 for any other form */
+    bool *are_finite;     /* NULL if nobody asks */
 };
 
 static int64_t source_bytes(const struct packing *packing, int64_t elements)
@@ -31,9 +33,31 @@ static restride_status read_weights(const struct packing *packing, int64_t first
         return RESTRIDE_OK;
     }
     TRY(read_constant_bytes(packing->binder, packing->matrix.value, offset, bytes, to));
-    if (packing->matrix.value->type == RESTRIDE_FLOAT32)
-        packing->floats->flush_subnormals(to, count);
+    if (packing->matrix.value->type == RESTRIDE_FLOAT32 && !packing->floats->flush_subnormals(to, count) && packing->are_finite)
+        __atomic_store_n(packing->are_finite, false, __ATOMIC_RELAXED);
     return RESTRIDE_OK;
+}
+
+/* Spreads a piece of a panel over the long rows from `first` on. */
+static void spread_panel(const struct packing *packing, const char *from, int64_t panel, int64_t first, int64_t depth)
+{
+    const int64_t bytes = panel_weight_bytes(packing->matrix.kernel, 1), panels = packing->row_panels;
+    char *to = packing->packed + ((panel / panels * packing->depth + first) * panels + panel % panels) * bytes;
+    for (int64_t k = 0; k < depth; k++)
+        memcpy(to + k * panels * bytes, from + k * bytes, (size_t)bytes);
+}
+
+static void spread_some_depth(const struct packing *packing, const float *rows, int64_t first, int64_t depth)
+{
+    const int64_t columns = packing->matrix.columns;
+    _Alignas(CACHE_LINE_BYTES) char square[PANEL * PANEL * sizeof(float)];
+    for (int64_t k = 0; k < depth; k += PANEL)
+        for (int64_t column = 0; column < columns; column += PANEL) {
+            const struct pack_source source = {
+                rows + k * columns + column, min_i64(PANEL, depth - k), min_i64(PANEL, columns - column), columns, 1, 1};
+            packing->matrix.kernel->pack(&source, square, 0);
+            spread_panel(packing, square, column / PANEL, first + k, source.depth);
+        }
 }
 
 static restride_status pack_some_depth(const void *state, void *const *operands, size_t item, void *scratch)
@@ -45,7 +69,9 @@ static restride_status pack_some_depth(const void *state, void *const *operands,
     const int64_t depth = min_i64(packing->piece, matrix->depth - first);
     const int64_t row = matrix->columns * matrix->taps;
     TRY(read_weights(packing, first * row, depth * row, scratch));
-    for (int64_t tap = 0; tap < matrix->taps; tap++)
+    if (packing->row_panels)
+        spread_some_depth(packing, scratch, first, depth);
+    for (int64_t tap = 0; !packing->row_panels && tap < matrix->taps; tap++)
         matrix->kernel->pack(&(struct pack_source){(char *)scratch + source_bytes(packing, tap), depth, matrix->columns,
                                                    row, matrix->taps, 1, matrix->value->type},
                              packing->packed + tap * ceil_div(matrix->columns, PANEL) * packing->panel_bytes +
@@ -77,9 +103,11 @@ static restride_status pack_some_columns(const void *state, void *const *operand
         matrix->kernel->pack(&(struct pack_source){rows + source_bytes(packing, column * matrix->depth), matrix->depth,
                                                    min_i64(PANEL, columns - column), 1, matrix->depth, matrix->taps,
                                                    matrix->value->type},
-                             conversion->convert ? scratch : packing->packed + panel * packing->panel_bytes, 0);
+                             conversion->convert || packing->row_panels ? scratch : packing->packed + panel * packing->panel_bytes, 0);
         if (conversion->convert)
             conversion->convert(conversion->context, scratch, panel, (float *)packing->packed);
+        else if (packing->row_panels)
+            spread_panel(packing, scratch, panel, 0, matrix->depth);
         else if (matrix->kernel->annotate)
             TRY(annotate_panel(packing, operands, (size_t)panel, NULL));
     }
@@ -180,6 +208,29 @@ restride_status bind_unpacked_weights(restride_device *device, const restride_bi
                                 &is_new));
     *weights = data;
     return is_new ? read_weights(&packing, 0, count, data) : RESTRIDE_OK;
+}
+
+restride_status bind_long_rows(restride_device *device, const restride_binder *binder,
+                               const struct weight_matrix *matrix, struct long_rows *rows)
+{
+    const int64_t most_row_panels = 128;
+    struct packing packing = packing_of(device, binder, matrix, NULL);
+    const int64_t blocks = ceil_div(panel_count(matrix), most_row_panels);
+    packing.row_panels = ceil_div(panel_count(matrix), blocks);
+    const int64_t bytes = blocks * packing.row_panels * packing.panel_bytes;
+    void *data;
+    bool is_new;
+    TRY(binder->derive_constant(binder->host, matrix->value, weight_form_key(matrix, FORM_LONG_ROWS, 0),
+                                (size_t)bytes + sizeof(bool), &data, &is_new));
+    packing.packed = data;
+    packing.are_finite = address_of(data, bytes, 1);
+    if (is_new) {
+        *packing.are_finite = true;
+        const restride_task task = packing_task(device, &packing);
+        TRY(device_run_task(device, &task, NULL));
+    }
+    *rows = (struct long_rows){data, packing.row_panels * PANEL, *packing.are_finite};
+    return RESTRIDE_OK;
 }
 
 static restride_status bind_block_parameter(restride_device *device, const restride_binder *binder,

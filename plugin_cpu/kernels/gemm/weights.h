@@ -12,6 +12,7 @@ enum weight_form {
     FORM_WINOGRAD_1D,
     FORM_CHANNEL_ENERGIES,
     FORM_UNPACKED,
+    FORM_LONG_ROWS,
     FORM_NARROW,
 };
 
@@ -50,6 +51,16 @@ static inline restride_status bind_packed_weights(restride_device *device, const
 {
     return bind_converted_weights(device, binder, matrix, NULL, panels);
 }
+
+/* One matrix of floats as [column / width][k][column % width], in the type of its micro-kernel. */
+struct long_rows {
+    const void *data;
+    int64_t width; /* a multiple of PANEL */
+    bool are_finite;
+};
+
+restride_status bind_long_rows(restride_device *device, const restride_binder *binder,
+                               const struct weight_matrix *matrix, struct long_rows *rows);
 
 /* For a WeightOnlyMatMul whose scales and zero points are constant. */
 restride_status bind_weight_blocks(restride_device *device, const restride_binder *binder, const restride_node *node,
