@@ -47,6 +47,8 @@ static void pointwise_covers_every_tile_height_and_width(void)
         {"1,5,4,3", "5,1,1", 9, "pads=[1,0,2,1], activation=Relu"},
         {"1,801,3,3", "801,1,1", 18, "activation=Clip, activation_alpha=-30, activation_beta=20"},
         {"1,8,30,30", "8,1,1", 16, ""},
+        /* Two pixels put blocks of 8 a panel apart. */
+        {"1,8,1,2", "8,1,1", 150, ""},
     };
     compare_cases(cases, COUNT_OF(cases), "conv_1x1");
 }

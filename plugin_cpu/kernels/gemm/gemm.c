@@ -112,7 +112,7 @@ static void walk_rows_first(struct walk *walk)
                                     .b_bytes = tile_columns / PANEL * walk->panel_bytes,
                                     .columns = tile_columns,
                                     .residual_floats = channel_offset(walk->residual_map, tile_columns),
-                                    .c_bytes = tile_columns * walk->c_bytes};
+                                    .c_bytes = channel_offset(&walk->gemm->c_map, tile_columns) * walk->c_bytes};
     struct tile first = tile_at(walk, 0, tile_columns), last = rest ? tile_at(walk, whole_columns, rest) : first;
     first.prefetch = last.prefetch = (uintptr_t)walk->panels;
     walk->setup.prefetch_step = 0;
