@@ -27,13 +27,13 @@ ALWAYS_INLINE void output_step(const int points, const int outputs, const vec *m
 }
 
 /* Returns the energies. The transformed rows have room for whole vectors. */
-ALWAYS_INLINE vec input_vector(const struct winograd_tile *tile, const int points, const bool is_whole, int64_t channel)
+ALWAYS_INLINE vec input_vector(const struct winograd_tile *tile, const int points, const bool is_whole, int64_t channel,
+                               const int64_t lanes)
 {
     const int64_t corner = tile->corner + channel_offset(tile->map, channel);
     const int64_t pixel_stride = tile->map->pixel_stride;
     const int64_t row_stride = tile->row_stride;
     const int64_t position_stride = tile->position_stride;
-    const int64_t lanes = is_whole ? LANES : tile->channels - channel;
     vec columns[MOST_POINTS][MOST_POINTS];
     vec squares = vec_zero();
     for (int x = 0; x < points; x++) {
@@ -108,9 +108,11 @@ ALWAYS_INLINE float input_tile(const struct winograd_tile *given, const int poin
     vec energies = vec_zero();
     int64_t channel = 0;
     for (; is_inside && channel + LANES <= tile.channels; channel += LANES)
-        energies += input_vector(&tile, points, true, channel);
-    for (; channel < tile.channels; channel += LANES)
-        energies += input_vector(&tile, points, false, channel);
+        energies += input_vector(&tile, points, true, channel, LANES);
+    for (; channel + LANES <= tile.channels; channel += LANES)
+        energies += input_vector(&tile, points, false, channel, LANES);
+    if (channel < tile.channels)
+        energies += input_vector(&tile, points, false, channel, tile.channels - channel);
     return vec_sum_lanes(energies);
 }
 
@@ -120,9 +122,8 @@ static bool transform_input(const struct winograd_tile *tile)
 }
 
 ALWAYS_INLINE void output_vector(const struct winograd_tile *tile, const int points, const int outputs,
-                                 const bool is_whole, int64_t channel)
+                                 const bool is_whole, int64_t channel, const int64_t lanes)
 {
-    const int64_t lanes = is_whole ? LANES : tile->channels - channel;
     const float *from = tile->transformed + channel;
     vec rows[MOST_POINTS][4];
     for (int y = 0; y < points; y++) {
@@ -167,9 +168,11 @@ ALWAYS_INLINE void output_tile(const struct winograd_tile *given, const int poin
     const bool is_inside = (tile.rows_inside & tile.columns_inside) == (1U << outputs) - 1;
     int64_t channel = 0;
     for (; is_inside && channel + LANES <= tile.channels; channel += LANES)
-        output_vector(&tile, points, outputs, true, channel);
-    for (; channel < tile.channels; channel += LANES)
-        output_vector(&tile, points, outputs, false, channel);
+        output_vector(&tile, points, outputs, true, channel, LANES);
+    for (; channel + LANES <= tile.channels; channel += LANES)
+        output_vector(&tile, points, outputs, false, channel, LANES);
+    if (channel < tile.channels)
+        output_vector(&tile, points, outputs, false, channel, tile.channels - channel);
 }
 
 static void transform_output(const struct winograd_tile *tile)

@@ -78,28 +78,35 @@ INLINE tile_function *function_for(const struct walk *walk, int64_t rows, int64_
 static void walk_columns_first(struct walk *walk, int64_t first_column, const void *upcoming)
 {
     const struct microkernel *kernel = walk->kernel;
-    const int64_t columns = walk->gemm->columns;
-    const int64_t step = min_i64(CACHE_LINE_BYTES, ceil_div(4 * PANEL / 8 * kernel->weight_bits, walk->row_tiles));
-    struct tile_run tall = run_down(walk, walk->tall_tiles, walk->short_rows + 1);
-    struct tile_run rest = run_down(walk, walk->row_tiles - walk->tall_tiles, walk->short_rows);
-    tall.prefetch_bytes = rest.prefetch_bytes = walk->setup.depth / 4 * step;
-    walk->setup.prefetch_step = step;
+    struct tile_setup *setup = &walk->setup;
+    const int64_t columns = walk->gemm->columns, tile_columns = kernel->tile_columns;
+    const int64_t tall_rows = walk->short_rows + 1;
+    setup->prefetch_step = min_i64(CACHE_LINE_BYTES, ceil_div(4 * PANEL / 8 * kernel->weight_bits, walk->row_tiles));
     if (kernel->widen)
-        walk->setup.panel_bytes = walk->setup.depth * PANEL * (int64_t)sizeof(float);
-    for (int64_t column = first_column; column < columns; column += kernel->tile_columns) {
-        const int64_t width = min_i64(kernel->tile_columns, columns - column);
+        setup->panel_bytes = setup->depth * PANEL * (int64_t)sizeof(float);
+    struct tile_run tall = run_down(walk, walk->tall_tiles, tall_rows);
+    struct tile_run rest = run_down(walk, walk->row_tiles - tall.count, walk->short_rows);
+    struct tile_run past_tall = run_down(walk, 1, tall.count * tall_rows);
+    tall.prefetch_bytes = rest.prefetch_bytes = setup->depth / 4 * setup->prefetch_step;
+    past_tall.prefetch_bytes = tall.count * tall.prefetch_bytes;
+    tile_function *run_tall = NULL, *run_rest = NULL;
+    for (int64_t column = first_column; column < columns; column += tile_columns) {
+        const int64_t width = min_i64(tile_columns, columns - column);
+        if (!run_rest || width < tile_columns) {
+            run_tall = tall.count ? function_for(walk, tall_rows, width) : NULL;
+            run_rest = function_for(walk, walk->short_rows, width);
+        }
         struct tile tile = tile_at(walk, column, width);
         tile.prefetch = (uintptr_t)(column + width < columns ? panel_at(walk, column + width) : upcoming);
         if (kernel->widen) {
-            kernel->widen(walk->gemm, &tile, width, walk->first, walk->setup.depth, walk->gemm->scratch);
+            kernel->widen(walk->gemm, &tile, width, walk->first, setup->depth, walk->gemm->scratch);
             tile.b = walk->gemm->scratch;
         }
-        if (tall.count) {
-            function_for(walk, walk->short_rows + 1, width)(&walk->setup, &tile, &tall);
-            move_down(walk, &tile, tall.count * (walk->short_rows + 1));
-            tile.prefetch += (uintptr_t)(tall.count * tall.prefetch_bytes);
+        if (run_tall) {
+            run_tall(setup, &tile, &tall);
+            tile_advance(&tile, &past_tall);
         }
-        function_for(walk, walk->short_rows, width)(&walk->setup, &tile, &rest);
+        run_rest(setup, &tile, &rest);
     }
 }
 
@@ -167,8 +174,11 @@ static void set_clamp(struct tile_setup *setup, const struct activation *activat
 
 static void find_vectors(const struct microkernel *kernel, const struct channel_map *map, int64_t *offsets)
 {
+    const struct channel_map copy = *map;
+    const int64_t lanes = kernel->lanes;
+#pragma GCC unroll 8
     for (int v = 0; v < MOST_TILE_VECTORS; v++)
-        offsets[v] = channel_offset(map, v * kernel->lanes);
+        offsets[v] = channel_offset(&copy, v * lanes);
 }
 
 /* The first piece brings in the bias and the residual, and each later one takes the result so far as its residual. */
