@@ -96,6 +96,15 @@ static void a_residual_that_is_overwritten_is_added_once(void)
                        "winograd_4x3", RESTRIDE_LAYOUT_CHANNELS_LAST);
 }
 
+static void weights_that_fit_half_floats_are_summed_directly_too(void)
+{
+    static const char *const model =
+        "input %%x : float32[1,90,%s]; const %%v : float32[%s] = random(1, 0.001, 0.002)\n"
+        "%%h = Cast(%%v) {to=%s}; %%w = Cast(%%h) {to=float32}; %%y = Conv(%%x, %%w); output %%y";
+    plant_on_every_isa(model_text(model, "6,7", "35,90,3,3", "float16"), "winograd_4x3", RESTRIDE_LAYOUT_BLOCKED8);
+    plant_on_every_isa(model_text(model, "19", "35,90,7", "bfloat16"), "winograd_1d", RESTRIDE_LAYOUT_CHANNELS_LAST);
+}
+
 /* An elevation in millimetres beside reflectances, say. */
 static void a_large_channel_with_small_weights_hides_no_outlier(void)
 {
@@ -126,5 +135,6 @@ static void filters_of_small_integers_count_exactly(void)
 }
 
 TEST_MAIN(TEST(a_special_value_stays_in_its_windows), TEST(along_one_axis_too),
+          TEST(weights_that_fit_half_floats_are_summed_directly_too),
           TEST(a_residual_that_is_overwritten_is_added_once), TEST(a_large_channel_with_small_weights_hides_no_outlier),
           TEST(filters_of_small_integers_count_exactly))

@@ -22,7 +22,7 @@ struct winograd_step {
     struct winograd_form form;
     const struct winograd_kernels *kernels;
     const struct winograd_weight_kernels *weight_kernels;
-    const struct microkernel *gemm, *direct_gemm;
+    const struct microkernel *gemm;
     const struct pointwise_kernels *pointwise;
     const struct float_microkernels *floats;
     bool is_stored;
@@ -144,7 +144,7 @@ static void compute_unbalanced_tiles(const struct winograd_step *step, void *con
         const struct tile_place place = place_of(step, index);
         for (int row = 0; row < outputs_inside(height, place.y, step->form.outputs); row++)
             compute_directly(
-                step->direct_gemm, &step->guard,
+                &step->guard,
                 &(struct direct_outputs){height, width, step->shape.inputs, 1, &step->maps, &step->epilogue,
                                          step->output, place.batch, place.y + row * height->dilation, place.x,
                                          outputs_inside(width, place.x, step->form.outputs), channel, channels},
@@ -243,7 +243,7 @@ static void multiply_unstored(const struct winograd_step *step, const float *inp
 static int64_t product_floats(const struct winograd_step *step)
 {
     return max_i64(positions_of(step->form) * step->product_position_stride,
-                   direct_outputs_scratch_floats(&step->shape));
+                   direct_outputs_scratch_floats(&step->guard, &step->shape));
 }
 
 static restride_status run_block(const void *state, void *const *operands, size_t item, void *scratch)
@@ -399,7 +399,6 @@ static restride_status bind_winograd(restride_device *device, const restride_can
     step->kernels = winograd_kernels_for(isa);
     step->weight_kernels = winograd_weight_kernels_for(device->isa);
     step->gemm = microkernel_for(device->isa, GEMM_FLOAT32);
-    step->direct_gemm = microkernel_for(isa, GEMM_FLOAT32);
     step->is_stored = candidate->variant != F4X3_UNSTORED;
     step->pointwise = pointwise_kernels_for(isa);
     step->floats = float_microkernels_for(isa);
@@ -417,6 +416,7 @@ static restride_status bind_winograd(restride_device *device, const restride_can
     const struct weight_conversion conversion = {
         FORM_WINOGRAD, (uint32_t)candidate->variant,
         positions_of(step->form) * packed_floats(step->shape.inputs, step->shape.outputs), convert_panel, step};
+    step->guard.kernel = microkernel_for(isa, step->is_stored ? gemm_type_of(node, MOST_TILE_OUTPUTS) : GEMM_FLOAT32);
     TRY(bind_winograd_guard(device, binder, node, &step->shape, &step->guard));
     step->weights = step->guard.panels;
     if (step->is_stored)

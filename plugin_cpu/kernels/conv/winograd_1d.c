@@ -116,7 +116,7 @@ static void compute_tile_directly(const struct line_step *step, void *const *ope
     const struct window_axis *axis = &step->shape.axis;
     const int64_t phase = tile % axis->dilation;
     const int64_t x = (tile - phase) * LINE_TILE_OUTPUTS + phase;
-    compute_directly(step->gemm, &step->guard,
+    compute_directly(&step->guard,
                      &(struct direct_outputs){&single_row, axis, step->shape.conv.inputs, step->slope, &step->maps,
                                               &step->epilogue, step->output, batch, 0, x,
                                               min_i64(LINE_TILE_OUTPUTS, ceil_div(axis->output - x, axis->dilation)),
@@ -127,7 +127,8 @@ static void compute_tile_directly(const struct line_step *step, void *const *ope
 /* Direct sums use this room afterwards. */
 static int64_t product_floats(const struct line_step *step)
 {
-    return max_i64(step->shape.points * step->product_point_stride, direct_outputs_scratch_floats(&step->shape.conv));
+    return max_i64(step->shape.points * step->product_point_stride,
+                   direct_outputs_scratch_floats(&step->guard, &step->shape.conv));
 }
 
 static restride_status run_block(const void *state, void *const *operands, size_t item, void *scratch)
@@ -286,6 +287,7 @@ static restride_status bind_line(restride_device *device, const restride_candida
     const struct weight_conversion conversion = {FORM_WINOGRAD_1D, 0, shape->points * floats_per_point(shape),
                                                  convert_panel, shape};
     TRY(bind_converted_weights(device, binder, &weights, &conversion, &step->weights));
+    step->guard.kernel = microkernel_for(device->isa, gemm_type_of(node, MOST_TILE_OUTPUTS));
     TRY(bind_winograd_guard(device, binder, node, &shape->conv, &step->guard));
     const int64_t scratch_floats =
         product_floats(step) + shape->points * step->input_point_stride + 2 * step->most_tiles;

@@ -3,7 +3,7 @@
 struct weighing {
     const struct float_microkernels *kernels;
     const struct conv_shape *shape;
-    const float *panels;
+    const struct winograd_guard *guard;
     float *largest;
     struct parts channels;
 };
@@ -14,12 +14,13 @@ static restride_status find_largest_weights(const void *state, void *const *oper
     (void)scratch;
     const struct weighing *weighing = state;
     const struct conv_shape *shape = weighing->shape;
-    const int64_t channel_floats = shape->taps * PANEL;
+    const struct microkernel *kernel = weighing->guard->kernel;
     const struct part channels = part_at(&weighing->channels, (int64_t)item);
     for (int64_t panel = 0; panel < ceil_div(shape->outputs, PANEL); panel++)
         for (int64_t channel = channels.first; channel < channels.end; channel++) {
-            const float *weights = weighing->panels + (panel * shape->inputs + channel) * channel_floats;
-            const float largest = weighing->kernels->largest_magnitude(weights, channel_floats);
+            const void *weights = address_of(weighing->guard->panels, panel * shape->inputs + channel,
+                                             panel_weight_bytes(kernel, shape->taps));
+            const float largest = weighing->kernels->largest_magnitude(kernel->type, weights, shape->taps * PANEL);
             weighing->largest[channel] = largest > weighing->largest[channel] ? largest : weighing->largest[channel];
         }
     return RESTRIDE_OK;
@@ -44,7 +45,10 @@ restride_status bind_winograd_guard(restride_device *device, const restride_bind
 {
     struct weight_matrix weights = conv_weights(node, shape);
     weights.taps = 1; /* keeps each channel's taps together */
-    TRY(bind_packed_weights(device, binder, &weights, &guard->panels));
+    weights.kernel = guard->kernel;
+    struct packed_weights packed;
+    TRY(bind_any_weights(device, binder, NULL, &weights, NULL, 0, &packed));
+    guard->panels = packed.constant;
     const size_t bytes = (size_t)round_up(shape->inputs, PANEL) * sizeof(float);
     void *energies;
     bool is_new;
@@ -56,7 +60,7 @@ restride_status bind_winograd_guard(restride_device *device, const restride_bind
     memset(energies, 0, bytes);
     const double cost =
         cost_of(device, STREAMED_BYTES, (double)packed_floats(weights.depth, weights.columns) * sizeof(float));
-    const struct weighing weighing = {float_microkernels_for(device->isa), shape, guard->panels, energies,
+    const struct weighing weighing = {float_microkernels_for(device->isa), shape, guard, energies,
                                       parts_of(shape->inputs, 1, items_for_threads(device, cost))};
     TRY(device_run_task(
         device, &(restride_task){find_largest_weights, &weighing, (size_t)weighing.channels.count, 0, cost}, NULL));
@@ -81,8 +85,8 @@ static void gather_window(const struct direct_outputs *outputs, const float *ima
     }
 }
 
-void compute_directly(const struct microkernel *kernels, const struct winograd_guard *guard,
-                      const struct direct_outputs *outputs, void *const *operands, float *scratch)
+void compute_directly(const struct winograd_guard *guard, const struct direct_outputs *outputs, void *const *operands,
+                      float *scratch)
 {
     const struct conv_maps *maps = outputs->maps;
     const int64_t dilation = outputs->width->dilation;
@@ -97,7 +101,7 @@ void compute_directly(const struct microkernel *kernels, const struct winograd_g
         .depth = depth,
         .a = scratch,
         .a_row_stride = depth,
-        .panels = guard->panels + outputs->channel / PANEL * PANEL * depth + outputs->channel % PANEL,
+        .panels = address_of(guard->panels, outputs->channel / PANEL, packed_bytes(guard->kernel, depth, PANEL)),
         .c = (float *)operands[outputs->output] + pixel_offset(&maps->output, outputs->batch, pixel) +
              channel_offset(&maps->output, outputs->channel),
         .c_map = maps->output,
@@ -108,8 +112,9 @@ void compute_directly(const struct microkernel *kernels, const struct winograd_g
         .bias = operand_or_null(operands, outputs->epilogue->bias, outputs->channel),
         .activation = outputs->epilogue->activation,
         .residual_is_late = outputs->epilogue->residual_is_late,
+        .scratch = scratch + round_up(MOST_TILE_OUTPUTS * depth, PANEL),
     };
     gemm.c_map.pixel_stride *= dilation;
     gemm.residual_map.pixel_stride *= dilation;
-    gemm_multiply(kernels, &gemm);
+    gemm_multiply(guard->kernel, &gemm);
 }

@@ -14,8 +14,9 @@
 enum { MOST_TILE_OUTPUTS = 4 };
 
 struct winograd_guard {
-    const float *panels;   /* the weights as they are, in panels of [channel][tap] */
-    const float *energies; /* of an input of 1 in each channel; whole vectors can be read */
+    const struct microkernel *kernel; /* for the direct sums; the caller sets it */
+    const void *panels;               /* the weights as they are, in panels of [channel][tap] */
+    const float *energies;            /* of an input of 1 in each channel; whole vectors can be read */
 };
 
 restride_status bind_winograd_guard(restride_device *device, const restride_binder *binder, const restride_node *node,
@@ -35,12 +36,14 @@ struct direct_outputs {
     int64_t channel, channels;
 };
 
-static inline int64_t direct_outputs_scratch_floats(const struct conv_shape *shape)
+static inline int64_t direct_outputs_scratch_floats(const struct winograd_guard *guard, const struct conv_shape *shape)
 {
-    return round_up(MOST_TILE_OUTPUTS * shape->inputs * shape->taps, PANEL);
+    const int64_t depth = shape->inputs * shape->taps;
+    return round_up(MOST_TILE_OUTPUTS * depth, PANEL) +
+           gemm_scratch_bytes(guard->kernel, depth) / (int64_t)sizeof(float);
 }
 
-void compute_directly(const struct microkernel *kernels, const struct winograd_guard *guard,
-                      const struct direct_outputs *outputs, void *const *operands, float *scratch);
+void compute_directly(const struct winograd_guard *guard, const struct direct_outputs *outputs, void *const *operands,
+                      float *scratch);
 
 #endif

@@ -177,8 +177,8 @@ static inline int64_t packed_depth(const struct microkernel *kernel, int64_t cha
 struct float_microkernels {
     struct microkernel float32, float16, bfloat16;
     bool (*flush_subnormals)(float *data, int64_t count); /* returns whether all are finite */
-    /* Of whole rows of a float32 panel. A NaN counts as infinite. */
-    float (*largest_magnitude)(const float *data, int64_t count);
+    /* Of whole rows of a panel. A NaN counts as infinite. */
+    float (*largest_magnitude)(enum gemm_type type, const void *data, int64_t count);
     /* In any layout but planar. */
     void (*add_mapped)(float *data, const struct channel_map *map, const float *addend,
                        const struct channel_map *addend_map, int64_t pixels, int64_t channels);

@@ -80,13 +80,14 @@ static bool flush_subnormals(float *data, int64_t count)
     return !vec_any(has_special);
 }
 
-static float largest_magnitude(const float *data, int64_t count)
+static float largest_magnitude(enum gemm_type type, const void *data, int64_t count)
 {
     vec largest = vec_zero();
     ivec has_nan = {0};
     for (int64_t i = 0; i < count; i += LANES) {
-        largest = vec_max(largest, vec_abs(vec_load(data + i)));
-        has_nan |= vec_is_nan(vec_load(data + i));
+        const vec weights = load_weights(type, address_of(data, i, WEIGHT_BYTES(type)), 0);
+        largest = vec_max(largest, vec_abs(weights));
+        has_nan |= vec_is_nan(weights);
     }
     return vec_any(has_nan) ? INFINITY : vec_max_lanes(largest);
 }
