@@ -33,7 +33,8 @@ static restride_status read_weights(const struct packing *packing, int64_t first
         return RESTRIDE_OK;
     }
     TRY(read_constant_bytes(packing->binder, packing->matrix.value, offset, bytes, to));
-    if (packing->matrix.value->type == RESTRIDE_FLOAT32 && !packing->floats->flush_subnormals(to, count) && packing->are_finite)
+    if (packing->matrix.value->type == RESTRIDE_FLOAT32 && !packing->floats->flush_subnormals(to, count) &&
+        packing->are_finite)
         __atomic_store_n(packing->are_finite, false, __ATOMIC_RELAXED);
     return RESTRIDE_OK;
 }
@@ -53,8 +54,12 @@ static void spread_some_depth(const struct packing *packing, const float *rows, 
     _Alignas(CACHE_LINE_BYTES) char square[PANEL * PANEL * sizeof(float)];
     for (int64_t k = 0; k < depth; k += PANEL)
         for (int64_t column = 0; column < columns; column += PANEL) {
-            const struct pack_source source = {
-                rows + k * columns + column, min_i64(PANEL, depth - k), min_i64(PANEL, columns - column), columns, 1, 1};
+            const struct pack_source source = {rows + k * columns + column,
+                                               min_i64(PANEL, depth - k),
+                                               min_i64(PANEL, columns - column),
+                                               columns,
+                                               1,
+                                               1};
             packing->matrix.kernel->pack(&source, square, 0);
             spread_panel(packing, square, column / PANEL, first + k, source.depth);
         }
@@ -100,10 +105,11 @@ static restride_status pack_some_columns(const void *state, void *const *operand
     TRY(read_weights(packing, (group * matrix->columns + first) * matrix->depth, columns * matrix->depth, rows));
     for (int64_t column = 0; column < columns; column += PANEL) {
         const int64_t panel = group * ceil_div(matrix->columns, PANEL) + (first + column) / PANEL;
-        matrix->kernel->pack(&(struct pack_source){rows + source_bytes(packing, column * matrix->depth), matrix->depth,
-                                                   min_i64(PANEL, columns - column), 1, matrix->depth, matrix->taps,
-                                                   matrix->value->type},
-                             conversion->convert || packing->row_panels ? scratch : packing->packed + panel * packing->panel_bytes, 0);
+        matrix->kernel->pack(
+            &(struct pack_source){rows + source_bytes(packing, column * matrix->depth), matrix->depth,
+                                  min_i64(PANEL, columns - column), 1, matrix->depth, matrix->taps,
+                                  matrix->value->type},
+            conversion->convert || packing->row_panels ? scratch : packing->packed + panel * packing->panel_bytes, 0);
         if (conversion->convert)
             conversion->convert(conversion->context, scratch, panel, (float *)packing->packed);
         else if (packing->row_panels)

@@ -1,12 +1,14 @@
 /* A single row times weights that come from memory, as in a classifier's dense layers. After a Relu half of the row or
- * more is zeros, and the weights that those would meet are never read. For that they lie in long rows, not in panels. */
+ * more is zeros, and the weights that those would meet are never read. For that they lie in long rows, not in panels.
+ */
 #include "plugin_cpu/kernels/matmul/operands.h"
 
 #include "plugin_cpu/kernels/gemm/row.h"
 #include "plugin_cpu/kernels/gemm/weights.h"
 #include "plugin_cpu/kernels/parts.h"
 
-/* Fewer weights stay in a cache, or are not worth a form of their own. Shorter rows waste what the core fetches ahead. */
+/* Fewer weights stay in a cache, or are not worth a form of their own. Shorter rows waste what the core fetches ahead.
+ */
 enum { FEWEST_WEIGHTS = 1 << 20, FEWEST_COLUMNS = 256 };
 
 struct sparse_row_step {
@@ -54,8 +56,10 @@ static bool comes_from_relu(const restride_value *value)
 {
     const int most_nodes_between = 8;
     const restride_node *node = value->producer;
-    for (int i = 0; i < most_nodes_between && (node_is(node, RESTRIDE_OP_RESHAPE) || node_is(node, RESTRIDE_OP_FLATTEN) ||
-                    node_is(node, RESTRIDE_OP_TRANSPOSE) || node_is(node, RESTRIDE_OP_MAX_POOL)); i++)
+    for (int i = 0;
+         i < most_nodes_between && (node_is(node, RESTRIDE_OP_RESHAPE) || node_is(node, RESTRIDE_OP_FLATTEN) ||
+                                    node_is(node, RESTRIDE_OP_TRANSPOSE) || node_is(node, RESTRIDE_OP_MAX_POOL));
+         i++)
         node = node->inputs[0]->producer;
     return node && (node_is(node, RESTRIDE_OP_RELU) || activation_from_attrs(node->attrs).kind == ACTIVATION_RELU);
 }
@@ -78,12 +82,15 @@ static restride_status bind_sparse_row(restride_device *device, const restride_c
         return UNSUPPORTED("there is more than one row at these shapes");
     struct sparse_row_step *step;
     TRY_BIND_NEW(step, binder, 1);
-    *step = (struct sparse_row_step){microkernel_for(device->isa, gemm_type_of(node, 1)), row_kernels_for(device->isa),
-                                     pointwise_kernels_for(device->isa), .depth = shape.depth, .columns = shape.columns,
+    *step = (struct sparse_row_step){microkernel_for(device->isa, gemm_type_of(node, 1)),
+                                     row_kernels_for(device->isa),
+                                     pointwise_kernels_for(device->isa),
+                                     .depth = shape.depth,
+                                     .columns = shape.columns,
                                      .output = 1};
     step->epilogue = epilogue_bind(node, &step->output);
-    const struct weight_matrix weights = {node->inputs[1], 1, shape.columns, shape.depth, 1,
-                                          !attr_int(node->attrs, "transpose_b"), step->kernel};
+    const struct weight_matrix weights = {
+        node->inputs[1], 1, shape.columns, shape.depth, 1, !attr_int(node->attrs, "transpose_b"), step->kernel};
     TRY(bind_long_rows(device, binder, &weights, &step->weights));
     const int64_t blocks = ceil_div(shape.columns, step->weights.width);
     int64_t cuts = ceil_div(device->threads, blocks);
