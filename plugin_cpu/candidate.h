@@ -5,25 +5,25 @@
 
 #include "restride/plugin.h"
 
-#define RESTRIDE_MAX_CHAIN 16
-#define RESTRIDE_MAX_OPERANDS 20
+#define MAX_CANDIDATE_NODES 16
+#define MAX_CANDIDATE_OPERANDS 20
 
-typedef struct restride_candidate {
+struct candidate {
     const char *kernel;
     const void *recipe;
     int32_t variant;
     restride_layout layout;
     double cost, flops;
     size_t node_count;
-    const restride_node *nodes[RESTRIDE_MAX_CHAIN];
+    const restride_node *nodes[MAX_CANDIDATE_NODES];
     size_t input_count, output_count;
-    restride_operand operands[RESTRIDE_MAX_OPERANDS];
+    restride_operand operands[MAX_CANDIDATE_OPERANDS];
     uint32_t overwritable_inputs; /* a bit for each */
-} restride_candidate;
+};
 
-typedef struct restride_offers {
+struct offers {
     void *host;
-    restride_status (*add)(void *host, const restride_candidate *candidate);
-} restride_offers;
+    restride_status (*add)(void *host, const struct candidate *candidate);
+};
 
 #endif

@@ -34,7 +34,7 @@ static offer_function *const families[] = {
     offer_tile,           offer_range,
 };
 
-restride_status offer_from_families(restride_device *device, const restride_node *node, const restride_offers *offers)
+restride_status offer_from_families(restride_device *device, const restride_node *node, const struct offers *offers)
 {
     for (size_t i = 0; i < COUNT_OF(families); i++)
         TRY(families[i](device, node, offers));

@@ -5,10 +5,10 @@
 #include "plugin_cpu/kernels/copy/copy.h"
 #include "plugin_cpu/threads/pool.h"
 
-static restride_status add_candidate(void *host, const restride_candidate *candidate)
+static restride_status add_candidate(void *host, const struct candidate *candidate)
 {
     const restride_collector *collector = host;
-    restride_operand operands[RESTRIDE_MAX_OPERANDS];
+    restride_operand operands[MAX_CANDIDATE_OPERANDS];
     for (size_t i = 0; i < candidate->input_count + candidate->output_count; i++) {
         operands[i] = candidate->operands[i];
         operands[i].is_overwritable = candidate->overwritable_inputs >> i & 1;
@@ -23,21 +23,21 @@ static restride_status add_candidate(void *host, const restride_candidate *candi
 static restride_status make_offers(restride_device *device, const restride_node *node,
                                    const restride_collector *collector)
 {
-    return offer_from_families(device, node, &(restride_offers){(void *)collector, add_candidate});
+    return offer_from_families(device, node, &(struct offers){(void *)collector, add_candidate});
 }
 
 static restride_status bind_offer(restride_device *device, const restride_offer *offer, const restride_desc *operands,
                                   const restride_binder *binder)
 {
-    restride_candidate candidate = {.kernel = offer->kernel,
-                                    .recipe = offer->recipe,
-                                    .variant = offer->variant,
-                                    .layout = offer->layout,
-                                    .cost = offer->cost,
-                                    .flops = offer->flops,
-                                    .node_count = offer->node_count,
-                                    .input_count = offer->input_count,
-                                    .output_count = offer->output_count};
+    struct candidate candidate = {.kernel = offer->kernel,
+                                  .recipe = offer->recipe,
+                                  .variant = offer->variant,
+                                  .layout = offer->layout,
+                                  .cost = offer->cost,
+                                  .flops = offer->flops,
+                                  .node_count = offer->node_count,
+                                  .input_count = offer->input_count,
+                                  .output_count = offer->output_count};
     memcpy(candidate.nodes, offer->nodes, offer->node_count * sizeof *offer->nodes);
     for (size_t i = 0; i < offer->input_count + offer->output_count; i++) {
         candidate.operands[i] = offer->operands[i];

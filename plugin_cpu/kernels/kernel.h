@@ -17,13 +17,12 @@
 /* A candidate's recipe points at one of these. */
 struct kernel {
     const char *name;
-    restride_status (*bind)(restride_device *device, const restride_candidate *candidate, const restride_desc *operands,
+    restride_status (*bind)(restride_device *device, const struct candidate *candidate, const restride_desc *operands,
                             const restride_binder *binder);
 };
 
 /* Every family is shown every node, and offers what it can for those it knows. */
-typedef restride_status offer_function(restride_device *device, const restride_node *node,
-                                       const restride_offers *offers);
+typedef restride_status offer_function(restride_device *device, const restride_node *node, const struct offers *offers);
 
 static inline bool node_is(const restride_node *node, restride_op_id op)
 {
@@ -65,26 +64,26 @@ static inline const restride_node *data_consumer(const restride_node *node)
     return next;
 }
 
-static inline restride_candidate candidate_for(const struct kernel *kernel, const restride_node *node,
-                                               restride_layout layout)
+static inline struct candidate candidate_for(const struct kernel *kernel, const restride_node *node,
+                                             restride_layout layout)
 {
-    return (restride_candidate){
+    return (struct candidate){
         .kernel = kernel->name, .recipe = kernel, .layout = layout, .node_count = 1, .nodes = {node}};
 }
 
-static inline const restride_node *candidate_last_node(const restride_candidate *candidate)
+static inline const restride_node *candidate_last_node(const struct candidate *candidate)
 {
     return candidate->nodes[candidate->node_count - 1];
 }
 
 /* Add all inputs before the first output. */
-static inline void candidate_reads(restride_candidate *candidate, const restride_value *value, restride_layout layout,
+static inline void candidate_reads(struct candidate *candidate, const restride_value *value, restride_layout layout,
                                    restride_spacing spacing)
 {
     candidate->operands[candidate->input_count++] = (restride_operand){value, layout, spacing};
 }
 
-static inline void candidate_writes(restride_candidate *candidate, const restride_value *value, restride_layout layout,
+static inline void candidate_writes(struct candidate *candidate, const restride_value *value, restride_layout layout,
                                     restride_spacing spacing)
 {
     candidate->operands[candidate->input_count + candidate->output_count++] =
@@ -92,7 +91,7 @@ static inline void candidate_writes(restride_candidate *candidate, const restrid
 }
 
 /* Of all the operands of a candidate with one output. */
-static inline double candidate_bytes(const restride_candidate *candidate)
+static inline double candidate_bytes(const struct candidate *candidate)
 {
     double bytes = 0;
     for (size_t i = 0; i <= candidate->input_count; i++)

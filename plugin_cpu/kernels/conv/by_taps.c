@@ -105,7 +105,7 @@ static restride_status run_block(const void *state, void *const *operands, size_
     return RESTRIDE_OK;
 }
 
-static restride_status bind_by_taps(restride_device *device, const restride_candidate *candidate,
+static restride_status bind_by_taps(restride_device *device, const struct candidate *candidate,
                                     const restride_desc *operands, const restride_binder *binder)
 {
     const restride_node *node = candidate->nodes[0];
@@ -133,7 +133,7 @@ static restride_status bind_by_taps(restride_device *device, const restride_cand
 
 static const struct kernel by_taps_kernel = {"conv_by_taps", bind_by_taps};
 
-restride_status offer_conv_by_taps(restride_device *device, const restride_node *node, const restride_offers *offers)
+restride_status offer_conv_by_taps(restride_device *device, const restride_node *node, const struct offers *offers)
 {
     struct conv_shape shape;
     if (!conv_shape_of(node, &shape) || !conv_is_padded(&shape) || node->inputs[0]->shape.rank != 4 ||
@@ -141,7 +141,7 @@ restride_status offer_conv_by_taps(restride_device *device, const restride_node 
         return RESTRIDE_OK;
     const restride_layout layout = RESTRIDE_LAYOUT_CHANNELS_LAST;
     const double call_cost = cost_of(device, CALLS, (double)ceil_div(shape.outputs, 2 * PANEL));
-    restride_candidate candidate = conv_candidate(&by_taps_kernel, node, &shape, layout);
+    struct candidate candidate = conv_candidate(&by_taps_kernel, node, &shape, layout);
     candidate.cost = conv_traffic_cost(device, node->inputs[0], layout) +
                      2 * conv_traffic_cost(device, node->outputs[0], layout) + epilogue_cost(device, device->isa, node);
     for (int64_t tap = 0; tap < shape.taps; tap++) {

@@ -104,7 +104,7 @@ struct weight_matrix conv_weights(const restride_node *node, const struct conv_s
                                   shape->taps,     false};
 }
 
-void offer_computed_weights(const restride_device *device, restride_candidate *candidate)
+void offer_computed_weights(const restride_device *device, struct candidate *candidate)
 {
     const restride_value *weights = candidate_last_node(candidate)->inputs[1];
     if (weights->is_constant)
@@ -123,7 +123,7 @@ double conv_traffic_cost(const restride_device *device, const restride_value *va
     return weights[layout] * traffic_cost(device, value_bytes(value));
 }
 
-struct conv_maps conv_maps_of(const restride_candidate *candidate, const restride_desc *operands,
+struct conv_maps conv_maps_of(const struct candidate *candidate, const restride_desc *operands,
                               const struct epilogue *epilogue)
 {
     struct conv_maps maps = {.input = map_in_layout(&operands[0], candidate->operands[0].layout),
@@ -133,10 +133,10 @@ struct conv_maps conv_maps_of(const restride_candidate *candidate, const restrid
     return maps;
 }
 
-restride_candidate conv_candidate(const struct kernel *kernel, const restride_node *node,
-                                  const struct conv_shape *shape, restride_layout layout)
+struct candidate conv_candidate(const struct kernel *kernel, const restride_node *node, const struct conv_shape *shape,
+                                restride_layout layout)
 {
-    restride_candidate candidate = candidate_for(kernel, node, layout);
+    struct candidate candidate = candidate_for(kernel, node, layout);
     candidate_reads(&candidate, node->inputs[0], layout, RESTRIDE_CHANNEL_GAPS);
     epilogue_offer(&candidate, node, layout, RESTRIDE_CHANNEL_GAPS);
     candidate_writes(&candidate, node->outputs[0], layout, RESTRIDE_CHANNEL_GAPS);

@@ -68,7 +68,7 @@ double transposed_flops(const struct conv_shape *shape);
 struct weight_matrix conv_weights(const restride_node *node, const struct conv_shape *shape);
 
 /* Unless the weights are constant, makes them an input of a candidate that is otherwise complete. */
-void offer_computed_weights(const restride_device *device, restride_candidate *candidate);
+void offer_computed_weights(const restride_device *device, struct candidate *candidate);
 
 /* Of reading or writing a value in a layout, alongside arithmetic that hides part of it. */
 double conv_traffic_cost(const restride_device *device, const restride_value *value, restride_layout layout);
@@ -78,12 +78,12 @@ struct conv_maps {
     struct channel_map input, output, residual;
 };
 
-struct conv_maps conv_maps_of(const restride_candidate *candidate, const restride_desc *operands,
+struct conv_maps conv_maps_of(const struct candidate *candidate, const restride_desc *operands,
                               const struct epilogue *epilogue);
 
 /* For a Conv alone, with its data, residual and result in one layout. All but the cost is set. */
-restride_candidate conv_candidate(const struct kernel *kernel, const restride_node *node,
-                                  const struct conv_shape *shape, restride_layout layout);
+struct candidate conv_candidate(const struct kernel *kernel, const restride_node *node, const struct conv_shape *shape,
+                                restride_layout layout);
 
 static inline int64_t pixel_offset(const struct channel_map *map, int64_t batch, int64_t pixel)
 {

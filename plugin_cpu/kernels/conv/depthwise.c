@@ -53,7 +53,7 @@ static void convert_panel(const void *context, const float *panel, int64_t panel
 }
 
 restride_status depthwise_bind(restride_device *device, const restride_binder *binder,
-                               const restride_candidate *candidate, const restride_node *node, restride_layout layout,
+                               const struct candidate *candidate, const restride_node *node, restride_layout layout,
                                int *next_operand, struct depthwise_conv *conv)
 {
     if (!typed_conv_shape_of(node, &conv->shape) || !suits(device, node, &conv->shape, layout))
@@ -191,7 +191,7 @@ static void cut_into_blocks(const restride_device *device, restride_layout layou
     partition->columns.count = min_i64(partition->columns.total, ceil_div(wanted, partition->rows.count));
 }
 
-static restride_status bind_depthwise(restride_device *device, const restride_candidate *candidate,
+static restride_status bind_depthwise(restride_device *device, const struct candidate *candidate,
                                       const restride_desc *operands, const restride_binder *binder)
 {
     struct depthwise_step *step;
@@ -214,7 +214,7 @@ static const struct kernel depthwise_kernel = {"conv_depthwise", bind_depthwise}
 static const struct kernel grouped_kernel = {"conv_grouped", bind_depthwise};
 static const struct kernel integer_kernel = {"integer_conv", bind_depthwise};
 
-restride_status offer_depthwise_conv(restride_device *device, const restride_node *node, const restride_offers *offers)
+restride_status offer_depthwise_conv(restride_device *device, const restride_node *node, const struct offers *offers)
 {
     struct conv_shape shape;
     if (!typed_conv_shape_of(node, &shape))
@@ -222,10 +222,10 @@ restride_status offer_depthwise_conv(restride_device *device, const restride_nod
     for (restride_layout layout = FIRST_LAYOUT; layout <= LAST_LAYOUT; layout++) {
         if (!suits(device, node, &shape, layout))
             continue;
-        restride_candidate candidate = conv_candidate(is_integer_conv(node) ? &integer_kernel
-                                                      : shape.inputs > 1    ? &grouped_kernel
-                                                                            : &depthwise_kernel,
-                                                      node, &shape, layout);
+        struct candidate candidate = conv_candidate(is_integer_conv(node) ? &integer_kernel
+                                                    : shape.inputs > 1    ? &grouped_kernel
+                                                                          : &depthwise_kernel,
+                                                    node, &shape, layout);
         candidate.cost = depthwise_cost(device, node, &shape, layout) +
                          (shape.inputs > 1 ? 1 : 2) * (conv_traffic_cost(device, node->inputs[0], layout) +
                                                        conv_traffic_cost(device, node->outputs[0], layout));

@@ -68,7 +68,7 @@ double depthwise_cost(const restride_device *device, const restride_node *node, 
 
 /* `*next_operand` is as for epilogue_bind. */
 restride_status depthwise_bind(restride_device *device, const restride_binder *binder,
-                               const restride_candidate *candidate, const restride_node *node, restride_layout layout,
+                               const struct candidate *candidate, const restride_node *node, restride_layout layout,
                                int *next_operand, struct depthwise_conv *conv);
 
 /* A row with all but its rows, maps and addresses, for the channels from `channel` on. */

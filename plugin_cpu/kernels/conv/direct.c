@@ -112,7 +112,7 @@ static int bind_side(const restride_value *side, int64_t channels, int *next, in
 }
 
 restride_status direct_conv_bind(restride_device *device, const restride_binder *binder,
-                                 const restride_candidate *candidate, const restride_desc *operands,
+                                 const struct candidate *candidate, const restride_desc *operands,
                                  const struct prologue *prologue, const int64_t *largest, struct direct_conv *conv)
 {
     const restride_layout input_layout = candidate->operands[0].layout;

@@ -62,7 +62,7 @@ double direct_conv_cost(const restride_device *device, enum isa isa, const struc
 /* `conv->shape`, `staging`, `stages_output` and `shared_scratch` must be set. No box will be larger than `largest`.
  * STAGE_NOTHING may become STAGE_EACH_BOX. */
 restride_status direct_conv_bind(restride_device *device, const restride_binder *binder,
-                                 const restride_candidate *candidate, const restride_desc *operands,
+                                 const struct candidate *candidate, const restride_desc *operands,
                                  const struct prologue *prologue, const int64_t *largest, struct direct_conv *conv);
 
 /* For boxes that have at most so many output channels of a group. */

@@ -137,7 +137,7 @@ static bool suits(const struct conv_shape *shape, const struct prologue *prologu
     return prologue->length == 0 || input_layout != RESTRIDE_LAYOUT_PLANAR;
 }
 
-static restride_status bind_direct(restride_device *device, const restride_candidate *candidate,
+static restride_status bind_direct(restride_device *device, const struct candidate *candidate,
                                    const restride_desc *operands, const restride_binder *binder)
 {
     struct direct_step *step;
@@ -178,7 +178,7 @@ static const struct kernel integer_kernel = {"integer_conv", bind_direct};
 
 static restride_status offer_in(restride_device *device, const struct conv_shape *shape,
                                 const struct prologue *prologue, restride_layout input_layout, restride_layout layout,
-                                const restride_offers *offers)
+                                const struct offers *offers)
 {
     if (!suits(shape, prologue, input_layout))
         return RESTRIDE_OK;
@@ -187,7 +187,7 @@ static restride_status offer_in(restride_device *device, const struct conv_shape
     const struct kernel *kernel = is_integer_conv(node) ? &integer_kernel
                                   : shape->taps == 1    ? &pointwise_kernel
                                                         : &direct_kernel;
-    restride_candidate candidate = prologue_candidate(kernel, prologue, input_layout, layout);
+    struct candidate candidate = prologue_candidate(kernel, prologue, input_layout, layout);
     epilogue_offer(&candidate, node, layout, RESTRIDE_CHANNEL_GAPS);
     candidate_writes(&candidate, node->outputs[0], layout, RESTRIDE_CHANNEL_GAPS);
     candidate.flops = conv_flops(shape);
@@ -203,7 +203,7 @@ static restride_status offer_in(restride_device *device, const struct conv_shape
                                         : offer_with_late_residual(device, &candidate, offers);
 }
 
-restride_status offer_direct_conv(restride_device *device, const restride_node *node, const restride_offers *offers)
+restride_status offer_direct_conv(restride_device *device, const restride_node *node, const struct offers *offers)
 {
     TRY(offer_narrow_conv(device, node, offers));
     struct prologue prologue;

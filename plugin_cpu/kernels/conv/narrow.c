@@ -167,7 +167,7 @@ static bool narrow_shape_of(const restride_node *node, struct conv_shape *shape)
                               : is_transposed && conv_is_depthwise(shape);
 }
 
-static restride_status bind_narrow(restride_device *device, const restride_candidate *candidate,
+static restride_status bind_narrow(restride_device *device, const struct candidate *candidate,
                                    const restride_desc *operands, const restride_binder *binder)
 {
     const restride_node *node = candidate->nodes[0];
@@ -225,7 +225,7 @@ static double narrow_cost(const restride_device *device, const struct conv_shape
                    channels * runs * (operations_per_run + (double)shape->taps * operations_per_listed_tap));
 }
 
-restride_status offer_narrow_conv(restride_device *device, const restride_node *node, const restride_offers *offers)
+restride_status offer_narrow_conv(restride_device *device, const restride_node *node, const struct offers *offers)
 {
     struct conv_shape shape;
     if (!narrow_shape_of(node, &shape))
@@ -233,7 +233,7 @@ restride_status offer_narrow_conv(restride_device *device, const restride_node *
     const bool is_transposed = node_is(node, RESTRIDE_OP_CONV_TRANSPOSE);
     for (restride_layout layout = shape.groups > 1 ? RESTRIDE_LAYOUT_CHANNELS_LAST : RESTRIDE_LAYOUT_PLANAR;
          layout <= RESTRIDE_LAYOUT_CHANNELS_LAST; layout++) {
-        restride_candidate candidate = conv_candidate(&narrow_kernel, node, &shape, layout);
+        struct candidate candidate = conv_candidate(&narrow_kernel, node, &shape, layout);
         candidate.operands[0].layout = RESTRIDE_LAYOUT_CHANNELS_LAST;
         if (is_transposed)
             candidate.flops = transposed_flops(&shape);

@@ -398,7 +398,7 @@ static restride_status add_node_tasks(const restride_binder *binder, const struc
     return RESTRIDE_OK;
 }
 
-static restride_status bind_first(restride_device *device, const restride_candidate *candidate,
+static restride_status bind_first(restride_device *device, const struct candidate *candidate,
                                   const restride_desc *operands, const restride_binder *binder,
                                   const struct chain *chain, struct pipeline *pipeline)
 {
@@ -445,7 +445,7 @@ static size_t lay_out_scratch(struct pipeline *pipeline)
            (pipeline->has_first ? direct_conv_scratch_bytes(&pipeline->first, pipeline->channels) : 0);
 }
 
-static restride_status bind_pipeline(restride_device *device, const restride_candidate *candidate,
+static restride_status bind_pipeline(restride_device *device, const struct candidate *candidate,
                                      const restride_desc *operands, const restride_binder *binder)
 {
     struct chain chain;
@@ -519,7 +519,7 @@ static bool stays_in_cache(const restride_device *device, const struct chain *ch
 /* The cost is one core's, so it has no edges but the one that any cut makes. That one counts twice: threads that start
  * from the same rows also pass them between their caches, and bands are too few to balance. */
 static void price(const restride_device *device, const struct chain *chain, restride_layout input_layout,
-                  restride_candidate *candidate)
+                  struct candidate *candidate)
 {
     const struct chain_costs costs = costs_of(device, chain, input_layout);
     candidate->cost = costs.first + costs.middle + costs.last + 2 * edge_cost(chain, &costs) +
@@ -530,12 +530,12 @@ static void price(const restride_device *device, const struct chain *chain, rest
 }
 
 static restride_status offer_chain(restride_device *device, const struct chain *chain, restride_layout input_layout,
-                                   const restride_offers *offers)
+                                   const struct offers *offers)
 {
     if ((!chain->first && !chain->last) || !stays_in_cache(device, chain))
         return RESTRIDE_OK;
     const restride_layout layout = RESTRIDE_LAYOUT_CHANNELS_LAST;
-    restride_candidate candidate = prologue_candidate(kernel_for(chain), &chain->prologue, input_layout, layout);
+    struct candidate candidate = prologue_candidate(kernel_for(chain), &chain->prologue, input_layout, layout);
     if (chain->first) {
         epilogue_offer(&candidate, chain->first, layout, RESTRIDE_CHANNEL_GAPS);
         candidate.nodes[candidate.node_count++] = chain->middle;
@@ -551,7 +551,7 @@ static restride_status offer_chain(restride_device *device, const struct chain *
     return offers->add(offers->host, &candidate);
 }
 
-restride_status offer_conv_pipeline(restride_device *device, const restride_node *node, const restride_offers *offers)
+restride_status offer_conv_pipeline(restride_device *device, const restride_node *node, const struct offers *offers)
 {
     struct chain chain;
     if (!match_chain(node, &chain))

@@ -95,10 +95,10 @@ bool prologue_match(const restride_node *first, struct prologue *prologue)
     return feeds_data;
 }
 
-restride_candidate prologue_candidate(const struct kernel *kernel, const struct prologue *prologue,
-                                      restride_layout input_layout, restride_layout layout)
+struct candidate prologue_candidate(const struct kernel *kernel, const struct prologue *prologue,
+                                    restride_layout input_layout, restride_layout layout)
 {
-    restride_candidate candidate = candidate_for(kernel, prologue->nodes[0], layout);
+    struct candidate candidate = candidate_for(kernel, prologue->nodes[0], layout);
     candidate.node_count = prologue->length + 1;
     memcpy(candidate.nodes, prologue->nodes, candidate.node_count * sizeof *candidate.nodes);
     candidate_reads(&candidate, prologue->input, input_layout, RESTRIDE_CHANNEL_GAPS);

@@ -27,8 +27,8 @@ static inline bool prologue_is_affine(const struct prologue *prologue)
 }
 
 /* Starts a candidate with the chain's nodes, reading the input and then any scale and shift. */
-restride_candidate prologue_candidate(const struct kernel *kernel, const struct prologue *prologue,
-                                      restride_layout input_layout, restride_layout layout);
+struct candidate prologue_candidate(const struct kernel *kernel, const struct prologue *prologue,
+                                    restride_layout input_layout, restride_layout layout);
 
 /* The input's channel for each of the Conv's, checked. */
 restride_status prologue_read_channels(const struct prologue *prologue, const restride_binder *binder,

@@ -386,7 +386,7 @@ static restride_status add_tasks(const restride_device *device, const restride_b
                                              product_bytes + (step->shares_input ? 0 : input_bytes), cost});
 }
 
-static restride_status bind_winograd(restride_device *device, const restride_candidate *candidate,
+static restride_status bind_winograd(restride_device *device, const struct candidate *candidate,
                                      const restride_desc *operands, const restride_binder *binder)
 {
     const restride_node *node = candidate->nodes[0];
@@ -460,7 +460,7 @@ static double winograd_cost(const restride_device *device, const restride_node *
            epilogue_cost(device, isa, node);
 }
 
-restride_status offer_winograd_conv(restride_device *device, const restride_node *node, const restride_offers *offers)
+restride_status offer_winograd_conv(restride_device *device, const restride_node *node, const struct offers *offers)
 {
     TRY(offer_winograd_1d(device, node, offers));
     struct conv_shape shape;
@@ -469,7 +469,7 @@ restride_status offer_winograd_conv(restride_device *device, const restride_node
     for (size_t f = 0; f < COUNT_OF(forms); f++)
         for (restride_layout layout = RESTRIDE_LAYOUT_CHANNELS_LAST; suits(&shape, forms[f]) && layout <= LAST_LAYOUT;
              layout++) {
-            restride_candidate candidate = conv_candidate(&kernels[f], node, &shape, layout);
+            struct candidate candidate = conv_candidate(&kernels[f], node, &shape, layout);
             candidate.variant = (int32_t)f;
             candidate.cost = winograd_cost(device, node, &shape, (enum variant)f, layout);
             TRY(offer_with_late_residual(device, &candidate, offers));

@@ -265,7 +265,7 @@ static void cut_into_blocks(const restride_device *device, double cost, struct l
     step->product_point_stride = rows * product_pitch | PANEL;
 }
 
-static restride_status bind_line(restride_device *device, const restride_candidate *candidate,
+static restride_status bind_line(restride_device *device, const struct candidate *candidate,
                                  const restride_desc *operands, const restride_binder *binder)
 {
     const restride_node *node = candidate_last_node(candidate);
@@ -313,14 +313,14 @@ static double line_cost(const restride_device *device, const struct line_shape *
            cost_of(device, VECTOR_OPERATIONS, operations_per_point * lines * (double)shape->tiles * vectors);
 }
 
-restride_status offer_winograd_1d(restride_device *device, const restride_node *first, const restride_offers *offers)
+restride_status offer_winograd_1d(restride_device *device, const restride_node *first, const struct offers *offers)
 {
     const restride_node *node = node_is(first, RESTRIDE_OP_LEAKY_RELU) ? data_consumer(first) : first;
     struct line_shape shape;
     if (!line_shape_of(node, &shape))
         return RESTRIDE_OK;
     const restride_layout layout = RESTRIDE_LAYOUT_CHANNELS_LAST;
-    restride_candidate candidate = conv_candidate(&line_kernel, node, &shape.conv, layout);
+    struct candidate candidate = conv_candidate(&line_kernel, node, &shape.conv, layout);
     if (first != node) {
         candidate.nodes[0] = first;
         candidate.nodes[candidate.node_count++] = node;

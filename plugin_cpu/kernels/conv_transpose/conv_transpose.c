@@ -117,7 +117,7 @@ static restride_status run_block(const void *state, void *const *operands, size_
     return RESTRIDE_OK;
 }
 
-static restride_status bind_conv_transpose(restride_device *device, const restride_candidate *candidate,
+static restride_status bind_conv_transpose(restride_device *device, const struct candidate *candidate,
                                            const restride_desc *operands, const restride_binder *binder)
 {
     const restride_node *node = candidate->nodes[0];
@@ -149,14 +149,14 @@ static restride_status bind_conv_transpose(restride_device *device, const restri
 
 static const struct kernel conv_transpose_kernel = {"conv_transpose", bind_conv_transpose};
 
-restride_status offer_conv_transpose(restride_device *device, const restride_node *node, const restride_offers *offers)
+restride_status offer_conv_transpose(restride_device *device, const restride_node *node, const struct offers *offers)
 {
     struct conv_shape shape;
     if (!transposed_shape_of(node, &shape))
         return RESTRIDE_OK;
     TRY(offer_overlap_add(device, node, offers));
     const restride_layout layout = RESTRIDE_LAYOUT_CHANNELS_LAST;
-    restride_candidate candidate = candidate_for(&conv_transpose_kernel, node, layout);
+    struct candidate candidate = candidate_for(&conv_transpose_kernel, node, layout);
     candidate_reads(&candidate, node->inputs[0], layout, RESTRIDE_CHANNEL_GAPS);
     epilogue_offer(&candidate, node, layout, RESTRIDE_CHANNEL_GAPS);
     candidate_writes(&candidate, node->outputs[0], layout, RESTRIDE_CHANNEL_GAPS);

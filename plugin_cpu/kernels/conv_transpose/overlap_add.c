@@ -74,7 +74,7 @@ static bool overlap_shape_of(const restride_node *node, struct conv_shape *shape
            shape->axes[WIDTH].dilation == 1 && shape->outputs < PANEL;
 }
 
-static restride_status bind_overlap_add(restride_device *device, const restride_candidate *candidate,
+static restride_status bind_overlap_add(restride_device *device, const struct candidate *candidate,
                                         const restride_desc *operands, const restride_binder *binder)
 {
     const restride_node *node = candidate->nodes[0];
@@ -103,14 +103,14 @@ static restride_status bind_overlap_add(restride_device *device, const restride_
 
 static const struct kernel overlap_add_kernel = {"conv_overlap_add", bind_overlap_add};
 
-restride_status offer_overlap_add(restride_device *device, const restride_node *node, const restride_offers *offers)
+restride_status offer_overlap_add(restride_device *device, const restride_node *node, const struct offers *offers)
 {
     const double operations_per_window = 40;
     struct conv_shape shape;
     if (!overlap_shape_of(node, &shape))
         return RESTRIDE_OK;
     const int64_t rows = shape.batch * shape.axes[WIDTH].input;
-    restride_candidate candidate = conv_candidate(&overlap_add_kernel, node, &shape, RESTRIDE_LAYOUT_PLANAR);
+    struct candidate candidate = conv_candidate(&overlap_add_kernel, node, &shape, RESTRIDE_LAYOUT_PLANAR);
     candidate.operands[0].layout = RESTRIDE_LAYOUT_CHANNELS_LAST;
     candidate.flops = transposed_flops(&shape);
     candidate.cost = 1.1 * gemm_cost(device, rows, shape.outputs * shape.taps, shape.inputs) +

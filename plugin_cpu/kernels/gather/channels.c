@@ -63,7 +63,7 @@ static double pick_cost(const restride_device *device, const restride_shape *res
            cost_of(device, VECTOR_OPERATIONS, 16 * elements / isa_lanes(isa));
 }
 
-static restride_status bind_picks(restride_device *device, const restride_candidate *candidate,
+static restride_status bind_picks(restride_device *device, const struct candidate *candidate,
                                   const restride_desc *operands, const restride_binder *binder)
 {
     const restride_shape *shape = &operands[1].shape;
@@ -97,7 +97,7 @@ static restride_status bind_picks(restride_device *device, const restride_candid
 
 static const struct kernel pick_kernel = {"pick_channels", bind_picks};
 
-restride_status offer_pick_channels(restride_device *device, const restride_node *node, const restride_offers *offers)
+restride_status offer_pick_channels(restride_device *device, const restride_node *node, const struct offers *offers)
 {
     if (!node_is(node, RESTRIDE_OP_GATHER) || attr_int(node->attrs, "zero_outside"))
         return RESTRIDE_OK;
@@ -106,7 +106,7 @@ restride_status offer_pick_channels(restride_device *device, const restride_node
         attr_axis(node->attrs, "axis", data->shape.rank) != 1 || !indices->is_constant || indices->shape.rank != 1)
         return RESTRIDE_OK;
     for (restride_layout layout = RESTRIDE_LAYOUT_CHANNELS_LAST; layout <= LAST_LAYOUT; layout++) {
-        restride_candidate candidate = candidate_for(&pick_kernel, node, layout);
+        struct candidate candidate = candidate_for(&pick_kernel, node, layout);
         candidate_reads(&candidate, data, layout, RESTRIDE_CHANNEL_GAPS);
         candidate_writes(&candidate, node->outputs[0], layout, RESTRIDE_CHANNEL_GAPS);
         candidate.cost = pick_cost(device, &node->outputs[0]->shape, isa_for_block(device->isa, layout_block(layout)));

@@ -88,7 +88,7 @@ static bool picks_planes(const restride_node *node)
     return rank >= 3 && attr_axis(node->attrs, "axis", rank) == 1 && node->inputs[1]->shape.rank == 1;
 }
 
-static restride_status bind_gather(restride_device *device, const restride_candidate *candidate,
+static restride_status bind_gather(restride_device *device, const struct candidate *candidate,
                                    const restride_desc *operands, const restride_binder *binder)
 {
     const restride_node *node = candidate->nodes[0];
@@ -114,14 +114,14 @@ static restride_status bind_gather(restride_device *device, const restride_candi
 
 static const struct kernel gather_kernel = {"gather", bind_gather};
 
-restride_status offer_gather(restride_device *device, const restride_node *node, const restride_offers *offers)
+restride_status offer_gather(restride_device *device, const restride_node *node, const struct offers *offers)
 {
     if (!node_is(node, RESTRIDE_OP_GATHER) || type_bits(node->inputs[0]->type) < 8 ||
         (node->inputs[1]->type != RESTRIDE_INT64 && node->inputs[1]->type != RESTRIDE_INT32))
         return RESTRIDE_OK;
     const bool has_gaps = picks_planes(node);
     const restride_spacing spacing = has_gaps ? RESTRIDE_CHANNEL_GAPS : RESTRIDE_DENSE;
-    restride_candidate candidate =
+    struct candidate candidate =
         candidate_for(&gather_kernel, node, has_gaps ? RESTRIDE_LAYOUT_PLANAR : RESTRIDE_LAYOUT_AUTO);
     candidate_reads(&candidate, node->inputs[0], RESTRIDE_LAYOUT_PLANAR, spacing);
     candidate_reads(&candidate, node->inputs[1], RESTRIDE_LAYOUT_PLANAR, RESTRIDE_DENSE);

@@ -23,7 +23,7 @@ static restride_status run_pick(const void *state, void *const *operands, size_t
     return RESTRIDE_OK;
 }
 
-static restride_status bind_pick(restride_device *device, const restride_candidate *candidate,
+static restride_status bind_pick(restride_device *device, const struct candidate *candidate,
                                  const restride_desc *operands, const restride_binder *binder)
 {
     (void)operands;
@@ -37,12 +37,12 @@ static restride_status bind_pick(restride_device *device, const restride_candida
 
 static const struct kernel pick_kernel = {"pick", bind_pick};
 
-restride_status offer_pick(restride_device *device, const restride_node *node, const restride_offers *offers)
+restride_status offer_pick(restride_device *device, const restride_node *node, const struct offers *offers)
 {
     const bool has_tuples = node_is(node, RESTRIDE_OP_GATHER_ND);
     if ((!has_tuples && !node_is(node, RESTRIDE_OP_GATHER_ELEMENTS)) || !places_can_be_found(node))
         return RESTRIDE_OK;
     const struct places places = places_of(node, has_tuples);
-    const restride_candidate candidate = dense_candidate(&pick_kernel, node, 2, places_cost(device, &places));
+    const struct candidate candidate = dense_candidate(&pick_kernel, node, 2, places_cost(device, &places));
     return offers->add(offers->host, &candidate);
 }

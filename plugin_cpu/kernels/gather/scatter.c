@@ -104,7 +104,7 @@ static int operation_of(const restride_node *node)
     return (int)attr_int(node->attrs, "reduction") - 1;
 }
 
-static restride_status bind_scatter(restride_device *device, const restride_candidate *candidate,
+static restride_status bind_scatter(restride_device *device, const struct candidate *candidate,
                                     const restride_desc *operands, const restride_binder *binder)
 {
     const restride_node *node = candidate->nodes[0];
@@ -126,7 +126,7 @@ static restride_status bind_scatter(restride_device *device, const restride_cand
 
 static const struct kernel scatter_kernel = {"scatter", bind_scatter};
 
-restride_status offer_scatter(restride_device *device, const restride_node *node, const restride_offers *offers)
+restride_status offer_scatter(restride_device *device, const restride_node *node, const struct offers *offers)
 {
     const bool has_tuples = node_is(node, RESTRIDE_OP_SCATTER_ND);
     if ((!has_tuples && !node_is(node, RESTRIDE_OP_SCATTER_ELEMENTS)) || !places_can_be_found(node))
@@ -138,7 +138,7 @@ restride_status offer_scatter(restride_device *device, const restride_node *node
     const struct places places = places_of(node, has_tuples);
     const double bytes = (double)shape_product(&data->shape, 0, has_tuples ? places.end_axis : data->shape.rank) *
                          (double)places.slice_bytes;
-    restride_candidate candidate =
+    struct candidate candidate =
         dense_candidate(&scatter_kernel, node, RESULT, traffic_cost(device, 2 * bytes) + places_cost(device, &places));
     candidate.overwritable_inputs = 1U << DATA;
     return offers->add(offers->host, &candidate);

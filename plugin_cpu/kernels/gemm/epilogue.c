@@ -33,7 +33,7 @@ static struct activation activation_of(const restride_node *node)
     return gives_sums(node) ? (struct activation){ACTIVATION_NONE} : activation_from_attrs(node->attrs);
 }
 
-void epilogue_offer(restride_candidate *candidate, const restride_node *node, restride_layout layout,
+void epilogue_offer(struct candidate *candidate, const restride_node *node, restride_layout layout,
                     restride_spacing spacing)
 {
     if (epilogue_input(node, BIAS_INPUT))
@@ -46,12 +46,12 @@ void epilogue_offer(restride_candidate *candidate, const restride_node *node, re
         candidate_reads_parameters(candidate, node, gives_sums(node) ? 2 : A_SCALE_INPUT, B_ZERO_INPUT);
 }
 
-restride_status offer_with_quantize(const restride_candidate *candidate, const restride_offers *offers)
+restride_status offer_with_quantize(const struct candidate *candidate, const struct offers *offers)
 {
     const restride_node *next = data_consumer(candidate->nodes[0]);
     if (sums_bytes(candidate->nodes[0]) && is_plain_quantize(next)) {
         const restride_operand output = candidate->operands[candidate->input_count];
-        restride_candidate fused = *candidate;
+        struct candidate fused = *candidate;
         fused.nodes[fused.node_count++] = next;
         fused.overwritable_inputs = 0;
         fused.output_count = 0;
@@ -71,14 +71,14 @@ static const restride_value *addend_beside(const restride_node *add, const restr
     return shape_equal(&addend->shape, &value->shape) ? addend : NULL;
 }
 
-restride_status offer_with_late_residual(const restride_device *device, const restride_candidate *candidate,
-                                         const restride_offers *offers)
+restride_status offer_with_late_residual(const restride_device *device, const struct candidate *candidate,
+                                         const struct offers *offers)
 {
     const restride_node *conv = candidate_last_node(candidate), *add = next_in_chain(conv);
     const restride_value *addend = addend_beside(add, conv->outputs[0]);
     if (addend && !sums_bytes(conv) && !input_of(conv, RESIDUAL_INPUT)) {
         const restride_operand output = candidate->operands[candidate->input_count];
-        restride_candidate fused = *candidate;
+        struct candidate fused = *candidate;
         fused.nodes[fused.node_count++] = add;
         fused.output_count = 0;
         candidate_reads(&fused, addend, output.layout, output.spacing);
@@ -89,7 +89,7 @@ restride_status offer_with_late_residual(const restride_device *device, const re
     return offer_with_quantize(candidate, offers);
 }
 
-restride_status late_residual_bind(const restride_candidate *candidate, struct epilogue *epilogue)
+restride_status late_residual_bind(const struct candidate *candidate, struct epilogue *epilogue)
 {
     const restride_node *add = candidate_last_node(candidate);
     if (!node_is(add, RESTRIDE_OP_ADD))
@@ -108,8 +108,8 @@ bool requantization_suits(const restride_node *node)
            (!varies(zeros) || !gives_sums(node) || shape_product(&zeros->shape, 0, zeros->shape.rank - 1) == 1);
 }
 
-restride_status requantization_bind(const restride_binder *binder, const restride_candidate *candidate,
-                                    int64_t channels, struct epilogue *epilogue)
+restride_status requantization_bind(const restride_binder *binder, const struct candidate *candidate, int64_t channels,
+                                    struct epilogue *epilogue)
 {
     const restride_node *node = candidate->nodes[0], *last = candidate_last_node(candidate);
     if (!sums_bytes(node))

@@ -31,23 +31,23 @@ struct epilogue {
 };
 
 /* Adds the node's bias, residual, scales and zero points to what the candidate reads. */
-void epilogue_offer(restride_candidate *candidate, const restride_node *node, restride_layout layout,
+void epilogue_offer(struct candidate *candidate, const restride_node *node, restride_layout layout,
                     restride_spacing spacing);
 
 /* Offers a complete candidate and, if it sums bytes, the same with the QuantizeLinear that follows it. */
-restride_status offer_with_quantize(const restride_candidate *candidate, const restride_offers *offers);
+restride_status offer_with_quantize(const struct candidate *candidate, const struct offers *offers);
 
 /* The same, with the Add that follows a float Conv's activation. The output's layout must not be planar. */
-restride_status offer_with_late_residual(const restride_device *device, const restride_candidate *candidate,
-                                         const restride_offers *offers);
-restride_status late_residual_bind(const restride_candidate *candidate, struct epilogue *epilogue);
+restride_status offer_with_late_residual(const restride_device *device, const struct candidate *candidate,
+                                         const struct offers *offers);
+restride_status late_residual_bind(const struct candidate *candidate, struct epilogue *epilogue);
 
 /* Whether the zero points of a node that sums bytes are one for its input, and at most one for each column. */
 bool requantization_suits(const restride_node *node);
 
 /* Does nothing unless the candidate's first node sums bytes. */
-restride_status requantization_bind(const restride_binder *binder, const restride_candidate *candidate,
-                                    int64_t channels, struct epilogue *epilogue);
+restride_status requantization_bind(const restride_binder *binder, const struct candidate *candidate, int64_t channels,
+                                    struct epilogue *epilogue);
 
 /* Finds the bias and the residual again, from the operand `*next` on, and moves that past them. */
 struct epilogue epilogue_bind(const restride_node *node, int *next);

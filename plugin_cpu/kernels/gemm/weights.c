@@ -281,7 +281,7 @@ static restride_status pack_computed(const void *state, void *const *operands, s
 }
 
 restride_status bind_any_weights(restride_device *device, const restride_binder *binder,
-                                 const restride_candidate *candidate, const struct weight_matrix *matrix,
+                                 const struct candidate *candidate, const struct weight_matrix *matrix,
                                  const struct weight_conversion *conversion, int64_t taken_bytes,
                                  struct packed_weights *weights)
 {

@@ -82,7 +82,7 @@ static inline const void *weights_in_run(const struct packed_weights *weights, v
  * and get a task that packs them after the first `taken_bytes` of the shared scratch. The conversion's context must
  * then last as long as the plan. */
 restride_status bind_any_weights(restride_device *device, const restride_binder *binder,
-                                 const restride_candidate *candidate, const struct weight_matrix *matrix,
+                                 const struct candidate *candidate, const struct weight_matrix *matrix,
                                  const struct weight_conversion *conversion, int64_t taken_bytes,
                                  struct packed_weights *weights);
 

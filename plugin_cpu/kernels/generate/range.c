@@ -38,7 +38,7 @@ static double range_cost(const restride_device *device, const restride_node *nod
     return cost_of(device, SCALAR_OPERATIONS, 2 * (double)node->outputs[0]->shape.dims[0]);
 }
 
-static restride_status bind_range(restride_device *device, const restride_candidate *candidate,
+static restride_status bind_range(restride_device *device, const struct candidate *candidate,
                                   const restride_desc *operands, const restride_binder *binder)
 {
     const double cost = range_cost(device, candidate->nodes[0]);
@@ -51,10 +51,10 @@ static restride_status bind_range(restride_device *device, const restride_candid
 
 static const struct kernel range_kernel = {"range", bind_range};
 
-restride_status offer_range(restride_device *device, const restride_node *node, const restride_offers *offers)
+restride_status offer_range(restride_device *device, const restride_node *node, const struct offers *offers)
 {
     if (!node_is(node, RESTRIDE_OP_RANGE) || !counter_for(node->outputs[0]->type))
         return RESTRIDE_OK;
-    const restride_candidate candidate = dense_candidate(&range_kernel, node, RESULT, range_cost(device, node));
+    const struct candidate candidate = dense_candidate(&range_kernel, node, RESULT, range_cost(device, node));
     return offers->add(offers->host, &candidate);
 }

@@ -27,7 +27,7 @@ static bool describe_copy(const restride_node *node, restride_desc pair[2])
     return true;
 }
 
-static restride_status bind_tile(restride_device *device, const restride_candidate *candidate,
+static restride_status bind_tile(restride_device *device, const struct candidate *candidate,
                                  const restride_desc *operands, const restride_binder *binder)
 {
     (void)operands;
@@ -39,11 +39,11 @@ static restride_status bind_tile(restride_device *device, const restride_candida
 
 static const struct kernel tile_kernel = {"tile", bind_tile};
 
-restride_status offer_tile(restride_device *device, const restride_node *node, const restride_offers *offers)
+restride_status offer_tile(restride_device *device, const restride_node *node, const struct offers *offers)
 {
     restride_desc pair[2];
     if (!node_is(node, RESTRIDE_OP_TILE) || type_bits(node->inputs[0]->type) < 8 || !describe_copy(node, pair))
         return RESTRIDE_OK;
-    const restride_candidate candidate = dense_candidate(&tile_kernel, node, 1, copy_cost(device, &pair[0], &pair[1]));
+    const struct candidate candidate = dense_candidate(&tile_kernel, node, 1, copy_cost(device, &pair[0], &pair[1]));
     return offers->add(offers->host, &candidate);
 }

@@ -44,7 +44,7 @@ static double lrn_cost(const restride_device *device, const restride_node *node,
            traffic_cost(device, 2.0 * sizeof(float) * (double)shape_count(shape)) / 2;
 }
 
-static restride_status bind_lrn(restride_device *device, const restride_candidate *candidate,
+static restride_status bind_lrn(restride_device *device, const struct candidate *candidate,
                                 const restride_desc *operands, const restride_binder *binder)
 {
     const restride_shape *shape = &operands[0].shape;
@@ -72,7 +72,7 @@ static restride_status bind_lrn(restride_device *device, const restride_candidat
     return binder->add_task(binder->host, &task);
 }
 
-restride_status offer_lrn(restride_device *device, const restride_node *node, const restride_offers *offers)
+restride_status offer_lrn(restride_device *device, const restride_node *node, const struct offers *offers)
 {
     static const struct kernel planar = {"lrn_planar", bind_lrn};
     static const struct kernel channels = {"lrn_channels", bind_lrn};
@@ -83,7 +83,7 @@ restride_status offer_lrn(restride_device *device, const restride_node *node, co
     if (lrn.power == LRN_ANY_POWER && !(lrn.bias > 0 && lrn.scale >= 0))
         return RESTRIDE_OK;
     for (restride_layout layout = FIRST_LAYOUT; layout <= LAST_LAYOUT; layout++) {
-        restride_candidate candidate =
+        struct candidate candidate =
             candidate_for(layout == RESTRIDE_LAYOUT_PLANAR ? &planar : &channels, node, layout);
         candidate.cost = lrn_cost(device, node, layout);
         candidate.flops = (double)shape_count(&node->inputs[0]->shape) * (double)(2 * (lrn.before + lrn.after) + 6);

@@ -190,7 +190,7 @@ static int64_t row_blocks(const restride_device *device, const struct matmul_sha
     return max_i64(1, max_i64(balanced, one_each));
 }
 
-static restride_status bind_attention(restride_device *device, const restride_candidate *candidate,
+static restride_status bind_attention(restride_device *device, const struct candidate *candidate,
                                       const restride_desc *operands, const restride_binder *binder)
 {
     struct attention_match match;
@@ -229,12 +229,12 @@ static restride_status bind_attention(restride_device *device, const restride_ca
 
 static const struct kernel attention_kernel = {"attention", bind_attention};
 
-restride_status offer_attention(restride_device *device, const restride_node *node, const restride_offers *offers)
+restride_status offer_attention(restride_device *device, const restride_node *node, const struct offers *offers)
 {
     struct attention_match match;
     if (!match_attention(node, &match))
         return RESTRIDE_OK;
-    restride_candidate candidate = candidate_for(&attention_kernel, node, RESTRIDE_LAYOUT_AUTO);
+    struct candidate candidate = candidate_for(&attention_kernel, node, RESTRIDE_LAYOUT_AUTO);
     candidate.node_count = match.length;
     memcpy(candidate.nodes, match.nodes, match.length * sizeof *match.nodes);
     const restride_node *last = candidate_last_node(&candidate);

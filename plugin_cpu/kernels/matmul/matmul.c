@@ -141,7 +141,7 @@ static const struct microkernel *microkernel_of(const restride_device *device, c
     return microkernel_for(device->isa, gemm_type_of(node, rows));
 }
 
-static restride_status bind_weights(restride_device *device, const restride_candidate *candidate,
+static restride_status bind_weights(restride_device *device, const struct candidate *candidate,
                                     const restride_binder *binder, struct matmul_step *step)
 {
     const restride_node *node = candidate->nodes[0];
@@ -155,7 +155,7 @@ static restride_status bind_weights(restride_device *device, const restride_cand
     return bind_any_weights(device, binder, candidate, &weights, NULL, 0, &step->weights);
 }
 
-static restride_status bind_operands(restride_device *device, const restride_candidate *candidate,
+static restride_status bind_operands(restride_device *device, const struct candidate *candidate,
                                      const restride_desc *operands, const restride_binder *binder,
                                      struct matmul_step *step)
 {
@@ -203,7 +203,7 @@ static int64_t plan_packing_in_runs(const restride_device *device, struct matmul
     return largest_part(&step->partition.columns) * unit_bytes;
 }
 
-static restride_status bind_matmul(restride_device *device, const restride_candidate *candidate,
+static restride_status bind_matmul(restride_device *device, const struct candidate *candidate,
                                    const restride_desc *operands, const restride_binder *binder)
 {
     const restride_node *node = candidate->nodes[0];
@@ -241,13 +241,13 @@ static const struct kernel *kernel_for(const restride_node *node)
     return &kernels[node_is(node, RESTRIDE_OP_MATMUL) ? 0 : node_is(node, RESTRIDE_OP_WEIGHT_ONLY_MATMUL) ? 2 : 1];
 }
 
-restride_status offer_matmul(restride_device *device, const restride_node *node, const restride_offers *offers)
+restride_status offer_matmul(restride_device *device, const restride_node *node, const struct offers *offers)
 {
     struct matmul_shape shape;
     if (!matmul_shape_of(node, &shape))
         return RESTRIDE_OK;
     const struct microkernel *kernel = microkernel_of(device, node, &shape);
-    restride_candidate candidate = candidate_for(kernel_for(node), node, RESTRIDE_LAYOUT_AUTO);
+    struct candidate candidate = candidate_for(kernel_for(node), node, RESTRIDE_LAYOUT_AUTO);
     if (!node->inputs[0]->is_constant)
         candidate_reads(&candidate, node->inputs[0], RESTRIDE_LAYOUT_PLANAR, RESTRIDE_INNER_CONTIGUOUS);
     if (has_constant_matrix(node)) {

@@ -72,7 +72,7 @@ static bool suits(const restride_node *node, struct matmul_shape *shape)
            comes_from_relu(node->inputs[0]);
 }
 
-static restride_status bind_sparse_row(restride_device *device, const restride_candidate *candidate,
+static restride_status bind_sparse_row(restride_device *device, const struct candidate *candidate,
                                        const restride_desc *operands, const restride_binder *binder)
 {
     (void)operands;
@@ -101,14 +101,14 @@ static restride_status bind_sparse_row(restride_device *device, const restride_c
                                                            scratch_bytes, candidate->cost});
 }
 
-restride_status offer_sparse_row(restride_device *device, const restride_node *node, const restride_offers *offers)
+restride_status offer_sparse_row(restride_device *device, const restride_node *node, const struct offers *offers)
 {
     static const struct kernel kernel = {"matmul_sparse_row", bind_sparse_row};
     const double usual_density = 0.6;
     struct matmul_shape shape;
     if (!suits(node, &shape))
         return RESTRIDE_OK;
-    restride_candidate candidate = candidate_for(&kernel, node, RESTRIDE_LAYOUT_AUTO);
+    struct candidate candidate = candidate_for(&kernel, node, RESTRIDE_LAYOUT_AUTO);
     candidate_reads(&candidate, node->inputs[0], RESTRIDE_LAYOUT_PLANAR, RESTRIDE_DENSE);
     epilogue_offer(&candidate, node, RESTRIDE_LAYOUT_PLANAR, RESTRIDE_DENSE);
     candidate_writes(&candidate, node->outputs[0], RESTRIDE_LAYOUT_PLANAR, RESTRIDE_DENSE);

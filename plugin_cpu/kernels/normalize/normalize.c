@@ -56,7 +56,7 @@ static restride_status add_task(const restride_device *device, struct normalize 
     return binder->add_task(binder->host, &(restride_task){run_tile, normalize, normalize->nests.tile_count, 0, cost});
 }
 
-static restride_status bind_softmax(restride_device *device, const restride_candidate *candidate,
+static restride_status bind_softmax(restride_device *device, const struct candidate *candidate,
                                     const restride_desc *operands, const restride_binder *binder)
 {
     const restride_node *node = candidate->nodes[0];
@@ -94,7 +94,7 @@ static bool weights_match_layer(const restride_node *node)
     return true;
 }
 
-static restride_status bind_layer_norm(restride_device *device, const restride_candidate *candidate,
+static restride_status bind_layer_norm(restride_device *device, const struct candidate *candidate,
                                        const restride_desc *operands, const restride_binder *binder)
 {
     const restride_node *node = candidate->nodes[0];
@@ -116,12 +116,11 @@ static const struct kernel softmax_kernel = {"softmax", bind_softmax};
 static const struct kernel layer_norm_kernel = {"layer_norm", bind_layer_norm};
 
 static restride_status offer_softmax(restride_device *device, const restride_node *node, restride_layout layout,
-                                     const restride_offers *offers)
+                                     const struct offers *offers)
 {
     const restride_shape *shape = &node->inputs[0]->shape;
     const int axis = attr_axis(node->attrs, "axis", shape->rank);
-    restride_candidate candidate =
-        candidate_for(&softmax_kernel, node, shape->rank < 3 ? RESTRIDE_LAYOUT_AUTO : layout);
+    struct candidate candidate = candidate_for(&softmax_kernel, node, shape->rank < 3 ? RESTRIDE_LAYOUT_AUTO : layout);
     candidate_reads(&candidate, node->inputs[0], layout, RESTRIDE_INNER_CONTIGUOUS);
     candidate_writes(&candidate, node->outputs[0], layout, RESTRIDE_INNER_CONTIGUOUS);
     candidate.overwritable_inputs = 1;
@@ -131,8 +130,7 @@ static restride_status offer_softmax(restride_device *device, const restride_nod
     return offers->add(offers->host, &candidate);
 }
 
-static restride_status offer_layer_norm(restride_device *device, const restride_node *node,
-                                        const restride_offers *offers)
+static restride_status offer_layer_norm(restride_device *device, const restride_node *node, const struct offers *offers)
 {
     for (size_t i = 1; i < node->output_count; i++)
         if (node->outputs[i])
@@ -142,7 +140,7 @@ static restride_status offer_layer_norm(restride_device *device, const restride_
     const restride_shape *shape = &node->inputs[0]->shape;
     const int axis = attr_axis(node->attrs, "axis", shape->rank);
     const restride_spacing spacing = axis == shape->rank - 1 ? RESTRIDE_INNER_CONTIGUOUS : RESTRIDE_DENSE;
-    restride_candidate candidate = candidate_for(&layer_norm_kernel, node, RESTRIDE_LAYOUT_AUTO);
+    struct candidate candidate = candidate_for(&layer_norm_kernel, node, RESTRIDE_LAYOUT_AUTO);
     for (size_t i = 0; i < node->input_count; i++)
         if (node->inputs[i])
             candidate_reads(&candidate, node->inputs[i], RESTRIDE_LAYOUT_PLANAR, i ? RESTRIDE_DENSE : spacing);
@@ -154,7 +152,7 @@ static restride_status offer_layer_norm(restride_device *device, const restride_
     return offers->add(offers->host, &candidate);
 }
 
-restride_status offer_normalize(restride_device *device, const restride_node *node, const restride_offers *offers)
+restride_status offer_normalize(restride_device *device, const restride_node *node, const struct offers *offers)
 {
     const bool is_softmax = node_is(node, RESTRIDE_OP_SOFTMAX) || node_is(node, RESTRIDE_OP_LOG_SOFTMAX);
     if ((!is_softmax && !node_is(node, RESTRIDE_OP_LAYER_NORM)) || node->inputs[0]->type != RESTRIDE_FLOAT32)

@@ -257,7 +257,7 @@ static double rows_cost(const restride_device *device, const struct pad *pad)
     return cost_of(device, SCALAR_OPERATIONS, rows * 50) + traffic_cost(device, 2 * rows * row_bytes);
 }
 
-static restride_status bind_blocks(restride_device *device, const restride_candidate *candidate,
+static restride_status bind_blocks(restride_device *device, const struct candidate *candidate,
                                    const restride_desc *operands, const restride_binder *binder, struct part blocks,
                                    int64_t lanes)
 {
@@ -283,7 +283,7 @@ static restride_status bind_blocks(restride_device *device, const restride_candi
     return binder->add_task(binder->host, &task);
 }
 
-static restride_status bind_pad(restride_device *device, const restride_candidate *candidate,
+static restride_status bind_pad(restride_device *device, const struct candidate *candidate,
                                 const restride_desc *operands, const restride_binder *binder)
 {
     const int64_t block = operands[0].block, channels = operands[0].shape.dims[1];
@@ -309,7 +309,7 @@ static double pad_cost(const restride_device *device, const restride_node *node,
     return rows_cost(device, &pad);
 }
 
-restride_status offer_pad(restride_device *device, const restride_node *node, const restride_offers *offers)
+restride_status offer_pad(restride_device *device, const restride_node *node, const struct offers *offers)
 {
     static const struct kernel kernel = {"pad", bind_pad};
     struct pad_request request;
@@ -319,7 +319,7 @@ restride_status offer_pad(restride_device *device, const restride_node *node, co
     const bool has_all_layouts = input->shape.rank >= 3 && input->type == RESTRIDE_FLOAT32 && !is_padded(&request, 1);
     const restride_layout last = has_all_layouts ? LAST_LAYOUT : RESTRIDE_LAYOUT_PLANAR;
     for (restride_layout layout = FIRST_LAYOUT; layout <= last; layout++) {
-        restride_candidate candidate = candidate_for(&kernel, node, layout);
+        struct candidate candidate = candidate_for(&kernel, node, layout);
         candidate.cost = pad_cost(device, node, &request, layout);
         candidate_reads(&candidate, input, layout, RESTRIDE_CHANNEL_GAPS);
         candidate_writes(&candidate, node->outputs[0], layout, RESTRIDE_CHANNEL_GAPS);

@@ -205,13 +205,13 @@ static struct spans spans_for(enum isa isa, const restride_node *node)
     return (struct spans){.run = type == SPAN_TYPE_COUNT ? NULL : kernels->compute[type][op]};
 }
 
-static double mixed_cost(const restride_device *device, const restride_candidate *candidate)
+static double mixed_cost(const restride_device *device, const struct candidate *candidate)
 {
     return traffic_cost(device, candidate_bytes(candidate)) +
            cost_of(device, SCALAR_OPERATIONS, (double)shape_count(&candidate->nodes[0]->outputs[0]->shape));
 }
 
-static restride_status bind_mixed(restride_device *device, const restride_candidate *candidate,
+static restride_status bind_mixed(restride_device *device, const struct candidate *candidate,
                                   const restride_desc *operands, const restride_binder *binder)
 {
     const int output = (int)candidate->input_count;
@@ -231,14 +231,14 @@ static restride_status bind_mixed(restride_device *device, const restride_candid
 
 static const struct kernel mixed_kernel = {"mixed_types", bind_mixed};
 
-restride_status offer_mixed_types(restride_device *device, const restride_node *node, const restride_offers *offers)
+restride_status offer_mixed_types(restride_device *device, const restride_node *node, const struct offers *offers)
 {
     if (!spans_for(device->isa, node).run)
         return RESTRIDE_OK;
     const restride_value *result = node->outputs[0];
     const bool has_layout = result->shape.rank >= 3;
     for (restride_layout layout = FIRST_LAYOUT; layout <= (has_layout ? LAST_LAYOUT : FIRST_LAYOUT); layout++) {
-        restride_candidate candidate = candidate_for(&mixed_kernel, node, has_layout ? layout : RESTRIDE_LAYOUT_AUTO);
+        struct candidate candidate = candidate_for(&mixed_kernel, node, has_layout ? layout : RESTRIDE_LAYOUT_AUTO);
         for (size_t i = 0; i < node->input_count; i++)
             if (node->inputs[i])
                 candidate_reads_broadcast(&candidate, node->inputs[i], result, layout);

@@ -14,10 +14,10 @@ static restride_status run_tile(const void *state, void *const *operands, size_t
     (void)scratch;
     const struct pointwise *pointwise = state;
     const struct nest *nest = nest_set_find(&pointwise->nests, &item);
-    int64_t sizes[TILE_RANK], offsets[RESTRIDE_MAX_OPERANDS];
+    int64_t sizes[TILE_RANK], offsets[MAX_CANDIDATE_OPERANDS];
     nest_find_tile(nest, (int64_t)item, sizes, offsets);
     for (int64_t plane = 0; plane < sizes[2]; plane++) {
-        struct pointwise_source sources[RESTRIDE_MAX_OPERANDS];
+        struct pointwise_source sources[MAX_CANDIDATE_OPERANDS];
         const struct pointwise_target target = find_plane(nest, operands, offsets, plane, sources);
         pointwise->kernels->run_rows(&pointwise->program, sources, &target, sizes[1], sizes[0]);
     }
@@ -33,7 +33,7 @@ static bool crosses_layout(const restride_shape *operand, int rank)
 }
 
 /* How many elements the innermost loop covers, once broadcast operands have cut it. */
-static int64_t row_length(const restride_candidate *candidate, const restride_shape *shape, restride_layout layout)
+static int64_t row_length(const struct candidate *candidate, const restride_shape *shape, restride_layout layout)
 {
     const int block = layout_block(layout);
     int64_t length = shape_count(shape);
@@ -54,7 +54,7 @@ static int64_t row_length(const restride_candidate *candidate, const restride_sh
     return length;
 }
 
-static double chain_cost(const restride_device *device, const restride_candidate *candidate)
+static double chain_cost(const restride_device *device, const struct candidate *candidate)
 {
     const restride_operand *output = &candidate->operands[candidate->input_count];
     const restride_shape *shape = &output->value->shape;
@@ -76,7 +76,7 @@ static double chain_cost(const restride_device *device, const restride_candidate
     return cost + traffic_cost(device, moved * sizeof(float));
 }
 
-static restride_status bind_pointwise(restride_device *device, const restride_candidate *candidate,
+static restride_status bind_pointwise(restride_device *device, const struct candidate *candidate,
                                       const restride_desc *operands, const restride_binder *binder)
 {
     const int output = (int)candidate->input_count;
@@ -96,7 +96,7 @@ static restride_status bind_pointwise(restride_device *device, const restride_ca
 
 static const struct kernel pointwise_kernel = {"pointwise", bind_pointwise};
 
-bool candidate_reads_broadcast(restride_candidate *candidate, const restride_value *value, const restride_value *result,
+bool candidate_reads_broadcast(struct candidate *candidate, const restride_value *value, const restride_value *result,
                                restride_layout layout)
 {
     const bool is_whole = shape_equal(&value->shape, &result->shape);
@@ -105,17 +105,17 @@ bool candidate_reads_broadcast(restride_candidate *candidate, const restride_val
     return is_whole;
 }
 
-static void add_input(restride_candidate *candidate, const restride_value *value, restride_layout layout)
+static void add_input(struct candidate *candidate, const restride_value *value, restride_layout layout)
 {
     if (value && candidate_reads_broadcast(candidate, value, candidate_last_node(candidate)->outputs[0], layout))
         candidate->overwritable_inputs |= 1U << (candidate->input_count - 1);
 }
 
 static restride_status offer_prefixes(restride_device *device, const restride_node *node, restride_layout layout,
-                                      const restride_offers *offers)
+                                      const struct offers *offers)
 {
     const restride_shape *shape = &node->outputs[0]->shape;
-    restride_candidate candidate =
+    struct candidate candidate =
         candidate_for(&pointwise_kernel, node, shape->rank < 3 ? RESTRIDE_LAYOUT_AUTO : layout);
     const restride_value *entry = pointwise_entry(node);
     add_input(&candidate, entry, layout);
@@ -134,7 +134,7 @@ static restride_status offer_prefixes(restride_device *device, const restride_no
     }
 }
 
-restride_status offer_pointwise(restride_device *device, const restride_node *node, const restride_offers *offers)
+restride_status offer_pointwise(restride_device *device, const restride_node *node, const struct offers *offers)
 {
     if (!pointwise_entry(node))
         return RESTRIDE_OK;

@@ -11,7 +11,7 @@ offer_function offer_mixed_types;
 
 /* Adds an input that broadcasts to `result`: in the result's layout if it has its shape, and else with any strides.
  * Returns whether it has. */
-bool candidate_reads_broadcast(restride_candidate *candidate, const restride_value *value, const restride_value *result,
+bool candidate_reads_broadcast(struct candidate *candidate, const restride_value *value, const restride_value *result,
                                restride_layout layout);
 
 #endif

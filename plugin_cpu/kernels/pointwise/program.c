@@ -130,15 +130,15 @@ const restride_value *pointwise_side(const restride_node *node, const restride_v
     return other && other != entry && !is_constant_scalar(other) ? other : NULL;
 }
 
-const restride_node *pointwise_next(const restride_candidate *candidate)
+const restride_node *pointwise_next(const struct candidate *candidate)
 {
     const restride_node *last = candidate_last_node(candidate), *next = next_in_chain(last);
-    if (!next || candidate->node_count == RESTRIDE_MAX_CHAIN || !can_enter(next, last->outputs[0]))
+    if (!next || candidate->node_count == MAX_CANDIDATE_NODES || !can_enter(next, last->outputs[0]))
         return NULL;
     return shape_equal(&last->outputs[0]->shape, &next->outputs[0]->shape) ? next : NULL;
 }
 
-bool pointwise_extend(restride_candidate *candidate)
+bool pointwise_extend(struct candidate *candidate)
 {
     const restride_node *next = pointwise_next(candidate);
     if (!next || pointwise_side(next, candidate_last_node(candidate)->outputs[0]))
@@ -197,7 +197,7 @@ static struct pointwise_step step_for(const restride_node *node, const restride_
     return step;
 }
 
-void pointwise_build(struct pointwise_program *program, const restride_candidate *candidate, size_t first, size_t end)
+void pointwise_build(struct pointwise_program *program, const struct candidate *candidate, size_t first, size_t end)
 {
     program->step_count = 0;
     program->source_count = 1;
@@ -221,7 +221,7 @@ static double step_cost(const restride_device *device, enum isa isa, int op, dou
            cost_of(device, DIVISIONS, divisions[op] * vectors);
 }
 
-double pointwise_cost(const restride_device *device, enum isa isa, const restride_candidate *candidate, size_t first,
+double pointwise_cost(const restride_device *device, enum isa isa, const struct candidate *candidate, size_t first,
                       size_t end, double elements)
 {
     struct pointwise_program program;

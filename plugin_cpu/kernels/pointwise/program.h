@@ -72,7 +72,7 @@ struct pointwise_step {
 struct pointwise_program {
     int step_count;
     int source_count;
-    struct pointwise_step steps[RESTRIDE_MAX_CHAIN];
+    struct pointwise_step steps[MAX_CANDIDATE_NODES];
 };
 
 /* Rows of elements. A stride of 0 broadcasts. */
@@ -93,16 +93,16 @@ const restride_value *pointwise_entry(const restride_node *node);
 const restride_value *pointwise_side(const restride_node *node, const restride_value *entry);
 
 /* The next node of the candidate's chain, if there is room for it, a program can compute it, and it keeps the shape. */
-const restride_node *pointwise_next(const restride_candidate *candidate);
+const restride_node *pointwise_next(const struct candidate *candidate);
 
 /* Appends that node, if it has no side operand. Only `nodes` and `node_count` change. */
-bool pointwise_extend(restride_candidate *candidate);
+bool pointwise_extend(struct candidate *candidate);
 
 /* From nodes [first, end) of the candidate. With none, the program copies. */
-void pointwise_build(struct pointwise_program *program, const restride_candidate *candidate, size_t first, size_t end);
+void pointwise_build(struct pointwise_program *program, const struct candidate *candidate, size_t first, size_t end);
 
 /* Of running the same nodes on so many elements that are in the cache. */
-double pointwise_cost(const restride_device *device, enum isa isa, const restride_candidate *candidate, size_t first,
+double pointwise_cost(const restride_device *device, enum isa isa, const struct candidate *candidate, size_t first,
                       size_t end, double elements);
 double pointwise_program_cost(const restride_device *device, enum isa isa, const struct pointwise_program *program,
                               double elements);

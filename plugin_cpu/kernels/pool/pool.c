@@ -82,7 +82,7 @@ static void cut_planar(const restride_device *device, struct planar_pool *pool, 
         pool->columns = parts_of_size(width->output, most_columns);
 }
 
-static restride_status bind_planar(restride_device *device, const restride_candidate *candidate,
+static restride_status bind_planar(restride_device *device, const struct candidate *candidate,
                                    const restride_desc *operands, const restride_binder *binder)
 {
     const restride_node *node = candidate->nodes[0];
@@ -174,7 +174,7 @@ static restride_status run_channels(const void *state, void *const *operands, si
     return RESTRIDE_OK;
 }
 
-static restride_status bind_channels(restride_device *device, const restride_candidate *candidate,
+static restride_status bind_channels(restride_device *device, const struct candidate *candidate,
                                      const restride_desc *operands, const restride_binder *binder)
 {
     struct channel_pool *pool;
@@ -194,7 +194,7 @@ static restride_status bind_channels(restride_device *device, const restride_can
     return binder->add_task(binder->host, &task);
 }
 
-restride_status offer_pool(restride_device *device, const restride_node *node, const restride_offers *offers)
+restride_status offer_pool(restride_device *device, const restride_node *node, const struct offers *offers)
 {
     static const struct kernel planar = {"pool_planar", bind_planar};
     static const struct kernel channels = {"pool_channels", bind_channels};
@@ -204,7 +204,7 @@ restride_status offer_pool(restride_device *device, const restride_node *node, c
     pool_axes_of(node, axes);
     for (restride_layout layout = FIRST_LAYOUT; layout <= LAST_LAYOUT; layout++) {
         const bool is_planar = layout == RESTRIDE_LAYOUT_PLANAR;
-        restride_candidate candidate = candidate_for(is_planar ? &planar : &channels, node, layout);
+        struct candidate candidate = candidate_for(is_planar ? &planar : &channels, node, layout);
         candidate.cost = is_planar ? planar_cost(device, node) : channel_layout_cost(device, node, layout);
         candidate.flops = (double)shape_count(&node->outputs[0]->shape) * (double)axes[0].kernel *
                           (double)axes[1].kernel * (double)axes[2].kernel;

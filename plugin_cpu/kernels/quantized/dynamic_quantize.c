@@ -39,7 +39,7 @@ static restride_status quantize_piece(const void *state, void *const *operands, 
     return RESTRIDE_OK;
 }
 
-static restride_status bind_dynamic(restride_device *device, const restride_candidate *candidate,
+static restride_status bind_dynamic(restride_device *device, const struct candidate *candidate,
                                     const restride_desc *operands, const restride_binder *binder)
 {
     (void)candidate;
@@ -57,15 +57,14 @@ static restride_status bind_dynamic(restride_device *device, const restride_cand
 
 static const struct kernel dynamic_kernel = {"dynamic_quantize", bind_dynamic};
 
-restride_status offer_dynamic_quantize(restride_device *device, const restride_node *node,
-                                       const restride_offers *offers)
+restride_status offer_dynamic_quantize(restride_device *device, const restride_node *node, const struct offers *offers)
 {
     if (!node_is(node, RESTRIDE_OP_DYNAMIC_QUANTIZE))
         return RESTRIDE_OK;
     const restride_shape *shape = &node->inputs[0]->shape;
     const restride_layout last = shape->rank < 3 ? RESTRIDE_LAYOUT_PLANAR : RESTRIDE_LAYOUT_CHANNELS_LAST;
     for (restride_layout layout = RESTRIDE_LAYOUT_PLANAR; layout <= last; layout++) {
-        restride_candidate candidate = candidate_for(&dynamic_kernel, node, RESTRIDE_LAYOUT_AUTO);
+        struct candidate candidate = candidate_for(&dynamic_kernel, node, RESTRIDE_LAYOUT_AUTO);
         candidate_reads(&candidate, node->inputs[0], layout, RESTRIDE_DENSE);
         for (size_t i = 0; i < node->output_count; i++)
             candidate_writes(&candidate, node->outputs[i], i ? RESTRIDE_LAYOUT_PLANAR : layout, RESTRIDE_DENSE);

@@ -27,11 +27,11 @@ struct quant_source {
     bool ties_to_odd;
 };
 
-struct quant_source quant_source_of(const restride_candidate *candidate, restride_type type,
-                                    const restride_value *scale, const restride_value *zero);
+struct quant_source quant_source_of(const struct candidate *candidate, restride_type type, const restride_value *scale,
+                                    const restride_value *zero);
 
 /* That of the result of a QuantizeLinear. */
-struct quant_source quant_source_after(const restride_candidate *candidate, const restride_node *quantize);
+struct quant_source quant_source_after(const struct candidate *candidate, const restride_node *quantize);
 
 static inline struct quant_params quant_params_at(const struct quant_source *source, void *const *operands,
                                                   int64_t scale_index, int64_t zero_index)

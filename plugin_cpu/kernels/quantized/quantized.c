@@ -19,7 +19,7 @@ bool is_plain_dequantize(const restride_node *node)
     return node_is(node, RESTRIDE_OP_DEQUANTIZE) && converts_plainly(node, node->outputs[0], node->inputs[0]);
 }
 
-int parameter_operand(const restride_candidate *candidate, const restride_value *value)
+int parameter_operand(const struct candidate *candidate, const restride_value *value)
 {
     for (size_t i = 0; value && i < candidate->input_count; i++) {
         const restride_operand *operand = &candidate->operands[i];
@@ -29,21 +29,21 @@ int parameter_operand(const restride_candidate *candidate, const restride_value 
     return NO_OPERAND;
 }
 
-void candidate_reads_parameters(restride_candidate *candidate, const restride_node *node, size_t first, size_t last)
+void candidate_reads_parameters(struct candidate *candidate, const restride_node *node, size_t first, size_t last)
 {
     for (size_t i = first; i <= last; i++)
         if (input_of(node, i) && parameter_operand(candidate, node->inputs[i]) == NO_OPERAND)
             candidate_reads(candidate, node->inputs[i], RESTRIDE_LAYOUT_PLANAR, RESTRIDE_DENSE);
 }
 
-struct quant_source quant_source_of(const restride_candidate *candidate, restride_type type,
-                                    const restride_value *scale, const restride_value *zero)
+struct quant_source quant_source_of(const struct candidate *candidate, restride_type type, const restride_value *scale,
+                                    const restride_value *zero)
 {
     return (struct quant_source){parameter_operand(candidate, scale), parameter_operand(candidate, zero),
                                  flip_of(type)};
 }
 
-struct quant_source quant_source_after(const restride_candidate *candidate, const restride_node *quantize)
+struct quant_source quant_source_after(const struct candidate *candidate, const restride_node *quantize)
 {
     struct quant_source source =
         quant_source_of(candidate, quantize->outputs[0]->type, quantize->inputs[1], input_of(quantize, 2));

@@ -10,9 +10,9 @@ bool is_plain_quantize(const restride_node *node);
 bool is_plain_dequantize(const restride_node *node);
 
 /* Adds those of the node's inputs from `first` to `last` that are there, as dense operands. */
-void candidate_reads_parameters(restride_candidate *candidate, const restride_node *node, size_t first, size_t last);
+void candidate_reads_parameters(struct candidate *candidate, const restride_node *node, size_t first, size_t last);
 
 /* Where among the candidate's inputs a value is read densely; NO_OPERAND for NULL. */
-int parameter_operand(const restride_candidate *candidate, const restride_value *value);
+int parameter_operand(const struct candidate *candidate, const restride_value *value);
 
 #endif

@@ -76,13 +76,13 @@ static int byte_sources_of(const restride_node *node)
     return node_is(node, RESTRIDE_OP_QUANTIZED_ADD) ? MOST_SOURCES : is_plain_dequantize(node);
 }
 
-static struct quant_source source_of(const restride_candidate *candidate, const restride_node *node, size_t first,
+static struct quant_source source_of(const struct candidate *candidate, const restride_node *node, size_t first,
                                      const restride_value *quantized)
 {
     return quant_source_of(candidate, quantized->type, node->inputs[first + 1], input_of(node, first + 2));
 }
 
-static double chain_cost(const restride_device *device, const restride_candidate *candidate)
+static double chain_cost(const restride_device *device, const struct candidate *candidate)
 {
     const double elements = (double)shape_count(&candidate->nodes[0]->outputs[0]->shape);
     double cost = traffic_cost(device, candidate_bytes(candidate));
@@ -93,7 +93,7 @@ static double chain_cost(const restride_device *device, const restride_candidate
     return cost;
 }
 
-static restride_status bind_requantize(restride_device *device, const restride_candidate *candidate,
+static restride_status bind_requantize(restride_device *device, const struct candidate *candidate,
                                        const restride_desc *operands, const restride_binder *binder)
 {
     struct requantize_step *step;
@@ -133,8 +133,7 @@ static restride_status bind_requantize(restride_device *device, const restride_c
 
 static const struct kernel requantize_kernel = {"requantize", bind_requantize};
 
-static restride_status offer_chain(restride_device *device, const restride_candidate *chain,
-                                   const restride_offers *offers)
+static restride_status offer_chain(restride_device *device, const struct candidate *chain, const struct offers *offers)
 {
     const restride_node *head = chain->nodes[0];
     const restride_value *result = candidate_last_node(chain)->outputs[0];
@@ -142,7 +141,7 @@ static restride_status offer_chain(restride_device *device, const restride_candi
     for (restride_layout layout = FIRST_LAYOUT; layout <= (has_layout ? LAST_LAYOUT : FIRST_LAYOUT); layout++) {
         /* Otherwise channels-last data would pass for blocked, and be taken one block at a time. */
         const restride_spacing spacing = layout_block(layout) ? RESTRIDE_CHANNEL_GAPS : RESTRIDE_INNER_CONTIGUOUS;
-        restride_candidate candidate = *chain;
+        struct candidate candidate = *chain;
         candidate.layout = has_layout ? layout : RESTRIDE_LAYOUT_AUTO;
         candidate_reads(&candidate, pointwise_entry(head) ? pointwise_entry(head) : head->inputs[0], layout, spacing);
         if (byte_sources_of(head) == MOST_SOURCES) {
@@ -160,18 +159,18 @@ static restride_status offer_chain(restride_device *device, const restride_candi
     return RESTRIDE_OK;
 }
 
-static bool extend_if(restride_candidate *chain, bool (*is_wanted)(const restride_node *node))
+static bool extend_if(struct candidate *chain, bool (*is_wanted)(const restride_node *node))
 {
     const restride_node *next = data_consumer(candidate_last_node(chain));
-    if (chain->node_count == RESTRIDE_MAX_CHAIN || !is_wanted(next))
+    if (chain->node_count == MAX_CANDIDATE_NODES || !is_wanted(next))
         return false;
     chain->nodes[chain->node_count++] = next;
     return true;
 }
 
-restride_status offer_requantize(restride_device *device, const restride_node *node, const restride_offers *offers)
+restride_status offer_requantize(restride_device *device, const restride_node *node, const struct offers *offers)
 {
-    restride_candidate chain = candidate_for(&requantize_kernel, node, RESTRIDE_LAYOUT_AUTO);
+    struct candidate chain = candidate_for(&requantize_kernel, node, RESTRIDE_LAYOUT_AUTO);
     if (!is_plain_quantize(node)) {
         const restride_value *entry = pointwise_entry(node);
         if (entry ? pointwise_side(node, entry) || !shape_equal(&entry->shape, &node->outputs[0]->shape)

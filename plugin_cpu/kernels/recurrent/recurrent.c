@@ -185,7 +185,7 @@ static restride_status add_phase_tasks(const restride_device *device, const rest
     return RESTRIDE_OK;
 }
 
-static restride_status bind_recurrent(restride_device *device, const restride_candidate *candidate,
+static restride_status bind_recurrent(restride_device *device, const struct candidate *candidate,
                                       const restride_desc *operands, const restride_binder *binder)
 {
     const restride_node *node = candidate->nodes[0];
@@ -205,14 +205,14 @@ static restride_status bind_recurrent(restride_device *device, const restride_ca
 
 static const struct kernel recurrent_kernel = {"recurrent", bind_recurrent};
 
-restride_status offer_recurrent(restride_device *device, const restride_node *node, const restride_offers *offers)
+restride_status offer_recurrent(restride_device *device, const restride_node *node, const struct offers *offers)
 {
     if ((!node_is(node, RESTRIDE_OP_LSTM) && !node_is(node, RESTRIDE_OP_GRU) && !node_is(node, RESTRIDE_OP_RNN)) ||
         node->inputs[CELL_X]->type != RESTRIDE_FLOAT32)
         return RESTRIDE_OK;
     struct layer layer = {0};
     TRY(measure_layer(node, &layer));
-    restride_candidate candidate = candidate_for(&recurrent_kernel, node, RESTRIDE_LAYOUT_AUTO);
+    struct candidate candidate = candidate_for(&recurrent_kernel, node, RESTRIDE_LAYOUT_AUTO);
     for (size_t i = 0; i < node->input_count; i++) {
         const bool is_weights = i == CELL_W || i == CELL_R;
         if (node->inputs[i] && !(is_weights && node->inputs[i]->is_constant))

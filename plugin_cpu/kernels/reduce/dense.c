@@ -154,7 +154,7 @@ static void cut_parts(const restride_device *device, struct dense_reduce *reduce
     reduce->slices = parts_cut(reduce->folded.sizes[0], LEAST_SLICE, &wanted);
 }
 
-static restride_status bind_dense(restride_device *device, const restride_candidate *candidate,
+static restride_status bind_dense(restride_device *device, const struct candidate *candidate,
                                   const restride_desc *operands, const restride_binder *binder)
 {
     const struct dense_reduction *reduction = &reductions[candidate->variant];
@@ -201,14 +201,14 @@ static bool takes_type(const struct dense_reduction *reduction, restride_type ty
            (type == RESTRIDE_FLOAT32) == (reduction->ending == ENDS_AS_LOGARITHM);
 }
 
-restride_status offer_dense_reduce(restride_device *device, const restride_node *node, const restride_offers *offers)
+restride_status offer_dense_reduce(restride_device *device, const restride_node *node, const struct offers *offers)
 {
     for (size_t i = 0; i < COUNT_OF(reductions); i++) {
         unsigned mask;
         if (!node_is(node, reductions[i].op) || !takes_type(&reductions[i], node->inputs[0]->type) ||
             !folded_axes(node, &mask))
             continue;
-        restride_candidate candidate =
+        struct candidate candidate =
             dense_candidate(&dense_kernel, node, 1, dense_cost(device, node, reductions[i].ending));
         candidate.variant = (int32_t)i;
         return offers->add(offers->host, &candidate);

@@ -39,7 +39,7 @@ struct reduce {
 
 struct tile {
     const struct nest *nest;
-    int64_t sizes[TILE_RANK], offsets[RESTRIDE_MAX_OPERANDS];
+    int64_t sizes[TILE_RANK], offsets[MAX_CANDIDATE_OPERANDS];
     int64_t totals_stride;
 };
 
@@ -92,7 +92,7 @@ static void write_results(const struct reduce *reduce, const struct tile *tile, 
                           const float *totals)
 {
     for (int64_t plane = 0; plane < tile->sizes[2]; plane++) {
-        struct pointwise_source sources[RESTRIDE_MAX_OPERANDS];
+        struct pointwise_source sources[MAX_CANDIDATE_OPERANDS];
         const struct pointwise_target target = find_plane(tile->nest, operands, tile->offsets, plane, sources);
         sources[0] =
             (struct pointwise_source){totals + plane * tile->sizes[1] * tile->totals_stride, tile->totals_stride, 1};
@@ -166,7 +166,7 @@ static double folding_cost(const restride_device *device, enum isa isa, double i
                    1.5 * (inputs + 2 * outputs) / isa_lanes(isa) + (is_along ? 24 * outputs : 0));
 }
 
-static void build_program(struct pointwise_program *program, const restride_candidate *candidate, int64_t folded)
+static void build_program(struct pointwise_program *program, const struct candidate *candidate, int64_t folded)
 {
     pointwise_build(program, candidate, 1, candidate->node_count);
     const bool is_mean = node_is(candidate->nodes[0], RESTRIDE_OP_REDUCE_MEAN);
@@ -216,7 +216,7 @@ static bool keeps_layout(const restride_node *node, unsigned axes)
     return node->outputs[0]->shape.rank >= 3 && (attr_int(node->attrs, "keepdims") || !(axes & 3));
 }
 
-static restride_status build_nests(struct reduce *reduce, const restride_candidate *candidate,
+static restride_status build_nests(struct reduce *reduce, const struct candidate *candidate,
                                    const restride_desc *operands, const restride_binder *binder)
 {
     const restride_node *node = candidate->nodes[0];
@@ -227,7 +227,7 @@ static restride_status build_nests(struct reduce *reduce, const restride_candida
         !shape_equal(&node->outputs[0]->shape, &operands[output].shape))
         return UNSUPPORTED("the reduction no longer has the shape that its kernel was chosen for");
 
-    restride_desc kept[RESTRIDE_MAX_OPERANDS];
+    restride_desc kept[MAX_CANDIDATE_OPERANDS];
     kept[0] = desc_collapsed(&operands[0], axes);
     for (int i = 1; i <= output; i++)
         kept[i] = desc_of_result(&operands[i], kept[0].shape.rank, axes, attr_int(node->attrs, "keepdims"));
@@ -237,7 +237,7 @@ static restride_status build_nests(struct reduce *reduce, const restride_candida
     return nest_set_build(&reduce->kept, kept, output + 1, 0, binder);
 }
 
-static restride_status bind_reduce(restride_device *device, const restride_candidate *candidate,
+static restride_status bind_reduce(restride_device *device, const struct candidate *candidate,
                                    const restride_desc *operands, const restride_binder *binder)
 {
     struct reduce *reduce;
@@ -264,8 +264,8 @@ static restride_status bind_reduce(restride_device *device, const restride_candi
 
 static const struct kernel reduce_kernel = {"reduce", bind_reduce};
 
-static restride_status offer_prefixes(restride_device *device, restride_candidate candidate, unsigned axes,
-                                      restride_layout layout, const restride_offers *offers)
+static restride_status offer_prefixes(restride_device *device, struct candidate candidate, unsigned axes,
+                                      restride_layout layout, const struct offers *offers)
 {
     const restride_node *node = candidate.nodes[0];
     const restride_value *input = node->inputs[0];
@@ -298,7 +298,7 @@ static restride_status offer_prefixes(restride_device *device, restride_candidat
     }
 }
 
-restride_status offer_reduce(restride_device *device, const restride_node *node, const restride_offers *offers)
+restride_status offer_reduce(restride_device *device, const restride_node *node, const struct offers *offers)
 {
     const struct reduction *reduction = reductions;
     while (reduction < reductions + COUNT_OF(reductions) && !node_is(node, reduction->op))
@@ -311,7 +311,7 @@ restride_status offer_reduce(restride_device *device, const restride_node *node,
     const bool has_layout = node->inputs[0]->shape.rank >= 3;
     const restride_layout last = axes >> 1 & 1 ? RESTRIDE_LAYOUT_CHANNELS_LAST : LAST_LAYOUT;
     for (restride_layout layout = FIRST_LAYOUT; layout <= (has_layout ? last : FIRST_LAYOUT); layout++) {
-        restride_candidate candidate = candidate_for(&reduce_kernel, node, has_layout ? layout : RESTRIDE_LAYOUT_AUTO);
+        struct candidate candidate = candidate_for(&reduce_kernel, node, has_layout ? layout : RESTRIDE_LAYOUT_AUTO);
         candidate.variant = (int32_t)reduction->kind;
         TRY(offer_prefixes(device, candidate, axes, layout, offers));
     }

@@ -85,7 +85,7 @@ static double scan_cost(const restride_device *device, const restride_value *x)
            cost_of(device, SCALAR_OPERATIONS, 2 * count);
 }
 
-static restride_status bind_scan(restride_device *device, const restride_candidate *candidate,
+static restride_status bind_scan(restride_device *device, const struct candidate *candidate,
                                  const restride_desc *operands, const restride_binder *binder)
 {
     const restride_node *node = candidate->nodes[0];
@@ -121,11 +121,11 @@ static restride_status bind_scan(restride_device *device, const restride_candida
 
 static const struct kernel scan_kernel = {"scan", bind_scan};
 
-restride_status offer_scan(restride_device *device, const restride_node *node, const restride_offers *offers)
+restride_status offer_scan(restride_device *device, const restride_node *node, const struct offers *offers)
 {
     if ((!node_is(node, RESTRIDE_OP_CUM_SUM) && !node_is(node, RESTRIDE_OP_CUM_PROD)) || !node->inputs[1]->data ||
         typed_kind_of(node->inputs[0]->type, TYPED_ADD) >= COUNT_OF(lane_functions))
         return RESTRIDE_OK;
-    const restride_candidate candidate = dense_candidate(&scan_kernel, node, 1, scan_cost(device, node->inputs[0]));
+    const struct candidate candidate = dense_candidate(&scan_kernel, node, 1, scan_cost(device, node->inputs[0]));
     return offers->add(offers->host, &candidate);
 }

@@ -34,7 +34,7 @@ static void absorb_last_clip(struct search *search)
     search->high = search->sign > 0 ? high : -low;
 }
 
-static restride_status bind_search(restride_device *device, const restride_candidate *candidate,
+static restride_status bind_search(restride_device *device, const struct candidate *candidate,
                                    const restride_desc *operands, const restride_binder *binder)
 {
     const restride_node *node = candidate_last_node(candidate);
@@ -76,7 +76,7 @@ static bool is_search(const restride_node *node)
 }
 
 /* Extends the candidate up to a search. Returns what the chain reads, or NULL if it leads to none. */
-static const restride_value *reach_search(restride_candidate *candidate)
+static const restride_value *reach_search(struct candidate *candidate)
 {
     const restride_node *node = candidate->nodes[0];
     if (is_search(node))
@@ -87,17 +87,17 @@ static const restride_value *reach_search(restride_candidate *candidate)
     while (pointwise_extend(candidate))
         continue;
     node = next_in_chain(candidate_last_node(candidate));
-    if (!is_search(node) || candidate->node_count == RESTRIDE_MAX_CHAIN)
+    if (!is_search(node) || candidate->node_count == MAX_CANDIDATE_NODES)
         return NULL;
     candidate->nodes[candidate->node_count++] = node;
     return entry;
 }
 
-restride_status offer_search(restride_device *device, const restride_node *node, const restride_offers *offers)
+restride_status offer_search(restride_device *device, const restride_node *node, const struct offers *offers)
 {
     if (!is_search(node) && !pointwise_entry(node))
         return RESTRIDE_OK;
-    restride_candidate chain = candidate_for(&search_kernel, node, RESTRIDE_LAYOUT_AUTO);
+    struct candidate chain = candidate_for(&search_kernel, node, RESTRIDE_LAYOUT_AUTO);
     const restride_value *input = reach_search(&chain);
     if (!input)
         return RESTRIDE_OK;
@@ -111,7 +111,7 @@ restride_status offer_search(restride_device *device, const restride_node *node,
 
     for (restride_layout layout = FIRST_LAYOUT; layout <= (rank < 3 ? FIRST_LAYOUT : RESTRIDE_LAYOUT_CHANNELS_LAST);
          layout++) {
-        restride_candidate candidate = chain;
+        struct candidate candidate = chain;
         candidate.layout = rank < 3 ? RESTRIDE_LAYOUT_AUTO : layout;
         candidate_reads(&candidate, input, layout, RESTRIDE_INNER_CONTIGUOUS);
         candidate_writes(&candidate, node->outputs[0], RESTRIDE_LAYOUT_PLANAR, RESTRIDE_ANY_STRIDES);

@@ -6,7 +6,7 @@
 
 /* A chain begins with Resizes, of which all but the last take the nearest input. Pointwise nodes may follow. */
 struct resize_chain {
-    const restride_candidate *candidate;
+    const struct candidate *candidate;
     size_t resizes;
     const restride_shape *input, *output;
     struct resize_axis last[RESTRIDE_MAX_RANK];
@@ -47,7 +47,7 @@ static bool add_changed_axes(struct resize_chain *chain, const restride_node *no
     return true;
 }
 
-static bool read_chain(const restride_candidate *candidate, struct resize_chain *chain)
+static bool read_chain(const struct candidate *candidate, struct resize_chain *chain)
 {
     const restride_shape *input = &candidate->nodes[0]->inputs[0]->shape;
     *chain = (struct resize_chain){.candidate = candidate,
@@ -179,7 +179,7 @@ static restride_status bind_tables(const struct resize_chain *chain, int lanes, 
     return RESTRIDE_OK;
 }
 
-static restride_status bind_resize(restride_device *device, const restride_candidate *candidate,
+static restride_status bind_resize(restride_device *device, const struct candidate *candidate,
                                    const restride_desc *operands, const restride_binder *binder)
 {
     struct resize_chain chain;
@@ -212,11 +212,11 @@ static restride_status bind_resize(restride_device *device, const restride_candi
     return binder->add_task(binder->host, &task);
 }
 
-static restride_status offer_layouts(restride_device *device, const restride_candidate *nodes,
-                                     const restride_offers *offers)
+static restride_status offer_layouts(restride_device *device, const struct candidate *nodes,
+                                     const struct offers *offers)
 {
     const restride_value *input = nodes->nodes[0]->inputs[0], *output = candidate_last_node(nodes)->outputs[0];
-    restride_candidate candidate = *nodes;
+    struct candidate candidate = *nodes;
     struct resize_chain chain;
     if (!read_chain(&candidate, &chain))
         return RESTRIDE_OK;
@@ -234,22 +234,22 @@ static restride_status offer_layouts(restride_device *device, const restride_can
     return RESTRIDE_OK;
 }
 
-static bool extend_by_resize(restride_candidate *candidate)
+static bool extend_by_resize(struct candidate *candidate)
 {
     const restride_node *last = candidate_last_node(candidate), *next = data_consumer(last);
-    if (candidate->node_count == RESTRIDE_MAX_CHAIN || !node_is(last, RESTRIDE_OP_RESIZE) || !is_nearest(last) ||
+    if (candidate->node_count == MAX_CANDIDATE_NODES || !node_is(last, RESTRIDE_OP_RESIZE) || !is_nearest(last) ||
         !is_plain_resize(next))
         return false;
     candidate->nodes[candidate->node_count++] = next;
     return true;
 }
 
-restride_status offer_resize(restride_device *device, const restride_node *node, const restride_offers *offers)
+restride_status offer_resize(restride_device *device, const restride_node *node, const struct offers *offers)
 {
     static const struct kernel kernel = {"resize", bind_resize};
     if (!is_plain_resize(node))
         return RESTRIDE_OK;
-    restride_candidate nodes = candidate_for(&kernel, node, RESTRIDE_LAYOUT_PLANAR);
+    struct candidate nodes = candidate_for(&kernel, node, RESTRIDE_LAYOUT_PLANAR);
     do
         TRY(offer_layouts(device, &nodes, offers));
     while (extend_by_resize(&nodes) || pointwise_extend(&nodes));

@@ -108,7 +108,7 @@ static bool places_fit(const restride_node *node)
     return shape->dims[attr_axis(node->attrs, "axis", shape->rank)] <= INT32_MAX - RANKING_GRAIN;
 }
 
-static restride_status bind_top_k(restride_device *device, const restride_candidate *candidate,
+static restride_status bind_top_k(restride_device *device, const struct candidate *candidate,
                                   const restride_desc *operands, const restride_binder *binder)
 {
     const restride_node *node = candidate->nodes[0];
@@ -135,7 +135,7 @@ static restride_status bind_top_k(restride_device *device, const restride_candid
 
 static const struct kernel top_k_kernel = {"top_k", bind_top_k};
 
-restride_status offer_top_k(restride_device *device, const restride_node *node, const restride_offers *offers)
+restride_status offer_top_k(restride_device *device, const restride_node *node, const struct offers *offers)
 {
     const bool is_top_k = node_is(node, RESTRIDE_OP_TOP_K);
     if (!is_top_k && !node_is(node, RESTRIDE_OP_ARG_MAX) && !node_is(node, RESTRIDE_OP_ARG_MIN))
@@ -144,6 +144,6 @@ restride_status offer_top_k(restride_device *device, const restride_node *node, 
     if ((type != RESTRIDE_INT32 && type != RESTRIDE_INT64 && !(is_top_k && type == RESTRIDE_FLOAT32)) ||
         !places_fit(node))
         return RESTRIDE_OK;
-    const restride_candidate candidate = dense_candidate(&top_k_kernel, node, 1, ranking_cost(device, node));
+    const struct candidate candidate = dense_candidate(&top_k_kernel, node, 1, ranking_cost(device, node));
     return offers->add(offers->host, &candidate);
 }
