@@ -38,7 +38,7 @@ bool may_hold_nans(const struct generator *generator)
     for (int i = 0; i < model->count; i++)
         for (int run = 0; run < model->run_count; run++)
             has_empty_value |= !shape_count(&model->values[i].shapes[run]);
-    return model->takes_special_values || has_empty_value;
+    return model->takes_special_values || model->overflows_halves || has_empty_value;
 }
 
 bool has_same_shapes(const struct random_model *model, int a, int b)

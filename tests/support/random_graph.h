@@ -35,6 +35,8 @@ struct random_model {
     enum dim_naming dim_naming;
     /* It is meant for inputs with NaNs, infinities and outliers, and does nothing with them that ONNX leaves open. */
     bool takes_special_values;
+    /* It makes infinities from any input, and later pieces may make NaNs of them. */
+    bool overflows_halves;
 };
 
 /* Any graph that the generator can make. The pieces lie in `arena`. */

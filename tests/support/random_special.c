@@ -50,6 +50,7 @@ bool write_cast_to_integer(struct generator *generator)
 /* The float16 results are exact or infinite, and whatever reads them must see which. */
 bool write_half_overflow(struct generator *generator)
 {
+    generator->model->overflows_halves = true;
     text_append(&generator->pattern,
                 "@c = Clip($x, -7.0, 7.0); @r = Round(@c); @h = Cast(@r) {to=float16}; const @k : float16[] = [32768]; "
                 "const @i : float16[] = [inf]; <@m = Mul(@h, @k)|@p = Mul(@h, @k); @m = Add(@p, @p)>; "

@@ -15,6 +15,7 @@
 
 /* A sum of the squares of larger numbers may overflow. */
 #define LARGEST_SQUARED 1e18
+#define OUTLIER 1e9
 
 /* Some errors need a rare trial, so small graphs get more of them. */
 enum { ENOUGH_TRIALS = 32, MOST_TRIALS = 1024, ENOUGH_WORK = 4000000 };
@@ -275,7 +276,7 @@ static bool has_outliers(const struct node_run *run)
 {
     bool has_some = false;
     for (size_t k = 0; k < run->node->input_count; k++)
-        has_some |= is_term(run, k) && largest_element(&run->inputs[k].tensor) > 1e9;
+        has_some |= is_term(run, k) && largest_element(&run->inputs[k].tensor) > OUTLIER;
     return has_some;
 }
 
@@ -292,6 +293,18 @@ static void overflow_inner_sums(const struct node_run *run)
     for (int64_t i = 0, count = tensor_count(x); i < count; i++)
         if (fabs(real_at(x, i)) > (adds_squares ? LARGEST_SQUARED : FLT_MAX / FOLDED_FACTOR))
             set_real(x, i, NAN);
+}
+
+/* A LayerNormalization that is spelled out gives 0 where its squares overflow, and the fused one the true quotient. */
+static void vary_overflowed_norms(const struct node_run *run)
+{
+    const struct node *divisor = run->node->op == OP_DIV ? run->node->inputs[1]->producer : NULL;
+    const struct tensor *deviations = &run->inputs[0].tensor, *result = &run->outputs[0].tensor;
+    if (!divisor || divisor->op != OP_SQRT || tensor_count(deviations) != tensor_count(result))
+        return;
+    for (int64_t i = 0, count = tensor_count(result); i < count; i++)
+        if (real_at(result, i) == 0 && fabs(real_at(deviations, i)) > OUTLIER)
+            set_real(result, i, any_number(run->interpreter->context, 3));
 }
 
 /* With mixed weights, the error goes with the other outputs too, as far as the element's own terms are as large. If
@@ -320,6 +333,7 @@ static void run_rounding_node(const struct node_run *run, const struct tensor *b
         }
     overflow_inner_sums(run);
     REQUIRE_OK(interpret_node(run));
+    vary_overflowed_norms(run);
     for (size_t k = 0; k < node->output_count; k++) {
         const struct tensor *result = &run->outputs[k].tensor;
         trial->work += tensor_count(result);
