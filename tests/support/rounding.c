@@ -307,6 +307,25 @@ static void vary_overflowed_norms(const struct node_run *run)
             set_real(result, i, any_number(run->interpreter->context, 3));
 }
 
+/* The reference skips the padding, and most kernels multiply its zeros, even by a weight that is not finite. */
+static void multiply_padding(const struct node_run *run)
+{
+    const struct tensor *result = &run->outputs[0].tensor;
+    if (run->node->op != OP_CONV || !tensor_count(result))
+        return;
+    const struct tensor *weights = &run->inputs[1].tensor;
+    const int64_t images = result->shape.dims[0], filters = result->shape.dims[1];
+    const int64_t pixels = tensor_count(result) / (images * filters), taps = tensor_count(weights) / filters;
+    for (int64_t plane = 0; plane < images * filters; plane++) {
+        bool is_finite = true;
+        for (int64_t tap = 0; tap < taps; tap++)
+            is_finite &= isfinite(real_at(weights, plane % filters * taps + tap)) != 0;
+        for (int64_t pixel = 0; !is_finite && pixel < pixels; pixel++)
+            if (isfinite(real_at(result, plane * pixels + pixel)))
+                set_real(result, plane * pixels + pixel, NAN);
+    }
+}
+
 /* With mixed weights, the error goes with the other outputs too, as far as the element's own terms are as large. If
  * they are one outlier, Winograd's tile may hold a far larger one. */
 static void add_mixing_noise(struct trial *trial, const struct tensor *result, const struct tensor *bounds)
@@ -334,6 +353,8 @@ static void run_rounding_node(const struct node_run *run, const struct tensor *b
     overflow_inner_sums(run);
     REQUIRE_OK(interpret_node(run));
     vary_overflowed_norms(run);
+    if (!trial->index)
+        multiply_padding(run);
     for (size_t k = 0; k < node->output_count; k++) {
         const struct tensor *result = &run->outputs[k].tensor;
         trial->work += tensor_count(result);
