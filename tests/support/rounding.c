@@ -311,7 +311,8 @@ static void vary_overflowed_norms(const struct node_run *run)
 static void multiply_padding(const struct node_run *run)
 {
     const struct tensor *result = &run->outputs[0].tensor;
-    if (run->node->op != OP_CONV || !tensor_count(result))
+    const struct trial *trial = run->interpreter->context;
+    if (trial->index || run->node->op != OP_CONV || !tensor_count(result))
         return;
     const struct tensor *weights = &run->inputs[1].tensor;
     const int64_t images = result->shape.dims[0], filters = result->shape.dims[1];
@@ -353,8 +354,6 @@ static void run_rounding_node(const struct node_run *run, const struct tensor *b
     overflow_inner_sums(run);
     REQUIRE_OK(interpret_node(run));
     vary_overflowed_norms(run);
-    if (!trial->index)
-        multiply_padding(run);
     for (size_t k = 0; k < node->output_count; k++) {
         const struct tensor *result = &run->outputs[k].tensor;
         trial->work += tensor_count(result);
@@ -381,6 +380,7 @@ static restride_status run_with_noise(const struct node_run *run)
         REQUIRE_OK(interpret_node(run));
     else
         run_rounding_node(run, &bounds.tensor);
+    multiply_padding(run);
     if (holds_floats(&bounds))
         vary_overflows(run, &bounds.tensor);
     datum_release(NULL, &bounds);
