@@ -113,7 +113,10 @@ static struct port *write_log_sum_exp(struct net *net, const struct node *node, 
     struct port *shift = LAYER(net, "Clamp", 1, finite, greatest);
     struct port *powers = LAYER(net, "Exp", 1, NULL, layer_binary(net, "Subtract", x, shift));
     struct port *logarithm = LAYER(net, "Log", 1, NULL, layer_reduce(net, kind, powers, axes, true));
-    struct port *result = layer_binary(net, "Add", logarithm, shift);
+    /* OpenVINO's Exp makes an infinity of a NaN, so NaNs go round it. */
+    struct port *is_nan = with_type(LAYER(net, "IsNaN", 10, NULL, x), RESTRIDE_BOOL);
+    struct port *nans = layer_reduce(net, kind, layer_select(net, is_nan, x, net_scalar(net, x->type, 0)), axes, true);
+    struct port *result = layer_binary(net, "Add", layer_binary(net, "Add", logarithm, shift), nans);
     if (!attr_int(node->attrs, "keepdims"))
         result = layer_reduce(net, kind, result, axes, false);
     return layer_convert(net, result, own);

@@ -106,14 +106,25 @@ static struct port *write_conv_transpose(struct net *net, const struct node *nod
     return finish_convolution(net, node, kind, windows.rank);
 }
 
-static struct port *write_matmul(struct net *net, const struct node *node, struct layer_kind kind)
+static struct port *matrix_product(struct net *net, const struct node *node, struct layer_kind kind)
 {
+    /* OpenVINO fails to load a model in which it has moved a later factor into a constant vector. */
+    if (rank_of(node->inputs[1]) == 1 && node->inputs[1]->constant) {
+        struct port *column = LAYER(net, kind.type, kind.opset, "transpose_a=\"false\" transpose_b=\"true\"",
+                                    net_operand(net, 0), layer_framed(net, node->inputs[1], 1, 0));
+        return LAYER(net, "Squeeze", 1, NULL, column, INTS(net, -1));
+    }
     /* The CPU plugin wants a row for each output, and would otherwise keep a second, transposed copy. */
     const bool is_transposed = attr_int(node->attrs, "transpose_b");
     const bool swaps = !is_transposed && blob_can_transpose(node->inputs[1]);
     const char *data = DATA(net, "transpose_a=\"false\" transpose_b=\"%s\"", net_flag_text(is_transposed || swaps));
-    struct port *product = LAYER(net, kind.type, kind.opset, data, net_operand(net, 0),
-                                 swaps ? net_transposed_constant(net, node->inputs[1]) : net_operand(net, 1));
+    return LAYER(net, kind.type, kind.opset, data, net_operand(net, 0),
+                 swaps ? net_transposed_constant(net, node->inputs[1]) : net_operand(net, 1));
+}
+
+static struct port *write_matmul(struct net *net, const struct node *node, struct layer_kind kind)
+{
+    struct port *product = matrix_product(net, node, kind);
     const int rank = with_shape(product, &node->outputs[0]->tensor.shape)->shape.rank;
     if (!node_input(node, 2))
         return product;

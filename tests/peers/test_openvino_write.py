@@ -181,6 +181,22 @@ def test_the_means_of_quantised_values_are_rounded_once(written, tmp_path, pool,
     np.testing.assert_array_equal(in_openvino(path, [x])[0], np.rint(x.mean((2, 3), keepdims=True) * 8) / 8)
 
 
+def test_log_sum_exp_keeps_a_nan_wherever_it_stands(written):
+    path = written("m (float[32,2] x) => (float[32,1] y) {y = ReduceLogSumExp(x, axes)}", axes=np.int64([1]))
+    x = np.tile(np.float32([[2, np.nan], [np.nan, 2], [1, 2], [-np.inf, np.inf]]), (8, 1))
+    expected = np.log(np.exp(x).sum(1, keepdims=True))
+    np.testing.assert_allclose(in_openvino(path, [x])[0], expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(3,), (4, 3), (3, 2, 1, 3)])
+def test_a_product_with_a_vector_may_be_scaled(written, shape):
+    x, vector = np.arange(np.prod(shape), dtype=np.float32).reshape(shape), np.float32([1, -2, 4])
+    dims, kept = (f"[{','.join(map(str, sizes))}]" if sizes else "" for sizes in (shape, shape[:-1]))
+    text = f"m (float{dims} x) => (float{kept} y) {{product = MatMul(x, vector) y = Mul(product, half)}}"
+    path = written(text, vector=vector, half=np.array(0.5, np.float32))
+    np.testing.assert_array_equal(in_openvino(path, [x])[0], x @ vector / 2, strict=True)
+
+
 @pytest.mark.parametrize("kind", ["INT4", "UINT4", "UINT8"])
 @pytest.mark.parametrize(("depth", "axis", "block"), [(64, 0, 32), (70, 0, 32), (64, 0, 64), (64, 0, 128), (64, 1, 16)])
 @pytest.mark.parametrize("has_zeros", [False, True])
