@@ -5,6 +5,7 @@
 
 #include <float.h>
 #include <inttypes.h>
+#include <math.h>
 
 static struct port *layer_reduce(struct net *net, struct layer_kind kind, struct port *x, struct port *axes,
                                  bool keeps_dims)
@@ -115,8 +116,9 @@ static struct port *write_log_sum_exp(struct net *net, const struct node *node, 
     struct port *logarithm = LAYER(net, "Log", 1, NULL, layer_reduce(net, kind, powers, axes, true));
     /* OpenVINO's Exp makes an infinity of a NaN, so NaNs go round it. */
     struct port *is_nan = with_type(LAYER(net, "IsNaN", 10, NULL, x), RESTRIDE_BOOL);
-    struct port *nans = layer_reduce(net, kind, layer_select(net, is_nan, x, net_scalar(net, x->type, 0)), axes, true);
-    struct port *result = layer_binary(net, "Add", layer_binary(net, "Add", logarithm, shift), nans);
+    struct port *nan_count = layer_reduce(net, kind, layer_convert(net, is_nan, x->type), axes, true);
+    struct port *result = layer_select(net, layer_comparison(net, "Less", net_scalar(net, x->type, 0), nan_count),
+                                       net_scalar(net, x->type, NAN), layer_binary(net, "Add", logarithm, shift));
     if (!attr_int(node->attrs, "keepdims"))
         result = layer_reduce(net, kind, result, axes, false);
     return layer_convert(net, result, own);
