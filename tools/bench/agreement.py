@@ -10,6 +10,7 @@ from engines import Array
 
 TOLERANCE = 1e-4  # of the largest expected value
 ROUNDED_THE_OTHER_WAY = 1e-4  # the share of a rounding operator's results that may be off by one
+QUANTISATION_NOISE = 1.25  # how the error of 8 bits varies with a few activations that round the other way
 
 
 def rounded_outputs(graph: onnx.GraphProto) -> set[int]:
@@ -48,6 +49,19 @@ def disagreement(
     return None
 
 
+def relative_error(actual: Array, expected: Array) -> float:
+    return float(np.linalg.norm(actual - expected) / np.linalg.norm(expected)) if actual.shape == expected.shape else np.inf
+
+
+def further_from(exact: Sequence[Array], actual: Sequence[Array], rival: Sequence[Array]) -> str | None:
+    """None if a quantised model's outputs are about as near the float32 model's as a rival's are."""
+    for index, (wanted, ours, theirs) in enumerate(zip(exact, actual, rival, strict=True)):
+        error, allowed = relative_error(ours, wanted), relative_error(theirs, wanted)
+        if not error <= QUANTISATION_NOISE * allowed:
+            return f"output {index} is off by {error:.1%}, against {allowed:.1%}"
+    return None
+
+
 def in_any_order(outputs: Sequence[Array]) -> list[Array]:
     """For boxes, scores and labels. Detections whose scores nearly tie may change places, so they are sorted anew."""
     boxes, scores, labels = outputs
@@ -81,7 +95,7 @@ class QuantisedCriterion(Criterion):
 
     def disagreement(self, actual: Iterable[Sequence[Array]], expected: Iterable[Sequence[Array]]) -> str | None:
         errors = [
-            np.linalg.norm(ours - theirs) / np.linalg.norm(theirs) if ours.shape == theirs.shape else np.inf
+            relative_error(ours, theirs)
             for calls in zip(actual, expected, strict=True)
             for ours, theirs in zip(*calls, strict=True)
         ]

@@ -18,6 +18,7 @@ import restride_api
 
 Array = NDArray[Any]
 CACHE_LINE_BYTES = 64
+PEERS = ("onnxruntime", "openvino")
 
 
 @dataclass(frozen=True)

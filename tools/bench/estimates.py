@@ -4,6 +4,7 @@ import sys
 
 from item_times import Step, chosen_models, parser_for, time_items
 from networks import HELD_OUT
+from quantised import EIGHT_BIT
 from workloads import STANDARD
 
 LEAST_SHARE = 0.02
@@ -22,7 +23,7 @@ def misses(steps: list[Step]) -> tuple[float, list[tuple[float, Step]]]:
 def main() -> None:
     options = parser_for(__doc__).parse_args()
     worst = 1.0
-    for path in chosen_models(options, [*STANDARD, *HELD_OUT]):
+    for path in chosen_models(options, [*STANDARD, *HELD_OUT, *EIGHT_BIT]):
         [steps] = time_items(path, [1], options)
         total = sum(step.seconds for step in steps)
         if not total:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from restride_api import Choices, Model, open_library
-from workloads import ALL_GRAPHS, ALL_NETWORKS, make, random_inputs, read_graph
+from workloads import ALL_NAMES, make, random_inputs, read_graph
 
 
 class ItemTimes(ctypes.Structure):
@@ -58,7 +58,7 @@ def parser_for(description: str | None) -> argparse.ArgumentParser:
 
 def chosen_models(options: argparse.Namespace, default: list[str]) -> Iterator[Path]:
     for name in options.names or default:
-        yield make(options.models, name) if name in ALL_GRAPHS or name in ALL_NETWORKS else Path(name)
+        yield make(options.models, name) if name in ALL_NAMES else Path(name)
 
 
 def time_once(model: Model) -> list[Step]:

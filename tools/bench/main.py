@@ -17,11 +17,12 @@ from engines import ENGINES, Settings
 from measure import Result, Subject, machine_peak, measure_latency, measure_loading
 from networks import EXPORTERS, HELD_OUT, NETWORKS
 from operator_graphs import OPERATOR_GRAPHS, VARIANTS
+from quantised import ALL_EIGHT_BIT, EIGHT_BIT, EIGHT_BIT_HELD_OUT, FROM_NNCF
 from real_models import PACKAGES, QUANTISED, REAL, RECIPES, is_made, make_model, make_script
 from restride_api import LAYOUTS, SPLIT_MODES, Choices
 from tables import Table
 from worker import Contender, EngineError, Worker
-from workloads import ALL_NETWORKS, STANDARD, make, model_path
+from workloads import ALL_GRAPHS, STANDARD, make, model_path
 
 ROOT = Path(__file__).resolve().parents[2]
 BAD_USAGE, NEEDS_TORCH = 2, 3
@@ -30,6 +31,9 @@ GROUPS = {
     "operator graphs": list(OPERATOR_GRAPHS),
     "networks": list(NETWORKS),
     "held-out networks": list(HELD_OUT),
+    "8-bit networks": list(EIGHT_BIT),
+    "held-out 8-bit networks": list(EIGHT_BIT_HELD_OUT),
+    "networks from NNCF": list(FROM_NNCF),
     "variants of the operator graphs": list(VARIANTS),
     "real models": list(REAL),
     "quantised models": list(QUANTISED),
@@ -74,6 +78,7 @@ def parse_arguments() -> argparse.Namespace:
         help="a name from below or an .onnx file; default: the operator graphs and networks",
     )
     add("--held-out", action="store_true", help="the eight networks that nothing is tuned on")
+    add("--8-bit", dest="eight_bit", action="store_true", help="quantised networks; with --held-out, other ones")
     add("--variants", action="store_true", help="the operator graphs at other shapes, paddings and axes")
     add("--real", action="store_true", help="published models, each timed over a sequence of calls on real input")
     add("--batch", type=count, default=1, metavar="N", help="exports the networks at this batch size")
@@ -114,8 +119,11 @@ def real_subject(name: str, group: str, folder: Path) -> Subject:
 
 
 def choose_subjects(arguments: argparse.Namespace) -> list[Subject]:
-    names = [*arguments.names, *(HELD_OUT if arguments.held_out else []), *(VARIANTS if arguments.variants else [])]
-    names += RECIPES if arguments.real else []
+    names = [*arguments.names, *(VARIANTS if arguments.variants else []), *(RECIPES if arguments.real else [])]
+    if arguments.eight_bit:
+        names += EIGHT_BIT_HELD_OUT | FROM_NNCF if arguments.held_out else EIGHT_BIT
+    elif arguments.held_out:
+        names += HELD_OUT
     subjects = []
     for name in names or (NETWORKS if arguments.batch > 1 else STANDARD):
         group = next((group for group, members in GROUPS.items() if name in members), None)
@@ -126,13 +134,18 @@ def choose_subjects(arguments: argparse.Namespace) -> list[Subject]:
             continue
         path = model_path(arguments.models, name, arguments.batch) if group else Path(name)
         subjects.append(Subject(name, group or "files", path, dict(arguments.shape)))
+        if name in ALL_EIGHT_BIT:
+            subjects[-1].original = model_path(arguments.models, ALL_EIGHT_BIT[name].original, arguments.batch)
     return subjects
 
 
 def make_missing_models(subjects: list[Subject], arguments: argparse.Namespace) -> None:
     missing = [subject.name for subject in subjects if not subject.path.exists()]
-    if set(missing) & set(ALL_NETWORKS):
+    missing += [ALL_EIGHT_BIT[each.name].original for each in subjects if each.original and not each.original.exists()]
+    if set(missing) - set(ALL_GRAPHS):
         require(EXPORTERS, "exporting networks")
+    if set(missing) & set(FROM_NNCF):
+        require(("nncf",), "quantising to OpenVINO IR")
     for name in missing:
         print(f"Made {make(arguments.models, name, arguments.batch)}", file=sys.stderr)
 
@@ -183,9 +196,12 @@ def describe_setting(contenders: list[Contender], arguments: argparse.Namespace)
 
 
 def measure(subject: Subject, contenders: list[Contender], table: Table, arguments: argparse.Namespace) -> Result:
+    if subject.path.suffix == ".xml":
+        contenders = [contender for contender in contenders if contender.engine != "onnxruntime"]
     if arguments.loading:
         return measure_loading(subject, contenders, arguments.rounds)
-    oracle = Contender("onnxruntime", "onnxruntime", contenders[0].settings)
+    peer = "openvino" if subject.path.suffix == ".xml" else "onnxruntime"
+    oracle = Contender(peer, peer, contenders[0].settings)
     result = measure_latency(subject, contenders, oracle, arguments.rounds, arguments.seconds)
     if arguments.default_precision and "openvino" in result.milliseconds:
         result.problems.pop("openvino", None)  # bfloat16 is not expected to agree

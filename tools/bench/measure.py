@@ -6,8 +6,8 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from agreement import Criterion, disagreement, rounded_outputs
-from engines import Array
+from agreement import Criterion, disagreement, further_from, rounded_outputs
+from engines import PEERS, Array, open_oracle
 from sequences import Script
 from worker import Contender, EngineError, Worker
 from workloads import random_inputs, read_graph
@@ -21,6 +21,7 @@ class Subject:
     shapes: dict[str, list[int]]
     script: Script | None = None  # takes the place of one call on random input
     criterion: Criterion = field(default_factory=Criterion)
+    original: Path | None = None  # the float32 model from which it was quantised
 
 
 @dataclass
@@ -58,9 +59,10 @@ def in_turn(labels: list[str], round_index: int) -> list[str]:
 
 
 def load_and_check(result: Result, subject: Subject, workers: dict[str, Worker], oracle: str) -> None:
-    graph = read_graph(subject.path)
+    graph = read_graph(subject.original or subject.path)
     inputs, rounded = random_inputs(graph, subject.shapes), rounded_outputs(graph)
-    weight_bytes = sum(len(constant.raw_data) for constant in graph.initializer)
+    weight_bytes = sum(len(constant.raw_data) for constant in graph.initializer) // (4 if subject.original else 1)
+    exact = open_oracle(subject.original).run(None, inputs) if subject.original else None
     expected: list[Array] | None = None
     plans = set()
     for label in sorted(workers, key=lambda label: label != oracle):
@@ -80,6 +82,10 @@ def load_and_check(result: Result, subject: Subject, workers: dict[str, Worker],
         if expected is None:
             expected, oracle = outputs, label
             result.bytes = weight_bytes + sum(array.nbytes for array in (*inputs.values(), *outputs))
+        elif exact:
+            # Peers saturate without VNNI. Their users get those results, so their times count all the same.
+            if label not in PEERS and (found := further_from(exact, outputs, expected)):
+                result.problems[label] = f"is further from float32 than {oracle}: {found}"
         elif found := disagreement(outputs, expected, rounded):
             result.problems[label] = f"differs from {oracle}: {found}"
 
@@ -129,7 +135,7 @@ def measure_latency(
 def measure_loading(subject: Subject, contenders: list[Contender], rounds: int) -> Result:
     """Reading the graph for its inputs also leaves the file in the page cache, for the first engine as for the last."""
     result = Result(subject.name, subject.group)
-    graph = read_graph(subject.path)
+    graph = read_graph(subject.original or subject.path)
     inputs = subject.script.calls[0] if subject.script else random_inputs(graph, subject.shapes)
     by_label = {contender.label: contender for contender in contenders}
     for round_index in range(rounds):

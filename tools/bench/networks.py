@@ -38,6 +38,12 @@ def from_timm(name: str) -> Network:
     return Network(build)
 
 
+def detector() -> Any:
+    from detector import Detector
+
+    return Detector()
+
+
 def bert(layers: int, width: int, heads: int, length: int) -> Network:
     def build() -> Any:
         import torch
@@ -114,6 +120,7 @@ NETWORKS = {
     "shufflenet_v2": from_torchvision("shufflenet_v2_x1_0"),
     "densenet121": from_torchvision("densenet121"),
     "efficientnet_b0": from_torchvision("efficientnet_b0"),
+    "yolo": Network(detector, (3, 640, 640)),
     "minilm_128": bert(layers=6, width=384, heads=12, length=128),
     "vit_small": from_timm("vit_small_patch16_224"),
 }

@@ -7,6 +7,7 @@ from typing import Any
 from engines import Array
 from networks import randomise
 from real_inputs import GPT2, WHISPER
+from quantised import quantize_static
 from sequences import Call
 
 GPT2_CACHES = [f"{layer}.{kind}" for layer in range(6) for kind in ("key", "value")]
@@ -124,19 +125,11 @@ def resnet18_dynamo(path: Path) -> None:
 def resnet50_qdq(path: Path, calls: list[Call]) -> None:
     import timm
     import torch
-    from onnxruntime import quantization
-
-    class Reader(quantization.CalibrationDataReader):  # type: ignore[misc]
-        remaining = iter(calls)
-
-        def get_next(self) -> Call | None:
-            return next(self.remaining, None)
 
     model, exact = timm.create_model("resnet50.a1_in1k", pretrained=True), path.with_name("float32.onnx")
     trace(model, lambda network, x: network(x), {"x": torch.zeros(1, 3, 224, 224)}, ["logits"], exact)
     # Without VNNI, ONNX Runtime's sums of two products saturate unless the weights keep to 7 bits.
-    options = {"per_channel": True, "reduce_range": True, "activation_type": quantization.QuantType.QUInt8}
-    quantization.quantize_static(exact, path, Reader(), **options)
+    quantize_static(exact, path, calls, "u8", reduce_range=True)
     exact.unlink()
 
 

@@ -2,7 +2,6 @@
 
 import shutil
 import sys
-import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,6 +14,7 @@ from agreement import Criterion, QuantisedCriterion, in_any_order
 from engines import Array, open_oracle
 from real_sources import from_hub, from_wheel
 from sequences import Call, Script, load_calls, save_calls
+from workloads import write_whole
 
 PACKAGES = ("torch", "torchvision", "timm", "transformers", "onnxscript", "PIL")
 GPT2_FEEDBACK = {f"past_key_values.{name}": 1 + index for index, name in enumerate(exports.GPT2_CACHES)}
@@ -131,16 +131,7 @@ def is_made(folder: Path, name: str) -> bool:
 
 
 def make_model(folder: Path, name: str) -> Path:
-    """Writes the model unless it is there."""
-    path = folder / f"{name}.onnx"
-    if not path.exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder) as scratch:
-            RECIPES[name].write(folder, Path(scratch) / path.name)
-            # The model comes after its external data, since it is the sign that all is there.
-            for file in sorted(Path(scratch).iterdir(), key=lambda file: file.name == path.name):
-                file.replace(folder / file.name)
-    return path
+    return write_whole(folder / f"{name}.onnx", lambda path: RECIPES[name].write(folder, path))
 
 
 def make_script(folder: Path, name: str) -> Script:

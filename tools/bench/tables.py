@@ -27,7 +27,7 @@ class Table:
 
     def cell(self, result: Result, label: str) -> str:
         if label not in result.milliseconds:
-            return "same plan" if label in result.same_plan else "failed"
+            return "same plan" if label in result.same_plan else "failed" if label in result.problems else "-"
         memory = f" {statistics.median(result.peak_megabytes[label]):5.0f} MB" if self.shows_memory else ""
         time = f"{result.median(label):.1f} ms" if self.shows_memory else f"{result.median(label):.3f}"
         return ("!" if label in result.problems else "") + time + memory
