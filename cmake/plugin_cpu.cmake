@@ -1,4 +1,5 @@
-# The CPU plugin. Files that end in _simd.c are compiled once for each instruction set.
+# The CPU plugin. Files that end in _simd.c are compiled once for each instruction set, and those that end in
+# _int8_simd.c once more for each extension.
 file(GLOB_RECURSE plugin_sources CONFIGURE_DEPENDS plugin_cpu/*.c)
 set(simd_sources ${plugin_sources})
 list(FILTER simd_sources INCLUDE REGEX "_simd\\.c$")
@@ -31,6 +32,31 @@ foreach(isa IN LISTS isas)
     target_compile_options(restride_${isa} PRIVATE ${flags_${isa}})
     list(APPEND plugin_objects $<TARGET_OBJECTS:restride_${isa}>)
 endforeach()
+
+set(int8_sources ${simd_sources})
+list(FILTER int8_sources INCLUDE REGEX "_int8_simd\\.c$")
+set(extensions)
+macro(add_extension extension isa)
+    if(${isa} IN_LIST isas)
+        string(TOUPPER "SIMD_${isa};SIMD_${extension}" definitions)
+        add_library(restride_${extension} OBJECT ${int8_sources})
+        target_link_libraries(restride_${extension} PRIVATE restride_internal)
+        target_compile_definitions(restride_${extension} PRIVATE ${definitions} SIMD_EXTENSION=${extension})
+        target_compile_options(restride_${extension} PRIVATE ${flags_${isa}} ${ARGN})
+        list(APPEND plugin_objects $<TARGET_OBJECTS:restride_${extension}>)
+        list(APPEND extensions ${extension})
+    endif()
+endmacro()
+# The x86 instruction is written in assembly, and needs no flag that would let the compiler use it elsewhere.
+add_extension(avx_vnni avx2)
+add_extension(avx512_vnni avx512)
+add_extension(neon_dot neon -march=armv8.2-a+dotprod)
+add_extension(neon_i8mm neon -march=armv8.2-a+dotprod+i8mm)
+if(RESTRIDE_TESTS)
+    # The same kernels with that instruction emulated.
+    add_extension(avx2_emulated_vnni avx2)
+    add_extension(portable16_vnni portable16)
+endif()
 list(APPEND library_objects ${plugin_objects})
 
 # The same plugin as a module. That it links shows that it needs nothing of the library but restride_base.

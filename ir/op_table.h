@@ -38,7 +38,7 @@
     X(BIT_SHIFT, bit_shift) X(BIT_CAST, bit_cast) \
     /* ops/quantize.c, ops/quantized_linear.c */ \
     X(QUANTIZE, quantize) X(DEQUANTIZE, dequantize) X(DYNAMIC_QUANTIZE, dynamic_quantize) \
-    X(QUANTIZED_ADD, quantized_add) X(MATMUL_INTEGER, matmul_integer) X(CONV_INTEGER, conv_integer) \
+    X(LOOKUP, lookup) X(QUANTIZED_ADD, quantized_add) X(MATMUL_INTEGER, matmul_integer) X(CONV_INTEGER, conv_integer) \
     X(QUANTIZED_MATMUL, quantized_matmul) X(QUANTIZED_CONV, quantized_conv) X(WEIGHT_ONLY_MATMUL, weight_only_matmul) \
     /* ops/recurrent.c, ops/reduce.c */ \
     X(RNN, rnn) X(GRU, gru) X(LSTM, lstm) X(CUM_PROD, cum_prod) \

@@ -14,6 +14,7 @@ static const struct pass model_passes[] = {
     {"remove-dead-nodes", remove_dead_nodes},
     {"unpack-sequences", unpack_sequences},
     {"widen-half-floats", widen_half_floats},
+    {"sink-dequantisation", sink_dequantization},
     /* These two come before folding, which would copy the weights. */
     {"recognise-quantisation", recognize_quantization},
     {"fold-weight-transposes", fold_weight_transposes},
@@ -22,6 +23,7 @@ static const struct pass model_passes[] = {
     {"simplify", simplify},
     {"unflatten-matmuls", unflatten_matmuls},
     {"merge-duplicates", merge_duplicates},
+    {"tabulate-bytes", tabulate_bytes},
     /* These look for the exporters' own spellings, which the passes after them would disturb. */
     {"recognise-layer-norm", recognize_layer_norm},
     {"recognise-activations", recognize_activations},

@@ -30,7 +30,7 @@ static void multiply(const struct bench *bench, enum gemm_type type, const void 
                      int64_t depth)
 {
     const struct quant_source none = {NO_OPERAND, NO_OPERAND};
-    const struct quant_source signed_none = {NO_OPERAND, NO_OPERAND, SIGN_BIT};
+    const struct quant_source signed_none = {NO_OPERAND, NO_OPERAND, {1, SIGN_BIT, SIGN_BIT}};
     const struct requantization sums = {none, signed_none, none, .output_type = RESTRIDE_INT32, .channels = depth};
     gemm_multiply(microkernel_for(bench->device.isa, type),
                   &(struct gemm){rows, columns, depth, bench->inputs, .a_row_stride = depth + PANEL, .panels = panels,
@@ -238,6 +238,8 @@ restride_status calibrate(const char *isa_choice, struct text *text)
 {
     struct bench bench = {0};
     TRY(isa_choose(isa_choice, &bench.device.isa));
+    /* A dot product of bytes has the price of a multiply-add, and a profile serves the extensions too. */
+    bench.device.isa = isa_base(bench.device.isa);
     TRY(machine_load(NULL, &bench.device.machine));
     bench.large_bytes = (size_t)round_up(
         clamp_i64(3 * (int64_t)bench.device.machine.l3_bytes, LEAST_LARGE_BYTES, MOST_LARGE_BYTES), 1 << 20);

@@ -32,6 +32,8 @@ static offer_function *const families[] = {
     offer_scan,           offer_pick,
     offer_scatter,        offer_top_k,
     offer_tile,           offer_range,
+    offer_byte_chain,     offer_byte_pool,
+    offer_byte_resize,
 };
 
 restride_status offer_from_families(restride_device *device, const restride_node *node, const struct offers *offers)

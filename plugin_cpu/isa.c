@@ -1,5 +1,7 @@
 #include "plugin_cpu/isa.h"
 
+#include "base/platform/process.h"
+
 #include <string.h>
 
 #ifdef HAVE_ISA_AVX2
@@ -10,14 +12,25 @@ static const struct {
     const char *name;
     cpu_features features;
     int lanes;
-    enum isa narrower;
+    enum isa base, narrower;
 } isas[ISA_COUNT] = {
     [ISA_PORTABLE] = {"portable", 0, 4, ISA_PORTABLE},
-    [ISA_PORTABLE16] = {"portable16", CPU_16_LANES, 16, ISA_PORTABLE},
+    [ISA_PORTABLE16] = {"portable16", CPU_16_LANES, 16, ISA_PORTABLE16, ISA_PORTABLE},
+    [ISA_PORTABLE16_VNNI] = {"portable16-vnni", CPU_16_LANES | CPU_EMULATED_VNNI, 16, ISA_PORTABLE16, ISA_PORTABLE},
     [ISA_NEON] = {"neon", CPU_NEON, 4, ISA_NEON},
+    [ISA_NEON_DOT] = {"neon-dot", CPU_NEON | CPU_NEON_DOT, 4, ISA_NEON},
+    [ISA_NEON_I8MM] = {"neon-i8mm", CPU_NEON | CPU_NEON_DOT | CPU_NEON_I8MM, 4, ISA_NEON},
     [ISA_AVX2] = {"avx2", CPU_AVX2, 8, ISA_AVX2},
-    [ISA_AVX512] = {"avx512", CPU_AVX2 | CPU_AVX512, 16, ISA_AVX2},
+    [ISA_AVX2_EMULATED_VNNI] = {"avx2-emulated-vnni", CPU_AVX2 | CPU_EMULATED_VNNI, 8, ISA_AVX2},
+    [ISA_AVX_VNNI] = {"avx-vnni", CPU_AVX2 | CPU_AVX_VNNI, 8, ISA_AVX2},
+    [ISA_AVX512] = {"avx512", CPU_AVX2 | CPU_AVX512, 16, ISA_AVX512, ISA_AVX2},
+    [ISA_AVX512_VNNI] = {"avx512-vnni", CPU_AVX2 | CPU_AVX512 | CPU_AVX512_VNNI, 16, ISA_AVX512, ISA_AVX2},
 };
+
+enum isa isa_base(enum isa isa)
+{
+    return isas[isa].base;
+}
 
 const char *isa_name(enum isa isa)
 {
@@ -45,7 +58,7 @@ enum isa isa_with_features(cpu_features features)
 /* Those for which there is a build. */
 static cpu_features detect_features(void)
 {
-    cpu_features features = 0 IF_PORTABLE16(| CPU_16_LANES) IF_NEON(| CPU_NEON);
+    cpu_features features = 0 IF_PORTABLE16(| CPU_16_LANES | CPU_EMULATED_VNNI);
 #ifdef HAVE_ISA_AVX2
     /* clang 14's __builtin_cpu_supports does not know F16C. */
     unsigned eax, ebx, ecx, edx;
@@ -55,13 +68,26 @@ static cpu_features detect_features(void)
     if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") &&
         __builtin_cpu_supports("avx512bw"))
         features |= CPU_AVX512;
+    if (__builtin_cpu_supports("avx512vnni"))
+        features |= CPU_AVX512_VNNI;
+    if (__get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx) && eax & bit_AVXVNNI)
+        features |= CPU_AVX_VNNI;
+#endif
+#ifdef HAVE_ISA_NEON
+    const struct arm_extensions arm = arm_extensions();
+    features |= CPU_NEON | (arm.has_dot ? CPU_NEON_DOT : 0) | (arm.has_i8mm ? CPU_NEON_I8MM : 0);
 #endif
     return features;
 }
 
 bool isa_is_available(enum isa isa)
 {
-    return !(isas[isa].features & ~detect_features());
+    /* In a virtual machine each CPUID takes a trip to the host. */
+    static uint64_t known;
+    uint64_t features = __atomic_load_n(&known, __ATOMIC_RELAXED);
+    if (!features)
+        __atomic_store_n(&known, features = 1ULL << 32 | detect_features(), __ATOMIC_RELAXED);
+    return !(isas[isa].features & ~features);
 }
 
 restride_status isa_choose(const char *name, enum isa *isa)
@@ -69,12 +95,15 @@ restride_status isa_choose(const char *name, enum isa *isa)
     const bool best = !name || strcmp(name, "auto") == 0;
     for (int i = ISA_COUNT - 1; i >= 0; i--) {
         *isa = (enum isa)i;
-        if (best ? *isa != ISA_PORTABLE16 && isa_is_available(*isa) : strcmp(name, isas[i].name) == 0)
+        if (best ? !(isas[i].features & (CPU_16_LANES | CPU_EMULATED_VNNI)) && isa_is_available(*isa)
+                 : strcmp(name, isas[i].name) == 0)
             return isa_is_available(*isa)
                        ? RESTRIDE_OK
                        : UNSUPPORTED("the instruction set %s is not available on this processor", name);
     }
-    return INVALID_ARGUMENT("unknown instruction set \"%s\": use auto, avx512, avx2, neon or portable", name);
+    return INVALID_ARGUMENT("unknown instruction set \"%s\": use auto, avx512-vnni, avx512, avx-vnni, avx2, "
+                            "neon-i8mm, neon-dot, neon or portable",
+                            name);
 }
 
 enum isa isa_for_block(enum isa isa, int block)

@@ -9,13 +9,35 @@ enum cpu_feature {
     CPU_AVX2 = 1 << 0,   /* with FMA and F16C */
     CPU_AVX512 = 1 << 1, /* F, VL, DQ and BW */
     CPU_NEON = 1 << 2,
-    CPU_16_LANES = 1 << 3, /* test builds pretend to have them */
+    CPU_AVX_VNNI = 1 << 3,
+    CPU_AVX512_VNNI = 1 << 4,
+    CPU_NEON_DOT = 1 << 5,
+    CPU_NEON_I8MM = 1 << 6,
+    /* Test builds pretend to have these. */
+    CPU_16_LANES = 1 << 7,
+    CPU_EMULATED_VNNI = 1 << 8,
 };
 
 typedef uint32_t cpu_features;
 
-/* A named set of features, and the build of the vector layer for it. */
-enum isa { ISA_PORTABLE, ISA_PORTABLE16, ISA_NEON, ISA_AVX2, ISA_AVX512, ISA_COUNT };
+/* A named set of features, the worst first. Each is a build of the vector layer, or extends one by a dot product. */
+enum isa {
+    ISA_PORTABLE,
+    ISA_PORTABLE16,
+    ISA_PORTABLE16_VNNI,
+    ISA_NEON,
+    ISA_NEON_DOT,
+    ISA_NEON_I8MM,
+    ISA_AVX2,
+    ISA_AVX2_EMULATED_VNNI,
+    ISA_AVX_VNNI,
+    ISA_AVX512,
+    ISA_AVX512_VNNI,
+    ISA_COUNT,
+};
+
+/* The one that it extends, or itself. */
+enum isa isa_base(enum isa isa);
 
 const char *isa_name(enum isa isa);
 int isa_lanes(enum isa isa);
@@ -55,10 +77,25 @@ enum isa isa_for_block(enum isa isa, int block);
 /* The best first. */
 #define FOR_EACH_BUILD(X) IF_X86(X(avx512) X(avx2)) IF_NEON(X(neon)) IF_PORTABLE16(X(portable16)) X(portable)
 
+#define FOR_EACH_EXTENSION(X, with) \
+    IF_X86(X(with, AVX512_VNNI, avx512_vnni) X(with, AVX_VNNI, avx_vnni)) \
+    IF_X86(IF_PORTABLE16(X(with, AVX2_EMULATED_VNNI, avx2_emulated_vnni))) \
+    IF_NEON(X(with, NEON_I8MM, neon_i8mm) X(with, NEON_DOT, neon_dot)) \
+    IF_PORTABLE16(X(with, PORTABLE16_VNNI, portable16_vnni))
+
 /* For a `struct NAME` of kernels, which a _simd.c file defines as `const struct NAME PER_ISA(NAME)`, this declares each
  * build and `NAME_for(isa)`. */
-#define DECLARE_PER_ISA(name) \
+#define DECLARE_PER_ISA(name) DECLARE_BUILDS(name, , , isa_base(isa))
+
+/* The same for an _int8_simd.c file, which defines `PER_EXTENSION(NAME)`. */
+#define DECLARE_PER_EXTENSION(name) \
+    DECLARE_BUILDS(name, FOR_EACH_EXTENSION(DECLARE_EXTENSION, name), FOR_EACH_EXTENSION(LIST_EXTENSION, name), isa)
+
+#define DECLARE_EXTENSION(name, upper, lower) extern const struct name name##_##lower;
+#define LIST_EXTENSION(name, upper, lower) [ISA_##upper] = &name##_##lower,
+#define DECLARE_BUILDS(name, more_declarations, more_builds, index) \
     extern const struct name name##_portable, name##_portable16, name##_neon, name##_avx2, name##_avx512; \
+    more_declarations \
     static inline const struct name *name##_for(enum isa isa) \
     { \
         static const struct name *const builds[ISA_COUNT] = { \
@@ -66,8 +103,9 @@ enum isa isa_for_block(enum isa isa, int block);
             IF_PORTABLE16([ISA_PORTABLE16] = &name##_portable16,) \
             IF_NEON([ISA_NEON] = &name##_neon,) \
             IF_X86([ISA_AVX2] = &name##_avx2, [ISA_AVX512] = &name##_avx512,) \
+            more_builds \
         }; \
-        return builds[isa]; \
+        return builds[index]; \
     } \
     struct name
 /* clang-format on */

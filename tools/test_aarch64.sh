@@ -33,7 +33,7 @@ configure_build "$build" -DRESTRIDE_TESTS=ON -DRESTRIDE_WERROR=ON -DCMAKE_SYSTEM
     -DCMAKE_SYSTEM_PROCESSOR=aarch64 -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc \
     -DCMAKE_C_FLAGS="-isystem $sysroot/usr/include -isystem $sysroot/usr/include/aarch64-linux-gnu" \
     -DCMAKE_EXE_LINKER_FLAGS="-Wl,-rpath-link,$libraries" \
-    -DCMAKE_CROSSCOMPILING_EMULATOR="qemu-aarch64;-cpu;cortex-a72;-L;/usr/aarch64-linux-gnu;-E;LD_LIBRARY_PATH=$libraries"
+    -DCMAKE_CROSSCOMPILING_EMULATOR="qemu-aarch64;-cpu;max,sve=off,sme=off,pauth=off;-L;/usr/aarch64-linux-gnu;-E;LD_LIBRARY_PATH=$libraries"
 mapfile -t tests < <(cd "$root/tests" && find plugin_cpu -name '*_test.c' | sed 's/\.c$//; s|/|_|g')
 build_targets "$build" "${tests[@]}"
 run_c_tests "$build" -R '^plugin_cpu_' "$@"

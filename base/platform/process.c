@@ -44,3 +44,12 @@ void library_close(void *library)
 {
     (void)dlclose(library);
 }
+
+#ifdef __aarch64__
+#include <sys/auxv.h>
+
+struct arm_extensions arm_extensions(void)
+{
+    return (struct arm_extensions){getauxval(AT_HWCAP) & HWCAP_ASIMDDP, getauxval(AT_HWCAP2) & HWCAP2_I8MM};
+}
+#endif

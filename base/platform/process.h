@@ -25,4 +25,13 @@ restride_status library_open(const char *path, void **library);
 void *library_symbol(void *library, const char *name); /* or NULL */
 void library_close(void *library);
 
+#ifdef __aarch64__
+/* Only the system can tell which ones the processor has. */
+struct arm_extensions {
+    bool has_dot, has_i8mm;
+};
+
+struct arm_extensions arm_extensions(void);
+#endif
+
 #endif

@@ -120,7 +120,8 @@ typedef enum restride_log_level {
 typedef struct restride_options {
     size_t struct_size;
     int32_t threads; /* 0: one for each core that the process may use */
-    const char *isa; /* NULL or "auto", "avx512", "avx2", "neon", "portable" */
+    /* NULL or "auto", "avx512-vnni", "avx512", "avx-vnni", "avx2", "neon-i8mm", "neon-dot", "neon", "portable" */
+    const char *isa;
     restride_layout layout;
     restride_split_mode split;
     bool strided_outputs; /* see restride_request_output */

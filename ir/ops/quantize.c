@@ -186,9 +186,6 @@ static restride_status dynamic_reference(const struct op_call *call)
     return RESTRIDE_OK;
 }
 
-/* QuantizedAdd has the quantised values, the scale and the zero point of each addend in turn. */
-enum { ADDEND_INPUTS = 3 };
-
 static restride_status add_types(const struct op_call *call)
 {
     for (size_t first = 0; first < call->input_count; first += ADDEND_INPUTS) {
@@ -225,6 +222,29 @@ static restride_status add_reference(const struct op_call *call)
     return RESTRIDE_OK;
 }
 
+static restride_status lookup_types(const struct op_call *call)
+{
+    for (size_t i = 0; i < call->input_count; i++)
+        if (!type_is_byte(call->inputs[i]->type))
+            return INVALID_MODEL("input %zu is %s, but must be uint8 or int8", i, type_name(call->inputs[i]->type));
+    call->outputs[0]->type = call->inputs[1]->type;
+    return RESTRIDE_OK;
+}
+
+static restride_status lookup_shapes(const struct op_call *call)
+{
+    TRY(require_input_shape(call, 1, &(restride_shape){1, {TABLE_BYTES}}, "the table"));
+    return shape_of_first_input(call);
+}
+
+static restride_status lookup_reference(const struct op_call *call)
+{
+    const uint8_t *from = call->inputs[X]->data, *table = call->inputs[1]->data;
+    for (int64_t i = tensor_count(call->outputs[0]); i-- > 0;)
+        ((uint8_t *)call->outputs[0]->data)[i] = table[from[i]];
+    return RESTRIDE_OK;
+}
+
 static const struct attr_schema dequantize_attrs[] = {INT_SCHEMA("axis", 1), INT_SCHEMA("block_size", 0)};
 static const struct attr_schema quantize_attrs[] = {INT_SCHEMA("axis", 1), INT_SCHEMA("block_size", 0),
                                                     INT_SCHEMA("output_dtype", 0), INT_SCHEMA("saturate", 1),
@@ -239,3 +259,5 @@ const struct op_def dynamic_quantize_op = {
     .min_outputs = 3,        .max_outputs = 3, RULES(dynamic_types, dynamic_shapes, dynamic_reference, linear_work)};
 const struct op_def quantized_add_op = {"QuantizedAdd", TRAIT_INTERNAL, ARITY(2 * ADDEND_INPUTS, 2 * ADDEND_INPUTS),
                                         RULES(add_types, add_shapes, add_reference, linear_work)};
+const struct op_def lookup_op = {"Lookup", TRAIT_INTERNAL, ARITY(2, 2),
+                                 RULES(lookup_types, lookup_shapes, lookup_reference, linear_work)};

@@ -13,6 +13,12 @@ enum { A_SCALE_INPUT = 4, A_ZERO_INPUT, B_SCALE_INPUT, B_ZERO_INPUT };
 /* The same for WeightOnlyMatMul. */
 enum { BLOCK_SCALES_INPUT = 4, BLOCK_ZEROS_INPUT };
 
+/* QuantizedAdd has the quantised values, the scale and the zero point of each addend in turn. */
+enum { ADDEND_INPUTS = 3 };
+
+/* Lookup's table has an entry for each pattern of a byte's bits. */
+enum { TABLE_BYTES = 256 };
+
 /* What QuantizeLinear can give. */
 static inline bool type_is_quantized(restride_type type)
 {
@@ -39,6 +45,12 @@ static inline double quantized_min(restride_type type)
 static inline double quantized_max(restride_type type)
 {
     return quantized_min(type) + ldexp(1, (int)type_bits(type)) - 1;
+}
+
+/* Positive, and so far from the limits of float32 that products and quotients neither overflow nor lose digits. */
+static inline bool scale_is_ordinary(float scale)
+{
+    return scale > 1e-15F && scale < 1e15F;
 }
 
 struct quantization {

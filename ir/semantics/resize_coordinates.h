@@ -20,6 +20,13 @@ enum resize_transform {
 enum resize_rounding { RESIZE_ROUND_PREFER_FLOOR, RESIZE_ROUND_PREFER_CEIL, RESIZE_FLOOR, RESIZE_CEIL };
 enum resize_policy { RESIZE_STRETCH, RESIZE_NOT_LARGER, RESIZE_NOT_SMALLER };
 
+/* Whether each output is one of the inputs. */
+static inline bool resize_copies_inputs(restride_attrs attrs)
+{
+    return attr_int(attrs, "mode") == RESIZE_NEAREST &&
+           attr_int(attrs, "coordinate_transformation_mode") != RESIZE_TF_CROP_AND_RESIZE;
+}
+
 /* Input 1, 2 or 3 of the node. A zeroed one is omitted, and so is one whose count is 0. */
 struct resize_operand {
     restride_type type;

@@ -22,6 +22,17 @@ bool folds_to_constant(const struct value *value)
     return true;
 }
 
+bool match_byte_meaning(const struct node *node, struct byte_meaning *meaning)
+{
+    if (!node)
+        return false;
+    const struct value *bytes = node->op == OP_QUANTIZE ? node->outputs[0] : node->inputs[0];
+    *meaning = (struct byte_meaning){bytes->tensor.type};
+    return type_is_byte(meaning->type) && is_float32(node->inputs[1]) &&
+           match_scalar(node->inputs[1], &meaning->scale) && scale_is_ordinary((float)meaning->scale) &&
+           (!node_input(node, 2) || match_scalar(node->inputs[2], &meaning->zero));
+}
+
 static bool is_quantized(const struct value *value)
 {
     return type_is_narrow_integer(value->tensor.type);

@@ -25,6 +25,20 @@ bool match_centred_bytes(const struct value *value, struct dequantized *match);
 /* Whether the quantised values are bytes that are not cut into blocks, and their type can hold the zero point. */
 bool has_byte_values(const struct dequantized *factor);
 
+/* What the bytes of a QuantizeLinear or a DequantizeLinear stand for. */
+struct byte_meaning {
+    restride_type type;
+    double scale, zero;
+};
+
+/* For such a node, or NULL, between float32 and bytes, with a constant scale that is ordinary and one zero point. */
+bool match_byte_meaning(const struct node *node, struct byte_meaning *meaning);
+
+static inline bool same_byte_meaning(const struct byte_meaning *a, const struct byte_meaning *b)
+{
+    return a->type == b->type && a->scale == b->scale && a->zero == b->zero;
+}
+
 /* Whether constant folding will make a constant of it, as far as a few nodes tell. */
 bool folds_to_constant(const struct value *value);
 

@@ -92,69 +92,40 @@ static restride_status fuse_pair(struct rewriter *rewriter, struct node *back)
     return replace_value(rewriter, back->outputs[0], x);
 }
 
-/* The pooling kernels take floats. These conversions change no value, and join the steps next to them. */
-static restride_status pool_as_floats(struct rewriter *rewriter, struct node *pool)
+/* Whether a kernel can do the node on the bytes of that input: a mean, or a factor or a shift for each channel. */
+static bool can_read_bytes(const struct node *node, size_t index)
 {
-    struct value *x = pool->inputs[0];
-    const restride_type type = x->tensor.type;
-    if (!type_is_byte(type) || !pool->outputs[0] || (pool->output_count > 1 && value_is_used(pool->outputs[1])))
-        return RESTRIDE_OK;
-    struct value *one;
-    TRY(graph_add_scalar(rewriter->graph, RESTRIDE_FLOAT32, 1, &one));
-    TRY(insert_op(rewriter, pool, (struct node_spec){.op = OP_DEQUANTIZE, SPEC_INPUTS(x, one)}, &x));
-    const struct node_spec spec = {
-        .op = pool->op, SPEC_INPUTS(x), .attrs = pool->attrs.items, .attr_count = pool->attrs.count};
-    TRY(insert_op(rewriter, pool, spec, &x));
-    return replace_node(
-        rewriter, pool,
-        (struct node_spec){.op = OP_QUANTIZE, SPEC_INPUTS(x, one), SPEC_ATTRS(INT_ATTR("output_dtype", type))});
+    if (node->op == OP_MUL || node->op == OP_ADD)
+        return same_shape(node->inputs[index], node->outputs[0]) && !same_shape(node->inputs[0], node->inputs[1]) &&
+               !is_single(node->inputs[1 - index]) && shape_of(node->outputs[0])->rank >= 3;
+    return index == 0 && (node->op == OP_AVERAGE_POOL || node->op == OP_REDUCE_MEAN);
 }
 
-static bool match_quant_params(const struct node *node, double *scale, double *zero)
+/* Only a DequantizeLinear with one consumer can start a chain. */
+static restride_status unshare_dequantization(struct rewriter *rewriter, struct node *node)
 {
-    *zero = 0;
-    return match_scalar(node->inputs[1], scale) && (!node_input(node, 2) || match_scalar(node->inputs[2], zero));
-}
-
-/* Whether quantising gives back the values that were dequantised. */
-static bool undoes(const struct node *quantize, const struct node *dequantize)
-{
-    const double least_scale = 1e-30, most_scale = 1e30;
-    double scales[2], zeros[2];
-    return is_plainly_dequantized(dequantize->outputs[0]) &&
-           quantize->outputs[0]->tensor.type == dequantize->inputs[0]->tensor.type &&
-           match_quant_params(quantize, &scales[0], &zeros[0]) &&
-           match_quant_params(dequantize, &scales[1], &zeros[1]) && scales[0] == scales[1] && zeros[0] == zeros[1] &&
-           scales[0] > least_scale && scales[0] < most_scale;
-}
-
-/* Quantisers put conversions around every node, also those that only rearrange. Without them these are views. */
-static restride_status rearrange_quantized(struct rewriter *rewriter, struct node *quantize)
-{
-    const struct node *move = quantize->inputs[0]->producer;
-    if (move && move->op == OP_DEQUANTIZE && undoes(quantize, move))
-        return replace_value(rewriter, quantize->outputs[0], move->inputs[0]);
-    if (!move || !(op_has(move->op, TRAIT_RESHAPES) || move->op == OP_TRANSPOSE))
-        return RESTRIDE_OK;
-    const struct node *dequantize = producer_if(move->inputs[0], OP_DEQUANTIZE);
-    if (!dequantize || !undoes(quantize, dequantize))
-        return RESTRIDE_OK;
-    const struct node_spec spec = {.op = move->op,
-                                   SPEC_INPUTS(dequantize->inputs[0], node_input(move, 1)),
-                                   .attrs = move->attrs.items,
-                                   .attr_count = move->attrs.count};
-    return replace_node(rewriter, quantize, spec);
+    for (size_t i = 0; i < node->input_count; i++) {
+        struct value *floats = node->inputs[i];
+        if (!is_plainly_dequantized(floats) || is_private(floats) || !can_read_bytes(node, i))
+            continue;
+        const struct node *shared = floats->producer;
+        const struct node_spec spec = {.op = OP_DEQUANTIZE,
+                                       SPEC_INPUTS(shared->inputs[0], shared->inputs[1], node_input(shared, 2)),
+                                       .like = shared,
+                                       .before = node};
+        TRY(graph_add_op(rewriter->graph, &spec, &floats));
+        TRY(replace_input(rewriter, node, i, floats));
+    }
+    return RESTRIDE_OK;
 }
 
 static restride_status fuse(struct rewriter *rewriter, struct node *node)
 {
     if (node->op == OP_DEQUANTIZE)
         return fuse_pair(rewriter, node);
-    if (node->op == OP_QUANTIZE)
-        return rearrange_quantized(rewriter, node);
-    if (node->op == OP_MAX_POOL)
-        return pool_as_floats(rewriter, node);
-    return node->op == OP_ADD ? fuse_sum(rewriter, node) : RESTRIDE_OK;
+    if (node->op == OP_ADD)
+        TRY(fuse_sum(rewriter, node));
+    return node->is_removed ? RESTRIDE_OK : unshare_dequantization(rewriter, node);
 }
 
 restride_status fuse_quantized_chains(struct rewriter *rewriter)

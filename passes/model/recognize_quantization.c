@@ -1,6 +1,7 @@
 /* Finds the MatMuls, convolutions and lookups of quantised tensors, before constant folding would turn their weights
  * into floats. */
 #include "base/sizes.h"
+#include "ir/ops/tensor.h"
 #include "ir/semantics/quantization.h"
 #include "ir/tensor/shape.h"
 #include "passes/model/dequantized.h"
@@ -8,8 +9,6 @@
 #include "passes/model/permutation.h"
 
 enum {
-    /* With fewer input channels in a group, gathering the taps costs more than integers save. */
-    LEAST_INTEGER_CHANNELS = 8,
     MOST_INTEGER_CONV_RANK = 5,
     /* More terms could overflow the int32 sums, where the model's floats would not. */
     MOST_INTEGER_TERMS = INT32_MAX / (UINT8_MAX * UINT8_MAX),
@@ -66,14 +65,6 @@ static bool match_layer(struct node *node, struct layer *layer)
     return rank >= 2 && match_dequantized(layer->weights, &layer->b);
 }
 
-static bool suits_integers(const struct node *conv)
-{
-    const restride_shape *weights = shape_of(conv->inputs[1]);
-    const bool is_depthwise = weights->dims[1] == 1 && weights->dims[0] == attr_int(conv->attrs, "group") &&
-                              weights->dims[0] >= LEAST_INTEGER_CHANNELS;
-    return weights->rank <= MOST_INTEGER_CONV_RANK && (is_depthwise || weights->dims[1] >= LEAST_INTEGER_CHANNELS);
-}
-
 static bool has_too_many_terms(const struct layer *layer)
 {
     const restride_shape *weights = shape_of(layer->weights);
@@ -88,7 +79,8 @@ static bool match_integer_layer(struct layer *layer)
     return match_dequantized(node->inputs[0], &layer->a) && layer->a.axis == NO_AXIS &&
            same_shape(layer->a.quantized, node->inputs[0]) && has_byte_values(&layer->a) &&
            has_byte_values(&layer->b) && (layer->b.axis == NO_AXIS || layer->b.axis == layer->column_axis) &&
-           (node->op == OP_MATMUL || suits_integers(node)) && !has_too_many_terms(layer);
+           (node->op == OP_MATMUL || shape_of(layer->weights)->rank <= MOST_INTEGER_CONV_RANK) &&
+           !has_too_many_terms(layer);
 }
 
 /* The new node has the old one's attributes, and then `extra`. */
@@ -109,10 +101,23 @@ static restride_status replace_layer(struct rewriter *rewriter, const struct lay
     return replace_node(rewriter, layer->node, spec);
 }
 
+/* Quantisers write a zero point for each channel also where all are 0. */
+static restride_status merge_equal_zeros(struct rewriter *rewriter, struct value **zeros)
+{
+    const struct tensor *tensor = is_constant(*zeros) ? &(*zeros)->tensor : NULL;
+    if (!tensor || !tensor->data || tensor_count(tensor) < 2)
+        return RESTRIDE_OK;
+    for (int64_t i = tensor_count(tensor); i-- > 1;)
+        if (real_at(tensor, i) != real_at(tensor, 0))
+            return RESTRIDE_OK;
+    return graph_add_scalar(rewriter->graph, tensor->type, real_at(tensor, 0), zeros);
+}
+
 static restride_status use_integers(struct rewriter *rewriter, struct layer *layer)
 {
     struct node *node = layer->node;
     struct dequantized *a = &layer->a, *b = &layer->b;
+    TRY(merge_equal_zeros(rewriter, &b->zero));
     TRY(cast_zeros(rewriter, node, a, b));
     TRY(cast_to_float(rewriter, node, &a->scale));
     TRY(cast_to_float(rewriter, node, &b->scale));

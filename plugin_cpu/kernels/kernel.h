@@ -160,4 +160,16 @@ static inline int64_t channel_offset(const struct channel_map *map, int64_t chan
     return (channel >> map->block_shift) * map->block_stride + (channel & ((1 << map->block_shift) - 1));
 }
 
+/* Channels-last bytes, perhaps only some rows that go round a ring. Rows are counted over the depth and the height. */
+struct byte_image {
+    const uint8_t *data;
+    int64_t pixel_stride, first_row, rows;
+};
+
+static inline const uint8_t *byte_image_row(const struct byte_image *image, int64_t row, int64_t width)
+{
+    const int64_t place = row - image->first_row;
+    return image->data + (place < image->rows ? place : place % image->rows) * width * image->pixel_stride;
+}
+
 #endif

@@ -130,25 +130,40 @@ ALWAYS_INLINE vec ivec_to_floats(ivec v)
     return __builtin_convertvector(v, vec);
 }
 
-/* As vec_load_up_to and vec_store_up_to. */
+/* NaN gives the bound on every instruction set. */
+ALWAYS_INLINE vec at_least(vec x, vec bound)
+{
+#if defined(SIMD_NEON)
+    return vmaxnmq_f32(x, bound);
+#else
+    return vec_max(x, bound);
+#endif
+}
+
+/* Fewer than a vector's, in two moves that may overlap. A call to memcpy would spill every vector register. */
+ALWAYS_INLINE void copy_few_bytes(void *to, const void *from, int64_t count)
+{
+    UNROLL
+    for (int size = sizeof(ivec) / 2; size > 0; size /= 2)
+        if (count >= size) {
+            memcpy(to, from, (size_t)size);
+            memcpy((char *)to + count - size, (const char *)from + count - size, (size_t)size);
+            return;
+        }
+}
+
+/* As vec_load_up_to. */
 ALWAYS_INLINE ivec ivec_load_bytes_up_to(const uint8_t *from, int64_t count)
 {
     if (count >= LANES)
         return ivec_load_bytes(from);
-    uint8_t bytes[LANES] = {0};
-    memcpy(bytes, from, (size_t)count);
+#if defined(SIMD_AVX512)
+    return (ivec)_mm512_cvtepu8_epi32(_mm_maskz_loadu_epi8((__mmask16)((1U << count) - 1), from));
+#else
+    uint8_t bytes[sizeof(ivec)] = {0};
+    copy_few_bytes(bytes, from, count);
     return ivec_load_bytes(bytes);
-}
-
-ALWAYS_INLINE void ivec_store_bytes_up_to(uint8_t *to, ivec v, int64_t count)
-{
-    if (count >= LANES) {
-        ivec_store_bytes(to, v);
-        return;
-    }
-    uint8_t bytes[LANES];
-    ivec_store_bytes(bytes, v);
-    memcpy(to, bytes, (size_t)count);
+#endif
 }
 
 #endif

@@ -18,7 +18,8 @@ static enum exit_status calibrate(const struct invocation *invocation)
 
 static const struct option options[] = {
     {"--output", "-o", "FILE", parse_string, FIELD(file), "default: standard output"},
-    {"--isa", NULL, "ISA", parse_string, FIELD(isa), "auto, avx512, avx2, neon or portable"},
+    {"--isa", NULL, "ISA", parse_string, FIELD(isa),
+     "auto, avx512[-vnni], avx-vnni, avx2, neon[-dot|-i8mm] or portable"},
     {0},
 };
 

@@ -73,9 +73,23 @@ void offer_computed_weights(const restride_device *device, struct candidate *can
 /* Of reading or writing a value in a layout, alongside arithmetic that hides part of it. */
 double conv_traffic_cost(const restride_device *device, const restride_value *value, restride_layout layout);
 
+/* The same for a convolution's result. That of an integer one counts as bytes; see offer_with_quantize. */
+static inline double conv_result_cost(const restride_device *device, const restride_node *node, restride_layout layout)
+{
+    return conv_traffic_cost(device, node->outputs[0], layout) / (is_integer_conv(node) ? 4 : 1);
+}
+
 /* Of a step's data, result and residual. The last is all zeros if there is no residual. */
 struct conv_maps {
     struct channel_map input, output, residual;
+};
+
+/* Where the results of some pixels go. The addresses are those of the first pixel, at channel 0. */
+struct conv_target {
+    void *data;
+    const struct channel_map *map;
+    const void *residual;
+    const struct channel_map *residual_map;
 };
 
 struct conv_maps conv_maps_of(const struct candidate *candidate, const restride_desc *operands,

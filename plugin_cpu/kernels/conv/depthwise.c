@@ -6,7 +6,6 @@ struct depthwise_step {
     struct depthwise_conv conv;
     struct conv_maps maps;
     int output;
-    int64_t input_bytes;
     struct partition partition; /* of the output's rows, and of runs of channels */
     int64_t run;                /* channels that lie side by side */
     int64_t unit;               /* channels in a unit of the partition */
@@ -22,7 +21,14 @@ double depthwise_cost(const restride_device *device, const restride_node *node, 
     const int64_t channels = shape->groups * shape->outputs;
     const double taps = (double)(shape->taps * shape->inputs);
     double operations = 1.15 * (double)(width * ceil_div(channels, lanes)) * (taps + 4);
-    if (layout == RESTRIDE_LAYOUT_PLANAR)
+    if (is_integer_conv(node)) {
+        const int in_lane = byte_depthwise_kernels_for(isa)->rows_in_lane;
+        const struct window_axis *axis = &shape->axes[WIDTH];
+        const int64_t layers = ceil_div(window_row_count(shape), in_lane);
+        operations = (double)(width * ceil_div(channels, lanes) *
+                                  (layers * (axis->kernel * 4 / in_lane + 3 * min_i64(axis->stride, 4)) + 6) +
+                              100 * ceil_div(channels, 4 * (int64_t)lanes));
+    } else if (layout == RESTRIDE_LAYOUT_PLANAR)
         operations = (double)shape->groups *
                      (200 + (width < PLANAR_VECTORS * lanes ? 6 : 4) * taps * (double)ceil_div(width, lanes));
     else if (layout != RESTRIDE_LAYOUT_CHANNELS_LAST || shape->inputs > 1)
@@ -63,7 +69,9 @@ restride_status depthwise_bind(restride_device *device, const restride_binder *b
     conv->kernels = depthwise_kernels_for(isa);
     conv->pointwise = pointwise_kernels_for(isa);
     conv->epilogue = epilogue_bind(node, next_operand);
-    TRY(requantization_bind(binder, candidate, 1, &conv->epilogue));
+    TRY(requantization_bind(device, binder, candidate, node, 1, &conv->epilogue));
+    if (is_integer_conv(node))
+        return byte_depthwise_bind(device, binder, candidate, node, conv);
     if (conv->shape.inputs > 1) {
         const struct weight_matrix panels = {node->inputs[1], 1, conv->shape.groups * conv->shape.outputs,
                                              taps * conv->shape.inputs, taps};
@@ -71,8 +79,7 @@ restride_status depthwise_bind(restride_device *device, const restride_binder *b
         return bind_any_weights(device, binder, candidate, &panels, NULL, 0, &conv->weights);
     }
     conv->weight_pitch = scratch_pitch(conv->shape.groups);
-    const struct weight_matrix weights = {
-        node->inputs[1], 1, conv->shape.groups, taps, taps, false, microkernel_for(isa, gemm_type_of(node, 0))};
+    const struct weight_matrix weights = {node->inputs[1], 1, conv->shape.groups, taps, taps};
     const struct weight_conversion conversion = {FORM_DEPTHWISE, 0, taps * conv->weight_pitch, convert_panel, conv};
     return bind_any_weights(device, binder, candidate, &weights, &conversion, 0, &conv->weights);
 }
@@ -87,17 +94,11 @@ struct depthwise_row depthwise_row_for(const struct depthwise_conv *conv, void *
                                   .low = activation_low(&conv->epilogue.activation),
                                   .high = activation_high(&conv->epilogue.activation),
                                   .group_channels = conv->shape.inputs,
-                                  .epilogue = &conv->epilogue,
-                                  .operands = operands,
                                   .first_channel = channel};
 }
 
 void depthwise_run_row(const struct depthwise_conv *conv, const struct depthwise_row *row, float *padded)
 {
-    if (conv->epilogue.requantization) {
-        conv->kernels->integer_row(row);
-        return;
-    }
     if (map_is_planar(row->output_map))
         conv->kernels->planar_row(row, padded);
     else if (row->group_channels > 1)
@@ -109,7 +110,7 @@ void depthwise_run_row(const struct depthwise_conv *conv, const struct depthwise
                         row->channels);
 }
 
-static int64_t list_window_rows(const struct depthwise_step *step, const void *image, const float *weights,
+static int64_t list_window_rows(const struct depthwise_step *step, const float *image, const float *weights,
                                 int64_t output_row, struct window_row *rows)
 {
     const struct window_axis *axes = step->conv.shape.axes;
@@ -122,16 +123,31 @@ static int64_t list_window_rows(const struct depthwise_step *step, const void *i
             const int64_t y = window_input(&axes[HEIGHT], output_y, ky);
             if (z >= 0 && z < axes[DEPTH].input && y >= 0 && y < axes[HEIGHT].input)
                 rows[count++] = (struct window_row){
-                    address_of(image, (z * axes[HEIGHT].input + y) * axes[WIDTH].input * step->maps.input.pixel_stride,
-                               step->input_bytes),
+                    image + (z * axes[HEIGHT].input + y) * axes[WIDTH].input * step->maps.input.pixel_stride,
                     weights + (kz * axes[HEIGHT].kernel + ky) * axes[WIDTH].kernel * step->conv.weight_pitch};
         }
     return count;
 }
 
-static int64_t window_row_count(const struct conv_shape *shape)
+static restride_status run_byte_block(const void *state, void *const *operands, size_t item, void *scratch)
 {
-    return shape->axes[DEPTH].kernel * shape->axes[HEIGHT].kernel;
+    const struct depthwise_step *step = state;
+    const struct depthwise_conv *conv = &step->conv;
+    const struct conv_maps *maps = &step->maps;
+    const struct block block = partition_block(&step->partition, item);
+    const int64_t pixel = block.first_row * conv->shape.axes[WIDTH].output;
+    const struct byte_image image = {(const uint8_t *)operands[0] + block.batch * maps->input.batch_stride,
+                                     maps->input.pixel_stride, 0, INT64_MAX};
+    const struct conv_target target = {
+        address_of(operands[step->output], pixel_offset(&maps->output, block.batch, pixel),
+                   output_bytes(conv->epilogue.requantization)),
+        &maps->output, residual_or_null(&conv->epilogue, operands, pixel_offset(&maps->residual, block.batch, pixel)),
+        &maps->residual};
+    const struct part channels = {block.first_column * step->unit,
+                                  min_i64(block.end_column * step->unit, conv->shape.groups)};
+    byte_depthwise_run(conv, operands, &image, (struct part){block.first_row, block.end_row}, channels, &target,
+                       scratch);
+    return RESTRIDE_OK;
 }
 
 static restride_status run_block(const void *state, void *const *operands, size_t item, void *scratch)
@@ -142,9 +158,8 @@ static restride_status run_block(const void *state, void *const *operands, size_
     const int64_t end = min_i64(block.end_column * step->unit, conv->shape.groups * conv->shape.outputs);
     struct window_row *rows = scratch;
     for (int64_t channel = block.first_column * step->unit; channel < end; channel += step->run) {
-        const void *image = address_of(
-            operands[0], block.batch * step->maps.input.batch_stride + channel_offset(&step->maps.input, channel),
-            step->input_bytes);
+        const float *image = (const float *)operands[0] + block.batch * step->maps.input.batch_stride +
+                             channel_offset(&step->maps.input, channel);
         struct depthwise_row row = depthwise_row_for(conv, operands, channel, min_i64(step->run, end - channel));
         const float *weights =
             (const float *)weights_in_run(&conv->weights, operands) +
@@ -157,10 +172,8 @@ static restride_status run_block(const void *state, void *const *operands, size_
         for (int64_t y = block.first_row; y < block.end_row; y++) {
             const int64_t pixel = y * row.width->output;
             row.row_count = list_window_rows(step, image, weights, y, rows);
-            row.output = address_of(operands[step->output],
-                                    pixel_offset(&step->maps.output, block.batch, pixel) +
-                                        channel_offset(&step->maps.output, channel),
-                                    output_bytes(conv->epilogue.requantization));
+            row.output = (float *)operands[step->output] + pixel_offset(&step->maps.output, block.batch, pixel) +
+                         channel_offset(&step->maps.output, channel);
             row.residual = operand_or_null(operands, conv->epilogue.residual,
                                            pixel_offset(&step->maps.residual, block.batch, pixel) +
                                                channel_offset(&step->maps.residual, channel));
@@ -198,10 +211,13 @@ static restride_status bind_depthwise(restride_device *device, const struct cand
     TRY_BIND_NEW(step, binder, 1);
     int next_operand = 1;
     step->output = (int)candidate->input_count;
-    step->input_bytes = (int64_t)type_bytes(operands[0].type);
     TRY(depthwise_bind(device, binder, candidate, candidate->nodes[0], candidate->layout, &next_operand, &step->conv));
     step->maps = conv_maps_of(candidate, operands, &step->conv.epilogue);
     cut_into_blocks(device, candidate->layout, candidate->cost, step);
+    if (step->conv.epilogue.requantization)
+        return binder->add_task(binder->host,
+                                &(restride_task){run_byte_block, step, partition_items(&step->partition),
+                                                 byte_depthwise_scratch_bytes(&step->conv.shape), candidate->cost});
     const int64_t padded_floats =
         candidate->layout == RESTRIDE_LAYOUT_PLANAR ? depthwise_padded_pitch(&step->conv.shape.axes[WIDTH]) : 0;
     const size_t scratch_bytes = (size_t)window_row_count(&step->conv.shape) *
@@ -228,9 +244,9 @@ restride_status offer_depthwise_conv(restride_device *device, const restride_nod
                                                     node, &shape, layout);
         candidate.cost = depthwise_cost(device, node, &shape, layout) +
                          (shape.inputs > 1 ? 1 : 2) * (conv_traffic_cost(device, node->inputs[0], layout) +
-                                                       conv_traffic_cost(device, node->outputs[0], layout));
+                                                       conv_result_cost(device, node, layout));
         offer_computed_weights(device, &candidate);
-        TRY(offer_with_quantize(&candidate, offers));
+        TRY(offer_with_quantize(device, &candidate, offers));
     }
     return RESTRIDE_OK;
 }

@@ -11,7 +11,7 @@ enum { PLANAR_VECTORS = 4 };
 /* A row of the window that falls inside the input: the input's row, and the weights of the row's first tap. */
 struct window_row {
     const void *input;
-    const float *weights; /* for bytes, words whose lowest byte is the weight */
+    const float *weights;
 };
 
 /* One row of the output. The weights are [tap][channel], `weight_pitch` apart. */
@@ -29,10 +29,6 @@ struct depthwise_row {
     /* With more than 1, the row has at most a panel of channels, whose weights are [tap][channel of the group][PANEL].
      */
     int64_t group_channels, first_channel;
-
-    /* For bytes. */
-    const struct epilogue *epilogue;
-    void *const *operands;
 };
 
 static inline int64_t depthwise_padded_pitch(const struct window_axis *width)
@@ -45,17 +41,47 @@ struct depthwise_kernels {
     void (*channels_row)(const struct depthwise_row *row);
     /* With vectors along the width of one channel. `padded` has room for the window's rows. */
     void (*planar_row)(const struct depthwise_row *row, float *padded);
-    /* For channels-last bytes, with the whole epilogue. */
-    void (*integer_row)(const struct depthwise_row *row);
     /* For a width of 3 at a stride of 1 or 2, whole vectors, and groups that divide a vector or that vectors divide. */
     void (*grouped_row)(const struct depthwise_row *row);
 };
 
 DECLARE_PER_ISA(depthwise_kernels);
 
+/* The outputs of a row of bytes that are computed at a time. */
+enum { BYTE_SEGMENT = 32 };
+
+/* Whole rows of the output, in some channels of channels-last bytes. The addresses are at the first of those. */
+struct byte_depthwise {
+    const struct window_axis *width;
+    const uint8_t *const *inputs; /* for each row, those under its window; NULL in the padding */
+    int64_t rows, window_rows;
+    int64_t first_channel, channels;
+    const int32_t *weights; /* of all channels */
+    int64_t weight_pitch;
+    const struct epilogue *epilogue;
+    void *const *operands;
+    void *output;
+    const float *residual;                                /* or NULL */
+    int64_t input_stride, output_stride, residual_stride; /* from pixel to pixel */
+};
+
+struct byte_depthwise_kernels {
+    int rows_in_lane;
+    void (*run)(const struct byte_depthwise *job, void *scratch);
+};
+
+DECLARE_PER_EXTENSION(byte_depthwise_kernels);
+
+static inline int64_t window_row_count(const struct conv_shape *shape)
+{
+    return shape->axes[DEPTH].kernel * shape->axes[HEIGHT].kernel;
+}
+
 struct depthwise_conv {
     struct conv_shape shape;
     const struct depthwise_kernels *kernels;
+    const struct byte_depthwise_kernels *byte_kernels;
+    const struct microkernel *packer; /* of weights that are bytes */
     const struct pointwise_kernels *pointwise;
     struct packed_weights weights;
     int64_t weight_pitch;
@@ -77,5 +103,16 @@ struct depthwise_row depthwise_row_for(const struct depthwise_conv *conv, void *
 
 /* Runs a row in any layout, with its activation. Only a planar one needs `padded`. */
 void depthwise_run_row(const struct depthwise_conv *conv, const struct depthwise_row *row, float *padded);
+
+/* Bytes */
+
+restride_status byte_depthwise_bind(restride_device *device, const restride_binder *binder,
+                                    const struct candidate *candidate, const restride_node *node,
+                                    struct depthwise_conv *conv);
+size_t byte_depthwise_scratch_bytes(const struct conv_shape *shape);
+
+/* With the whole epilogue. The rows are counted over the output's depth and height. */
+void byte_depthwise_run(const struct depthwise_conv *conv, void *const *operands, const struct byte_image *image,
+                        struct part rows, struct part channels, const struct conv_target *target, void *scratch);
 
 #endif

@@ -8,12 +8,14 @@ const struct microkernel *direct_conv_microkernel(enum isa isa, const restride_n
     return microkernel_for(isa, gemm_type_of(node, shape->batch * conv_output_pixels(shape)));
 }
 
-bool direct_conv_needs_staging(const struct conv_shape *shape, const struct prologue *prologue,
+bool direct_conv_needs_staging(enum isa isa, const struct conv_shape *shape, const struct prologue *prologue,
                                restride_layout input_layout)
 {
     const int block = layout_block(input_layout);
+    const restride_type type = prologue->input->type;
     return conv_is_padded(shape) || prologue_is_affine(prologue) ||
-           bytes_need_staging(prologue->input->type, shape->inputs) ||
+           (type_is_byte(type) && (input_layout == RESTRIDE_LAYOUT_PLANAR ||
+                                   bytes_need_staging(microkernel_for(isa, GEMM_INT8), type, shape->inputs))) ||
            (block && shape->groups > 1 && shape->inputs % block);
 }
 
@@ -33,12 +35,13 @@ double direct_conv_cost(const restride_device *device, enum isa isa, const struc
                                ? elements / isa_lanes(isa)
                                : (double)(shape->batch * conv_input_pixels(shape) *
                                           ceil_div(shape->groups * shape->inputs, isa_lanes(isa)));
-    const double staging = direct_conv_needs_staging(shape, prologue, input_layout)
+    const double staging = direct_conv_needs_staging(isa, shape, prologue, input_layout)
                                ? cost_of(device, VECTOR_OPERATIONS, kernel->input_bytes * vectors)
                                : 0;
     return overlapped_cost(compute, cost_of(device, STREAMED_BYTES,
                                             (double)(shape->groups * packed_bytes(kernel, depth, shape->outputs)))) +
-           staging + conv_traffic_cost(device, node->inputs[0], input_layout) + epilogue_cost(device, isa, node);
+           staging + (prologue->bytes.length ? byte_chain_cost(device, &prologue->bytes, elements) : 0) +
+           conv_traffic_cost(device, node->inputs[0], input_layout) + epilogue_cost(device, isa, node);
 }
 
 static void lay_out_source(struct direct_conv *conv, const int64_t *largest)
@@ -55,11 +58,12 @@ static void lay_out_source(struct direct_conv *conv, const int64_t *largest)
     const int64_t channels = shape->groups * shape->inputs;
     conv->source_map = conv->input_map;
     if (conv->staging != STAGE_NOTHING) {
-        const bool is_planar = map_is_planar(&conv->input_map);
+        const bool has_bytes = conv->gemm->input_bytes == 1, is_planar = map_is_planar(&conv->input_map) && !has_bytes;
+        const int64_t pitch = has_bytes ? round_up(channels, conv->gemm->depth_step) : scratch_pitch(channels);
         conv->source_map = is_planar ? (struct channel_map){.block_stride = scratch_pitch(pixels), .pixel_stride = 1}
-                                     : row_major_map(scratch_pitch(channels));
-        /* The last group of four bytes may reach past the last pixel. */
-        const int64_t elements = is_planar ? channels * scratch_pitch(pixels) : pixels * scratch_pitch(channels);
+                                     : row_major_map(pitch);
+        /* The last group of bytes may reach past the last pixel. */
+        const int64_t elements = is_planar ? channels * scratch_pitch(pixels) : pixels * pitch;
         conv->staged_bytes =
             round_up((elements + conv->gemm->depth_step - 1) * conv->gemm->input_bytes, CACHE_LINE_BYTES);
         conv->source_map.batch_stride = conv->staged_bytes / conv->gemm->input_bytes;
@@ -129,7 +133,9 @@ restride_status direct_conv_bind(restride_device *device, const restride_binder 
     conv->affine = (struct channel_affine){.low = prologue->low, .high = prologue->high};
     conv->has_affine = prologue_is_affine(prologue);
     conv->epilogue = epilogue_bind(prologue_conv(prologue), &conv->next_operand);
-    TRY(requantization_bind(binder, candidate, conv->shape.inputs, &conv->epilogue));
+    if (prologue->bytes.length)
+        TRY(byte_program_bind(device, binder, &prologue->bytes, &conv->byte_prologue));
+    TRY(requantization_bind(device, binder, candidate, prologue_conv(prologue), conv->shape.inputs, &conv->epilogue));
     TRY(late_residual_bind(candidate, &conv->epilogue));
     conv->box_pixels = largest[DEPTH] * largest[HEIGHT] * largest[WIDTH];
     lay_out_source(conv, largest);
@@ -192,7 +198,8 @@ static void stage_row(const struct direct_conv *conv, void *const *operands, int
             conv->gemm->input_bytes);
     row.zeros_after = width - row.zeros_before - row.pixels;
     if (conv->epilogue.requantization)
-        conv->staging_kernels->stage_bytes(&row, quant_params_from(&conv->epilogue.requantization->input, operands));
+        conv->staging_kernels->stage_bytes(&row, quant_params_from(&conv->epilogue.requantization->input, operands),
+                                           conv->byte_prologue);
     else
         conv->staging_kernels->stage_row(&row);
 }
@@ -284,7 +291,8 @@ static void multiply_into(const struct direct_conv *conv, struct gemm *gemm, int
     gemm->c = address_of(target->data, channel_offset(target->map, channel), output_bytes(gemm->requantization));
     gemm->c_map = *target->map;
     if (target->residual) {
-        gemm->residual = target->residual + channel_offset(target->residual_map, channel);
+        gemm->residual = address_of(target->residual, channel_offset(target->residual_map, channel),
+                                    residual_bytes(&conv->epilogue));
         gemm->residual_map = *target->residual_map;
     }
     gemm->activation = conv->epilogue.activation;

@@ -11,14 +11,6 @@ struct pixel_box {
     int64_t first[SPATIAL_AXES], count[SPATIAL_AXES];
 };
 
-/* Where results go. The addresses are those of the box's first pixel, at channel 0. */
-struct conv_target {
-    void *data;
-    const struct channel_map *map;
-    const float *residual;
-    const struct channel_map *residual_map;
-};
-
 /* The input is staged if it needs padding or a prologue: for each box, or once for all in the step's shared scratch. */
 enum staging { STAGE_NOTHING, STAGE_EACH_BOX, STAGE_ONCE };
 
@@ -34,6 +26,7 @@ struct direct_conv {
     int64_t scale_batch_stride, shift_batch_stride;
     struct channel_affine affine;
     bool has_affine;
+    const struct byte_program *byte_prologue; /* or NULL */
     struct epilogue epilogue;
     int next_operand; /* the first that is not the convolution's input */
     int shared_scratch;
@@ -52,7 +45,7 @@ struct direct_conv {
 const struct microkernel *direct_conv_microkernel(enum isa isa, const restride_node *node,
                                                   const struct conv_shape *shape);
 
-bool direct_conv_needs_staging(const struct conv_shape *shape, const struct prologue *prologue,
+bool direct_conv_needs_staging(enum isa isa, const struct conv_shape *shape, const struct prologue *prologue,
                                restride_layout input_layout);
 
 /* All but the traffic of the output. */

@@ -41,7 +41,7 @@ static restride_status run_block(const void *state, void *const *operands, size_
         address_of(operands[step->output], pixel_offset(&step->maps.output, box.batch, pixel),
                    output_bytes(conv->epilogue.requantization)),
         &step->maps.output,
-        operand_or_null(operands, conv->epilogue.residual, pixel_offset(&step->maps.residual, box.batch, pixel)),
+        residual_or_null(&conv->epilogue, operands, pixel_offset(&step->maps.residual, box.batch, pixel)),
         &step->maps.residual};
     direct_conv_run(conv, operands, &box, block.first_column * step->channels_per_unit,
                     min_i64(block.end_column * step->channels_per_unit, conv->shape.groups * conv->shape.outputs),
@@ -92,7 +92,7 @@ static void cut_into_boxes(const restride_device *device, const struct microkern
 /* Boxes overlap by their halos, and those of one place but other channels coincide. Staging once avoids that, at the
  * price of a trip through memory and one more barrier. */
 static enum staging choose_staging(const restride_device *device, const struct direct_step *step,
-                                   const int64_t *largest)
+                                   const int64_t *largest, int64_t element_bytes)
 {
     const struct conv_shape *shape = &step->conv.shape;
     double by_box = (double)partition_items(&step->partition);
@@ -102,7 +102,7 @@ static enum staging choose_staging(const restride_device *device, const struct d
         once *= (double)window_span(&shape->axes[axis], shape->axes[axis].output);
     }
     const bool stays_in_cache =
-        once * (double)(shape->groups * shape->inputs) * sizeof(float) < (double)device->machine.l2_bytes;
+        once * (double)(shape->groups * shape->inputs * element_bytes) < (double)device->machine.l2_bytes;
     return by_box > once * (stays_in_cache ? 2.5 : 4) ? STAGE_ONCE : STAGE_EACH_BOX;
 }
 
@@ -134,6 +134,8 @@ static bool suits(const struct conv_shape *shape, const struct prologue *prologu
 {
     if (prologue->channels)
         return shape->groups == 1 && !conv_is_padded(shape);
+    if (type_is_byte(prologue->input->type) && input_layout == RESTRIDE_LAYOUT_PLANAR)
+        return prologue->length == 0 && shape->groups * shape->inputs <= MOST_BYTE_PLANES;
     return prologue->length == 0 || input_layout != RESTRIDE_LAYOUT_PLANAR;
 }
 
@@ -155,8 +157,8 @@ static restride_status bind_direct(restride_device *device, const struct candida
     const enum isa isa = isa_for_block(device->isa, layout_block(candidate->layout));
     cut_into_boxes(device, direct_conv_microkernel(isa, prologue_conv(&prologue), &conv->shape), candidate->cost, step,
                    largest);
-    conv->staging = direct_conv_needs_staging(&conv->shape, &prologue, input_layout)
-                        ? choose_staging(device, step, largest)
+    conv->staging = direct_conv_needs_staging(isa, &conv->shape, &prologue, input_layout)
+                        ? choose_staging(device, step, largest, (int64_t)type_bytes(operands[0].type))
                         : STAGE_NOTHING;
     conv->stages_output = stages_output(&conv->shape, candidate->layout);
     step->output = (int)candidate->input_count;
@@ -191,8 +193,8 @@ static restride_status offer_in(restride_device *device, const struct conv_shape
     epilogue_offer(&candidate, node, layout, RESTRIDE_CHANNEL_GAPS);
     candidate_writes(&candidate, node->outputs[0], layout, RESTRIDE_CHANNEL_GAPS);
     candidate.flops = conv_flops(shape);
-    candidate.cost = direct_conv_cost(device, isa, shape, prologue, input_layout) +
-                     conv_traffic_cost(device, node->outputs[0], layout);
+    candidate.cost =
+        direct_conv_cost(device, isa, shape, prologue, input_layout) + conv_result_cost(device, node, layout);
     if (stages_output(shape, layout))
         candidate.cost +=
             cost_of(device, VECTOR_OPERATIONS,
@@ -211,9 +213,11 @@ restride_status offer_direct_conv(restride_device *device, const restride_node *
     if (!prologue_match(node, &prologue) || !typed_conv_shape_of(prologue_conv(&prologue), &shape) ||
         conv_is_depthwise(&shape))
         return RESTRIDE_OK;
-    if (is_integer_conv(node))
+    if (is_integer_conv(prologue_conv(&prologue))) {
+        TRY(offer_in(device, &shape, &prologue, RESTRIDE_LAYOUT_PLANAR, RESTRIDE_LAYOUT_CHANNELS_LAST, offers));
         return offer_in(device, &shape, &prologue, RESTRIDE_LAYOUT_CHANNELS_LAST, RESTRIDE_LAYOUT_CHANNELS_LAST,
                         offers);
+    }
     /* The GEMM reads any layout and can write another, which spares the Reorders at a network's ends. */
     for (restride_layout layout = FIRST_LAYOUT; layout <= LAST_LAYOUT; layout++) {
         TRY(offer_in(device, &shape, &prologue, layout, layout, offers));

@@ -404,9 +404,10 @@ static restride_status bind_first(restride_device *device, const struct candidat
 {
     struct direct_conv *conv = &pipeline->first;
     conv->shape = chain->first_shape;
-    conv->staging = direct_conv_needs_staging(&conv->shape, &chain->prologue, candidate->operands[0].layout)
-                        ? STAGE_EACH_BOX
-                        : STAGE_NOTHING;
+    conv->staging =
+        direct_conv_needs_staging(device->isa, &conv->shape, &chain->prologue, candidate->operands[0].layout)
+            ? STAGE_EACH_BOX
+            : STAGE_NOTHING;
     const int64_t rows =
         pipeline->first_blocks.batches ? largest_part(&pipeline->first_blocks.rows) : pipeline->ring_rows;
     TRY(direct_conv_bind(device, binder, candidate, operands, &chain->prologue,

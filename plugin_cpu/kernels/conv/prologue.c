@@ -1,18 +1,10 @@
 #include "plugin_cpu/kernels/conv/prologue.h"
 
 #include "ir/tensor/element.h"
+#include "plugin_cpu/kernels/pointwise/by_channel.h"
 
 #include <inttypes.h>
 #include <math.h>
-
-/* One value for each channel, and perhaps for each image. */
-static bool is_per_channel(const restride_value *side, const restride_shape *data)
-{
-    const int missing = data->rank - side->shape.rank;
-    return side->type == RESTRIDE_FLOAT32 && (missing == 0 || missing == 1) &&
-           side->shape.dims[1 - missing] == data->dims[1] &&
-           shape_product(&side->shape, 2 - missing, side->shape.rank) == 1;
-}
 
 static const restride_value *chain_value(const struct prologue *prologue)
 {
@@ -32,37 +24,35 @@ static bool append(struct prologue *prologue, const restride_node **node, const 
 
 static const restride_value *take_side(struct prologue *prologue, const restride_node **node, restride_op_id op)
 {
-    if (!node_is(*node, op) || (*node)->outputs[0]->shape.rank < 3)
-        return NULL;
-    const restride_shape *shape = &(*node)->outputs[0]->shape;
-    for (int i = 0; i < 2; i++) {
-        const restride_value *data = (*node)->inputs[i];
-        const restride_value *side = (*node)->inputs[1 - i];
-        if (side != data && shape_equal(&data->shape, shape) && is_per_channel(side, shape) &&
-            append(prologue, node, data))
+    for (int i = 0; node_is(*node, op) && i < 2; i++) {
+        const restride_value *side = side_by_channel(*node, op, (*node)->inputs[i]);
+        if (side && append(prologue, node, (*node)->inputs[i]))
             return side;
     }
     return NULL;
 }
 
-static bool read_bound(const restride_value *bound, float *value)
-{
-    if (bound && bound->is_constant && bound->type == RESTRIDE_FLOAT32)
-        *value = *(const float *)bound->data;
-    return !bound || (bound->is_constant && !isnan(*value));
-}
-
 static void take_clamp(struct prologue *prologue, const restride_node **node)
 {
-    float low = node_is(*node, RESTRIDE_OP_RELU) ? 0 : -INFINITY;
-    float high = INFINITY;
-    const bool clamps =
-        node_is(*node, RESTRIDE_OP_RELU) || (node_is(*node, RESTRIDE_OP_CLIP) && read_bound(input_of(*node, 1), &low) &&
-                                             read_bound(input_of(*node, 2), &high));
-    if (clamps && append(prologue, node, (*node)->inputs[0])) {
+    float low, high;
+    if (match_clamp(*node, &low, &high) && append(prologue, node, (*node)->inputs[0])) {
         prologue->low = low;
         prologue->high = high;
     }
+}
+
+static bool take_byte_chain(struct prologue *prologue, const restride_node **node)
+{
+    const struct byte_chain *chain = &prologue->bytes;
+    if (!byte_chain_match(*node, NULL, LONGEST_BYTE_CHAIN, &prologue->bytes) || (!chain->scale && !chain->shift))
+        return false;
+    prologue->input = chain->input;
+    prologue->scale = chain->scale;
+    prologue->shift = chain->shift;
+    for (; prologue->length < chain->length; prologue->length++)
+        prologue->nodes[prologue->length] = chain->nodes[prologue->length];
+    *node = next_in_chain(chain->nodes[chain->length - 1]);
+    return is_integer_conv(*node) && chain_value(prologue)->type == RESTRIDE_UINT8;
 }
 
 /* The channels become 32-bit offsets into an image of the Gather's input. */
@@ -79,7 +69,10 @@ bool prologue_match(const restride_node *first, struct prologue *prologue)
 {
     *prologue = (struct prologue){.low = -INFINITY, .high = INFINITY};
     const restride_node *node = first;
-    if (is_channel_gather(node)) {
+    if (node_is(node, RESTRIDE_OP_DEQUANTIZE)) {
+        if (!take_byte_chain(prologue, &node))
+            return false;
+    } else if (is_channel_gather(node)) {
         prologue->channels = node->inputs[1];
         append(prologue, &node, node->inputs[0]);
     } else {
@@ -87,7 +80,7 @@ bool prologue_match(const restride_node *first, struct prologue *prologue)
         prologue->shift = take_side(prologue, &node, RESTRIDE_OP_ADD);
         take_clamp(prologue, &node);
     }
-    if ((!node_is(node, RESTRIDE_OP_CONV) && (prologue->length || !is_integer_conv(node))) ||
+    if ((!node_is(node, RESTRIDE_OP_CONV) && (prologue->length > prologue->bytes.length || !is_integer_conv(node))) ||
         (prologue->length && !data_consumer(prologue->nodes[prologue->length - 1])))
         return false;
     const bool feeds_data = append(prologue, &node, node->inputs[0]);

@@ -1,16 +1,17 @@
 /* The nodes before a Conv that it can do on the way in: [Mul] [Add] [Relu or Clip] for each channel, or a Gather of
- * channels, which costs nothing at all. */
+ * channels, which costs nothing at all. Before a convolution of bytes it is a byte chain with such factors. */
 #ifndef PLUGIN_CPU_KERNELS_CONV_PROLOGUE_H
 #define PLUGIN_CPU_KERNELS_CONV_PROLOGUE_H
 
 #include "plugin_cpu/kernels/conv/conv.h"
 
 struct prologue {
-    const restride_node *nodes[4]; /* its own, and then the Conv */
-    size_t length;                 /* of its own */
+    const restride_node *nodes[LONGEST_BYTE_CHAIN + 1]; /* its own, and then the Conv */
+    size_t length;                                      /* of its own */
     const restride_value *input;
     const restride_value *scale, *shift, *channels; /* each may be NULL */
     float low, high;
+    struct byte_chain bytes;
 };
 
 /* Follows the chain from `first`, which may be the Conv itself. False if it does not lead into a Conv's data. */

@@ -10,7 +10,8 @@ struct channel_affine {
     float low, high;
 };
 
-/* A row of pixels, with zeros before and after it. The copy is planar if the source is, and else channels-last. */
+/* A row of pixels, with zeros before and after it. A copy of floats is planar if the source is, and else channels-last.
+ */
 struct staged_row {
     const void *from;
     const struct channel_map *from_map;
@@ -33,16 +34,19 @@ struct staged_block {
     const struct activation *activation;
 };
 
-/* The micro-kernel reads whole groups of four unsigned bytes. */
-static inline bool bytes_need_staging(restride_type type, int64_t channels)
+/* The micro-kernel reads whole groups of unsigned bytes. */
+static inline bool bytes_need_staging(const struct microkernel *kernel, restride_type type, int64_t channels)
 {
-    return type == RESTRIDE_INT8 || (type == RESTRIDE_UINT8 && channels % 4);
+    return type == RESTRIDE_INT8 || (type == RESTRIDE_UINT8 && channels % kernel->depth_step);
 }
+
+/* So many planes of bytes can be staged. */
+enum { MOST_BYTE_PLANES = 4 };
 
 struct staging_kernels {
     void (*stage_row)(const struct staged_row *row);
-    /* Makes channels-last bytes unsigned, and pads with their zero point. */
-    void (*stage_bytes)(const struct staged_row *row, struct quant_params params);
+    /* Makes bytes unsigned and channels-last, and pads with their zero point. The program may be NULL. */
+    void (*stage_bytes)(const struct staged_row *row, struct quant_params params, const struct byte_program *program);
     void (*unstage_block)(const struct staged_block *block);
 };
 

@@ -1,7 +1,7 @@
 #include "plugin_cpu/kernels/conv/staging.h"
 
 #include "plugin_cpu/simd/activation.h"
-#include "plugin_cpu/simd/integers.h"
+#include "plugin_cpu/simd/bytes.h"
 #include "plugin_cpu/simd/transpose.h"
 
 static void stage_planar_row(const struct staged_row *row)
@@ -72,23 +72,56 @@ static void stage_row(const struct staged_row *row)
     memset(to + row->pixels * pitch, 0, (size_t)(row->zeros_after * pitch) * sizeof *to);
 }
 
-static void stage_bytes(const struct staged_row *row, struct quant_params params)
+static void interleave_planes(const struct staged_row *row, uint8_t flip, uint8_t *to)
 {
-    const int64_t pitch = row->to_map->pixel_stride, stride = row->from_map->pixel_stride, channels = row->channels;
-    const uvec flips = (uvec)ivec_splat(params.flip) * 0x01010101;
-    const uint8_t *from = row->from;
-    uint8_t *to =
-        (uint8_t *)memset(row->to, params.zero, (size_t)(row->zeros_before * pitch)) + row->zeros_before * pitch;
-    for (int64_t pixel = 0; pixel < row->pixels; pixel++, to += pitch) {
-        int64_t i = 0;
-        for (; i + (int64_t)sizeof(ivec) <= channels; i += sizeof(ivec))
-            ivec_store(to + i, ivec_load(from + pixel * stride + i) ^ (ivec)flips);
-        for (; i + LANES <= channels; i += LANES)
-            ivec_store_bytes(to + i, ivec_load_bytes(from + pixel * stride + i) ^ params.flip);
-        for (; i < channels; i++)
-            to[i] = from[pixel * stride + i] ^ params.flip;
+    const int64_t pitch = row->to_map->pixel_stride;
+    for (int64_t pixel = 0; pixel < row->pixels; pixel += BYTE_LANES) {
+        const int64_t count = min_i64(BYTE_LANES, row->pixels - pixel);
+        bvec planes[MOST_BYTE_PLANES] = {0};
+        for (int64_t c = 0; c < row->channels; c++)
+            planes[c] =
+                bvec_load_up_to((const uint8_t *)row->from + c * row->from_map->block_stride + pixel, count) ^ flip;
+        ivec pixels[4];
+        bvec_interleave(planes, pixels);
+        for (int64_t v = 0; pitch == sizeof(int32_t) && v * LANES < count; v++)
+            bvec_store_up_to(to + (pixel + v * LANES) * pitch, (bvec)pixels[v], (count - v * LANES) * pitch);
+        for (int64_t i = 0; pitch != sizeof(int32_t) && i < count; i++)
+            memcpy(to + (pixel + i) * pitch, (const uint8_t *)pixels + i * 4, sizeof(int32_t));
     }
-    memset(to, params.zero, (size_t)(row->zeros_after * pitch));
+}
+
+static void copy_bytes(const struct staged_row *row, uint8_t flip, uint8_t *to)
+{
+    const int64_t pitch = row->to_map->pixel_stride, stride = row->from_map->pixel_stride;
+    const bool is_one_run = pitch == row->channels && stride == pitch;
+    const int64_t runs = is_one_run ? 1 : row->pixels, length = is_one_run ? row->pixels * pitch : row->channels;
+    const uint8_t *from = row->from;
+    for (int64_t run = 0; run < runs; run++)
+        for (int64_t i = 0; i < length; i += BYTE_LANES)
+            bvec_store_up_to(to + run * pitch + i, bvec_load_up_to(from + run * stride + i, length - i) ^ flip,
+                             length - i);
+}
+
+static void fill_bytes(uint8_t *to, uint8_t byte, int64_t count)
+{
+    for (int64_t i = 0; i < count; i += BYTE_LANES)
+        bvec_store_up_to(to + i, bvec_splat(byte), count - i);
+}
+
+static void stage_bytes(const struct staged_row *row, struct quant_params params, const struct byte_program *program)
+{
+    const int64_t pitch = row->to_map->pixel_stride;
+    uint8_t *to = (uint8_t *)row->to + row->zeros_before * pitch;
+    fill_bytes(row->to, (uint8_t)params.zero, row->zeros_before * pitch);
+    if (program)
+        byte_program_run(program,
+                         (struct byte_rows){row->from, NULL, to, row->from_map->pixel_stride, 0, pitch,
+                                            row->affine->scale, row->affine->shift, row->pixels, row->channels});
+    else if (map_is_planar(row->from_map))
+        interleave_planes(row, params.flip, to);
+    else
+        copy_bytes(row, params.flip, to);
+    fill_bytes(to + row->pixels * pitch, (uint8_t)params.zero, row->zeros_after * pitch);
 }
 
 /* Reads up to a vector's height past the last pixel, which the scratch has room for. */

@@ -46,6 +46,8 @@ static enum copy_method choose_method(struct copy_part *part)
     for (int axis = 1; axis < part->nest.rank && from[0] != 0 && from[0] != 1; axis++) {
         if (from[axis] == 1) {
             nest_move_axis(&part->nest, axis, 1);
+            if (to[0] == 1 && part->element_bytes == 1 && min_i64(part->nest.counts[0], part->nest.counts[1]) >= 16)
+                return COPY_TRANSPOSED_BYTES;
             return to[0] == 1 && part->element_bytes == 4 ? COPY_TRANSPOSED : COPY_ELEMENTS;
         }
     }
@@ -85,6 +87,8 @@ static double handling_cost(const restride_device *device, const struct copy_par
         return cost_of(device, SCALAR_OPERATIONS, 3 * rows) + (part->operands[FROM].strides[0]
                                                                    ? cost_of(device, STRIDED_ACCESSES, elements)
                                                                    : cost_of(device, VECTOR_OPERATIONS, elements / 2));
+    if (part->method == COPY_TRANSPOSED_BYTES)
+        return cost_of(device, VECTOR_OPERATIONS, elements * 0.4);
     const double lanes = isa_lanes(device->isa), thinnest = (double)min_i64(nest->counts[0], nest->counts[1]);
     return cost_of(device, VECTOR_OPERATIONS, elements * (0.4 + 4 / (thinnest < lanes ? thinnest : lanes)));
 }
@@ -210,7 +214,8 @@ static bool parts_interleave(const struct copy *copy)
 {
     for (size_t i = 0; i < copy->part_count; i++) {
         const struct nest *nest = &copy->parts[i].nest;
-        if (nest_elements(nest) < LEAST_SHARED_ROWS * nest->counts[0] || copy->parts[i].method == COPY_TRANSPOSED)
+        if (nest_elements(nest) < LEAST_SHARED_ROWS * nest->counts[0] || copy->parts[i].method == COPY_TRANSPOSED ||
+            copy->parts[i].method == COPY_TRANSPOSED_BYTES)
             return false;
     }
     return copy->part_count > 1;

@@ -8,6 +8,7 @@ enum copy_method {
     COPY_RUNS,       /* rows are contiguous on both sides */
     COPY_STREAMING,  /* the same, past the caches */
     COPY_TRANSPOSED, /* of 4-byte elements: rows are contiguous in the destination, and columns in the source */
+    COPY_TRANSPOSED_BYTES,
     COPY_ELEMENTS,
     COPY_METHOD_COUNT,
 };

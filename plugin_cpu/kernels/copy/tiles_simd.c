@@ -149,6 +149,52 @@ static void copy_transposed(const struct copy_tile *tile)
     }
 }
 
+enum { SQUARE = 16 };
+
+typedef uint8_t square_row __attribute__((vector_size(SQUARE), aligned(1)));
+
+/* Four perfect shuffles transpose 16 rows. */
+static void transpose_bytes(const char *from, int64_t from_stride, char *to, int64_t to_stride)
+{
+    square_row rows[SQUARE], mixed[SQUARE];
+    UNROLL
+    for (int i = 0; i < SQUARE; i++)
+        rows[i] = *(const square_row *)(from + i * from_stride);
+    UNROLL
+    for (int round = 0; round < 4; round++) {
+        UNROLL
+        for (int i = 0; i < SQUARE / 2; i++) {
+            const square_row a = rows[i], b = rows[i + SQUARE / 2];
+            mixed[2 * i] = __builtin_shufflevector(a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+            mixed[2 * i + 1] =
+                __builtin_shufflevector(a, b, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31);
+        }
+        UNROLL
+        for (int i = 0; i < SQUARE; i++)
+            rows[i] = mixed[i];
+    }
+    UNROLL
+    for (int i = 0; i < SQUARE; i++)
+        *(square_row *)(to + i * to_stride) = rows[i];
+}
+
+static void copy_elements(const struct copy_tile *tile);
+
+static void copy_transposed_bytes(const struct copy_tile *tile)
+{
+    const struct copy_tile t = *tile;
+    if (t.rows < SQUARE || t.width < SQUARE) {
+        copy_elements(tile);
+        return;
+    }
+    for (int64_t row = 0; row < t.rows; row += SQUARE)
+        for (int64_t column = 0; column < t.width; column += SQUARE) {
+            const int64_t top = min_i64(row, t.rows - SQUARE), left = min_i64(column, t.width - SQUARE);
+            transpose_bytes(t.from + left * t.from_stride + top, t.from_stride, t.to + top * t.to_row_stride + left,
+                            t.to_row_stride);
+        }
+}
+
 ALWAYS_INLINE void copy_elements_of(size_t bytes, const struct copy_tile *tile)
 {
     const struct copy_tile t = *tile;
@@ -187,5 +233,5 @@ static void copy_elements(const struct copy_tile *tile)
     }
 }
 
-const struct copy_kernels PER_ISA(copy_kernels) = {{copy_runs, copy_streaming, copy_transposed, copy_elements},
-                                                   end_streaming};
+const struct copy_kernels PER_ISA(copy_kernels) = {
+    {copy_runs, copy_streaming, copy_transposed, copy_transposed_bytes, copy_elements}, end_streaming};

@@ -46,20 +46,56 @@ void epilogue_offer(struct candidate *candidate, const restride_node *node, rest
         candidate_reads_parameters(candidate, node, gives_sums(node) ? 2 : A_SCALE_INPUT, B_ZERO_INPUT);
 }
 
-restride_status offer_with_quantize(const struct candidate *candidate, const struct offers *offers)
+/* Its result takes no factors by channel, and no addend beside a residual. */
+static void match_continuation(const restride_node *node, const restride_node *quantize, size_t most,
+                               struct byte_chain *chain)
 {
-    const restride_node *next = data_consumer(candidate->nodes[0]);
-    if (sums_bytes(candidate->nodes[0]) && is_plain_quantize(next)) {
-        const restride_operand output = candidate->operands[candidate->input_count];
+    while (byte_chain_match(next_in_chain(quantize), quantize->outputs[0], most, chain) && chain->quantize &&
+           (!chain->addend || input_of(node, RESIDUAL_INPUT)))
+        most = chain->length - 1;
+}
+
+int candidate_requantizes(const restride_device *device, struct candidate *candidate, size_t most,
+                          const restride_operand *output)
+{
+    const restride_node *node = candidate_last_node(candidate), *quantize = data_consumer(node);
+    if (!sums_bytes(node) || !is_plain_quantize(quantize) || candidate->node_count == MAX_CANDIDATE_NODES)
+        return -1;
+    candidate->nodes[candidate->node_count++] = quantize;
+    candidate->overwritable_inputs = 0;
+    candidate_reads_parameters(candidate, quantize, 1, 2);
+    struct byte_chain chain;
+    match_continuation(node, quantize,
+                       (size_t)min_i64((int64_t)most, MAX_CANDIDATE_NODES - (int64_t)candidate->node_count), &chain);
+    for (size_t i = 0; i < chain.length; i++)
+        candidate->nodes[candidate->node_count++] = chain.nodes[i];
+    candidate->cost += byte_chain_cost(device, &chain, value_bytes(quantize->outputs[0]));
+    if (chain.addend) {
+        candidate_reads(candidate, chain.addend, output->layout, output->spacing);
+        candidate->cost += traffic_cost(device, value_bytes(chain.addend));
+    }
+    return (int)chain.length;
+}
+
+restride_status offer_with_quantize(const restride_device *device, const struct candidate *candidate,
+                                    const struct offers *offers)
+{
+    const restride_operand output = candidate->operands[candidate->input_count];
+    for (int most = LONGEST_BYTE_CHAIN; most >= 0; most--) {
         struct candidate fused = *candidate;
-        fused.nodes[fused.node_count++] = next;
-        fused.overwritable_inputs = 0;
         fused.output_count = 0;
-        candidate_reads_parameters(&fused, next, 1, 2);
-        candidate_writes(&fused, next->outputs[0], output.layout, output.spacing);
+        most = candidate_requantizes(device, &fused, (size_t)most, &output);
+        if (most < 0)
+            break;
+        candidate_writes(&fused, candidate_last_node(&fused)->outputs[0], output.layout, output.spacing);
         TRY(offers->add(offers->host, &fused));
     }
-    return offers->add(offers->host, candidate);
+    if (!sums_bytes(candidate_last_node(candidate)))
+        return offers->add(offers->host, candidate);
+    /* An integer kernel prices its result as bytes. */
+    struct candidate wide = *candidate;
+    wide.cost += traffic_cost(device, value_bytes(output.value)) / 2;
+    return offers->add(offers->host, &wide);
 }
 
 /* The other operand of an Add of the value and a tensor of its shape; or NULL. */
@@ -86,7 +122,7 @@ restride_status offer_with_late_residual(const restride_device *device, const st
         fused.cost += traffic_cost(device, value_bytes(addend));
         TRY(offers->add(offers->host, &fused));
     }
-    return offer_with_quantize(candidate, offers);
+    return offer_with_quantize(device, candidate, offers);
 }
 
 restride_status late_residual_bind(const struct candidate *candidate, struct epilogue *epilogue)
@@ -108,27 +144,48 @@ bool requantization_suits(const restride_node *node)
            (!varies(zeros) || !gives_sums(node) || shape_product(&zeros->shape, 0, zeros->shape.rank - 1) == 1);
 }
 
-restride_status requantization_bind(const restride_binder *binder, const struct candidate *candidate, int64_t channels,
+/* The candidate's nodes from the QuantizeLinear on, which are `left`, may go on into another convolution. */
+static restride_status bind_continuation(const restride_device *device, const restride_binder *binder,
+                                         const struct candidate *candidate, size_t left,
+                                         struct requantization *requantization, struct epilogue *epilogue)
+{
+    const restride_node *const *nodes = candidate->nodes + candidate->node_count - left;
+    if (!is_plain_quantize(nodes[0]))
+        return UNSUPPORTED("the QuantizeLinear has more than one scale");
+    requantization->output = quant_source_after(candidate, nodes[0]);
+    struct byte_chain chain;
+    match_continuation(nodes[-1], nodes[0], left - 1, &chain);
+    requantization->output_type = nodes[0]->outputs[0]->type;
+    if (chain.addend) {
+        epilogue->residual = (int)candidate->input_count - 1;
+        epilogue->residual_is_late = requantization->adds = true;
+    }
+    return chain.length ? byte_program_bind(device, binder, &chain, &requantization->after) : RESTRIDE_OK;
+}
+
+restride_status requantization_bind(const restride_device *device, const restride_binder *binder,
+                                    const struct candidate *candidate, const restride_node *node, int64_t channels,
                                     struct epilogue *epilogue)
 {
-    const restride_node *node = candidate->nodes[0], *last = candidate_last_node(candidate);
     if (!sums_bytes(node))
         return RESTRIDE_OK;
-    if (last != node && !is_plain_quantize(last))
-        return UNSUPPORTED("the QuantizeLinear has more than one scale");
     struct requantization *requantization;
     TRY_BIND_NEW(requantization, binder, 1);
     *requantization = (struct requantization){
         quant_source_of(candidate, node->inputs[0]->type, input_of(node, A_SCALE_INPUT), zero_of(node, 0)),
         quant_source_of(candidate, node->inputs[1]->type, input_of(node, B_SCALE_INPUT), zero_of(node, 1)),
-        last == node ? (struct quant_source){NO_OPERAND, NO_OPERAND} : quant_source_after(candidate, last),
+        {NO_OPERAND, NO_OPERAND},
         varies(input_of(node, B_SCALE_INPUT)),
         varies(zero_of(node, 1)),
-        last->outputs[0]->type,
+        node->outputs[0]->type,
         channels,
     };
     epilogue->requantization = requantization;
-    return RESTRIDE_OK;
+    epilogue->bias = parameter_operand(candidate, epilogue_input(node, BIAS_INPUT));
+    size_t left = 0;
+    while (candidate->nodes[candidate->node_count - 1 - left] != node)
+        left++;
+    return left ? bind_continuation(device, binder, candidate, left, requantization, epilogue) : RESTRIDE_OK;
 }
 
 struct epilogue epilogue_bind(const restride_node *node, int *next)

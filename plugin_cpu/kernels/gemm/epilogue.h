@@ -4,7 +4,7 @@
 
 #include "plugin_cpu/kernels/gemm/gemm.h"
 #include "plugin_cpu/kernels/pointwise/program.h"
-#include "plugin_cpu/kernels/quantized/quant_params.h"
+#include "plugin_cpu/kernels/quantized/byte_chain.h"
 
 #include <math.h>
 
@@ -13,10 +13,21 @@ enum { BIAS_INPUT = 2, RESIDUAL_INPUT = 3 };
 /* What exact sums of bytes stand for, and what is made of them. */
 struct requantization {
     struct quant_source input, weights, output;
-    bool scales_vary, zeros_vary; /* of the weights, from column to column */
-    restride_type output_type;    /* int32 for the sums themselves, float32, or a byte */
-    int64_t channels;             /* of the input, under each tap */
+    bool scales_vary, zeros_vary;     /* of the weights, from column to column */
+    restride_type output_type;        /* int32 for the sums themselves, float32, or a byte */
+    int64_t channels;                 /* of the input, under each tap */
+    const struct byte_program *after; /* what becomes of bytes while they are in the cache; or NULL */
+    bool adds;                        /* that takes a late residual */
 };
+
+static inline void requantization_finish(const struct requantization *requantization, void *data, int64_t stride,
+                                         const void *residual, int64_t residual_stride, int64_t rows, int64_t width)
+{
+    if (requantization->after)
+        byte_program_run(requantization->after,
+                         (struct byte_rows){data, requantization->adds ? residual : NULL, data, stride, residual_stride,
+                                            stride, .rows = rows, .width = width});
+}
 
 static inline int64_t output_bytes(const struct requantization *requantization)
 {
@@ -34,8 +45,15 @@ struct epilogue {
 void epilogue_offer(struct candidate *candidate, const restride_node *node, restride_layout layout,
                     restride_spacing spacing);
 
-/* Offers a complete candidate and, if it sums bytes, the same with the QuantizeLinear that follows it. */
-restride_status offer_with_quantize(const struct candidate *candidate, const struct offers *offers);
+/* Appends the QuantizeLinear that follows a last node that sums bytes, and then a byte chain of at most `most` nodes,
+ * to a candidate without outputs. An addend is read like `output`. Gives the number of the chain's nodes, or -1 if
+ * there is no such QuantizeLinear. */
+int candidate_requantizes(const restride_device *device, struct candidate *candidate, size_t most,
+                          const restride_operand *output);
+
+/* Offers a complete candidate and, if its last node sums bytes, the same with each such continuation. */
+restride_status offer_with_quantize(const restride_device *device, const struct candidate *candidate,
+                                    const struct offers *offers);
 
 /* The same, with the Add that follows a float Conv's activation. The output's layout must not be planar. */
 restride_status offer_with_late_residual(const restride_device *device, const struct candidate *candidate,
@@ -45,8 +63,9 @@ restride_status late_residual_bind(const struct candidate *candidate, struct epi
 /* Whether the zero points of a node that sums bytes are one for its input, and at most one for each column. */
 bool requantization_suits(const restride_node *node);
 
-/* Does nothing unless the candidate's first node sums bytes. */
-restride_status requantization_bind(const restride_binder *binder, const struct candidate *candidate, int64_t channels,
+/* Does nothing unless the node, which is one of the candidate's, sums bytes. */
+restride_status requantization_bind(const restride_device *device, const restride_binder *binder,
+                                    const struct candidate *candidate, const restride_node *node, int64_t channels,
                                     struct epilogue *epilogue);
 
 /* Finds the bias and the residual again, from the operand `*next` on, and moves that past them. */
@@ -60,6 +79,18 @@ bool is_all_float32(const restride_node *node);
 static inline const float *operand_or_null(void *const *operands, int index, int64_t offset)
 {
     return index == NO_OPERAND ? NULL : (const float *)operands[index] + offset;
+}
+
+static inline int64_t residual_bytes(const struct epilogue *epilogue)
+{
+    return epilogue->residual_is_late ? output_bytes(epilogue->requantization) : (int64_t)sizeof(float);
+}
+
+static inline const void *residual_or_null(const struct epilogue *epilogue, void *const *operands, int64_t offset)
+{
+    return epilogue->residual == NO_OPERAND
+               ? NULL
+               : address_of(operands[epilogue->residual], offset, residual_bytes(epilogue));
 }
 
 static inline void gemm_start_at_column(struct gemm *gemm, const struct epilogue *epilogue, void *const *operands,

@@ -81,7 +81,10 @@ static void walk_columns_first(struct walk *walk, int64_t first_column, const vo
     struct tile_setup *setup = &walk->setup;
     const int64_t columns = walk->gemm->columns, tile_columns = kernel->tile_columns;
     const int64_t tall_rows = walk->short_rows + 1;
-    setup->prefetch_step = min_i64(CACHE_LINE_BYTES, ceil_div(4 * PANEL / 8 * kernel->weight_bits, walk->row_tiles));
+    /* Panels of the whole depth follow each other, and are fetched as one. */
+    const int64_t fetched_columns = kernel->is_one_pass ? max_i64(PANEL, tile_columns) : PANEL;
+    setup->prefetch_step =
+        min_i64(CACHE_LINE_BYTES, ceil_div(4 * fetched_columns / 8 * kernel->weight_bits, walk->row_tiles));
     if (kernel->widen)
         setup->panel_bytes = setup->depth * PANEL * (int64_t)sizeof(float);
     struct tile_run tall = run_down(walk, walk->tall_tiles, tall_rows);
@@ -249,7 +252,12 @@ void gemm_multiply(const struct microkernel *kernel, const struct gemm *gemm)
         is_whole ? gemm->depth : round_up(ceil_div(gemm->depth, ceil_div(gemm->depth, LONGEST_PIECE)), PANEL);
     for (int64_t first = 0; first < gemm->depth; first += piece)
         multiply_piece(&walk, first, min_i64(piece, gemm->depth - first), takes_single_rows);
-    if (gemm->activation.kind > ACTIVATION_CLIP && !kernel->is_one_pass)
+    if (walk.c_bytes == 1) {
+        requantization_finish(gemm->requantization, gemm->c, gemm->c_map.pixel_stride, gemm->residual,
+                              gemm->residual_map.pixel_stride, gemm->rows, gemm->columns);
+        return;
+    }
+    if (gemm->activation.kind > ACTIVATION_CLIP)
         activate_mapped(pointwise_kernels_for(isa_with_features(kernel->features)), &gemm->activation, gemm->c,
                         &gemm->c_map, gemm->rows, gemm->columns);
     if (gemm->residual_is_late)

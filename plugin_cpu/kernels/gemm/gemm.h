@@ -36,7 +36,7 @@ struct gemm {
     /* Rows are the maps' pixels, and columns their channels. The residual may be `c` itself. */
     void *c;
     struct channel_map c_map;
-    const float *residual; /* or NULL */
+    const void *residual; /* or NULL; floats, unless it is late and `c` has bytes */
     struct channel_map residual_map;
     const float *bias; /* or NULL */
     struct activation activation;

@@ -7,13 +7,18 @@
     extern const struct block_microkernels block_microkernels_##build;
 FOR_EACH_BUILD(DECLARE)
 
+#define DECLARE_INT8(name, upper, lower) extern const struct microkernel name##_##lower;
+#define LIST_INT8(name, upper, lower) &name##_##lower,
+FOR_EACH_EXTENSION(DECLARE_INT8, int8_microkernel)
+
 #define LIST(build)                                                                                                    \
     &float_microkernels_##build.float32, &float_microkernels_##build.float16, &float_microkernels_##build.bfloat16,    \
         &int8_microkernel_##build, &block_microkernels_##build.bits2, &block_microkernels_##build.bits4,               \
         &block_microkernels_##build.bits8,
 
 /* The best first. The portable ones need no feature. */
-static const struct microkernel *const microkernels[] = {FOR_EACH_BUILD(LIST)};
+static const struct microkernel *const microkernels[] = {FOR_EACH_EXTENSION(LIST_INT8, int8_microkernel)
+                                                             FOR_EACH_BUILD(LIST)};
 
 const struct microkernel *microkernel_for(enum isa isa, enum gemm_type type)
 {

@@ -105,8 +105,8 @@ struct microkernel {
     int64_t (*notes_bytes)(int64_t depth);
     void (*annotate)(void *panel, int64_t depth);
 
-    /* As [rows - 1][vectors - 1]. Unless they take the whole depth, run only downwards and apply any activation, they
-     * take a piece of it and at most clamp. */
+    /* As [rows - 1][vectors - 1]. Unless they take the whole depth and run only downwards, they take a piece of it.
+     * Floats that they give are at most clamped. */
     const struct tile_functions *tiles;
     bool is_one_pass;
 
@@ -125,6 +125,7 @@ struct microkernel {
 
     /* Vector operations for each vector of sums, after its multiply-adds. */
     double final_operations;
+    enum count multiply_adds; /* what those count as; a dot product of bytes takes as long as one of floats */
 };
 
 /* Every float32 micro-kernel has this many, which Winograd's and the other float32 drivers count on. */
@@ -162,7 +163,19 @@ static inline int64_t packed_depth(const struct microkernel *kernel, int64_t cha
 
 /* Each _simd.c file defines its descriptors for each build of the vector layer. */
 
-#if defined(SIMD_AVX512)
+#if defined(SIMD_AVX512_VNNI)
+#define BUILD_FEATURES (CPU_AVX2 | CPU_AVX512 | CPU_AVX512_VNNI)
+#elif defined(SIMD_AVX_VNNI)
+#define BUILD_FEATURES (CPU_AVX2 | CPU_AVX_VNNI)
+#elif defined(SIMD_AVX2_EMULATED_VNNI)
+#define BUILD_FEATURES (CPU_AVX2 | CPU_EMULATED_VNNI)
+#elif defined(SIMD_PORTABLE16_VNNI)
+#define BUILD_FEATURES (CPU_16_LANES | CPU_EMULATED_VNNI)
+#elif defined(SIMD_NEON_I8MM)
+#define BUILD_FEATURES (CPU_NEON | CPU_NEON_DOT | CPU_NEON_I8MM)
+#elif defined(SIMD_NEON_DOT)
+#define BUILD_FEATURES (CPU_NEON | CPU_NEON_DOT)
+#elif defined(SIMD_AVX512)
 #define BUILD_FEATURES (CPU_AVX2 | CPU_AVX512)
 #elif defined(SIMD_AVX2)
 #define BUILD_FEATURES CPU_AVX2

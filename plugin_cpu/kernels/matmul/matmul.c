@@ -53,7 +53,7 @@ static void stage_rows(const struct matmul_step *step, struct gemm *gemm, void *
     const struct channel_map from_map = row_major_map(gemm->a_row_stride);
     const struct channel_map to_map = row_major_map(scratch_pitch(gemm->depth));
     step->staging->stage_bytes(&(struct staged_row){gemm->a, &from_map, to, &to_map, 0, gemm->rows, 0, gemm->depth},
-                               quant_params_from(&gemm->requantization->input, gemm->operands));
+                               quant_params_from(&gemm->requantization->input, gemm->operands), NULL);
     gemm->a = to;
     gemm->a_row_stride = to_map.pixel_stride;
 }
@@ -78,9 +78,9 @@ static restride_status run_block(const void *state, void *const *operands, size_
                         batch_offset(&shape->batch, &step->c, block.batch) + row * step->c.row + column,
                         output_bytes(step->epilogue.requantization)),
         .c_map = row_major_map(step->c.row),
-        .residual = operand_or_null(operands, step->epilogue.residual,
-                                    batch_offset(&shape->batch, &step->residual, block.batch) +
-                                        row * step->residual.row + column),
+        .residual = residual_or_null(&step->epilogue, operands,
+                                     batch_offset(&shape->batch, &step->residual, block.batch) +
+                                         row * step->residual.row + column),
         .residual_map = row_major_map(step->residual.row),
         .activation = step->epilogue.activation,
         .is_thin = shape->rows <= MOST_THIN_ROWS,
@@ -175,7 +175,7 @@ static restride_status bind_operands(restride_device *device, const struct candi
         }
     }
     step->epilogue = epilogue_bind(node, &next);
-    TRY(requantization_bind(binder, candidate, shape->depth, &step->epilogue));
+    TRY(requantization_bind(device, binder, candidate, node, shape->depth, &step->epilogue));
     step->output = (int)candidate->input_count;
     step->a = matrix_strides_of(&factors[0], &shape->batch, has_rows, true);
     step->c = matrix_strides_of(&operands[step->output], &shape->batch, has_rows, has_columns);
@@ -226,7 +226,7 @@ static restride_status bind_matmul(restride_device *device, const struct candida
                                                    step->columns_per_unit, row_floats, row_floats, candidate->cost});
     int64_t scratch_bytes = step->staged_offset =
         step->weights.constant ? gemm_scratch_bytes(kernel, shape->depth) : plan_packing_in_runs(device, step);
-    if (bytes_need_staging(node->inputs[0]->type, shape->depth)) {
+    if (bytes_need_staging(kernel, node->inputs[0]->type, shape->depth)) {
         step->staging = staging_kernels_for(device->isa);
         scratch_bytes += largest_part(&step->partition.rows) * kernel->tile_rows * scratch_pitch(shape->depth);
     }
@@ -264,5 +264,5 @@ restride_status offer_matmul(restride_device *device, const restride_node *node,
     candidate.cost += epilogue_cost(device, device->isa, node) +
                       traffic_cost(device, value_bytes(node->inputs[0]) + value_bytes(node->outputs[0])) / 2;
     candidate.flops = matmul_flops(&shape);
-    return offer_with_quantize(&candidate, offers);
+    return offer_with_quantize(device, &candidate, offers);
 }

@@ -49,8 +49,4 @@ struct pool_planar_kernels {
 
 DECLARE_PER_ISA(pool_planar_kernels);
 
-/* Fills the tables of one axis. */
-restride_status pool_axis_bind(struct window_axis window, bool counts_padding, const restride_binder *binder,
-                               struct pool_axis *axis);
-
 #endif

@@ -4,7 +4,7 @@
 
 #include "plugin_cpu/kernels/kernel.h"
 
-offer_function offer_pool;
+offer_function offer_pool, offer_byte_pool;
 
 /* The taps of one window that fall inside the input: the index of the first, and how many there are. */
 struct pool_span {
@@ -24,13 +24,22 @@ struct pool_window {
     struct pool_axis depth, height, width;
 };
 
-/* Whether the node is a float32 pool of 1 to 3 spatial axes, without Indices, in which every window meets the input. */
-bool pool_is_supported(const restride_node *node);
+/* Whether the node is a pool of 1 to 3 spatial axes, without Indices, in which every window meets the input. */
+bool pool_window_is_supported(const restride_node *node);
+
+static inline bool pool_is_supported(const restride_node *node)
+{
+    return pool_window_is_supported(node) && node->inputs[0]->type == RESTRIDE_FLOAT32;
+}
 
 /* The depth, height and width at the node's present shapes. */
 void pool_axes_of(const restride_node *node, struct window_axis axes[3]);
 
-/* RESTRIDE_UNSUPPORTED if pool_is_supported() does not hold for the node's present shapes. */
+/* Fills the tables of one axis. */
+restride_status pool_axis_bind(struct window_axis window, bool counts_padding, const restride_binder *binder,
+                               struct pool_axis *axis);
+
+/* RESTRIDE_UNSUPPORTED if pool_window_is_supported() does not hold for the node's present shapes. */
 restride_status pool_window_bind(const restride_node *node, const restride_binder *binder, struct pool_window *window);
 
 /* Whether the kernels for vectors of channels keep combined columns from one window to the next. */

@@ -1,5 +1,5 @@
 /* The borders and divisors of a pool's window. */
-#include "plugin_cpu/kernels/pool/planar.h"
+#include "plugin_cpu/kernels/pool/pool.h"
 
 void pool_axes_of(const restride_node *node, struct window_axis axes[3])
 {
@@ -34,14 +34,13 @@ static bool axis_is_supported(const struct window_axis *axis)
            meets_input(axis, 0) && meets_input(axis, axis->output - 1);
 }
 
-bool pool_is_supported(const restride_node *node)
+bool pool_window_is_supported(const restride_node *node)
 {
     if (!node_is(node, RESTRIDE_OP_MAX_POOL) && !node_is(node, RESTRIDE_OP_AVERAGE_POOL))
         return false;
     const restride_value *input = node->inputs[0];
     const bool has_indices = node->output_count > 1 && node->outputs[1];
-    if (has_indices || !node->outputs[0] || input->type != RESTRIDE_FLOAT32 || input->shape.rank < 3 ||
-        input->shape.rank > 5)
+    if (has_indices || !node->outputs[0] || input->shape.rank < 3 || input->shape.rank > 5)
         return false;
     struct window_axis axes[3];
     pool_axes_of(node, axes);
@@ -75,7 +74,7 @@ restride_status pool_axis_bind(struct window_axis window, bool counts_padding, c
 
 restride_status pool_window_bind(const restride_node *node, const restride_binder *binder, struct pool_window *window)
 {
-    if (!pool_is_supported(node))
+    if (!pool_window_is_supported(node))
         return UNSUPPORTED("the pool's window lies mostly outside its input");
     struct window_axis axes[3];
     pool_axes_of(node, axes);

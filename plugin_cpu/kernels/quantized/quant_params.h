@@ -20,11 +20,14 @@ static inline uint8_t flip_of(restride_type type)
     return type == RESTRIDE_INT8 ? SIGN_BIT : 0;
 }
 
-/* Where a step finds its quant_params while it runs. Either operand may be NO_OPERAND. */
+/* False unless both are single constants, and the scale is ordinary. The zero point may be NULL. */
+bool constant_quant_params(restride_type type, const restride_value *scale, const restride_value *zero,
+                           struct quant_params *params);
+
+/* Where a step finds its quant_params while it runs. For NO_OPERAND that is in `constant`. */
 struct quant_source {
     int scale, zero;
-    uint8_t flip;
-    bool ties_to_odd;
+    struct quant_params constant;
 };
 
 struct quant_source quant_source_of(const struct candidate *candidate, restride_type type, const restride_value *scale,
@@ -33,19 +36,19 @@ struct quant_source quant_source_of(const struct candidate *candidate, restride_
 /* That of the result of a QuantizeLinear. */
 struct quant_source quant_source_after(const struct candidate *candidate, const restride_node *quantize);
 
-static inline struct quant_params quant_params_at(const struct quant_source *source, void *const *operands,
-                                                  int64_t scale_index, int64_t zero_index)
-{
-    const uint8_t zero = source->zero == NO_OPERAND ? 0 : ((const uint8_t *)operands[source->zero])[zero_index];
-    return (struct quant_params){source->scale == NO_OPERAND ? 1
-                                                             : ((const float *)operands[source->scale])[scale_index],
-                                 zero ^ source->flip, source->flip, source->ties_to_odd};
-}
-
+/* The first, if there are several. */
 static inline struct quant_params quant_params_from(const struct quant_source *source, void *const *operands)
 {
-    return quant_params_at(source, operands, 0, 0);
+    struct quant_params params = source->constant;
+    if (source->scale != NO_OPERAND)
+        params.scale = *(const float *)operands[source->scale];
+    if (source->zero != NO_OPERAND)
+        params.zero = *(const uint8_t *)operands[source->zero] ^ params.flip;
+    return params;
 }
+
+struct byte_program;
+struct byte_rows;
 
 struct float_range {
     float low, high;
@@ -55,6 +58,7 @@ struct quantize_kernels {
     void (*quantize)(const float *from, uint8_t *to, int64_t count, struct quant_params params);
     void (*dequantize)(const uint8_t *from, float *to, int64_t count, struct quant_params params);
     void (*add_dequantized)(const uint8_t *from, float *to, int64_t count, struct quant_params params);
+    void (*compute)(const struct byte_program *program, const struct byte_rows *rows);
     /* It includes 0, and passes over NaN. */
     struct float_range (*range)(const float *from, int64_t count);
 };

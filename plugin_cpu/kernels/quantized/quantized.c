@@ -29,24 +29,40 @@ int parameter_operand(const struct candidate *candidate, const restride_value *v
     return NO_OPERAND;
 }
 
+static bool is_single_constant(const restride_value *value)
+{
+    return value && value->is_constant && shape_count(&value->shape) == 1;
+}
+
 void candidate_reads_parameters(struct candidate *candidate, const restride_node *node, size_t first, size_t last)
 {
     for (size_t i = first; i <= last; i++)
-        if (input_of(node, i) && parameter_operand(candidate, node->inputs[i]) == NO_OPERAND)
+        if (input_of(node, i) && !is_single_constant(node->inputs[i]) &&
+            parameter_operand(candidate, node->inputs[i]) == NO_OPERAND)
             candidate_reads(candidate, node->inputs[i], RESTRIDE_LAYOUT_PLANAR, RESTRIDE_DENSE);
+}
+
+bool constant_quant_params(restride_type type, const restride_value *scale, const restride_value *zero,
+                           struct quant_params *params)
+{
+    *params = (struct quant_params){is_single_constant(scale) ? *(const float *)scale->data : 1,
+                                    (is_single_constant(zero) ? *(const uint8_t *)zero->data : 0) ^ flip_of(type),
+                                    flip_of(type)};
+    return is_single_constant(scale) && (!zero || is_single_constant(zero)) && scale_is_ordinary(params->scale);
 }
 
 struct quant_source quant_source_of(const struct candidate *candidate, restride_type type, const restride_value *scale,
                                     const restride_value *zero)
 {
-    return (struct quant_source){parameter_operand(candidate, scale), parameter_operand(candidate, zero),
-                                 flip_of(type)};
+    struct quant_source source = {parameter_operand(candidate, scale), parameter_operand(candidate, zero)};
+    constant_quant_params(type, scale, zero, &source.constant);
+    return source;
 }
 
 struct quant_source quant_source_after(const struct candidate *candidate, const restride_node *quantize)
 {
     struct quant_source source =
         quant_source_of(candidate, quantize->outputs[0]->type, quantize->inputs[1], input_of(quantize, 2));
-    source.ties_to_odd = attr_int(quantize->attrs, "ties_to_odd");
+    source.constant.ties_to_odd = attr_int(quantize->attrs, "ties_to_odd");
     return source;
 }

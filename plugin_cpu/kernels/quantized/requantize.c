@@ -6,7 +6,7 @@
 #include "plugin_cpu/kernels/pointwise/program.h"
 #include "plugin_cpu/kernels/quantized/quant_params.h"
 
-enum { MOST_SOURCES = 2, ADDEND_INPUTS = 3, SPAN = 1024 };
+enum { MOST_SOURCES = 2, SPAN = 1024 };
 
 /* The candidate's operands are the sources, the scales and zero points, and the output. */
 struct requantize_step {

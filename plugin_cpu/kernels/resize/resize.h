@@ -6,7 +6,7 @@
 #include "plugin_cpu/kernels/pointwise/program.h"
 #include "plugin_cpu/kernels/resize/taps.h"
 
-offer_function offer_resize;
+offer_function offer_resize, offer_byte_resize;
 
 /* In floats. */
 struct resize_strides {

@@ -1,0 +1,52 @@
+/* The dot products of bytes that extend an instruction set. For _int8_simd.c files, which are compiled once more for
+ * each extension.
+ *
+ *   PER_EXTENSION(name)     as PER_ISA
+ *   HAS_DOT                 whether there is ivec_dot
+ *   ivec_dot(sum, a, b)     adds a lane's four products of unsigned `a` less DOT_OFFSET and signed `b`, exactly
+ */
+#ifndef PLUGIN_CPU_SIMD_DOT_H
+#define PLUGIN_CPU_SIMD_DOT_H
+
+#include "plugin_cpu/simd/bytes.h"
+
+#ifdef SIMD_EXTENSION
+#define HAS_DOT 1
+#define JOIN_NAMES(name, extension) name##_##extension
+#define NAME_FOR(name, extension) JOIN_NAMES(name, extension)
+#define PER_EXTENSION(name) NAME_FOR(name, SIMD_EXTENSION)
+#else
+#define HAS_DOT 0
+#define PER_EXTENSION(name) PER_ISA(name)
+#endif
+
+/* Arm's first dot product takes only factors of one sign. */
+#ifdef SIMD_NEON_DOT
+#define DOT_OFFSET 128
+#else
+#define DOT_OFFSET 0
+#endif
+
+#if HAS_DOT
+ALWAYS_INLINE ivec ivec_dot(ivec sum, ivec a, ivec b)
+{
+#if defined(SIMD_AVX512_VNNI)
+    /* As in vec_accumulate, this keeps gcc from spilling the sums of a full tile. */
+    __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+#elif defined(SIMD_AVX_VNNI)
+    __asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+    return sum;
+#elif defined(SIMD_NEON_DOT)
+    return vdotq_s32(sum, (int8x16_t)((bvec)a ^ DOT_OFFSET), (int8x16_t)b);
+#elif defined(SIMD_NEON_I8MM)
+    return vusdotq_s32(sum, (uint8x16_t)a, (int8x16_t)b);
+#else
+    /* VPDPBUSD, emulated for the tests. */
+    sum = ivec_dot_pairs(sum, (ivec)((ushort_vec)a & UINT8_MAX), (ivec)low_bytes(b));
+    return ivec_dot_pairs(sum, (ivec)((ushort_vec)a >> 8), (ivec)high_bytes(b));
+#endif
+}
+#endif
+
+#endif
