@@ -452,8 +452,18 @@ const char *node_op_name(const struct node *node)
     return node->custom ? node->custom->name : op_def(node->op)->name;
 }
 
+struct origin node_principal_origin(const struct node *node)
+{
+    for (size_t i = 0; i < node->origins.count; i++)
+        if (strcmp(node->origins.items[i].name, node->name) == 0)
+            return node->origins.items[i];
+    return node->origins.count ? node->origins.items[0] : (struct origin){node->name, node_op_name(node)};
+}
+
 restride_status node_context(const struct node *node, restride_status status)
 {
+    if (status == RESTRIDE_OK)
+        return status;
     const struct origin origin =
         node->origins.count ? node->origins.items[0] : (struct origin){node->name, node_op_name(node)};
     return WITH_CONTEXT(status, "%s \"%s\"", origin.op, origin.name);

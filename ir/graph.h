@@ -201,6 +201,9 @@ bool value_has_few_elements(const struct value *value);
 /* The operator's name, or a custom operator's own. */
 const char *node_op_name(const struct node *node);
 
+/* The source node that it is named after, or else its first one. */
+struct origin node_principal_origin(const struct node *node);
+
 /* Puts the node, in the user's names, before the message of a failure. */
 restride_status node_context(const struct node *node, restride_status status);
 

@@ -33,7 +33,7 @@ static offer_function *const families[] = {
     offer_scatter,        offer_top_k,
     offer_tile,           offer_range,
     offer_byte_chain,     offer_byte_pool,
-    offer_byte_resize,
+    offer_byte_resize,    offer_byte_winograd,
 };
 
 restride_status offer_from_families(restride_device *device, const restride_node *node, const struct offers *offers)

@@ -24,7 +24,7 @@ static const struct {
     double nanoseconds[FAMILY_COUNT];
 } prices[COUNT_KINDS] = {
     [MULTIPLY_ADDS]         = {"multiply_add_ns",         {0.17,     0.35,     0.15,     0.21}},
-    [INTEGER_MULTIPLY_ADDS] = {"integer_multiply_add_ns", {0.34,     1.6,      0.34,     1.7}},
+    [INTEGER_MULTIPLY_ADDS] = {"integer_multiply_add_ns", {0.34,     1.1,      0.34,     1.7}},
     [VECTOR_OPERATIONS]     = {"vector_operation_ns",     {0.17,     0.4,      0.14,     0.21}},
     [DIVISIONS]             = {"division_ns",             {1.02,     7,        1.4,      2.8}},
     [SCALAR_OPERATIONS]     = {"scalar_operation_ns",     {0.17,     0.4,      0.14,     0.2}},

@@ -8,31 +8,76 @@
 
 enum { X, INPUT_LOW, INPUT_HIGH, OUTPUT_LOW, OUTPUT_HIGH };
 
-/* Whether one range serves the whole tensor, and has 0 on one of its 256 levels as nearly as float32 can say. */
+/* Whether the range has 0 on one of its levels, as nearly as float32 can say. */
+static bool find_zero(double low, double high, int64_t levels, double *zero)
+{
+    const double tolerance = 1e-4, level = -low / (high - low) * (double)(levels - 1);
+    *zero = nearbyint(level);
+    return low < high && *zero >= 0 && *zero < (double)levels && fabs(*zero - level) < tolerance;
+}
+
+/* Whether one range serves the whole tensor, and has 0 on one of its 256 levels. */
 static bool match_grid(struct ov_node *node, size_t first, double *scale, double *zero)
 {
-    const double tolerance = 1e-4;
     double low;
     double high;
     for (size_t i = first; i < first + 2; i++)
         if (node->inputs[i]->tensor.shape.rank > node->inputs[X]->tensor.shape.rank)
             return false;
-    if (!ov_is_scalar(node->inputs[first], &low) || !ov_is_scalar(node->inputs[first + 1], &high) || !(low < high))
+    if (!ov_is_scalar(node->inputs[first], &low) || !ov_is_scalar(node->inputs[first + 1], &high))
         return false;
     *scale = (high - low) / UINT8_MAX;
-    *zero = nearbyint(-low / *scale);
-    return *zero >= 0 && *zero <= UINT8_MAX && fabs(*zero + low / *scale) < tolerance;
+    return find_zero(low, high, UINT8_MAX + 1, zero);
+}
+
+/* Whether the ranges, which may be one for each channel, all have 0 on the same level. */
+static bool match_grids(struct ov_node *node, size_t first, int64_t levels, double *zero)
+{
+    const struct tensor *low = &node->inputs[first]->tensor, *high = &node->inputs[first + 1]->tensor;
+    for (size_t i = first; i < first + 2; i++)
+        if (!node->inputs[i]->constant || !build_check(node->builder, value_load(node->inputs[i])))
+            return false;
+    if (!shape_equal(&low->shape, &high->shape) || !tensor_count(low))
+        return false;
+    for (int64_t i = 0; i < tensor_count(low); i++) {
+        double own;
+        if (!find_zero(real_at(low, i), real_at(high, i), levels, &own) || (i && own != *zero))
+            return false;
+        *zero = own;
+    }
+    return true;
+}
+
+static struct value *build_step(struct builder *builder, struct value *const *range, int64_t levels)
+{
+    return BUILD(builder, OP_DIV, BUILD(builder, OP_SUB, range[1], range[0]),
+                 build_scalar(builder, RESTRIDE_FLOAT32, (double)(levels - 1)));
 }
 
 /* Ties go to an even level, and so with an odd zero point to an odd quotient. */
+static struct value *build_quantized(struct builder *builder, struct value *x, double scale, double zero)
+{
+    return build_op(builder, &(struct node_spec){.op = OP_QUANTIZE,
+                                                 SPEC_INPUTS(x, build_scalar(builder, RESTRIDE_FLOAT32, scale),
+                                                             build_scalar(builder, RESTRIDE_UINT8, zero)),
+                                                 SPEC_ATTRS(INT_ATTR("ties_to_odd", (int64_t)zero % 2))});
+}
+
+/* The bytes have one scale, between the factors of the channels. The passes move those into the layers around them. */
+static struct value *build_on_channel_grids(struct builder *builder, struct value *const *in, int64_t levels,
+                                            const double *zeros)
+{
+    struct value *x = levels <= UINT8_MAX ? BUILD(builder, OP_MIN, in[X], in[INPUT_HIGH]) : in[X];
+    x = build_quantized(builder, BUILD(builder, OP_DIV, x, build_step(builder, in + INPUT_LOW, levels)), 1, zeros[0]);
+    x = BUILD(builder, OP_SUB, build_cast(builder, x, RESTRIDE_FLOAT32),
+              build_scalar(builder, RESTRIDE_FLOAT32, zeros[1]));
+    return BUILD(builder, OP_MUL, x, build_step(builder, in + OUTPUT_LOW, levels));
+}
+
 static struct value *build_on_grids(struct builder *builder, struct value *x, const double *scales, const double *zeros)
 {
-    struct value *scale = build_scalar(builder, RESTRIDE_FLOAT32, scales[0]);
-    const struct node_spec quantize = {.op = OP_QUANTIZE,
-                                       SPEC_INPUTS(x, scale, build_scalar(builder, RESTRIDE_UINT8, zeros[0])),
-                                       SPEC_ATTRS(INT_ATTR("ties_to_odd", (int64_t)zeros[0] % 2))};
-    struct value *levels = build_op(builder, &quantize);
-    scale = build_scalar(builder, RESTRIDE_FLOAT32, scales[1]);
+    struct value *levels = build_quantized(builder, x, scales[0], zeros[0]);
+    struct value *scale = build_scalar(builder, RESTRIDE_FLOAT32, scales[1]);
     return BUILD(builder, OP_DEQUANTIZE, levels, scale, build_scalar(builder, RESTRIDE_UINT8, zeros[1]));
 }
 
@@ -85,6 +130,9 @@ static restride_status import_fake_quantize(struct ov_node *node)
     if (levels == UINT8_MAX + 1 && in[X]->tensor.type == RESTRIDE_FLOAT32 &&
         match_grid(node, INPUT_LOW, &scales[0], &zeros[0]) && match_grid(node, OUTPUT_LOW, &scales[1], &zeros[1]))
         return ov_result(node, build_on_grids(builder, in[X], scales, zeros));
+    if (levels >= INT8_MAX && levels <= UINT8_MAX + 1 && in[X]->tensor.type == RESTRIDE_FLOAT32 &&
+        match_grids(node, INPUT_LOW, levels, &zeros[0]) && match_grids(node, OUTPUT_LOW, levels, &zeros[1]))
+        return ov_result(node, build_on_channel_grids(builder, in, levels, zeros));
     if (!has_rising_range(node))
         return ov_result(node, build_with_any_range(builder, in, levels));
     /* This is one chain for the elementwise kernel. */

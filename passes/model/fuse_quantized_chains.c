@@ -1,5 +1,6 @@
 /* Leaves the conversions around quantised tensors in forms that one elementwise step can run. */
 #include "ir/ops/tensor.h"
+#include "ir/semantics/activation.h"
 #include "ir/semantics/quantization.h"
 #include "passes/model/dequantized.h"
 #include "passes/model/passes.h"
@@ -92,6 +93,60 @@ static restride_status fuse_pair(struct rewriter *rewriter, struct node *back)
     return replace_value(rewriter, back->outputs[0], x);
 }
 
+/* Whether, after dividing by each of the steps, the activation is a Relu or nothing within the range of the bytes. */
+static bool survives_division(const struct activation *activation, const struct value *steps,
+                              const struct byte_meaning *bytes)
+{
+    const double lowest = (quantized_min(bytes->type) - bytes->zero + 0.25) * bytes->scale;
+    const double highest = (quantized_max(bytes->type) - bytes->zero - 0.25) * bytes->scale;
+    for (int64_t i = shape_count(shape_of(steps)); i-- > 0;) {
+        const double step = constant_along(steps, i);
+        if (!scale_is_ordinary((float)step) ||
+            (activation->kind == ACTIVATION_CLIP &&
+             ((activation->alpha != 0 && activation->alpha / step > lowest) || activation->beta / step < highest)))
+            return false;
+    }
+    return activation->kind <= ACTIVATION_CLIP;
+}
+
+static restride_status divide_input(struct rewriter *rewriter, struct node *conv, size_t index,
+                                    const struct value *steps)
+{
+    const restride_shape shape = {1, {shape_of(conv->outputs[0])->dims[1]}};
+    struct value *old = conv->inputs[index], *divided;
+    TRY(value_load(old));
+    TRY(graph_add_constant(rewriter->graph, old->name, RESTRIDE_FLOAT32, &shape, NULL, &divided));
+    for (int64_t i = 0; i < shape.dims[0]; i++)
+        set_real(&divided->tensor, i, constant_along(old, i) / constant_along(steps, i));
+    return replace_input(rewriter, conv, index, divided);
+}
+
+/* NNCF gives each channel before a depthwise convolution a scale of its own, which becomes part of the layer before. */
+static restride_status fold_channel_scales(struct rewriter *rewriter, struct node *quantize)
+{
+    const struct node *quotient = private_producer_if(quantize->inputs[0], OP_DIV);
+    struct node *conv = quotient ? private_producer_if(quotient->inputs[0], OP_QUANTIZED_CONV) : NULL;
+    struct byte_meaning bytes;
+    if (!conv || has_residual(conv) || !match_byte_meaning(quantize, &bytes) ||
+        !is_constant(node_input(conv, B_SCALE_INPUT)) || (node_input(conv, 2) && !is_constant(conv->inputs[2])))
+        return RESTRIDE_OK;
+    struct value *steps = quotient->inputs[1];
+    if (is_single(steps) || !is_constant_along(steps, shape_of(conv->outputs[0]), 1))
+        return RESTRIDE_OK;
+    TRY(value_load(steps));
+    const struct activation activation = activation_from_attrs(conv->attrs);
+    if (!survives_division(&activation, steps, &bytes))
+        return RESTRIDE_OK;
+    if (activation.kind == ACTIVATION_CLIP) {
+        const char *name = activation_names[activation.alpha == 0 ? ACTIVATION_RELU : ACTIVATION_NONE];
+        TRY(node_set_attr(rewriter->graph, conv, &(restride_attr)TEXT_ATTR("activation", name)));
+    }
+    TRY(divide_input(rewriter, conv, B_SCALE_INPUT, steps));
+    if (node_input(conv, 2))
+        TRY(divide_input(rewriter, conv, 2, steps));
+    return replace_value(rewriter, quotient->outputs[0], conv->outputs[0]);
+}
+
 /* Whether a kernel can do the node on the bytes of that input: a mean, or a factor or a shift for each channel. */
 static bool can_read_bytes(const struct node *node, size_t index)
 {
@@ -123,6 +178,8 @@ static restride_status fuse(struct rewriter *rewriter, struct node *node)
 {
     if (node->op == OP_DEQUANTIZE)
         return fuse_pair(rewriter, node);
+    if (node->op == OP_QUANTIZE)
+        return fold_channel_scales(rewriter, node);
     if (node->op == OP_ADD)
         TRY(fuse_sum(rewriter, node));
     return node->is_removed ? RESTRIDE_OK : unshare_dequantization(rewriter, node);

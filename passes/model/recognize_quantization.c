@@ -73,10 +73,19 @@ static bool has_too_many_terms(const struct layer *layer)
     return shape_is_static(weights) && shape_product(weights, 1, weights->rank) > MOST_INTEGER_TERMS;
 }
 
+/* A depthwise convolution sums within a channel, so a scale for each can leave the sum. */
+static bool has_separable_scales(const struct layer *layer)
+{
+    const restride_shape *weights = shape_of(layer->weights);
+    const struct dequantized *a = &layer->a;
+    return a->axis == NO_AXIS || (layer->node->op == OP_CONV && a->axis == 1 && (!a->zero || is_single(a->zero)) &&
+                                  weights->dims[1] == 1 && weights->dims[0] == attr_int(layer->node->attrs, "group"));
+}
+
 static bool match_integer_layer(struct layer *layer)
 {
     const struct node *node = layer->node;
-    return match_dequantized(node->inputs[0], &layer->a) && layer->a.axis == NO_AXIS &&
+    return match_dequantized(node->inputs[0], &layer->a) && has_separable_scales(layer) &&
            same_shape(layer->a.quantized, node->inputs[0]) && has_byte_values(&layer->a) &&
            has_byte_values(&layer->b) && (layer->b.axis == NO_AXIS || layer->b.axis == layer->column_axis) &&
            (node->op == OP_MATMUL || shape_of(layer->weights)->rank <= MOST_INTEGER_CONV_RANK) &&
@@ -121,6 +130,12 @@ static restride_status use_integers(struct rewriter *rewriter, struct layer *lay
     TRY(cast_zeros(rewriter, node, a, b));
     TRY(cast_to_float(rewriter, node, &a->scale));
     TRY(cast_to_float(rewriter, node, &b->scale));
+    if (a->axis != NO_AXIS) {
+        TRY(reshape_to(rewriter, node, &(restride_shape){1, {shape_count(shape_of(a->scale))}}, &a->scale));
+        TRY(reshape_to(rewriter, node, &(restride_shape){1, {shape_count(shape_of(b->scale))}}, &b->scale));
+        TRY(insert_binary(rewriter, node, OP_MUL, a->scale, b->scale, &b->scale));
+        a->scale = NULL;
+    }
     TRY(reshape_to(rewriter, node, shape_of(layer->weights), &b->quantized));
     const struct node_spec spec = {.op = node->op == OP_CONV ? OP_QUANTIZED_CONV : OP_QUANTIZED_MATMUL,
                                    SPEC_INPUTS(a->quantized, b->quantized, node_input(node, 2), node_input(node, 3),

@@ -75,8 +75,11 @@ static restride_status add_known_tensor(struct builder *builder, const struct va
 {
     TRY(add_tensor_in(builder, &state->shown, &given, (struct plan_buffer){.kind = BUFFER_CONSTANT}, tensor));
     struct plan_buffer *buffer = &builder->plan->buffers.items[(*tensor)->tensor.buffer];
-    buffer->index = state->value->id;
-    if (state->value->constant)
+    buffer->index = state->id;
+    buffer->data = state->shown.data;
+    if (state->shown.is_constant && buffer->data)
+        return RESTRIDE_OK;
+    if (state->shown.is_constant)
         return constant_elements(builder, state->value, &buffer->data);
     TRY_ALLOC(buffer->data = arena_copy(&builder->plan->arena, state->tensor.data, buffer->bytes, 1));
     return RESTRIDE_OK;
@@ -144,8 +147,8 @@ restride_status builder_set_nodes(struct builder *builder, struct plan_step *ste
     step->node_count = count;
     for (size_t i = 0; i < count; i++)
         step->nodes[i] = state_of_shown_node(nodes[i])->node;
-    step->op = node_op_name(step->nodes[0]);
-    step->name = step->nodes[0]->name;
+    step->op = nodes[0]->op_id == RESTRIDE_OP_CUSTOM ? node_op_name(step->nodes[0]) : nodes[0]->op;
+    step->name = nodes[0]->name;
     return RESTRIDE_OK;
 }
 

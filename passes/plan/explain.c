@@ -45,8 +45,7 @@ static const struct plan_step *producer_of(const struct explainer *explainer, co
 
 static const char *step_title(const struct explainer *explainer, const struct plan_step *step)
 {
-    const struct node *node = step->nodes[0];
-    return PHRASE(explainer, "%s \"%s\"", step->op, node->origins.count ? node->origins.items[0].name : node->name);
+    return PHRASE(explainer, "%s \"%s\"", step->op, node_principal_origin(step->nodes[0]).name);
 }
 
 static const char *output_title(const struct explainer *explainer, const struct value *value)

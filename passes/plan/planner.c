@@ -26,10 +26,20 @@ restride_status planner_create(struct graph *graph, const struct target *target,
     return status;
 }
 
+/* Frees the spare copy that was there. */
+static void leave_spare(struct planner *planner, struct planning *planning)
+{
+    struct planning *old = __atomic_exchange_n(&planner->spare, planning, __ATOMIC_ACQ_REL);
+    if (old)
+        planning_free(old);
+    memory_free(old);
+}
+
 void planner_free(struct planner *planner)
 {
     if (!planner)
         return;
+    leave_spare(planner, NULL);
     lru_free(&planner->decisions);
     planning_free(&planner->prototype);
     memory_free(planner);
@@ -37,6 +47,7 @@ void planner_free(struct planner *planner)
 
 void planner_trim(struct planner *planner)
 {
+    leave_spare(planner, NULL);
     lru_clear(&planner->decisions);
 }
 
@@ -127,7 +138,7 @@ static restride_status find_or_decide(struct planner *planner, struct planning *
 {
     const size_t key_bytes = planner_key(planner, inputs, NULL, 0);
     char *key;
-    TRY_NEW(key, &planning->arena, key_bytes);
+    TRY_NEW(key, &planning->call_arena, key_bytes);
     planner_key(planner, inputs, key, key_bytes);
     *decision = (struct decision *)lru_find(&planner->decisions, key, key_bytes);
     *is_new = !*decision;
@@ -185,7 +196,7 @@ static restride_status plan_in(struct planner *planner, struct planning *plannin
     const size_t count = planning->graph->inputs.count;
     for (size_t way = 0; way < COUNT_OF(ways); way++) {
         struct tensor *similar;
-        TRY_ALLOC(similar = arena_copy(&planning->arena, inputs, count, sizeof *inputs));
+        TRY_ALLOC(similar = arena_copy(&planning->call_arena, inputs, count, sizeof *inputs));
         ways[way](planning, similar);
         const restride_status status = plan_as_for(planner, planning, inputs, similar, plan);
         if (status == RESTRIDE_OK || status == RESTRIDE_OUT_OF_MEMORY || status == RESTRIDE_IO_ERROR ||
@@ -197,11 +208,19 @@ static restride_status plan_in(struct planner *planner, struct planning *plannin
 
 restride_status planner_plan(struct planner *planner, const struct tensor *inputs, struct plan **plan)
 {
-    struct planning planning;
-    restride_status status = planning_start(planner, &planning);
-    if (status == RESTRIDE_OK)
-        status = plan_in(planner, &planning, inputs, plan);
-    planning_free(&planning);
+    struct planning *planning = __atomic_exchange_n(&planner->spare, NULL, __ATOMIC_ACQ_REL);
+    if (!planning) {
+        TRY_ALLOC(planning = memory_zeroed(1, sizeof *planning));
+        const restride_status status = planning_start(planner, planning);
+        if (status != RESTRIDE_OK) {
+            planning_free(planning);
+            memory_free(planning);
+            return status;
+        }
+    }
+    const restride_status status = plan_in(planner, planning, inputs, plan);
+    arena_free(&planning->call_arena);
+    leave_spare(planner, planning);
     return status;
 }
 
@@ -216,6 +235,7 @@ static restride_status keep_in_memory(struct value *value)
 restride_status planner_settle_constants(struct planner *planner, const struct plan *only_plan)
 {
     const struct graph *graph = planner->prototype.graph;
+    leave_spare(planner, NULL);
     bool *is_read = memory_zeroed(graph->values.count, sizeof *is_read);
     TRY_ALLOC(is_read);
     for (size_t i = 0; only_plan && i < only_plan->buffers.count; i++)

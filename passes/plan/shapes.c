@@ -14,6 +14,12 @@ static void show(struct value_state *state)
     state->shown.data = state->tensor.data;
 }
 
+/* The graph's own nodes are rarely in a cache. */
+static struct value_state *output_state(const struct node_state *state, size_t index)
+{
+    return (struct value_state *)state->shown.outputs[index];
+}
+
 static restride_status set_input(struct value_state *state, const struct tensor *input)
 {
     size_t bytes;
@@ -47,11 +53,25 @@ static restride_status evaluate(struct planning *planning, const struct op_call 
 static restride_status infer(const struct planning *planning, const struct node_state *state)
 {
     TRY(op_infer(&state->call));
-    for (size_t i = 0; i < state->node->output_count; i++)
-        if (state->node->outputs[i])
-            TRY(check_shape_was_foreseen(planning->graph, planning->symbol_values, state->node->outputs[i],
+    for (size_t i = 0; i < state->shown.output_count; i++)
+        if (state->shown.outputs[i])
+            TRY(check_shape_was_foreseen(planning->graph, planning->symbol_values, output_state(state, i)->value,
                                          &state->call.outputs[i]->shape));
     return RESTRIDE_OK;
+}
+
+/* A run leaves little of the planner in the caches, and the misses would take most of the time. */
+enum { FETCHED_AHEAD = 4 };
+
+static void fetch_node(const struct node_state *state)
+{
+    __builtin_prefetch(state->shown.attrs.items);
+    for (size_t i = 0; i < state->shown.input_count && i < 8; i++)
+        if (state->shown.inputs[i])
+            __builtin_prefetch(&state_of_shown_value(state->shown.inputs[i])->tensor);
+    const struct value_state *output = state->shown.output_count ? output_state(state, 0) : NULL;
+    if (output)
+        __builtin_prefetch(&output->value->tensor.shape);
 }
 
 restride_status planning_set_shapes(struct planning *planning, const struct tensor *inputs)
@@ -64,12 +84,14 @@ restride_status planning_set_shapes(struct planning *planning, const struct tens
     double work = 0;
     for (size_t n = 0; n < planning->node_count; n++) {
         const struct node_state *state = &planning->nodes[n];
+        if (n + FETCHED_AHEAD < planning->node_count)
+            fetch_node(state + FETCHED_AHEAD);
         TRY(node_context(state->node, infer(planning, state)));
         if (!state->runs)
             TRY(node_context(state->node, evaluate(planning, &state->call, &work)));
-        for (size_t i = 0; i < state->node->output_count; i++)
-            if (state->node->outputs[i])
-                show(state_of(planning, state->node->outputs[i]));
+        for (size_t i = 0; i < state->shown.output_count; i++)
+            if (state->shown.outputs[i])
+                show(output_state(state, i));
     }
     return RESTRIDE_OK;
 }

@@ -12,6 +12,7 @@ static restride_status add_value_state(struct planning *planning, struct value *
     struct value_state *state;
     TRY_NEW(state, &planning->arena, 1);
     state->value = value;
+    state->id = value->id;
     state->index = planning->values.count;
     state->is_known = value->constant != NULL;
     state->tensor = (struct tensor){value->tensor.type, value->tensor.shape, value->tensor.data, NULL};
@@ -223,7 +224,7 @@ restride_status planning_start(const struct planner *planner, struct planning *p
     for (size_t i = 0; i < prototype->values.count; i++) {
         struct value_state *state = planning->values.items[i] = &values[i];
         *state = *prototype->values.items[i];
-        planning->values_by_id[state->value->id] = state;
+        planning->values_by_id[state->id] = state;
         if (state->shown.sole_consumer)
             state->shown.sole_consumer = &planning->nodes[state_of_shown_node(state->shown.sole_consumer)->index].shown;
     }
@@ -234,6 +235,7 @@ restride_status planning_start(const struct planner *planner, struct planning *p
 
 void planning_free(struct planning *planning)
 {
+    arena_free(&planning->call_arena);
     arena_free(&planning->shape_arena);
     arena_free(&planning->arena);
 }

@@ -10,7 +10,7 @@ struct value_state {
     restride_value shown; /* to the plugin; it comes first so that the plugin's pointers lead back here */
     struct value *value;
     struct tensor tensor;    /* at the planning's shapes */
-    size_t index;            /* in the planning's values */
+    size_t id, index;        /* in the graph's values, and in the planning's */
     bool is_known;           /* its elements are, while binding */
     bool is_read_by_binding; /* and some shape depends on them */
     size_t user_count;       /* of nodes that run, plus one for being an output */
@@ -26,7 +26,7 @@ struct node_state {
     const char *forced_kernel;
 };
 
-/* The graph at one set of shapes. It belongs to one call. */
+/* The graph at one set of shapes. It belongs to one call at a time. */
 struct planning {
     const struct planning *prototype; /* the planner's */
     struct arena arena;
@@ -40,12 +40,14 @@ struct planning {
     size_t node_count;
 
     int64_t *symbol_values;
+    struct arena call_arena;  /* what one call needs */
     struct arena shape_arena; /* the elements that binding evaluated */
 };
 
 struct planner {
     struct planning prototype; /* without shapes; it does not change once the model is loaded */
     struct lru_cache decisions;
+    struct planning *spare; /* an earlier call's copy, which the next takes atomically; or NULL */
 };
 
 static inline struct value_state *state_of(const struct planning *planning, const struct value *value)

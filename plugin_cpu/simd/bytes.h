@@ -25,16 +25,43 @@ ALWAYS_INLINE bvec bvec_load_up_to(const uint8_t *from, int64_t count)
     if (count >= BYTE_LANES)
         return (bvec)ivec_load(from);
 #if defined(SIMD_AVX512)
+    /* A masked load waits for any store under its whole width, such as that of a narrow row before it. */
+    if (count <= 16)
+        return (bvec)_mm512_zextsi128_si512(_mm_maskz_loadu_epi8((__mmask16)((1U << count) - 1), from));
+    if (count <= 32)
+        return (bvec)_mm512_zextsi256_si512(_mm256_maskz_loadu_epi8((__mmask32)((1ULL << count) - 1), from));
     return (bvec)_mm512_maskz_loadu_epi8((1ULL << count) - 1, from);
 #else
 #if defined(SIMD_AVX2)
     /* Whole words need no trip through the stack, where a wide load would wait for the narrow stores. */
+    if (count == 16)
+        return (bvec)_mm256_zextsi128_si256(_mm_loadu_si128((const void *)from));
     if (count % 4 == 0)
         return (bvec)_mm256_maskload_epi32((const void *)from, (__m256i)(ivec_iota() < (int32_t)(count / 4)));
 #endif
     bvec v = {0};
     copy_few_bytes(&v, from, count);
     return v;
+#endif
+}
+
+/* Half a vector of bytes, as int16. */
+ALWAYS_INLINE short_vec words_load_bytes_up_to(const uint8_t *from, int64_t count)
+{
+    typedef uint8_t half_bvec __attribute__((vector_size(BYTE_LANES / 2)));
+    half_bvec bytes;
+    if (count >= BYTE_LANES / 2) {
+        memcpy(&bytes, from, sizeof bytes);
+    } else {
+        const bvec few = bvec_load_up_to(from, count);
+        memcpy(&bytes, &few, sizeof bytes);
+    }
+#if defined(SIMD_AVX512)
+    return (short_vec)_mm512_cvtepu8_epi16((__m256i)bytes);
+#elif defined(SIMD_AVX2)
+    return (short_vec)_mm256_cvtepu8_epi16((__m128i)bytes);
+#else
+    return __builtin_convertvector(bytes, short_vec);
 #endif
 }
 
@@ -46,9 +73,18 @@ ALWAYS_INLINE void bvec_store_part(uint8_t *to, bvec v, const int part, const in
         return;
     }
 #if defined(SIMD_AVX512)
-    _mm512_mask_storeu_epi8((void *)((uintptr_t)to - (uintptr_t)(part * size)), ((1ULL << count) - 1) << part * size,
-                            (__m512i)v);
+    if (part == 0 && count <= 16)
+        _mm_mask_storeu_epi8(to, (__mmask16)((1U << count) - 1), _mm512_castsi512_si128((__m512i)v));
+    else if (part == 0 && count <= 32)
+        _mm256_mask_storeu_epi8(to, (__mmask32)((1ULL << count) - 1), _mm512_castsi512_si256((__m512i)v));
+    else
+        _mm512_mask_storeu_epi8((void *)((uintptr_t)to - (uintptr_t)(part * size)),
+                                ((1ULL << count) - 1) << part * size, (__m512i)v);
 #else
+    if (count == size / 2) {
+        memcpy(to, (const uint8_t *)&v + part * size, (size_t)size / 2);
+        return;
+    }
     const bvec spilled = v;
     copy_few_bytes(to, (const uint8_t *)&spilled + part * size, count);
 #endif

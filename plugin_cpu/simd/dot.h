@@ -4,6 +4,7 @@
  *   PER_EXTENSION(name)     as PER_ISA
  *   HAS_DOT                 whether there is ivec_dot
  *   ivec_dot(sum, a, b)     adds a lane's four products of unsigned `a` less DOT_OFFSET and signed `b`, exactly
+ *   ivec_dot_words          as ivec_dot_pairs, and with HAS_DOT_OF_WORDS in one instruction
  */
 #ifndef PLUGIN_CPU_SIMD_DOT_H
 #define PLUGIN_CPU_SIMD_DOT_H
@@ -27,15 +28,31 @@
 #define DOT_OFFSET 0
 #endif
 
+#if defined(SIMD_AVX512_VNNI)
+#define VNNI(instruction, sum, a, b) __asm__(#instruction " %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b))
+#elif defined(SIMD_AVX_VNNI)
+#define VNNI(instruction, sum, a, b) __asm__("%{vex%} " #instruction " %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b))
+#endif
+
+#ifdef VNNI
+#define HAS_DOT_OF_WORDS 1
+
+/* As in vec_accumulate, assembly keeps gcc from spilling the sums of a full tile. */
+ALWAYS_INLINE ivec ivec_dot_words(ivec sum, ivec a, ivec b)
+{
+    VNNI(vpdpwssd, sum, a, b);
+    return sum;
+}
+#else
+#define HAS_DOT_OF_WORDS 0
+#define ivec_dot_words ivec_dot_pairs
+#endif
+
 #if HAS_DOT
 ALWAYS_INLINE ivec ivec_dot(ivec sum, ivec a, ivec b)
 {
-#if defined(SIMD_AVX512_VNNI)
-    /* As in vec_accumulate, this keeps gcc from spilling the sums of a full tile. */
-    __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
-    return sum;
-#elif defined(SIMD_AVX_VNNI)
-    __asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+#if defined(VNNI)
+    VNNI(vpdpbusd, sum, a, b);
     return sum;
 #elif defined(SIMD_NEON_DOT)
     return vdotq_s32(sum, (int8x16_t)((bvec)a ^ DOT_OFFSET), (int8x16_t)b);

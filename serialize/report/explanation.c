@@ -191,6 +191,7 @@ restride_status write_explanation(const struct plan_report *report, struct arena
     qsort(entries, count, sizeof *entries, costliest_first);
     append_summary(text, report);
     TRY(write_fallbacks(report, arena, text));
+    TRY(write_byte_exits(report, arena, text));
     for (size_t i = 0; i < count; i++)
         append_entry(text, &entries[i], report->plan->steps.items[entries[i].first->step].kind);
     return RESTRIDE_OK;

@@ -36,6 +36,13 @@ restride_status node_groups_add(struct node_groups *groups, struct arena *arena,
     return RESTRIDE_OK;
 }
 
+restride_status node_groups_add_principal(struct node_groups *groups, struct arena *arena, const struct node *node,
+                                          const char *remark)
+{
+    const struct origin origin = node_principal_origin(node);
+    return add_origin(groups, arena, &origin, origin.op, remark);
+}
+
 void append_node_groups(struct text *text, const struct node_groups *groups)
 {
     for (size_t g = 0; g < groups->list.count; g++) {

@@ -23,6 +23,10 @@ struct node_groups {
 restride_status node_groups_add(struct node_groups *groups, struct arena *arena, const struct node *node,
                                 const char *remark);
 
+/* The same, for only the one that it is named after. */
+restride_status node_groups_add_principal(struct node_groups *groups, struct arena *arena, const struct node *node,
+                                          const char *remark);
+
 /* A line for each group, with the first few names. */
 void append_node_groups(struct text *text, const struct node_groups *groups);
 

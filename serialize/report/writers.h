@@ -15,5 +15,6 @@ report_writer write_explanation;
 report_writer write_profile_report;
 report_writer write_trace_report;
 report_writer write_fallbacks;
+report_writer write_byte_exits;
 
 #endif

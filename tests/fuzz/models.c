@@ -134,9 +134,10 @@ static restride_status run_once(struct trial *trial)
  * same number of choices on every machine. */
 static const char *choose_isa(struct trial *trial)
 {
-    static const enum isa isas[] = {ISA_PORTABLE, ISA_NEON, ISA_AVX2, ISA_AVX2, ISA_AVX2, ISA_AVX512};
+    static const enum isa isas[] = {ISA_PORTABLE,           ISA_NEON,       ISA_AVX2, ISA_AVX2,
+                                    ISA_AVX2_EMULATED_VNNI, ISA_AVX512_VNNI};
     const enum isa isa = isas[choose(&trial->choices, COUNT_OF(isas))];
-    return isa_name(isa_is_available(isa) ? isa : ISA_PORTABLE16);
+    return isa_name(isa_is_available(isa) ? isa : isa_is_available(isa_base(isa)) ? isa_base(isa) : ISA_PORTABLE16);
 }
 
 static restride_options choose_options(struct trial *trial)

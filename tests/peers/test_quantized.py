@@ -10,6 +10,7 @@ from test_onnx_opsets import floats
 RANDOM = np.random.default_rng(0)
 INT4, UINT4 = (helper.tensor_dtype_to_np_dtype(each) for each in (TensorProto.INT4, TensorProto.UINT4))
 MICROSOFT = "com.microsoft"
+WINOGRAD = {"integer_winograd_2x3", "integer_winograd_4x3"}
 
 
 def quantized(*shape, dtype=np.uint8):
@@ -83,7 +84,7 @@ CASES = [
     case("QLinearAdd", IMAGE, *IN, quantized(16, 1, 1), *quant_params(0.0117, 3), *OUT),
     case("QLinearMul", IMAGE, *IN, quantized(*IMAGE.shape), *quant_params(0.0117, 3), *OUT),
     case("QLinearWhere", MATRIX > 99, MATRIX, *IN, quantized(5, 40), *quant_params(0.0117), *OUT, given=1),
-    case("QLinearSigmoid", IMAGE, *IN, *quant_params(1 / 256, 0), kernel="requantize"),
+    case("QLinearSigmoid", IMAGE, *IN, *quant_params(1 / 256, 0), kernel="byte_chain"),
     case("QLinearLeakyRelu", quantized(3, 50, dtype=np.int8), IN[0], None, OUT[0], None, alpha=0.2),
     case("QLinearConcat", *OUT, IMAGE, *IN, quantized(2, 3, 7, 6), *quant_params(0.0117), given=2, axis=1),
     case("QLinearGlobalAveragePool", IMAGE, *IN, *quant_params(0.0037)),
@@ -126,7 +127,8 @@ def in_peer(path, inputs):
 
 
 def kernels_of(dumped):
-    return {step.get("kernel") for step in dumped["steps"]}
+    """Which integer convolution is the fastest depends on the processor."""
+    return {"integer_conv" if step.get("kernel") in WINOGRAD else step.get("kernel") for step in dumped["steps"]}
 
 
 @pytest.mark.parametrize(ARGUMENTS, CASES)
@@ -146,7 +148,7 @@ def test_converted_operator_agrees(cli, infer, plan, tmp_path, node, operands, g
     (expected,) = in_onnx_runtime(path, inputs)
     assert_agrees(*in_peer(converted, inputs), expected)
     assert_agrees(*infer(converted, inputs), expected)
-    assert kernel in (None, "requantize", *kernels_of(plan(converted)))
+    assert kernel in (None, "requantize", "byte_chain", *kernels_of(plan(converted)))
 
 
 @pytest.mark.parametrize(("ending", "weights"), [(".xml", ".bin"), (".onnx", ".onnx")])
@@ -229,6 +231,39 @@ def convolved(x):
 def convolved_by_channel(x):
     weights = decompressed(quantized(16, 1, 1, 3, 3, dtype=np.int8), scales(16, 1, 1, 1, 1))
     return openvino.opset13.group_convolution(fake_quantized(x, 0, 2.55), weights, [1, 1], [1, 1], [1, 1], [1, 1])
+
+
+def with_a_range_for_each_channel(x):
+    """As NNCF quantises what goes into a depthwise convolution, with weights that it has not yet compressed."""
+    ops, window = openvino.opset13, ([1, 1], [1, 1], [1, 1], [1, 1])
+    middle = fake_quantized(ops.clamp(convolved(x), 0, 6), np.zeros((1, 19, 1, 1)), scales(1, 19, 1, 1) * 300)
+    largest = scales(19, 1, 1, 1, 1) * 100
+    weights = fake_quantized(ops.constant(floats(19, 1, 1, 3, 3)), -largest, largest, 255)
+    return ops.group_convolution(middle, weights, *window)
+
+
+def test_ranges_for_each_channel_stay_in_bytes(infer, plan, tmp_path):
+    x, path = floats(1, 16, 5, 6), tmp_path / "model.xml"
+    parameter = openvino.opset13.parameter(x.shape, np.float32, name="x")
+    model = openvino.Model([with_a_range_for_each_channel(parameter)], [parameter])
+    openvino.save_model(model, path, compress_to_fp16=False)
+    (ours,), (theirs,) = infer(path, {"x": x}), in_peer(path, {"x": x})
+    assert np.linalg.norm(ours - theirs) < 2e-3 * np.linalg.norm(theirs)
+    assert kernels_of(plan(path)) - {"copy", "view"} <= {"requantize", "integer_conv", "conv+depthwise"}
+
+
+def test_explain_says_where_bytes_end(cli, tmp_path):
+    (tmp_path / "model.rir").write_text(
+        "input %x : uint8[1,8,4,4]; const %w : int8[8,8,1,1] = random(1, 99); const %v : float32[8,8,1,1] = random(2)\n"
+        "%a = DequantizeLinear(%x, 0.1); %f = DequantizeLinear(%w, 0.01); %bytes = Conv(%a, %f)\n"
+        "%q = QuantizeLinear(%bytes, 0.3); %b = DequantizeLinear(%q, 0.3); %floats = Conv(%b, %v); output %floats\n"
+        "%soft = Softmax(%b); %y = QuantizeLinear(%soft, 0.004); output %y"
+    )
+    said = cli("explain", tmp_path / "model.rir").stdout.split("The model leaves 8 bits at these nodes:\n")[1]
+    assert sorted(line.strip() for line in said.split("\n\n")[0].splitlines()) == [
+        '1 x Conv, its weights are not bytes with at most a scale for each output channel: "floats"',
+        '1 x Softmax, no 8-bit kernel takes it with these operands: "soft"',
+    ]
 
 
 @pytest.mark.parametrize(

@@ -56,9 +56,9 @@ static void weights_on_both_sides_of_overflow(void)
                                                 weights[i]));
 }
 
-static void bytes_are_pooled_as_floats(void)
+static void signed_bytes_are_pooled(void)
 {
-    compare_on("requantize",
+    compare_on("pool_bytes",
                "input %x : int8[1,9,7,7]; %y = MaxPool(%x) {kernel_shape=[3,3], pads=[1,1,1,1]}; output %y");
 }
 
@@ -241,7 +241,7 @@ static void a_single_row_may_hold_outliers_and_infinities(void)
 
 TEST_MAIN(TEST(large_weights_are_packed_in_pieces), TEST(dynamic_convolution_has_its_whole_epilogue),
           TEST(activation_comes_before_requantizing), TEST(integer_sums_are_exact_at_every_tail),
-          TEST(weights_on_both_sides_of_overflow), TEST(bytes_are_pooled_as_floats), TEST(vectors_are_factors_too),
+          TEST(weights_on_both_sides_of_overflow), TEST(signed_bytes_are_pooled), TEST(vectors_are_factors_too),
           TEST(sums_beyond_int32_wrap), TEST(dynamic_product_has_its_whole_epilogue),
           TEST(convolutions_pad_with_the_zero_point), TEST(convolution_between_conversions_requantizes),
           TEST(conversions_round_ties_to_even_and_saturate), TEST(conversions_read_strided_columns),

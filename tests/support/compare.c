@@ -331,7 +331,9 @@ static uint64_t run_and_check(struct oracle *oracle, const struct comparison *co
 static void run_on_every_isa(struct oracle *oracle, struct comparison comparison)
 {
     for (enum isa isa = 0; isa < ISA_COUNT; isa++) {
-        if (!isa_is_available(isa))
+        /* An extension has only kernels for bytes. */
+        if (!isa_is_available(isa) ||
+            (isa != isa_base(isa) && !strstr(oracle->text, "int8") && !strstr(oracle->text, "Quantize")))
             continue;
         comparison.options.isa = isa_name(isa);
         comparison.options.threads = 1;

@@ -52,6 +52,11 @@ static const char *const on_any_values[] = {
     REQUANTIZED,
     PAIR("@x", "@a") WEIGHTS("$c,1,3,3", "$c", "0") BIAS("$c") "@r = Conv(@a, @w<|, @b>) {group=$c, " WINDOW_2D "}; "
     REQUANTIZED,
+    PAIR("@x", "@a") "@g = Sigmoid(@a); " PAIR("@g", "@b") "@r = Mul(@a, @b); " REQUANTIZED,
+    PAIR("@x", "@a") "@g = ReduceMean(@a, [-2,-1]); " PAIR("@g", "@b") "@r = <Mul|Add>(@a, @b); " REQUANTIZED,
+    PAIR("@x", "@a") "@r = Resize(@a, _, [1.0,1.0,<2.0|0.5>,<2.0|1.5>]); " REQUANTIZED,
+    PAIR("@x", "@a") WEIGHTS("$c,$c,3,3", "$c", "0") "@c = Conv(@a, @w) {pads=[1,1,1,1]}; " PAIR("@c", "@d")
+    "@r = <Add(@a, @d)|Add(@d, @a)|MaxPool(@d) {kernel_shape=[2,2]}|Concat(@d, @a) {axis=1}>; " REQUANTIZED,
 };
 
 /* A step that rounding had moved would change all of these results, or make an integer uncertain. */

@@ -50,7 +50,11 @@ def disagreement(
 
 
 def relative_error(actual: Array, expected: Array) -> float:
-    return float(np.linalg.norm(actual - expected) / np.linalg.norm(expected)) if actual.shape == expected.shape else np.inf
+    return (
+        float(np.linalg.norm(actual - expected) / np.linalg.norm(expected))
+        if actual.shape == expected.shape
+        else np.inf
+    )
 
 
 def further_from(exact: Sequence[Array], actual: Sequence[Array], rival: Sequence[Array]) -> str | None:

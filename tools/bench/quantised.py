@@ -43,7 +43,9 @@ def quantize_static(source: Path, path: Path, calls: Iterable[dict[str, Array]],
             return next(self.remaining, None)
 
     activations = quantization.QuantType.QUInt8 if sign == "u8" else quantization.QuantType.QInt8
-    quantization.quantize_static(source, path, Reader(), **{"per_channel": True, "activation_type": activations} | options)
+    quantization.quantize_static(
+        source, path, Reader(), **{"per_channel": True, "activation_type": activations} | options
+    )
 
 
 def quantize_prepared(source: Path, path: Path, calls: Iterable[dict[str, Array]], sign: str) -> None:
@@ -60,5 +62,5 @@ def quantize_with_nncf(source: Path, path: Path, calls: list[dict[str, Array]]) 
     import nncf
 
     nncf.set_log_level(logging.ERROR)
-    model = nncf.quantize(openvino.Core().read_model(source), nncf.Dataset(calls), subset_size=len(calls))
+    model = nncf.quantize(openvino.convert_model(source), nncf.Dataset(calls), subset_size=len(calls))
     openvino.save_model(model, path)

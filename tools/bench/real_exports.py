@@ -6,8 +6,8 @@ from typing import Any
 
 from engines import Array
 from networks import randomise
-from real_inputs import GPT2, WHISPER
 from quantised import quantize_static
+from real_inputs import GPT2, WHISPER
 from sequences import Call
 
 GPT2_CACHES = [f"{layer}.{kind}" for layer in range(6) for kind in ("key", "value")]

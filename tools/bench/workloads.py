@@ -59,7 +59,9 @@ def read_graph(path: Path) -> onnx.GraphProto:
     return onnx.load(path, load_external_data=False).graph
 
 
-def random_inputs(graph: onnx.GraphProto, shapes: dict[str, list[int]] | None = None, seed: int = 0) -> dict[str, Array]:
+def random_inputs(
+    graph: onnx.GraphProto, shapes: dict[str, list[int]] | None = None, seed: int = 0
+) -> dict[str, Array]:
     """Unknown dims are 1. Integers are token ids where the input indexes a table, and otherwise 0 or 1."""
     random = np.random.default_rng(seed)
     constants = {constant.name: constant for constant in graph.initializer}

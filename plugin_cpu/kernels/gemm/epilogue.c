@@ -23,6 +23,11 @@ static const restride_value *zero_of(const restride_node *node, size_t factor)
     return input_of(node, gives_sums(node) ? 2 + factor : factor ? B_ZERO_INPUT : A_ZERO_INPUT);
 }
 
+const restride_value *weight_zero_of(const restride_node *node)
+{
+    return zero_of(node, 1);
+}
+
 static bool varies(const restride_value *parameter)
 {
     return parameter && shape_count(&parameter->shape) > 1;

@@ -60,6 +60,9 @@ restride_status offer_with_late_residual(const restride_device *device, const st
                                          const struct offers *offers);
 restride_status late_residual_bind(const struct candidate *candidate, struct epilogue *epilogue);
 
+/* Of a node that sums bytes; or NULL. */
+const restride_value *weight_zero_of(const restride_node *node);
+
 /* Whether the zero points of a node that sums bytes are one for its input, and at most one for each column. */
 bool requantization_suits(const restride_node *node);
 

@@ -50,6 +50,7 @@ INLINE struct tile_run run_down(const struct walk *walk, int64_t count, int64_t 
         .count = count,
         .a_bytes = gemm->row_offsets ? 0 : rows * gemm->a_row_stride * walk->kernel->input_bytes,
         .row_offsets = gemm->row_offsets ? rows : 0,
+        .rows = rows,
         .residual_floats = rows * walk->setup.residual_row_stride,
         .c_bytes = rows * walk->setup.c_row_stride * walk->c_bytes,
     };
@@ -204,6 +205,9 @@ static void multiply_piece(struct walk *walk, int64_t first, int64_t depth, bool
         find_vectors(kernel, walk->residual_map, walk->setup.residual_offsets);
     if (is_last)
         set_clamp(&walk->setup, &gemm->activation);
+
+    if (kernel->inspect)
+        kernel->inspect(&walk->setup);
 
     const void *upcoming = is_last ? gemm->next_panels : walk->panels + panel_weight_bytes(kernel, depth);
     const bool writes_whole_rows =

@@ -9,7 +9,7 @@
 #include "base/memory.h"
 #include "plugin_cpu/kernels/kernel.h"
 
-enum { PANEL = 16, MOST_TILE_ROWS = 8, MOST_TILE_VECTORS = 8 };
+enum { PANEL = 16, MOST_TILE_ROWS = 6, MOST_TILE_VECTORS = 8, ROW_MARKS = 256 };
 
 /* All but GEMM_INT8 take floats as their left operand, and sum in float32. */
 enum gemm_type {
@@ -35,6 +35,9 @@ struct tile_setup {
     bool has_low, has_high;
     float low, high;
     int64_t prefetch_step; /* bytes for each 4 steps of the depth */
+    /* What a micro-kernel's `inspect` found, for row >> mark_shift. */
+    int mark_shift;
+    bool row_marks[ROW_MARKS];
 };
 
 struct tile {
@@ -43,15 +46,16 @@ struct tile {
     const void *b;
     const float *bias, *residual;
     void *c;
-    int last_lanes; /* of the last vector */
-    int64_t column; /* in the GEMM */
+    int last_lanes;      /* of the last vector */
+    int64_t row, column; /* in the GEMM */
     uintptr_t prefetch;
 };
 
 /* Tiles of one size, down the rows or across the columns. With a small depth a call for each would show. */
 struct tile_run {
     int64_t count;
-    int64_t a_bytes, row_offsets, b_bytes, columns, residual_floats, c_bytes, prefetch_bytes; /* from one to the next */
+    int64_t a_bytes, row_offsets, b_bytes, rows, columns, residual_floats, c_bytes,
+        prefetch_bytes; /* from one to the next */
 };
 
 static inline __attribute__((always_inline)) void tile_advance(struct tile *tile, const struct tile_run *run)
@@ -62,6 +66,7 @@ static inline __attribute__((always_inline)) void tile_advance(struct tile *tile
     tile->bias = tile->bias ? tile->bias + run->columns : NULL;
     tile->residual = tile->residual ? tile->residual + run->residual_floats : NULL;
     tile->c = (char *)tile->c + run->c_bytes;
+    tile->row += run->rows;
     tile->column += run->columns;
     tile->prefetch += (uintptr_t)run->prefetch_bytes;
 }
@@ -109,6 +114,9 @@ struct microkernel {
      * Floats that they give are at most clamped. */
     const struct tile_functions *tiles;
     bool is_one_pass;
+
+    /* If not NULL, it looks at the rows once, before any tile runs. */
+    void (*inspect)(struct tile_setup *setup);
 
     /* If not NULL, the tiles are float32's, and read panels of [first, first + depth) that this makes in the cache. */
     void (*widen)(const struct gemm *gemm, const struct tile *tile, int64_t columns, int64_t first, int64_t depth,

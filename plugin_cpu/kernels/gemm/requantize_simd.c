@@ -28,21 +28,31 @@ DEFINE_FINISH(1)
 DEFINE_FINISH(2)
 DEFINE_FINISH(4)
 
+ALWAYS_INLINE void scale_rows(const bool is_whole, const struct strip_epilogue strip, const ivec *sums, int64_t rows,
+                              float *to, int64_t stride, const float *residual)
+{
+    const float low = activation_low(strip.activation), high = activation_high(strip.activation);
+    for (int64_t row = 0; row < rows; row++, sums += SUMS_PITCH(strip.vectors), to += stride) {
+        UNROLL
+        for (int v = 0; v < STRIP_VECTORS; v++) {
+            const int64_t lanes = is_whole ? LANES : strip.columns - v * LANES;
+            if (v >= strip.vectors)
+                continue;
+            vec x = vec_fma(ivec_to_floats(sums[v]), strip.scales[v], strip.biases[v]);
+            if (residual)
+                x += vec_load_up_to(residual + row * strip.residual_stride + v * LANES, lanes);
+            vec_store_up_to(to + v * LANES, vec_clip(x, low, high), lanes);
+        }
+    }
+}
+
 static void scale_sums(const struct strip_epilogue *strip, const ivec *sums, int64_t rows, float *to, int64_t stride,
                        const float *residual)
 {
-    const float low = activation_low(strip->activation), high = activation_high(strip->activation);
-    const int64_t pitch = SUMS_PITCH(strip->vectors), residual_stride = strip->residual_stride;
-    for (int v = 0; v < strip->vectors; v++) {
-        const vec scale = strip->scales[v], bias = strip->biases[v];
-        const int64_t lanes = strip->columns - v * LANES;
-        for (int64_t row = 0; row < rows; row++) {
-            vec x = vec_fma(ivec_to_floats(ivec_load(&sums[row * pitch + v])), scale, bias);
-            if (residual)
-                x += vec_load_up_to(residual + row * residual_stride + v * LANES, lanes);
-            vec_store_up_to(to + row * stride + v * LANES, vec_clip(x, low, high), lanes);
-        }
-    }
+    if (strip->columns % LANES == 0)
+        scale_rows(true, *strip, sums, rows, to, stride, residual);
+    else
+        scale_rows(false, *strip, sums, rows, to, stride, residual);
 }
 
 static void finish_floats(const struct strip_epilogue *strip, ivec *sums, int64_t rows, void *to, const float *residual)
@@ -117,6 +127,11 @@ void PER_ISA(prepare_strip)(struct strip_epilogue *strip, const struct requantiz
                                          ? vec_load_up_to((const float *)operands[weights->scale] + column, lanes)
                                          : vec_splat(alike.scale));
         strip->biases[v] = (bias ? vec_load_up_to(bias + v * LANES, lanes) : vec_zero()) * reciprocal + tie;
+        /* The next strip's, which are rarely in a cache. */
+        if (requantization->scales_vary)
+            __builtin_prefetch((const float *)operands[weights->scale] + column + strip->columns);
+        if (bias)
+            __builtin_prefetch(bias + v * LANES + strip->columns);
         strip->weight_zeros[v] = ivec_splat(alike.zero - SIGN_BIT);
         if (requantization->zeros_vary)
             strip->weight_zeros[v] =

@@ -2,19 +2,15 @@
  *
  * Without a dot product, the fastest instruction (pmaddubsw) adds two neighbouring products in 16 bits, which overflows
  * only if the two weights add up to more than 128 in magnitude. So each panel lists its groups: first the safe ones,
- * and then those that have such a pair. Those are widened to 16 bits, the even bytes and then the odd ones. */
+ * and then those that have such a pair. Those are widened to 16 bits, the even bytes and then the odd ones.
+ * An overflow also takes two inputs that add up to more than 256, which is rare after a Relu. Rows without such a pair
+ * need no list. */
 #include "plugin_cpu/kernels/gemm/requantize.h"
 
 #include "plugin_cpu/simd/dot.h"
 
-/* Without a dot product a tile keeps to one panel, since it follows that panel's list. */
-#if HAS_DOT
 #define ROWS 6
 #define VECTORS (VECTOR_REGISTERS / 8)
-#else
-#define ROWS (LANES == 16 ? 8 : 6)
-#define VECTORS (LANES == 16 ? 1 : 2)
-#endif
 
 #ifdef SIMD_NEON_I8MM
 #define GROUP 8
@@ -132,6 +128,38 @@ static uint32_t sum_row(const struct tile_setup *setup, const uint8_t *row, uint
     return sum + (uint32_t)sums[0];
 }
 
+#if !HAS_DOT
+
+static bool has_large_pair(const struct tile_setup *setup, const uint8_t *row)
+{
+    const int64_t channels = setup->gemm->requantization->channels;
+    ushort_vec all = {0};
+    for (int64_t k = 0; k < setup->depth; k += round_up(channels, GROUP)) {
+        const uint8_t *tap = row + (setup->depth_offsets ? setup->depth_offsets[k] : k);
+        for (int64_t i = 0; i < channels; i += VECTOR_BYTES) {
+            const ushort_vec pairs = (ushort_vec)bvec_load_up_to(tap + i, channels - i);
+            all |= (pairs & UINT8_MAX) + (pairs >> 8);
+        }
+    }
+    return vec_any((ivec)(all >> 8) != 0);
+}
+
+/* Looking takes about as long as four columns do. Inputs around a high zero point nearly always have such a pair. */
+static void inspect(struct tile_setup *setup)
+{
+    const struct gemm *gemm = setup->gemm;
+    const bool looks = gemm->columns > PANEL && gemm->requantization->channels >= PANEL &&
+                       quant_params_from(&gemm->requantization->input, gemm->operands).zero < 64;
+    for (setup->mark_shift = 0; (gemm->rows - 1) >> setup->mark_shift >= ROW_MARKS;)
+        setup->mark_shift++;
+    memset(setup->row_marks, !looks, sizeof setup->row_marks);
+    for (int64_t row = 0; looks && row < gemm->rows; row++)
+        setup->row_marks[row >> setup->mark_shift] |= has_large_pair(
+            setup, (const uint8_t *)gemm->a + (gemm->row_offsets ? gemm->row_offsets[row] : row * gemm->a_row_stride));
+}
+
+#endif
+
 /* What the tiles under a strip of columns share. */
 struct strip {
     struct strip_epilogue epilogue;
@@ -141,6 +169,8 @@ struct strip {
     const int32_t *table;
     int64_t depth, panel_bytes;
     uintptr_t prefetch_step;
+    bool has_risky_weights;
+    bool may_overflow; /* in the present tile */
 };
 
 /* clang-format off */
@@ -216,18 +246,29 @@ ALWAYS_INLINE void add_products(const int rows, const int vectors, const struct 
     const int8_t *b = strip->b;
     const int64_t panel_bytes = strip->panel_bytes;
     const uintptr_t prefetch_step = strip->prefetch_step;
-#if HAS_DOT
-    const int64_t depth = strip->depth;
-    int64_t k = 0;
-    for (; table && k < depth; k += GROUP, b += GROUP_BYTES, prefetch += prefetch_step) {
-        __builtin_prefetch((const void *)prefetch, 0, 2);
-        tile_step(rows, vectors, ALL_BYTES, sums, a, table[k], b, panel_bytes);
+    if (HAS_DOT || !strip->may_overflow) {
+        const int64_t depth = strip->depth;
+        int64_t k = 0;
+        for (; table && k < depth; k += GROUP, b += GROUP_BYTES, prefetch += prefetch_step) {
+            __builtin_prefetch((const void *)prefetch, 0, 2);
+            tile_step(rows, vectors, ALL_BYTES, sums, a, table[k], b, panel_bytes);
+        }
+        for (; k < depth; k += GROUP, b += GROUP_BYTES, prefetch += prefetch_step) {
+            __builtin_prefetch((const void *)prefetch, 0, 2);
+            tile_step(rows, vectors, ALL_BYTES, sums, a, k, b, panel_bytes);
+        }
+        return;
     }
-    for (; k < depth; k += GROUP, b += GROUP_BYTES, prefetch += prefetch_step) {
-        __builtin_prefetch((const void *)prefetch, 0, 2);
-        tile_step(rows, vectors, ALL_BYTES, sums, a, k, b, panel_bytes);
+    /* Few groups are safe in several panels at once. */
+    if (vectors > GROUP_VECTORS) {
+        for (int64_t k = 0; k < strip->depth; k += GROUP, prefetch += prefetch_step) {
+            __builtin_prefetch((const void *)prefetch, 0, 2);
+            tile_step(rows, vectors, EVEN_BYTES, sums, a, table ? table[k] : k, b + k * PANEL, panel_bytes);
+        }
+        for (int64_t k = 0; k < strip->depth; k += GROUP)
+            tile_step(rows, vectors, ODD_BYTES, sums, a, table ? table[k] : k, b + k * PANEL, panel_bytes);
+        return;
     }
-#else
     const uint32_t *k = strip->notes->order, *risky = k + strip->notes->safe_groups;
     const uint32_t *end = k + ceil_div(strip->depth, GROUP);
     for (; table && k < risky; k++, prefetch += prefetch_step) {
@@ -244,7 +285,6 @@ ALWAYS_INLINE void add_products(const int rows, const int vectors, const struct 
     }
     for (k = risky; k < end; k++)
         tile_step(rows, vectors, ODD_BYTES, sums, a, table ? table[*k] : (int64_t)*k, b + (size_t)*k * PANEL, 0);
-#endif
 }
 
 #endif
@@ -284,9 +324,21 @@ static void start_strip(const struct tile_setup *setup, const struct tile *tile,
     strip->prefetch_step = (uintptr_t)setup->prefetch_step;
     const int64_t first_lane = tile->column & (PANEL - 1);
     strip->notes = address_of(strip->b - first_lane * GROUP, ceil_div(setup->depth, GROUP), GROUP_BYTES);
+    strip->has_risky_weights = false;
     for (int64_t v = 0, lane = first_lane; v < strip->epilogue.vectors; v++, lane += LANES) {
-        const int32_t *sums = address_of(strip->notes, lane / PANEL, strip->panel_bytes);
-        strip->starts[v] = (ivec)((uvec)ivec_load(sums + lane % PANEL) * (DOT_OFFSET - input_zero));
+        const struct panel_notes *notes = address_of(strip->notes, lane / PANEL, strip->panel_bytes);
+        strip->has_risky_weights |= !HAS_DOT && notes->safe_groups * (int64_t)GROUP < setup->depth;
+        strip->starts[v] = (ivec)((uvec)ivec_load(notes->column_sums + lane % PANEL) * (DOT_OFFSET - input_zero));
+    }
+}
+
+static void subtract_weight_zeros(const struct tile_setup *setup, const struct tile *tile, int rows,
+                                  const struct strip_epilogue *epilogue, uint32_t input_zero, ivec *sums)
+{
+    for (int r = 0; r < rows; r++, sums += SUMS_PITCH(epilogue->vectors)) {
+        const uint32_t total = sum_row(setup, (const uint8_t *)tile->a + tile->row_offsets[r], input_zero);
+        for (int v = 0; v < epilogue->vectors; v++)
+            sums[v] = (ivec)((uvec)sums[v] - (uvec)epilogue->weight_zeros[v] * total);
     }
 }
 
@@ -298,14 +350,24 @@ static void run_tiles(sum_function *sum, int rows, const struct tile_setup *setu
     struct strip strip;
     start_strip(setup, &tile, input_zero, &strip);
     const struct strip_epilogue *epilogue = &strip.epilogue;
+    const uint8_t *addend = gemm->residual_is_late ? (const uint8_t *)gemm->residual + tile.column : NULL;
+    const bool wide_results = output_bytes(gemm->requantization) > 1;
     ivec sums[(ROWS + 2) * VECTORS];
     for (int64_t left = run->count;; tile_advance(&tile, run)) {
+        strip.may_overflow = false;
+        for (int r = 0; !HAS_DOT && strip.has_risky_weights && r < rows; r++)
+            strip.may_overflow |= setup->row_marks[(tile.row + r) >> setup->mark_shift];
+        for (int r = 0; addend && r < rows; r++)
+            __builtin_prefetch(addend + (tile.row + r) * gemm->residual_map.pixel_stride, 0, 2);
+        for (int r = 0; wide_results && r < rows; r++)
+            for (int v = 0; v < epilogue->vectors; v += PANEL / LANES) {
+                __builtin_prefetch((float *)tile.c + r * setup->c_row_stride + v * LANES, 1);
+                if (tile.residual)
+                    __builtin_prefetch(tile.residual + r * setup->residual_row_stride + v * LANES);
+            }
         sum(&strip, &tile, sums);
-        for (int r = 0; epilogue->has_weight_zeros && r < rows; r++) {
-            const uint32_t total = sum_row(setup, (const uint8_t *)tile.a + tile.row_offsets[r], input_zero);
-            for (int v = 0, i = r * SUMS_PITCH(epilogue->vectors); v < epilogue->vectors; v++, i++)
-                sums[i] = (ivec)((uvec)sums[i] - (uvec)epilogue->weight_zeros[v] * total);
-        }
+        if (epilogue->has_weight_zeros)
+            subtract_weight_zeros(setup, &tile, rows, epilogue, input_zero, sums);
         epilogue->finish(epilogue, sums, rows, tile.c, tile.residual);
         if (--left == 0)
             return;
@@ -326,9 +388,7 @@ static void run_tiles(sum_function *sum, int rows, const struct tile_setup *setu
 /* clang-format off */
 #define LIST_TILE(rows, vectors) [((rows) - 1) * VECTORS + (vectors) - 1] = {tile_##rows##_##vectors, tile_##rows##_##vectors},
 #define FOR_EACH_HEIGHT(X, vectors) X(1, vectors) X(2, vectors) X(3, vectors) X(4, vectors) X(5, vectors) X(6, vectors)
-#if VECTORS == 1
-#define FOR_EACH_TILE(X) FOR_EACH_HEIGHT(X, 1) X(7, 1) X(8, 1)
-#elif VECTORS == 2
+#if VECTORS == 2
 #define FOR_EACH_TILE(X) FOR_EACH_HEIGHT(X, 1) FOR_EACH_HEIGHT(X, 2)
 #else
 #define FOR_EACH_TILE(X) FOR_EACH_HEIGHT(X, 1) FOR_EACH_HEIGHT(X, 2) FOR_EACH_HEIGHT(X, 3) FOR_EACH_HEIGHT(X, 4)
@@ -353,6 +413,9 @@ const struct microkernel PER_EXTENSION(int8_microkernel) = {
     .annotate = annotate,
     .tiles = tiles,
     .is_one_pass = true,
+#if !HAS_DOT
+    .inspect = inspect,
+#endif
     .final_operations = 6,
     .multiply_adds = HAS_DOT ? MULTIPLY_ADDS : INTEGER_MULTIPLY_ADDS,
 };

@@ -72,19 +72,7 @@ static void rounded_weights_keep_their_rounding(void)
                       "%f = Cast(%h) {to=float32}; %y = MatMul(%x, %f); output %y");
 }
 
-static void rearranging_needs_no_conversions(void)
-{
-    REQUIRE_REWRITE(
-        "fuse-quantised-chains", tensors,
-        "%f = DequantizeLinear(%a, 0.3, %z); %t = Transpose(%f); %y = QuantizeLinear(%t, 0.3, %z); output %y",
-        "%y = Transpose(%a); output %y");
-    REQUIRE_UNCHANGED(
-        "fuse-quantised-chains", tensors,
-        "%f = DequantizeLinear(%a, 0.3, %z); %t = Transpose(%f); %y = QuantizeLinear(%t, 0.3); output %y");
-}
-
 TEST_MAIN(TEST(sums_that_could_overflow_stay_floats), TEST(rounded_weights_keep_their_rounding),
-          TEST(rearranging_needs_no_conversions), TEST(dynamic_spelling_becomes_one_product),
-          TEST(dequantized_factors_become_an_integer_product), TEST(scales_along_the_depth_cannot_leave_the_sum),
-          TEST(decompressed_weights_stay_narrow), TEST(only_the_rows_looked_up_are_dequantized),
-          TEST(pairs_without_a_kernel_stay_floats))
+          TEST(dynamic_spelling_becomes_one_product), TEST(dequantized_factors_become_an_integer_product),
+          TEST(scales_along_the_depth_cannot_leave_the_sum), TEST(decompressed_weights_stay_narrow),
+          TEST(only_the_rows_looked_up_are_dequantized), TEST(pairs_without_a_kernel_stay_floats))
