@@ -202,7 +202,7 @@ ALWAYS_INLINE bvec bvec_round(const vec x[4], const struct byte_rounding *roundi
     return vuzp1q_u8((uint8x16_t)vuzp1q_s16((int16x8_t)whole[0], (int16x8_t)whole[1]),
                      (uint8x16_t)vuzp1q_s16((int16x8_t)whole[2], (int16x8_t)whole[3]));
 #else
-    bvec bytes;
+    bvec bytes = {0};
     for (int i = 0; i < 4; i++)
         ivec_store_bytes((uint8_t *)&bytes + i * LANES, whole[i]);
     return bytes;

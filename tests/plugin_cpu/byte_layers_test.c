@@ -287,7 +287,7 @@ static void factors_by_channel_are_applied_while_staging(void)
                 "%%m = Mul(%%a, %%g); %%t = Add(%%m, %%s); %%r = Relu(%%t); %%q = QuantizeLinear(%%r, 0.017);"
                 "%%y = ConvInteger(%%q, %%w) {pads=[0,1,0,1]}; output %%y",
                 taps),
-            &(struct comparison){.fill_input = fill_any_bytes, .inspect = check_one_step_computes});
+            &(struct comparison){.options.machine = "zen", .fill_input = fill_any_bytes, .inspect = check_one_step_computes});
 }
 
 static void pools_resizes_and_shuffles_keep_to_bytes(void)

@@ -1,4 +1,4 @@
-"""A one-stage detector of the class of YOLOv8n: split blocks, a feature pyramid both ways, and boxes decoded in the graph.
+"""A detector of the class of YOLOv8n: split blocks, a feature pyramid both ways, and boxes decoded in the graph.
 
 It has 3.2 million weights and takes 8.7 GFLOP for 640 x 640 pixels. Importing this file imports torch.
 """
