@@ -218,6 +218,17 @@ static void one_large_pair_among_many_rows_does_not_saturate(void)
                              &(struct comparison){.fill_input = fill_rare_pairs});
 }
 
+static void inputs_around_a_high_zero_point_do_not_saturate(void)
+{
+    for (int trial = 0; trial < 6; trial++) {
+        const int depth = between(1, 150);
+        compare_on_every_isa(model_text("input %%a : uint8[%d,%d]; const %%w : int8[%d,%d] = random(1, 128);"
+                                        "const %%z : uint8[] = [131]; %%y = MatMulInteger(%%a, %%w, %%z); output %%y",
+                                        between(1, 40), depth, depth, between(256, 300)),
+                             &(struct comparison){.fill_input = fill_any_bytes});
+    }
+}
+
 static void chains_run_in_bands_or_node_by_node(void)
 {
     static const char *const kernels[] = {"conv+pool", "conv+depthwise", "depthwise+1x1", "conv+depthwise+1x1"};
@@ -287,7 +298,8 @@ static void factors_by_channel_are_applied_while_staging(void)
                 "%%m = Mul(%%a, %%g); %%t = Add(%%m, %%s); %%r = Relu(%%t); %%q = QuantizeLinear(%%r, 0.017);"
                 "%%y = ConvInteger(%%q, %%w) {pads=[0,1,0,1]}; output %%y",
                 taps),
-            &(struct comparison){.options.machine = "zen", .fill_input = fill_any_bytes, .inspect = check_one_step_computes});
+            &(struct comparison){
+                .options.machine = "zen", .fill_input = fill_any_bytes, .inspect = check_one_step_computes});
 }
 
 static void pools_resizes_and_shuffles_keep_to_bytes(void)
@@ -338,6 +350,7 @@ static void parts_of_different_scales_are_written_into_their_concat(void)
 }
 
 TEST_MAIN(TEST(convolutions_of_every_kind), TEST(winograd_is_exact), TEST(winograd_is_exact_at_the_largest_sums),
-          TEST(one_large_pair_among_many_rows_does_not_saturate), TEST(chains_run_in_bands_or_node_by_node),
-          TEST(elementwise_chains_are_the_references_bits), TEST(factors_by_channel_are_applied_while_staging),
-          TEST(pools_resizes_and_shuffles_keep_to_bytes), TEST(parts_of_different_scales_are_written_into_their_concat))
+          TEST(one_large_pair_among_many_rows_does_not_saturate), TEST(inputs_around_a_high_zero_point_do_not_saturate),
+          TEST(chains_run_in_bands_or_node_by_node), TEST(elementwise_chains_are_the_references_bits),
+          TEST(factors_by_channel_are_applied_while_staging), TEST(pools_resizes_and_shuffles_keep_to_bytes),
+          TEST(parts_of_different_scales_are_written_into_their_concat))

@@ -271,6 +271,8 @@ void gemm_multiply(const struct microkernel *kernel, const struct gemm *gemm)
 
 int64_t gemm_scratch_bytes(const struct microkernel *kernel, int64_t depth)
 {
+    if (kernel->inspect)
+        return WIDENED_ROWS_BYTES;
     const int64_t widened = kernel->widen ? packed_floats(min_i64(depth, LONGEST_PIECE), kernel->tile_columns) : 0;
     return max_i64(widened, kernel->prepare_row ? MOST_THIN_ROWS * prepared_row_floats(depth) : 0) *
            (int64_t)sizeof(float);

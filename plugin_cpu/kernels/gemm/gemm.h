@@ -44,7 +44,7 @@ struct gemm {
 
     /* The rest is for types other than GEMM_FLOAT32. */
     bool is_thin;  /* the whole node has at most MOST_THIN_ROWS rows, so that the cut of the work decides nothing */
-    void *scratch; /* of gemm_scratch_bytes */
+    void *scratch; /* of gemm_scratch_bytes; GEMM_INT8 can do without */
     int64_t first_column; /* in the node, for what belongs to each column */
     const struct weight_blocks *blocks;
     const struct requantization *requantization;

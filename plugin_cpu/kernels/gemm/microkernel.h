@@ -9,7 +9,7 @@
 #include "base/memory.h"
 #include "plugin_cpu/kernels/kernel.h"
 
-enum { PANEL = 16, MOST_TILE_ROWS = 6, MOST_TILE_VECTORS = 8, ROW_MARKS = 256 };
+enum { PANEL = 16, MOST_TILE_ROWS = 6, MOST_TILE_VECTORS = 8, ROW_MARKS = 256, WIDENED_ROWS_BYTES = 128 << 10 };
 
 /* All but GEMM_INT8 take floats as their left operand, and sum in float32. */
 enum gemm_type {
@@ -38,6 +38,7 @@ struct tile_setup {
     /* What a micro-kernel's `inspect` found, for row >> mark_shift. */
     int mark_shift;
     bool row_marks[ROW_MARKS];
+    int64_t widened_half; /* of a row that it left in the GEMM's scratch, in bytes; or 0 */
 };
 
 struct tile {

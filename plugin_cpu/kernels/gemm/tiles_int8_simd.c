@@ -144,12 +144,36 @@ static bool has_large_pair(const struct tile_setup *setup, const uint8_t *row)
     return vec_any((ivec)(all >> 8) != 0);
 }
 
+/* Each row becomes its even bytes and then its odd ones, as int16, which spares every strip of columns the masking. */
+static void widen_rows(struct tile_setup *setup)
+{
+    const struct gemm *gemm = setup->gemm;
+    const int64_t half = round_up(setup->depth, VECTOR_BYTES);
+    if (!gemm->scratch || setup->depth_offsets || gemm->columns < 4 * VECTORS * LANES ||
+        2 * half * gemm->rows > WIDENED_ROWS_BYTES)
+        return;
+    setup->widened_half = half;
+    char *to = gemm->scratch;
+    for (int64_t row = 0; row < gemm->rows; row++, to += 2 * half) {
+        const uint8_t *from =
+            (const uint8_t *)gemm->a + (gemm->row_offsets ? gemm->row_offsets[row] : row * gemm->a_row_stride);
+        for (int64_t k = 0; k < half; k += VECTOR_BYTES) {
+            const ushort_vec pairs = (ushort_vec)bvec_load_up_to(from + k, setup->depth - k);
+            ivec_store(to + k, (ivec)(pairs & UINT8_MAX));
+            ivec_store(to + half + k, (ivec)(pairs >> 8));
+        }
+    }
+}
+
 /* Looking takes about as long as four columns do. Inputs around a high zero point nearly always have such a pair. */
 static void inspect(struct tile_setup *setup)
 {
     const struct gemm *gemm = setup->gemm;
-    const bool looks = gemm->columns > PANEL && gemm->requantization->channels >= PANEL &&
-                       quant_params_from(&gemm->requantization->input, gemm->operands).zero < 64;
+    const bool is_centred = quant_params_from(&gemm->requantization->input, gemm->operands).zero >= 64;
+    const bool looks = gemm->columns > PANEL && gemm->requantization->channels >= PANEL && !is_centred;
+    setup->widened_half = 0;
+    if (is_centred)
+        widen_rows(setup);
     for (setup->mark_shift = 0; (gemm->rows - 1) >> setup->mark_shift >= ROW_MARKS;)
         setup->mark_shift++;
     memset(setup->row_marks, !looks, sizeof setup->row_marks);
@@ -170,7 +194,9 @@ struct strip {
     int64_t depth, panel_bytes;
     uintptr_t prefetch_step;
     bool has_risky_weights;
-    bool may_overflow; /* in the present tile */
+    bool may_overflow;           /* in the present tile */
+    const uint8_t *widened_rows; /* of the present tile, or NULL */
+    int64_t widened_half;
 };
 
 /* clang-format off */
@@ -209,7 +235,7 @@ ALWAYS_INLINE void add_products(const int rows, const int vectors, const struct 
 #else
 
 /* Which bytes of a group a step multiplies. */
-enum part_of_group { ALL_BYTES, EVEN_BYTES, ODD_BYTES };
+enum part_of_group { ALL_BYTES, EVEN_BYTES, ODD_BYTES, WIDENED_EVEN_BYTES, WIDENED_ODD_BYTES };
 
 ALWAYS_INLINE void tile_step(const int rows, const int vectors, const enum part_of_group part, ivec sums[][VECTORS],
                              const uint8_t *const *a, int64_t offset, const int8_t *b, int64_t panel_bytes)
@@ -219,14 +245,15 @@ ALWAYS_INLINE void tile_step(const int rows, const int vectors, const enum part_
     for (int v = 0; v < vectors; v++) {
         weights[v] = ivec_load(b + v / GROUP_VECTORS * panel_bytes + v % GROUP_VECTORS * VECTOR_BYTES);
         if (part != ALL_BYTES)
-            weights[v] = (ivec)(part == EVEN_BYTES ? low_bytes(weights[v]) : high_bytes(weights[v]));
+            weights[v] = (ivec)(part == EVEN_BYTES || part == WIDENED_EVEN_BYTES ? low_bytes(weights[v])
+                                                                                 : high_bytes(weights[v]));
     }
     UNROLL
     for (int r = 0; r < rows; r++) {
         int32_t group;
         memcpy(&group, a[r] + offset, sizeof group);
         ivec x = ivec_splat(group);
-        if (part != ALL_BYTES)
+        if (part == EVEN_BYTES || part == ODD_BYTES)
             x = (ivec)(part == EVEN_BYTES ? (ushort_vec)x & UINT8_MAX : (ushort_vec)x >> 8);
         UNROLL
         for (int v = 0; v < vectors; v++)
@@ -256,6 +283,19 @@ ALWAYS_INLINE void add_products(const int rows, const int vectors, const struct 
         for (; k < depth; k += GROUP, b += GROUP_BYTES, prefetch += prefetch_step) {
             __builtin_prefetch((const void *)prefetch, 0, 2);
             tile_step(rows, vectors, ALL_BYTES, sums, a, k, b, panel_bytes);
+        }
+        return;
+    }
+    if (strip->widened_rows) {
+        const int64_t half = strip->widened_half, depth = strip->depth;
+        const uint8_t *wide[ROWS];
+        UNROLL
+        for (int r = 0; r < rows; r++)
+            wide[r] = strip->widened_rows + 2 * r * half;
+        for (int64_t k = 0; k < depth; k += GROUP, b += GROUP_BYTES, prefetch += prefetch_step) {
+            __builtin_prefetch((const void *)prefetch, 0, 2);
+            tile_step(rows, vectors, WIDENED_EVEN_BYTES, sums, wide, k, b, panel_bytes);
+            tile_step(rows, vectors, WIDENED_ODD_BYTES, sums, wide, half + k, b, panel_bytes);
         }
         return;
     }
@@ -325,6 +365,9 @@ static void start_strip(const struct tile_setup *setup, const struct tile *tile,
     const int64_t first_lane = tile->column & (PANEL - 1);
     strip->notes = address_of(strip->b - first_lane * GROUP, ceil_div(setup->depth, GROUP), GROUP_BYTES);
     strip->has_risky_weights = false;
+    /* Where most groups are safe, their list is the quicker way. */
+    const bool is_mostly_risky = !HAS_DOT && 3 * strip->notes->safe_groups * (int64_t)GROUP < 2 * setup->depth;
+    strip->widened_half = is_mostly_risky ? setup->widened_half : 0;
     for (int64_t v = 0, lane = first_lane; v < strip->epilogue.vectors; v++, lane += LANES) {
         const struct panel_notes *notes = address_of(strip->notes, lane / PANEL, strip->panel_bytes);
         strip->has_risky_weights |= !HAS_DOT && notes->safe_groups * (int64_t)GROUP < setup->depth;
@@ -355,6 +398,7 @@ static void run_tiles(sum_function *sum, int rows, const struct tile_setup *setu
     ivec sums[(ROWS + 2) * VECTORS];
     for (int64_t left = run->count;; tile_advance(&tile, run)) {
         strip.may_overflow = false;
+        strip.widened_rows = strip.widened_half ? address_of(gemm->scratch, 2 * tile.row, strip.widened_half) : NULL;
         for (int r = 0; !HAS_DOT && strip.has_risky_weights && r < rows; r++)
             strip.may_overflow |= setup->row_marks[(tile.row + r) >> setup->mark_shift];
         for (int r = 0; addend && r < rows; r++)

@@ -84,7 +84,7 @@ static restride_status run_block(const void *state, void *const *operands, size_
         .residual_map = row_major_map(step->residual.row),
         .activation = step->epilogue.activation,
         .is_thin = shape->rows <= MOST_THIN_ROWS,
-        .scratch = scratch,
+        .scratch = step->weights.constant ? scratch : NULL,
         .blocks = &step->blocks,
     };
     gemm_start_at_column(&gemm, &step->epilogue, operands, column);
