@@ -14,7 +14,8 @@ elseif(CMAKE_C_COMPILER_TARGET)
 endif()
 add_custom_command(
     OUTPUT ${joined_object}
-    COMMAND ${CMAKE_C_COMPILER} ${join_flags} -r -nostdlib -o ${joined_object} ${library_objects}
+    COMMAND ${CMAKE_C_COMPILER} ${join_flags} -r -nostdlib -o ${joined_object}
+        "$<FILTER:${library_objects},EXCLUDE,cmake_pch>"
     COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=restride_* ${joined_object}
     DEPENDS ${library_objects}
     COMMENT "Joining the objects of the static library"

@@ -30,6 +30,10 @@ foreach(isa IN LISTS isas)
     target_link_libraries(restride_${isa} PRIVATE restride_internal)
     target_compile_definitions(restride_${isa} PRIVATE SIMD_${upper})
     target_compile_options(restride_${isa} PRIVATE ${flags_${isa}})
+    # Parsing this header takes a quarter of these files' time. Compiler caches refuse precompiled ones.
+    if(isa MATCHES "^avx" AND NOT CMAKE_C_COMPILER_LAUNCHER)
+        target_precompile_headers(restride_${isa} PRIVATE <immintrin.h>)
+    endif()
     list(APPEND plugin_objects $<TARGET_OBJECTS:restride_${isa}>)
 endforeach()
 
