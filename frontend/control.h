@@ -2,7 +2,7 @@
 #ifndef FRONTEND_CONTROL_H
 #define FRONTEND_CONTROL_H
 
-#include "frontend/builder.h"
+#include "ir/build/builder.h"
 
 struct values {
     struct value **items;

@@ -1,5 +1,5 @@
 /* Einsum, as one MatMul for each operand after the first. */
-#include "frontend/expansions.h"
+#include "frontend/einsum.h"
 
 #include <string.h>
 

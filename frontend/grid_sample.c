@@ -1,7 +1,7 @@
 /* GridSample, as one GatherElements for each pixel that a point is mixed from. */
 #include "frontend/grid_sample.h"
 
-#include "frontend/expansions.h"
+#include "ir/build/expansions.h"
 #include "ir/tensor/element.h"
 
 #include <string.h>

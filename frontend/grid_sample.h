@@ -1,7 +1,7 @@
 #ifndef FRONTEND_GRID_SAMPLE_H
 #define FRONTEND_GRID_SAMPLE_H
 
-#include "frontend/builder.h"
+#include "ir/build/builder.h"
 
 /* Named as in ONNX. */
 struct grid_modes {

@@ -1,7 +1,7 @@
 #ifndef FRONTEND_RANDOM_H
 #define FRONTEND_RANDOM_H
 
-#include "frontend/builder.h"
+#include "ir/build/builder.h"
 
 struct distribution {
     bool is_normal;

@@ -1,6 +1,7 @@
 #include "frontend/weights_file.h"
 
 #include "base/platform/model_files.h"
+#include "serialize/onnx/tensor.h"
 #include "serialize/openvino/names.h"
 
 #include <string.h>
@@ -52,4 +53,13 @@ restride_status open_ir_weights(struct byte_source *model, const struct import_o
     const restride_status status = name ? open_weights_file(model, options, name, weights) : OUT_OF_MEMORY();
     arena_free(&arena);
     return status;
+}
+
+restride_status normalize_bool_constant(struct value *value)
+{
+    if (value->tensor.type != RESTRIDE_BOOL)
+        return RESTRIDE_OK;
+    TRY(value_load(value));
+    normalize_bools(RESTRIDE_BOOL, value->tensor.data, value->constant->bytes);
+    return RESTRIDE_OK;
 }

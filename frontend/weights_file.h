@@ -12,4 +12,7 @@ restride_status open_weights_file(struct byte_source *model, const struct import
 restride_status open_ir_weights(struct byte_source *model, const struct import_options *options,
                                 struct byte_source **weights);
 
+/* Loads a constant of bools from its file, where any byte may stand for true. Others stay as they are. */
+restride_status normalize_bool_constant(struct value *value);
+
 #endif

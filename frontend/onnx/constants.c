@@ -2,8 +2,8 @@
 #include "frontend/onnx/importer.h"
 
 #include "base/sizes.h"
-#include "frontend/builder.h"
 #include "frontend/weights_file.h"
+#include "ir/build/builder.h"
 #include "ir/tensor/element.h"
 #include "ir/tensor/shape.h"
 

@@ -1,6 +1,7 @@
 /* Convolutions and matrix products. */
 #include "frontend/onnx/node.h"
 
+#include "frontend/einsum.h"
 #include "ir/tensor/element.h"
 #include "ir/tensor/shape.h"
 

@@ -3,8 +3,8 @@
 #define FRONTEND_ONNX_NODE_H
 
 #include "frontend/control.h"
-#include "frontend/expansions.h"
 #include "frontend/onnx/importer.h"
+#include "ir/build/expansions.h"
 
 enum { MOST_ATTRS_AS_INPUTS = 3 };
 

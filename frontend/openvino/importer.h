@@ -2,10 +2,10 @@
 #ifndef FRONTEND_OPENVINO_IMPORTER_H
 #define FRONTEND_OPENVINO_IMPORTER_H
 
-#include "frontend/expansions.h"
 #include "frontend/openvino/literals.h"
 #include "frontend/openvino/network.h"
 #include "frontend/openvino/openvino.h"
+#include "ir/build/expansions.h"
 
 struct ov_importer {
     struct arena arena; /* lasts for the import */

@@ -1,4 +1,5 @@
 /* Matrix products and attention. */
+#include "frontend/einsum.h"
 #include "frontend/openvino/importer.h"
 #include "ir/ops/tensor.h"
 

@@ -1,5 +1,6 @@
 /* The element <pre-process> of old files: a mean for each channel of one input, as a number or as an image. */
 #include "frontend/openvino/importer.h"
+#include "frontend/weights_file.h"
 #include "ir/tensor/shape.h"
 #include "serialize/openvino/names.h"
 

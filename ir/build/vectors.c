@@ -1,4 +1,4 @@
-#include "frontend/vectors.h"
+#include "ir/build/vectors.h"
 
 struct value *build_int(struct builder *builder, int64_t integer)
 {

@@ -1,7 +1,7 @@
 /* Builds the nodes that one source node becomes. The first failure is remembered, and from then on every function
  * gives NULL, so that an expansion reads as a formula and is checked once. */
-#ifndef FRONTEND_BUILDER_H
-#define FRONTEND_BUILDER_H
+#ifndef IR_BUILD_BUILDER_H
+#define IR_BUILD_BUILDER_H
 
 #include "ir/graph.h"
 
@@ -9,6 +9,7 @@ struct builder {
     struct graph *graph;
     struct origin origin;
     restride_status status;
+    struct node *place; /* in a pass: the nodes come before this one, and share its name and origins */
 };
 
 /* Remembers a failure, and tells whether all is still well. */
@@ -25,9 +26,6 @@ struct value *build_constant(struct builder *builder, restride_type type, const 
                              const void *data);
 struct value *build_ints(struct builder *builder, const int64_t *ints, size_t count);
 struct value *build_scalar(struct builder *builder, restride_type type, double scalar);
-
-/* Loads a constant of bools from its file, where any byte may stand for true. Others stay as they are. */
-restride_status normalize_bool_constant(struct value *value);
 
 /* A scalar of the type of `like`. */
 struct value *build_scalar_like(struct builder *builder, const struct value *like, double scalar);

@@ -1,6 +1,4 @@
-#include "frontend/builder.h"
-
-#include "serialize/onnx/tensor.h"
+#include "ir/build/builder.h"
 
 bool build_check(struct builder *builder, restride_status status)
 {
@@ -21,6 +19,8 @@ struct node *build_node(struct builder *builder, const struct node_spec *spec)
     struct node_spec named = *spec;
     named.name = builder->origin.name;
     named.origin = builder->origin;
+    if (builder->place)
+        named.like = named.before = builder->place;
     struct node *node;
     return build_check(builder, graph_add_node(builder->graph, &named, &node)) ? node : NULL;
 }
@@ -51,15 +51,6 @@ struct value *build_scalar(struct builder *builder, restride_type type, double s
         return NULL;
     struct value *value;
     return build_check(builder, graph_add_scalar(builder->graph, type, scalar, &value)) ? value : NULL;
-}
-
-restride_status normalize_bool_constant(struct value *value)
-{
-    if (value->tensor.type != RESTRIDE_BOOL)
-        return RESTRIDE_OK;
-    TRY(value_load(value));
-    normalize_bools(RESTRIDE_BOOL, value->tensor.data, value->constant->bytes);
-    return RESTRIDE_OK;
 }
 
 struct value *build_scalar_like(struct builder *builder, const struct value *like, double scalar)

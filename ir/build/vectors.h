@@ -1,8 +1,8 @@
 /* Shapes and their parts, as int64 vectors. Expansions are written in these so that they hold for dynamic dims. */
-#ifndef FRONTEND_VECTORS_H
-#define FRONTEND_VECTORS_H
+#ifndef IR_BUILD_VECTORS_H
+#define IR_BUILD_VECTORS_H
 
-#include "frontend/builder.h"
+#include "ir/build/builder.h"
 
 struct value *build_int(struct builder *builder, int64_t integer);
 

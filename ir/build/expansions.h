@@ -1,8 +1,8 @@
 /* Expansions that several formats need. */
-#ifndef FRONTEND_EXPANSIONS_H
-#define FRONTEND_EXPANSIONS_H
+#ifndef IR_BUILD_EXPANSIONS_H
+#define IR_BUILD_EXPANSIONS_H
 
-#include "frontend/vectors.h"
+#include "ir/build/vectors.h"
 
 /* Fails, as unsupported, unless the value's rank is known. */
 restride_status known_rank(const struct value *value, int *rank);
@@ -27,9 +27,5 @@ double lowest_finite(restride_type type);
 
 /* What a mask of bools adds to scores of the type of `like`: 0 or `hidden`. */
 struct value *build_mask_bias(struct builder *builder, struct value *is_seen, const struct value *like, double hidden);
-
-/* einsum.c */
-restride_status build_einsum(struct builder *builder, const char *equation, struct value *const *inputs, size_t count,
-                             struct value **result);
 
 #endif

@@ -1,4 +1,4 @@
-#include "frontend/expansions.h"
+#include "ir/build/expansions.h"
 
 #include "ir/tensor/element.h"
 
