@@ -48,6 +48,9 @@
     X(DFT, dft) X(DET, det) X(ROI_ALIGN, roi_align) X(MAX_ROI_POOL, max_roi_pool) X(DEFORM_CONV, deform_conv) \
     /* ops/linear_attention.c, ops/log_cum_sum_exp.c, ops/ngrams.c */ \
     X(LINEAR_ATTENTION, linear_attention) X(LOG_CUM_SUM_EXP, log_cum_sum_exp) X(TF_IDF, tf_idf) \
+    /* ops/attention.c, ops/rotary.c, ops/cache.c, ops/experts.c, ops/normalize.c */ \
+    X(ATTENTION, attention) X(ROTARY, rotary) X(APPEND_TO_CACHE, append_to_cache) X(EXPERT_MATMUL, expert_matmul) \
+    X(RMS_NORM, rms_norm) \
     /* ops/control.c, ops/containers.c */ \
     X(IF, if) X(LOOP, loop) X(STAGE, stage) \
     X(SEQUENCE_EMPTY, sequence_empty) X(SEQUENCE_CONSTRUCT, sequence_construct) X(SEQUENCE_INSERT, sequence_insert) \

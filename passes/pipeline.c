@@ -27,7 +27,9 @@ static const struct pass model_passes[] = {
     /* These look for the exporters' own spellings, which the passes after them would disturb. */
     {"recognise-layer-norm", recognize_layer_norm},
     {"recognise-activations", recognize_activations},
-    {"hoist-attention-scales", hoist_attention_scales},
+    {"recognise-rms-norm", recognize_rms_norm},
+    {"recognise-rotary", recognize_rotary},
+    {"recognise-attention", recognize_attention},
     {"fold-channel-shuffles", fold_channel_shuffles},
     /* This brings each Conv next to what the following three fold into it. */
     {"sink-transposes", sink_transposes},
@@ -45,6 +47,7 @@ static const struct pass model_passes[] = {
 static const struct pass conversion_passes[] = {
     {"remove-dead-nodes", remove_dead_nodes},
     {"unpack-sequences", unpack_sequences},
+    {"expand-transformer-ops", expand_transformer_ops},
     {"unfuse-epilogues", unfuse_epilogues},
     {"expand-dims", expand_dims},
     {"fold-weight-transposes", fold_weight_transposes},

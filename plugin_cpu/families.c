@@ -1,5 +1,6 @@
 #include "plugin_cpu/families.h"
 
+#include "plugin_cpu/kernels/attention/attention.h"
 #include "plugin_cpu/kernels/conv/conv.h"
 #include "plugin_cpu/kernels/conv_transpose/conv_transpose.h"
 #include "plugin_cpu/kernels/gather/gather.h"
@@ -34,6 +35,8 @@ static offer_function *const families[] = {
     offer_tile,           offer_range,
     offer_byte_chain,     offer_byte_pool,
     offer_byte_resize,    offer_byte_winograd,
+    offer_rotary,         offer_append_to_cache,
+    offer_expert_matmul,
 };
 
 restride_status offer_from_families(restride_device *device, const restride_node *node, const struct offers *offers)

@@ -3,15 +3,6 @@
 
 #include "ir/ops/rules.h"
 
-static struct value *product(struct builder *builder, struct value *x, struct value *weights, bool transposes)
-{
-    return BUILD(builder, OP_MATMUL, x,
-                 transposes && weights ? build_matrix_transpose(builder, weights, weights->tensor.shape.rank)
-                                       : weights);
-}
-
-/* Few tokens get copies of their experts' weights. Otherwise every expert sees every token, which costs arithmetic but
- * needs no such copy for each token. */
 static restride_status import_grouped_matmul(struct onnx_node *node)
 {
     enum { TOKENS, WEIGHTS, CHOICES, BIAS };
@@ -20,27 +11,15 @@ static restride_status import_grouped_matmul(struct onnx_node *node)
     TRY(require_input_rank(node, WEIGHTS, 3, 3));
     TRY(require_input_rank(node, CHOICES, 2, 2));
     const bool transposes = take_int(node, "transB", 0) != 0;
+    struct value *weights = node->inputs[WEIGHTS], *bias = input_or_null(node, BIAS);
+    if (!weights->constant || weights->tensor.type == RESTRIDE_FLOAT64)
+        return set_narrowed_result(node, build_expert_products(builder, node->inputs[TOKENS], weights, transposes,
+                                                               node->inputs[CHOICES], bias));
     struct value *tokens = widened(builder, node->inputs[TOKENS]);
-    struct value *weights = node->inputs[WEIGHTS];
-    struct value *choices = node->inputs[CHOICES];
-    const int64_t choice_count = dims_product(builder->graph->dims, &choices->tensor.shape, 0, 2);
-    struct value *result;
-    if (dim_is_integer(choice_count) && choice_count < weights->tensor.shape.dims[0]) {
-        tokens = BUILD(builder, OP_UNSQUEEZE, tokens, build_ints(builder, (int64_t[]){1, 2}, 2));
-        result = product(builder, tokens, widened(builder, BUILD(builder, OP_GATHER, weights, choices)), transposes);
-        result = BUILD(builder, OP_SQUEEZE, result, build_int(builder, 2));
-    } else {
-        result = product(builder, tokens, widened(builder, weights), transposes);
-        result = build_transpose(builder, result, (int64_t[]){1, 0, 2}, 3);
-        struct value *indices = build_trailing_axes(builder, build_cast(builder, choices, RESTRIDE_INT64), 1);
-        result = build_op(builder, &(struct node_spec){.op = OP_GATHER_ND,
-                                                       SPEC_INPUTS(result, indices),
-                                                       SPEC_ATTRS(INT_ATTR("batch_dims", 1))});
-    }
-    if (input_or_null(node, BIAS))
-        result =
-            BUILD(builder, OP_ADD, result, widened(builder, BUILD(builder, OP_GATHER, node->inputs[BIAS], choices)));
-    return set_narrowed_result(node, result);
+    struct value *choices = build_cast(builder, node->inputs[CHOICES], RESTRIDE_INT64);
+    weights = widened(builder, transposes ? weights : build_matrix_transpose(builder, weights, 3));
+    return set_narrowed_result(node,
+                               BUILD(builder, OP_EXPERT_MATMUL, tokens, weights, choices, widened(builder, bias)));
 }
 
 static restride_status import_gated_unit(struct onnx_node *node, restride_attr attr)

@@ -6,6 +6,14 @@ static restride_status refuse_input(const struct onnx_node *node, size_t index, 
     return input_or_null(node, index) ? UNSUPPORTED("the input %s is not supported", name) : RESTRIDE_OK;
 }
 
+/* Whether each key's position compares so with its sample's bound, as [batch, 1, 1, keys]. */
+static struct value *compare_key_positions(struct builder *builder, const struct attention *attention,
+                                           enum op comparison, struct value *bounds)
+{
+    struct value *positions = build_iota(builder, build_size(builder, attention->key, 2));
+    return BUILD(builder, comparison, positions, build_trailing_axes(builder, build_int_vector(builder, bounds), 3));
+}
+
 /* A vector holds where each sample's keys end, and may go on with where they start. */
 static restride_status keys_in_bounds(struct builder *builder, const struct attention *attention, struct value *mask,
                                       struct value **is_seen)
@@ -53,9 +61,11 @@ static restride_status apply_mask(struct builder *builder, struct attention *att
 /* A single query sees every key, wherever the cache came in. */
 static void hide_later_keys(struct builder *builder, struct attention *attention)
 {
-    struct value *distances = key_distances(builder, attention, attention->past_length);
-    struct value *is_seen = BUILD(builder, OP_LESS_OR_EQUAL, distances, build_int(builder, 0));
     struct value *queries = build_size(builder, attention->query, 2);
+    struct value *distances = build_diagonals(builder, queries, build_size(builder, attention->key, 2));
+    if (attention->query_offsets)
+        distances = BUILD(builder, OP_SUB, distances, attention->query_offsets);
+    struct value *is_seen = BUILD(builder, OP_LESS_OR_EQUAL, distances, build_int(builder, 0));
     is_seen = BUILD(builder, OP_OR, is_seen, BUILD(builder, OP_EQUAL, queries, build_int(builder, 1)));
     const double hidden = lowest_finite(attention->query->tensor.type);
     add_score_bias(builder, attention, build_mask_bias(builder, is_seen, attention->query, hidden));
@@ -66,17 +76,15 @@ static restride_status finish_attention(struct onnx_node *node, struct attention
 {
     struct builder *builder = node->builder;
     const float hidden = take_float(node, "mask_filter_value", -10000);
-    const float scale = take_float(node, "scale", 0);
     attention->query = widened(builder, attention->query);
-    attention->scale = scale != 0 ? build_scalar(builder, RESTRIDE_FLOAT32, scale) : NULL;
+    attention->scale = take_float(node, "scale", 0);
     TRY(builder->status);
     if (mask)
         TRY(apply_mask(builder, attention, mask, hidden));
     if (take_int(node, "unidirectional", 0))
         hide_later_keys(builder, attention);
     add_score_bias(builder, attention, widened(builder, bias));
-    struct value *stages[ATTENTION_STAGES];
-    return set_narrowed_result(node, merge_heads(builder, attend(builder, attention, stages)));
+    return set_narrowed_result(node, merge_heads(builder, attend(builder, attention, NULL)));
 }
 
 static restride_status split_projections(struct onnx_node *node, struct value *all, struct attention *attention)
@@ -112,7 +120,7 @@ static restride_status import_self_attention(struct onnx_node *node)
     take_attribute(node, "rotary_embedding_dim");
     TRY(require_input_rank(node, INPUT, 3, 3));
     TRY(require_input_rank(node, WEIGHTS, 2, 2));
-    struct attention attention = {0};
+    struct attention attention = ATTENTION_INIT;
     struct value *all =
         BUILD(builder, OP_MATMUL, node->inputs[INPUT], node->inputs[WEIGHTS], input_or_null(node, BIAS));
     TRY(split_projections(node, all, &attention));
@@ -160,7 +168,7 @@ static restride_status import_multi_head_attention(struct onnx_node *node)
         return UNSUPPORTED("the output qk is not supported");
     if (!input_or_null(node, 1) || !input_or_null(node, 2))
         return UNSUPPORTED("packed queries, keys or values are not supported");
-    struct attention attention = {0};
+    struct attention attention = ATTENTION_INIT;
     TRY(read_projections(node, input_or_null(node, BIAS), &attention));
     TRY(prepend_past(node->builder, &attention, input_or_null(node, PAST_KEY), input_or_null(node, PAST_VALUE)));
     if (output_is_wanted(node, 1))
@@ -171,7 +179,7 @@ static restride_status import_multi_head_attention(struct onnx_node *node)
 }
 
 const struct onnx_op microsoft_attention_ops[] = {
-    {"Attention", import_self_attention, OP_MATMUL, 2, 7},
-    {"MultiHeadAttention", import_multi_head_attention, OP_MATMUL, 1, 10},
+    {"Attention", import_self_attention, OP_ATTENTION, 2, 7},
+    {"MultiHeadAttention", import_multi_head_attention, OP_ATTENTION, 1, 10},
     {NULL},
 };

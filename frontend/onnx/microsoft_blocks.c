@@ -99,8 +99,7 @@ restride_status import_matmul_nbits(struct onnx_node *node)
     struct value *const *in = node->inputs;
     const int64_t depth = take_int(node, "K", 0), columns = take_int(node, "N", 0);
     const int64_t bits = take_int(node, "bits", 4), block = take_int(node, "block_size", 0);
-    /* It permits less precision, and does not demand it. */
-    take_attribute(node, "accuracy_level");
+    const int64_t accuracy_level = take_int(node, "accuracy_level", 0);
     if (take_int(node, "weight_prepacked", 0))
         return UNSUPPORTED("weights that are packed for a GPU are not supported");
     TRY(builder->status);
@@ -123,7 +122,9 @@ restride_status import_matmul_nbits(struct onnx_node *node)
         a = BUILD(builder, OP_PAD, a, build_ints(builder, (int64_t[]){0, padding}, 2), NULL, build_int(builder, -1));
     struct value *bias = input_or_null(node, BIAS) ? build_float(builder, in[BIAS]) : NULL;
     const struct node_spec product = {
-        .op = OP_MATMUL, SPEC_INPUTS(a, weights, bias), SPEC_ATTRS(INT_ATTR("transpose_b", 1))};
+        .op = OP_MATMUL,
+        SPEC_INPUTS(a, weights, bias),
+        SPEC_ATTRS(INT_ATTR("transpose_b", 1), INT_ATTR("accuracy_level", accuracy_level))};
     return set_narrowed_result(node, build_op(builder, &product));
 }
 

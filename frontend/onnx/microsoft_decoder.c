@@ -2,10 +2,10 @@
 #include "frontend/onnx/attention.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <string.h>
 
 enum { QUERY, KEY, VALUE, PAST_KEY, PAST_VALUE, LAST_KEYS, TOTAL, COSINES, SINES, POSITIONS, SCORE_BIAS, HEAD_SINK };
+enum { KEY_SCALE = HEAD_SINK + 1, VALUE_SCALE, QUERY_NORM, KEY_NORM, QUERY_COUNTS };
 
 /* The tables' width tells how much of each head turns. */
 static restride_status rotate_by_tables(struct builder *builder, struct rotation *rotation, struct value **x)
@@ -55,30 +55,19 @@ static restride_status import_rotary_embedding(struct onnx_node *node)
 struct grouped_attention {
     struct attention attention;
     int64_t heads, key_heads;
-    struct value *key_counts;  /* [batch, 1] */
-    struct value *past_counts; /* how many of those were in the cache before */
-    struct value *places;      /* of the new tokens in the cache, as [batch, length] */
+    struct value *starts; /* of the new keys in the cache */
 };
 
 static restride_status refuse_rare_forms(struct onnx_node *node)
 {
-    for (size_t i = HEAD_SINK; i < node->input_count; i++)
-        if (node->inputs[i])
-            return UNSUPPORTED("input %zu is not supported, nor is any other after attention_bias", i);
     if (output_is_wanted(node, 3))
         return UNSUPPORTED("the output output_qk is not supported");
-    if (take_int(node, "smooth_softmax", 0) > 0)
-        return UNSUPPORTED("the attribute smooth_softmax is not supported");
-    if (!take_int(node, "causal", 1))
-        return UNSUPPORTED("attention that is not causal is not supported");
     TRY(refuse_flag(node, "sliding_window_cache"));
     if (strcmp(take_text(node, "k_quant_type", "NONE"), "NONE") != 0 ||
-        strcmp(take_text(node, "v_quant_type", "NONE"), "NONE") != 0)
+        strcmp(take_text(node, "v_quant_type", "NONE"), "NONE") != 0 || input_or_null(node, KEY_SCALE) ||
+        input_or_null(node, VALUE_SCALE))
         return UNSUPPORTED("a quantised cache is not supported");
-    /* These bear only on the forms above. */
-    static const char *const idle[] = {"kv_cache_bit_width", "qk_norm_epsilon", "q_norm_epsilon", "k_norm_epsilon"};
-    for (size_t i = 0; i < COUNT_OF(idle); i++)
-        take_attribute(node, idle[i]);
+    take_attribute(node, "kv_cache_bit_width");
     return refuse_flag(node, "qk_output");
 }
 
@@ -108,72 +97,92 @@ static restride_status read_heads(struct onnx_node *node, struct grouped_attenti
     return builder->status;
 }
 
-/* The new tokens end where each sample's keys do. A first prompt, which may be padded on the right, starts at 0. */
+static restride_status normalize_heads(struct onnx_node *node, struct attention *attention)
+{
+    const float both = take_float(node, "qk_norm_epsilon", 1e-6F);
+    const float epsilons[] = {take_float(node, "q_norm_epsilon", both), take_float(node, "k_norm_epsilon", both)};
+    if (!input_or_null(node, QUERY_NORM) != !input_or_null(node, KEY_NORM))
+        return INVALID_MODEL("q_norm_weight and k_norm_weight must be given together");
+    if (input_or_null(node, QUERY_NORM)) {
+        attention->query = build_rms_norm(node->builder, attention->query, node->inputs[QUERY_NORM], 3, epsilons[0]);
+        attention->key = build_rms_norm(node->builder, attention->key, node->inputs[KEY_NORM], 3, epsilons[1]);
+    }
+    return node->builder->status;
+}
+
+static struct value *for_each_sample(struct builder *builder, struct value *numbers)
+{
+    return build_reshape(builder, build_cast(builder, numbers, RESTRIDE_INT64), build_int(builder, -1));
+}
+
+/* The tokens end where each sample's keys do. A first prompt, which may be padded on the right, starts at 0. */
+static struct value *first_place(struct onnx_node *node, const struct attention *attention, struct value *tokens)
+{
+    struct builder *builder = node->builder;
+    struct value *count = input_or_null(node, QUERY_COUNTS) ? for_each_sample(builder, node->inputs[QUERY_COUNTS])
+                                                            : build_size(builder, tokens, 2);
+    struct value *start = BUILD(builder, OP_SUB, attention->key_counts, count);
+    return BUILD(builder, OP_MAX, start, build_int(builder, 0));
+}
+
 static void place_tokens(struct onnx_node *node, struct grouped_attention *grouped)
 {
     struct builder *builder = node->builder;
-    struct value *length = build_size(builder, grouped->attention.query, 2);
-    struct value *column = BUILD_JOINED(builder, 0, build_size(builder, node->inputs[QUERY], 0), build_int(builder, 1));
-    struct value *last = build_reshape(builder, build_cast(builder, node->inputs[LAST_KEYS], RESTRIDE_INT64), column);
-    grouped->key_counts = BUILD(builder, OP_ADD, last, build_int(builder, 1));
-    struct value *starts = BUILD(builder, OP_SUB, grouped->key_counts, length);
-    grouped->past_counts = BUILD(builder, OP_MAX, starts, build_int(builder, 0));
-    grouped->places = BUILD(builder, OP_ADD, grouped->past_counts, build_iota(builder, length));
+    struct attention *attention = &grouped->attention;
+    struct value *last = for_each_sample(builder, node->inputs[LAST_KEYS]);
+    attention->key_counts = BUILD(builder, OP_ADD, last, build_int(builder, 1));
+    attention->query_offsets = first_place(node, attention, attention->query);
+    grouped->starts = first_place(node, attention, attention->key);
 }
 
 /* A first prompt, which is as long as the total, counts on from the very first position, in all samples. */
-static struct value *given_positions(struct onnx_node *node, const struct grouped_attention *grouped)
+static struct value *given_positions(struct onnx_node *node, struct value *length)
 {
     struct builder *builder = node->builder;
-    struct value *length = build_size(builder, grouped->attention.query, 2);
     struct value *tokens = build_iota(builder, length);
     struct value *given = build_cast(builder, node->inputs[POSITIONS], RESTRIDE_INT64);
+    if (input_or_null(node, QUERY_COUNTS))
+        return BUILD_ALONG(builder, OP_GATHER, 1, given, tokens);
     struct value *first = build_slice(builder, build_slice(builder, given, 0, 0, 1, 1), 1, 0, 1, 1);
     struct value *is_first_prompt = BUILD(builder, OP_EQUAL, build_int_vector(builder, node->inputs[TOTAL]), length);
     return BUILD(builder, OP_WHERE, is_first_prompt, BUILD(builder, OP_ADD, first, tokens),
                  BUILD_ALONG(builder, OP_GATHER, 1, given, tokens));
 }
 
+static restride_status rotate_tokens(struct onnx_node *node, struct rotation rotation, struct value *start,
+                                     struct value **x)
+{
+    struct builder *builder = node->builder;
+    struct value *length = build_size(builder, *x, 2);
+    if (input_or_null(node, POSITIONS)) {
+        TRY(require_input_rank(node, POSITIONS, 2, 2));
+        rotation.positions = given_positions(node, length);
+    } else {
+        struct value *column = build_trailing_axes(builder, start, 1);
+        rotation.positions = BUILD(builder, OP_ADD, column, build_iota(builder, length));
+    }
+    return rotate_by_tables(builder, &rotation, x);
+}
+
 static restride_status rotate_queries_and_keys(struct onnx_node *node, struct grouped_attention *grouped)
 {
-    struct rotation rotation = {input_or_null(node, COSINES), input_or_null(node, SINES), grouped->places};
+    struct rotation rotation = {input_or_null(node, COSINES), input_or_null(node, SINES)};
     rotation.interleaves = take_int(node, "rotary_interleaved", 0) != 0;
     if (!take_int(node, "do_rotary", 0))
         return RESTRIDE_OK;
     if (!rotation.cosines || !rotation.sines)
         return INVALID_MODEL("do_rotary needs cos_cache and sin_cache");
-    if (input_or_null(node, POSITIONS)) {
-        TRY(require_input_rank(node, POSITIONS, 2, 2));
-        rotation.positions = given_positions(node, grouped);
-    }
-    TRY(rotate_by_tables(node->builder, &rotation, &grouped->attention.query));
-    return rotate_by_tables(node->builder, &rotation, &grouped->attention.key);
+    TRY(rotate_tokens(node, rotation, grouped->attention.query_offsets, &grouped->attention.query));
+    return rotate_tokens(node, rotation, grouped->starts, &grouped->attention.key);
 }
 
-/* The unused rows may hold anything, and a weight of zero would not hide a NaN or an infinity. */
-static struct value *with_unused_rows_zeroed(struct builder *builder, struct value *past, struct value *counts)
-{
-    struct value *is_used = BUILD(builder, OP_LESS, build_iota(builder, build_size(builder, past, 2)), counts);
-    is_used = BUILD(builder, OP_UNSQUEEZE, is_used, build_ints(builder, (int64_t[]){1, 3}, 2));
-    return BUILD(builder, OP_WHERE, is_used, past, build_scalar_like(builder, past, 0));
-}
-
-/* The cache grows to the total length, unless it has room already. */
+/* A layer that shares another's cache brings no keys of its own. */
 static struct value *written_into(struct onnx_node *node, const struct grouped_attention *grouped, struct value *past,
                                   struct value *fresh)
 {
-    struct builder *builder = node->builder;
-    struct value *total = build_int_vector(builder, node->inputs[TOTAL]);
-    struct value *missing = BUILD(builder, OP_SUB, total, build_size(builder, past, 2));
-    missing = BUILD(builder, OP_MAX, missing, build_int(builder, 0));
-    struct value *room_shape =
-        BUILD_JOINED(builder, 0, build_dims(builder, past, 0, 2), missing, build_size(builder, past, 3));
-    struct value *room = BUILD(builder, OP_EXPAND, build_scalar_like(builder, past, 0), room_shape);
-    /* Unlike a Pad, a Concat lets the zeroing be the only pass over the cache. */
-    struct value *cache = BUILD_JOINED(builder, 2, with_unused_rows_zeroed(builder, past, grouped->past_counts), room);
-    struct value *places = BUILD(builder, OP_UNSQUEEZE, grouped->places, build_ints(builder, (int64_t[]){1, 3}, 2));
-    places = BUILD(builder, OP_EXPAND, places, BUILD(builder, OP_SHAPE, fresh));
-    return BUILD_ALONG(builder, OP_SCATTER_ELEMENTS, 2, cache, places, fresh);
+    if (!fresh || fresh->tensor.shape.dims[2] == 0)
+        return past;
+    return BUILD(node->builder, OP_APPEND_TO_CACHE, past, fresh, grouped->starts, node->inputs[TOTAL]);
 }
 
 static restride_status update_cache(struct onnx_node *node, struct grouped_attention *grouped)
@@ -192,20 +201,14 @@ static restride_status update_cache(struct onnx_node *node, struct grouped_atten
     return node->builder->status;
 }
 
-static void hide_unseen_keys(struct onnx_node *node, struct grouped_attention *grouped)
+static void take_window_and_sinks(struct onnx_node *node, struct attention *attention)
 {
-    struct builder *builder = node->builder;
-    struct attention *attention = &grouped->attention;
-    struct value *keys = build_iota(builder, build_size(builder, attention->key, 2));
-    struct value *last_key = BUILD(builder, OP_SUB, grouped->key_counts, build_int(builder, 1));
-    struct value *last_seen = BUILD(builder, OP_MIN, grouped->places, last_key);
-    last_seen = BUILD(builder, OP_UNSQUEEZE, last_seen, build_ints(builder, (int64_t[]){1, 3}, 2));
-    struct value *ages = BUILD(builder, OP_SUB, last_seen, keys);
-    struct value *is_seen = BUILD(builder, OP_GREATER_OR_EQUAL, ages, build_int(builder, 0));
     const int64_t window = take_int(node, "local_window_size", -1);
-    if (window > 0)
-        is_seen = BUILD(builder, OP_AND, is_seen, BUILD(builder, OP_LESS, ages, build_int(builder, window)));
-    add_score_bias(builder, attention, build_mask_bias(builder, is_seen, attention->query, -INFINITY));
+    attention->window = (struct attention_window){window > 0 ? window - 1 : -1, take_int(node, "causal", 1) ? 0 : -1};
+    if (take_int(node, "smooth_softmax", 0) > 0)
+        attention->sinks = build_scalar(node->builder, RESTRIDE_FLOAT32, 0);
+    if (input_or_null(node, HEAD_SINK))
+        attention->sinks = build_trailing_axes(node->builder, node->inputs[HEAD_SINK], 2);
 }
 
 /* It covers the total length, which the cache may exceed. */
@@ -224,25 +227,24 @@ static restride_status import_group_query_attention(struct onnx_node *node)
     if (!input_or_null(node, TOTAL) || !node->inputs[LAST_KEYS])
         return INVALID_MODEL("it needs seqlens_k and total_sequence_length");
     TRY(refuse_rare_forms(node));
-    struct grouped_attention grouped = {0};
+    struct grouped_attention grouped = {ATTENTION_INIT};
     struct attention *attention = &grouped.attention;
     TRY(read_heads(node, &grouped));
+    TRY(normalize_heads(node, attention));
     place_tokens(node, &grouped);
     TRY(rotate_queries_and_keys(node, &grouped));
     TRY(update_cache(node, &grouped));
-    attention->query = widened(builder, attention->query);
-    hide_unseen_keys(node, &grouped);
+    take_window_and_sinks(node, attention);
     if (input_or_null(node, SCORE_BIAS))
         add_given_bias(builder, attention, node->inputs[SCORE_BIAS]);
-    const float scale = take_float(node, "scale", 0);
-    attention->scale = scale != 0 ? build_scalar(builder, RESTRIDE_FLOAT32, scale) : NULL;
+    attention->scale = take_float(node, "scale", 0);
     attention->softcap = take_float(node, "softcap", 0);
     TRY(builder->status);
-    return set_narrowed_result(node, merge_heads(builder, attend_in_groups(builder, attention)));
+    return set_narrowed_result(node, merge_heads(builder, attend(builder, attention, NULL)));
 }
 
 const struct onnx_op microsoft_decoder_ops[] = {
-    {"GroupQueryAttention", import_group_query_attention, OP_MATMUL, 1, 17},
-    {"RotaryEmbedding", import_rotary_embedding, OP_CONCAT, 4, 4},
+    {"GroupQueryAttention", import_group_query_attention, OP_ATTENTION, 1, 17},
+    {"RotaryEmbedding", import_rotary_embedding, OP_ROTARY, 4, 4},
     {NULL},
 };

@@ -201,7 +201,7 @@ const struct onnx_op microsoft_fused_ops[] = {
     {"FusedGemm", import_fused_gemm, OP_MATMUL, 2, 3},
     {"FusedMatMul", import_fused_matmul, OP_MATMUL, 2, 2},
     {"SkipLayerNormalization", import_skip_layer_norm, OP_LAYER_NORM, 3, 5},
-    {"SkipSimplifiedLayerNormalization", import_skip_rms_norm, OP_MUL, 3, 4},
+    {"SkipSimplifiedLayerNormalization", import_skip_rms_norm, OP_RMS_NORM, 3, 4},
     {"EmbedLayerNormalization", import_embed_layer_norm, OP_LAYER_NORM, 1, 9},
     {NULL},
 };

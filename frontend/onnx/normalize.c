@@ -138,10 +138,12 @@ static restride_status import_batch_norm(struct onnx_node *node)
 struct value *build_rms_norm(struct builder *builder, struct value *x, struct value *scale, int axis, float epsilon)
 {
     x = widened(builder, x);
-    struct value *root =
-        root_with_epsilon(builder, mean_square(builder, x, build_axes_from(builder, x, axis)), epsilon);
-    struct value *normalized = build_cast(builder, BUILD(builder, OP_DIV, x, root), scale->tensor.type);
-    return BUILD(builder, OP_MUL, normalized, scale);
+    if (!x)
+        return NULL;
+    const struct node_spec spec = {.op = OP_RMS_NORM,
+                                   SPEC_INPUTS(x, build_cast(builder, scale, x->tensor.type)),
+                                   SPEC_ATTRS(INT_ATTR("axis", axis), FLOAT_ATTR("epsilon", epsilon))};
+    return build_cast(builder, build_op(builder, &spec), scale->tensor.type);
 }
 
 static restride_status import_rms_norm(struct onnx_node *node)
@@ -216,9 +218,9 @@ const struct onnx_op onnx_normalize_ops[] = {
     {"BatchNormalization", import_batch_norm, OP_BATCH_NORM, 5, 5},
     {"InstanceNormalization", import_instance_norm, OP_ADD, 3, 3},
     {"GroupNormalization", import_group_norm, OP_ADD, 3, 3},
-    {"RMSNormalization", import_rms_norm, OP_MUL, 2, 2},
+    {"RMSNormalization", import_rms_norm, OP_RMS_NORM, 2, 2},
     /* ONNX Runtime puts this one in the default domain. */
-    {"SimplifiedLayerNormalization", import_rms_norm, OP_MUL, 2, 2},
+    {"SimplifiedLayerNormalization", import_rms_norm, OP_RMS_NORM, 2, 2},
     {"LpNormalization", import_lp_norm, OP_DIV, 1, 1},
     {"MeanVarianceNormalization", import_mean_variance_norm, OP_DIV, 1, 1},
     {"Softmax", import_softmax, OP_SOFTMAX, 1, 1},

@@ -1,6 +1,7 @@
 /* Matrix products and attention. */
 #include "frontend/einsum.h"
 #include "frontend/openvino/importer.h"
+#include "ir/build/attention.h"
 #include "ir/ops/tensor.h"
 
 enum { QUERY, KEY, VALUE, MASK, SCALE, SINK };
@@ -27,43 +28,25 @@ static restride_status import_matmul(struct ov_node *node)
     return ov_import_directly(node);
 }
 
-/* Query i sees the keys up to i, whatever their numbers. */
-static struct value *causal_mask(struct builder *builder, struct value *scores)
-{
-    struct value *diagonals =
-        build_diagonals(builder, build_size(builder, scores, -2), build_size(builder, scores, -1));
-    return BUILD(builder, OP_LESS_OR_EQUAL, diagonals, build_scalar_like(builder, diagonals, 0));
-}
-
-static struct value *masked(struct builder *builder, struct value *scores, struct value *mask)
-{
-    /* A scalar stands for no mask. */
-    if (!scores || !mask || mask->tensor.shape.rank == 0)
-        return scores;
-    if (mask->tensor.type == RESTRIDE_BOOL)
-        mask = build_mask_bias(builder, mask, scores, lowest_finite(scores->tensor.type));
-    return BUILD(builder, OP_ADD, scores, mask);
-}
-
-/* A sink takes part in the Softmax as one more key, which has no value. */
-static struct value *attention_weights(struct builder *builder, struct value *scores, struct value *sink)
-{
-    if (!sink)
-        return BUILD(builder, OP_SOFTMAX, scores);
-    struct value *rows = build_dims(builder, scores, 0, -1);
-    struct value *column = BUILD(builder, OP_EXPAND, sink, BUILD_JOINED(builder, 0, rows, build_int(builder, 1)));
-    return build_slice(builder, BUILD(builder, OP_SOFTMAX, BUILD_JOINED(builder, -1, scores, column)), -1, 0, -1, 1);
-}
-
 static restride_status import_attention(struct ov_node *node)
 {
     struct builder *builder = node->builder;
     struct value *const *in = node->inputs;
-    TRY(transpose_matrices(node, KEY));
-    struct value *scale = in[SCALE] ? in[SCALE] : build_attention_scale(builder, in[QUERY]);
-    struct value *scores = BUILD(builder, OP_MUL, BUILD(builder, OP_MATMUL, in[QUERY], in[KEY]), scale);
-    scores = masked(builder, scores, ov_bool(node, "causal", false) ? causal_mask(builder, scores) : in[MASK]);
-    return ov_result(node, BUILD(builder, OP_MATMUL, attention_weights(builder, scores, in[SINK]), in[VALUE]));
+    struct attention attention = {in[QUERY], in[KEY], in[VALUE], .sinks = in[SINK], .window = {-1, -1}};
+    double scale;
+    if (in[SCALE]) {
+        const bool is_known = ov_is_scalar(in[SCALE], &scale) && scale != 0 && (float)scale == scale;
+        attention.scale = is_known ? (float)scale : 1;
+        attention.query = is_known ? in[QUERY] : BUILD(builder, OP_MUL, in[QUERY], in[SCALE]);
+    }
+    /* Query i sees the keys up to i, whatever their numbers. A scalar stands for no mask. */
+    if (ov_bool(node, "causal", false))
+        attention.window.right = 0;
+    else if (in[MASK] && in[MASK]->tensor.shape.rank != 0)
+        attention.mask = in[MASK]->tensor.type == RESTRIDE_BOOL
+                             ? build_mask_bias(builder, in[MASK], in[QUERY], lowest_finite(in[QUERY]->tensor.type))
+                             : in[MASK];
+    return ov_result(node, build_attention(builder, &attention));
 }
 
 static restride_status import_einsum(struct ov_node *node)

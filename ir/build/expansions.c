@@ -1,6 +1,6 @@
 #include "ir/build/expansions.h"
 
-#include "ir/tensor/element.h"
+#include "ir/ops/rules.h"
 
 #include <float.h>
 
@@ -61,4 +61,36 @@ struct value *build_mask_bias(struct builder *builder, struct value *is_seen, co
 {
     struct value *kept = build_scalar_like(builder, like, 0);
     return BUILD(builder, OP_WHERE, is_seen, kept, build_scalar_like(builder, like, hidden));
+}
+
+static struct value *product(struct builder *builder, struct value *x, struct value *weights, bool transposes)
+{
+    weights = widened(builder, weights);
+    return BUILD(builder, OP_MATMUL, x,
+                 transposes && weights ? build_matrix_transpose(builder, weights, weights->tensor.shape.rank)
+                                       : weights);
+}
+
+/* Few tokens get copies of their experts' weights. Otherwise every expert sees every token, which costs arithmetic but
+ * needs no such copy for each token. */
+struct value *build_expert_products(struct builder *builder, struct value *tokens, struct value *weights,
+                                    bool transposes, struct value *choices, struct value *bias)
+{
+    if (builder->status != RESTRIDE_OK)
+        return NULL;
+    tokens = widened(builder, tokens);
+    const int64_t choice_count = dims_product(builder->graph->dims, &choices->tensor.shape, 0, 2);
+    struct value *result;
+    if (dim_is_integer(choice_count) && choice_count < weights->tensor.shape.dims[0]) {
+        tokens = BUILD(builder, OP_UNSQUEEZE, tokens, build_ints(builder, (int64_t[]){1, 2}, 2));
+        result = product(builder, tokens, BUILD(builder, OP_GATHER, weights, choices), transposes);
+        result = BUILD(builder, OP_SQUEEZE, result, build_int(builder, 2));
+    } else {
+        result = build_transpose(builder, product(builder, tokens, weights, transposes), (int64_t[]){1, 0, 2}, 3);
+        struct value *indices = build_trailing_axes(builder, build_cast(builder, choices, RESTRIDE_INT64), 1);
+        result = build_op(builder, &(struct node_spec){.op = OP_GATHER_ND,
+                                                       SPEC_INPUTS(result, indices),
+                                                       SPEC_ATTRS(INT_ATTR("batch_dims", 1))});
+    }
+    return bias ? BUILD(builder, OP_ADD, result, widened(builder, BUILD(builder, OP_GATHER, bias, choices))) : result;
 }

@@ -28,4 +28,8 @@ double lowest_finite(restride_type type);
 /* What a mask of bools adds to scores of the type of `like`: 0 or `hidden`. */
 struct value *build_mask_bias(struct builder *builder, struct value *is_seen, const struct value *like, double hidden);
 
+/* Each of [tokens, depth] times the weights of the experts that [tokens, choices] names, plus their bias if any. */
+struct value *build_expert_products(struct builder *builder, struct value *tokens, struct value *weights,
+                                    bool transposes, struct value *choices, struct value *bias);
+
 #endif

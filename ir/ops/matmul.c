@@ -135,7 +135,8 @@ static restride_status matmul_reference(const struct op_call *call)
     return RESTRIDE_OK;
 }
 
-static const struct attr_schema matmul_attrs[] = {INT_SCHEMA("transpose_b", 0), EPILOGUE_SCHEMAS};
+static const struct attr_schema matmul_attrs[] = {INT_SCHEMA("transpose_b", 0), INT_SCHEMA("accuracy_level", 0),
+                                                  EPILOGUE_SCHEMAS};
 
 const struct op_def matmul_op = {"MatMul", TRAIT_HAS_EPILOGUE, ARITY(2, 4), ATTRS(matmul_attrs),
                                  RULES(matmul_types, matmul_shapes, matmul_reference, matmul_work)};

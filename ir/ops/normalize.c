@@ -1,4 +1,4 @@
-/* BatchNormalization, LayerNormalization, LRN and the softmaxes. */
+/* BatchNormalization, LayerNormalization, RMSNormalization, LRN and the softmaxes. */
 #include "base/sizes.h"
 #include "ir/ops/rules.h"
 #include "ir/ops/walk.h"
@@ -77,10 +77,10 @@ struct moments {
     double mean, inverse_deviation;
 };
 
-static struct moments moments_of(const struct tensor *x, int64_t first, int64_t count, double epsilon)
+static struct moments moments_of(const struct tensor *x, int64_t first, int64_t count, double epsilon, bool centres)
 {
     double sum = 0;
-    for (int64_t i = 0; i < count; i++)
+    for (int64_t i = 0; centres && i < count; i++)
         sum += real_at(x, first + i);
     const double mean = sum / (double)count;
     double squares = 0;
@@ -121,7 +121,7 @@ static restride_status layer_norm_reference(const struct op_call *call)
         for (int64_t i = 0; i < layers.length; i++) {
             const int64_t layer = layers.position + i;
             const int64_t firsts[] = {layer * size, walk_offset(&layers, 1, i), walk_offset(&layers, 2, i)};
-            const struct moments moments = moments_of(x, firsts[0], size, epsilon);
+            const struct moments moments = moments_of(x, firsts[0], size, epsilon, call->op == OP_LAYER_NORM);
             normalize_layer(call, &within, firsts, moments);
             for (size_t k = 1; k < call->output_count; k++)
                 if (call->outputs[k])
@@ -140,6 +140,11 @@ const struct op_def layer_norm_op = {"LayerNormalization",
                                      .max_outputs = 3,
                                      ATTRS(layer_norm_attrs),
                                      RULES(layer_norm_types, layer_norm_shapes, layer_norm_reference, linear_work)};
+
+static const struct attr_schema rms_norm_attrs[] = {INT_SCHEMA("axis", -1), FLOAT_SCHEMA("epsilon", 1e-5F)};
+
+const struct op_def rms_norm_op = {"RMSNormalization", ARITY(2, 2), ATTRS(rms_norm_attrs),
+                                   RULES(types_all_floats, layer_norm_shapes, layer_norm_reference, linear_work)};
 
 static restride_status lrn_shapes(const struct op_call *call)
 {

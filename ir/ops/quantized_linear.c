@@ -234,9 +234,11 @@ static restride_status weight_only_shapes(const struct op_call *call)
 /* The epilogue's attributes come last, so that the plain operator can be shown the others alone. */
 static const struct attr_schema conv_integer_attrs[] = {WINDOW_SCHEMAS, INT_SCHEMA("group", 1)};
 static const struct attr_schema conv_attrs[] = {WINDOW_SCHEMAS, INT_SCHEMA("group", 1), EPILOGUE_SCHEMAS};
-static const struct attr_schema matmul_attrs[] = {INT_SCHEMA("transpose_b", 0), EPILOGUE_SCHEMAS};
+static const struct attr_schema matmul_attrs[] = {INT_SCHEMA("transpose_b", 0), INT_SCHEMA("accuracy_level", 0),
+                                                  EPILOGUE_SCHEMAS};
 static const struct attr_schema weight_only_attrs[] = {REQUIRED_SCHEMA("block_size", RESTRIDE_ATTR_INT),
-                                                       INT_SCHEMA("transpose_b", 0), EPILOGUE_SCHEMAS};
+                                                       INT_SCHEMA("transpose_b", 0), INT_SCHEMA("accuracy_level", 0),
+                                                       EPILOGUE_SCHEMAS};
 
 #define LINEAR_RULES(work) RULES(linear_types, linear_shapes, linear_reference, work)
 enum { FUSED_TRAITS = TRAIT_INTERNAL | TRAIT_HAS_EPILOGUE };

@@ -89,13 +89,6 @@ static restride_status add_to_bias(struct rewriter *rewriter, struct node *node,
     return replace_input(rewriter, node, 2, bias);
 }
 
-/* The mask of attention stays an Add, for the plugin to fuse the whole chain. */
-static bool is_attention_mask(const struct node *add, const struct node *producer)
-{
-    return producer->op == OP_MATMUL && !is_constant(producer->inputs[1]) &&
-           private_consumer_if(add->outputs[0], OP_SOFTMAX);
-}
-
 static size_t position_of(const size_t *positions, const struct value *value)
 {
     return value->producer ? positions[value->producer->id] : 0;
@@ -105,7 +98,7 @@ static restride_status fuse_addend(struct rewriter *rewriter, size_t *positions,
 {
     struct node *producer = open_producer(add->inputs[side]);
     struct value *addend = add->inputs[1 - side];
-    if (!producer || is_attention_mask(add, producer))
+    if (!producer)
         return RESTRIDE_OK;
     if (can_be_bias(producer, addend)) {
         TRY(add_to_bias(rewriter, producer, addend));

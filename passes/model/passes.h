@@ -19,7 +19,11 @@ restride_status simplify(struct rewriter *rewriter);
 restride_status unflatten_matmuls(struct rewriter *rewriter);
 restride_status recognize_layer_norm(struct rewriter *rewriter);
 restride_status recognize_activations(struct rewriter *rewriter);
-restride_status hoist_attention_scales(struct rewriter *rewriter);
+restride_status recognize_rms_norm(struct rewriter *rewriter);
+restride_status recognize_rotary(struct rewriter *rewriter);
+restride_status recognize_attention(struct rewriter *rewriter);
+restride_status hoist_slices(struct rewriter *rewriter);
+restride_status skip_padding(struct rewriter *rewriter);
 restride_status fold_channel_shuffles(struct rewriter *rewriter);
 restride_status sink_transposes(struct rewriter *rewriter);
 restride_status fold_pads(struct rewriter *rewriter);
@@ -38,6 +42,7 @@ restride_status share_equal_weights(struct rewriter *rewriter);
 restride_status share_weights_with(struct rewriter *rewriter, struct graph *const *others, size_t other_count);
 
 /* For converting. */
+restride_status expand_transformer_ops(struct rewriter *rewriter);
 restride_status unfuse_epilogues(struct rewriter *rewriter);
 restride_status expand_dims(struct rewriter *rewriter);
 restride_status fold_constants_keeping_quantized(struct rewriter *rewriter);

@@ -1,6 +1,7 @@
 /* (x - mean) / sqrt(mean((x - mean)^2) + epsilon), over the last axes, becomes LayerNormalization. It also takes in a
  * scale and a bias after it, if they have one element for each position along those axes. One over the channels
- * is done between two Transposes, which are views where the channels lie last. */
+ * is done between two Transposes, which are views where the channels lie last. Without the mean and the bias it is
+ * RMSNormalization. */
 #include "ir/tensor/shape.h"
 #include "passes/model/match.h"
 #include "passes/model/passes.h"
@@ -12,7 +13,7 @@ struct layer_norm {
     struct value *x;
     double epsilon;
     restride_shape normalized; /* the last dims of x, or its channels */
-    bool is_over_channels;
+    bool is_over_channels, centres;
 };
 
 /* For a private mean that keeps its dims, its input. */
@@ -22,16 +23,16 @@ static struct value *match_mean(const struct value *value, unsigned *axes)
     return match_reduced_axes(mean, axes) && attr_int(mean->attrs, "keepdims") ? mean->inputs[0] : NULL;
 }
 
-/* Whether `square` is the square of `centred`, which has no use but that and the one in the quotient. */
-static bool is_square_of(const struct value *square, const struct value *centred)
+/* How often a private square of `base` uses it, or 0 if it is none. */
+static size_t uses_in_square(const struct value *square, const struct value *base)
 {
     const struct node *power = private_producer_if(square, OP_POW);
     const struct node *product = private_producer_if(square, OP_MUL);
-    if (centred->output_count || !same_shape(square, centred))
-        return false;
+    if (!same_shape(square, base))
+        return 0;
     if (power)
-        return power->inputs[0] == centred && is_scalar_equal_to(power->inputs[1], 2) && centred->use_count == 2;
-    return product && product->inputs[0] == centred && product->inputs[1] == centred && centred->use_count == 3;
+        return power->inputs[0] == base && is_scalar_equal_to(power->inputs[1], 2);
+    return product && product->inputs[0] == base && product->inputs[1] == base ? 2 : 0;
 }
 
 static bool match_last_axes(const restride_shape *shape, unsigned axes, restride_shape *last)
@@ -54,19 +55,24 @@ static bool match_normalized_axes(unsigned axes, struct layer_norm *norm)
     return match_last_axes(norm->is_over_channels ? &up_to_channels : shape, axes, &norm->normalized);
 }
 
-static bool match_quotient(const struct value *centred, const struct value *deviation, struct layer_norm *norm)
+static bool match_quotient(struct value *centred, const struct value *deviation, struct layer_norm *norm)
 {
-    const struct node *difference = producer_if(centred, OP_SUB);
     const struct node *root = private_producer_if(deviation, OP_SQRT);
-    if (!difference || !root || !is_float32(centred))
+    if (!root || !is_float32(centred))
         return false;
-    norm->x = difference->inputs[0];
     const struct value *variance = operand_beside_scalar(private_producer_if(root->inputs[0], OP_ADD), &norm->epsilon);
+    unsigned axes;
     unsigned mean_axes;
-    unsigned variance_axes;
-    return match_mean(difference->inputs[1], &mean_axes) == norm->x &&
-           is_square_of(match_mean(variance, &variance_axes), centred) && mean_axes == variance_axes &&
-           norm->epsilon >= 0 && match_normalized_axes(mean_axes, norm);
+    const size_t uses = uses_in_square(match_mean(variance, &axes), centred);
+    if (!uses || !(norm->epsilon >= 0))
+        return false;
+    const struct node *difference = producer_if(centred, OP_SUB);
+    const bool is_centred = difference && match_mean(difference->inputs[1], &mean_axes) == difference->inputs[0];
+    if (is_centred != norm->centres ||
+        (is_centred && (mean_axes != axes || centred->output_count || centred->use_count != uses + 1)))
+        return false;
+    norm->x = is_centred ? difference->inputs[0] : centred;
+    return match_normalized_axes(axes, norm) && (norm->centres || !norm->is_over_channels);
 }
 
 /* For a private 1 / x, the x. */
@@ -139,29 +145,46 @@ static restride_status replace_over_channels(struct rewriter *rewriter, struct n
                                            SPEC_ATTRS(INTS_ATTR("perm", back.axes, (size_t)back.rank))});
 }
 
-static restride_status recognize(struct rewriter *rewriter, struct node *node)
+static restride_status recognize(struct rewriter *rewriter, struct node *node, bool centres)
 {
     /* Only dims in the file speak for the size of a scale that has to be made up. */
     const int64_t most_ones = 1 << 20;
-    struct layer_norm norm;
+    struct layer_norm norm = {.centres = centres};
     if (!match_normalization(node, &norm) || !same_shape(norm.x, node->outputs[0]))
         return RESTRIDE_OK;
     struct value *scale;
-    struct value *bias;
+    struct value *bias = NULL;
     TRY(take_parameter(rewriter, &norm, OP_MUL, &node, &scale));
     if (!scale && (norm.is_over_channels || shape_count(&norm.normalized) > most_ones))
         return RESTRIDE_OK;
     if (!scale)
         TRY(add_ones(rewriter->graph, &norm.normalized, &scale));
-    TRY(take_parameter(rewriter, &norm, OP_ADD, &node, &bias));
+    if (centres)
+        TRY(take_parameter(rewriter, &norm, OP_ADD, &node, &bias));
     const struct node_spec spec = {
-        .op = OP_LAYER_NORM,
-        SPEC_INPUTS(norm.x, scale, bias),
+        .op = centres ? OP_LAYER_NORM : OP_RMS_NORM,
+        .inputs = (struct value *const[]){norm.x, scale, bias},
+        .input_count = centres ? 3 : 2,
         SPEC_ATTRS(INT_ATTR("axis", -norm.normalized.rank), FLOAT_ATTR("epsilon", (float)norm.epsilon))};
     return norm.is_over_channels ? replace_over_channels(rewriter, node, spec) : replace_node(rewriter, node, spec);
 }
 
+static restride_status recognize_centred(struct rewriter *rewriter, struct node *node)
+{
+    return recognize(rewriter, node, true);
+}
+
+static restride_status recognize_uncentred(struct rewriter *rewriter, struct node *node)
+{
+    return recognize(rewriter, node, false);
+}
+
 restride_status recognize_layer_norm(struct rewriter *rewriter)
 {
-    return rewrite_each_node(rewriter, recognize);
+    return rewrite_each_node(rewriter, recognize_centred);
+}
+
+restride_status recognize_rms_norm(struct rewriter *rewriter)
+{
+    return rewrite_each_node(rewriter, recognize_uncentred);
 }

@@ -132,8 +132,9 @@ static restride_status widen_node(struct widening *widening, struct node *node)
 
 static bool only_moves_data(enum op op)
 {
-    static const enum op movers[] = {OP_TRANSPOSE, OP_SLICE,  OP_SPLIT,           OP_CONCAT,    OP_EXPAND, OP_TILE,
-                                     OP_PAD,       OP_GATHER, OP_GATHER_ELEMENTS, OP_GATHER_ND, OP_WHERE};
+    static const enum op movers[] = {OP_TRANSPOSE,       OP_SLICE,     OP_SPLIT, OP_CONCAT,
+                                     OP_EXPAND,          OP_TILE,      OP_PAD,   OP_GATHER,
+                                     OP_GATHER_ELEMENTS, OP_GATHER_ND, OP_WHERE, OP_APPEND_TO_CACHE};
     for (size_t i = 0; i < COUNT_OF(movers); i++)
         if (movers[i] == op)
             return true;

@@ -139,14 +139,14 @@ ALWAYS_INLINE struct byte_rounding byte_rounding_of(int32_t zero, int32_t low, i
 ALWAYS_INLINE bvec bvec_round(const vec x[4], const struct byte_rounding *rounding)
 {
     const ivec order = (ivec_iota() & (SEGMENTS - 1)) * 4 + (ivec_iota() >> (SEGMENTS / 2));
-    ivec halves[2];
+    ivec sides[2];
     UNROLL
     for (int i = 0; i < 2; i++)
-        halves[i] = X86(adds_epi16,
-                        X86(packs_epi32, ivec_nearest(vec_min(rounding->high, x[2 * i])),
-                            ivec_nearest(vec_min(rounding->high, x[2 * i + 1]))),
-                        rounding->zero);
-    const bvec bytes = (bvec)vec_permute((vec)X86(packus_epi16, halves[0], halves[1]), order);
+        sides[i] = X86(adds_epi16,
+                       X86(packs_epi32, ivec_nearest(vec_min(rounding->high, x[2 * i])),
+                           ivec_nearest(vec_min(rounding->high, x[2 * i + 1]))),
+                       rounding->zero);
+    const bvec bytes = (bvec)vec_permute((vec)X86(packus_epi16, sides[0], sides[1]), order);
     return bvec_max(bytes, rounding->low) ^ rounding->flip;
 }
 

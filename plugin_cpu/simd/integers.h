@@ -5,6 +5,9 @@
  *   ivec_dot_pairs(sum, a, b)        adds both products of each lane's pairs, exactly; the sum wraps
  *   ivec_dot_bytes(sum, a, b)        adds a lane's four products of unsigned `a` and signed `b`; unspecified unless the
  *                                    first two together fit an int16, and so do the last two
+ *   ivec_multiply_byte_pairs(a, b)   the first half of that: the sums of two products, as pairs
+ *   ivec_add_byte_pairs(sum, a, b)   adds those to pairs
+ *   ivec_add_pairs(v)                the sum of each lane's pair
  *   ivec_nearest(v)                  ties to even, for magnitudes below 2^22
  */
 #ifndef PLUGIN_CPU_SIMD_INTEGERS_H
@@ -87,26 +90,68 @@ ALWAYS_INLINE short_vec high_bytes(ivec v)
     return (short_vec)v >> 8;
 }
 
+#if defined(SIMD_AVX2) || defined(SIMD_AVX512)
+
+static const int16_t pairs_of_ones[32] __attribute__((aligned(64), unused)) = {
+    1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
+
+ALWAYS_INLINE ivec ivec_multiply_byte_pairs(ivec a, ivec b)
+{
+    ivec products;
+    __asm__("vpmaddubsw %2, %1, %0" : "=v"(products) : "v"(a), "v"(b));
+    return products;
+}
+
+ALWAYS_INLINE ivec ivec_add_byte_pairs(ivec sum, ivec a, ivec b)
+{
+    ivec products;
+    __asm__("vpmaddubsw %3, %2, %1\n\tvpaddw %1, %0, %0" : "+v"(sum), "=&v"(products) : "v"(a), "v"(b));
+    return sum;
+}
+
+ALWAYS_INLINE ivec ivec_add_pairs(ivec v)
+{
+    __asm__("vpmaddwd %1, %0, %0" : "+v"(v) : SPARE_OPERAND(*(const short_vec *)pairs_of_ones));
+    return v;
+}
+
 ALWAYS_INLINE ivec ivec_dot_bytes(ivec sum, ivec a, ivec b)
 {
-#if defined(SIMD_AVX2) || defined(SIMD_AVX512)
-    static const int16_t ones[32] __attribute__((aligned(64))) = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1,
-                                                                  1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
     ivec products;
     __asm__("vpmaddubsw %3, %2, %1\n\tvpmaddwd %4, %1, %1\n\tvpaddd %1, %0, %0"
             : "+v"(sum), "=&v"(products)
-            : "v"(a), "v"(b), SPARE_OPERAND(*(const short_vec *)ones));
+            : "v"(a), "v"(b), SPARE_OPERAND(*(const short_vec *)pairs_of_ones));
     return sum;
+}
+
 #else
-    const ushort_vec pieces =
-        ((ushort_vec)a & UINT8_MAX) * (ushort_vec)low_bytes(b) + ((ushort_vec)a >> 8) * (ushort_vec)high_bytes(b);
+
+ALWAYS_INLINE ivec ivec_multiply_byte_pairs(ivec a, ivec b)
+{
+    return (ivec)(((ushort_vec)a & UINT8_MAX) * (ushort_vec)low_bytes(b) +
+                  ((ushort_vec)a >> 8) * (ushort_vec)high_bytes(b));
+}
+
+ALWAYS_INLINE ivec ivec_add_byte_pairs(ivec sum, ivec a, ivec b)
+{
+    return (ivec)((ushort_vec)sum + (ushort_vec)ivec_multiply_byte_pairs(a, b));
+}
+
+ALWAYS_INLINE ivec ivec_add_pairs(ivec v)
+{
+    return ((ivec)((uvec)v << 16) >> 16) + (v >> 16);
+}
+
+ALWAYS_INLINE ivec ivec_dot_bytes(ivec sum, ivec a, ivec b)
+{
 #if defined(SIMD_NEON)
-    return vpadalq_s16(sum, (int16x8_t)pieces);
+    return vpadalq_s16(sum, (int16x8_t)ivec_multiply_byte_pairs(a, b));
 #else
-    return (ivec)((uvec)sum + (uvec)((ivec)((uvec)pieces << 16) >> 16) + (uvec)((ivec)pieces >> 16));
-#endif
+    return (ivec)((uvec)sum + (uvec)ivec_add_pairs(ivec_multiply_byte_pairs(a, b)));
 #endif
 }
+
+#endif
 
 ALWAYS_INLINE ivec ivec_splat(int32_t x)
 {

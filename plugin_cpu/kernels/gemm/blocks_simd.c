@@ -1,11 +1,7 @@
-/* The micro-kernels for floats times weights of 2, 4 or 8 bits. A word holds consecutive quantised values of one
- * column, unsigned and with the first in its lowest bits. A panel's notes are a float for each column: its floor, which
- * was subtracted from all its values. */
-#include "plugin_cpu/kernels/gemm/tile.h"
+/* The micro-kernels for floats times weights of 2, 4 or 8 bits. */
+#include "plugin_cpu/kernels/gemm/block_columns.h"
 
-#include "plugin_cpu/simd/integers.h"
-
-enum { WORD_BITS = 32, HALF_WORD_BITS = 16 };
+enum { HALF_WORD_BITS = 16 };
 
 /* Enough sums to hide the latency of a multiply-add. */
 enum { BLOCK_ROW_VECTORS = 4 };
@@ -15,95 +11,6 @@ enum { LONGEST_RUN = 128 };
 
 /* An input that would swamp the other terms before the zero points are taken off. Language models seldom reach it. */
 #define LEAST_OUTLIER 0x1p13F
-
-static uint32_t in_every_field(uint32_t value, int bits)
-{
-    return UINT32_MAX / ((1U << bits) - 1) * value;
-}
-
-static uint32_t gather_word(const uint8_t *bytes, int bits, int64_t first, int64_t stride, int64_t count)
-{
-    uint32_t word = 0;
-    if (stride == 1 && count * bits == WORD_BITS && first * bits % 8 == 0)
-        memcpy(&word, bytes + first * bits / 8, sizeof word);
-    else
-        for (int64_t i = 0, bit = first * bits; i < count; i++, bit += stride * bits)
-            word |= ((uint32_t)(bytes[bit >> 3] >> (bit & 7)) & ((1U << bits) - 1)) << (i * bits);
-    return word;
-}
-
-/* Flipping the sign bits makes signed values unsigned. */
-static void pack(const struct pack_source *source, void *panels, int64_t panel_bytes)
-{
-    const int bits = (int)type_bits(source->type), per_word = WORD_BITS / bits;
-    const uint32_t flip = type_is_signed_integer(source->type) ? in_every_field(1U << (bits - 1), bits) : 0;
-    for (int64_t first = 0; first < source->columns; first += PANEL) {
-        uint32_t *to = address_of(panels, first / PANEL, panel_bytes);
-        for (int64_t k = 0; k < source->depth; k += per_word)
-            for (int64_t column = first; column < first + PANEL; column++)
-                *to++ = column >= source->columns
-                            ? 0
-                            : flip ^ gather_word(source->data, bits,
-                                                 column * source->column_stride + k * source->depth_stride,
-                                                 source->depth_stride, min_i64(per_word, source->depth - k));
-    }
-}
-
-static int64_t notes_bytes(int64_t depth)
-{
-    (void)depth;
-    return PANEL * sizeof(float);
-}
-
-/* The lowest value of a column, or 0 if that is too low to be worth taking out. */
-static uint32_t floor_of(int bits, const uint32_t *column, int64_t depth)
-{
-    const uint32_t highest = (1U << bits) - 1;
-    uint32_t lowest = highest;
-    for (int64_t bit = 0; bit < depth * bits && lowest > highest / 4; bit += bits)
-        lowest = (uint32_t)min_i64(lowest, column[bit / WORD_BITS * PANEL] >> bit % WORD_BITS & highest);
-    return lowest > highest / 4 ? lowest : 0;
-}
-
-/* A single row subtracts the zero point's share from its sums, which cancels digits if all values are far above 0. */
-static void take_out_floors(int bits, uint32_t *panel, int64_t depth)
-{
-    const int64_t words = ceil_div(depth * bits, WORD_BITS);
-    for (uint32_t *column = panel; column < panel + PANEL; column++) {
-        const uint32_t floor = floor_of(bits, column, depth);
-        memcpy(column + words * PANEL, &(float){(float)floor}, sizeof(float));
-        for (int64_t word = 0; floor && word < words; word++)
-            column[word * PANEL] -= in_every_field(floor, bits);
-    }
-}
-
-/* One vector of columns. */
-struct columns {
-    const uint32_t *words;
-    const float *scales, *zeros; /* of the first block */
-    vec common_zeros;
-};
-
-ALWAYS_INLINE struct columns columns_at(const int bits, const struct gemm *gemm, int64_t column)
-{
-    const struct weight_blocks *blocks = gemm->blocks;
-    const int64_t words = ceil_div(gemm->depth * bits, WORD_BITS), lane = column & (PANEL - 1);
-    const int64_t parameter = ((gemm->first_column + column) >> 4) * blocks->count * PANEL + lane;
-    const uint32_t *first = (const uint32_t *)gemm->panels + (column >> 4) * (words + 1) * PANEL + lane;
-    return (struct columns){first, blocks->scales ? blocks->scales + parameter : NULL,
-                            blocks->zeros ? blocks->zeros + parameter : NULL,
-                            blocks->zero - (vec)ivec_load(first + words * PANEL)};
-}
-
-ALWAYS_INLINE vec scales_at(const struct weight_blocks *blocks, const struct columns *columns, int64_t block)
-{
-    return columns->scales ? vec_load(columns->scales + block * PANEL) : vec_splat(blocks->scale);
-}
-
-ALWAYS_INLINE vec zeros_at(const struct columns *columns, int64_t block)
-{
-    return columns->zeros ? vec_load(columns->zeros + block * PANEL) + columns->common_zeros : columns->common_zeros;
-}
 
 ALWAYS_INLINE void dequantize(const int bits, const struct gemm *gemm, int64_t column, int64_t k, int64_t end,
                               float *to)
@@ -203,10 +110,6 @@ ALWAYS_INLINE void run_row(const int bits, const int vectors, const struct tile_
 }
 
 #define DEFINE_KERNEL(bits)                                                                                            \
-    static void annotate_##bits(void *panel, int64_t depth)                                                            \
-    {                                                                                                                  \
-        take_out_floors(bits, panel, depth);                                                                           \
-    }                                                                                                                  \
     static void widen_##bits(const struct gemm *gemm, const struct tile *tile, int64_t columns, int64_t first,         \
                              int64_t depth, float *panels)                                                             \
     {                                                                                                                  \
@@ -227,9 +130,8 @@ DEFINE_KERNEL(8)
 
 #define DESCRIBE(bits)                                                                                                 \
     {                                                                                                                  \
-        GEMM_BLOCKS##bits, ON_FLOAT_TILES(bits, WORD_BITS / (bits)),                                                   \
-            .pack = pack, .notes_bytes = notes_bytes, .annotate = annotate_##bits, .widen = widen_##bits,              \
-            .wide_row = {wide_row_##bits}, .vector_row = {vector_row_##bits},                                          \
+        GEMM_BLOCKS##bits, ON_FLOAT_TILES(bits, WORD_BITS / (bits)), BLOCK_PACKING(bits),                              \
+            .widen = widen_##bits, .wide_row = {wide_row_##bits}, .vector_row = {vector_row_##bits},                   \
             .row_columns = BLOCK_ROW_VECTORS * LANES, .prepare_row = prepare_##bits                                    \
     }
 

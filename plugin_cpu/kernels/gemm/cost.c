@@ -13,7 +13,7 @@ double tiles_cost(const restride_device *device, const struct microkernel *kerne
     if (vectors % tile_vectors)
         sums += fmax(busy_sums, tile_rows * (double)(vectors % tile_vectors));
     sums *= (double)row_tiles;
-    const int64_t steps = kernel->type == GEMM_INT8 ? ceil_div(depth, 4) : depth;
+    const int64_t steps = kernel->type == GEMM_INT8 || kernel->quantize_row ? ceil_div(depth, 4) : depth;
     return cost_of(device, kernel->multiply_adds, sums * (double)steps) +
            cost_of(device, VECTOR_OPERATIONS, sums * kernel->final_operations);
 }

@@ -2,23 +2,24 @@
 
 #include "ir/semantics/quantization.h"
 
-#define DECLARE(build)                                                                                                 \
-    extern const struct microkernel int8_microkernel_##build;                                                          \
-    extern const struct block_microkernels block_microkernels_##build;
+/* clang-format off */
+#define DECLARE_INT8(unused, upper, build) \
+    extern const struct microkernel int8_microkernel_##build; \
+    extern const struct int8_block_microkernels int8_block_microkernels_##build;
+#define DECLARE(build) DECLARE_INT8(, , build) extern const struct block_microkernels block_microkernels_##build;
+FOR_EACH_EXTENSION(DECLARE_INT8, )
 FOR_EACH_BUILD(DECLARE)
 
-#define DECLARE_INT8(name, upper, lower) extern const struct microkernel name##_##lower;
-#define LIST_INT8(name, upper, lower) &name##_##lower,
-FOR_EACH_EXTENSION(DECLARE_INT8, int8_microkernel)
-
-#define LIST(build)                                                                                                    \
-    &float_microkernels_##build.float32, &float_microkernels_##build.float16, &float_microkernels_##build.bfloat16,    \
-        &int8_microkernel_##build, &block_microkernels_##build.bits2, &block_microkernels_##build.bits4,               \
-        &block_microkernels_##build.bits8,
+#define LIST_INT8(unused, upper, build) \
+    &int8_microkernel_##build, &int8_block_microkernels_##build.bits4, &int8_block_microkernels_##build.bits8,
+#define LIST(build) \
+    &float_microkernels_##build.float32, &float_microkernels_##build.float16, &float_microkernels_##build.bfloat16, \
+    &block_microkernels_##build.bits2, &block_microkernels_##build.bits4, &block_microkernels_##build.bits8, \
+    LIST_INT8(, , build)
 
 /* The best first. The portable ones need no feature. */
-static const struct microkernel *const microkernels[] = {FOR_EACH_EXTENSION(LIST_INT8, int8_microkernel)
-                                                             FOR_EACH_BUILD(LIST)};
+static const struct microkernel *const microkernels[] = {FOR_EACH_EXTENSION(LIST_INT8, ) FOR_EACH_BUILD(LIST)};
+/* clang-format on */
 
 const struct microkernel *microkernel_for(enum isa isa, enum gemm_type type)
 {
@@ -29,6 +30,19 @@ const struct microkernel *microkernel_for(enum isa isa, enum gemm_type type)
     return *kernel;
 }
 
+static enum gemm_type type_of_blocks(const restride_node *node)
+{
+    const int64_t bytes_suffice = 4;
+    const restride_shape *input = &node->inputs[0]->shape;
+    const size_t bits = type_bits(node->inputs[1]->type);
+    if (bits == 2)
+        return GEMM_BLOCKS2;
+    if (attr_int(node->attrs, "accuracy_level") == bytes_suffice && input->dims[input->rank - 1] % QUANTIZED_RUN == 0 &&
+        attr_int(node->attrs, "block_size") % QUANTIZED_RUN == 0)
+        return bits == 4 ? GEMM_BLOCKS4_INT8 : GEMM_BLOCKS8_INT8;
+    return bits == 4 ? GEMM_BLOCKS4 : GEMM_BLOCKS8;
+}
+
 enum gemm_type gemm_type_of(const restride_node *node, int64_t rows)
 {
     const int64_t few_rows = 32;
@@ -37,9 +51,7 @@ enum gemm_type gemm_type_of(const restride_node *node, int64_t rows)
     if (type_is_byte(node->inputs[0]->type))
         return GEMM_INT8;
     if (weights->type != RESTRIDE_FLOAT32)
-        return type_bits(weights->type) == 2   ? GEMM_BLOCKS2
-               : type_bits(weights->type) == 4 ? GEMM_BLOCKS4
-                                               : GEMM_BLOCKS8;
+        return type_of_blocks(node);
     if (may_narrow && weights->narrowest_type == RESTRIDE_FLOAT16)
         return GEMM_FLOAT16;
     return may_narrow && weights->narrowest_type == RESTRIDE_BFLOAT16 ? GEMM_BFLOAT16 : GEMM_FLOAT32;

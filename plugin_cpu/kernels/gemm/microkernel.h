@@ -20,7 +20,12 @@ enum gemm_type {
     GEMM_BLOCKS2,
     GEMM_BLOCKS4,
     GEMM_BLOCKS8, /* weights of so many bits, with a scale and a zero point for each block */
+    GEMM_BLOCKS4_INT8,
+    GEMM_BLOCKS8_INT8, /* the same, where the model allows the floats to be quantised to bytes */
 };
+
+/* So many floats of a row share a scale, and take the room of so many when they are quantised. */
+enum { QUANTIZED_RUN = 32, QUANTIZED_RUN_FLOATS = 10 };
 
 struct gemm;
 
@@ -132,6 +137,9 @@ struct microkernel {
      * returns false for a row that they would not get right. */
     bool (*prepare_row)(const struct gemm *gemm, const float *row, float *prepared);
 
+    /* If not NULL, the tiles read rows that the driver has put through this, in quantized_row_floats. */
+    void (*quantize_row)(const float *row, int64_t depth, float *to);
+
     /* Vector operations for each vector of sums, after its multiply-adds. */
     double final_operations;
     enum count multiply_adds; /* what those count as; a dot product of bytes takes as long as one of floats */
@@ -162,6 +170,11 @@ static inline int64_t packed_bytes(const struct microkernel *kernel, int64_t dep
 static inline int64_t packed_floats(int64_t depth, int64_t columns)
 {
     return depth * round_up(columns, PANEL);
+}
+
+static inline int64_t quantized_row_floats(int64_t depth)
+{
+    return depth / QUANTIZED_RUN * QUANTIZED_RUN_FLOATS;
 }
 
 /* Of a GEMM over the taps of a window, each of which starts a step of the depth. */
@@ -208,6 +221,10 @@ struct float_microkernels {
 
 struct block_microkernels {
     struct microkernel bits2, bits4, bits8;
+};
+
+struct int8_block_microkernels {
+    struct microkernel bits4, bits8;
 };
 
 DECLARE_PER_ISA(float_microkernels);

@@ -253,8 +253,12 @@ restride_status bind_weight_blocks(restride_device *device, const restride_binde
 {
     const int64_t size = min_i64(weights->depth, attr_int(node->attrs, "block_size"));
     *blocks = (struct weight_blocks){size, ceil_div(weights->depth, size), .scale = 1};
-    struct weight_matrix matrix = {
-        input_of(node, BLOCK_SCALES_INPUT), 1, weights->columns, blocks->count, 1, weights->depth_is_outer};
+    struct weight_matrix matrix = {input_of(node, BLOCK_SCALES_INPUT),
+                                   weights->groups,
+                                   weights->columns,
+                                   blocks->count,
+                                   1,
+                                   weights->depth_is_outer};
     TRY(bind_block_parameter(device, binder, &matrix, &blocks->scales, &blocks->scale));
     matrix.value = input_of(node, BLOCK_ZEROS_INPUT);
     TRY(bind_block_parameter(device, binder, &matrix, &blocks->zeros, &blocks->zero));

@@ -62,7 +62,7 @@ struct long_rows {
 restride_status bind_long_rows(restride_device *device, const restride_binder *binder,
                                const struct weight_matrix *matrix, struct long_rows *rows);
 
-/* For a WeightOnlyMatMul whose scales and zero points are constant. */
+/* For a WeightOnlyMatMul or an ExpertMatMul whose scales and zero points are constant. */
 restride_status bind_weight_blocks(restride_device *device, const restride_binder *binder, const restride_node *node,
                                    const struct weight_matrix *weights, struct weight_blocks *blocks);
 

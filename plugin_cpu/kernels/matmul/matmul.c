@@ -29,6 +29,8 @@ struct matmul_step {
     struct matrix_strides a, b, c, residual;
     struct epilogue epilogue;
     int output;
+    int needed_rows;             /* the operand that says which rows a Where keeps, or NO_OPERAND */
+    struct parts quantized_rows; /* of the task that quantises them ahead; none if each item does its own */
     struct partition partition;
     int64_t columns_per_unit;
     int64_t staged_offset; /* in the scratch, after the weights that are packed or widened there */
@@ -56,6 +58,60 @@ static void stage_rows(const struct matmul_step *step, struct gemm *gemm, void *
                                quant_params_from(&gemm->requantization->input, gemm->operands), NULL);
     gemm->a = to;
     gemm->a_row_stride = to_map.pixel_stride;
+}
+
+static const float *row_of_a(const struct matmul_step *step, void *const *operands, int64_t index)
+{
+    const int64_t matrix = batch_offset(&step->shape.batch, &step->a, index / step->shape.rows);
+    return (const float *)factor_in_run(&step->factors[0], operands) + matrix + index % step->shape.rows * step->a.row;
+}
+
+static void quantize_rows(const struct matmul_step *step, void *const *operands, struct part rows, float *to)
+{
+    for (int64_t row = rows.first; row < rows.end; row++, to += quantized_row_floats(step->shape.depth))
+        step->kernel->quantize_row(row_of_a(step, operands, row), step->shape.depth, to);
+}
+
+static restride_status quantize_ahead(const void *state, void *const *operands, size_t item, void *scratch)
+{
+    (void)scratch;
+    const struct matmul_step *step = state;
+    const struct part rows = part_at(&step->quantized_rows, (int64_t)item);
+    quantize_rows(step, operands, rows,
+                  (float *)operands[step->output + 1] + rows.first * quantized_row_floats(step->shape.depth));
+    return RESTRIDE_OK;
+}
+
+static void take_quantized_rows(const struct matmul_step *step, void *const *operands, int64_t first, struct gemm *gemm)
+{
+    gemm->a_row_stride = quantized_row_floats(gemm->depth);
+    if (step->quantized_rows.count) {
+        gemm->a = (const float *)operands[step->output + 1] + first * gemm->a_row_stride;
+        return;
+    }
+    quantize_rows(step, operands, (struct part){first, first + gemm->rows}, gemm->scratch);
+    gemm->a = gemm->scratch;
+}
+
+/* Each run of needed rows is a GEMM, and the other rows are zeros. */
+static void multiply_needed_rows(const struct microkernel *kernel, const struct gemm *whole, const bool *is_needed)
+{
+    const int64_t longest_run = 16 * (int64_t)kernel->tile_rows;
+    struct gemm gemm = *whole;
+    for (int64_t row = 0; row < whole->rows; row += gemm.rows) {
+        gemm.c = (float *)whole->c + row * whole->c_map.pixel_stride;
+        gemm.rows = 1;
+        if (!is_needed[row]) {
+            memset(gemm.c, 0, (size_t)gemm.columns * sizeof(float));
+            continue;
+        }
+        while (row + gemm.rows < whole->rows && is_needed[row + gemm.rows] && gemm.rows < longest_run)
+            gemm.rows++;
+        gemm.a = address_of(whole->a, row * whole->a_row_stride, kernel->input_bytes);
+        gemm.residual =
+            whole->residual ? (const float *)whole->residual + row * whole->residual_map.pixel_stride : NULL;
+        gemm_multiply(kernel, &gemm);
+    }
 }
 
 static restride_status run_block(const void *state, void *const *operands, size_t item, void *scratch)
@@ -90,6 +146,8 @@ static restride_status run_block(const void *state, void *const *operands, size_
     gemm_start_at_column(&gemm, &step->epilogue, operands, column);
     if (step->staging)
         stage_rows(step, &gemm, (char *)scratch + step->staged_offset);
+    if (kernel->quantize_row)
+        take_quantized_rows(step, operands, block.batch * shape->rows + row, &gemm);
     const int64_t panel_bytes = packed_bytes(kernel, shape->depth, PANEL);
     if (step->weights.constant) {
         gemm.panels = address_of(step->weights.constant, column / PANEL, panel_bytes);
@@ -108,8 +166,28 @@ static restride_status run_block(const void *state, void *const *operands, size_
         for (int64_t panel = 0; kernel->annotate && panel < ceil_div(gemm.columns, PANEL); panel++)
             kernel->annotate(address_of(scratch, panel, panel_bytes), shape->depth);
     }
-    gemm_multiply(kernel, &gemm);
+    if (step->needed_rows == NO_OPERAND)
+        gemm_multiply(kernel, &gemm);
+    else
+        multiply_needed_rows(kernel, &gemm,
+                             (const bool *)operands[step->needed_rows] + block.batch * shape->rows + row);
     return RESTRIDE_OK;
+}
+
+/* For a Where that keeps some rows of the node's result and makes zeros of the others, its condition. */
+static const restride_value *rows_kept_after(const restride_node *node)
+{
+    const restride_node *where = next_in_chain(node);
+    const restride_value *result = node->outputs[0];
+    if (!node_is(where, RESTRIDE_OP_WHERE) || !has_constant_matrix(node) || result->type != RESTRIDE_FLOAT32 ||
+        node->inputs[1]->shape.rank < 2 || where->inputs[1] != result)
+        return NULL;
+    const restride_value *filler = where->inputs[2];
+    restride_shape rows = result->shape;
+    rows.dims[rows.rank - 1] = 1;
+    const bool is_zero =
+        filler->is_constant && filler->data && filler->shape.rank == 0 && *(const int32_t *)filler->data == 0;
+    return is_zero && shape_equal(&where->inputs[0]->shape, &rows) ? where->inputs[0] : NULL;
 }
 
 static bool is_absent_or_constant(const restride_value *value)
@@ -177,6 +255,9 @@ static restride_status bind_operands(restride_device *device, const struct candi
     step->epilogue = epilogue_bind(node, &next);
     TRY(requantization_bind(device, binder, candidate, node, shape->depth, &step->epilogue));
     step->output = (int)candidate->input_count;
+    step->needed_rows = node_is(candidate_last_node(candidate), RESTRIDE_OP_WHERE) ? step->output - 1 : NO_OPERAND;
+    if (step->needed_rows != NO_OPERAND && !rows_kept_after(node))
+        return UNSUPPORTED("the Where keeps no whole rows at these shapes");
     step->a = matrix_strides_of(&factors[0], &shape->batch, has_rows, true);
     step->c = matrix_strides_of(&operands[step->output], &shape->batch, has_rows, has_columns);
     if (step->epilogue.residual != NO_OPERAND)
@@ -203,6 +284,35 @@ static int64_t plan_packing_in_runs(const restride_device *device, struct matmul
     return largest_part(&step->partition.columns) * unit_bytes;
 }
 
+/* Which rows have work is not known yet, so all items get them all, and weights that stay in the cache meanwhile. */
+static void cut_columns_only(const restride_device *device, double cost, struct matmul_step *step)
+{
+    const int64_t most_rows = 1024, bytes = packed_bytes(step->kernel, step->shape.depth, step->shape.columns);
+    struct partition *partition = &step->partition;
+    const int64_t parts =
+        max_i64(items_for_threads(device, cost), ceil_div(bytes, (int64_t)device->machine.l2_bytes / 2));
+    partition->columns.count = min_i64(partition->columns.total, round_up(parts, device->threads));
+    partition->rows.count = min_i64(partition->rows.total,
+                                    max_i64(ceil_div(step->shape.rows, most_rows), parts / partition->columns.count));
+}
+
+static restride_status bind_quantizing(const restride_device *device, const restride_binder *binder,
+                                       struct matmul_step *step, int64_t *scratch_bytes)
+{
+    const int64_t rows = shape_count(&step->shape.batch) * step->shape.rows;
+    const int64_t bytes = rows * quantized_row_floats(step->shape.depth) * (int64_t)sizeof(float);
+    if (rows <= MOST_THIN_ROWS) {
+        *scratch_bytes = bytes;
+        return RESTRIDE_OK;
+    }
+    const double cost =
+        cost_of(device, VECTOR_OPERATIONS, 20 * (double)(rows * step->shape.depth) / isa_lanes(device->isa));
+    step->quantized_rows = parts_of(rows, 1, items_wanted(device, cost));
+    binder->reserve_shared_scratch(binder->host, (size_t)bytes);
+    return binder->add_task(binder->host,
+                            &(restride_task){quantize_ahead, step, (size_t)step->quantized_rows.count, 0, cost});
+}
+
 static restride_status bind_matmul(restride_device *device, const struct candidate *candidate,
                                    const restride_desc *operands, const restride_binder *binder)
 {
@@ -224,8 +334,12 @@ static restride_status bind_matmul(restride_device *device, const struct candida
                                                    min_i64(shape->rows, kernel->tile_rows),
                                                    ceil_div(shape->columns, step->columns_per_unit),
                                                    step->columns_per_unit, row_floats, row_floats, candidate->cost});
+    if (step->needed_rows != NO_OPERAND && shape->rows > MOST_THIN_ROWS)
+        cut_columns_only(device, candidate->cost, step);
     int64_t scratch_bytes = step->staged_offset =
         step->weights.constant ? gemm_scratch_bytes(kernel, shape->depth) : plan_packing_in_runs(device, step);
+    if (kernel->quantize_row)
+        TRY(bind_quantizing(device, binder, step, &scratch_bytes));
     if (bytes_need_staging(kernel, node->inputs[0]->type, shape->depth)) {
         step->staging = staging_kernels_for(device->isa);
         scratch_bytes += largest_part(&step->partition.rows) * kernel->tile_rows * scratch_pitch(shape->depth);
@@ -239,6 +353,18 @@ static const struct kernel *kernel_for(const restride_node *node)
     static const struct kernel kernels[] = {
         {"matmul", bind_matmul}, {"integer_matmul", bind_matmul}, {"weight_only_matmul", bind_matmul}};
     return &kernels[node_is(node, RESTRIDE_OP_MATMUL) ? 0 : node_is(node, RESTRIDE_OP_WEIGHT_ONLY_MATMUL) ? 2 : 1];
+}
+
+static restride_status offer_with_needed_rows(struct candidate candidate, const struct offers *offers)
+{
+    const restride_value *condition = rows_kept_after(candidate.nodes[0]);
+    if (!condition)
+        return RESTRIDE_OK;
+    candidate.nodes[candidate.node_count++] = next_in_chain(candidate.nodes[0]);
+    candidate.output_count = 0;
+    candidate_reads(&candidate, condition, RESTRIDE_LAYOUT_PLANAR, RESTRIDE_DENSE);
+    candidate_writes(&candidate, candidate.nodes[1]->outputs[0], RESTRIDE_LAYOUT_PLANAR, RESTRIDE_INNER_CONTIGUOUS);
+    return offers->add(offers->host, &candidate);
 }
 
 restride_status offer_matmul(restride_device *device, const restride_node *node, const struct offers *offers)
@@ -264,5 +390,6 @@ restride_status offer_matmul(restride_device *device, const restride_node *node,
     candidate.cost += epilogue_cost(device, device->isa, node) +
                       traffic_cost(device, value_bytes(node->inputs[0]) + value_bytes(node->outputs[0])) / 2;
     candidate.flops = matmul_flops(&shape);
+    TRY(offer_with_needed_rows(candidate, offers));
     return offer_with_quantize(device, &candidate, offers);
 }

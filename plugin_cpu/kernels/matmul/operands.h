@@ -5,7 +5,7 @@
 #include "plugin_cpu/kernels/gemm/epilogue.h"
 #include "plugin_cpu/kernels/gemm/gemm.h"
 
-offer_function offer_matmul, offer_sparse_row, offer_attention;
+offer_function offer_matmul, offer_sparse_row, offer_expert_matmul;
 
 struct matmul_shape {
     restride_shape batch;

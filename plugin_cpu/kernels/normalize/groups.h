@@ -13,6 +13,7 @@ struct groups {
     const float *scale, *bias; /* over k; the bias may be NULL */
     float epsilon;
     bool takes_log, nan_to_zero;
+    bool centres; /* or else it is RMS normalisation */
 };
 
 typedef void groups_function(const struct groups *groups);

@@ -171,7 +171,7 @@ ALWAYS_INLINE vec scale_and_shift(const struct groups *g, vec normal, int64_t k,
 static __attribute__((noinline, cold)) void layer_norm_in_doubles(const struct groups *g, const float *from, float *to)
 {
     double sum = 0, squares = 0;
-    for (int64_t k = 0; k < g->size; k++)
+    for (int64_t k = 0; g->centres && k < g->size; k++)
         sum += from[k];
     const double mean = sum / (double)g->size;
     for (int64_t k = 0; k < g->size; k++)
@@ -189,7 +189,8 @@ static void layer_norm(const struct groups *given)
     for (int64_t i = 0; i < g.count; i++) {
         const float *from = g.from + i * g.from_stride;
         float *to = g.to + i * g.to_stride;
-        const float origin = from[0], offset = sum_distances(from, g.size, origin, 0, false) / (float)g.size;
+        const float origin = g.centres ? from[0] : 0;
+        const float offset = g.centres ? sum_distances(from, g.size, origin, 0, false) / (float)g.size : 0;
         const float variance = sum_distances(from, g.size, origin, offset, true) / (float)g.size;
         if (!isfinite(variance)) {
             layer_norm_in_doubles(given, from, to);

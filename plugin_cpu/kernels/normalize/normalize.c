@@ -107,6 +107,7 @@ static restride_status bind_layer_norm(restride_device *device, const struct can
     normalize->input_count = candidate->input_count;
     normalize->groups.size = shape_product(shape, axis, shape->rank);
     normalize->groups.epsilon = attr_float(node->attrs, "epsilon");
+    normalize->groups.centres = node_is(node, RESTRIDE_OP_LAYER_NORM);
     normalize->run = normalize_kernels_for(device->isa)->layer_norm;
     const double cost = normalize_cost(device, shape, normalize->groups.size, LAYER_NORM_OPERATIONS, true);
     return add_task(device, normalize, operands, ~0U << axis, cost, binder);
@@ -155,7 +156,8 @@ static restride_status offer_layer_norm(restride_device *device, const restride_
 restride_status offer_normalize(restride_device *device, const restride_node *node, const struct offers *offers)
 {
     const bool is_softmax = node_is(node, RESTRIDE_OP_SOFTMAX) || node_is(node, RESTRIDE_OP_LOG_SOFTMAX);
-    if ((!is_softmax && !node_is(node, RESTRIDE_OP_LAYER_NORM)) || node->inputs[0]->type != RESTRIDE_FLOAT32)
+    const bool is_layer_norm = node_is(node, RESTRIDE_OP_LAYER_NORM) || node_is(node, RESTRIDE_OP_RMS_NORM);
+    if ((!is_softmax && !is_layer_norm) || node->inputs[0]->type != RESTRIDE_FLOAT32)
         return RESTRIDE_OK;
     if (!is_softmax)
         return offer_layer_norm(device, node, offers);

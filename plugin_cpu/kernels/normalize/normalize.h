@@ -3,7 +3,7 @@
 
 #include "plugin_cpu/kernels/kernel.h"
 
-/* Softmax, LogSoftmax and LayerNormalization. */
+/* Softmax, LogSoftmax, LayerNormalization and RMSNormalization. */
 offer_function offer_normalize;
 
 #endif
