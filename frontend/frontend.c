@@ -90,6 +90,19 @@ static restride_status import_source(const struct model_source *from, const stru
     return status;
 }
 
+static restride_status add_state_outputs(struct graph *graph)
+{
+    const struct state *states = graph->states.items;
+    for (size_t i = 0; i < 2 * graph->states.count; i++) {
+        const struct state *state = &states[i % graph->states.count];
+        const bool is_next = i < graph->states.count;
+        const char *name = arena_format(&graph->arena, "%s.%s", state->name, is_next ? "next" : "initial");
+        TRY_ALLOC(name);
+        TRY(graph_add_output(graph, name, is_next ? state->next : state->initial));
+    }
+    return RESTRIDE_OK;
+}
+
 restride_status frontend_import(const char *path, const struct import_options *options, struct graph **graph)
 {
     return frontend_import_from(&(struct model_source){path}, options, graph);
@@ -105,6 +118,10 @@ restride_status frontend_import_from(const struct model_source *source, const st
         status = summary_check_supported(&summary);
     if (status == RESTRIDE_OK)
         status = apply_chosen_outputs(options, *graph);
+    if (status == RESTRIDE_OK)
+        status = add_state_outputs(*graph);
+    if (status == RESTRIDE_OK && options)
+        (*graph)->shortcuts = options->shortcuts;
     arena_free(&summary.arena);
     if (status != RESTRIDE_OK) {
         graph_free(*graph);

@@ -21,6 +21,7 @@ struct import_options {
     size_t whole_shape_count;
     const char *const *outputs;
     size_t output_count;
+    struct shortcuts shortcuts;
     bool forbids_assumptions; /* see ir/dim.h */
     enum overridable_import overridables;
     const restride_model_bytes *bytes; /* of a model in memory; the frontend sets it */

@@ -91,7 +91,7 @@ restride_status summary_take_interface(struct model_summary *summary, const stru
     struct text type = {0};
     summary->inputs.count = 0;
     summary->outputs.count = 0;
-    for (size_t i = 0; i < graph->inputs.count; i++) {
+    for (size_t i = 0; i < graph->inputs.count - graph->states.count; i++) {
         print_type(graph, &graph->inputs.items[i]->tensor, &type);
         TRY(summary_add_input(summary, graph->inputs.items[i]->name, &type));
     }

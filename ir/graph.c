@@ -96,6 +96,19 @@ restride_status graph_add_output(struct graph *graph, const char *name, struct v
     return RESTRIDE_OK;
 }
 
+void graph_set_output(struct graph *graph, size_t index, struct value *value)
+{
+    graph->outputs.items[index].value->output_count--;
+    graph->outputs.items[index].value = value;
+    count_as_output(value, index);
+}
+
+void graph_drop_initial_states(struct graph *graph)
+{
+    for (size_t i = 0; i < graph->states.count; i++)
+        graph->outputs.items[--graph->outputs.count].value->output_count--;
+}
+
 static restride_status add_empty_constant(struct graph *graph, const char *name, restride_type type,
                                           const restride_shape *shape, struct value **value, size_t *bytes)
 {
@@ -467,4 +480,14 @@ restride_status node_context(const struct node *node, restride_status status)
     const struct origin origin =
         node->origins.count ? node->origins.items[0] : (struct origin){node->name, node_op_name(node)};
     return WITH_CONTEXT(status, "%s \"%s\"", origin.op, origin.name);
+}
+
+void graph_mark_ancestors(const struct graph *graph, bool *is_marked, const bool *is_barred)
+{
+    for (const struct node *node = graph->last; node; node = node->previous)
+        for (size_t i = 0; is_marked[node->id] && i < node->input_count; i++) {
+            const struct node *source = node->inputs[i] ? node->inputs[i]->producer : NULL;
+            if (source && !(is_barred && is_barred[source->id]))
+                is_marked[source->id] = true;
+        }
 }

@@ -56,6 +56,7 @@ struct node {
     LIST(struct origin) origins;
     struct node *previous, *next;
     bool is_removed;
+    bool could_skip_padding; /* if the user allowed it */
 };
 
 /* An output keeps its name whichever value comes to stand for it. */
@@ -72,6 +73,17 @@ struct overridable {
     struct value *input;   /* NULL where the graph has it as a constant */
 };
 
+/* What a model keeps from one run to the next. Only importers set the last two, which frontend.c makes outputs. */
+struct state {
+    const char *name;
+    struct value *input, *next, *initial;
+};
+
+/* Work that the user lets the passes leave out. */
+struct shortcuts {
+    bool skip_padding, last_logits;
+};
+
 struct graph {
     struct arena arena;
     const char *name;
@@ -84,7 +96,11 @@ struct graph {
     LIST(struct graph *) bodies; /* all that it owns, in use or not */
     LIST(struct overridable) overridables;
     struct graph *initial_values; /* NULL if there are no overridables */
-    int depth;                    /* 0 unless it is a body */
+    /* They are the last inputs. The last outputs are their next values, and then, until graph_drop_initial_states,
+     * their initial ones. */
+    LIST(struct state) states;
+    struct shortcuts shortcuts;
+    int depth; /* 0 unless it is a body */
     struct node *first, *last;
     size_t node_count, node_id_limit;
 };
@@ -169,6 +185,9 @@ restride_status node_add_origins(struct graph *graph, struct node *node, const s
 /* Every use of `old`, as an input of a node or an output of the graph, becomes a use of `replacement`. */
 void graph_replace_uses(struct graph *graph, struct value *old, struct value *replacement);
 
+void graph_set_output(struct graph *graph, size_t index, struct value *value);
+void graph_drop_initial_states(struct graph *graph);
+
 void graph_move_node(struct graph *graph, struct node *node, struct node *before);
 
 /* The node's outputs must be out of use. */
@@ -182,6 +201,10 @@ void value_discard(struct value *value);
 void graph_discard_constants(struct graph *graph);
 
 /* Asking */
+
+/* Marks, by their ids, the nodes that the marked ones need. It does not enter the nodes in `is_barred`, unless that is
+ * NULL. */
+void graph_mark_ancestors(const struct graph *graph, bool *is_marked, const bool *is_barred);
 
 struct node *node_after(const struct node *node);
 

@@ -30,6 +30,7 @@ static const struct pass model_passes[] = {
     {"recognise-rms-norm", recognize_rms_norm},
     {"recognise-rotary", recognize_rotary},
     {"recognise-attention", recognize_attention},
+    {"hoist-slices", hoist_slices},
     {"fold-channel-shuffles", fold_channel_shuffles},
     /* This brings each Conv next to what the following three fold into it. */
     {"sink-transposes", sink_transposes},
@@ -38,6 +39,7 @@ static const struct pass model_passes[] = {
     {"fuse-epilogues", fuse_epilogues},
     {"fuse-quantised-chains", fuse_quantized_chains},
     {"merge-sibling-matmuls", merge_sibling_matmuls},
+    {"skip-padding", skip_padding},
     {"rejoin-splits", rejoin_splits},
     {"share-concat-prefixes", share_concat_prefixes},
     {"narrow-captures", narrow_captures},

@@ -95,7 +95,7 @@ static restride_status rename_input(struct graph *graph, struct value *input, co
 static restride_status order_inputs(struct conversion *conversion)
 {
     struct value **inputs = conversion->graph->inputs.items;
-    const size_t count = conversion->graph->inputs.count;
+    const size_t count = conversion->graph->inputs.count - conversion->graph->states.count;
     TRY_NEW(conversion->bounds, &conversion->settings.arena, count);
     for (size_t i = 0; i < conversion->options.input_count; i++) {
         const char *name = conversion->input_names[i];
@@ -138,6 +138,8 @@ static restride_status write_graph(struct conversion *conversion, restride_conve
         .check = frontend_check_written,
         .check_context = &conversion->settings.import,
     };
+    if (!writes_ir)
+        graph_drop_initial_states(conversion->graph);
     TRY(run_conversion_passes(conversion->graph));
     struct export_result exported;
     TRY((writes_ir ? openvino_write : onnx_write)(conversion->graph, &export_options, &exported));

@@ -139,9 +139,13 @@ static restride_status gather_report(struct trace *trace, struct plan_report *re
 {
     restride_request *request = trace->request;
     restride_model *model = request->model;
-    TRY(restride_request_plan(request));
+    request->wants_whole_plan = true;
+    const restride_status planned = restride_request_plan(request);
+    request->wants_whole_plan = false;
+    TRY(planned);
     *report = report_on(model, NULL);
     if (request->variant->program.graph) {
+        TRY(make_pasts_dense(request));
         TRY_IN(trace_staged_run(trace, report), "%s", model->name);
         /* A run that only passes its inputs on has no step to time, and was profiled all the same. */
         if (request->profile.runs && !report->step_seconds)
@@ -149,7 +153,8 @@ static restride_status gather_report(struct trace *trace, struct plan_report *re
         return RESTRIDE_OK;
     }
     report->plan = request->plan->plan;
-    return trace_annotate(trace, request->variant->caches, request->inputs, report);
+    return request->decoding ? trace_annotate(trace, &model->body.plans, request->body.inputs, report)
+                             : trace_annotate(trace, request->variant->caches, request->inputs, report);
 }
 
 static restride_status write_report(restride_report format, struct trace *trace, struct text *text)

@@ -136,22 +136,22 @@ void restride_model_free(restride_model *model)
 
 size_t restride_model_input_count(const restride_model *model)
 {
-    return model->graph->inputs.count;
+    return shown_input_count(model);
 }
 
 size_t restride_model_output_count(const restride_model *model)
 {
-    return model->graph->outputs.count;
+    return shown_output_count(model);
 }
 
 const restride_value_info *restride_model_input(const restride_model *model, size_t index)
 {
-    return index < model->graph->inputs.count ? &model->inputs[index] : NULL;
+    return index < shown_input_count(model) ? &model->inputs[index] : NULL;
 }
 
 const restride_value_info *restride_model_output(const restride_model *model, size_t index)
 {
-    return index < model->graph->outputs.count ? &model->outputs[index] : NULL;
+    return index < shown_output_count(model) ? &model->outputs[index] : NULL;
 }
 
 size_t restride_model_overridable_count(const restride_model *model)

@@ -11,6 +11,11 @@ struct restride_model {
     struct graph *graph; /* of the usual variant, which the model is described by */
     struct variant variants[VARIANT_COUNT];
     struct initial_value *initial_values; /* one for each of the graph's overridables; the lock guards them */
+    struct decoder decoder;
+    struct excerpt initial_states;
+    struct part prologue, body, initializer;  /* of those two */
+    size_t *cache_of_input, *cache_of_output; /* the decoder's, or NO_INDEX; NULL without any */
+    struct room **rooms;                      /* a list for each of its caches; the lock guards them */
     struct derived_store derived;
     struct target target;
     restride_device_info device_info;
@@ -19,6 +24,17 @@ struct restride_model {
     restride_value_info *inputs; /* and then the overridables */
     restride_value_info *outputs;
 };
+
+/* Those that the user sees. The graph's states follow them. */
+static inline size_t shown_input_count(const restride_model *model)
+{
+    return model->graph->inputs.count - model->graph->states.count;
+}
+
+static inline size_t shown_output_count(const restride_model *model)
+{
+    return model->graph->outputs.count - model->graph->states.count;
+}
 
 /* Leaves nothing behind after a failure. */
 restride_status model_load(const struct model_source *source, const restride_options *options, restride_model **model);

@@ -8,7 +8,7 @@
 restride_status restride_request_set_output(restride_request *request, size_t index, void *data, size_t capacity_bytes)
 {
     const restride_model *model = request->model;
-    if (index >= model->graph->outputs.count)
+    if (index >= shown_output_count(model))
         return INVALID_ARGUMENT("%s: there is no output %zu", model->name, index);
     if (data && model->outputs[index].container)
         return INVALID_ARGUMENT("%s: output \"%s\" is %s, which cannot be bound to a buffer", model->name,
@@ -23,13 +23,26 @@ restride_status restride_request_set_output(restride_request *request, size_t in
     return RESTRIDE_OK;
 }
 
+static size_t span_of_past(const struct tensor *input, const struct cache_view *past)
+{
+    int64_t last = 0;
+    for (int axis = 0; axis < CACHE_RANK; axis++)
+        last += (input->shape.dims[axis] - 1) * past->strides[axis];
+    return tensor_bytes(input) ? elements_bytes(input->type, last + 1) : 0;
+}
+
 void survey_inputs(restride_request *request)
 {
     request->input_spans.count = request->bound_spans.count = 0;
     for (size_t i = 0; i < request->variant->graph->inputs.count; i++) {
         const struct tensor *input = &request->inputs[i];
-        if (input->type && !input->container)
+        const size_t cache = request->decoding ? request->model->cache_of_input[i] : NO_INDEX;
+        /* A past in the caller's buffer or in its room lies there to be appended to. */
+        if (cache == NO_INDEX && input->type && !input->container)
             spans_add(&request->input_spans, input->data, tensor_bytes(input), i);
+        else if (cache != NO_INDEX && request->decoding != IN_BOUND_BUFFERS && !request->caches[cache].past_room)
+            spans_add(&request->input_spans, request->caches[cache].past.data,
+                      span_of_past(input, &request->caches[cache].past), i);
     }
     spans_sort(&request->input_spans);
 }
@@ -65,21 +78,38 @@ restride_status check_bound_outputs_apart(restride_request *request)
                             outputs[second->owner].name);
 }
 
+static int64_t length_of(const struct datum *result)
+{
+    return result->is_absent ? -1 : result->tensor.container ? (int64_t)result->item_count : 1;
+}
+
 restride_status restride_request_output_length(const restride_request *request, size_t index, int64_t *length)
 {
     const restride_model *model = request->model;
-    if (index >= model->graph->outputs.count)
+    if (index >= shown_output_count(model))
         return INVALID_ARGUMENT("%s: there is no output %zu", model->name, index);
     if (request->variant->program.graph ? !request->has_results : !request->plan)
         return INVALID_ARGUMENT("%s: there are no outputs before the request is %s", model->name,
                                 request->variant->program.graph ? "run" : "prepared or run");
-    const struct datum *result = &request->results[index];
-    *length = result->is_absent ? -1 : result->tensor.container ? (int64_t)result->item_count : 1;
+    *length = length_of(&request->results[index]);
     return RESTRIDE_OK;
+}
+
+static restride_tensor present_of(const restride_request *request, size_t index)
+{
+    const struct request_cache *cache = &request->caches[request->model->cache_of_output[index]];
+    if (request->decoding == BY_COPY)
+        return (restride_tensor){RESTRIDE_FLOAT32, cache->shape,
+                                 request->has_results ? request->output_data[index] : NULL};
+    const bool is_dense = request->decoding == IN_BOUND_BUFFERS && request->capacity == request->new_length;
+    return (restride_tensor){RESTRIDE_FLOAT32, cache->shape, request->has_results ? cache->present.data : NULL,
+                             is_dense ? NULL : cache->present.strides};
 }
 
 static restride_tensor planned_output(const restride_request *request, size_t index)
 {
+    if (request->decoding && request->model->cache_of_output[index] != NO_INDEX)
+        return present_of(request, index);
     const struct plan *plan = request->plan->plan;
     const struct plan_tensor *output = plan->outputs[index];
     const struct plan_buffers buffers = {request->inputs, request->output_data};
@@ -99,6 +129,11 @@ restride_status restride_request_output_item(const restride_request *request, si
         return INVALID_ARGUMENT("%s: output \"%s\" has no element", model->name, model->outputs[index].name);
     if (position >= (size_t)length)
         return INVALID_ARGUMENT("%s: output \"%s\" has no item %zu", model->name, model->outputs[index].name, position);
+    return get_output_item(request, index, position, tensor);
+}
+
+restride_status get_output_item(const restride_request *request, size_t index, size_t position, restride_tensor *tensor)
+{
     const struct datum *result = &request->results[index];
     if (result->tensor.container)
         result = sequence_item(result, position);

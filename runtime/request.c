@@ -26,7 +26,12 @@ static restride_status allocate_lists(restride_request *request)
     TRY_NEW(request->input_spans.items, &request->lists, input_count);
     TRY_NEW(request->bound_spans.items, &request->lists, graph->outputs.count);
     TRY_NEW(request->stage_plans, &request->lists, stage_count);
-    return RESTRIDE_OK;
+    TRY_NEW(request->states, &request->lists, graph->states.count);
+    TRY_NEW(request->caches, &request->lists, request->model->decoder.caches.count);
+    TRY_NEW(request->copies, &request->lists, request->model->decoder.caches.count);
+    TRY(allocate_part_run(request, &request->model->prologue, &request->prologue));
+    TRY(allocate_part_run(request, &request->model->body, &request->body));
+    return allocate_part_run(request, &request->model->initializer, &request->initializer);
 }
 
 static int32_t join_stream(restride_model *model)
@@ -71,7 +76,10 @@ void release_plans(restride_request *request)
 {
     const struct variant *variant = request->variant;
     cached_plan_release(request->plan);
-    request->plan = NULL;
+    cached_plan_release(request->prologue.plan);
+    cached_plan_release(request->initializer.plan);
+    request->plan = request->prologue.plan = request->initializer.plan = NULL;
+    request->decoding = NOT_DECODING;
     request->is_prepared = false;
     for (size_t i = 0; i < variant->program.stages.count; i++) {
         cached_plan_release(request->stage_plans[i]);
@@ -92,6 +100,15 @@ void restride_request_free(restride_request *request)
     release_plans(request);
     datums_release(&request->pool, request->input_sequences, model->graph->inputs.count);
     free_working_memory(request);
+    for (size_t i = 0; i < model->decoder.caches.count; i++) {
+        room_release(request->caches[i].past_room);
+        memory_free(request->caches[i].copy.data);
+    }
+    for (size_t i = 0; i < model->graph->states.count; i++) {
+        memory_free(request->states[i].value.data);
+        memory_free(request->states[i].spare.data);
+    }
+    memory_free(request->initializer.results.data);
     memory_free(request->key.data);
     memory_free(request->addresses.data);
     profile_clear(&request->profile);
@@ -110,12 +127,19 @@ static void note_strides(restride_request *request, size_t index)
 
 static restride_status prepare_output(restride_request *request, size_t index)
 {
-    const struct plan_tensor *tensor = request->plan->plan->outputs[index];
+    restride_desc desc = request->plan->plan->outputs[index]->desc;
     struct request_output *output = &request->outputs[index];
-    const size_t bytes = desc_bytes(&tensor->desc);
+    const size_t cache = request->decoding ? request->model->cache_of_output[index] : NO_INDEX;
+    if (cache != NO_INDEX && request->decoding != BY_COPY)
+        request->caches[cache].present = dense_cache_view(output->bound, &desc.shape);
+    if (cache != NO_INDEX && request->decoding == AS_VIEWS)
+        return RESTRIDE_OK;
+    if (cache != NO_INDEX && request->decoding == BY_COPY)
+        desc.shape = request->caches[cache].shape;
+    const size_t bytes = desc_bytes(&desc);
     if (output->bound) {
         request->output_data[index] = output->bound;
-        return claim_bound_output(request, index, &tensor->desc.shape, bytes);
+        return claim_bound_output(request, index, &desc.shape, bytes);
     }
     if (spans_find(&request->input_spans, output->own.data, output->own.bytes)) {
         const struct reservation fed_back = output->own;
@@ -130,19 +154,39 @@ static restride_status prepare_output(restride_request *request, size_t index)
     return RESTRIDE_OK;
 }
 
+/* A key means something only to its own planner. */
+static restride_status find_main_plan(restride_request *request, bool was_decoding, bool *is_new)
+{
+    if (was_decoding != (request->decoding != NOT_DECODING)) {
+        cached_plan_release(request->plan);
+        request->plan = NULL;
+    }
+    if (!request->decoding)
+        return find_plan(request, request->variant->caches, request->inputs, &request->plan, is_new);
+    request->is_prepared = false;
+    const restride_status status =
+        find_plan(request, &request->model->body.plans, request->body.inputs, &request->plan, is_new);
+    if (status == RESTRIDE_OK || status == RESTRIDE_OUT_OF_MEMORY)
+        return status;
+    request->decoding = NOT_DECODING;
+    return find_main_plan(request, true, is_new);
+}
+
 static restride_status plan(restride_request *request)
 {
     const restride_model *model = request->model;
-    for (size_t i = 0; i < model->graph->inputs.count; i++)
+    for (size_t i = 0; i < shown_input_count(model); i++)
         if (!request->inputs[i].type && !(model->inputs[i].container & RESTRIDE_OPTIONAL))
             return INVALID_ARGUMENT("input \"%s\" is not set", model->inputs[i].name);
+    TRY(start_states(request));
     if (request->choice == NOT_CHOSEN)
         TRY(choose_variant(request));
     if (request->variant->program.graph)
         return RESTRIDE_OK;
+    const bool was_decoding = request->decoding;
+    choose_decoding(request);
     bool is_new;
-    const restride_status status =
-        find_plan(request, request->variant->caches, request->inputs, &request->plan, &is_new);
+    const restride_status status = find_main_plan(request, was_decoding, &is_new);
     if (!is_new)
         return status;
     request->is_prepared = request->has_results = false;
@@ -163,11 +207,13 @@ static restride_status place(restride_request *request)
     request->memory_use.needed = 0;
     survey_inputs(request);
     TRY(check_holds_no_input(request, request->arena.data, request->arena.bytes));
-    for (size_t i = 0; !model->settings.options.strided_outputs && i < model->graph->outputs.count; i++)
+    const bool has_views = model->settings.options.strided_outputs && !request->decoding;
+    for (size_t i = 0; !has_views && i < model->graph->outputs.count; i++)
         TRY(prepare_output(request, i));
     TRY(check_bound_outputs_apart(request));
     const struct plan *placed = request->plan->plan;
-    TRY(place_plan(request, placed, &(struct plan_buffers){request->inputs, request->output_data}));
+    TRY(request->decoding ? reserve(&request->arena, arena_need(request, placed))
+                          : place_plan(request, placed, &(struct plan_buffers){request->inputs, request->output_data}));
     request->memory_use.needed += arena_need(request, placed);
     note_memory_use(request);
     request->is_prepared = request->has_results = true;
@@ -179,6 +225,8 @@ static restride_status prepare(restride_request *request)
     TRY(plan(request));
     if (request->memory_use.should_shrink)
         shrink_working_memory(request);
+    if (!request->decoding)
+        TRY(make_pasts_dense(request));
     return request->variant->program.graph || request->is_prepared ? RESTRIDE_OK : place(request);
 }
 
@@ -186,10 +234,11 @@ static restride_status prepare_and_run(restride_request *request)
 {
     TRY(prepare(request));
     request->profile.runs += request->is_profiling;
-    const restride_status status =
-        request->variant->program.graph ? run_in_stages(request, NULL) : execute_plan(request, request->plan->plan);
+    const restride_status status = request->variant->program.graph ? run_in_stages(request, NULL)
+                                   : request->decoding             ? run_decoder(request)
+                                                                   : execute_plan(request, request->plan->plan);
     note_finished_run(request);
-    return status;
+    return status == RESTRIDE_OK ? advance_states(request) : status;
 }
 
 void request_trim(restride_request *request)
@@ -199,6 +248,10 @@ void request_trim(restride_request *request)
     for (const struct variant *variant = variants; variant < variants + VARIANT_COUNT; variant++)
         for (size_t i = 0; i < variant->program.stages.count; i++)
             plan_cache_trim(&variant->caches[i]);
+    if (request->model->decoder.caches.count) {
+        plan_cache_trim(&request->model->prologue.plans);
+        plan_cache_trim(&request->model->body.plans);
+    }
     shrink_working_memory(request);
     profile_clear(&request->profile);
 }

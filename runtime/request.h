@@ -2,9 +2,11 @@
 #define RUNTIME_REQUEST_H
 
 #include "ir/run/datum.h"
+#include "ir/semantics/attention.h"
 #include "restride/inspect.h"
 #include "runtime/model.h"
 #include "runtime/profile.h"
+#include "runtime/rooms.h"
 #include "runtime/spans.h"
 
 /* Memory that is kept from run to run, so that running a plan again allocates nothing. */
@@ -31,6 +33,37 @@ struct request_output {
     int64_t strides[2 * RESTRIDE_MAX_RANK];
 };
 
+/* A run of one of the model's parts. */
+struct part_run {
+    struct cached_plan *plan;
+    struct tensor *inputs;
+    void **outputs;
+    struct reservation results;
+};
+
+/* Some rows of each head of a cache. The last axis is dense. */
+struct cache_view {
+    void *data;
+    int64_t strides[CACHE_RANK];
+};
+
+struct request_cache {
+    struct cache_view past;  /* as it was given */
+    struct room *past_room;  /* if it lies in one */
+    struct reservation copy; /* of a strided past, for a plan of the whole graph */
+    struct cache_view present;
+    struct room *room;    /* of the present, or NULL if that lies in the caller's buffer */
+    restride_shape shape; /* of the present */
+};
+
+/* How the caches reach the caller in a run of the decoder's two parts. */
+enum decoding { NOT_DECODING, BY_COPY, AS_VIEWS, IN_BOUND_BUFFERS };
+
+struct request_state {
+    struct reservation value, spare;
+    bool is_set; /* or else each run starts from its initial value */
+};
+
 enum variant_choice { NOT_CHOSEN, HOLDS_FOR_THESE_INPUTS, HOLDS_FOR_THESE_SHAPES };
 
 struct restride_request {
@@ -52,6 +85,18 @@ struct restride_request {
     struct cached_plan *plan;
     void **output_data;
     bool is_prepared; /* the addresses are those of the plan and the current buffers */
+
+    /* For a decoder. While it is decoding, `plan` is its body's. */
+    enum decoding decoding;
+    bool wants_whole_plan;
+    struct request_cache *caches;
+    struct cache_copy *copies;
+    int64_t old_length, new_length, capacity;
+    struct part_run prologue, body;
+    struct reservation masks;
+
+    struct request_state *states;
+    struct part_run initializer;
 
     /* For a model that runs in stages. */
     struct cached_plan **stage_plans; /* the last of each */
@@ -125,6 +170,58 @@ void survey_inputs(restride_request *request);
 restride_status check_holds_no_input(const restride_request *request, const void *data, size_t bytes);
 restride_status claim_bound_output(restride_request *request, size_t index, const restride_shape *shape, size_t bytes);
 restride_status check_bound_outputs_apart(restride_request *request);
+
+/* outputs.c: of any of the graph's outputs. */
+restride_status get_output_item(const restride_request *request, size_t index, size_t position,
+                                restride_tensor *tensor);
+
+/* inputs.c: sets any of the graph's inputs. Only a cache's may have strides that are not dense. */
+void put_tensor(restride_request *request, size_t index, const restride_tensor *tensor);
+
+/* parts.c */
+
+restride_status allocate_part_run(restride_request *request, const struct part *part, struct part_run *run);
+
+/* Sets the inputs that come from the whole graph's. The request's symbol values must be those of its inputs. Returns
+ * false if a dim is negative. */
+bool gather_part_inputs(const restride_request *request, const struct part *part, struct part_run *run);
+restride_status plan_part_run(restride_request *request, struct part *part, struct part_run *run);
+
+/* It takes the request's arena. */
+restride_status execute_part(restride_request *request, struct part_run *run);
+
+/* cache_copies.c */
+
+struct cache_copy {
+    struct cache_view from, to;
+    const restride_shape *shape; /* of which the length is not read */
+    int64_t rows, zeroed_end;    /* the rows from the first to the second become zeros */
+    const struct tensor *order;  /* of the samples, or NULL */
+};
+
+struct cache_view dense_cache_view(void *data, const restride_shape *shape);
+bool cache_view_equals(const struct cache_view *a, const struct cache_view *b, const restride_shape *shape);
+
+/* Runs the first so many of the request's copies, on its threads. */
+restride_status copy_caches(restride_request *request, size_t count);
+
+/* For a run of the whole graph. */
+restride_status make_pasts_dense(restride_request *request);
+
+/* decoding.c */
+
+/* Sets `decoding`. Unless that comes out as NOT_DECODING, the body's inputs have their shapes. */
+void choose_decoding(restride_request *request);
+restride_status run_decoder(restride_request *request);
+void release_rooms(restride_request *request);
+
+/* states.c */
+
+/* Gives the states that are not set their initial values. */
+restride_status start_states(restride_request *request);
+
+/* After a run: all states take their next values, or none does. */
+restride_status advance_states(restride_request *request);
 
 /* staged_run.c. The trace may be NULL. */
 struct trace;

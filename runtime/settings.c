@@ -95,6 +95,7 @@ restride_status settings_load(const restride_options *options, struct settings *
                                                .custom_op_count = settings->custom_ops.count,
                                                .outputs = options->outputs,
                                                .output_count = options->output_count,
+                                               .shortcuts = {options->skip_padding, options->last_logits},
                                                .weights_folder = options->weights_folder};
     return RESTRIDE_OK;
 }

@@ -53,17 +53,25 @@ static restride_status settle_stage(const restride_model *model, struct variant 
     return planner_settle_constants(cache->planner, NULL);
 }
 
+static restride_status plan_options_of(restride_model *model, uint64_t scramble, struct plan_options *plan_options)
+{
+    const restride_options *options = &model->settings.options;
+    *plan_options = (struct plan_options){.layout = options->layout,
+                                          .split = options->split,
+                                          .overrides = options->overrides,
+                                          .override_count = options->override_count,
+                                          .scramble = scramble};
+    TRY_NEW(plan_options->found_overrides, &model->graph->arena, options->override_count);
+    return RESTRIDE_OK;
+}
+
 static restride_status create_planners(restride_model *model, struct variant *variant, uint64_t scramble)
 {
     const restride_options *options = &model->settings.options;
     const size_t count = variant->program.stages.count;
-    struct plan_options plan_options = {.layout = options->layout,
-                                        .split = options->split,
-                                        .strided_outputs = options->strided_outputs && !variant->program.graph,
-                                        .overrides = options->overrides,
-                                        .override_count = options->override_count,
-                                        .scramble = scramble};
-    TRY_NEW(plan_options.found_overrides, &variant->graph->arena, options->override_count);
+    struct plan_options plan_options;
+    TRY(plan_options_of(model, scramble, &plan_options));
+    plan_options.strided_outputs = options->strided_outputs && !variant->program.graph;
     TRY_NEW(variant->caches, &variant->graph->arena, count);
     for (size_t i = 0; i < count; i++) {
         struct plan_cache *cache = &variant->caches[i];
@@ -79,9 +87,62 @@ static restride_status create_planners(restride_model *model, struct variant *va
     return RESTRIDE_OK;
 }
 
+static restride_status plan_part(restride_model *model, const struct excerpt *excerpt, uint64_t scramble,
+                                 struct part *part)
+{
+    struct plan_options plan_options;
+    TRY(plan_options_of(model, scramble, &plan_options));
+    /* Only the whole graph's steps are the user's to overrule. */
+    plan_options.override_count *= part == &model->body;
+    *part = (struct part){excerpt, {.model = model, .plans = LRU_CACHE_INIT(LRU_MOST_ENTRIES), .has_logged = true}};
+    TRY(planner_create(excerpt->graph, &model->target, &plan_options, &part->plans.planner));
+    return planner_settle_constants(part->plans.planner, NULL);
+}
+
+/* What decides a shape must be known before the prologue has run. */
+static bool plans_without_data(const struct part *part)
+{
+    for (size_t i = 0; i < part->excerpt->sources.count; i++)
+        if (part->excerpt->sources.items[i].kind != FROM_INPUT && planner_reads_input(part->plans.planner, i))
+            return false;
+    return true;
+}
+
+static restride_status index_caches(restride_model *model)
+{
+    struct graph *graph = model->graph;
+    const size_t input_count = graph->inputs.count + graph->overridables.count;
+    TRY_NEW(model->rooms, &graph->arena, model->decoder.caches.count);
+    TRY_NEW(model->cache_of_input, &graph->arena, input_count + graph->outputs.count);
+    model->cache_of_output = model->cache_of_input + input_count;
+    for (size_t i = 0; i < input_count + graph->outputs.count; i++)
+        model->cache_of_input[i] = NO_INDEX;
+    for (size_t i = 0; i < model->decoder.caches.count; i++) {
+        const struct cache *cache = &model->decoder.caches.items[i];
+        model->cache_of_input[cache->input] = model->cache_of_output[cache->output] = i;
+    }
+    return RESTRIDE_OK;
+}
+
+static restride_status plan_decoder(restride_model *model, uint64_t scramble)
+{
+    struct decoder *decoder = &model->decoder;
+    TRY(split_decoder(model->graph, decoder));
+    if (!decoder->caches.count)
+        return RESTRIDE_OK;
+    TRY(plan_part(model, &decoder->prologue, scramble, &model->prologue));
+    TRY(plan_part(model, &decoder->body, scramble, &model->body));
+    if (plans_without_data(&model->body))
+        return index_caches(model);
+    decoder->caches.count = 0;
+    return RESTRIDE_OK;
+}
+
 static restride_status plan_variant(restride_model *model, struct variant *variant, uint64_t scramble)
 {
     TRY(split_into_stages(variant->graph, &variant->program));
+    if (variant == model->variants && !variant->program.graph)
+        TRY(plan_decoder(model, scramble));
     TRY(create_planners(model, variant, scramble));
     for (size_t i = 0; i < variant->program.stages.count; i++)
         TRY(settle_stage(model, variant, i));
@@ -130,6 +191,7 @@ static restride_status import_variant(restride_model *model, const struct model_
         return FAIL(RESTRIDE_IO_ERROR, "its files changed while it was being read");
     if (variant->graph->initial_values)
         graph_discard_constants(variant->graph->initial_values);
+    graph_drop_initial_states(variant->graph);
     TRY(find_scalar_sources(variant->graph, &variant->scalar_sources));
     struct graph *earlier[VARIANT_COUNT];
     size_t earlier_count = 0;
@@ -143,6 +205,12 @@ restride_status variants_compile(restride_model *model, const struct model_sourc
 {
     struct variant *variants = model->variants;
     variants->graph = model->graph;
+    if (model->graph->states.count) {
+        /* A view could lie in a state, which the run replaces. */
+        model->settings.options.strided_outputs = false;
+        TRY(excerpt_initial_states(model->graph, &model->initial_states));
+        TRY(plan_part(model, &model->initial_states, scramble, &model->initializer));
+    }
     TRY(find_scalar_sources(model->graph, &variants->scalar_sources));
     TRY(run_model_passes(model->graph, NULL));
     /* They are made now, while the files are there, and before any weights are packed and dropped. */
@@ -167,6 +235,12 @@ const struct variant *first_staged_variant(const restride_model *model)
 
 void variants_free(restride_model *model)
 {
+    plan_cache_free(&model->body.plans);
+    plan_cache_free(&model->prologue.plans);
+    plan_cache_free(&model->initializer.plans);
+    graph_free(model->decoder.body.graph);
+    graph_free(model->decoder.prologue.graph);
+    graph_free(model->initial_states.graph);
     for (size_t kind = VARIANT_COUNT; kind-- > 0;) {
         free_program(&model->variants[kind]);
         if (kind != USUAL_VARIANT)

@@ -4,6 +4,7 @@
 #define RUNTIME_VARIANT_H
 
 #include "frontend/frontend.h"
+#include "passes/stages/decoder.h"
 #include "passes/stages/stages.h"
 #include "runtime/plan_cache.h"
 
@@ -21,6 +22,12 @@ struct variant {
     uint64_t *scalar_sources;  /* see scalar_inputs.h */
     restride_status failure;   /* why it could not be made */
     const char *failure_message;
+};
+
+/* An excerpt of the usual variant's graph, which is one plan. */
+struct part {
+    const struct excerpt *excerpt;
+    struct plan_cache plans;
 };
 
 /* Optimises model->graph, and plans the stages whose shapes are static. The other variants are read from `source`,

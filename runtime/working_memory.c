@@ -67,6 +67,9 @@ static void give_back_all(restride_request *request)
         give_back(request, &request->outputs[i].spare);
     }
     give_back(request, &request->arena);
+    release(&request->masks);
+    release(&request->prologue.results);
+    release_rooms(request);
     block_pool_free(&request->pool);
     request->is_prepared = false;
     request->has_results &= request->variant->program.graph != NULL;

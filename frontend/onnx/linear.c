@@ -96,7 +96,7 @@ static restride_status import_einsum(struct onnx_node *node)
 }
 
 /* A depthwise convolution of the state and the input. The new state is their last (kernel - 1) * dilation steps. */
-static restride_status import_causal_conv(struct onnx_node *node)
+restride_status import_causal_conv(struct onnx_node *node)
 {
     struct builder *builder = node->builder;
     TRY(require_input_rank(node, 0, 3, 3));

@@ -128,6 +128,32 @@ restride_status import_matmul_nbits(struct onnx_node *node)
     return set_narrowed_result(node, build_op(builder, &product));
 }
 
+restride_status unpack_experts(struct builder *builder, int64_t bits, int64_t block, struct expert_layer *layer)
+{
+    struct value *bytes = layer->weights;
+    const restride_shape *packed = &bytes->tensor.shape;
+    if (!bytes->constant || bytes->tensor.type != RESTRIDE_UINT8 || packed->rank != 3 || !shape_count(packed) ||
+        !layer->scales)
+        return UNSUPPORTED("the experts' weights must be a constant of bytes and of rank 3, with scales");
+    TRY(check_packing(bits, block ? block : BYTE_BITS));
+    const int64_t depth = packed->dims[2] * (BYTE_BITS / bits), rows = packed->dims[0] * packed->dims[1];
+    layer->block = block ? block : depth;
+    if (depth % layer->block)
+        return INVALID_MODEL("block_size %" PRId64 " does not divide %" PRId64, block, depth);
+    const restride_shape each = {3, {packed->dims[0], packed->dims[1], depth / layer->block}};
+    const restride_type type = bits == BYTE_BITS ? RESTRIDE_UINT8 : bits == 4 ? RESTRIDE_UINT4 : RESTRIDE_UINT2;
+    layer->weights =
+        reinterpreted(builder, bytes, type, &(restride_shape){3, {packed->dims[0], packed->dims[1], depth}});
+    layer->scales = build_float(builder, shaped(builder, layer->scales, &each));
+    /* Without blocks, an expert's zero points are packed along its columns. */
+    const restride_shape packing = {3, {block ? rows : each.dims[0], block ? each.dims[2] : each.dims[1], 1}};
+    const bool has_zeros = layer->zeros != NULL;
+    layer->zeros = block_zeros(builder, layer->zeros, bits, &packing);
+    if (has_zeros)
+        layer->zeros = shaped(builder, layer->zeros, &each);
+    return builder->status;
+}
+
 struct lookup {
     struct builder *builder;
     struct value *indices; /* NULL: the whole table is dequantised first */

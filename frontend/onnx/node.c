@@ -12,8 +12,9 @@ static const struct onnx_op *const families[] = {
     onnx_signal_ops,      onnx_regions_ops,  onnx_random_ops,    onnx_linear_algebra_ops,
 };
 
-static const struct onnx_op *const microsoft_families[] = {microsoft_fused_ops, microsoft_attention_ops,
-                                                           microsoft_decoder_ops, microsoft_quantized_ops};
+static const struct onnx_op *const microsoft_families[] = {microsoft_fused_ops,   microsoft_attention_ops,
+                                                           microsoft_decoder_ops, microsoft_quantized_ops,
+                                                           microsoft_expert_ops,  microsoft_recurrent_ops};
 
 static const struct onnx_domain {
     const char *name;

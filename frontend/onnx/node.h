@@ -40,7 +40,7 @@ extern const struct onnx_op onnx_elementwise_ops[], onnx_reduce_ops[], onnx_line
 
 /* The domain com.microsoft. */
 extern const struct onnx_op microsoft_fused_ops[], microsoft_attention_ops[], microsoft_decoder_ops[],
-    microsoft_quantized_ops[];
+    microsoft_quantized_ops[], microsoft_expert_ops[], microsoft_recurrent_ops[];
 
 /* Gives NULL for an unsupported operator. */
 restride_status onnx_find_op(struct importer *importer, const Onnx__Node *proto, const struct onnx_op **row);
@@ -90,6 +90,7 @@ restride_status onnx_inline_graph(struct onnx_node *node, const Onnx__Graph *gra
 /* linear.c */
 restride_status import_convolution(struct onnx_node *node);
 restride_status import_gemm(struct onnx_node *node);
+restride_status import_causal_conv(struct onnx_node *node);
 
 /* reduce.c */
 struct value *reduce_to_scalar(struct builder *builder, enum op op, struct value *x);

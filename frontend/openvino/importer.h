@@ -17,7 +17,7 @@ struct ov_importer {
     size_t parameter_count;
     const struct layer *pre_processed; /* the Parameter that <pre-process> is for, once it is found */
     struct graph *graph;               /* the model, or the body that is being built */
-    struct map operators;
+    struct map operators, variables;
     bool is_failure_noted; /* a body failed for something unsupported that the summary has already */
 };
 
@@ -42,7 +42,8 @@ struct ov_op {
 
 extern const struct ov_op ov_boundary_ops[], ov_activation_ops[], ov_arithmetic_ops[], ov_window_ops[], ov_linear_ops[],
     ov_normalize_ops[], ov_reduce_ops[], ov_resize_ops[], ov_shape_ops[], ov_movement_ops[], ov_slice_ops[],
-    ov_indexing_ops[], ov_quantize_ops[], ov_recurrent_ops[], ov_select_ops[], ov_regions_ops[], ov_control_ops[];
+    ov_indexing_ops[], ov_quantize_ops[], ov_recurrent_ops[], ov_select_ops[], ov_regions_ops[], ov_control_ops[],
+    ov_state_ops[];
 
 /* openvino.c: builds the layers of a body, whose Parameters have their values, into `graph`. */
 restride_status ov_import_body(struct ov_importer *importer, const struct network *body, struct graph *graph);
@@ -85,6 +86,9 @@ restride_status ov_other_names(const struct ov_node *node, const struct port *po
 
 /* pre_process.c: subtracts from a Parameter's output the means that <pre-process> has for it, if any. */
 restride_status ov_pre_process(struct ov_node *node);
+
+/* state.c: gives the states their next values, after all the layers are built. */
+restride_status ov_assign_states(struct ov_importer *importer);
 
 /* metadata.c: `info` may be NULL. */
 restride_status ov_read_metadata(const struct xml_element *info, struct graph *graph);

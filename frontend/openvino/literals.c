@@ -97,8 +97,13 @@ restride_status read_list_attribute(const struct xml_element *element, const cha
 
 restride_status read_shape_attribute(const struct xml_element *element, restride_shape *shape)
 {
+    return read_named_shape_attribute(element, "shape", shape);
+}
+
+restride_status read_named_shape_attribute(const struct xml_element *element, const char *name, restride_shape *shape)
+{
     const char *text;
-    TRY(read_text_attribute(element, "shape", &text));
+    TRY(read_text_attribute(element, name, &text));
     const char *cursor = after_blanks(text);
     *shape = (restride_shape){.rank = -1};
     if (skip(&cursor, "...") && !*cursor)

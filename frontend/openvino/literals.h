@@ -19,6 +19,7 @@ restride_status read_list_attribute(const struct xml_element *element, const cha
 
 /* The attribute "shape". A dim that is unknown or a range comes out as DIM_UNKNOWN, and an unknown rank as -1. */
 restride_status read_shape_attribute(const struct xml_element *element, restride_shape *shape);
+restride_status read_named_shape_attribute(const struct xml_element *element, const char *name, restride_shape *shape);
 
 /* The ends of the ranges in an attribute "shape" that the above has accepted. Other dims get zeros. */
 void read_shape_ranges(const struct xml_element *element, int64_t *least, int64_t *most);

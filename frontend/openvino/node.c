@@ -8,7 +8,7 @@ enum { MOST_FIXED_INPUTS = 6, VERSION_WITH_FLOAT32_BOUNDARY = 10 };
 static const struct ov_op *const families[] = {
     ov_boundary_ops, ov_activation_ops, ov_arithmetic_ops, ov_window_ops,   ov_linear_ops,  ov_normalize_ops,
     ov_reduce_ops,   ov_resize_ops,     ov_shape_ops,      ov_movement_ops, ov_slice_ops,   ov_indexing_ops,
-    ov_quantize_ops, ov_recurrent_ops,  ov_select_ops,     ov_regions_ops,  ov_control_ops,
+    ov_quantize_ops, ov_recurrent_ops,  ov_select_ops,     ov_regions_ops,  ov_control_ops, ov_state_ops,
 };
 
 restride_status ov_find_op(struct ov_importer *importer, const struct layer *layer, const struct ov_op **row)

@@ -146,6 +146,7 @@ static restride_status import_layers(struct ov_importer *importer)
     TRY(import_all_of_type(importer, "Parameter"));
     TRY(check_input_shapes_used(importer->options, importer->graph));
     TRY(import_inner_layers(importer, &importer->network));
+    TRY(ov_assign_states(importer));
     return import_all_of_type(importer, "Result");
 }
 

@@ -59,7 +59,7 @@ static restride_status advance(struct search *search)
         enter_if_waiting(search, source);
         return RESTRIDE_OK;
     }
-    layer->is_constant = !layer_is(layer, "Parameter");
+    layer->is_constant = !layer_is(layer, "Parameter") && !layer_is(layer, "ReadValue");
     for (size_t i = 0; i < layer->input_count; i++)
         layer->is_constant &= layer->inputs[i].source->layer->is_constant;
     search->progress[position] = DONE;

@@ -156,6 +156,11 @@ typedef struct restride_options {
     /* The machine profile that prices plans: NULL or "auto", "zen", "intel-server", "intel-laptop", "arm", or the path
      * of a file that holds the text of restride_calibrate. */
     const char *machine;
+    /* Positions that an attention mask hides are not computed, and are zeros in the outputs. */
+    bool skip_padding;
+    /* The output "logits" has only its last position. */
+    bool last_logits;
+    char reserved[6]; /* zeros; a later version must be able to tell its own fields by the size */
 } restride_options;
 
 #define RESTRIDE_OPTIONS_INIT RESTRIDE_SIZED(restride_options)
@@ -215,6 +220,14 @@ RESTRIDE_API const restride_value_info *restride_model_output(const restride_mod
  * not among the inputs above. NULL if there is no such index. */
 RESTRIDE_API size_t restride_model_overridable_count(const restride_model *model);
 RESTRIDE_API const restride_value_info *restride_model_overridable(const restride_model *model, size_t index);
+
+/* What a stateful model keeps from one run to the next. NULL if there is no such index. */
+RESTRIDE_API size_t restride_model_state_count(const restride_model *model);
+RESTRIDE_API const restride_value_info *restride_model_state(const restride_model *model, size_t index);
+
+/* Whether the input is a past of keys or values, which can grow in place. It may have any strides that are not
+ * negative, as long as its last axis is dense. */
+RESTRIDE_API bool restride_model_input_is_cache(const restride_model *model, size_t index);
 
 typedef struct restride_metadata_entry {
     const char *key, *value;
@@ -316,7 +329,8 @@ RESTRIDE_API restride_status restride_request_set_input_items(restride_request *
                                                               const restride_tensor *items, size_t count);
 
 /* Has runs write an output densely into the caller's buffer, which must not overlap an input or another output.
- * NULL goes back to a buffer of the request's own. */
+ * Only the presents of a model's caches may all be bound to their own pasts, whose strides they then keep. NULL goes
+ * back to a buffer of the request's own. */
 RESTRIDE_API restride_status restride_request_set_output(restride_request *request, size_t index, void *data,
                                                          size_t capacity_bytes);
 
@@ -328,6 +342,16 @@ RESTRIDE_API restride_status restride_request_plan(restride_request *request);
 RESTRIDE_API restride_status restride_request_prepare(restride_request *request);
 
 RESTRIDE_API restride_status restride_request_run(restride_request *request);
+
+/* Each request has its own states, and a run that fails leaves them as they were. A state holds until the next run or
+ * change, and may have strides. Before its first run it has no type, unless it was set. */
+RESTRIDE_API restride_status restride_request_state(const restride_request *request, size_t index,
+                                                    restride_tensor *tensor);
+
+/* It copies a dense tensor. With NULL, the next run starts from the model's initial value. */
+RESTRIDE_API restride_status restride_request_set_state(restride_request *request, size_t index,
+                                                        const restride_tensor *tensor);
+RESTRIDE_API void restride_request_reset_state(restride_request *request);
 
 /* For a host with a pool of requests: after a run of `chosen`, call it for each one that is idle. That counts as a run
  * of that size, so that one which huge inputs left large gives its memory back, and with it its outputs. */
@@ -353,6 +377,12 @@ RESTRIDE_API restride_status restride_request_output_length(const restride_reque
                                                             int64_t *length);
 RESTRIDE_API restride_status restride_request_output_item(const restride_request *request, size_t index,
                                                           size_t position, restride_tensor *tensor);
+
+/* With `strided_outputs`, this keeps a cache's present valid and unchanged beyond the request's next run, and beyond
+ * the request. It gives NULL for any other output. Release it, from any thread, before the model is freed. */
+typedef struct restride_hold restride_hold;
+RESTRIDE_API restride_hold *restride_request_hold_output(const restride_request *request, size_t index);
+RESTRIDE_API void restride_hold_release(restride_hold *hold);
 
 /* While profiling is on, steps run one at a time and are timed. Turning it on clears the times. */
 RESTRIDE_API void restride_request_set_profiling(restride_request *request, bool on);

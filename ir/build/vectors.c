@@ -49,3 +49,8 @@ struct value *build_slice(struct builder *builder, struct value *x, int64_t axis
     struct value *axes = build_int(builder, axis);
     return BUILD(builder, OP_SLICE, x, starts, ends, axes, build_int(builder, step));
 }
+
+struct value *build_known_dims(struct builder *builder, const int64_t *dims, size_t count)
+{
+    return build_op(builder, &(struct node_spec){.op = OP_DIMS, SPEC_ATTRS(INTS_ATTR("values", dims, count))});
+}

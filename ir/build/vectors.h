@@ -20,6 +20,9 @@ struct value *build_dims(struct builder *builder, struct value *x, int first, in
 struct value *build_size(struct builder *builder, struct value *x, int axis);
 struct value *build_volume(struct builder *builder, struct value *x, int first, int end);
 
+/* A Dims node. The dims must follow from the inputs. */
+struct value *build_known_dims(struct builder *builder, const int64_t *dims, size_t count);
+
 /* 0, 1, ... below a count, which is a scalar or a vector of one element. */
 struct value *build_iota(struct builder *builder, struct value *count);
 

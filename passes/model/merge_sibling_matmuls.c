@@ -1,10 +1,11 @@
-/* MatMuls of one input by constant matrices, such as attention's Q, K and V, become one wider MatMul and a Split. */
+/* MatMuls of one input by constant matrices, such as attention's Q, K and V, become one wider MatMul and a Split. Those
+ * that cannot are put next to each other, so that they run side by side. */
 #include "base/map.h"
 #include "base/memory.h"
 #include "ir/semantics/activation.h"
 #include "ir/tensor/element.h"
-#include "passes/model/match.h"
 #include "passes/model/passes.h"
+#include "passes/model/rows.h"
 
 #include <string.h>
 
@@ -164,6 +165,30 @@ static restride_status merge_family(struct rewriter *rewriter, const struct fami
     return RESTRIDE_OK;
 }
 
+static bool reads_only_constants_beside_its_input(const struct node *node)
+{
+    for (size_t i = 1; i < node->input_count; i++)
+        if (node->inputs[i] && !is_constant(node->inputs[i]))
+            return false;
+    return true;
+}
+
+static restride_status gather_siblings(struct rewriter *rewriter)
+{
+    struct node **last_reader; /* by value id */
+    TRY_NEW(last_reader, &rewriter->scratch, rewriter->graph->values.count);
+    for (struct node *node = rewriter->graph->first, *next; node; node = next) {
+        next = node->next;
+        if (!is_dense_layer(node) || !reads_only_constants_beside_its_input(node))
+            continue;
+        struct node **sibling = &last_reader[node->inputs[0]->id];
+        if (*sibling && (*sibling)->next != node)
+            graph_move_node(rewriter->graph, node, (*sibling)->next);
+        *sibling = node;
+    }
+    return RESTRIDE_OK;
+}
+
 restride_status merge_sibling_matmuls(struct rewriter *rewriter)
 {
     struct map by_kinship = {0};
@@ -186,5 +211,5 @@ restride_status merge_sibling_matmuls(struct rewriter *rewriter)
     for (size_t i = 0; i < families.count; i++)
         if (families.items[i]->members.count > 1 && families.items[i]->bytes <= MOST_MERGED_BYTES)
             TRY(merge_family(rewriter, families.items[i]));
-    return RESTRIDE_OK;
+    return gather_siblings(rewriter);
 }

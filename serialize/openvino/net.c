@@ -134,6 +134,8 @@ struct port *net_value(struct net *net, const struct value *value)
 {
     if (!net->ports[value->id] && value->constant)
         net->ports[value->id] = net_reshaped_constant(net, value, &value->tensor.shape);
+    if (!net->ports[value->id] && value->is_input && net->exporter.graph->states.count)
+        net->ports[value->id] = net_read_state(net, value);
     if (net->ports[value->id] && net->ports[value->id] != &net->nowhere)
         return net->ports[value->id];
     /* Its node was refused. Those after it are still written, to list their refusals too, and rely on its shape. */

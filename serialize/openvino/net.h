@@ -95,6 +95,9 @@ struct port *net_refuse(struct net *net, const char *reason);
 
 struct port *net_value(struct net *net, const struct value *value);
 
+/* writer.c: a state's ReadValue, which is written when it is first needed and so after its initial value. */
+struct port *net_read_state(struct net *net, const struct value *input);
+
 /* An input of the current node; NULL if it is omitted. */
 struct port *net_operand(struct net *net, size_t index);
 

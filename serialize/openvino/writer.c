@@ -5,6 +5,7 @@
 #include "serialize/openvino/names.h"
 #include "serialize/openvino/write_ops.h"
 #include "serialize/paths.h"
+#include "serialize/report/escape.h"
 
 #include <inttypes.h>
 
@@ -55,6 +56,45 @@ struct port *net_parameter(struct net *net, size_t index)
     return port;
 }
 
+static const char *variable_id(struct net *net, const struct state *state)
+{
+    struct text text = {0};
+    text_append(&text, "variable_id=");
+    append_quoted(&text, state->name, ESCAPE_XML);
+    return net_keep_text(net, &text);
+}
+
+struct port *net_read_state(struct net *net, const struct value *input)
+{
+    const struct graph *graph = net->exporter.graph;
+    const struct state *states = graph->states.items, *state = states;
+    while (state->input != input)
+        state++;
+    const struct value *initial =
+        graph->outputs.items[graph->outputs.count - graph->states.count + (size_t)(state - states)].value;
+    if (initial->is_input && !net->ports[initial->id])
+        return net_refuse(net, "the initial value of a state is another state");
+    struct port *from = net_value(net, initial);
+    const char *name = net->name;
+    net->name = net->exporter.names[input->id];
+    const char *data = DATA(net, "%s variable_type=\"%s\" variable_shape=\"%s\"", variable_id(net, state),
+                            openvino_type_name(input->tensor.type), parameter_shape(net, &input->tensor.shape, NULL));
+    struct port *port = with_shape(LAYER(net, "ReadValue", 6, data, from), &input->tensor.shape);
+    net->name = name;
+    return port;
+}
+
+static void assign_states(struct net *net)
+{
+    const struct graph *graph = net->exporter.graph;
+    const struct graph_output *next = graph->outputs.items + graph->outputs.count - 2 * graph->states.count;
+    for (size_t i = 0; i < graph->states.count; i++) {
+        net_value(net, graph->states.items[i].input);
+        net->name = next[i].name;
+        LAYER(net, "Assign", 6, variable_id(net, &graph->states.items[i]), net_value(net, next[i].value));
+    }
+}
+
 static bool touches_container(const struct node *node)
 {
     for (size_t i = 0; i < node->input_count; i++)
@@ -94,7 +134,7 @@ static void write_node(struct net *net, const struct node *node)
 static restride_status write_results(struct net *net)
 {
     const struct exported_output *outputs = net->exporter.outputs;
-    const size_t count = net->exporter.graph->outputs.count;
+    const size_t count = net->exporter.graph->outputs.count - 2 * net->exporter.graph->states.count;
     struct port **ports;
     TRY_NEW(ports, &net->exporter.arena, count);
     for (size_t i = 0; i < count; i++) {
@@ -150,9 +190,10 @@ restride_status net_write_nodes(struct net *net)
 static restride_status build_net(struct net *net)
 {
     TRY(net_start_graph(net));
-    for (size_t i = 0; i < net->exporter.graph->inputs.count; i++)
+    for (size_t i = 0; i < net->exporter.graph->inputs.count - net->exporter.graph->states.count; i++)
         TRY(add_other_names(net, net_parameter(net, i), net->exporter.graph->inputs.items[i]->other_names));
     TRY(net_write_nodes(net));
+    assign_states(net);
     TRY(write_results(net));
     return exporter_check_expressed(&net->exporter, "OpenVINO's IR");
 }

@@ -304,15 +304,21 @@ bool runner_bind_outputs(struct runner *runner)
     return true;
 }
 
+restride_status run_afresh(restride_request *request)
+{
+    restride_request_reset_state(request);
+    return restride_request_run(request);
+}
+
 bool runner_profile(struct runner *runner, double seconds)
 {
     /* The first run pays for page faults and cold caches. */
-    if (!succeeded(restride_request_run(runner->request)))
+    if (!succeeded(run_afresh(runner->request)))
         return false;
     restride_request_set_profiling(runner->request, true);
     const double end = seconds_now() + seconds;
     for (size_t runs = 0; runs < MIN_PROFILED_RUNS || seconds_now() < end; runs++)
-        if (!succeeded(restride_request_run(runner->request)))
+        if (!succeeded(run_afresh(runner->request)))
             return false;
     return true;
 }

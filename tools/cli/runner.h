@@ -62,4 +62,7 @@ bool runner_report(const struct runner *runner, restride_report report, const ch
 /* The same for any text of the library's, which is freed. */
 bool deliver_text(char *text, const char *path);
 
+/* Each run of a stateful model starts from its initial state, so that the same inputs are the same work. */
+restride_status run_afresh(restride_request *request);
+
 #endif

@@ -166,7 +166,7 @@ static struct outcome run_data_set(struct runner *runner, const char *data_set, 
     if (outcome.verdict == PASSED)
         outcome = check_all_files_are_used(data_set, "input", used, BROKEN);
     if (outcome.verdict == PASSED)
-        outcome = outcome_of(restride_request_run(runner->request));
+        outcome = outcome_of(run_afresh(runner->request));
     const size_t count = restride_model_output_count(runner->model);
     for (size_t i = 0; outcome.verdict == PASSED && i < count; i++)
         outcome = check_output(runner, data_set, i, tolerance);

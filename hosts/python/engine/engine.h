@@ -8,16 +8,21 @@
 
 #include "restride/inspect.h"
 
+struct extent {
+    uintptr_t start, end;
+};
+
 /* A request, and what belongs to the call that has it. */
 struct slot {
     struct slot *next; /* among its model's idle slots, or among all that are running */
     restride_request *request;
-    PyObject *run_options; /* borrowed from the call */
-    uint64_t shapes;       /* a hash of the inputs' shapes */
-    bool is_planned;       /* for those shapes */
-    bool is_brief;         /* the last run of those shapes was */
-    bool has_overrides;    /* some of the overridable initializers are fed */
-    PyObject *inputs[];    /* what owns the memory of each, and then of each of those */
+    PyObject *run_options;  /* borrowed from the call */
+    uint64_t shapes;        /* a hash of the inputs' shapes */
+    bool is_planned;        /* for those shapes */
+    bool is_brief;          /* the last run of those shapes was */
+    bool has_overrides;     /* some of the overridable initializers are fed */
+    struct extent *extents; /* of the inputs' memory */
+    PyObject *inputs[];     /* what owns the memory of each, and then of each of those */
 };
 
 struct model {
@@ -34,8 +39,7 @@ struct model {
 
 /* The members of restride._bridge. */
 extern struct bridge {
-    PyObject *array_type, *empty, *dtype_of, *as_input, *as_items, *as_feed, *as_view, *error_of, *refuse_feed,
-        *refuse_output;
+    PyObject *array_type, *empty, *dtype_of, *as_input, *as_items, *as_feed, *error_of, *refuse_feed, *refuse_output;
 } bridge;
 
 void raise_error(restride_status status, const char *message);
@@ -72,21 +76,33 @@ PyObject *empty_array(struct recycler *recycler, PyObject *shape, PyObject *dtyp
 
 /* arrays.c */
 
-bool set_up_arrays(void);
+bool set_up_arrays(PyObject *numpy_api);
 
-/* Points the tensor at a value's elements, and returns what owns them. Only what is not dense gets copied. */
-PyObject *borrow_tensor(PyObject *value, const restride_value_info *info, restride_tensor *tensor);
+/* Points the tensor at a value's elements, and returns what owns them. Only what is not dense gets copied.
+ * Given room for `strides`, it takes rows that are dense but lie apart as they are. */
+PyObject *borrow_tensor(PyObject *value, const restride_value_info *info, restride_tensor *tensor, int64_t *strides);
+
+/* Of a dense tensor, or of an array that holds it. */
+size_t array_bytes(const restride_tensor *tensor);
+
+/* The memory of a dense, writable array. */
+bool find_buffer(PyObject *array, void **data, size_t *bytes);
 
 /* A new array of the tensor's type and shape. */
 PyObject *allocate_array(struct recycler *recycler, const restride_tensor *tensor, void **data, size_t *bytes);
 PyObject *copy_to_array(struct recycler *recycler, const restride_tensor *tensor);
 PyObject *view_as_array(struct recycler *recycler, const restride_tensor *tensor, PyObject *owner);
 
+/* A view that keeps its owner alive. The tensor may be dense. */
+PyObject *wrap_tensor(const restride_tensor *tensor, PyObject *owner, bool is_writable);
+
 /* Whether an element has less than a byte in a tensor. In an array it has a whole one. */
 bool is_packed(restride_type type);
 
 /* slots.c */
 
+struct slot *new_slot(struct model *model);
+void free_slot(struct slot *slot);
 struct slot *take_slot(struct model *model);
 void release_slot(struct model *model, struct slot *slot);
 void free_idle_slots(struct model *model);
@@ -94,11 +110,19 @@ void free_idle_slots(struct model *model);
 /* An object that keeps the model, the slot and its inputs until it dies, and then releases the slot. */
 PyObject *lease_slot(struct model *model, struct slot *slot);
 
+/* An object that keeps the model and the hold. It takes the hold over, also if it fails. */
+PyObject *own_hold(struct model *model, restride_hold *hold);
+
 bool set_inputs(struct model *model, struct slot *slot, PyObject *feed);
 
 /* run.c */
 
 PyObject *model_run(PyObject *self, PyObject *const *arguments, Py_ssize_t count);
+
+/* states.c. A stateful model has one slot, and the session lets one call at a time have it. */
+
+PyObject *model_get_state(PyObject *self, PyObject *index);
+PyObject *model_set_state(PyObject *self, PyObject *arguments);
 
 /* calls.c */
 

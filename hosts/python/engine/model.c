@@ -48,7 +48,7 @@ static bool load(struct model *model, const restride_model_bytes *source, PyObje
     model->overridable_count = (Py_ssize_t)restride_model_overridable_count(model->handle);
     model->output_count = (Py_ssize_t)restride_model_output_count(model->handle);
     model->runs_in_stages = restride_model_runs_in_stages(model->handle);
-    model->gives_views = options.strided_outputs;
+    model->gives_views = options.strided_outputs && !restride_model_state_count(model->handle);
     return (model->recycler = open_recycler(options.memory_budget)) &&
            (model->input_indices = index_by_name(model->handle, input_or_overridable)) &&
            (model->output_indices = index_by_name(model->handle, restride_model_output));
@@ -132,6 +132,12 @@ static PyObject *model_outputs(PyObject *self, PyObject *unused)
     return describe_values(self, restride_model_output);
 }
 
+static PyObject *model_states(PyObject *self, PyObject *unused)
+{
+    (void)unused;
+    return describe_values(self, restride_model_state);
+}
+
 static PyObject *model_input_indices(PyObject *self, PyObject *unused)
 {
     (void)unused;
@@ -174,11 +180,13 @@ static PyObject *write_report(const struct model *model, struct slot *slot, rest
 {
     /* The first run warms up, and turning profiling on afterwards clears the times. */
     for (int run = 0; profiled_runs > 0 && run <= profiled_runs; run++) {
+        restride_request_reset_state(slot->request);
         if (!run_slot(model, slot, Py_None) || PyErr_CheckSignals() != 0)
             return NULL;
         if (run == 0)
             restride_request_set_profiling(slot->request, true);
     }
+    restride_request_reset_state(slot->request);
     /* A model in stages is run for its report, which may never end. */
     struct report_call call = {slot->request, report};
     if (!call_until_done(slot->request, call_report, &call))
@@ -193,7 +201,11 @@ static PyObject *model_report(PyObject *self, PyObject *arguments)
     struct model *model = (struct model *)self;
     PyObject *feed;
     int report, profiled_runs;
-    struct slot *slot = PyArg_ParseTuple(arguments, "Oii", &feed, &report, &profiled_runs) ? take_slot(model) : NULL;
+    if (!PyArg_ParseTuple(arguments, "Oii", &feed, &report, &profiled_runs))
+        return NULL;
+    /* A report must leave the session's state alone. */
+    const bool has_state = restride_model_state_count(model->handle) > 0;
+    struct slot *slot = has_state ? new_slot(model) : take_slot(model);
     if (!slot)
         return NULL;
     PyObject *text =
@@ -202,6 +214,10 @@ static PyObject *model_report(PyObject *self, PyObject *arguments)
     restride_request_set_profiling(slot->request, true);
     restride_request_set_profiling(slot->request, false);
     release_slot(model, slot);
+    if (has_state) {
+        model->idle = slot->next;
+        free_slot(slot);
+    }
     return text;
 }
 
@@ -211,6 +227,9 @@ static PyMethodDef methods[] = {
     {"inputs", model_inputs, METH_NOARGS},
     {"overridables", model_overridables, METH_NOARGS},
     {"outputs", model_outputs, METH_NOARGS},
+    {"states", model_states, METH_NOARGS},
+    {"get_state", model_get_state, METH_O},
+    {"set_state", model_set_state, METH_VARARGS},
     {"input_indices", model_input_indices, METH_NOARGS},
     {"metadata", model_metadata, METH_NOARGS},
     {"device", model_device, METH_NOARGS},

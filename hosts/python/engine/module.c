@@ -101,7 +101,6 @@ static bool set_up_bridge(void)
            (bridge.as_input = import_member(helpers, "as_input")) &&
            (bridge.as_items = import_member(helpers, "as_items")) &&
            (bridge.as_feed = import_member(helpers, "as_feed")) &&
-           (bridge.as_view = import_member(helpers, "as_view")) &&
            (bridge.refuse_feed = import_member(helpers, "refuse_feed")) &&
            (bridge.refuse_output = import_member(helpers, "refuse_output"));
 }
@@ -109,7 +108,7 @@ static bool set_up_bridge(void)
 static bool set_up_allocation(void)
 {
     PyObject *numpy_api = import_member("restride._bridge", "NUMPY_API");
-    const bool is_ok = numpy_api && set_up_recyclers(numpy_api);
+    const bool is_ok = numpy_api && set_up_arrays(numpy_api) && set_up_recyclers(numpy_api);
     Py_XDECREF(numpy_api);
     return is_ok;
 }
@@ -155,7 +154,7 @@ PyMODINIT_FUNC PyInit__engine(void); // NOLINT(readability-identifier-naming): P
 
 PyMODINIT_FUNC PyInit__engine(void)
 {
-    if (!set_up_bridge() || !set_up_arrays() || !set_up_allocation() || !set_up_threads())
+    if (!set_up_bridge() || !set_up_allocation() || !set_up_threads())
         return NULL;
     read_topology_without_plugins();
     PyObject *module = PyModule_Create(&definition);

@@ -69,12 +69,12 @@ static void *parse_list(PyObject *tuple, size_t entry_bytes, bool (*parse)(PyObj
 bool parse_options(PyObject *tuple, restride_options *options)
 {
     *options = (restride_options)RESTRIDE_OPTIONS_INIT;
-    int hint, layout, split, strided_outputs, severity;
+    int hint, layout, split, strided_outputs, skip_padding, last_logits, severity;
     Py_ssize_t memory_budget;
     PyObject *plugins, *weights_folder, *machine, *shapes, *overrides, *extensions, *outputs;
-    if (!PyArg_ParseTuple(tuple, "iiisiipniOOOOOOO", &options->threads, &options->streams, &hint, &options->isa,
-                          &layout, &split, &strided_outputs, &memory_budget, &severity, &plugins, &weights_folder,
-                          &machine, &shapes, &overrides, &extensions, &outputs) ||
+    if (!PyArg_ParseTuple(tuple, "iiisiipppniOOOOOOO", &options->threads, &options->streams, &hint, &options->isa,
+                          &layout, &split, &strided_outputs, &skip_padding, &last_logits, &memory_budget, &severity,
+                          &plugins, &weights_folder, &machine, &shapes, &overrides, &extensions, &outputs) ||
         !parse_text(machine, &options->machine) ||
         (weights_folder != Py_None && !parse_text(weights_folder, &options->weights_folder)))
         return false;
@@ -82,6 +82,8 @@ bool parse_options(PyObject *tuple, restride_options *options)
     options->layout = (restride_layout)layout;
     options->split = (restride_split_mode)split;
     options->strided_outputs = strided_outputs;
+    options->skip_padding = skip_padding;
+    options->last_logits = last_logits;
     options->memory_budget = (size_t)memory_budget;
     options->log = severity == 0 ? log_all : severity == 1 ? log_without_plans : NULL;
     options->shapes = parse_list(shapes, sizeof *options->shapes, parse_input_shape, &options->shape_count);

@@ -1,18 +1,15 @@
 /* A model's pool of requests, and how one of them gets its inputs. */
 #include "engine.h"
 
-struct slot *take_slot(struct model *model)
+struct slot *new_slot(struct model *model)
 {
-    struct slot *slot = model->idle;
-    if (slot) {
-        model->idle = slot->next;
-        return slot;
-    }
-    slot = PyMem_Calloc(1, sizeof *slot + (size_t)(model->input_count + model->overridable_count) * sizeof(PyObject *));
+    const size_t count = (size_t)(model->input_count + model->overridable_count);
+    struct slot *slot = PyMem_Calloc(1, sizeof *slot + count * (sizeof(PyObject *) + sizeof(struct extent)));
     if (!slot) {
         PyErr_NoMemory();
         return NULL;
     }
+    slot->extents = (struct extent *)(slot->inputs + count);
     /* It waits for the model's lock, which another thread holds while it plans. */
     PyThreadState *thread = enter_engine();
     const restride_status status = restride_request_create(model->handle, &slot->request);
@@ -21,6 +18,21 @@ struct slot *take_slot(struct model *model)
         return slot;
     PyMem_Free(slot);
     return NULL;
+}
+
+void free_slot(struct slot *slot)
+{
+    restride_request_free(slot->request);
+    PyMem_Free(slot);
+}
+
+struct slot *take_slot(struct model *model)
+{
+    struct slot *slot = model->idle;
+    if (!slot)
+        return new_slot(model);
+    model->idle = slot->next;
+    return slot;
 }
 
 void release_slot(struct model *model, struct slot *slot)
@@ -45,8 +57,7 @@ void free_idle_slots(struct model *model)
     while (model->idle) {
         struct slot *slot = model->idle;
         model->idle = slot->next;
-        restride_request_free(slot->request);
-        PyMem_Free(slot);
+        free_slot(slot);
     }
 }
 
@@ -67,6 +78,24 @@ PyObject *lease_slot(struct model *model, struct slot *slot)
     return lease;
 }
 
+static const char hold_name[] = "restride.hold";
+
+static void end_hold(PyObject *owner)
+{
+    restride_hold_release(PyCapsule_GetPointer(owner, hold_name));
+    Py_DECREF(PyCapsule_GetContext(owner));
+}
+
+PyObject *own_hold(struct model *model, restride_hold *hold)
+{
+    PyObject *owner = PyCapsule_New(hold, hold_name, end_hold);
+    if (owner)
+        PyCapsule_SetContext(owner, Py_NewRef(&model->ob_base));
+    else
+        restride_hold_release(hold);
+    return owner;
+}
+
 static void mix(uint64_t *hash, int64_t number)
 {
     *hash = (*hash ^ (uint64_t)number) * 0x100000001b3;
@@ -74,14 +103,21 @@ static void mix(uint64_t *hash, int64_t number)
 
 /* These two return what owns the input's memory. */
 
-static PyObject *set_tensor(restride_status (*set)(restride_request *, size_t, const restride_tensor *),
-                            restride_request *request, size_t index, const restride_value_info *info, PyObject *value,
+/* The index counts on from the inputs to the overridables. */
+static PyObject *set_tensor(const struct model *model, struct slot *slot, size_t index, PyObject *value,
                             uint64_t *shapes)
 {
+    const size_t count = (size_t)model->input_count;
+    const restride_value_info *info = index < count ? restride_model_input(model->handle, index)
+                                                    : restride_model_overridable(model->handle, index - count);
     restride_tensor tensor;
-    PyObject *owner = borrow_tensor(value, info, &tensor);
-    if (owner && !succeeded(set(request, index, &tensor)))
+    int64_t strides[RESTRIDE_MAX_RANK];
+    PyObject *owner =
+        borrow_tensor(value, info, &tensor, restride_model_input_is_cache(model->handle, index) ? strides : NULL);
+    if (owner && !succeeded(index < count ? restride_request_set_input(slot->request, index, &tensor)
+                                          : restride_request_set_overridable(slot->request, index - count, &tensor)))
         Py_CLEAR(owner);
+    slot->extents[index] = (struct extent){(uintptr_t)tensor.data, (uintptr_t)tensor.data + array_bytes(&tensor)};
     mix(shapes, ~tensor.shape.rank);
     for (int axis = 0; axis < tensor.shape.rank; axis++)
         mix(shapes, tensor.shape.dims[axis]);
@@ -97,7 +133,7 @@ static PyObject *set_sequence(restride_request *request, size_t index, const res
     restride_tensor *items = PyMem_Calloc((size_t)count, sizeof *items);
     bool is_ok = items || PyErr_NoMemory();
     for (Py_ssize_t i = 0; is_ok && i < count; i++) {
-        PyObject *owner = borrow_tensor(PyList_GetItem(owners, i), info, &items[i]);
+        PyObject *owner = borrow_tensor(PyList_GetItem(owners, i), info, &items[i], NULL);
         is_ok = owner && PyList_SetItem(owners, i, owner) == 0;
     }
     if (!is_ok || !succeeded(restride_request_set_input_items(request, index, items, (size_t)count)))
@@ -133,8 +169,7 @@ static bool set_overrides(const struct model *model, struct slot *slot, uint64_t
         PyObject *value = owners[i];
         if (!value)
             continue;
-        owners[i] = set_tensor(restride_request_set_overridable, slot->request, i,
-                               restride_model_overridable(model->handle, i), value, shapes);
+        owners[i] = set_tensor(model, slot, (size_t)model->input_count + i, value, shapes);
         Py_DECREF(value);
         if (!owners[i])
             return false;
@@ -157,9 +192,8 @@ static bool set_from_dict(struct model *model, struct slot *slot, PyObject *feed
         }
         if (!value)
             return refuse_feed(model, feed);
-        slot->inputs[i] = info->container & RESTRIDE_SEQUENCE
-                              ? set_sequence(slot->request, i, info, value)
-                              : set_tensor(restride_request_set_input, slot->request, i, info, value, &shapes);
+        slot->inputs[i] = info->container & RESTRIDE_SEQUENCE ? set_sequence(slot->request, i, info, value)
+                                                              : set_tensor(model, slot, i, value, &shapes);
         Py_DECREF(value);
         if (!slot->inputs[i])
             return false;

@@ -1,6 +1,7 @@
 """Restride, a graph compiler and CPU inference engine. `import restride as ort` stands in for onnxruntime."""
 
 from restride import _engine, capi
+from restride.binding import IOBinding, OrtValue
 from restride.errors import (
     Cancelled,
     Fail,
@@ -32,6 +33,7 @@ __all__ = [
     "ExecutionOrder",
     "Fail",
     "GraphOptimizationLevel",
+    "IOBinding",
     "InferenceSession",
     "InvalidArgument",
     "InvalidGraph",
@@ -39,6 +41,7 @@ __all__ = [
     "ModelMetadata",
     "NoSuchFile",
     "NodeArg",
+    "OrtValue",
     "OutOfMemory",
     "RunOptions",
     "SessionOptions",

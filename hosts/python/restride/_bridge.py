@@ -106,29 +106,6 @@ def as_feed(feed: object) -> dict[str, object]:
     return dict(feed)
 
 
-class _Memory:
-    """The base of a view, which keeps the owner of its memory alive."""
-
-    def __init__(self, owner: object, interface: dict[str, object]) -> None:
-        self.owner = owner
-        self.__array_interface__ = interface
-
-
-def as_view(
-    owner: object, address: int, element_type: int, shape: tuple[int, ...], strides: tuple[int, ...]
-) -> NDArray[Any]:
-    """It is read-only, since the memory may be an input's or a weight's."""
-    dtype = dtype_of(element_type)
-    interface = {
-        "version": 3,
-        "data": (address, True),
-        "typestr": f"=u{dtype.itemsize}",
-        "shape": shape,
-        "strides": tuple(stride * dtype.itemsize for stride in strides),
-    }
-    return np.asarray(_Memory(owner, interface)).view(dtype)
-
-
 def quoted(names: Iterable[object]) -> str:
     return ", ".join(f'"{name}"' for name in names) or "none"
 

@@ -62,6 +62,8 @@ class Options(TypedDict, total=False):
     layout: Layout
     split: Split
     strided_outputs: bool
+    skip_padding: bool
+    last_logits: bool
     memory_budget: int
     shapes: Shapes
     node_layouts: Mapping[str, Layout]
@@ -84,6 +86,8 @@ class SessionOptions:
     layout: Layout = "auto"
     split: Split = "auto"
     strided_outputs: bool = False
+    skip_padding: bool = False
+    last_logits: bool = False
     memory_budget: int = 0
     shapes: Shapes = field(default_factory=dict)
     node_layouts: Mapping[str, Layout] = field(default_factory=dict)
@@ -215,6 +219,8 @@ def for_engine(options: SessionOptions) -> tuple[object, ...]:
         number_of("layout", options.layout, Layout),
         number_of("split", options.split, Split),
         options.strided_outputs,
+        options.skip_padding,
+        options.last_logits,
         _byte_count("memory_budget", options.memory_budget),
         _default_severity if options.log_severity_level < 0 else options.log_severity_level,
         _paths(options.plugin),

@@ -1,9 +1,13 @@
 """InferenceSession, and what it tells of its model."""
 
+import contextlib
 import copy
 import dataclasses
 import html
+import os
+import threading
 import warnings
+import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
@@ -12,6 +16,7 @@ import numpy as np
 
 from restride._bridge import OPTIONAL, SEQUENCE, TYPES, dtype_of, quoted
 from restride._source import ModelLike, Source
+from restride.binding import IOBinding, OrtValue
 from restride.errors import InvalidArgument
 from restride.options import Options, RunOptions, SessionOptions, number_of
 
@@ -81,6 +86,18 @@ def _warn_of_other_providers(providers: Providers | None) -> None:
         warnings.warn(f"Restride runs on the CPU, and leaves out the providers {quoted(others)}", stacklevel=3)
 
 
+_stateful_sessions: "weakref.WeakSet[InferenceSession]" = weakref.WeakSet()
+
+
+def _renew_locks() -> None:
+    """A thread that held one does not exist in the child of a fork."""
+    for session in _stateful_sessions:
+        session._turn = threading.RLock()
+
+
+os.register_at_fork(after_in_child=_renew_locks)
+
+
 class InferenceSession:
     """A loaded model, which any number of threads may run at once. It stands in for onnxruntime's.
 
@@ -113,6 +130,13 @@ class InferenceSession:
         self._source = Source.of(path_or_bytes, weights, self._options)
         self._model = self._source.load(self._options)
         self._fix_free_dimensions()
+        self._find_states()
+
+    def _find_states(self) -> None:
+        self._state_indices = {value[0]: index for index, value in enumerate(self._model.states())}
+        self._turn = threading.RLock()
+        if self._state_indices:
+            _stateful_sessions.add(self)
 
     def _fix_free_dimensions(self) -> None:
         """Only a loaded model tells the names of its dims, so one that has any of these is loaded again."""
@@ -128,17 +152,66 @@ class InferenceSession:
             self._model = self._source.load(self._options)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_model"}
+        return {name: value for name, value in vars(self).items() if name not in ("_model", "_turn")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self._model = self._source.load(self._options)
+        self._find_states()
 
     def run(
         self, output_names: Sequence[str] | None, input_feed: Feed, run_options: RunOptions | None = None
     ) -> list[Any]:
         """The named outputs, or all for None. A sequence is a list of arrays, and an empty optional is None."""
-        return self._model.run(output_names, input_feed, run_options)
+        if not self._state_indices:
+            return self._model.run(output_names, input_feed, run_options, None)
+        with self._turn:
+            return self._model.run(output_names, input_feed, run_options, None)
+
+    def run_with_ort_values(
+        self,
+        output_names: Sequence[str] | None,
+        input_dict_ort_values: Mapping[str, OrtValue],
+        run_options: RunOptions | None = None,
+    ) -> list[OrtValue]:
+        feed = {name: value._value for name, value in input_dict_ort_values.items()}
+        return [OrtValue(result) for result in self.run(output_names, feed, run_options)]
+
+    def io_binding(self) -> IOBinding:
+        return IOBinding(self)
+
+    def run_with_iobinding(self, iobinding: IOBinding, run_options: RunOptions | None = None) -> None:
+        buffers = iobinding._buffers
+        if not buffers:
+            raise InvalidArgument("no output is bound")
+        with self._turn if self._state_indices else contextlib.nullcontext():
+            iobinding._results = self._model.run(buffers, iobinding._inputs, run_options, list(buffers.values()))
+
+    def get_states(self) -> list[NodeArg]:
+        """What a stateful model keeps from one run to the next."""
+        return [_node_arg(*value) for value in self._model.states()]
+
+    def _state_index(self, name: str) -> int:
+        if name not in self._state_indices:
+            raise InvalidArgument(f'there is no state "{name}"; there are {quoted(self._state_indices) or "none"}')
+        return self._state_indices[name]
+
+    def get_state(self, name: str) -> Any:
+        """A copy, or None while the next run would start from the initial value."""
+        with self._turn:
+            state = self._model.get_state(self._state_index(name))
+            return None if state is None else state.copy()
+
+    def set_state(self, name: str, value: Any) -> None:
+        """None resets it."""
+        with self._turn:
+            self._model.set_state(self._state_index(name), value)
+
+    def reset_state(self) -> None:
+        """The next run starts from the model's initial values."""
+        with self._turn:
+            for index in self._state_indices.values():
+                self._model.set_state(index, None)
 
     def get_inputs(self) -> list[NodeArg]:
         return [_node_arg(*value) for value in self._model.inputs()]

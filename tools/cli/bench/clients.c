@@ -70,7 +70,7 @@ bool client_prepare(struct clients *clients, size_t index)
         client->sets[set] = runner->inputs;
         runner->inputs = allocate(input_count, sizeof *runner->inputs);
         const double start = seconds_now();
-        if (!succeeded(restride_request_run(runner->request)))
+        if (!succeeded(run_afresh(runner->request)))
             return false;
         if (is_first)
             clients->first_run_ms = 1e3 * (seconds_now() - start);

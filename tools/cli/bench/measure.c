@@ -97,7 +97,7 @@ static void run_timed(struct driver *driver)
         struct client *client = &clients->items[i];
         tally.frames += client->next_set ? frames_of_set(clients, client->next_set) : frames;
         if (!goes_on(driver->phase, client_take_next_set(clients, client)) ||
-            !goes_on(driver->phase, restride_request_run(client->runner.request)))
+            !goes_on(driver->phase, run_afresh(client->runner.request)))
             break;
         const double now = seconds_now();
         record(&tally, now - tally.end);
@@ -118,7 +118,7 @@ static void run_profiled(struct driver *driver)
     for (int runs = 0; !phase->failed && (runs < MIN_PROFILED_RUNS || seconds_now() < phase->start + phase->seconds);
          runs++)
         for (size_t i = driver->first; i < clients->count; i += driver->stride)
-            goes_on(phase, restride_request_run(clients->items[i].runner.request));
+            goes_on(phase, run_afresh(clients->items[i].runner.request));
 }
 
 static void *drive(void *argument)
