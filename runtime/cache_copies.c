@@ -24,16 +24,18 @@ bool cache_view_equals(const struct cache_view *a, const struct cache_view *b, c
 
 static void copy_head(const struct cache_copy *copy, int64_t sample, int64_t head)
 {
-    const int64_t size = copy->shape->dims[3], old_sample = copy->order ? integer_at(copy->order, sample) : sample;
+    const int64_t size = copy->shape->dims[3], chosen = copy->order ? integer_at(copy->order, sample) : sample;
+    const int64_t old_sample = chosen < 0 ? chosen + copy->old_samples : chosen;
+    const int64_t rows = !copy->order || (old_sample >= 0 && old_sample < copy->old_samples) ? copy->rows : 0;
     float *to = (float *)copy->to.data + sample * copy->to.strides[0] + head * copy->to.strides[1];
-    const int64_t rows_at_once = copy->from.strides[CACHE_LENGTH_AXIS] == size ? copy->rows : 1;
-    for (int64_t row = 0; row < copy->rows; row += rows_at_once)
+    const int64_t rows_at_once = copy->from.strides[CACHE_LENGTH_AXIS] == size ? rows : 1;
+    for (int64_t row = 0; row < rows; row += rows_at_once)
         memcpy(to + row * size,
                (const float *)copy->from.data + old_sample * copy->from.strides[0] + head * copy->from.strides[1] +
                    row * copy->from.strides[CACHE_LENGTH_AXIS],
                (size_t)(rows_at_once * size) * sizeof *to);
-    if (copy->zeroed_end > copy->rows)
-        memset(to + copy->rows * size, 0, (size_t)((copy->zeroed_end - copy->rows) * size) * sizeof *to);
+    if (copy->zeroed_end > rows)
+        memset(to + rows * size, 0, (size_t)((copy->zeroed_end - rows) * size) * sizeof *to);
 }
 
 static restride_status run_copy(const void *state, void *const *operands, size_t item, void *scratch)

@@ -215,7 +215,7 @@ static restride_status find_order(const restride_request *request, size_t index,
     *order = given && tensor_count(given) != samples ? given : NULL;
     for (int64_t i = 0; given && i < tensor_count(given); i++) {
         const int64_t sample = integer_at(given, i);
-        if (request->old_length && (sample < 0 || sample >= samples))
+        if (request->old_length && !cache->zero_outside && (sample < -samples || sample >= samples))
             return INVALID_ARGUMENT("input \"%s\" has %" PRId64 ", but the cache has %" PRId64 " samples",
                                     request->model->inputs[cache->order].name, sample, samples);
         *order = sample == i ? *order : given;
@@ -252,6 +252,7 @@ static restride_status place_present(restride_request *request, size_t index, st
     *copy = (struct cache_copy){cache->past, .shape = &cache->shape, request->old_length, request->new_length};
     TRY(check_starts(request, index, &keeps_old_rows));
     TRY(find_order(request, index, &copy->order));
+    copy->old_samples = request->inputs[cache_at(request, index)->input].shape.dims[0];
     void *data = cache->past.data;
     if (request->decoding != IN_BOUND_BUFFERS) {
         struct room *room = NULL;

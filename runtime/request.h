@@ -197,6 +197,7 @@ struct cache_copy {
     const restride_shape *shape; /* of which the length is not read */
     int64_t rows, zeroed_end;    /* the rows from the first to the second become zeros */
     const struct tensor *order;  /* of the samples, or NULL */
+    int64_t old_samples;         /* the order gives zeros for any other */
 };
 
 struct cache_view dense_cache_view(void *data, const restride_shape *shape);

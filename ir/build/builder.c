@@ -36,8 +36,8 @@ struct value *build_constant(struct builder *builder, restride_type type, const 
     if (has_failed(builder))
         return NULL;
     struct value *value;
-    const restride_status status = graph_add_constant(builder->graph, builder->origin.name, type, shape, data, &value);
-    return build_check(builder, status) ? value : NULL;
+    const char *name = builder->place ? builder->place->name : builder->origin.name;
+    return build_check(builder, graph_add_constant(builder->graph, name, type, shape, data, &value)) ? value : NULL;
 }
 
 struct value *build_ints(struct builder *builder, const int64_t *ints, size_t count)

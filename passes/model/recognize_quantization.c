@@ -248,7 +248,10 @@ static restride_status recognize_lookup(struct rewriter *rewriter, struct node *
     const int index_rank = shape_of(gather->inputs[1])->rank;
     struct dequantized match;
     if (!match_dequantized(table, &match) || !is_worth_keeping(table, &match) || attr_axis(gather->attrs, "axis", 2) ||
-        index_rank < 0 || index_rank + 2 > RESTRIDE_MAX_RANK || attr_int(gather->attrs, "zero_outside"))
+        index_rank < 0 || index_rank + 2 > RESTRIDE_MAX_RANK)
+        return RESTRIDE_OK;
+    /* A row outside the table gets its zeros from a scale that is looked up too. */
+    if (attr_int(gather->attrs, "zero_outside") && is_single(match.scale))
         return RESTRIDE_OK;
     const int64_t width = shape_of(table)->dims[1];
     if (match.block ? match.axis != 1 || width % match.block : match.axis == 1)

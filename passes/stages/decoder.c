@@ -50,9 +50,9 @@ static const struct node *match_cache(const struct graph *graph, size_t input, s
         return NULL;
     const struct node *gather = private_consumer_if(past, OP_GATHER);
     if (gather && gather->inputs[0] == past && attr_axis(gather->attrs, "axis", CACHE_RANK) == 0 &&
-        !attr_int(gather->attrs, "zero_outside") && shape_of(gather->inputs[1])->rank == 1 &&
-        gather->inputs[1]->is_input && is_private(gather->outputs[0])) {
+        shape_of(gather->inputs[1])->rank == 1 && gather->inputs[1]->is_input && is_private(gather->outputs[0])) {
         cache->order = index_of_input(graph, gather->inputs[1]);
+        cache->zero_outside = attr_int(gather->attrs, "zero_outside");
         past = gather->outputs[0];
     }
     const struct node *append = past->uses->node;

@@ -14,6 +14,7 @@
 struct cache {
     size_t input, output;
     size_t order;         /* the input that says which old sample each new one continues, or NO_INDEX */
+    bool zero_outside;    /* a sample that is not there has a past of zeros, and is no error */
     size_t starts;        /* the body's input that says where each sample's rows go; NO_INDEX for after the old ones */
     restride_shape shape; /* of the output, in the whole graph's dims */
     int64_t added;        /* rows, likewise */

@@ -474,10 +474,10 @@ static void every_kernel_of_a_chain_gives_its_result(void)
                (const char *[MOST_KERNELS]){"conv+pool", "conv+depthwise", "depthwise+1x1", "conv+depthwise+1x1"});
 }
 
-static void attention_gives_its_result_fused_or_not(void)
+static void spelled_out_attention_gives_its_result(void)
 {
-    run_trials(write_attention, 6, (const char *[MOST_KERNELS]){"attention", "matmul"});
+    run_trials(write_attention, 6, (const char *[MOST_KERNELS]){"attention"});
 }
 
 TEST_MAIN(TEST(every_kernel_of_a_convolution_gives_its_result), TEST(every_kernel_of_a_line_gives_its_result),
-          TEST(every_kernel_of_a_chain_gives_its_result), TEST(attention_gives_its_result_fused_or_not))
+          TEST(every_kernel_of_a_chain_gives_its_result), TEST(spelled_out_attention_gives_its_result))

@@ -34,4 +34,16 @@ ALWAYS_INLINE vec zeros_at(const struct columns *columns, int64_t block)
     return columns->zeros ? vec_load(columns->zeros + block * PANEL) + columns->common_zeros : columns->common_zeros;
 }
 
+/* Panels follow each other, and under few rows they come from memory. */
+ALWAYS_INLINE void fetch_panels_ahead(const int vectors, const struct tile_setup *setup, const struct columns *columns,
+                                      int64_t word)
+{
+    const uintptr_t within_panel_bytes = 2048;
+    const uintptr_t ahead =
+        vectors * LANES > PANEL ? (uintptr_t)(vectors * LANES / PANEL * setup->panel_bytes) : within_panel_bytes;
+    UNROLL
+    for (int v = 0; v < vectors; v += PANEL / LANES)
+        __builtin_prefetch((const void *)((uintptr_t)(columns[v].words + word * PANEL) + ahead));
+}
+
 #endif

@@ -5,7 +5,7 @@
 
 #include "plugin_cpu/simd/dot.h"
 
-enum { LOW_HALVES = 0x0f0f0f0f, FETCHED_AHEAD_BYTES = 2048 };
+enum { LOW_HALVES = 0x0f0f0f0f };
 
 /* For 4 bits, each 8 bytes hold the even inputs and then the odd ones, as the halves of a word's bytes do. */
 struct quantized_run {
@@ -116,15 +116,10 @@ ALWAYS_INLINE void run_quantized_tile(const int bits, const int rows, const int 
     for (int64_t word = 0, block = 0, block_end = block_words; word < words; word += run_words) {
         block += word == block_end;
         block_end += word == block_end ? block_words : 0;
-        /* Panels follow each other, and under few rows they come from memory. */
         UNROLL
-        for (int v = 0; rows <= MOST_THIN_ROWS && v < vectors; v += PANEL / LANES) {
-            const uintptr_t ahead =
-                vectors * LANES > PANEL ? (uintptr_t)(vectors * setup->panel_bytes) : FETCHED_AHEAD_BYTES;
-            UNROLL
-            for (int i = 0; i < run_words; i++)
-                __builtin_prefetch((const void *)((uintptr_t)(columns[v].words + (word + i) * PANEL) + ahead));
-        }
+        for (int i = 0; i < run_words; i++)
+            if (rows <= MOST_THIN_ROWS)
+                fetch_panels_ahead(vectors, setup, columns, word + i);
         add_run(bits, 0, rows, vectors, &blocks, columns, block, word, runs, totals);
         if (bits == 8 && !HAS_DOT)
             add_run(bits, 1, rows, vectors, &blocks, columns, block, word, runs, totals);

@@ -100,8 +100,10 @@ ALWAYS_INLINE void run_row(const int bits, const int vectors, const struct tile_
         UNROLL
         for (int v = 0; v < vectors; v++)
             sums[v] = zeros_at(&columns[v], block) * -*run_sums;
-        for (; word < end; word++)
+        for (; word < end; word++) {
+            fetch_panels_ahead(vectors, setup, columns, word);
             add_word(bits, vectors, columns, word, row + word * per_word, sums);
+        }
         UNROLL
         for (int v = 0; v < vectors; v++)
             totals[0][v] = vec_fma(sums[v], scales_at(blocks, &columns[v], block), totals[0][v]);

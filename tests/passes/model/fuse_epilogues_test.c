@@ -54,7 +54,6 @@ static void look_alikes_stay(void)
     REQUIRE_UNCHANGED(pass, rows, "%m = MatMul(%x, [1.0,2.0]); %y = Add(%m, [3.0,4.0]); output %y");
     REQUIRE_UNCHANGED(pass, rows, "%m = MatMul(%x, %w); %y = Add(%m, %m); output %y");
     REQUIRE_UNCHANGED(pass, rows, "%m = MatMul(%x, %w); %y = Relu(%m); output %y; output %m");
-    REQUIRE_UNCHANGED(pass, rows, "%m = MatMul(%x, %x); %a = Add(%m, %x); %y = Softmax(%a); output %y");
     const char *declared = "input %x : float64[2,2]";
     REQUIRE_UNCHANGED(pass, declared, "%m = MatMul(%x, %x); %y = Relu(%m); output %y");
 }

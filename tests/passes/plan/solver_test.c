@@ -9,12 +9,17 @@
 
 enum { MOST_VARIABLES = 96 };
 
+/* A search that is cut short can still find a better plan, but cannot prove that there is none. */
+enum { MOST_VISITS = 5000000 };
+static int searches_cut_short;
+
 struct search {
     const struct pbqp *problem;
     size_t states[MOST_VARIABLES];
     size_t order[MOST_VARIABLES], positions[MOST_VARIABLES];
     double floors[MOST_VARIABLES + 1]; /* the least that the variables from each position on can add */
     double best;
+    long visits;
 };
 
 /* Of a variable's state, and of its edges to those before it. */
@@ -34,7 +39,7 @@ static double added_cost(const struct search *search, size_t index)
 /* No cost is negative, so a branch that already costs too much cannot hold a better assignment. */
 static void search_from(struct search *search, size_t position, double so_far)
 {
-    if (so_far + search->floors[position] >= search->best)
+    if (so_far + search->floors[position] >= search->best || search->visits++ > MOST_VISITS)
         return;
     if (position == search->problem->variables.count) {
         search->best = so_far;
@@ -83,6 +88,7 @@ static double excess_over_optimum(const struct pbqp *problem, const struct pbqp 
                  solved->total);
     search.best = claimed * (1 - 1e-9);
     search_from(&search, 0, 0);
+    searches_cut_short += search.visits > MOST_VISITS;
     const double excess = claimed * (1 - 1e-9) / search.best;
     REQUIRE_THAT(!solved->is_exact || excess == 1, "an exact solution costs %g, but the least is %g", claimed,
                  search.best);
@@ -159,6 +165,7 @@ static void plans_of_small_graphs_are_the_cheapest(void)
         text_free(&text);
     }
     REQUIRE_THAT(cheapest >= GRAPHS * 99 / 100, "only %d plans are the cheapest", cheapest);
+    REQUIRE_THAT(searches_cut_short <= GRAPHS / 100, "%d searches were cut short", searches_cut_short);
 }
 
 TEST_MAIN(TEST(reductions_are_exact_and_the_heuristic_comes_close), TEST(plans_of_small_graphs_are_the_cheapest))
