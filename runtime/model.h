@@ -13,9 +13,9 @@ struct restride_model {
     struct initial_value *initial_values; /* one for each of the graph's overridables; the lock guards them */
     struct decoder decoder;
     struct excerpt initial_states;
-    struct part prologue, body, initializer;  /* of those two */
-    size_t *cache_of_input, *cache_of_output; /* the decoder's, or NO_INDEX; NULL without any */
-    struct room **rooms;                      /* a list for each of its caches; the lock guards them */
+    struct model_part prologue, body, initializer; /* of those two */
+    size_t *cache_of_input, *cache_of_output;      /* the decoder's, or NO_INDEX; NULL without any */
+    struct room **rooms;                           /* a list for each of its caches; the lock guards them */
     struct derived_store derived;
     struct target target;
     restride_device_info device_info;

@@ -5,7 +5,7 @@
 #include "ir/ops/tensor.h"
 #include "ir/tensor/desc.h"
 
-restride_status allocate_part_run(restride_request *request, const struct part *part, struct part_run *run)
+restride_status allocate_part_run(restride_request *request, const struct model_part *part, struct part_run *run)
 {
     if (!part->excerpt)
         return RESTRIDE_OK;
@@ -14,7 +14,7 @@ restride_status allocate_part_run(restride_request *request, const struct part *
     return RESTRIDE_OK;
 }
 
-bool gather_part_inputs(const restride_request *request, const struct part *part, struct part_run *run)
+bool gather_part_inputs(const restride_request *request, const struct model_part *part, struct part_run *run)
 {
     for (size_t i = 0; i < part->excerpt->sources.count; i++) {
         const struct source *source = &part->excerpt->sources.items[i];
@@ -30,7 +30,7 @@ bool gather_part_inputs(const restride_request *request, const struct part *part
     return true;
 }
 
-restride_status plan_part_run(restride_request *request, struct part *part, struct part_run *run)
+restride_status plan_part_run(restride_request *request, struct model_part *part, struct part_run *run)
 {
     bool is_new;
     return find_plan(request, &part->plans, run->inputs, &run->plan, &is_new);

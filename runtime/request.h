@@ -180,12 +180,12 @@ void put_tensor(restride_request *request, size_t index, const restride_tensor *
 
 /* parts.c */
 
-restride_status allocate_part_run(restride_request *request, const struct part *part, struct part_run *run);
+restride_status allocate_part_run(restride_request *request, const struct model_part *part, struct part_run *run);
 
 /* Sets the inputs that come from the whole graph's. The request's symbol values must be those of its inputs. Returns
  * false if a dim is negative. */
-bool gather_part_inputs(const restride_request *request, const struct part *part, struct part_run *run);
-restride_status plan_part_run(restride_request *request, struct part *part, struct part_run *run);
+bool gather_part_inputs(const restride_request *request, const struct model_part *part, struct part_run *run);
+restride_status plan_part_run(restride_request *request, struct model_part *part, struct part_run *run);
 
 /* It takes the request's arena. */
 restride_status execute_part(restride_request *request, struct part_run *run);

@@ -88,19 +88,20 @@ static restride_status create_planners(restride_model *model, struct variant *va
 }
 
 static restride_status plan_part(restride_model *model, const struct excerpt *excerpt, uint64_t scramble,
-                                 struct part *part)
+                                 struct model_part *part)
 {
     struct plan_options plan_options;
     TRY(plan_options_of(model, scramble, &plan_options));
     /* Only the whole graph's steps are the user's to overrule. */
     plan_options.override_count *= part == &model->body;
-    *part = (struct part){excerpt, {.model = model, .plans = LRU_CACHE_INIT(LRU_MOST_ENTRIES), .has_logged = true}};
+    *part =
+        (struct model_part){excerpt, {.model = model, .plans = LRU_CACHE_INIT(LRU_MOST_ENTRIES), .has_logged = true}};
     TRY(planner_create(excerpt->graph, &model->target, &plan_options, &part->plans.planner));
     return planner_settle_constants(part->plans.planner, NULL);
 }
 
 /* What decides a shape must be known before the prologue has run. */
-static bool plans_without_data(const struct part *part)
+static bool plans_without_data(const struct model_part *part)
 {
     for (size_t i = 0; i < part->excerpt->sources.count; i++)
         if (part->excerpt->sources.items[i].kind != FROM_INPUT && planner_reads_input(part->plans.planner, i))

@@ -25,7 +25,7 @@ struct variant {
 };
 
 /* An excerpt of the usual variant's graph, which is one plan. */
-struct part {
+struct model_part {
     const struct excerpt *excerpt;
     struct plan_cache plans;
 };

@@ -1,6 +1,16 @@
 /* LinearAttention and CausalConvWithState of the domain com.microsoft, which are ONNX's with a few more forms. */
 #include "frontend/onnx/attention.h"
 
+static struct value *with_heads_repeated(struct builder *builder, struct value *x, struct value *size, int64_t wanted)
+{
+    struct value *tokens = build_dims(builder, x, 0, 2), *all = build_int(builder, wanted),
+                 *one = build_int(builder, 1);
+    struct value *heads = BUILD(builder, OP_DIV, build_size(builder, x, 2), size);
+    x = build_reshape(builder, x, BUILD_JOINED(builder, 0, tokens, heads, one, size));
+    x = BUILD(builder, OP_EXPAND, x, BUILD_JOINED(builder, 0, BUILD(builder, OP_DIV, all, heads), one));
+    return build_reshape(builder, x, BUILD_JOINED(builder, 0, tokens, BUILD(builder, OP_MUL, all, size)));
+}
+
 static restride_status import_linear_attention(struct onnx_node *node)
 {
     int64_t queries;
@@ -10,21 +20,12 @@ static restride_status import_linear_attention(struct onnx_node *node)
     TRY(take_head_count(node, "kv_num_heads", &states));
     TRY(require_input_rank(node, 0, 3, 3));
     TRY(require_input_rank(node, 1, 3, 3));
+    struct builder *builder = node->builder;
     /* The keys may have fewer heads than the states, which only their width shows. */
-    const int64_t query_width = node->inputs[0]->tensor.shape.dims[2],
-                  key_width = node->inputs[1]->tensor.shape.dims[2];
-    const int64_t size = query_width > 0 ? query_width / queries : 0;
-    const int64_t keys = size > 0 && key_width > 0 ? key_width / size : states;
-    const int64_t heads[] = {queries, keys};
-    for (size_t i = 0; i < COUNT_OF(heads); i++) {
-        if (heads[i] >= states || heads[i] < 1)
-            continue;
-        struct builder *builder = node->builder;
-        struct value *x =
-            BUILD(builder, OP_UNSQUEEZE, split_heads(builder, node->inputs[i], heads[i]), build_int(builder, 2));
-        x = BUILD(builder, OP_EXPAND, x, build_ints(builder, (int64_t[]){states / heads[i], 1, 1}, 3));
-        node->inputs[i] = merge_heads(builder, build_merged_axes(builder, x, 1));
-    }
+    struct value *size = BUILD(builder, OP_DIV, build_size(builder, node->inputs[0], 2), build_int(builder, queries));
+    for (size_t i = queries < states ? 0 : 1; i < 2; i++)
+        node->inputs[i] = with_heads_repeated(builder, node->inputs[i], size, states);
+    TRY(builder->status);
     return import_with_attrs(
         node, (restride_attr[]){INT_ATTR("q_num_heads", max_i64(queries, states)), INT_ATTR("kv_num_heads", states)},
         2);

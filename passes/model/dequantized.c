@@ -67,18 +67,6 @@ static struct value *before_casts(const struct value *value)
     return (struct value *)value;
 }
 
-/* Compressed weights are spelled in half floats and then widened. That is not meant as a rounding, and the engine for
- * which they are written does none. */
-static const struct value *before_widening(const struct value *value)
-{
-    const struct value *half = before_casts(value);
-    const struct node *cast = half != value ? producer_if(half, OP_CAST) : NULL;
-    return cast && is_float32(cast->inputs[0]) && type_is_float(half->tensor.type) &&
-                   type_bits(half->tensor.type) == 16 && folds_to_constant(half)
-               ? cast->inputs[0]
-               : half;
-}
-
 /* Bit i: the parameter varies along axis i of the quantised values. False if it would broadcast them. */
 static bool match_varying_axes(const struct value *parameter, const restride_shape *quantized, unsigned *axes)
 {
@@ -182,7 +170,7 @@ bool match_dequantized(const struct value *value, struct dequantized *match)
         return false;
     if (producer_if(value, OP_DEQUANTIZE))
         return match_node(value->producer, match);
-    const struct value *inner = before_widening(value);
+    const struct value *inner = before_casts(value);
     const struct value *reshaped = inner;
     for (int i = 0; i < MOST_RESHAPES && producer_if(inner, OP_RESHAPE); i++)
         inner = before_casts(inner->producer->inputs[0]);

@@ -6,6 +6,7 @@
 #include "ir/infer.h"
 #include "ir/tensor/element.h"
 #include "ir/tensor/shape.h"
+#include "passes/model/dequantized.h"
 #include "passes/model/match.h"
 #include "passes/model/passes.h"
 
@@ -171,12 +172,27 @@ static bool gains_by_widening(const struct widening *widening, const struct node
     return !only_moves_data(node->op) || (already_wide && already_wide + constants == halves);
 }
 
+/* Compressed weights are spelled in half floats and then cast up. That is not meant as a rounding, and the engines for
+ * which they are written do none. */
+static struct value *decompressed_weights(const struct widening *widening, const struct node *cast)
+{
+    if (cast->op != OP_CAST || !is_float32(cast->outputs[0]))
+        return NULL;
+    const struct twin twin = twin_of(widening, cast->inputs[0]);
+    struct dequantized match;
+    return twin.is_source && match_dequantized(twin.wide, &match) && folds_to_constant(twin.wide) ? twin.wide : NULL;
+}
+
 restride_status widen_half_floats(struct rewriter *rewriter)
 {
     struct widening widening = {rewriter};
     const size_t first_new_id = rewriter->graph->node_id_limit;
-    FOR_EACH_NODE (node, rewriter->graph)
-        if (node->id < first_new_id && gains_by_widening(&widening, node))
+    FOR_EACH_NODE (node, rewriter->graph) {
+        struct value *weights = node->id < first_new_id ? decompressed_weights(&widening, node) : NULL;
+        if (weights)
+            TRY(replace_value(rewriter, node->outputs[0], weights));
+        else if (node->id < first_new_id && gains_by_widening(&widening, node))
             TRY(widen_node(&widening, node));
+    }
     return RESTRIDE_OK;
 }

@@ -13,6 +13,16 @@ class Weights:
         self.array = floats(*shape) / 2
 
 
+class Bytes(Weights):
+    def __init__(self, *shape):
+        self.array = np.random.default_rng(shape).integers(0, 256, shape, np.uint8)
+
+
+class Scales(Weights):
+    def __init__(self, *shape):
+        self.array = (np.abs(floats(*shape)) + 0.5) / 128
+
+
 def int32(values):
     return np.array(values, np.int32)
 
@@ -37,6 +47,14 @@ def save_model(path, node, operands, is_open=False):
     graph = helper.make_graph([node], "graph", declared, outputs, weights)
     onnx.save(helper.make_model(graph, ir_version=8, opset_imports=opsets), path)
     return inputs
+
+
+def without_unused_rows(node, inputs, outputs):
+    """What a cache has past a sample's last key is not specified."""
+    for cache in outputs[1:] if node.op_type == "GroupQueryAttention" else ():
+        for sample, last in enumerate(inputs["x5"]):
+            cache[sample, :, last + 1 :] = 0
+    return outputs
 
 
 X, SKIP = floats(2, 5, 8), floats(2, 5, 8)[::-1] + 1
@@ -66,7 +84,57 @@ def grouped(length, past, counts, *more, is_packed=False, size=16, unused=0, **a
     return case("GroupQueryAttention", *operands, outputs=WITH_CACHE, num_heads=4, kv_num_heads=2, **attributes)
 
 
+def experts(bits, block, *, has_zeros=False, **attributes):
+    """Four experts of width 64, with a gate among their 128 columns."""
+    blocks = (64 // block,) if block else ()
+    first = Bytes(4, 128, 8 * bits), Scales(4, 128, *blocks), Weights(4, 128)
+    last = Bytes(4, 64, 8 * bits), Scales(4, 64, *blocks), Weights(4, 64)
+    zeros = [Bytes(4, columns, -(-blocks[0] * bits // 8)) for columns in (128, 64)] if has_zeros else []
+    attributes = {"activation_type": "swiglu", "swiglu_fusion": 1, "k": 2, "block_size": block} | attributes
+    operands = floats(2, 3, 64), floats(6, 4), *first, *last, None, None, None, *zeros
+    return case("QMoE", *operands, expert_weight_bits=bits, **attributes)
+
+
+def linear(query_heads, key_heads, state_heads, rule, decay_width=4):
+    keys = floats(2, 5, 4 * key_heads) / 3
+    decay, beta = -np.abs(floats(2, 5, decay_width * state_heads)), np.abs(floats(2, 5, state_heads)) / 3
+    operands = floats(3, 5, 4 * query_heads)[1:], keys, floats(2, 5, 6 * state_heads), floats(2, state_heads, 4, 6)
+    operands += (decay if "gated" in rule else None, beta if "delta" in rule else None)
+    heads = {"q_num_heads": query_heads, "kv_num_heads": state_heads}
+    return case("LinearAttention", *operands, outputs=("y", "state"), update_rule=rule, **heads)
+
+
+ROUTED = X, floats(10, 4)
+DENSE_EXPERTS = Weights(4, 6, 8), Weights(4, 6), Weights(4, 8, 6), Weights(4, 8)
+GATED_EXPERTS = Weights(4, 12, 8), Weights(4, 12), *DENSE_EXPERTS[2:]
+CAUSAL = Weights(8, 1, 3), ROW
+
 CASES = [
+    *(case("MoE", *ROUTED, *DENSE_EXPERTS, activation_type=name, k=2) for name in ("relu", "gelu", "silu", "identity")),
+    case("MoE", X[0], floats(5, 4), *DENSE_EXPERTS, k=3, normalize_routing_weights=1),
+    case("MoE", *ROUTED, *GATED_EXPERTS, activation_type="swiglu", swiglu_fusion=1, k=2),
+    case(
+        "MoE",
+        *(*ROUTED, *GATED_EXPERTS),
+        activation_type="swiglu",
+        swiglu_fusion=1,
+        activation_alpha=1.702,
+        activation_beta=1.0,
+        swiglu_limit=0.7,
+    ),
+    experts(4, 0, normalize_routing_weights=1),
+    experts(4, 32, normalize_routing_weights=1, has_zeros=True),
+    experts(8, 0, normalize_routing_weights=1),
+    linear(2, 2, 2, "linear"),
+    linear(4, 2, 2, "gated"),
+    linear(2, 2, 4, "gated_delta", decay_width=1),
+    linear(2, 1, 2, "delta"),
+    case("CausalConvWithState", floats(2, 8, 5), *CAUSAL, floats(2, 8, 2), outputs=("y", "state"), activation="silu"),
+    case("CausalConvWithState", floats(2, 8, 1), *CAUSAL, outputs=("y", "state"), dilation=2),
+    case("CausalConvWithState", X, *CAUSAL, floats(2, 2, 8), outputs=("y", "state"), channels_last=1),
+    grouped(1, 6, [7], smooth_softmax=1),
+    grouped(3, 6, [9], None, None, None, None, floats(4)),
+    grouped(3, 0, [3, 3], causal=0),
     case("FusedConv", IMAGE, FILTERS, ROW, activation="Relu", pads=[1, 1, 1, 1]),
     case("FusedConv", IMAGE, FILTERS, ROW, floats(2, 8, 4, 4), activation="Clip", activation_params=[-1.0, 2.0]),
     case("FusedConv", IMAGE, FILTERS, activation="HardSigmoid", activation_params=[0.3, 0.4], strides=[2, 2]),
@@ -140,10 +208,43 @@ CASES = [
 def test_matches_onnx_runtime_with_fixed_and_open_dims(infer, tmp_path, node, operands):
     path = tmp_path / "model.onnx"
     inputs = save_model(path, node, operands)
-    expected = onnxruntime.InferenceSession(path).run(None, inputs)
-    assert_outputs(infer(path, inputs), expected)
+    expected = without_unused_rows(node, inputs, onnxruntime.InferenceSession(path).run(None, inputs))
+    assert_outputs(without_unused_rows(node, inputs, infer(path, inputs)), expected)
     save_model(path, node, operands, is_open=True)
-    assert_outputs(infer(path, inputs), expected)
+    assert_outputs(without_unused_rows(node, inputs, infer(path, inputs)), expected)
+
+
+def test_quantised_experts_give_what_their_floats_give(infer, tmp_path):
+    """ONNX Runtime quantises the inputs of these, and normalises the routing weights whatever the attribute says."""
+    node, operands = experts(8, 32, has_zeros=True)
+    x, router, *layers = operands.values()
+
+    def dense(weights, scales, zeros):
+        return (weights.array.astype(np.float32) - zeros.array.repeat(32, 2)) * scales.array.repeat(32, 2)
+
+    first, last = dense(*layers[:2], layers[-2]), dense(*layers[3:5], layers[-1])
+    plain = case("MoE", x, router, first, layers[2], last, layers[5], activation_type="swiglu", swiglu_fusion=1, k=2)
+    inputs = save_model(tmp_path / "plain.onnx", *plain)
+    (expected,) = onnxruntime.InferenceSession(tmp_path / "plain.onnx").run(None, inputs)
+    (actual,) = infer(tmp_path / "model.onnx", save_model(tmp_path / "model.onnx", node, operands))
+    np.testing.assert_allclose(actual, expected, atol=1e-5 * np.abs(expected).max())
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        experts(4, 32, has_zeros=True),
+        case("MoE", *ROUTED, *DENSE_EXPERTS, k=2),
+        grouped(1, 12, [7, 3], *HALF_TURNS, do_rotary=1, size=32),
+        grouped(3, 6, [9], None, None, None, None, floats(4), local_window_size=4),
+    ],
+)
+@pytest.mark.parametrize("suffix", [".xml", ".onnx"])
+def test_converted_models_give_the_same(cli, infer, tmp_path, model, suffix):
+    path, converted = tmp_path / "model.onnx", tmp_path / f"converted{suffix}"
+    inputs = save_model(path, *model)
+    cli("convert", path, "--output_model", converted, "--compress_to_fp16=False")
+    assert_outputs(infer(converted, inputs), infer(path, inputs))
 
 
 @pytest.mark.parametrize(
@@ -153,6 +254,7 @@ def test_matches_onnx_runtime_with_fixed_and_open_dims(infer, tmp_path, node, op
         (case("MultiHeadAttention", X, KEYS, VALUES, Weights(28), int32([7, 3]), num_heads=2), {"attention"}),
         (grouped(1, 6, [7, 3], *TURNS, do_rotary=1), {"attention"}),
         (case("SkipLayerNormalization", X, SKIP, ROW, ROW), {"layer_norm"}),
+        (experts(4, 32), {"expert_matmul"}),
     ],
 )
 def test_expansions_get_the_fused_kernels(plan, tmp_path, model, kernels):
@@ -166,7 +268,8 @@ def test_expansions_get_the_fused_kernels(plan, tmp_path, model, kernels):
         (case("Attention", *PROJECTION, num_heads=2, do_rotary=1), "do_rotary"),
         (case("Attention", *PROJECTION, num_heads=2, past_present_share_buffer=1), "past_present_share_buffer"),
         (case("Attention", *PROJECTION, int32([1] * 8), num_heads=2), "mask vector"),
-        (grouped(1, 6, [7], smooth_softmax=1), "smooth_softmax"),
+        (grouped(1, 6, [7], sliding_window_cache=1), "sliding_window_cache"),
+        (case("MoE", *ROUTED, *DENSE_EXPERTS, use_sparse_mixer=1), "use_sparse_mixer"),
         (case("FusedGemm", X[0], Weights(8, 8), activation="ScaledTanh"), "ScaledTanh"),
         (case("MultiHeadAttention", floats(2, 5, 2, 3, 4), num_heads=2), "packed"),
         (case("SkipLayerNormalization", X, SKIP, ROW, outputs=("y", "mean")), "mean"),

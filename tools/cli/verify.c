@@ -34,10 +34,23 @@ static bool run_result(const struct verification *verification, struct runner *r
            succeeded(restride_request_run(result->request));
 }
 
+/* ONNX has the states of IR as its last inputs. */
+static size_t count_states_as_inputs(const struct verification *verification)
+{
+    if (!ends_with(verification->source, ".xml") || ends_with(verification->result, ".xml"))
+        return 0;
+    struct runner source = {0};
+    const bool is_open = runner_open(&source, verification->source, &verification->source_options) == RESTRIDE_OK;
+    const size_t count = is_open ? restride_model_state_count(source.model) : 0;
+    runner_close(&source);
+    return count;
+}
+
 /* The source gets the result's inputs by name, and their shapes, since converting may have changed order and dims. */
 static bool run_source(const struct verification *verification, const struct runner *result, struct runner *source)
 {
-    const size_t count = restride_model_input_count(result->model);
+    const size_t states = count_states_as_inputs(verification);
+    const size_t count = restride_model_input_count(result->model) - states;
     restride_input_shape *shapes = allocate(count, sizeof *shapes);
     size_t shape_count = 0;
     for (size_t i = 0; i < count; i++) {
@@ -60,6 +73,8 @@ static bool run_source(const struct verification *verification, const struct run
             if (result->overrides[k].type && is_called(restride_model_overridable(source->model, i),
                                                        restride_model_overridable(result->model, k)->name))
                 ok = succeeded(restride_request_set_overridable(source->request, i, &result->overrides[k]));
+    for (size_t i = 0; ok && i < states; i++)
+        ok = succeeded(restride_request_set_state(source->request, i, result->inputs[count + i].tensors));
     free(shapes);
     return ok && succeeded(restride_request_run(source->request));
 }

@@ -72,7 +72,18 @@ static void rounded_weights_keep_their_rounding(void)
                       "%f = Cast(%h) {to=float32}; %y = MatMul(%x, %f); output %y");
 }
 
-TEST_MAIN(TEST(sums_that_could_overflow_stay_floats), TEST(rounded_weights_keep_their_rounding),
-          TEST(dynamic_spelling_becomes_one_product), TEST(dequantized_factors_become_an_integer_product),
-          TEST(scales_along_the_depth_cannot_leave_the_sum), TEST(decompressed_weights_stay_narrow),
-          TEST(only_the_rows_looked_up_are_dequantized), TEST(pairs_without_a_kernel_stay_floats))
+static void weights_that_are_decompressed_in_half_floats_stay_narrow(void)
+{
+    struct graph *graph = rewritten_graph(
+        NULL, "input %x : float32[n,64]; const %w : uint4[32,2,32] = random(1, 7, 8); const %s : float16[32,2,1] = "
+              "random(2); %c = Cast(%w) {to=float16}; %m = Mul(%c, %s); %r = Reshape(%m, [32,64]);"
+              "%f = Cast(%r) {to=float32}; %y = MatMul(%x, %f) {transpose_b=1}; output %y");
+    REQUIRE(graph->last->op == OP_WEIGHT_ONLY_MATMUL);
+    graph_free(graph);
+}
+
+TEST_MAIN(TEST(weights_that_are_decompressed_in_half_floats_stay_narrow), TEST(sums_that_could_overflow_stay_floats),
+          TEST(rounded_weights_keep_their_rounding), TEST(dynamic_spelling_becomes_one_product),
+          TEST(dequantized_factors_become_an_integer_product), TEST(scales_along_the_depth_cannot_leave_the_sum),
+          TEST(decompressed_weights_stay_narrow), TEST(only_the_rows_looked_up_are_dequantized),
+          TEST(pairs_without_a_kernel_stay_floats))
