@@ -35,7 +35,7 @@ class Conversation:
         self.past = dict(zip(self.past, present, strict=True))
         return int(logits.argmax())
 
-    def answer(self, prompt: list[int], end: int) -> Iterator[int]:
+    def answer(self, prompt: list[int], end: int | None) -> Iterator[int]:
         token = self.next_token(prompt)
         for _ in range(LONGEST_ANSWER):
             if token == end:

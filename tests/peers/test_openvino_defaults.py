@@ -25,7 +25,7 @@ REGIONS = np.float32([[0, 1, 1, 4, 4]])
 BOUNDS = [0, 1], [2, 3], [1, 1]
 
 # Every model has the first ones, and test_control_formats.py has those with bodies.
-ELSEWHERE = {"Const", "Constant", "Parameter", "Result", "If", "Loop", "TensorIterator"}
+ELSEWHERE = {"Const", "Constant", "Parameter", "Result", "If", "Loop", "TensorIterator", "ReadValue", "Assign"}
 
 # The factory's names, where the file has others.
 CREATED_AS = {"ReLU": "Relu", "PReLU": "PRelu", "SoftMax": "Softmax"}

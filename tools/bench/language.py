@@ -99,10 +99,10 @@ def tokens_per_second(generator: Generator, text: list[int]) -> dict[str, float]
     return speeds | {f"a prompt of {length}": length / (middle - start)}
 
 
-def compare_generators(bench: Bench, title: str, all: dict[str, Generator], pairs: list[tuple[str, str]]) -> None:
+def compare_generators(bench: Bench, title: str, ways: dict[str, Generator], pairs: list[tuple[str, str]]) -> None:
     text = prose(exports.SMOLLM, max(PROMPT_LENGTHS) + TOKENS_TIMED)
-    bench.compare(title, {label: partial(tokens_per_second, one, text) for label, one in all.items()}, pairs)
-    for label, one in all.items():
+    bench.compare(title, {label: partial(tokens_per_second, one, text) for label, one in ways.items()}, pairs)
+    for label, one in ways.items():
         print(f"{label}: {inputs.tokenizer(exports.SMOLLM).decode(greedy(one, text[:32], 16))!r}")
 
 
@@ -221,14 +221,16 @@ def main() -> None:
     parts = {part.__name__: part for part in (generation, state, memory, speech, padding)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(parts)}; all by default")
-    parser.add_argument("--cache", type=Path, default=Path.home() / ".cache/restride/language")
+    parser.add_argument(
+        "--models", type=Path, default=Path(__file__).parents[2] / "build/models/language", metavar="DIR"
+    )
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=7)
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - parts.keys():
         parser.error(f"there is no part {', '.join(sorted(unknown))}")
     for name in arguments.parts or parts:
-        parts[name](Bench(arguments.cache, arguments.threads, arguments.rounds))
+        parts[name](Bench(arguments.models, arguments.threads, arguments.rounds))
 
 
 if __name__ == "__main__":

@@ -24,7 +24,8 @@ SHARED_PACKAGES = "tokenizers==0.22.2 charset_normalizer"
 OPTIMUM_CLI = """
 import sys, torch
 sys.modules["openvino_telemetry"] = None
-torch.jit.trace, torch.jit.freeze, torch.jit.script = torch.jit._trace.trace, torch.jit._freeze.freeze, torch.jit._script.script
+for name in "trace", "freeze", "script":
+    setattr(torch.jit, name, getattr(sys.modules[f"torch.jit._{name}"], name))
 from optimum.commands.optimum_cli import main
 main()
 """

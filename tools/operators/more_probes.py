@@ -61,9 +61,11 @@ def _transformers() -> list[Probe]:
     tokens, row, ids = _floats(1, 4, 32), _floats(32), np.ones((1, 4), np.int32)
     table = _floats(8, 32)
     grouped = (tokens, tokens, tokens, None, None, np.array([3], np.int32), np.int32(4))
+    recurrent = (tokens / 8, tokens / 8, tokens, None, -_floats(1, 4, 2), _floats(1, 4, 2) / 4)
     return [
         _probe(MICROSOFT, "Attention", tokens, _floats(32, 96), _floats(96), num_heads=2),
         _probe(MICROSOFT, "BiasGelu", tokens, row),
+        _probe(MICROSOFT, "CausalConvWithState", tokens, _floats(4, 1, 3), outputs=2),
         _probe(MICROSOFT, "EmbedLayerNormalization", ids, None, table, table, None, row, row, outputs=2),
         _probe(MICROSOFT, "FastGelu", tokens, row),
         _probe(MICROSOFT, "FusedConv", _floats(1, 8, 6, 6), _floats(8, 8, 3, 3), activation="Relu"),
@@ -71,6 +73,8 @@ def _transformers() -> list[Probe]:
         _probe(MICROSOFT, "FusedMatMul", tokens, _floats(32, 16), alpha=0.5),
         _probe(MICROSOFT, "Gelu", tokens),
         _probe(MICROSOFT, "GroupQueryAttention", *grouped, outputs=3, num_heads=2, kv_num_heads=2),
+        _probe(MICROSOFT, "LinearAttention", *recurrent, outputs=2, q_num_heads=2, kv_num_heads=2),
+        _probe(MICROSOFT, "MoE", tokens, _floats(4, 2), _floats(2, 16, 32), None, _floats(2, 32, 16)),
         _probe(MICROSOFT, "MultiHeadAttention", tokens, tokens, tokens, num_heads=2),
         _probe(MICROSOFT, "QuickGelu", tokens),
         _probe(MICROSOFT, "RotaryEmbedding", tokens, ids.astype(np.int64), _floats(8, 8), _floats(8, 8)),
@@ -86,6 +90,7 @@ def _quantised() -> list[Probe]:
     gates, gate_steps = _bytes(1, 8, 32), (_floats(1), _bytes(1))
     lstm = (_floats(4, 1, 8), gates, gates, *[None] * 5, *gate_steps, *gate_steps)
     blocks = {"bits": 4, "block_size": 32}
+    experts = (_bytes(2, 32, 16), _floats(2, 32))
     return [
         _probe(MICROSOFT, "DequantizeLinear", *left),
         _probe(MICROSOFT, "DynamicQuantizeLSTM", *lstm, hidden_size=8),
@@ -105,6 +110,7 @@ def _quantised() -> list[Probe]:
         _probe(MICROSOFT, "QLinearSigmoid", *left, *steps),
         _probe(MICROSOFT, "QLinearSoftmax", *left, *steps, opset=13),
         _probe(MICROSOFT, "QLinearWhere", left[0] > 20, *left, *left, *steps),
+        _probe(MICROSOFT, "QMoE", _floats(4, 32), _floats(4, 2), *experts, None, *experts),
         _probe(MICROSOFT, "QuantizeLinear", _floats(4, 32), *steps),
     ]
 

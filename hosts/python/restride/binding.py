@@ -95,7 +95,7 @@ class OrtValue:
 
 
 class IOBinding:
-    """What InferenceSession.run_with_iobinding reads and writes. A cache may be bound as both its past and its present."""
+    """What InferenceSession.run_with_iobinding reads and writes. One buffer may be a cache's past and present."""
 
     def __init__(self, session: "InferenceSession") -> None:
         self._input_names = {value.name for value in (*session.get_inputs(), *session.get_overridable_initializers())}

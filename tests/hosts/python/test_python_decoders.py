@@ -71,7 +71,6 @@ def test_branches_of_one_past_leave_each_other_alone(is_fused):
     with ThreadPoolExecutor(3) as pool:
         branches = list(pool.map(grow, range(6)))
     cut = step(ours, theirs, [array[:, :, :3] for array in branches[0][-1][0]], 4, 99)
-    del ours
     assert cut[0].shape[2] == 7
     for views, copies in (pair for branch in branches for pair in branch):
         np.testing.assert_array_equal(views, copies)
