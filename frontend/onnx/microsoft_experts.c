@@ -75,7 +75,8 @@ static restride_status activate(struct onnx_node *node, struct value **x, struct
         *x = gated_swish(node, *x, beside);
         return builder->status;
     }
-    static const char *const of_swiglu[] = {"activation_alpha", "activation_beta", "swiglu_limit"};
+    static const char *const of_swiglu[] = {"activation_alpha", "activation_beta", "swiglu_limit",
+                                            "swiglu_limit_after_activation"};
     for (size_t i = 0; i < COUNT_OF(of_swiglu); i++)
         take_attribute(node, of_swiglu[i]);
     if (is_geglu || strcmp(name, "gelu") == 0)

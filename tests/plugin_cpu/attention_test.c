@@ -64,6 +64,21 @@ static void rows_that_see_nothing_are_nan_or_zero(void)
         compare_attention(", %m", attributes[i], (struct comparison){.fill_input = hide_long_runs});
 }
 
+/* The queries repeat in runs, and so do the mask's rows, in longer ones. */
+static void repeat_rows(size_t index, restride_tensor *tensor)
+{
+    const int64_t *dims = tensor->shape.dims, run = index == 0 ? 11 : 17;
+    float *data = tensor->data;
+    for (int64_t i = 0; (index == 0 || index == 3) && i < dims[0] * dims[1] * dims[2] * dims[3]; i++)
+        data[i] = data[i - i / dims[3] % run * dims[3]];
+}
+
+static void equal_queries_differ_by_what_they_see(void)
+{
+    compare_attention(", %m", "", (struct comparison){.fill_input = repeat_rows});
+    compare_attention("", "right_window_size=0", (struct comparison){.fill_input = repeat_rows});
+}
+
 static void rotary_turns_halves_neighbours_and_a_part(void)
 {
     static const struct {
@@ -130,7 +145,7 @@ static void quantised_inputs_have_exact_sums(void)
         }
 }
 
-TEST_MAIN(TEST(heads_share_keys_in_groups), TEST(counts_and_windows_hide_keys), TEST(sinks_take_their_share),
-          TEST(rows_that_see_nothing_are_nan_or_zero), TEST(rotary_turns_halves_neighbours_and_a_part),
-          TEST(each_sample_appends_at_its_own_row), TEST(tokens_meet_only_their_experts),
-          TEST(quantised_inputs_have_exact_sums))
+TEST_MAIN(TEST(equal_queries_differ_by_what_they_see), TEST(heads_share_keys_in_groups),
+          TEST(counts_and_windows_hide_keys), TEST(sinks_take_their_share), TEST(rows_that_see_nothing_are_nan_or_zero),
+          TEST(rotary_turns_halves_neighbours_and_a_part), TEST(each_sample_appends_at_its_own_row),
+          TEST(tokens_meet_only_their_experts), TEST(quantised_inputs_have_exact_sums))

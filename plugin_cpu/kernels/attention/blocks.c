@@ -122,6 +122,27 @@ static void attend_block(const struct attention_step *step, struct packed_group 
         finish_attention_row(step, &packed->group, &rows[r], weights[r].greatest, weights[r].sum);
 }
 
+/* The rows of padding are often all alike. */
+static bool is_repetition(const struct attention_step *step, const struct attention_row *row)
+{
+    const struct attention_row *before = row - 1;
+    return memcmp(row->query, before->query, (size_t)step->depth * sizeof *row->query) == 0 &&
+           row->seen.first == before->seen.first && row->seen.end == before->seen.end && row->sink == before->sink &&
+           (row->mask == before->mask || memcmp(row->mask + row->seen.first, before->mask + row->seen.first,
+                                                (size_t)(row->seen.end - row->seen.first) * sizeof *row->mask) == 0);
+}
+
+static void attend_distinct_rows(const struct attention_step *step, struct packed_group *packed,
+                                 const struct attention_row *rows, int64_t count)
+{
+    int64_t distinct = count;
+    while (distinct > 1 && is_repetition(step, &rows[distinct - 1]))
+        distinct--;
+    attend_block(step, packed, rows, distinct);
+    for (int64_t r = distinct; r < count; r++)
+        memcpy(rows[r].output, rows[distinct - 1].output, (size_t)step->width * sizeof *rows->output);
+}
+
 /* Later blocks of a causal head see more keys, so the parts take the blocks in turns. */
 static restride_status run_part(const void *state, void *const *operands, size_t item, void *scratch)
 {
@@ -134,7 +155,7 @@ static restride_status run_part(const void *state, void *const *operands, size_t
         struct attention_row rows[BLOCK_ROWS];
         attention_rows_at(step, operands, &packed.group, turn / blocks.count, block.first, block.end - block.first,
                           rows);
-        attend_block(step, &packed, rows, block.end - block.first);
+        attend_distinct_rows(step, &packed, rows, block.end - block.first);
     }
     return RESTRIDE_OK;
 }

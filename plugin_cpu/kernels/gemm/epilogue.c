@@ -190,7 +190,8 @@ restride_status requantization_bind(const restride_device *device, const restrid
     size_t left = 0;
     while (candidate->nodes[candidate->node_count - 1 - left] != node)
         left++;
-    return left ? bind_continuation(device, binder, candidate, left, requantization, epilogue) : RESTRIDE_OK;
+    const bool continues = left && node_is(candidate->nodes[candidate->node_count - left], RESTRIDE_OP_QUANTIZE);
+    return continues ? bind_continuation(device, binder, candidate, left, requantization, epilogue) : RESTRIDE_OK;
 }
 
 struct epilogue epilogue_bind(const restride_node *node, int *next)

@@ -3,8 +3,11 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
+from onnxruntime.quantization import quantize_dynamic
+from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 from small_decoders import CACHES, GROUPS, SIZE, WORDS, decoder, encoder
 
 import restride
@@ -136,3 +139,23 @@ def test_skip_padding_is_suggested_and_gives_zeros():
     ours = restride.InferenceSession(encoder("tokens"), skip_padding=True)
     assert skips_rows(ours)
     assert_close(ours.run(None, PADDED), [theirs.run(None, PADDED)[0] * MASK[:, :, None].astype(np.float32)])
+
+
+@pytest.mark.parametrize("skip_padding", [False, True])
+def test_layers_of_bytes_skip_padding_too(tmp_path, skip_padding):
+    onnx.save(encoder("mean"), tmp_path / "floats.onnx")
+    quantize_dynamic(
+        tmp_path / "floats.onnx", tmp_path / "bytes.onnx", op_types_to_quantize=["MatMul"], reduce_range=True
+    )
+    ours, theirs = sessions(onnx.load(tmp_path / "bytes.onnx"), skip_padding=skip_padding)
+    assert "+Where" in ours.report("text", PADDED)
+    np.testing.assert_allclose(ours.run(None, PADDED), theirs.run(None, PADDED), atol=0.3 if skip_padding else 0.05)
+
+
+@pytest.mark.parametrize("accuracy_level", [0, 4])
+def test_layers_of_four_bits_skip_padding_too(accuracy_level):
+    quantizer = MatMulNBitsQuantizer(encoder("tokens"), block_size=32, accuracy_level=accuracy_level)
+    quantizer.process()
+    ours, plain = (restride.InferenceSession(quantizer.model.model, skip_padding=skips) for skips in (True, False))
+    assert skips_rows(ours)
+    assert_close(ours.run(None, PADDED), [plain.run(None, PADDED)[0] * MASK[:, :, None].astype(np.float32)])
