@@ -73,6 +73,7 @@ class Scorer:
         keep = [name for name in batch if name not in self._columns.values()] if self._keep is None else self._keep
         result = {name: _column(batch, name) for name in keep}
         rows = len(next(iter(batch.values())))
+        self.session.reset_state()  # which batches a worker saw before is a matter of chance
         for name, output in zip(self._output_names, self.session.run(None, feed), strict=True):
             if name in result:
                 raise InvalidArgument(f'output "{name}" would replace a column; rename that, or leave it out of `keep`')
