@@ -30,7 +30,7 @@ if(NOT SKBUILD)
     # Links, so that a change to a Python file needs no build.
     file(GLOB_RECURSE python_files CONFIGURE_DEPENDS RELATIVE ${python_sources} ${python_sources}/restride/*.py
          ${python_sources}/restride/*.pyi ${python_sources}/restride/py.typed)
-    file(MAKE_DIRECTORY ${python_folder}/restride/capi)
+    file(MAKE_DIRECTORY ${python_folder}/restride/capi ${python_folder}/restride/transformers)
     foreach(file IN LISTS python_files ITEMS _restride_command.py)
         file(CREATE_LINK ${python_sources}/${file} ${python_folder}/${file} SYMBOLIC)
     endforeach()

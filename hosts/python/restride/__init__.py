@@ -58,6 +58,8 @@ __all__ = [
     "get_device",
     "get_ort_provider_path",
     "get_version_string",
+    "preload_dlls",
+    "replace_onnxruntime",
     "set_default_logger_severity",
     "set_default_logger_verbosity",
 ]
@@ -65,6 +67,13 @@ __all__ = [
 
 def get_version_string() -> str:
     return __version__
+
+
+def replace_onnxruntime() -> None:
+    """Makes later imports of onnxruntime give Restride, whether or not onnxruntime is installed."""
+    from restride._replacement import install_finder  # importlib.metadata is slow to import
+
+    install_finder()
 
 
 def get_device() -> str:
@@ -78,6 +87,10 @@ def get_available_providers() -> list[str]:
 
 def disable_telemetry_events() -> None:
     """Restride has no telemetry."""
+
+
+def preload_dlls(cuda: bool = True, cudnn: bool = True, msvc: bool = True, directory: str | None = None) -> None:
+    """Restride needs none of the libraries that this loads."""
 
 
 def set_default_logger_verbosity(verbosity: int) -> None:

@@ -5,10 +5,12 @@ import copy
 import dataclasses
 import html
 import os
+import sys
 import threading
 import warnings
 import weakref
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
@@ -86,16 +88,16 @@ def _warn_of_other_providers(providers: Providers | None) -> None:
         warnings.warn(f"Restride runs on the CPU, and leaves out the providers {quoted(others)}", stacklevel=3)
 
 
-_stateful_sessions: "weakref.WeakSet[InferenceSession]" = weakref.WeakSet()
+_sessions: "weakref.WeakSet[InferenceSession]" = weakref.WeakSet()
 
 
-def _renew_locks() -> None:
-    """A thread that held one does not exist in the child of a fork."""
-    for session in _stateful_sessions:
-        session._turn = threading.RLock()
+def _forget_threads() -> None:
+    """Those that held a lock or served a queue do not exist in the child of a fork."""
+    for session in _sessions:
+        session._renew_thread_state()
 
 
-os.register_at_fork(after_in_child=_renew_locks)
+os.register_at_fork(after_in_child=_forget_threads)
 
 
 class InferenceSession:
@@ -115,6 +117,7 @@ class InferenceSession:
         weights: bytes | None = None,
         disabled_optimizers: Iterable[str] | None = None,
         enable_fallback: bool = True,
+        read_config_from_model: bool = False,
         **options: "Unpack[Options]",
     ) -> None:
         if not isinstance(sess_options, SessionOptions | None):
@@ -134,9 +137,12 @@ class InferenceSession:
 
     def _find_states(self) -> None:
         self._state_indices = {value[0]: index for index, value in enumerate(self._model.states())}
-        self._turn = threading.RLock()
-        if self._state_indices:
-            _stateful_sessions.add(self)
+        self._renew_thread_state()
+        _sessions.add(self)
+
+    def _renew_thread_state(self) -> None:
+        self._turn, self._queue_lock = threading.RLock(), threading.Lock()
+        self._queue: ThreadPoolExecutor | None = None
 
     def _fix_free_dimensions(self) -> None:
         """Only a loaded model tells the names of its dims, so one that has any of these is loaded again."""
@@ -152,7 +158,11 @@ class InferenceSession:
             self._model = self._source.load(self._options)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("_model", "_turn")}
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if name not in ("_model", "_turn", "_queue", "_queue_lock")
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -167,6 +177,32 @@ class InferenceSession:
             return self._model.run(output_names, input_feed, run_options, None)
         with self._turn:
             return self._model.run(output_names, input_feed, run_options, None)
+
+    def run_async(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Feed,
+        callback: Callable[[list[Any], Any, str], object],
+        user_data: Any = None,
+        run_options: RunOptions | None = None,
+    ) -> None:
+        """Calls callback(outputs, user_data, error) on another thread. The error is an empty text if there is none."""
+        feed = dict(input_feed)
+
+        def run_and_tell() -> None:
+            try:
+                outputs, error = self.run(output_names, feed, run_options), ""
+            except Exception as failure:
+                outputs, error = [], str(failure) or repr(failure)
+            try:
+                callback(outputs, user_data, error)
+            except Exception:
+                sys.excepthook(*sys.exc_info())  # the pool would keep it to itself
+
+        with self._queue_lock:
+            # Runs that share a state must keep their order.
+            self._queue = self._queue or ThreadPoolExecutor(1 if self._state_indices else self.device.streams)
+        self._queue.submit(run_and_tell)
 
     def run_with_ort_values(
         self,

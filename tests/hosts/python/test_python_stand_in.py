@@ -1,9 +1,13 @@
 """Other people's packages, unmodified, on onnxruntime and on Restride in its place."""
 
 import json
+import queue
 
+import numpy as np
 import pytest
+from small_models import AFFINE, affine
 
+import restride as ours
 from pages import ROOT
 
 CHOOSE_ENGINE = """
@@ -64,3 +68,58 @@ except InvalidArgument:
     finish("caught")
 """
     assert on_both(python, program) == ["caught", "caught"]
+
+
+HIDE_ONNXRUNTIME = """
+import importlib.machinery
+find = importlib.machinery.PathFinder.find_spec
+importlib.machinery.PathFinder.find_spec = lambda name, *rest: None if name == "onnxruntime" else find(name, *rest)
+"""
+SWITCH = "import restride; restride.replace_onnxruntime(); restride.replace_onnxruntime()\n"
+SWITCHED = """
+import importlib.metadata, importlib.util, numpy, onnxruntime, pathlib, restride
+import onnxruntime.backend
+from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
+from onnxruntime.transformers.io_binding_helper import TypeHelper
+assert onnxruntime.InferenceSession is restride.InferenceSession and InvalidArgument is restride.InvalidArgument
+assert onnxruntime.__version__ == importlib.metadata.version("onnxruntime") == "1.32.0" != restride.__version__
+assert importlib.util.find_spec("onnxruntime") and not importlib.util.find_spec("onnxruntime.training")
+assert TypeHelper.ort_type_to_numpy_type("tensor(float)") is numpy.float32
+assert "onnxruntime_pybind11_state" not in pathlib.Path("/proc/self/maps").read_text()
+print(importlib.util.find_spec("onnxruntime.quantization") is not None)
+"""
+
+
+def test_one_line_switches_whether_or_not_onnxruntime_is_installed(python):
+    assert python(SWITCH + SWITCHED) == "True\n"
+    assert python(HIDE_ONNXRUNTIME + SWITCH + SWITCHED) == "False\n"
+
+
+def test_switching_too_late_is_an_error(python):
+    program = """
+import onnxruntime, restride
+try:
+    restride.replace_onnxruntime()
+except restride.Fail as error:
+    print(error)
+"""
+    assert "imported already" in python(program)
+
+
+@pytest.mark.parametrize("target", [["app/main.py"], ["-m", "app.main"]])
+def test_a_program_is_switched_without_an_edit(python, tmp_path, target):
+    (tmp_path / "app").mkdir()
+    (tmp_path / "app/neighbour.py").write_text("")
+    neighbour = "from . import neighbour" if "-m" in target else "import neighbour"
+    (tmp_path / "app/main.py").write_text(f"{SWITCHED}{neighbour}\nimport sys\nprint(__name__, sys.argv[1:])")
+    launcher = "import os, sys; os.execv(sys.executable, [sys.executable, '-m', 'restride.swap', *sys.argv[1:]])"
+    assert python(launcher, *target, "-m", "x") == "True\n__main__ ['-m', 'x']\n"
+
+
+def test_run_async_tells_results_and_errors():
+    session, answers, x = ours.InferenceSession(AFFINE), queue.SimpleQueue(), np.ones((2, 3), np.float32)
+    session.run_async(None, {"x": x}, lambda *told: answers.put(told), "first")
+    session.run_async(["y"], {"z": x}, lambda *told: answers.put(told), "second")
+    ((y,), data, error), failure = answers.get(timeout=30), answers.get(timeout=30)
+    assert (y.tolist(), data, error) == (affine(x).tolist(), "first", "")
+    assert failure[:2] == ([], "second") and 'no input "z"' in failure[2]

@@ -1,0 +1,1 @@
+"""The helpers for inference that libraries import from onnxruntime.transformers."""
