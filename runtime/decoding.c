@@ -197,7 +197,6 @@ static restride_status check_starts(const restride_request *request, size_t inde
     const struct cache *cache = cache_at(request, index);
     const struct tensor *starts = cache->starts == NO_INDEX ? NULL : &request->body.inputs[cache->starts];
     const int64_t added = dim_evaluate(request->model->graph->dims, cache->added, request->symbol_values);
-    TRY(check_cache_room(request->old_length, request->new_length - request->old_length, request->capacity));
     *keeps_old_rows = true;
     for (int64_t i = 0; starts && i < tensor_count(starts); i++) {
         TRY(check_cache_room(integer_at(starts, i), added, request->new_length));
@@ -293,6 +292,8 @@ static restride_status deliver_copies(restride_request *request)
 restride_status run_decoder(restride_request *request)
 {
     const struct excerpt *body = request->model->body.excerpt;
+    TRY_IN(check_cache_room(request->old_length, request->new_length - request->old_length, request->capacity),
+           "\"%s\"", request->model->inputs[cache_at(request, 0)->input].name);
     TRY(execute_part(request, &request->prologue));
     TRY(take_prologue_results(request));
     memcpy((void *)request->body.outputs, (void *)request->output_data, body->graph->outputs.count * sizeof(void *));
