@@ -182,6 +182,9 @@ restride_status ov_fold_short_values(struct ov_node *node, const struct node *la
         for (size_t i = 0; i < node->layer->output_count; i++)
             if (node->outputs[i] == built->outputs[0])
                 node->outputs[i] = constant;
+        struct state *newest = graph->states.count ? &graph->states.items[graph->states.count - 1] : NULL;
+        if (newest && newest->initial == built->outputs[0])
+            newest->initial = constant;
         graph_replace_uses(graph, built->outputs[0], constant);
         graph_remove_node(graph, built);
         has_folded = true;

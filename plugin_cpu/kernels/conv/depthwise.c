@@ -25,9 +25,10 @@ double depthwise_cost(const restride_device *device, const restride_node *node, 
         const int in_lane = byte_depthwise_kernels_for(isa)->rows_in_lane;
         const struct window_axis *axis = &shape->axes[WIDTH];
         const int64_t layers = ceil_div(window_row_count(shape), in_lane);
-        operations = (double)(width * ceil_div(channels, lanes) *
-                                  (layers * (axis->kernel * 4 / in_lane + 3 * min_i64(axis->stride, 4)) + 6) +
-                              100 * ceil_div(channels, 4 * (int64_t)lanes));
+        const int64_t products = axis->kernel * 4 / in_lane;
+        operations =
+            (double)(width * ceil_div(channels, lanes) * (layers * (products + 3 * min_i64(axis->stride, 4)) + 6) +
+                     100 * ceil_div(channels, 4 * (int64_t)lanes));
     } else if (layout == RESTRIDE_LAYOUT_PLANAR)
         operations = (double)shape->groups *
                      (200 + (width < PLANAR_VECTORS * lanes ? 6 : 4) * taps * (double)ceil_div(width, lanes));
