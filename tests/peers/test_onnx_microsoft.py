@@ -84,6 +84,12 @@ def grouped(length, past, counts, *more, is_packed=False, size=16, unused=0, **a
     return case("GroupQueryAttention", *operands, outputs=WITH_CACHE, num_heads=4, kv_num_heads=2, **attributes)
 
 
+def reading_a_shared_cache(length, *more, **attributes):
+    """As in Gemma's later layers, the keys and values are empty, and the past has those of an earlier layer."""
+    operands = floats(1, length, 64), floats(1, 0, 32), floats(1, 0, 32), *floats(2, 1, 2, 7, 16), int32([6]), int32(7)
+    return case("GroupQueryAttention", *operands, *more, outputs=WITH_CACHE, num_heads=4, kv_num_heads=2, **attributes)
+
+
 def experts(bits, block, *, has_zeros=False, **attributes):
     """Four experts of width 64, with a gate among their 128 columns."""
     blocks = (64 // block,) if block else ()
@@ -135,6 +141,9 @@ CASES = [
     grouped(1, 6, [7], smooth_softmax=1),
     grouped(3, 6, [9], None, None, None, None, floats(4)),
     grouped(3, 0, [3, 3], causal=0),
+    reading_a_shared_cache(1),
+    reading_a_shared_cache(3),
+    reading_a_shared_cache(3, *TURNS, do_rotary=1),
     case("FusedConv", IMAGE, FILTERS, ROW, activation="Relu", pads=[1, 1, 1, 1]),
     case("FusedConv", IMAGE, FILTERS, ROW, floats(2, 8, 4, 4), activation="Clip", activation_params=[-1.0, 2.0]),
     case("FusedConv", IMAGE, FILTERS, activation="HardSigmoid", activation_params=[0.3, 0.4], strides=[2, 2]),
@@ -212,6 +221,19 @@ def test_matches_onnx_runtime_with_fixed_and_open_dims(infer, tmp_path, node, op
     assert_outputs(without_unused_rows(node, inputs, infer(path, inputs)), expected)
     save_model(path, node, operands, is_open=True)
     assert_outputs(without_unused_rows(node, inputs, infer(path, inputs)), expected)
+
+
+def test_queries_and_keys_are_normalised_for_each_head(infer, tmp_path):
+    """ONNX Runtime takes these weights only on a GPU, so it is given the normalised operands."""
+    scales = floats(2, 16)
+    node, operands = grouped(3, 6, [9], *TURNS, *[None] * 5, *scales, do_rotary=1, qk_norm_epsilon=0.5)
+    plain, normalised = grouped(3, 6, [9], *TURNS, do_rotary=1)
+    for name, scale in zip(("x0", "x1"), scales, strict=True):
+        heads = normalised[name].reshape(1, 3, -1, 16)
+        normalised[name] = (heads / np.sqrt(np.mean(heads**2, -1, keepdims=True) + 0.5) * scale).reshape(1, 3, -1)
+    inputs = save_model(tmp_path / "plain.onnx", plain, normalised)
+    expected = onnxruntime.InferenceSession(tmp_path / "plain.onnx").run(None, inputs)
+    assert_outputs(infer(tmp_path / "model.onnx", save_model(tmp_path / "model.onnx", node, operands)), expected)
 
 
 def test_quantised_experts_give_what_their_floats_give(infer, tmp_path):
