@@ -323,7 +323,7 @@ void release_rooms(restride_request *request)
 
 bool restride_model_input_is_cache(const restride_model *model, size_t index)
 {
-    return model->cache_of_input && index < shown_input_count(model) && model->cache_of_input[index] != NO_INDEX;
+    return index < shown_input_count(model) && cache_fed_by(model, index) != NO_INDEX;
 }
 
 restride_hold *restride_request_hold_output(const restride_request *request, size_t index)

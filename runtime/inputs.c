@@ -84,23 +84,18 @@ static void put_input(restride_request *request, size_t index, const struct tens
     *input = *tensor;
 }
 
-static size_t cache_of(const restride_request *request, size_t index)
-{
-    return request->model->cache_of_input ? request->model->cache_of_input[index] : NO_INDEX;
-}
-
 void put_tensor(restride_request *request, size_t index, const restride_tensor *tensor)
 {
     put_input(request, index, &(struct tensor){tensor->type, tensor->shape, tensor->data});
-    if (cache_of(request, index) == NO_INDEX)
+    if (cache_fed_by(request->model, index) == NO_INDEX)
         return;
-    struct request_cache *cache = &request->caches[cache_of(request, index)];
+    struct request_cache *cache = &request->caches[cache_fed_by(request->model, index)];
     struct cache_view past = dense_cache_view(tensor->data, &tensor->shape);
     if (tensor->strides)
         memcpy(past.strides, tensor->strides, sizeof past.strides);
     struct room *earlier = cache->past_room;
     cache->past = past;
-    cache->past_room = room_find(request->model, cache_of(request, index), tensor->data);
+    cache->past_room = room_find(request->model, cache_fed_by(request->model, index), tensor->data);
     room_release(earlier);
 }
 
@@ -112,7 +107,7 @@ static restride_status take_tensor(restride_request *request, size_t index, cons
     if (info->shape.rank == 0 && stands_for_scalar(&tensor.shape))
         tensor.shape.rank = 0;
     restride_tensor checked = tensor;
-    if (cache_of(request, index) != NO_INDEX && tensor.strides && tensor.shape.rank == CACHE_RANK &&
+    if (cache_fed_by(request->model, index) != NO_INDEX && tensor.strides && tensor.shape.rank == CACHE_RANK &&
         tensor.strides[3] == 1 && tensor.strides[0] >= 0 && tensor.strides[1] >= 0 && tensor.strides[2] >= 0)
         checked.strides = NULL;
     TRY_IN(check_tensor(info, &checked), "%s: input \"%s\"", request->model->name, info->name);

@@ -25,6 +25,11 @@ struct restride_model {
     restride_value_info *outputs;
 };
 
+static inline size_t cache_fed_by(const restride_model *model, size_t input)
+{
+    return model->cache_of_input ? model->cache_of_input[input] : NO_INDEX;
+}
+
 /* Those that the user sees. The graph's states follow them. */
 static inline size_t shown_input_count(const restride_model *model)
 {

@@ -105,7 +105,7 @@ restride_status restride_request_state(const restride_request *request, size_t i
     const restride_model *model = request->model;
     TRY(check_index(request, index));
     const struct tensor *input = &request->inputs[input_of(request, index)];
-    const size_t cache = model->cache_of_input ? model->cache_of_input[input_of(request, index)] : NO_INDEX;
+    const size_t cache = cache_fed_by(model, input_of(request, index));
     if (!request->states[index].is_set)
         *tensor = (restride_tensor){0};
     else if (cache == NO_INDEX)

@@ -19,14 +19,6 @@ struct splitter {
 
 /* Finding the caches */
 
-static size_t index_of_input(const struct graph *graph, const struct value *value)
-{
-    for (size_t i = 0; value->is_input && i < graph->inputs.count; i++)
-        if (graph->inputs.items[i] == value)
-            return i;
-    return NO_INDEX;
-}
-
 static bool follows_from_inputs(const struct graph *graph, const restride_shape *shape)
 {
     for (int axis = 0; axis < shape->rank; axis++)

@@ -8,8 +8,6 @@
 
 #include "passes/stages/excerpt.h"
 
-#define NO_INDEX SIZE_MAX
-
 /* An input that is only appended to, and the output that it becomes, which only Attention reads. */
 struct cache {
     size_t input, output;

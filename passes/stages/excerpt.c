@@ -12,6 +12,14 @@ restride_status excerpt_start(struct excerpter *excerpter, const struct graph *w
     return RESTRIDE_OK;
 }
 
+size_t index_of_input(const struct graph *graph, const struct value *value)
+{
+    for (size_t i = 0; value->is_input && i < graph->inputs.count; i++)
+        if (graph->inputs.items[i] == value)
+            return i;
+    return NO_INDEX;
+}
+
 restride_status excerpt_add_input(struct excerpter *excerpter, const char *name, const struct tensor *like,
                                   struct source source, struct value **input)
 {
@@ -27,9 +35,7 @@ restride_status excerpt_value(struct excerpter *excerpter, struct value *value, 
     } else if (value && !*known) {
         if (!value->is_input)
             return INTERNAL_ERROR("\"%s\" is needed before it is made", value->name);
-        size_t index = 0;
-        while (excerpter->copier.from->inputs.items[index] != value)
-            index++;
+        const size_t index = index_of_input(excerpter->copier.from, value);
         TRY(excerpt_add_input(excerpter, value->name, &value->tensor, (struct source){FROM_INPUT, index}, known));
     }
     *image = known ? *known : NULL;

@@ -49,4 +49,9 @@ restride_status excerpt_node(struct excerpter *excerpter, const struct node *nod
 /* The outputs are the initial values of the states, which the whole graph then drops. */
 restride_status excerpt_initial_states(struct graph *whole, struct excerpt *excerpt);
 
+#define NO_INDEX SIZE_MAX
+
+/* NO_INDEX if the value is no input. */
+size_t index_of_input(const struct graph *graph, const struct value *value);
+
 #endif

@@ -2,8 +2,8 @@
 
 #include "base/memory.h"
 #include "base/sizes.h"
+#include "plugin_cpu/simd/lane_dots.h"
 #include "plugin_cpu/simd/math.h"
-#include "plugin_cpu/simd/transpose.h"
 
 /* A cache comes from memory. So many of its rows are fetched ahead, and so many values stay in the L1 cache. */
 enum { ROWS_AHEAD = 16, VALUES_AT_A_TIME = 16, VALUE_VECTORS = 8, LINE_FLOATS = CACHE_LINE_BYTES / sizeof(float) };
@@ -93,28 +93,8 @@ ALWAYS_INLINE vec score_lanes(const struct cache_rows *keys, const float *first,
     UNROLL
     for (int i = 0; i < LANES; i++)
         sums[i] = vec_zero();
-    int64_t k = 0;
-    for (; k + LANES <= keys->size; k += LANES) {
-        const vec x = vec_load(query + k);
-        UNROLL
-        for (int i = 0; i < LANES; i++)
-            sums[i] = vec_fma(vec_load(first + min_i64(i, count - 1) * keys->stride + k), x, sums[i]);
-    }
-    if (k < keys->size) {
-        const int rest = (int)(keys->size - k);
-        const vec x = vec_load_first(query + k, rest);
-        UNROLL
-        for (int i = 0; i < LANES; i++)
-            sums[i] = vec_fma(vec_load_first(first + min_i64(i, count - 1) * keys->stride + k, rest), x, sums[i]);
-    }
-    vec_transpose(sums);
-    UNROLL
-    for (int half = LANES / 2; half > 0; half /= 2) {
-        UNROLL
-        for (int i = 0; i < half; i++)
-            sums[i] += sums[i + half];
-    }
-    return sums[0];
+    add_lane_dots(sums, query, first, keys->stride, count, keys->size);
+    return total_lane_dots(sums);
 }
 
 /* The fetches are spread over the queries, so that the memory is never idle. */

@@ -1,7 +1,7 @@
 #include "plugin_cpu/kernels/gemm/row.h"
 
 #include "plugin_cpu/kernels/gemm/tile.h"
-#include "plugin_cpu/simd/transpose.h"
+#include "plugin_cpu/simd/lane_dots.h"
 
 enum { DEPTH_AT_A_TIME = 8, PRODUCTS_AT_A_TIME = 4, CHOSEN_AT_A_TIME = 8 };
 
@@ -14,31 +14,9 @@ ALWAYS_INLINE vec dot_lanes(const struct dots *dots, int64_t first, const int64_
     UNROLL
     for (int i = 0; i < LANES; i++)
         sums[i] = vec_zero();
-    for (const struct dot_term *term = dots->terms; term < dots->terms + dots->term_count; term++) {
-        const float *many = term->many + first * stride;
-        int64_t k = 0;
-        for (; k + LANES <= length; k += LANES) {
-            const vec one = vec_load(term->one + k);
-            UNROLL
-            for (int i = 0; i < LANES; i++)
-                sums[i] = vec_fma(vec_load(many + min_i64(i, count - 1) * stride + k), one, sums[i]);
-        }
-        if (k < length) {
-            const int rest = (int)(length - k);
-            const vec one = vec_load_first(term->one + k, rest);
-            UNROLL
-            for (int i = 0; i < LANES; i++)
-                sums[i] = vec_fma(vec_load_first(many + min_i64(i, count - 1) * stride + k, rest), one, sums[i]);
-        }
-    }
-    vec_transpose(sums);
-    UNROLL
-    for (int half = LANES / 2; half > 0; half /= 2) {
-        UNROLL
-        for (int i = 0; i < half; i++)
-            sums[i] += sums[i + half];
-    }
-    return sums[0] + dots->bias;
+    for (const struct dot_term *term = dots->terms; term < dots->terms + dots->term_count; term++)
+        add_lane_dots(sums, term->one, term->many + first * stride, stride, count, length);
+    return total_lane_dots(sums) + dots->bias;
 }
 
 static void run_dots(const struct dots *given)
