@@ -31,6 +31,8 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 set(dependency_modules libxml-2.0 libprotobuf-c hwloc libpcre2-8 libutf8proc)
 pkg_check_modules(DEPENDENCIES REQUIRED IMPORTED_TARGET ${dependency_modules})
+# Only its header is used.
+pkg_check_modules(XXHASH REQUIRED libxxhash>=0.8)
 
 # What every source file of the library, and every C test, is built with.
 add_library(restride_internal INTERFACE)
@@ -42,6 +44,7 @@ target_link_libraries(restride_internal INTERFACE PkgConfig::DEPENDENCIES Thread
 file(GLOB_RECURSE base_sources CONFIGURE_DEPENDS base/*.c ir/tensor/*.c ir/semantics/*.c)
 add_library(restride_base OBJECT ${base_sources})
 target_link_libraries(restride_base PRIVATE restride_internal)
+target_include_directories(restride_base SYSTEM PRIVATE ${XXHASH_INCLUDE_DIRS})
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS ir/*.c serialize/*.c frontend/*.c passes/*.c runtime/*.c)
 list(REMOVE_ITEM core_sources ${base_sources})
@@ -65,6 +68,7 @@ endfunction()
 include(cmake/generated.cmake)
 include(cmake/report_page.cmake)
 include(cmake/plugin_cpu.cmake)
+include(cmake/build_digest.cmake)
 include(cmake/libraries.cmake)
 include(cmake/tools.cmake)
 include(cmake/install.cmake)

@@ -31,5 +31,6 @@ foreach(target restride_base restride_core restride_plugin_cpu ${simd_targets})
 endforeach()
 
 add_executable(restride_fuzzer)
-target_link_libraries(restride_fuzzer PRIVATE restride_fuzz_entry ${guiding_targets} ${simd_targets} restride_generated)
+target_link_libraries(restride_fuzzer PRIVATE restride_fuzz_entry ${guiding_targets} ${simd_targets} restride_generated
+                      restride_build_digest)
 target_link_options(restride_fuzzer PRIVATE -fsanitize=address,undefined,fuzzer)

@@ -68,6 +68,12 @@ static bool starts_like_xml(const restride_model_bytes *bytes)
     return at < bytes->size && (data[at] == '<' || (at == 0 && data[0] >= 0xef));
 }
 
+restride_status model_source_open(const struct model_source *from, struct byte_source **source)
+{
+    return from->bytes ? source_from_memory(from->name, from->bytes->data, from->bytes->size, source)
+                       : source_open(from->name, source);
+}
+
 static restride_status import_source(const struct model_source *from, const struct import_options *options,
                                      struct model_summary *summary, struct graph **graph)
 {
@@ -78,10 +84,9 @@ static restride_status import_source(const struct model_source *from, const stru
     const struct format *format = format_of(from->name);
     if (bytes && !format->ending[0] && starts_like_xml(bytes))
         format = format_of(".xml");
-    struct byte_source *source = from->file ? source_retain(from->file) : NULL;
+    struct byte_source *source = from->opened ? source_retain(from->opened) : NULL;
     if (!source)
-        TRY(bytes ? source_from_memory(from->name, bytes->data, bytes->size, &source)
-                  : source_open(from->name, &source));
+        TRY(model_source_open(from, &source));
     restride_status status = source_size(source) ? source_refuse_lfs_pointer(source, RESTRIDE_INVALID_MODEL)
                                                  : INVALID_MODEL("the file is empty");
     if (status == RESTRIDE_OK)

@@ -28,6 +28,9 @@ struct import_options {
     const char *weights_path;          /* if not NULL, it replaces the file of weights that the model names */
     const char *weights_folder;        /* as in restride_options */
     bool only_describes;               /* so the elements of large constants do not matter */
+    /* If not NULL, it is shown each file beside the model as that is opened. */
+    restride_status (*note_file)(void *context, const char *location, struct byte_source *file);
+    void *note_context;
 };
 
 /* A file, or else one of the two. */
@@ -35,8 +38,11 @@ struct model_source {
     const char *name; /* the file's path */
     const restride_model_bytes *bytes;
     const struct Onnx__Model *built;
-    struct byte_source *file; /* NULL, or the file if it is open already */
+    struct byte_source *opened; /* NULL, or the file or the bytes if they are open already */
 };
+
+/* Not for a host's graph. */
+restride_status model_source_open(const struct model_source *from, struct byte_source **source);
 
 /* The format follows from the path's ending: ".rir" is the IR's text form, ".xml" OpenVINO's IR, and anything else
  * ONNX. A failure names the file. Large constants stay in their files, which the graph keeps open until they are loaded

@@ -6,15 +6,19 @@
 
 #include <string.h>
 
-/* A pointer is long enough to pass for a small model's weights. */
-static restride_status release_if_lfs_pointer(struct byte_source **weights)
+static restride_status release_on_failure(restride_status status, struct byte_source **weights)
 {
-    const restride_status status = source_refuse_lfs_pointer(*weights, RESTRIDE_INVALID_MODEL);
     if (status != RESTRIDE_OK) {
         source_release(*weights);
         *weights = NULL;
     }
     return status;
+}
+
+/* A pointer is long enough to pass for a small model's weights. */
+static restride_status release_if_lfs_pointer(struct byte_source **weights)
+{
+    return release_on_failure(source_refuse_lfs_pointer(*weights, RESTRIDE_INVALID_MODEL), weights);
 }
 
 static bool has_path(const struct import_options *options)
@@ -34,7 +38,10 @@ restride_status open_weights_file(struct byte_source *model, const struct import
         return INVALID_ARGUMENT("a model in memory needs a path, beside which to look for \"%s\", or a weights_folder",
                                 location);
     TRY(model_file_open(&place, location, weights));
-    return release_if_lfs_pointer(weights);
+    TRY(release_if_lfs_pointer(weights));
+    if (!options || !options->note_file)
+        return RESTRIDE_OK;
+    return release_on_failure(options->note_file(options->note_context, location, *weights), weights);
 }
 
 restride_status open_ir_weights(struct byte_source *model, const struct import_options *options,

@@ -1,8 +1,9 @@
 #include "ir/constant.h"
 
 #include "base/memory.h"
+#include "base/pages.h"
+#include "base/sizes.h"
 #include "ir/tensor/element.h"
-#include "restride/plugin.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -40,20 +41,55 @@ restride_status constant_widening(struct constant *constant, const struct consta
     return narrow->source ? RESTRIDE_OK : constant_hold_narrow(constant);
 }
 
-bool constant_is_held_narrow(const struct constant *constant)
+bool constant_is_held_encoded(const struct constant *constant)
 {
-    return constant->narrow_type && source_is_copy(constant->source);
+    return constant->source && source_is_lasting(constant->source);
 }
 
 restride_status constant_hold_narrow(struct constant *constant)
 {
-    if (constant_is_held_narrow(constant))
+    if (constant_is_held_encoded(constant))
         return RESTRIDE_OK;
     struct byte_source *copy;
     TRY(source_copy(constant->source, constant->offset, constant->bytes / 2, &copy));
     source_release(constant->source);
     constant->source = copy;
     constant->offset = 0;
+    return RESTRIDE_OK;
+}
+
+struct unpacker {
+    restride_unpack_function unpack;
+    size_t element_bits, count;
+    max_align_t state[];
+};
+
+static restride_status read_unpacked(const void *context, uint64_t offset, size_t bytes, void *to)
+{
+    const struct unpacker *unpacker = context;
+    if (offset * 8 % unpacker->element_bits || bytes * 8 % unpacker->element_bits)
+        return INTERNAL_ERROR("a read of packed elements starts or ends inside one");
+    const size_t first = offset * 8 / unpacker->element_bits, count = bytes * 8 / unpacker->element_bits;
+    unpacker->unpack(unpacker->state, first, (size_t)min_i64((int64_t)count, (int64_t)(unpacker->count - first)), to);
+    return RESTRIDE_OK;
+}
+
+restride_status constant_replace(struct constant *constant, restride_type type, int64_t count,
+                                 restride_unpack_function unpack, const void *state, size_t state_bytes)
+{
+    struct unpacker *unpacker = memory_zeroed(1, sizeof *unpacker + state_bytes);
+    TRY_ALLOC(unpacker);
+    *unpacker = (struct unpacker){unpack, type_bits(type), (size_t)count};
+    memcpy(unpacker->state, state, state_bytes);
+    struct byte_source *source;
+    TRY(source_from_function("a packed constant", constant->bytes, read_unpacked, unpacker, &source));
+    if (!constant->is_borrowed)
+        memory_return_to_system(constant->data);
+    constant->data = NULL;
+    constant_discard(constant);
+    constant->source = source;
+    constant->offset = 0;
+    constant->is_replaced = true;
     return RESTRIDE_OK;
 }
 
@@ -103,8 +139,10 @@ restride_status constant_read(const struct constant *constant, size_t offset, si
 
 void constant_discard(struct constant *constant)
 {
-    memory_free(constant->data);
+    if (!constant->is_borrowed)
+        memory_free(constant->data);
     source_release(constant->source);
+    constant->is_borrowed = false;
     constant->data = NULL;
     constant->source = NULL;
     constant->narrow_type = RESTRIDE_UNDEFINED;

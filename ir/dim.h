@@ -36,6 +36,10 @@ static inline bool dims_conflict(int64_t a, int64_t b)
 struct dim_table *dim_table_create(void);
 void dim_table_free(struct dim_table *table);
 
+/* The whole table, so that every dim keeps its number. One that is read must be new. */
+struct archive;
+restride_status dim_table_archive(struct archive *archive, struct dim_table *table);
+
 /* Fails if the table ever ran out of memory, which the functions below cannot report. */
 restride_status dim_table_status(const struct dim_table *table);
 

@@ -1,5 +1,6 @@
 #include "ir/dim_table.h"
 
+#include "base/archive.h"
 #include "base/map.h"
 #include "base/memory.h"
 #include "base/sizes.h"
@@ -378,4 +379,69 @@ int64_t dim_evaluate(const struct dim_table *table, int64_t dim, const int64_t *
         sum = dim_add(NULL, sum, product);
     }
     return sum;
+}
+
+static void archive_facts(struct archive *archive, struct dim_facts *facts)
+{
+    ARCHIVE_NUMBER(archive, facts->range.low);
+    ARCHIVE_NUMBER(archive, facts->range.high);
+    ARCHIVE_UP_TO(archive, facts->weight, MAX_WEIGHT);
+    ARCHIVE_NUMBER(archive, facts->is_opaque);
+}
+
+static restride_status archive_expression(struct archive *archive, struct dim_table *table, size_t index)
+{
+    struct expression *expression = &table->expressions.items[index];
+    ARCHIVE_UP_TO(archive, expression->count, MAX_TERMS);
+    const size_t count = (size_t)expression->count;
+    TRY(archive_array(archive, &table->arena, (const void **)&expression->terms, count, sizeof(struct term)));
+    archive_facts(archive, &expression->facts);
+    if (archive->is_reading && count)
+        remember(table, &table->by_terms, expression->terms, count * sizeof(struct term),
+                 DIM_UNKNOWN + (int64_t)index + 1);
+    return RESTRIDE_OK;
+}
+
+static void archive_atom(struct archive *archive, struct dim_table *table, size_t index)
+{
+    struct atom *atom = &table->atoms.items[index];
+    ARCHIVE_UP_TO(archive, atom->kind, ATOM_BROADCAST);
+    ARCHIVE_NUMBER(archive, atom->a);
+    ARCHIVE_NUMBER(archive, atom->b);
+    atom->label = archive_string(archive, atom->label);
+    ARCHIVE_NUMBER(archive, atom->is_named);
+    ARCHIVE_NUMBER(archive, atom->input_index);
+    archive_facts(archive, &atom->facts);
+    if (!archive->is_reading)
+        return;
+    const int64_t dim = dim_intern(table, &(struct polynomial){.count = 1, .terms = {{1, {(uint32_t)index + 1}}}});
+    const int64_t key[] = {atom->kind, atom->a, atom->b};
+    if (atom->label)
+        remember(table, atom->is_named ? &table->by_name : &table->by_label, atom->label, strlen(atom->label), dim);
+    else
+        remember(table, &table->by_function, arena_copy(&table->arena, key, 1, sizeof key), sizeof key, dim);
+}
+
+restride_status dim_table_archive(struct archive *archive, struct dim_table *table)
+{
+    TRY_ARCHIVE_LIST(archive, table->expressions, &table->arena);
+    for (size_t i = 0; i < table->expressions.count; i++)
+        TRY(archive_expression(archive, table, i));
+    TRY_ARCHIVE_LIST(archive, table->atoms, &table->arena);
+    for (size_t i = 0; i < table->atoms.count; i++)
+        archive_atom(archive, table, i);
+    TRY_ARCHIVE_LIST(archive, table->assumed_sizes, &table->arena);
+    for (size_t i = 0; i < table->assumed_sizes.count; i++) {
+        struct assumed_size *assumed = &table->assumed_sizes.items[i];
+        ARCHIVE_NUMBER(archive, assumed->dim);
+        ARCHIVE_NUMBER(archive, assumed->other);
+        if (archive->is_reading)
+            remember(table, &table->by_assumption, assumed, sizeof *assumed, assumed->dim);
+    }
+    ARCHIVE_NUMBER(archive, table->forbids_assumptions);
+    ARCHIVE_NUMBER(archive, table->has_merged_names);
+    ARCHIVE_UP_TO(archive, table->input_count, table->atoms.count);
+    ARCHIVE_NUMBER(archive, table->next_number[ATOM_INPUT]);
+    ARCHIVE_NUMBER(archive, table->next_number[ATOM_OPAQUE]);
+    return dim_table_status(table);
 }

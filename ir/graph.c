@@ -49,13 +49,21 @@ void graph_free(struct graph *graph)
     free_family(graph);
 }
 
-static restride_status add_value(struct graph *graph, const char *name, struct value **value)
+restride_status graph_add_bare_value(struct graph *graph, struct value **value)
 {
     TRY_NEW(*value, &graph->arena, 1);
     (*value)->id = graph->values.count;
     (*value)->tensor.shape.rank = -1;
-    TRY_ALLOC((*value)->name = arena_string(&graph->arena, name));
     TRY_PUSH(graph->values, &graph->arena, *value);
+    return RESTRIDE_OK;
+}
+
+static restride_status add_value(struct graph *graph, const char *name, struct value **value)
+{
+    const char *copy = arena_string(&graph->arena, name);
+    TRY_ALLOC(copy);
+    TRY(graph_add_bare_value(graph, value));
+    (*value)->name = copy;
     return RESTRIDE_OK;
 }
 
@@ -119,17 +127,23 @@ static restride_status add_empty_constant(struct graph *graph, const char *name,
     return RESTRIDE_OK;
 }
 
+void value_join_sharers(struct value *value, struct value *constant)
+{
+    value->constant = constant->constant;
+    value->tensor.data = constant->tensor.data;
+    value->previous_sharer = constant;
+    value->next_sharer = constant->next_sharer;
+    constant->next_sharer->previous_sharer = value;
+    constant->next_sharer = value;
+}
+
 restride_status graph_share_constant(struct graph *graph, struct value *constant, struct value **value)
 {
     if (!constant->next_sharer)
         return INTERNAL_ERROR("the constant \"%s\" was used after it was discarded", constant->name);
     TRY(add_value(graph, constant->name, value));
     (*value)->tensor = constant->tensor;
-    (*value)->constant = constant->constant;
-    (*value)->previous_sharer = constant;
-    (*value)->next_sharer = constant->next_sharer;
-    constant->next_sharer->previous_sharer = *value;
-    constant->next_sharer = *value;
+    value_join_sharers(*value, constant);
     return RESTRIDE_OK;
 }
 
@@ -201,6 +215,22 @@ restride_status value_load(struct value *value)
     return RESTRIDE_OK;
 }
 
+restride_status value_pin(struct value *value)
+{
+    value->constant->is_pinned = true;
+    return value_load(value);
+}
+
+restride_status value_replace(struct value *value, restride_unpack_function unpack, const void *state,
+                              size_t state_bytes)
+{
+    TRY(constant_replace(value->constant, value->tensor.type, shape_count(&value->tensor.shape), unpack, state,
+                         state_bytes));
+    for (struct value *sharer = value; sharer->tensor.data; sharer = sharer->next_sharer)
+        sharer->tensor.data = NULL;
+    return RESTRIDE_OK;
+}
+
 void value_discard(struct value *value)
 {
     if (!value->next_sharer)
@@ -246,6 +276,13 @@ static void link_node(struct graph *graph, struct node *node, struct node *befor
     *(node->previous ? &node->previous->next : &graph->first) = node;
     *(before ? &before->previous : &graph->last) = node;
     graph->node_count++;
+}
+
+restride_status graph_add_bare_node(struct graph *graph, struct node **node)
+{
+    TRY_NEW(*node, &graph->arena, 1);
+    link_node(graph, *node, NULL);
+    return RESTRIDE_OK;
 }
 
 static void unlink_node(struct graph *graph, struct node *node)

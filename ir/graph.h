@@ -147,6 +147,11 @@ restride_status graph_add_widened_constant(struct graph *graph, const char *name
 /* A value for a constant of another graph of the family, without a copy of its bytes. */
 restride_status graph_share_constant(struct graph *graph, struct value *constant, struct value **value);
 
+/* For one who restores a graph, and sets every other field. */
+restride_status graph_add_bare_value(struct graph *graph, struct value **value);
+restride_status graph_add_bare_node(struct graph *graph, struct node **node);
+void value_join_sharers(struct value *value, struct value *constant);
+
 restride_status graph_note_file(struct graph *graph, const char *path);
 
 /* A constant int64 vector, and a constant scalar of any type. */
@@ -207,6 +212,13 @@ void graph_remove_node(struct graph *graph, struct node *node);
 /* Makes tensor.data of a constant available, or frees it for good. */
 restride_status value_load(struct value *value);
 void value_discard(struct value *value);
+
+/* value_load, for one who keeps the address. */
+restride_status value_pin(struct value *value);
+
+/* constant_replace, for all values that share the constant. It must not be pinned. */
+restride_status value_replace(struct value *value, restride_unpack_function unpack, const void *state,
+                              size_t state_bytes);
 
 /* Discards every constant of the graph and its bodies. */
 void graph_discard_constants(struct graph *graph);

@@ -27,7 +27,7 @@ restride_status device_create(const restride_device_options *options, restride_d
 
     restride_device *device = memory_zeroed(1, sizeof *device);
     if (!device) {
-        pool_destroy(settings.pool);
+        pool_release(settings.pool);
         return OUT_OF_MEMORY();
     }
     *device = settings;
@@ -41,7 +41,7 @@ restride_status device_create(const restride_device_options *options, restride_d
 void device_destroy(restride_device *device)
 {
     if (device)
-        pool_destroy(device->pool);
+        pool_release(device->pool);
     memory_free(device);
 }
 

@@ -76,7 +76,7 @@ static void cut_shares(const restride_run *run, double cost, size_t items, int s
     bounds[shares] = (uint32_t)items;
 }
 
-static void run_region(const restride_device *device, int threads, struct region *region)
+static void run_region(const restride_device *device, int threads, struct crew *crew, struct region *region)
 {
     double cost = 0;
     size_t items = 0;
@@ -87,13 +87,15 @@ static void run_region(const restride_device *device, int threads, struct region
     int shares = (int)min_i64(threads, (int64_t)items);
     if (cost < shares * cost_of(device, BARRIERS, LEAST_SHARE))
         shares = (int)(cost / cost_of(device, BARRIERS, LEAST_SHARE));
+    if (shares > 1)
+        shares = (int)min_i64(shares, pool_muster(device->pool, region->run.stream, crew));
     if (shares < 2 || items > UINT32_MAX) {
         run_items(region, 0, items, 0);
         return;
     }
     uint32_t bounds[MAX_THREADS + 1];
     cut_shares(&region->run, cost, items, shares, bounds);
-    pool_run(device->pool, region->run.stream, &(struct job){run_items, region, bounds, shares});
+    pool_run(device->pool, region->run.stream, crew, &(struct job){run_items, region, bounds, shares});
 }
 
 /* Joining saves one barrier, but gives a thread other parts of a large tensor than those that it has in its cache. */
@@ -114,18 +116,20 @@ restride_status execute_run(restride_device *device, const restride_run *run, si
     struct region region;
     region.run = *run;
     atomic_init(&region.has_failed, false);
-    for (size_t first = 0, end = 0; first < run->task_count; first = end) {
-        end++;
+    struct crew crew = {0};
+    size_t first = 0;
+    for (size_t end = 0; end < run->task_count && !atomic_load_explicit(&region.has_failed, memory_order_relaxed);) {
+        first = end++;
         while (end < run->task_count && joins_previous(device, threads, &run->tasks[end]))
             end++;
         region.run.tasks = run->tasks + first;
         region.run.task_count = end - first;
-        run_region(device, threads, &region);
-        if (atomic_load_explicit(&region.has_failed, memory_order_relaxed)) {
-            if (failed_task)
-                *failed_task = first + region.failed_task;
-            return FAIL(region.status, "%s", region.message);
-        }
+        run_region(device, threads, &crew, &region);
     }
-    return RESTRIDE_OK;
+    pool_dismiss(device->pool, run->stream, &crew);
+    if (!atomic_load_explicit(&region.has_failed, memory_order_relaxed))
+        return RESTRIDE_OK;
+    if (failed_task)
+        *failed_task = first + region.failed_task;
+    return FAIL(region.status, "%s", region.message);
 }

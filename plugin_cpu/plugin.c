@@ -3,6 +3,7 @@
 #include "plugin_cpu/executor.h"
 #include "plugin_cpu/families.h"
 #include "plugin_cpu/kernels/copy/copy.h"
+#include "plugin_cpu/kernels/gemm/usual_forms.h"
 #include "plugin_cpu/threads/pool.h"
 
 static restride_status add_candidate(void *host, const struct candidate *candidate)
@@ -67,4 +68,5 @@ const restride_plugin cpu_plugin = {
     .bind_copy = bind_copy,
     .execute = execute_run,
     .enter_stream = enter_stream,
+    .pack_weights = pack_usual_forms,
 };

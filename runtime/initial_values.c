@@ -38,18 +38,19 @@ restride_status initial_values_settle(struct graph *graph, struct initial_value 
     const bool leaves_in_files = extra_bytes > MOST_EXTRA_BYTES && get_working_folder(folder, sizeof folder);
     for (size_t i = 0; i < graph->overridables.count; i++) {
         struct value *initial = graph->overridables.items[i].initial;
-        TRY(leaves_in_files && is_in_file(initial->constant) ? leave_in_file(graph, folder, initial, &(*values)[i])
-                                                             : value_load(initial));
+        if (constant_is_held_encoded(initial->constant))
+            (*values)[i].encoded = initial->constant;
+        else if (leaves_in_files && is_in_file(initial->constant))
+            TRY(leave_in_file(graph, folder, initial, &(*values)[i]));
+        else
+            TRY(value_load(initial));
         (*values)[i].tensor = initial->tensor;
     }
     return RESTRIDE_OK;
 }
 
-static restride_status read_from(struct byte_source *source, struct initial_value *value)
+static restride_status load_own_copy(struct initial_value *value)
 {
-    if (memcmp(source_file(source), &value->file, sizeof value->file) != 0)
-        return FAIL(RESTRIDE_IO_ERROR, "%s: it has changed since the model was loaded", value->path);
-    TRY(constant_in_source(&value->read, source, value->offset, value->read.bytes));
     const restride_status status = constant_load(&value->read);
     if (status != RESTRIDE_OK)
         constant_discard(&value->read);
@@ -57,10 +58,24 @@ static restride_status read_from(struct byte_source *source, struct initial_valu
     return status;
 }
 
+static restride_status read_from(struct byte_source *source, struct initial_value *value)
+{
+    if (memcmp(source_file(source), &value->file, sizeof value->file) != 0)
+        return FAIL(RESTRIDE_IO_ERROR, "%s: it has changed since the model was loaded", value->path);
+    TRY(constant_in_source(&value->read, source, value->offset, value->read.bytes));
+    return load_own_copy(value);
+}
+
 restride_status initial_value_load(struct initial_value *value)
 {
-    if (value->tensor.data || !value->path)
+    const struct constant *encoded = value->encoded;
+    if (value->tensor.data || !(value->path || encoded))
         return RESTRIDE_OK;
+    if (encoded) {
+        value->read = (struct constant){encoded->bytes, NULL, source_retain(encoded->source), encoded->offset,
+                                        encoded->narrow_type};
+        return load_own_copy(value);
+    }
     struct byte_source *source;
     TRY(source_open(value->path, &source));
     const restride_status status = read_from(source, value);

@@ -12,7 +12,8 @@ struct initial_value {
     const char *path;
     struct file_identity file;
     uint64_t offset;
-    struct constant read; /* from that file */
+    const struct constant *encoded; /* if it is held narrow or packed */
+    struct constant read;           /* from that file */
 };
 
 /* Ends the use of the model's files. The list has an item for each of the graph's overridables, and is in its arena. */

@@ -1,24 +1,30 @@
 #include "runtime/model.h"
 
 #include "base/memory.h"
-#include "base/platform/process.h"
-#include "runtime/log.h"
 #include "runtime/plugins.h"
 #include "runtime/profile.h"
-#include "serialize/paths.h"
+#include "runtime/sharing/registry.h"
 
 #include <string.h>
+
+void model_use_image(restride_model *model, struct model_image *image)
+{
+    image_release(model->image);
+    model->image = image;
+    model->target.derived = &image->derived;
+}
 
 restride_status model_create(const char *name, const restride_options *options, restride_model **model)
 {
     TRY_ALLOC(*model = memory_zeroed(1, sizeof **model));
     (*model)->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    (*model)->derived = DERIVED_STORE_INIT;
+    struct model_image *image;
+    TRY(image_create(&image));
+    model_use_image(*model, image);
     TRY(settings_load(options, &(*model)->settings));
     TRY_ALLOC((*model)->name = arena_string(&(*model)->settings.arena, name));
 
     struct target *target = &(*model)->target;
-    target->derived = &(*model)->derived;
     TRY(plugins_open(&(*model)->settings, target));
     const restride_device_traits *traits = &target->traits;
     (*model)->device_info = (restride_device_info){traits->name, traits->isa, traits->total_threads, traits->streams};
@@ -68,9 +74,9 @@ static restride_status list_values(restride_model *model)
     return RESTRIDE_OK;
 }
 
-static restride_status compile(restride_model *model, const struct model_source *source, uint64_t scramble)
+restride_status model_plan(restride_model *model, uint64_t scramble)
 {
-    TRY(variants_compile(model, source, scramble));
+    TRY(variants_plan(model, scramble));
     TRY(initial_values_settle(model->graph, &model->initial_values));
     return list_values(model);
 }
@@ -79,60 +85,8 @@ restride_status model_compile(restride_model *model, const struct model_source *
 {
     struct budget_scope scope;
     budget_enter(&scope, &model->settings.budget);
-    return budget_leave(&scope, compile(model, source, scramble));
-}
-
-/* Every variant is read from the same file, even if another takes its name meanwhile. */
-static restride_status import_and_compile(restride_model *model, struct model_source source)
-{
-    if (!source.bytes && !source.built)
-        TRY(source_open(source.name, &source.file));
-    restride_status status = settings_import(&model->settings, &source, &model->graph);
-    if (status == RESTRIDE_OK)
-        status = path_context(source.name, model_compile(model, &source, 0));
-    source_release(source.file);
-    return status;
-}
-
-static restride_status load(const struct model_source *source, const restride_options *options, restride_model **model)
-{
-    const double start = monotonic_seconds();
-    TRY(model_create(source->name, options, model));
-    TRY(import_and_compile(*model, *source));
-    const restride_device_info *device = &(*model)->device_info;
-    log_message(*model, RESTRIDE_LOG_INFO, "loaded in %.1f ms for %s (%s); threads: %d, streams: %d, stages: %zu",
-                1e3 * (monotonic_seconds() - start), device->name, device->isa, device->threads, device->streams,
-                (*model)->variants->program.stages.count);
-    return RESTRIDE_OK;
-}
-
-restride_status model_load(const struct model_source *source, const restride_options *options, restride_model **model)
-{
-    if (!model)
-        return INVALID_ARGUMENT("%s: there is no place for the model", source->name);
-    const restride_status status = load(source, options, model);
-    if (status != RESTRIDE_OK) {
-        restride_model_free(*model);
-        *model = NULL;
-    }
-    return status;
-}
-
-restride_status restride_model_load(const char *path, const restride_options *options, restride_model **model)
-{
-    if (!path)
-        return INVALID_ARGUMENT("restride_model_load needs a path");
-    return model_load(&(struct model_source){path}, options, model);
-}
-
-restride_status restride_model_load_bytes(const restride_model_bytes *bytes, const restride_options *options,
-                                          restride_model **model)
-{
-    restride_model_bytes given;
-    TRY(take_sized_struct(bytes, &given, sizeof given, "RESTRIDE_MODEL_BYTES_INIT"));
-    if (!given.data || (given.weights_size && !given.weights))
-        return INVALID_ARGUMENT("restride_model_load_bytes needs the bytes");
-    return model_load(&(struct model_source){given.path ? given.path : "the model in memory", &given}, options, model);
+    const restride_status status = variants_optimize(model, source);
+    return budget_leave(&scope, status == RESTRIDE_OK ? model_plan(model, scramble) : status);
 }
 
 void restride_model_free(restride_model *model)
@@ -142,10 +96,10 @@ void restride_model_free(restride_model *model)
     variants_free(model);
     if (model->graph)
         initial_values_free(model->initial_values, model->graph->overridables.count);
-    derived_store_free(&model->derived);
     pthread_mutex_destroy(&model->lock);
     plugins_close(&model->target);
     graph_free(model->graph);
+    image_release(model->image);
     settings_free(&model->settings);
     memory_free(model);
 }

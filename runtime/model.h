@@ -16,7 +16,8 @@ struct restride_model {
     struct model_part prologue, body, initializer; /* of those two */
     size_t *cache_of_input, *cache_of_output;      /* the decoder's, or NO_INDEX; NULL without any */
     struct room **rooms;                           /* a list for each of its caches; the lock guards them */
-    struct derived_store derived;
+    struct model_image *image;
+    bool is_restored; /* from an image that another model made */
     struct target target;
     restride_device_info device_info;
     pthread_mutex_t lock;
@@ -50,5 +51,11 @@ restride_status model_create(const char *name, const restride_options *options, 
 /* Compiles model->graph. The other variants are read from `source`, unless that is NULL. `scramble` is as in
  * plan_options. */
 restride_status model_compile(restride_model *model, const struct model_source *source, uint64_t scramble);
+
+/* The second half of that, for optimised variants. */
+restride_status model_plan(restride_model *model, uint64_t scramble);
+
+/* Takes over the reference. */
+void model_use_image(restride_model *model, struct model_image *image);
 
 #endif

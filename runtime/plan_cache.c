@@ -4,6 +4,7 @@
 #include "base/platform/process.h"
 #include "runtime/log.h"
 #include "runtime/profile.h"
+#include "runtime/sharing/stored_image.h"
 
 #include <string.h>
 
@@ -19,6 +20,14 @@ static void log_plan(struct plan_cache *cache, const struct plan *plan, double s
     pthread_mutex_lock(&cache->model->lock);
     log_new_plan(cache->model, plan, !cache->has_logged, seconds);
     cache->has_logged = true;
+    pthread_mutex_unlock(&cache->model->lock);
+}
+
+static void warn_of_cache(struct plan_cache *cache)
+{
+    pthread_mutex_lock(&cache->model->lock);
+    log_message(cache->model, RESTRIDE_LOG_WARNING, "the weights for a new shape are " RESTRIDE_NOT_CACHED "%s",
+                status_message());
     pthread_mutex_unlock(&cache->model->lock);
 }
 
@@ -41,6 +50,8 @@ restride_status plan_cache_acquire(struct plan_cache *cache, const struct tensor
     }
     log_plan(cache, made->plan, monotonic_seconds() - start);
     *plan = (struct cached_plan *)lru_insert(&cache->plans, &made->entry);
+    if (stored_image_supplement(cache->model->image) != RESTRIDE_OK)
+        warn_of_cache(cache);
     return RESTRIDE_OK;
 }
 

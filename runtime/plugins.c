@@ -20,7 +20,8 @@ static restride_status check_version(uint32_t version)
 
 static restride_status check_functions(const restride_plugin *plugin)
 {
-    if (plugin->struct_size < sizeof *plugin || !plugin->name || !plugin->offer || !plugin->bind)
+    if (plugin->struct_size < offsetof(restride_plugin, pack_weights) || !plugin->name || !plugin->offer ||
+        !plugin->bind)
         return INVALID_ARGUMENT("it leaves out its struct_size, its name, offer or bind");
     if (!plugin->create_device != !plugin->destroy_device || (plugin->execute && !plugin->create_device))
         return INVALID_ARGUMENT("it needs both create_device and destroy_device");
@@ -56,10 +57,12 @@ static restride_status load_plugin(struct settings *settings, const char *path, 
     for (size_t i = 1; i < target->providers.count; i++)
         if (strcmp(target->providers.items[i].plugin.name, plugin->name) == 0)
             return INVALID_ARGUMENT("a plugin called %s is already loaded", plugin->name);
+    struct provider provider = {0};
+    memcpy(&provider.plugin, plugin, plugin->struct_size < sizeof *plugin ? plugin->struct_size : sizeof *plugin);
     if (strcmp(plugin->name, cpu_plugin.name) == 0)
-        target->providers.items[0].plugin = *plugin;
+        target->providers.items[0] = provider;
     else
-        TRY_PUSH(target->providers, &settings->arena, (struct provider){*plugin});
+        TRY_PUSH(target->providers, &settings->arena, provider);
     return RESTRIDE_OK;
 }
 

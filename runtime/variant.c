@@ -162,7 +162,8 @@ static void free_program(struct variant *variant)
 /* What only an unusual run needs must not keep the model from loading. That run gets the error. */
 static restride_status tolerate(restride_model *model, struct variant *variant, restride_status status)
 {
-    if (status == RESTRIDE_OK || status == RESTRIDE_OUT_OF_MEMORY || status == RESTRIDE_IO_ERROR)
+    /* An image knows which variants fail, so any other failure is its own. */
+    if (status == RESTRIDE_OK || status == RESTRIDE_OUT_OF_MEMORY || status == RESTRIDE_IO_ERROR || model->is_restored)
         return status;
     const char *message = status_message();
     const size_t name_length = strlen(model->name);
@@ -174,11 +175,6 @@ static restride_status tolerate(restride_model *model, struct variant *variant, 
     if (variant->graph)
         graph_discard_constants(variant->graph);
     return RESTRIDE_OK;
-}
-
-static bool is_usable(const struct variant *variant)
-{
-    return variant->graph && variant->failure == RESTRIDE_OK;
 }
 
 static restride_status import_variant(restride_model *model, const struct model_source *source, enum variant_kind kind)
@@ -197,21 +193,17 @@ static restride_status import_variant(restride_model *model, const struct model_
     struct graph *earlier[VARIANT_COUNT];
     size_t earlier_count = 0;
     for (const struct variant *other = model->variants; other < variant; other++)
-        if (is_usable(other))
+        if (variant_is_usable(other))
             earlier[earlier_count++] = other->graph;
     return run_variant_passes(variant->graph, earlier, earlier_count);
 }
 
-restride_status variants_compile(restride_model *model, const struct model_source *source, uint64_t scramble)
+restride_status variants_optimize(restride_model *model, const struct model_source *source)
 {
     struct variant *variants = model->variants;
     variants->graph = model->graph;
-    if (model->graph->states.count) {
-        /* A view could lie in a state, which the run replaces. */
-        model->settings.options.strided_outputs = false;
+    if (model->graph->states.count)
         TRY(excerpt_initial_states(model->graph, &model->initial_states));
-        TRY(plan_part(model, &model->initial_states, scramble, &model->initializer));
-    }
     TRY(find_scalar_sources(model->graph, &variants->scalar_sources));
     TRY(run_model_passes(model->graph, NULL));
     /* They are made now, while the files are there, and before any weights are packed and dropped. */
@@ -219,9 +211,20 @@ restride_status variants_compile(restride_model *model, const struct model_sourc
         TRY(tolerate(model, &variants[GENERAL_VARIANT], import_variant(model, source, GENERAL_VARIANT)));
     if (source && model->graph->overridables.count)
         TRY(tolerate(model, &variants[OVERRIDING_VARIANT], import_variant(model, source, OVERRIDING_VARIANT)));
+    return RESTRIDE_OK;
+}
+
+restride_status variants_plan(restride_model *model, uint64_t scramble)
+{
+    struct variant *variants = model->variants;
+    if (model->graph->states.count) {
+        /* A view could lie in a state, which the run replaces. */
+        model->settings.options.strided_outputs = false;
+        TRY(plan_part(model, &model->initial_states, scramble, &model->initializer));
+    }
     TRY(plan_variant(model, variants, scramble));
     for (struct variant *variant = variants + 1; variant < variants + VARIANT_COUNT; variant++)
-        if (is_usable(variant))
+        if (variant_is_usable(variant))
             TRY(tolerate(model, variant, plan_variant(model, variant, scramble)));
     return RESTRIDE_OK;
 }

@@ -30,9 +30,16 @@ struct model_part {
     struct plan_cache plans;
 };
 
-/* Optimises model->graph, and plans the stages whose shapes are static. The other variants are read from `source`,
- * unless that is NULL. `scramble` is as in plan_options. */
-restride_status variants_compile(restride_model *model, const struct model_source *source, uint64_t scramble);
+static inline bool variant_is_usable(const struct variant *variant)
+{
+    return variant->graph && variant->failure == RESTRIDE_OK;
+}
+
+/* Optimises model->graph. The other variants are read from `source`, unless that is NULL. */
+restride_status variants_optimize(restride_model *model, const struct model_source *source);
+
+/* Plans the stages whose shapes are static, and settles the constants. `scramble` is as in plan_options. */
+restride_status variants_plan(restride_model *model, uint64_t scramble);
 
 /* NULL if each variant is one plan. */
 const struct variant *first_staged_variant(const restride_model *model);

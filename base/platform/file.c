@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/platform/descriptor_pool.h"
+#include "base/platform/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -18,8 +19,11 @@ struct byte_source {
     struct pooled_file *pooled;   /* of an adopted source */
     struct descriptor_pool *pool; /* of a model: for the sources that it has adopted */
     struct file_identity file;
+    int64_t change_time;
     const char *memory;
-    void *owned; /* the memory of a copy */
+    void *owned; /* the memory of a copy, or the context of `read` */
+    source_read_function *read;
+    bool is_lasting;
     uint64_t size;
     char name[];
 };
@@ -59,6 +63,7 @@ static restride_status source_for_file(const char *path, int descriptor, struct 
     TRY(source_from_memory(path, NULL, (size_t)facts->st_size, source));
     (*source)->file = (struct file_identity){facts->st_dev, facts->st_ino, (uint64_t)facts->st_size,
                                              facts->st_mtim.tv_sec, facts->st_mtim.tv_nsec};
+    (*source)->change_time = nanoseconds_of(facts->st_ctim);
     return RESTRIDE_OK;
 }
 
@@ -100,7 +105,7 @@ restride_status source_copy(const struct byte_source *original, uint64_t offset,
     TRY_ALLOC(memory);
     restride_status status = source_read(original, offset, bytes, memory);
     if (status == RESTRIDE_OK)
-        status = source_from_memory(original->name, memory, bytes, source);
+        status = source_from_lasting_memory(original->name, memory, bytes, source);
     if (status == RESTRIDE_OK)
         (*source)->owned = memory;
     else
@@ -108,9 +113,30 @@ restride_status source_copy(const struct byte_source *original, uint64_t offset,
     return status;
 }
 
-bool source_is_copy(const struct byte_source *source)
+restride_status source_from_lasting_memory(const char *name, const void *bytes, size_t size,
+                                           struct byte_source **source)
 {
-    return source->owned != NULL;
+    TRY(source_from_memory(name, bytes, size, source));
+    (*source)->is_lasting = true;
+    return RESTRIDE_OK;
+}
+
+restride_status source_from_function(const char *name, size_t size, source_read_function *read, void *context,
+                                     struct byte_source **source)
+{
+    const restride_status status = source_from_lasting_memory(name, NULL, size, source);
+    if (status != RESTRIDE_OK) {
+        memory_free(context);
+        return status;
+    }
+    (*source)->read = read;
+    (*source)->owned = context;
+    return RESTRIDE_OK;
+}
+
+bool source_is_lasting(const struct byte_source *source)
+{
+    return source->is_lasting;
 }
 
 struct byte_source *source_retain(struct byte_source *source)
@@ -146,6 +172,11 @@ bool source_is_in_memory(const struct byte_source *source)
     return source->memory != NULL;
 }
 
+const void *source_memory(const struct byte_source *source)
+{
+    return source->memory;
+}
+
 static bool are_one_file(const struct stat *one, const struct stat *other)
 {
     return one->st_dev == other->st_dev && one->st_ino == other->st_ino;
@@ -161,6 +192,23 @@ bool source_is_file_at(const struct byte_source *source, int folder, const char 
 const struct file_identity *source_file(const struct byte_source *source)
 {
     return source->descriptor >= 0 || source->pooled ? &source->file : NULL;
+}
+
+int64_t source_change_time(const struct byte_source *source)
+{
+    return source->change_time;
+}
+
+int64_t source_change_time_now(const struct byte_source *source)
+{
+    int descriptor = source->descriptor;
+    if (source->pooled && pooled_file_pin(source->pooled, &descriptor) != RESTRIDE_OK)
+        return -1;
+    struct stat facts;
+    const int64_t time = fstat(descriptor, &facts) == 0 ? nanoseconds_of(facts.st_ctim) : -1;
+    if (source->pooled)
+        pooled_file_unpin(source->pooled);
+    return time;
 }
 
 bool sources_are_same(const struct byte_source *a, const struct byte_source *b)
@@ -203,6 +251,8 @@ restride_status source_read(const struct byte_source *source, uint64_t offset, s
 {
     if (offset > source->size || bytes > source->size - offset)
         return cut_short(source);
+    if (source->read)
+        return source->read(source->owned, offset, bytes, to);
     if (source->pooled)
         return read_pooled(source, offset, bytes, to);
     if (source->descriptor >= 0)

@@ -11,6 +11,9 @@
 /* Fails with "PATH: cannot ACTION" and the cause in errno. */
 restride_status file_error(const char *path, const char *action);
 
+/* Sets errno if it fails. */
+bool write_fully(int descriptor, const void *bytes, size_t count);
+
 /* Bytes that can be read at any offset, by several threads at once: a regular file, or a caller's memory. */
 struct byte_source;
 
@@ -29,7 +32,18 @@ restride_status source_of_zeros(const char *name, size_t size, struct byte_sourc
 /* A copy of a span of another source, which owns its memory. */
 restride_status source_copy(const struct byte_source *original, uint64_t offset, size_t bytes,
                             struct byte_source **source);
-bool source_is_copy(const struct byte_source *source);
+
+/* Bytes that a function makes. The source takes over `context`, which memory_free frees, also after a failure. */
+typedef restride_status source_read_function(const void *context, uint64_t offset, size_t bytes, void *to);
+restride_status source_from_function(const char *name, size_t size, source_read_function *read, void *context,
+                                     struct byte_source **source);
+
+/* As source_from_memory, for bytes that last as long as the model that reads them. */
+restride_status source_from_lasting_memory(const char *name, const void *bytes, size_t size,
+                                           struct byte_source **source);
+
+/* Whether it is one of these three kinds, and so can still be read when loading has ended. */
+bool source_is_lasting(const struct byte_source *source);
 
 /* A source starts with one reference and closes with the last release. NULL may be released. */
 struct byte_source *source_retain(struct byte_source *source);
@@ -38,6 +52,7 @@ void source_release(struct byte_source *source);
 const char *source_name(const struct byte_source *source);
 uint64_t source_size(const struct byte_source *source);
 bool source_is_in_memory(const struct byte_source *source);
+const void *source_memory(const struct byte_source *source); /* or NULL */
 
 /* Whether source_open opened the file that has this name in an open folder. With "", `folder` is the file itself. */
 bool source_is_file_at(const struct byte_source *source, int folder, const char *name);
@@ -50,6 +65,11 @@ struct file_identity {
 
 /* NULL unless the source's bytes are those of a file. */
 const struct file_identity *source_file(const struct byte_source *source);
+
+/* When a file's contents or metadata last changed, in nanoseconds since 1970, which no program can set. The first is as
+ * it was on opening. The second looks again, and gives -1 if it cannot. */
+int64_t source_change_time(const struct byte_source *source);
+int64_t source_change_time_now(const struct byte_source *source);
 
 /* Whether the two are known, without reading them, to have the same bytes. */
 bool sources_are_same(const struct byte_source *a, const struct byte_source *b);

@@ -92,16 +92,21 @@ restride_status file_writer_open(const char *path, struct file_writer **writer)
     return file_writer_open_replacing_link(is_shared_blob(target, &facts) ? path : target, writer);
 }
 
-restride_status file_writer_write(struct file_writer *writer, const void *bytes, size_t count)
+bool write_fully(int descriptor, const void *bytes, size_t count)
 {
     for (size_t done = 0; done < count;) {
-        const ssize_t written = write(writer->descriptor, (const char *)bytes + done, count - done);
+        const ssize_t written = write(descriptor, (const char *)bytes + done, count - done);
         if (written >= 0)
             done += (size_t)written;
         else if (errno != EINTR)
-            return file_error(writer->path, "write it");
+            return false;
     }
-    return RESTRIDE_OK;
+    return true;
+}
+
+restride_status file_writer_write(struct file_writer *writer, const void *bytes, size_t count)
+{
+    return write_fully(writer->descriptor, bytes, count) ? RESTRIDE_OK : file_error(writer->path, "write it");
 }
 
 const char *file_writer_temporary_path(const struct file_writer *writer)

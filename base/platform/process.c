@@ -1,6 +1,7 @@
 #include "base/platform/process.h"
 
 #include <dlfcn.h>
+#include <stdlib.h>
 #include <sys/random.h>
 #include <time.h>
 #include <unistd.h>
@@ -9,7 +10,14 @@ int64_t monotonic_nanoseconds(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+    return nanoseconds_of(now);
+}
+
+int64_t calendar_nanoseconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return nanoseconds_of(now);
 }
 
 double thread_seconds(void)
@@ -22,6 +30,11 @@ double thread_seconds(void)
 bool read_entropy(void *bytes, size_t count)
 {
     return getrandom(bytes, count, GRND_NONBLOCK) == (ssize_t)count;
+}
+
+const char *environment_variable(const char *name)
+{
+    return secure_getenv(name);
 }
 
 bool get_working_folder(char *path, size_t capacity)

@@ -4,6 +4,19 @@
 
 #include "base/status.h"
 
+#include <time.h>
+
+enum { NANOSECONDS_IN_A_SECOND = 1000000000 };
+
+/* Times past the year 2262 wrap around. */
+static inline int64_t nanoseconds_of(struct timespec time)
+{
+    return (int64_t)((uint64_t)time.tv_sec * NANOSECONDS_IN_A_SECOND + (uint64_t)time.tv_nsec);
+}
+
+/* Since 1970. */
+int64_t calendar_nanoseconds(void);
+
 /* Since some moment in the past. It never goes back. */
 int64_t monotonic_nanoseconds(void);
 
@@ -17,6 +30,9 @@ double thread_seconds(void);
 
 /* False if the system has none to give at once. */
 bool read_entropy(void *bytes, size_t count);
+
+/* NULL if it is not set, or the process has rights that its user lacks. */
+const char *environment_variable(const char *name);
 
 /* False if it has gone, or its path is too long. */
 bool get_working_folder(char *path, size_t capacity);

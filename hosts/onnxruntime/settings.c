@@ -51,7 +51,7 @@ static OrtStatus *read_threads(const char *value, int32_t *threads)
     return NULL;
 }
 
-static OrtStatus *read_memory_budget(const char *value, size_t *bytes)
+static OrtStatus *read_bytes(const char *key, const char *value, size_t *bytes)
 {
     static const char units[] = "KMGT";
     char *end;
@@ -61,7 +61,7 @@ static OrtStatus *read_memory_budget(const char *value, size_t *bytes)
     const int shift = unit ? 10 * (int)(unit - units + 1) : 0;
     if (!isdigit((unsigned char)*value) || errno || end[unit != NULL] || number > SIZE_MAX >> shift)
         return failure(ORT_INVALID_ARGUMENT,
-                       "the option memory_budget is \"%s\", but must be a whole number of bytes, or as in 512M", value);
+                       "the option %s is \"%s\", but must be a whole number of bytes, or as in 512M", key, value);
     *bytes = (size_t)number << shift;
     return NULL;
 }
@@ -74,8 +74,13 @@ static OrtStatus *read_option(const char *key, const char *value, struct setting
     if (strcmp(key, "thread_pool") == 0)
         return read_choice(key, value, pool_name, pool);
     if (strcmp(key, "memory_budget") == 0)
-        return read_memory_budget(value, &settings->options.memory_budget);
-    if (strcmp(key, "isa") == 0) {
+        return read_bytes(key, value, &settings->options.memory_budget);
+    if (strcmp(key, "cache_limit") == 0)
+        return read_bytes(key, value, &settings->options.cache_limit);
+    if (strcmp(key, "cache_dir") == 0) {
+        (void)snprintf(settings->cache_dir, sizeof settings->cache_dir, "%s", value);
+        settings->options.cache_dir = settings->cache_dir;
+    } else if (strcmp(key, "isa") == 0) {
         (void)snprintf(settings->isa, sizeof settings->isa, "%s", value);
         settings->options.isa = settings->isa;
     } else if (strcmp(key, "machine") == 0) {
@@ -89,8 +94,8 @@ static OrtStatus *read_option(const char *key, const char *value, struct setting
         settings->options.split = (restride_split_mode)choice;
     } else {
         return failure(ORT_INVALID_ARGUMENT,
-                       "there is no option \"%s\"; the options are threads, thread_pool, memory_budget, isa, machine, "
-                       "layout and split",
+                       "there is no option \"%s\"; the options are threads, thread_pool, memory_budget, cache_dir, "
+                       "cache_limit, isa, machine, layout and split",
                        key);
     }
     return NULL;

@@ -10,7 +10,7 @@
 struct settings {
     restride_options options;
     restride_thread_pool borrowed_threads;
-    char isa[32], machine[PATH_MAX];
+    char isa[32], machine[PATH_MAX], cache_dir[PATH_MAX];
     const OrtLogger *logger;
 };
 

@@ -118,7 +118,10 @@ typedef struct restride_task {
     double cost; /* of all items together */
 } restride_task;
 
-/* The services of the host during `bind`. */
+/* Writes `count` dense elements of a constant, from number `first` on. Several threads may call it at once. */
+typedef void (*restride_unpack_function)(const void *state, size_t first, size_t count, void *to);
+
+/* The services of the host during `bind` and `pack_weights`. */
 typedef struct restride_binder {
     size_t struct_size;
     void *host;
@@ -140,6 +143,11 @@ typedef struct restride_binder {
 
     /* Copies part of a constant's dense bytes. Several threads may call this at once. */
     restride_status (*read_constant)(void *host, const restride_value *constant, size_t offset, size_t bytes, void *to);
+
+    /* Only in `pack_weights`: says that a filled form holds all of the constant, so the host may free the original. It
+     * copies the state. Reads of the constant must then be of whole elements. */
+    restride_status (*replace_constant)(void *host, const restride_value *constant, restride_unpack_function unpack,
+                                        const void *state, size_t state_bytes);
 } restride_binder;
 
 typedef struct restride_scheduled_task {
@@ -228,6 +236,10 @@ typedef struct restride_plugin {
 
     /* Of the executor: keeps the calling thread on the stream's cores from now on. */
     restride_status (*enter_stream)(restride_device *device, int32_t stream);
+
+    /* Called while a model with dynamic shapes loads, for a node with a large constant. Negative dims and ranks are not
+     * known yet. Of the binder, only the three functions on constants are there. */
+    restride_status (*pack_weights)(restride_device *device, const restride_node *node, const restride_binder *binder);
 } restride_plugin;
 
 /* A plugin's one export. It returns NULL for a version that it does not serve. The host asks for its own version first,

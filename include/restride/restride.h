@@ -122,7 +122,7 @@ typedef enum restride_log_level {
  * thread pool and the log, must outlive the call. */
 typedef struct restride_options {
     size_t struct_size;
-    int32_t threads; /* 0: one for each core that the process may use */
+    int32_t threads; /* 0: one for each core that the process may use, in a pool that such models share */
     /* NULL or "auto", "avx512-vnni", "avx512", "avx-vnni", "avx2", "neon-i8mm", "neon-dot", "neon", "portable" */
     const char *isa;
     restride_layout layout;
@@ -163,7 +163,11 @@ typedef struct restride_options {
     bool skip_padding;
     /* The output "logits" has only its last position. */
     bool last_logits;
-    char reserved[6]; /* zeros; a later version must be able to tell its own fields by the size */
+    char reserved[6]; /* zeros */
+    /* A folder that keeps what loading makes, for later loads to map and processes to share; see restride/cache.h. NULL
+     * stands for the environment's RESTRIDE_CACHE_DIR, and "" for none. */
+    const char *cache_dir;
+    size_t cache_limit; /* of the folder, in bytes; 0 is RESTRIDE_DEFAULT_CACHE_LIMIT */
 } restride_options;
 
 #define RESTRIDE_OPTIONS_INIT RESTRIDE_SIZED(restride_options)
@@ -192,7 +196,8 @@ typedef struct restride_value_info {
     const restride_tensor *map_keys;
 } restride_value_info;
 
-/* Reads a model and optimises it. No file stays open or mapped afterwards. */
+/* Reads a model and optimises it. None of its files stays open or mapped afterwards. Models that are loaded from the
+ * same files with the same options share their weights. */
 RESTRIDE_API restride_status restride_model_load(const char *path, const restride_options *options,
                                                  restride_model **model);
 

@@ -9,4 +9,7 @@ restride_status bind_kernel(struct builder *builder, struct plan_step *step, con
 restride_status bind_copies(struct builder *builder, struct plan_step *step, size_t pair_count,
                             const restride_desc *pairs);
 
+/* Lets the plugins pack the constants of a node whose shapes are not known yet. */
+restride_status pack_weights_of(const struct target *target, const restride_node *node);
+
 #endif

@@ -49,11 +49,11 @@ restride_status builder_add_view(struct builder *builder, const restride_value *
 
 static const struct placement given = {FORM_GIVEN, RESTRIDE_LAYOUT_PLANAR};
 
-/* A narrow constant that other threads may be reading cannot be loaded in place, so its floats are one more form. */
+/* Other threads may be reading an encoded constant, so it cannot be loaded in place. Its elements are one more form. */
 static restride_status constant_elements(const struct builder *builder, struct value *value, const void **elements)
 {
     struct constant *constant = value->constant;
-    if (!constant_is_held_narrow(constant)) {
+    if (!constant_is_held_encoded(constant)) {
         if (!value->tensor.data)
             TRY(value_load(value));
         *elements = value->tensor.data;
@@ -61,12 +61,12 @@ static restride_status constant_elements(const struct builder *builder, struct v
     }
     struct derived_store *store = builder->planning->target->derived;
     struct derived_filler filler = {0};
-    void *floats;
+    void *decoded;
     bool is_new;
-    TRY(derived_find_or_add(store, &filler, &constant->widened, 0, constant->bytes, &floats, &is_new));
-    const restride_status status = is_new ? constant_read(constant, 0, constant->bytes, floats) : RESTRIDE_OK;
+    TRY(derived_find_or_add(store, &filler, &constant_notes(constant)->decoded, 0, constant->bytes, &decoded, &is_new));
+    const restride_status status = is_new ? constant_read(constant, 0, constant->bytes, decoded) : RESTRIDE_OK;
     derived_confirm(store, &filler, status == RESTRIDE_OK);
-    *elements = floats;
+    *elements = decoded;
     return status;
 }
 

@@ -8,15 +8,6 @@
  * running. A tiny model never gets past its first, small slab. */
 enum { FIRST_SLAB_BYTES = 256 << 10, HUGE_PAGE_BYTES = 2 << 20, SLAB_BYTES = 64 << 20, SLABS_IN_A_BUDGET = 8 };
 
-struct derived_constant {
-    uint64_t form;
-    size_t bytes;
-    void *data;
-    bool is_filled;
-    const struct derived_filler *filler; /* while it is being filled */
-    struct derived_constant *next, *next_unconfirmed;
-};
-
 /* Budgets count untouched pages too, and a process may hold hundreds of small models. */
 static size_t usual_slab_bytes(size_t total)
 {
@@ -113,8 +104,35 @@ void derived_confirm(struct derived_store *store, struct derived_filler *filler,
         filler->unconfirmed->is_filled = filled;
         filler->unconfirmed->filler = NULL;
     }
+    store->has_news |= filled;
     pthread_cond_broadcast(&store->confirmed);
     pthread_mutex_unlock(&store->lock);
+}
+
+restride_status derived_adopt(struct derived_store *store, struct derived_constant **list, uint64_t form, size_t bytes,
+                              const void *data)
+{
+    pthread_mutex_lock(&store->lock);
+    struct derived_constant *entry = *list;
+    while (entry && !(entry->is_filled && entry->form == form && entry->bytes == bytes))
+        entry = entry->next;
+    if (!entry && (entry = arena_array(&store->arena, 1, sizeof *entry))) {
+        *entry = (struct derived_constant){form, bytes, (void *)data, .is_filled = true, .next = *list};
+        *list = entry;
+    }
+    if (entry)
+        entry->is_stored = true;
+    pthread_mutex_unlock(&store->lock);
+    return entry ? RESTRIDE_OK : OUT_OF_MEMORY();
+}
+
+bool derived_take_news(struct derived_store *store)
+{
+    pthread_mutex_lock(&store->lock);
+    const bool has_news = store->has_news;
+    store->has_news = false;
+    pthread_mutex_unlock(&store->lock);
+    return has_news;
 }
 
 void derived_store_free(struct derived_store *store)

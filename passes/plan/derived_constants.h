@@ -7,7 +7,15 @@
 
 #include <pthread.h>
 
-struct derived_constant;
+struct derived_constant {
+    uint64_t form;
+    size_t bytes;
+    void *data;
+    bool is_filled;
+    bool is_stored;                      /* a cache has it */
+    const struct derived_filler *filler; /* while it is being filled */
+    struct derived_constant *next, *next_unconfirmed;
+};
 
 struct derived_store {
     pthread_mutex_t lock; /* it also guards the constants' lists */
@@ -16,6 +24,7 @@ struct derived_store {
     LIST(void *) slabs;
     char *next;
     size_t left, total;
+    bool has_news;
 };
 
 #define DERIVED_STORE_INIT ((struct derived_store){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER})
@@ -33,6 +42,13 @@ restride_status derived_find_or_add(struct derived_store *store, struct derived_
 
 /* Says whether the forms that came back as new were filled. If not, they will be new again. */
 void derived_confirm(struct derived_store *store, struct derived_filler *filler, bool filled);
+
+/* Notes that a cache has the form, and adds it to the list unless it is there. The data must outlast the store. */
+restride_status derived_adopt(struct derived_store *store, struct derived_constant **list, uint64_t form, size_t bytes,
+                              const void *data);
+
+/* Whether a form has been filled since the last call. */
+bool derived_take_news(struct derived_store *store);
 
 void derived_store_free(struct derived_store *store);
 

@@ -35,11 +35,16 @@ static void leave_spare(struct planner *planner, struct planning *planning)
     memory_free(old);
 }
 
+void planner_free_spare(struct planner *planner)
+{
+    leave_spare(planner, NULL);
+}
+
 void planner_free(struct planner *planner)
 {
     if (!planner)
         return;
-    leave_spare(planner, NULL);
+    planner_free_spare(planner);
     lru_free(&planner->decisions);
     planning_free(&planner->prototype);
     memory_free(planner);
@@ -47,7 +52,7 @@ void planner_free(struct planner *planner)
 
 void planner_trim(struct planner *planner)
 {
-    leave_spare(planner, NULL);
+    planner_free_spare(planner);
     lru_clear(&planner->decisions);
 }
 
@@ -221,42 +226,5 @@ restride_status planner_plan(struct planner *planner, const struct tensor *input
     const restride_status status = plan_in(planner, planning, inputs, plan);
     arena_free(&planning->call_arena);
     leave_spare(planner, planning);
-    return status;
-}
-
-static restride_status keep_in_memory(struct value *value)
-{
-    if (!value->constant->narrow_type)
-        return value_load(value);
-    TRY_IN(constant_hold_narrow(value->constant), "constant \"%s\"", value->name);
-    return RESTRIDE_OK;
-}
-
-restride_status planner_settle_constants(struct planner *planner, const struct plan *only_plan)
-{
-    const struct graph *graph = planner->prototype.graph;
-    leave_spare(planner, NULL);
-    bool *is_read = memory_zeroed(graph->values.count, sizeof *is_read);
-    TRY_ALLOC(is_read);
-    for (size_t i = 0; only_plan && i < only_plan->buffers.count; i++)
-        if (only_plan->buffers.items[i].kind == BUFFER_CONSTANT)
-            is_read[only_plan->buffers.items[i].index] = true;
-
-    restride_status status = RESTRIDE_OK;
-    for (size_t id = 0; status == RESTRIDE_OK && id < graph->values.count; id++) {
-        struct value *value = graph->values.items[id];
-        struct value_state *state = planner->prototype.values_by_id[id];
-        if (!value->constant)
-            continue;
-        if (state && (!only_plan || is_read[id] || state->is_read_by_binding ||
-                      value->constant->bytes <= RESTRIDE_SMALL_CONSTANT_BYTES)) {
-            status = keep_in_memory(value);
-        } else {
-            value_discard(value);
-            if (state)
-                state->tensor.data = NULL;
-        }
-    }
-    memory_free(is_read);
     return status;
 }

@@ -45,7 +45,7 @@ void plan_free(struct plan *plan);
 void planner_trim(struct planner *planner);
 
 /* Ends the use of the model's files. Given the only plan that there will be, it frees the constants that the plan does
- * not read; given NULL, it loads them all. Those that are stored narrow stay so. */
+ * not read. Given NULL, it has the plugins pack what they can, and loads the rest. Narrow ones stay so. */
 restride_status planner_settle_constants(struct planner *planner, const struct plan *only_plan);
 
 /* For a report whose plan was made for these inputs: its notes, and a copy of its plan with costs at these very shapes.

@@ -15,15 +15,18 @@ static restride_status add_value_state(struct planning *planning, struct value *
     state->id = value->id;
     state->index = planning->values.count;
     state->is_known = value->constant != NULL;
-    state->tensor = (struct tensor){value->tensor.type, value->tensor.shape, value->tensor.data, NULL};
+    state->tensor = (struct tensor){value->tensor.type, value->tensor.shape};
     state->shown = (restride_value){.struct_size = sizeof state->shown,
                                     .name = value->name,
                                     .type = value->tensor.type,
                                     .shape = value->tensor.shape,
                                     .is_constant = state->is_known,
                                     .narrowest_type = value->tensor.type};
+    for (int axis = 0; axis < state->shown.shape.rank; axis++)
+        if (state->shown.shape.dims[axis] < 0)
+            state->shown.shape.dims[axis] = -1;
     if (value->constant && value->constant->bytes <= RESTRIDE_SMALL_CONSTANT_BYTES)
-        state->shown.data = value->tensor.data;
+        state->shown.data = state->tensor.data = value->tensor.data;
     planning->values_by_id[value->id] = state;
     TRY_PUSH(planning->values, &planning->arena, state);
     return RESTRIDE_OK;
@@ -180,7 +183,7 @@ static restride_status load_what_binding_reads(struct planning *planning)
     for (size_t i = 0; i < planning->values.count; i++) {
         struct value_state *state = planning->values.items[i];
         if (state->value->constant && state->is_read_by_binding) {
-            TRY(value_load(state->value));
+            TRY(value_pin(state->value));
             state->shown.data = state->tensor.data = state->value->tensor.data;
         }
     }

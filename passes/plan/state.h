@@ -71,6 +71,9 @@ restride_status planning_build_prototype(struct planning *planning);
 
 /* Copies the prototype for one call. Free the copy also after a failure. */
 restride_status planning_start(const struct planner *planner, struct planning *planning);
+/* Frees the working copy that the planner keeps for its next call. */
+void planner_free_spare(struct planner *planner);
+
 void planning_free(struct planning *planning);
 
 /* Sets the shapes, and evaluates the shape arithmetic. */

@@ -78,19 +78,29 @@ static restride_status find_narrowest_type(const struct constant *constant, rest
     return RESTRIDE_OK;
 }
 
-restride_status find_weight_traits(const struct node *node, restride_value *shown)
+static restride_status note_narrowest_type(const struct constant *constant, restride_type *type)
 {
     /* Smaller weights stay in the caches. */
     const size_t least_narrowed_bytes = 64 << 10;
+    if (constant->bytes >= least_narrowed_bytes && !constant->narrow_type)
+        return find_narrowest_type(constant, type);
+    *type = constant->bytes < least_narrowed_bytes ? RESTRIDE_FLOAT32 : constant->narrow_type;
+    return RESTRIDE_OK;
+}
+
+restride_status find_weight_traits(const struct node *node, restride_value *shown)
+{
     const struct value *weights = node->inputs[1];
     if (!weights->constant || weights->tensor.type != RESTRIDE_FLOAT32)
         return RESTRIDE_OK;
-    if (node->op == OP_CONV)
-        TRY(find_exact_filter(weights, &shown->has_exact_filter));
-    if (weights->constant->bytes < least_narrowed_bytes)
-        return RESTRIDE_OK;
-    if (weights->constant->narrow_type)
-        shown->narrowest_type = weights->constant->narrow_type;
-    return shown->narrowest_type == RESTRIDE_FLOAT32 ? find_narrowest_type(weights->constant, &shown->narrowest_type)
-                                                     : RESTRIDE_OK;
+    struct constant_notes *notes = constant_notes(weights->constant);
+    if (node->op == OP_CONV && !notes->filters_are_checked) {
+        TRY(find_exact_filter(weights, &notes->has_exact_filter));
+        notes->filters_are_checked = true;
+    }
+    if (!notes->narrowest_type)
+        TRY(note_narrowest_type(weights->constant, &notes->narrowest_type));
+    shown->has_exact_filter |= node->op == OP_CONV && notes->has_exact_filter;
+    shown->narrowest_type = notes->narrowest_type;
+    return RESTRIDE_OK;
 }

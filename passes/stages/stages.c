@@ -151,7 +151,7 @@ static restride_status value_in_program(struct outliner *outliner, struct value 
         return INTERNAL_ERROR("\"%s\" is needed before its stage", value->name);
     if (!image->in_program) {
         TRY(graph_share_constant(outliner->to, value, &image->in_program));
-        TRY(value_load(image->in_program));
+        TRY(value_pin(image->in_program));
     }
     *found = image->in_program;
     return RESTRIDE_OK;

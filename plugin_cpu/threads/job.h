@@ -18,6 +18,14 @@ struct job {
     int shares;
 };
 
+/* The threads that one run has: its caller, and some of a team's workers. It starts zeroed. */
+struct crew {
+    struct crew *next;
+    int first, size; /* among the team's members; the caller stands in for the first */
+    unsigned generation;
+    bool has_joined;
+};
+
 /* What is left of a share is a range in one atomic word. Its owner takes from the front, and others from the back. */
 
 struct range {

@@ -7,6 +7,8 @@
 #include "plugin_cpu/threads/team.h"
 
 struct thread_pool {
+    size_t users; /* 0 unless it is shared */
+    struct thread_pool *next;
     restride_thread_pool lent; /* if it has parallel_for, there are no teams */
     struct placement placement;
     struct team *whole_team; /* only beside several streams */
@@ -72,19 +74,19 @@ static restride_status start_teams(struct thread_pool *pool)
     return placement->count > 1 ? team_create(&placement->whole, &pool->whole_team) : RESTRIDE_OK;
 }
 
-restride_status pool_create(const restride_device_options *options, struct thread_pool **created)
+static void pool_destroy(struct thread_pool *pool)
 {
-    if (options->threads < 0 || options->threads > MAX_THREADS)
-        return INVALID_ARGUMENT("cannot run on %d threads: use 1 to %d, or 0 for one on each core", options->threads,
-                                MAX_THREADS);
-    if (options->streams < 0 || options->streams > MAX_THREADS)
-        return INVALID_ARGUMENT("cannot run %d streams: use 1 to %d, or 0 to go by the hint", options->streams,
-                                MAX_THREADS);
-    const restride_thread_pool *lent = options->thread_pool;
-    const struct wishes wishes = {options->threads, options->streams, options->hint};
-    struct placement placement;
-    TRY(lent ? share_lent_threads(lent->threads, &wishes, &placement) : place_on_this_machine(&wishes, &placement));
+    for (int i = 0; i < pool->placement.count; i++)
+        team_destroy(pool->teams[i]);
+    team_destroy(pool->whole_team);
+    memory_free(pool->placement.streams);
+    memory_free(pool);
+}
 
+/* It takes over the placement. */
+static restride_status make_pool(struct placement placement, const restride_thread_pool *lent,
+                                 struct thread_pool **created)
+{
     struct thread_pool *pool = memory_zeroed(1, sizeof *pool + (size_t)placement.count * sizeof(struct team *));
     if (!pool) {
         memory_free(placement.streams);
@@ -101,13 +103,81 @@ restride_status pool_create(const restride_device_options *options, struct threa
     return status;
 }
 
-void pool_destroy(struct thread_pool *pool)
+/* Sharing */
+
+static pthread_mutex_t sharing_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct thread_pool *shared_pools;
+
+static void free_sharing_lock(void)
 {
-    for (int i = 0; i < pool->placement.count; i++)
-        team_destroy(pool->teams[i]);
-    team_destroy(pool->whole_team);
-    memory_free(pool->placement.streams);
-    memory_free(pool);
+    sharing_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+}
+
+static void watch_forks(void)
+{
+    call_after_fork(free_sharing_lock);
+}
+
+static void lock_sharing(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
+    pthread_mutex_lock(&sharing_lock);
+}
+
+static bool are_placed_alike(const struct placement *a, const struct placement *b)
+{
+    for (int i = 0; a->count == b->count && i < a->count; i++)
+        if (a->streams[i].threads != b->streams[i].threads || a->streams[i].is_confined != b->streams[i].is_confined ||
+            !CPU_EQUAL(&a->streams[i].cpus, &b->streams[i].cpus))
+            return false;
+    return a->count == b->count;
+}
+
+static restride_status share_pool(struct placement placement, struct thread_pool **shared)
+{
+    lock_sharing();
+    struct thread_pool **link = &shared_pools;
+    while (*link && !are_placed_alike(&(*link)->placement, &placement))
+        link = &(*link)->next;
+    restride_status status = RESTRIDE_OK;
+    if (*link)
+        memory_free(placement.streams);
+    else
+        status = make_pool(placement, NULL, link);
+    if (status == RESTRIDE_OK)
+        (*shared = *link)->users++;
+    pthread_mutex_unlock(&sharing_lock);
+    return status;
+}
+
+restride_status pool_create(const restride_device_options *options, struct thread_pool **created)
+{
+    if (options->threads < 0 || options->threads > MAX_THREADS)
+        return INVALID_ARGUMENT("cannot run on %d threads: use 1 to %d, or 0 for one on each core", options->threads,
+                                MAX_THREADS);
+    if (options->streams < 0 || options->streams > MAX_THREADS)
+        return INVALID_ARGUMENT("cannot run %d streams: use 1 to %d, or 0 to go by the hint", options->streams,
+                                MAX_THREADS);
+    const restride_thread_pool *lent = options->thread_pool;
+    const struct wishes wishes = {options->threads, options->streams, options->hint};
+    struct placement placement;
+    TRY(lent ? share_lent_threads(lent->threads, &wishes, &placement) : place_on_this_machine(&wishes, &placement));
+    return lent || options->threads ? make_pool(placement, lent, created) : share_pool(placement, created);
+}
+
+void pool_release(struct thread_pool *pool)
+{
+    lock_sharing();
+    const bool is_last = pool->users <= 1;
+    struct thread_pool **link = &shared_pools;
+    while (*link && *link != pool)
+        link = &(*link)->next;
+    if (*link && --pool->users == 0)
+        *link = pool->next;
+    pthread_mutex_unlock(&sharing_lock);
+    if (is_last)
+        pool_destroy(pool);
 }
 
 struct pool_size pool_size(const struct thread_pool *pool)
@@ -125,14 +195,28 @@ int pool_threads(const struct thread_pool *pool, int stream)
     return stream == ALL_STREAMS ? pool->placement.whole.threads : pool->placement.streams[stream].threads;
 }
 
-void pool_run(struct thread_pool *pool, int stream, const struct job *job)
+static struct team *team_of(const struct thread_pool *pool, int stream)
+{
+    return stream != ALL_STREAMS ? pool->teams[stream] : pool->whole_team ? pool->whole_team : pool->teams[0];
+}
+
+int pool_muster(struct thread_pool *pool, int stream, struct crew *crew)
+{
+    return pool->lent.parallel_for ? pool_threads(pool, stream) : team_muster(team_of(pool, stream), crew);
+}
+
+void pool_run(struct thread_pool *pool, int stream, const struct crew *crew, const struct job *job)
 {
     if (pool->lent.parallel_for)
         run_on_host(&pool->lent, job);
-    else if (stream == ALL_STREAMS)
-        team_run(pool->whole_team ? pool->whole_team : pool->teams[0], job);
     else
-        team_run(pool->teams[stream], job);
+        team_run(team_of(pool, stream), crew, job);
+}
+
+void pool_dismiss(struct thread_pool *pool, int stream, struct crew *crew)
+{
+    if (!pool->lent.parallel_for)
+        team_dismiss(team_of(pool, stream), crew);
 }
 
 void pool_enter_stream(const struct thread_pool *pool, int stream)

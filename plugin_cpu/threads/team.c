@@ -12,12 +12,24 @@
 
 enum { YIELD_AFTER_NANOSECONDS = 50000, SLEEP_AFTER_NANOSECONDS = 500000, SPINS_PER_CLOCK_READ = 64 };
 
-struct member {
+/* One thread's share of a job. */
+struct slot {
     _Alignas(CACHE_LINE_BYTES) _Atomic uint64_t share;
     atomic_uint unfinished; /* of the share's items, whoever runs them */
+    item_range_function *function;
+    void *context;
+    uint64_t float_mode;
+    atomic_int first, shares; /* where the job's other shares are */
+};
+
+struct member {
+    struct slot own;
+    struct slot callers; /* of the crew that starts here */
     _Alignas(CACHE_LINE_BYTES) struct team *team;
     pthread_t thread;
     int core; /* in the team's list */
+    const struct crew *crew;
+    atomic_bool is_relieved; /* a caller works in its place */
 };
 
 /* Fields that different threads write have cache lines of their own. */
@@ -29,15 +41,14 @@ struct team { /* NOLINT(clang-analyzer-optin.performance.Padding) */
     unsigned epoch; /* in which the workers were started */
     struct core_list cores;
     pthread_mutex_t lock;
-    pthread_cond_t wake;
+    pthread_cond_t wake, recall;
 
-    _Alignas(CACHE_LINE_BYTES) atomic_uint busy_epoch;
-    atomic_bool has_sleepers;
+    _Alignas(CACHE_LINE_BYTES) atomic_bool has_sleepers;
 
-    _Alignas(CACHE_LINE_BYTES) item_range_function *function;
-    void *context;
-    uint64_t float_mode;
-    atomic_int shares;
+    _Alignas(CACHE_LINE_BYTES) atomic_uint roster_lock; /* 0, or the epoch in which it was taken */
+    atomic_uint generation;                             /* goes up when a crew's part may have changed */
+    struct crew *crews;                                 /* the oldest first */
+    int crew_count;
 
     struct member members[];
 };
@@ -59,20 +70,25 @@ static void watch_forks(void)
 
 static bool has_items(const struct member *member)
 {
-    return !share_is_empty(atomic_load_explicit(&member->share, memory_order_relaxed));
+    return !share_is_empty(atomic_load_explicit(&member->own.share, memory_order_relaxed));
 }
 
-static void drain(struct team *team, int owner, int thread)
+static struct slot *slot_at(struct team *team, int first, int share)
+{
+    return share ? &team->members[first + share].own : &team->members[first].callers;
+}
+
+/* Every caller is thread 0 of its own jobs, and a worker has its one number in all of them. */
+static void drain(struct slot *slot, bool is_owner, int thread)
 {
     uint32_t count = 0;
-    _Atomic uint64_t *share = &team->members[owner].share;
-    for (struct range items; share_take(share, owner == thread, &items); count += items.end - items.first) {
-        if (!count && thread && get_float_mode() != team->float_mode)
-            set_float_mode(team->float_mode);
-        team->function(team->context, items.first, items.end, thread);
+    for (struct range items; share_take(&slot->share, is_owner, &items); count += items.end - items.first) {
+        if (!count && thread && get_float_mode() != slot->float_mode)
+            set_float_mode(slot->float_mode);
+        slot->function(slot->context, items.first, items.end, thread);
     }
     if (count)
-        atomic_fetch_sub_explicit(&team->members[owner].unfinished, count, memory_order_release);
+        atomic_fetch_sub_explicit(&slot->unfinished, count, memory_order_release);
 }
 
 /* Waiting */
@@ -108,13 +124,27 @@ static void sleep_unless_needed(struct member *self)
     pthread_mutex_unlock(&team->lock);
 }
 
-static void wake_sleepers(struct team *team)
+static void wake_all(struct team *team, pthread_cond_t *condition)
 {
-    if (!atomic_exchange(&team->has_sleepers, false))
-        return;
     pthread_mutex_lock(&team->lock);
     pthread_mutex_unlock(&team->lock);
-    pthread_cond_broadcast(&team->wake);
+    pthread_cond_broadcast(condition);
+}
+
+static void wake_sleepers(struct team *team)
+{
+    if (atomic_exchange(&team->has_sleepers, false))
+        wake_all(team, &team->wake);
+}
+
+/* It leaves its core to the caller, and no job wakes it. */
+static void rest_while_relieved(struct member *self)
+{
+    struct team *team = self->team;
+    pthread_mutex_lock(&team->lock);
+    while (atomic_load(&self->is_relieved) && !atomic_load(&team->is_stopping))
+        pthread_cond_wait(&team->recall, &team->lock);
+    pthread_mutex_unlock(&team->lock);
 }
 
 /* False when the team stops. */
@@ -124,6 +154,8 @@ static bool await_items(struct member *self)
     while (!has_items(self)) {
         if (atomic_load_explicit(&self->team->is_stopping, memory_order_relaxed))
             return false;
+        if (atomic_load_explicit(&self->is_relieved, memory_order_relaxed))
+            rest_while_relieved(self);
         wait_a_moment(self->team, &patience);
         if (patience.waited > SLEEP_AFTER_NANOSECONDS) {
             sleep_unless_needed(self);
@@ -141,11 +173,13 @@ static void *work(void *argument)
     struct team *team = self->team;
     const int thread = (int)(self - team->members);
     while (await_items(self)) {
-        const int shares = atomic_load_explicit(&team->shares, memory_order_relaxed);
-        drain(team, thread, thread);
+        /* The two may be of different jobs by now. Any slot will do to help with. */
+        const int first = atomic_load_explicit(&self->own.first, memory_order_relaxed);
+        const int shares = atomic_load_explicit(&self->own.shares, memory_order_relaxed);
+        drain(&self->own, true, thread);
         /* A few shares, so that each has few visitors however many threads there are. The caller visits them all. */
-        for (int distance = 1; distance < shares && !has_items(self); distance *= 2)
-            drain(team, (thread + distance) % shares, thread);
+        for (int distance = 1; distance < shares && first + shares <= team->threads && !has_items(self); distance *= 2)
+            drain(slot_at(team, first, (thread - first + distance) % shares), false, thread);
     }
     return NULL;
 }
@@ -182,8 +216,11 @@ static void start_workers(struct team *team)
     team->epoch = atomic_load(&process_epoch);
     pthread_mutex_init(&team->lock, NULL);
     pthread_cond_init(&team->wake, NULL);
+    pthread_cond_init(&team->recall, NULL);
+    team->crews = NULL;
+    team->crew_count = 0;
+    memset(team->members, 0, (size_t)team->threads * sizeof *team->members);
     for (int i = 0; i < team->threads; i++) {
-        atomic_store(&team->members[i].share, 0);
         team->members[i].team = team;
         team->members[i].core = i;
     }
@@ -224,51 +261,117 @@ void team_destroy(struct team *team)
     if (team && team->epoch == atomic_load(&process_epoch)) {
         atomic_store(&team->is_stopping, true);
         wake_sleepers(team);
+        wake_all(team, &team->recall);
         for (int i = 1; i < team->started; i++)
             pthread_join(team->members[i].thread, NULL);
         pthread_cond_destroy(&team->wake);
+        pthread_cond_destroy(&team->recall);
         pthread_mutex_destroy(&team->lock);
     }
     memory_free(team);
 }
 
-/* The caller */
+/* Crews */
 
-static bool try_to_own(struct team *team)
+/* A lock that was held at a fork counts as free in the child. */
+static void lock_roster(struct team *team)
 {
     const unsigned epoch = atomic_load_explicit(&process_epoch, memory_order_relaxed);
-    if (atomic_exchange_explicit(&team->busy_epoch, epoch, memory_order_acquire) == epoch)
-        return false;
+    struct patience patience = {0};
+    while (atomic_exchange_explicit(&team->roster_lock, epoch, memory_order_acquire) == epoch)
+        wait_a_moment(team, &patience);
     if (team->epoch != epoch)
         start_workers(team);
-    return true;
 }
 
-void team_run(struct team *team, const struct job *job)
+static void unlock_roster(struct team *team, struct crew *crew, bool has_changed)
+{
+    crew->generation = atomic_load_explicit(&team->generation, memory_order_relaxed) + has_changed;
+    atomic_store_explicit(&team->generation, crew->generation, memory_order_relaxed);
+    atomic_store_explicit(&team->roster_lock, 0, memory_order_release);
+}
+
+/* A crew of one is the caller alone, and has no member. Returns whether a worker has to be recalled. */
+static bool give_members(struct team *team, struct crew *crew, int first, int size)
+{
+    struct member *relieved = crew->size > 1 && crew->first ? &team->members[crew->first] : NULL;
+    if (relieved)
+        atomic_store(&relieved->is_relieved, false);
+    for (int i = 0; crew->size > 1 && i < crew->size; i++)
+        team->members[crew->first + i].crew = NULL;
+    crew->first = first;
+    crew->size = size;
+    for (int i = 0; size > 1 && i < size; i++)
+        team->members[first + i].crew = crew;
+    if (size > 1 && first)
+        atomic_store(&team->members[first].is_relieved, true);
+    return relieved && !atomic_load(&relieved->is_relieved);
+}
+
+int team_muster(struct team *team, struct crew *crew)
+{
+    if (crew->has_joined && crew->generation == atomic_load_explicit(&team->generation, memory_order_relaxed))
+        return crew->size;
+    lock_roster(team);
+    const bool is_new = !crew->has_joined;
+    int rank = 0;
+    struct crew **link = &team->crews;
+    for (; *link && *link != crew; link = &(*link)->next)
+        rank++;
+    *link = crew;
+    crew->has_joined = true;
+    team->crew_count += is_new;
+
+    const int first = rank * team->threads / team->crew_count, end = (rank + 1) * team->threads / team->crew_count;
+    int size = 0;
+    while (first + size < end && (!team->members[first + size].crew || team->members[first + size].crew == crew))
+        size++;
+    const bool gives_up = crew->size > 1 && (first > crew->first || first + size < crew->first + crew->size);
+    const bool recalls = give_members(team, crew, first, size > 1 ? size : 1);
+    unlock_roster(team, crew, is_new || gives_up);
+    if (recalls)
+        wake_all(team, &team->recall);
+    return crew->size;
+}
+
+void team_dismiss(struct team *team, struct crew *crew)
+{
+    if (!crew->has_joined)
+        return;
+    lock_roster(team);
+    struct crew **link = &team->crews;
+    while (*link != crew)
+        link = &(*link)->next;
+    *link = crew->next;
+    team->crew_count--;
+    const bool recalls = give_members(team, crew, 0, 0);
+    unlock_roster(team, crew, true);
+    if (recalls)
+        wake_all(team, &team->recall);
+}
+
+void team_run(struct team *team, const struct crew *crew, const struct job *job)
 {
     const uint32_t *bounds = job->bounds;
-    const int shares = job->shares;
-    if (shares < 2 || !try_to_own(team)) {
-        job->function(job->context, 0, bounds[shares], 0);
-        return;
-    }
-    if (team->is_pinned)
+    const uint64_t float_mode = get_float_mode();
+    if (team->is_pinned && crew->size == team->threads)
         make_room_for_caller(team);
-    team->function = job->function;
-    team->context = job->context;
-    team->float_mode = get_float_mode();
-    atomic_store_explicit(&team->shares, shares, memory_order_relaxed);
-    for (int i = 0; i < shares; i++) {
-        atomic_store_explicit(&team->members[i].unfinished, bounds[i + 1] - bounds[i], memory_order_relaxed);
-        atomic_store_explicit(&team->members[i].share, share_of(bounds[i], bounds[i + 1]), memory_order_release);
+    for (int i = 0; i < job->shares; i++) {
+        struct slot *slot = slot_at(team, crew->first, i);
+        slot->function = job->function;
+        slot->context = job->context;
+        slot->float_mode = float_mode;
+        atomic_store_explicit(&slot->first, crew->first, memory_order_relaxed);
+        atomic_store_explicit(&slot->shares, job->shares, memory_order_relaxed);
+        atomic_store_explicit(&slot->unfinished, bounds[i + 1] - bounds[i], memory_order_relaxed);
+        atomic_store_explicit(&slot->share, share_of(bounds[i], bounds[i + 1]), memory_order_release);
     }
     wake_sleepers(team);
 
-    for (int owner = 0; owner < shares; owner++)
-        drain(team, owner, 0);
+    for (int i = 0; i < job->shares; i++)
+        drain(slot_at(team, crew->first, i), i == 0, 0);
     struct patience patience = {0};
-    for (int owner = 0; owner < shares; owner++)
-        while (atomic_load_explicit(&team->members[owner].unfinished, memory_order_acquire))
+    for (int i = 0; i < job->shares; i++)
+        while (atomic_load_explicit(&slot_at(team, crew->first, i)->unfinished, memory_order_acquire))
             wait_a_moment(team, &patience);
-    atomic_store_explicit(&team->busy_epoch, 0, memory_order_release);
 }

@@ -32,7 +32,7 @@ static void require_same_bits(const char *type, const char *input, const char *i
     REQUIRE_OK(restride_request_output(narrow.request, 0, &actual));
     REQUIRE_OK(restride_request_output(wide.request, 0, &expected));
     REQUIRE(memcmp(actual.data, expected.data, (size_t)shape_count(&actual.shape) * sizeof(float)) == 0);
-    REQUIRE(2 * narrow.model->derived.total == wide.model->derived.total);
+    REQUIRE(2 * narrow.model->target.derived->total == wide.model->target.derived->total);
     unload(&narrow);
     unload(&wide);
 }
@@ -71,7 +71,7 @@ static void a_last_weight_that_does_not_fit_keeps_all_wide(void)
                                  "%%y = MatMul(%%x, %%w); output %%y",
                                  misfits[i]),
                       NULL);
-        REQUIRE(loaded.model->derived.total == 2001 * 16 * sizeof(float));
+        REQUIRE(loaded.model->target.derived->total == 2001 * 16 * sizeof(float));
         unload(&loaded);
     }
 }

@@ -94,7 +94,7 @@ static size_t packed_bytes_after_clients(bool are_concurrent)
     for (int i = 0; i < THREADS; i++)
         REQUIRE((!are_concurrent || pthread_join(clients[i].thread, NULL) == 0) && clients[i].is_right);
     REQUIRE(loaded.model->variants->caches->plans.count == 2);
-    const size_t bytes = loaded.model->derived.total;
+    const size_t bytes = loaded.model->target.derived->total;
     unload(&loaded);
     return bytes;
 }

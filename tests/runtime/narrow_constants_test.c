@@ -53,7 +53,7 @@ static void a_model_with_open_dims_keeps_its_originals_narrow(void)
         require_same_results(models, 1);
         require_same_results(models, 9);
         REQUIRE(bytes_of_loaded_constants(models[0].model->graph) < 1000);
-        REQUIRE(bytes_of_loaded_constants(models[1].model->graph) > 2000000);
+        REQUIRE(bytes_of_loaded_constants(models[1].model->graph) < 5000);
         unload(&models[0]);
         unload(&models[1]);
     }

@@ -82,12 +82,12 @@ static void the_inputs_alone_choose_the_variant_and_all_share_the_packed_weights
     restride_request *request;
     REQUIRE_OK(restride_request_create(model, &request));
     REQUIRE(runs_right(request, 3, 3, NULL) && request->variant == &model->variants[USUAL_VARIANT]);
-    const size_t packed_bytes = model->derived.total;
+    const size_t packed_bytes = model->target.derived->total;
     REQUIRE(packed_bytes >= sizeof(float) * 2 * SIDE * SIDE);
     REQUIRE(runs_right(request, 3, 1, NULL) && request->variant == &model->variants[GENERAL_VARIANT]);
     REQUIRE(runs_right(request, 3, 3, &(float){-2}) && request->variant == &model->variants[OVERRIDING_VARIANT]);
     REQUIRE(runs_right(request, 3, 3, NULL) && request->variant == &model->variants[USUAL_VARIANT]);
-    REQUIRE(model->derived.total == packed_bytes);
+    REQUIRE(model->target.derived->total == packed_bytes);
     restride_request_free(request);
     restride_model_free(model);
 }

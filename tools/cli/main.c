@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 static const struct command *const commands[] = {
-    &run_command,  &bench_command, &dump_command,    &explain_command, &convert_command,
-    &info_command, &test_command,  &compare_command, &diff_command,    &calibrate_command,
+    &run_command,  &bench_command,   &dump_command, &explain_command,   &convert_command, &info_command,
+    &test_command, &compare_command, &diff_command, &calibrate_command, &cache_command,
 };
 
 static const struct option input_options[] = {

@@ -70,12 +70,14 @@ bool parse_options(PyObject *tuple, restride_options *options)
 {
     *options = (restride_options)RESTRIDE_OPTIONS_INIT;
     int hint, layout, split, strided_outputs, skip_padding, last_logits, severity;
-    Py_ssize_t memory_budget;
-    PyObject *plugins, *weights_folder, *machine, *shapes, *overrides, *extensions, *outputs;
-    if (!PyArg_ParseTuple(tuple, "iiisiipppniOOOOOOO", &options->threads, &options->streams, &hint, &options->isa,
+    Py_ssize_t memory_budget, cache_limit;
+    PyObject *plugins, *weights_folder, *cache_dir, *machine, *shapes, *overrides, *extensions, *outputs;
+    if (!PyArg_ParseTuple(tuple, "iiisiipppniOOOnOOOOO", &options->threads, &options->streams, &hint, &options->isa,
                           &layout, &split, &strided_outputs, &skip_padding, &last_logits, &memory_budget, &severity,
-                          &plugins, &weights_folder, &machine, &shapes, &overrides, &extensions, &outputs) ||
+                          &plugins, &weights_folder, &cache_dir, &cache_limit, &machine, &shapes, &overrides,
+                          &extensions, &outputs) ||
         !parse_text(machine, &options->machine) ||
+        (cache_dir != Py_None && !parse_text(cache_dir, &options->cache_dir)) ||
         (weights_folder != Py_None && !parse_text(weights_folder, &options->weights_folder)))
         return false;
     options->hint = (restride_hint)hint;
@@ -85,6 +87,7 @@ bool parse_options(PyObject *tuple, restride_options *options)
     options->skip_padding = skip_padding;
     options->last_logits = last_logits;
     options->memory_budget = (size_t)memory_budget;
+    options->cache_limit = (size_t)cache_limit;
     options->log = severity == 0 ? log_all : severity == 1 ? log_without_plans : NULL;
     options->shapes = parse_list(shapes, sizeof *options->shapes, parse_input_shape, &options->shape_count);
     options->overrides = parse_list(overrides, sizeof *options->overrides, parse_override, &options->override_count);

@@ -73,6 +73,8 @@ class Options(TypedDict, total=False):
     plugin: StrPath | Sequence[StrPath] | None
     extensions: Sequence[StrPath]
     weights_folder: StrPath | None
+    cache_dir: StrPath | None
+    cache_limit: int
 
 
 @dataclass(kw_only=True, slots=True)
@@ -97,6 +99,8 @@ class SessionOptions:
     plugin: StrPath | Sequence[StrPath] | None = None
     extensions: Sequence[StrPath] = ()
     weights_folder: StrPath | None = None
+    cache_dir: StrPath | None = None
+    cache_limit: int = 0
 
     log_severity_level: int = -1
     config_entries: dict[str, str] = field(default_factory=dict)
@@ -210,7 +214,7 @@ def _paths(paths: StrPath | Sequence[StrPath] | None) -> tuple[bytes, ...]:
 
 def _byte_count(option: str, value: int) -> int:
     if not hasattr(value, "__index__") or not 0 <= value <= sys.maxsize:
-        raise InvalidArgument(f"{option} is {value!r}, but a whole number of bytes is expected, or 0 for no limit")
+        raise InvalidArgument(f"{option} is {value!r}, but a whole number of bytes is expected, or 0 for the default")
     return value
 
 
@@ -238,6 +242,8 @@ def for_engine(options: SessionOptions) -> tuple[object, ...]:
         _default_severity if options.log_severity_level < 0 else options.log_severity_level,
         _paths(options.plugin),
         None if options.weights_folder is None else os.fsencode(options.weights_folder),
+        None if options.cache_dir is None else os.fsencode(os.path.expanduser(options.cache_dir)),
+        _byte_count("cache_limit", options.cache_limit),
         os.fsencode(options.machine),
         tuple((name.encode(), _dims(name, shape)) for name, shape in options.shapes.items()),
         tuple(

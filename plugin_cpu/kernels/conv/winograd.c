@@ -11,9 +11,6 @@ enum variant { F4X3, F2X3, F2X5, F4X3_UNSTORED };
 
 static const struct winograd_form forms[] = {{4, 3, 6}, {2, 3, 4}, {2, 5, 6}, {4, 3, 6}};
 
-/* With fewer channels the transforms cost more than the GEMMs save. */
-enum { FEWEST_CHANNELS = 8 };
-
 /* In a block, where the input is shared. */
 enum { MOST_TILES = 9 * TILE_ROWS };
 
@@ -354,7 +351,7 @@ static bool suits(const struct conv_shape *shape, struct winograd_form form)
             return false;
     const struct window_axis *depth = &shape->axes[DEPTH];
     return depth->input == 1 && depth->output == 1 && depth->kernel == 1 && depth->pad_begin == 0 &&
-           shape->groups == 1 && min_i64(shape->inputs, shape->outputs) >= FEWEST_CHANNELS;
+           shape->groups == 1 && min_i64(shape->inputs, shape->outputs) >= FEWEST_WINOGRAD_CHANNELS;
 }
 
 static restride_status add_tasks(const restride_device *device, const restride_binder *binder, double cost,

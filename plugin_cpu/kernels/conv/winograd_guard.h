@@ -13,6 +13,9 @@
 
 enum { MOST_TILE_OUTPUTS = 4 };
 
+/* With fewer channels the transforms cost more than the GEMMs save. */
+enum { FEWEST_WINOGRAD_CHANNELS = 8 };
+
 struct winograd_guard {
     const struct microkernel *kernel; /* for the direct sums; the caller sets it */
     const void *panels;               /* the weights as they are, in panels of [channel][tap] */

@@ -128,9 +128,7 @@ static struct packing packing_of(const restride_device *device, const restride_b
         packing.conversion = *conversion;
     if (!matrix->kernel)
         packing.matrix.kernel = &packing.floats->float32;
-    packing.depth = matrix->depth_is_outer
-                        ? matrix->depth
-                        : packed_depth(packing.matrix.kernel, matrix->depth / matrix->taps, matrix->taps);
+    packing.depth = packed_depth_of(&packing.matrix);
     packing.panel_bytes = packed_bytes(packing.matrix.kernel, packing.depth, PANEL);
     return packing;
 }
@@ -248,20 +246,27 @@ static restride_status bind_block_parameter(restride_device *device, const restr
                                                    : bind_packed_weights(device, binder, matrix, each);
 }
 
+static int64_t block_size_of(const restride_node *node, const struct weight_matrix *weights)
+{
+    return min_i64(weights->depth, attr_int(node->attrs, "block_size"));
+}
+
+struct weight_matrix block_parameter_matrix(const restride_node *node, const struct weight_matrix *weights,
+                                            size_t input)
+{
+    const int64_t blocks = ceil_div(weights->depth, block_size_of(node, weights));
+    return (struct weight_matrix){input_of(node, input),  weights->groups, weights->columns, blocks, 1,
+                                  weights->depth_is_outer};
+}
+
 restride_status bind_weight_blocks(restride_device *device, const restride_binder *binder, const restride_node *node,
                                    const struct weight_matrix *weights, struct weight_blocks *blocks)
 {
-    const int64_t size = min_i64(weights->depth, attr_int(node->attrs, "block_size"));
-    *blocks = (struct weight_blocks){size, ceil_div(weights->depth, size), .scale = 1};
-    struct weight_matrix matrix = {input_of(node, BLOCK_SCALES_INPUT),
-                                   weights->groups,
-                                   weights->columns,
-                                   blocks->count,
-                                   1,
-                                   weights->depth_is_outer};
-    TRY(bind_block_parameter(device, binder, &matrix, &blocks->scales, &blocks->scale));
-    matrix.value = input_of(node, BLOCK_ZEROS_INPUT);
-    TRY(bind_block_parameter(device, binder, &matrix, &blocks->zeros, &blocks->zero));
+    const struct weight_matrix scales = block_parameter_matrix(node, weights, BLOCK_SCALES_INPUT);
+    const struct weight_matrix zeros = block_parameter_matrix(node, weights, BLOCK_ZEROS_INPUT);
+    *blocks = (struct weight_blocks){block_size_of(node, weights), scales.depth, .scale = 1};
+    TRY(bind_block_parameter(device, binder, &scales, &blocks->scales, &blocks->scale));
+    TRY(bind_block_parameter(device, binder, &zeros, &blocks->zeros, &blocks->zero));
     /* Packing makes the values unsigned. */
     blocks->zero -= (float)quantized_min(weights->value->type);
     return RESTRIDE_OK;

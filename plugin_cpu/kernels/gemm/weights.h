@@ -25,6 +25,13 @@ struct weight_matrix {
     const struct microkernel *kernel; /* that packs it; NULL for float32's */
 };
 
+/* The matrix must name its micro-kernel. */
+static inline int64_t packed_depth_of(const struct weight_matrix *matrix)
+{
+    return matrix->depth_is_outer ? matrix->depth
+                                  : packed_depth(matrix->kernel, matrix->depth / matrix->taps, matrix->taps);
+}
+
 /* The key for derive_constant, which tells apart the ways to see one constant as matrices. `variant` is below 256. */
 uint64_t weight_form_key(const struct weight_matrix *matrix, enum weight_form form, uint32_t variant);
 
@@ -61,6 +68,10 @@ struct long_rows {
 
 restride_status bind_long_rows(restride_device *device, const restride_binder *binder,
                                const struct weight_matrix *matrix, struct long_rows *rows);
+
+/* The scales or the zero points of weights in blocks. The value is NULL if the node lacks that input. */
+struct weight_matrix block_parameter_matrix(const restride_node *node, const struct weight_matrix *weights,
+                                            size_t input);
 
 /* For a WeightOnlyMatMul or an ExpertMatMul whose scales and zero points are constant. */
 restride_status bind_weight_blocks(restride_device *device, const restride_binder *binder, const restride_node *node,

@@ -82,6 +82,12 @@ static restride_status run_expert(const void *state, void *const *operands, size
     return RESTRIDE_OK;
 }
 
+struct weight_matrix expert_weights(const restride_node *node)
+{
+    const restride_value *weights = node->inputs[EXPERT_WEIGHTS_INPUT];
+    return (struct weight_matrix){weights, weights->shape.dims[0], weights->shape.dims[1], weights->shape.dims[2], 1};
+}
+
 static restride_status bind_experts(restride_device *device, const struct candidate *candidate,
                                     const restride_desc *operands, const restride_binder *binder)
 {
@@ -97,8 +103,8 @@ static restride_status bind_experts(restride_device *device, const struct candid
                                  operands[TOKENS].strides[0],
                                  microkernel_for(device->isa, gemm_type_of(node, 0)),
                                  .output = (int)candidate->input_count};
-    const struct weight_matrix weights = {
-        node->inputs[EXPERT_WEIGHTS_INPUT], dims[0], dims[1], dims[2], 1, false, step->kernel};
+    struct weight_matrix weights = expert_weights(node);
+    weights.kernel = step->kernel;
     if (input_of(node, EXPERT_SCALES_INPUT))
         TRY(bind_weight_blocks(device, binder, node, &weights, &step->blocks));
     TRY(bind_any_weights(device, binder, candidate, &weights, NULL, 0, &step->weights));
@@ -111,8 +117,10 @@ static restride_status bind_experts(restride_device *device, const struct candid
                                              (size_t)bytes, candidate->cost});
 }
 
-static bool has_packable_weights(const restride_node *node)
+bool has_packable_experts(const restride_node *node)
 {
+    if (node->outputs[0]->type != RESTRIDE_FLOAT32)
+        return false;
     const restride_value *weights = node->inputs[EXPERT_WEIGHTS_INPUT];
     const restride_value *scales = input_of(node, EXPERT_SCALES_INPUT), *zeros = input_of(node, EXPERT_ZEROS_INPUT);
     if (!scales)
@@ -125,8 +133,7 @@ static const struct kernel expert_kernel = {"expert_matmul", bind_experts};
 
 restride_status offer_expert_matmul(restride_device *device, const restride_node *node, const struct offers *offers)
 {
-    if (!node_is(node, RESTRIDE_OP_EXPERT_MATMUL) || node->outputs[0]->type != RESTRIDE_FLOAT32 ||
-        !has_packable_weights(node))
+    if (!node_is(node, RESTRIDE_OP_EXPERT_MATMUL) || !has_packable_experts(node))
         return RESTRIDE_OK;
     struct candidate candidate = candidate_for(&expert_kernel, node, RESTRIDE_LAYOUT_AUTO);
     candidate_reads(&candidate, node->inputs[TOKENS_INPUT], RESTRIDE_LAYOUT_PLANAR, RESTRIDE_INNER_CONTIGUOUS);

@@ -190,19 +190,6 @@ static const restride_value *rows_kept_after(const restride_node *node)
     return is_zero && shape_equal(&where->inputs[0]->shape, &rows) ? where->inputs[0] : NULL;
 }
 
-static bool is_absent_or_constant(const restride_value *value)
-{
-    return !value || value->is_constant;
-}
-
-static bool has_blocks_in_words(const restride_node *node, int64_t depth)
-{
-    const int64_t size = attr_int(node->attrs, "block_size");
-    return node->inputs[1]->is_constant && is_absent_or_constant(input_of(node, BLOCK_SCALES_INPUT)) &&
-           is_absent_or_constant(input_of(node, BLOCK_ZEROS_INPUT)) &&
-           (size >= depth || size * (int64_t)type_bits(node->inputs[1]->type) % 32 == 0);
-}
-
 static bool matmul_shape_of(const restride_node *node, struct matmul_shape *shape)
 {
     const bool is_weight_only = node_is(node, RESTRIDE_OP_WEIGHT_ONLY_MATMUL);
@@ -223,10 +210,8 @@ static restride_status bind_weights(restride_device *device, const struct candid
                                     const restride_binder *binder, struct matmul_step *step)
 {
     const restride_node *node = candidate->nodes[0];
-    const bool is_transposed = node->inputs[1]->shape.rank == 1 ||
-                               (!node_is(node, RESTRIDE_OP_MATMUL_INTEGER) && attr_int(node->attrs, "transpose_b"));
-    const struct weight_matrix weights = {node->inputs[1], 1,           step->shape.columns, step->shape.depth, 1,
-                                          !is_transposed,  step->kernel};
+    struct weight_matrix weights = matmul_weights(node);
+    weights.kernel = step->kernel;
     merge_batch_into_rows(&step->shape, &step->a, &step->c, &step->residual);
     if (node_is(node, RESTRIDE_OP_WEIGHT_ONLY_MATMUL))
         TRY(bind_weight_blocks(device, binder, node, &weights, &step->blocks));

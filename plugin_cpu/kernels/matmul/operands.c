@@ -1,5 +1,7 @@
 #include "plugin_cpu/kernels/matmul/operands.h"
 
+#include "ir/semantics/quantization.h"
+
 struct matmul_shape any_matmul_shape(const restride_node *node)
 {
     const restride_shape *a = &node->inputs[0]->shape, *output = &node->outputs[0]->shape;
@@ -22,6 +24,28 @@ bool has_constant_matrix(const restride_node *node)
 {
     const restride_shape *b = &node->inputs[1]->shape;
     return node->inputs[1]->is_constant && shape_product(b, 0, b->rank - 2) == 1;
+}
+
+struct weight_matrix matmul_weights(const restride_node *node)
+{
+    const restride_shape *b = &node->inputs[1]->shape;
+    const int64_t outer = b->rank > 1 ? b->dims[b->rank - 2] : 1, inner = b->dims[b->rank - 1];
+    if (b->rank == 1 || (!node_is(node, RESTRIDE_OP_MATMUL_INTEGER) && attr_int(node->attrs, "transpose_b")))
+        return (struct weight_matrix){node->inputs[1], 1, outer, inner, 1, false};
+    return (struct weight_matrix){node->inputs[1], 1, inner, outer, 1, true};
+}
+
+static bool is_absent_or_constant(const restride_value *value)
+{
+    return !value || value->is_constant;
+}
+
+bool has_blocks_in_words(const restride_node *node, int64_t depth)
+{
+    const int64_t size = attr_int(node->attrs, "block_size");
+    return node->inputs[1]->is_constant && is_absent_or_constant(input_of(node, BLOCK_SCALES_INPUT)) &&
+           is_absent_or_constant(input_of(node, BLOCK_ZEROS_INPUT)) &&
+           (size >= depth || size * (int64_t)type_bits(node->inputs[1]->type) % 32 == 0);
 }
 
 struct matrix_strides matrix_strides_of(const restride_desc *desc, const restride_shape *batch, bool has_rows,

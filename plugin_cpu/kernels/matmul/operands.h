@@ -3,7 +3,7 @@
 #define PLUGIN_CPU_KERNELS_MATMUL_OPERANDS_H
 
 #include "plugin_cpu/kernels/gemm/epilogue.h"
-#include "plugin_cpu/kernels/gemm/gemm.h"
+#include "plugin_cpu/kernels/gemm/weights.h"
 
 offer_function offer_matmul, offer_sparse_row, offer_expert_matmul;
 
@@ -23,6 +23,14 @@ struct matmul_shape any_matmul_shape(const restride_node *node);
 
 /* Whether its input 1 is a constant that the whole batch shares. */
 bool has_constant_matrix(const restride_node *node);
+
+/* That matrix, and an ExpertMatMul's, without a micro-kernel. */
+struct weight_matrix matmul_weights(const restride_node *node);
+struct weight_matrix expert_weights(const restride_node *node);
+
+/* Whether the micro-kernels can take a WeightOnlyMatMul's weights, and an ExpertMatMul's. */
+bool has_blocks_in_words(const restride_node *node, int64_t depth);
+bool has_packable_experts(const restride_node *node);
 
 /* False unless the node is a float32 MatMul. */
 bool float_matmul_shape_of(const restride_node *node, struct matmul_shape *shape);

@@ -89,8 +89,8 @@ static restride_status bind_sparse_row(restride_device *device, const struct can
                                      .columns = shape.columns,
                                      .output = 1};
     step->epilogue = epilogue_bind(node, &step->output);
-    const struct weight_matrix weights = {
-        node->inputs[1], 1, shape.columns, shape.depth, 1, !attr_int(node->attrs, "transpose_b"), step->kernel};
+    struct weight_matrix weights = matmul_weights(node);
+    weights.kernel = step->kernel;
     TRY(bind_long_rows(device, binder, &weights, &step->weights));
     const int64_t blocks = ceil_div(shape.columns, step->weights.width);
     int64_t cuts = ceil_div(device->threads, blocks);

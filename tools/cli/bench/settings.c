@@ -46,6 +46,7 @@ const struct option bench_options[] = {
     {"-data_shape", NULL, "a[1,8][1,16]", parse_string, FLAG(FLAG_DATA_SHAPE), "shapes of random data, taken in turn"},
     {"--batch_size", "-b", "N", parse_string, FLAG(FLAG_BATCH), "the first dim of every input"},
     {"-infer_precision", NULL, "f32", parse_string, FLAG(FLAG_PRECISION), "the only precision"},
+    {"--cache_dir", "-cdir", "DIR", parse_string, FLAG(FLAG_CACHE), "as --cache-dir"},
     {"--perf_counts", "-pc", "[True]", parse_true_flag, FLAG(FLAG_COUNTERS), "prints each request's counters"},
     {"--report_type", "-report_type", "TYPE", parse_string, FLAG(FLAG_REPORT_TYPE),
      "no_counters, average_counters or detailed_counters"},
@@ -63,7 +64,6 @@ const struct option bench_options[] = {
     REFUSED("--paths_to_input", NULL, "give -i NAME=FILE for each input"),
     REFUSED("-extensions", "--extensions", "--extension loads Restride's custom operators"),
     REFUSED("-c", "--path_to_cldnn_config", "there is no GPU device"),
-    REFUSED("-cdir", "--cache_dir", "compiled models are not cached"),
     REFUSED("-lfile", "--load_from_file", "the model is always loaded from its file"),
     REFUSED("-load_config", NULL, "give the options on the command line"),
     REFUSED("-dump_config", NULL, "--json records the configuration"),
@@ -151,6 +151,8 @@ static bool resolve_streams(const struct bench_settings *settings, struct bench_
         return complain("-api sync runs one request, so it cannot take -nireq %s; use -api async",
                         flags[FLAG_REQUESTS]);
     restride_options *options = &job->options;
+    if (flags[FLAG_CACHE])
+        options->cache_dir = flags[FLAG_CACHE];
     if (hint > NONE)
         options->hint = hint == LATENCY ? RESTRIDE_HINT_LATENCY : RESTRIDE_HINT_THROUGHPUT;
     else if (flags[FLAG_MODEL] && !options->hint && !streams)
