@@ -2,8 +2,8 @@
 option(RESTRIDE_FUZZ "Build restride_fuzzer with clang's libFuzzer" OFF)
 
 file(GLOB profile_sources CONFIGURE_DEPENDS tools/cli/profiles/*.c)
-add_library(restride_fuzz_readers STATIC tests/fuzz/readers.c tests/fuzz/models.c ${profile_sources}
-            tools/cli/support.c tools/cli/json_reader.c tools/cli/json_writer.c)
+add_library(restride_fuzz_readers STATIC tests/fuzz/readers.c tests/fuzz/models.c tests/fuzz/cache_entries.c
+            ${profile_sources} tools/cli/support.c tools/cli/json_reader.c tools/cli/json_writer.c)
 target_link_libraries(restride_fuzz_readers PUBLIC restride_internal PkgConfig::JANSSON)
 target_link_libraries(fuzz_replay_test PRIVATE restride_fuzz_readers restride_for_tests)
 

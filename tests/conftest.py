@@ -15,6 +15,7 @@ from pages import ROOT
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+os.environ.pop("RESTRIDE_CACHE_DIR", None)
 # Importing OpenVINO reports to its makers, unless this package is hidden.
 sys.modules["openvino_telemetry"] = None
 # A script's background job starts with SIGINT ignored, which the programs that tests interrupt would inherit.

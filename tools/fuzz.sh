@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Fuzzes the readers with libFuzzer, AddressSanitizer and UndefinedBehaviorSanitizer: fuzz.sh [SECONDS] [READER...]
-# Each reader (onnx, xml, text, tensor, profile; all by default) gets SECONDS (60) on one core, or stops at a finding.
+# Each reader (onnx, xml, text, tensor, profile, cache; all by default) gets SECONDS (60) on one core, or stops at a finding.
 # Findings go to build-fuzz/findings; once one is fixed, move it to tests/fuzz/inputs, which the C tests replay.
 set -euo pipefail
 # shellcheck source=tools/setup.sh
@@ -9,7 +9,7 @@ cd "$root"
 
 seconds=60
 [[ ! ${1:-} =~ ^[1-9][0-9]*$ ]] || { seconds=$1 && shift; }
-all_readers=(onnx xml text tensor profile)
+all_readers=(onnx xml text tensor profile cache)
 readers=("${@:-${all_readers[@]}}")
 for reader in "${readers[@]}"; do
     [[ " ${all_readers[*]} " == *" $reader "* ]] || { echo "Usage: $0 [SECONDS] [${all_readers[*]}]" >&2 && exit 2; }

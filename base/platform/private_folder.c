@@ -95,11 +95,11 @@ void mapping_close(struct mapping *mapping)
     *mapping = (struct mapping){0};
 }
 
-void mapping_prefetch(const struct mapping *mapping, size_t offset, size_t bytes)
+void mapping_prefetch(const struct mapping *mapping, size_t bytes)
 {
     enum { POPULATE_FOR_READING = 22 }; /* MADV_POPULATE_READ, which older headers lack */
-    const size_t lead = offset % (size_t)sysconf(_SC_PAGESIZE);
-    (void)madvise((char *)mapping->bytes + offset - lead, lead + bytes, POPULATE_FOR_READING);
+    if (mapping->bytes)
+        (void)madvise((void *)mapping->bytes, bytes, POPULATE_FOR_READING);
 }
 
 bool private_folder_has(const struct private_folder *folder, const char *name)

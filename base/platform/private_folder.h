@@ -29,8 +29,8 @@ enum map_outcome {
 enum map_outcome private_folder_map(const struct private_folder *folder, const char *name, struct mapping *mapping);
 void mapping_close(struct mapping *mapping);
 
-/* Advice that this part will be read soon. */
-void mapping_prefetch(const struct mapping *mapping, size_t offset, size_t bytes);
+/* Advice that its first so many bytes will be read soon. */
+void mapping_prefetch(const struct mapping *mapping, size_t bytes);
 
 bool private_folder_has(const struct private_folder *folder, const char *name);
 restride_status private_folder_remove(const struct private_folder *folder, const char *name);

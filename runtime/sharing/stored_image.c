@@ -157,8 +157,8 @@ restride_status stored_image_read(struct model_image *image, struct cache_file *
     }
     image->held_bytes = file->header.payload_bytes;
     /* Of the elements that follow the forms, such as tables of embeddings, a run may read only a few. */
-    const struct mapping *mapping = &image->mappings.items[0];
-    mapping_prefetch(mapping, 0, (size_t)(file->payload - mapping->bytes) + end_of_forms);
+    mapping_prefetch(&image->mappings.items[0],
+                     image->mappings.items[0].size - (file->header.payload_bytes - end_of_forms));
     return archive_status(&file->index);
 }
 

@@ -33,7 +33,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
     const char *name = getenv("RESTRIDE_FUZZ_READER"), *parent = getenv("TMPDIR");
     reader = name ? fuzz_reader_named(name) : NULL;
     if (!reader) {
-        fputs("Set RESTRIDE_FUZZ_READER to onnx, xml, text, tensor or profile.\n", stderr);
+        fputs("Set RESTRIDE_FUZZ_READER to onnx, xml, text, tensor, profile or cache.\n", stderr);
         exit(2);
     }
     folder = scratch_path(&(struct fuzz_input){.folder = parent ? parent : "/tmp"}, "restride-fuzz-XXXXXX");
@@ -57,7 +57,7 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t capacity, unsi
 {
     struct mutant mutant = {data, size, capacity, seed};
     const bool may_be_wire = strcmp(reader->name, "onnx") == 0 || strcmp(reader->name, "tensor") == 0;
-    if (size && choose(&mutant.choices, 6))
+    if (size && strcmp(reader->name, "cache") != 0 && choose(&mutant.choices, 6))
         for (int attempt = 0; attempt < 4; attempt++)
             if ((may_be_wire && attempt < 3 ? mutate_wire : mutate_text)(&mutant))
                 return mutant.size;

@@ -103,7 +103,8 @@ static restride_status fuzz_profile(const struct fuzz_input *input)
 const struct fuzz_reader *fuzz_reader_named(const char *name)
 {
     static const struct fuzz_reader readers[] = {
-        {"onnx", fuzz_onnx}, {"xml", fuzz_xml}, {"text", fuzz_text}, {"tensor", fuzz_tensor}, {"profile", fuzz_profile},
+        {"onnx", fuzz_onnx},     {"xml", fuzz_xml},         {"text", fuzz_text},
+        {"tensor", fuzz_tensor}, {"profile", fuzz_profile}, {"cache", fuzz_cache_entry},
     };
     for (size_t i = 0; i < COUNT_OF(readers); i++)
         if (strcmp(readers[i].name, name) == 0)

@@ -16,13 +16,16 @@ struct fuzz_reader {
     restride_status (*read)(const struct fuzz_input *input);
 };
 
-/* "onnx", "xml", "text", "tensor" or "profile"; NULL for any other name. */
+/* "onnx", "xml", "text", "tensor", "profile" or "cache"; NULL for any other name. */
 const struct fuzz_reader *fuzz_reader_named(const char *name);
 
 /* These load, plan, run, report and sometimes convert. An input of IR XML is the XML, a zero byte and the weights. */
 restride_status fuzz_onnx(const struct fuzz_input *input);
 restride_status fuzz_xml(const struct fuzz_input *input);
 restride_status fuzz_text(const struct fuzz_input *input);
+
+/* An input is a cache's file, or the index of a model's file and then that of a supplement. */
+restride_status fuzz_cache_entry(const struct fuzz_input *input);
 
 struct scratch_path {
     char chars[4096];

@@ -1,12 +1,14 @@
 """Makes the fuzzer's seeds and dictionaries: seeds.py OUTPUT LIBRESTRIDE FOLDER...
 
 The seeds are the models, tensors and profiles in the folders, the graphs in the C tests, and each ONNX model converted
-to the other formats.
+to the other formats and cached.
 """
 
 import ctypes
 import hashlib
+import os
 import re
+import struct
 import sys
 import tempfile
 from pathlib import Path
@@ -21,8 +23,10 @@ SOURCES = {
     "text": ["frontend/text", "ir"],
     "tensor": ["serialize/tensor_file*"],
     "profile": ["tools/cli/profiles"],
+    "cache": ["runtime/sharing"],
 }
 LITERAL = r'"((?:[^"\\\n]|\\.)*)"'
+INDEX_BYTES_AT, CACHE_HEADER_BYTES = 80, 112
 INDEX_TYPES = (onnx.TensorProto.INT64, onnx.TensorProto.INT32)
 
 
@@ -84,6 +88,21 @@ def in_other_formats(library, model, scratch):
         library.restride_text_free(text)
 
 
+def cached(library, model, scratch):
+    source, cache, loaded = scratch / "model.onnx", scratch / "cache", ctypes.c_void_p()
+    source.write_bytes(model)
+    os.environ["RESTRIDE_CACHE_DIR"] = str(cache)
+    library.restride_model_load(bytes(source), None, ctypes.byref(loaded))
+    library.restride_model_free(loaded)
+    for file in cache.glob("*.model"):
+        data = file.read_bytes()
+        (index_bytes,) = struct.unpack_from("Q", data, INDEX_BYTES_AT)
+        yield "cache", data[CACHE_HEADER_BYTES:][:index_bytes]
+        if index_bytes < 512:
+            yield "cache", data
+    library.restride_cache_clear(None)
+
+
 def seeds_of(path, library, scratch):
     data = path.read_bytes()
     if path.suffix == ".onnx":
@@ -91,6 +110,7 @@ def seeds_of(path, library, scratch):
         for model in models:
             yield "onnx", model
             yield from in_other_formats(library, model, scratch)
+            yield from cached(library, model, scratch)
     elif path.suffix in (".npy", ".pb"):
         if len(data) < 512:
             yield "tensor", data

@@ -385,3 +385,13 @@ def test_the_benchmark_prints_a_row(build, workload):
     command = [sys.executable, ROOT / "tools/bench/provider.py", "split96", "--build", build, "--models", models]
     printed = subprocess.check_output([*command, "--rounds", "1", "--seconds", "0"], text=True)
     assert re.fullmatch(r"\| split96 \| [\d.]+ \| [+-][\d.]+% \| [+-][\d.]+% \|", printed.splitlines()[-1])
+
+
+def test_a_group_is_kept_in_the_cache_and_found_again(tmp_path):
+    feeds = random_inputs(read_graph(DEMO))
+    entries = []
+    for _ in range(2):
+        assert_same(open_session(DEMO, cache_dir=str(tmp_path / "cache")).run(None, feeds), expected_of(DEMO, feeds))
+        entries.append([(file, file.stat().st_ino) for file in tmp_path.glob("cache/*.model")])
+    assert len(entries[0]) == 1
+    assert entries[1] == entries[0]

@@ -110,6 +110,38 @@ static void callers_share_one_pool(void)
     restride_device *device = device_with(2);
     count_from_three_callers(device);
     device_destroy(device);
+    device = device_with(THREADS + 2);
+    count_from_three_callers(device);
+    device_destroy(device);
+}
+
+static void only_devices_that_leave_their_threads_open_share_a_pool(void)
+{
+    restride_device *first = device_with(0), *second = device_with(0), *own = device_with(traits.threads);
+    REQUIRE(first->pool == second->pool && own->pool != first->pool);
+    device_destroy(first);
+    REQUIRE(regions_count_right(second));
+    device_destroy(second);
+    device_destroy(own);
+}
+
+static void runs_that_overlap_divide_the_workers_and_get_them_back(void)
+{
+    restride_device *device = device_with(8);
+    struct thread_pool *pool = device->pool;
+    struct crew first = {0}, second = {0}, third = {0};
+    REQUIRE(pool_muster(pool, 0, &first) == 8);
+    REQUIRE(pool_muster(pool, 0, &second) == 1); /* until the first has come to its next job */
+    REQUIRE(pool_muster(pool, 0, &first) == 4 && pool_muster(pool, 0, &second) == 4);
+    pool_muster(pool, 0, &third);
+    REQUIRE(pool_muster(pool, 0, &first) == 2 && pool_muster(pool, 0, &second) == 3 &&
+            pool_muster(pool, 0, &third) == 3);
+    pool_dismiss(pool, 0, &first);
+    pool_dismiss(pool, 0, &second);
+    REQUIRE(pool_muster(pool, 0, &third) == 8);
+    pool_dismiss(pool, 0, &third);
+    REQUIRE(regions_count_right(device));
+    device_destroy(device);
 }
 
 /* Two items that wait for each other, and so need two threads. */
@@ -479,6 +511,8 @@ static void an_absurd_number_of_threads_is_refused(void)
 }
 
 TEST_MAIN(TEST(every_item_runs_once_and_regions_in_order), TEST(callers_share_one_pool),
+          TEST(only_devices_that_leave_their_threads_open_share_a_pool),
+          TEST(runs_that_overlap_divide_the_workers_and_get_them_back),
           TEST(a_sleeping_worker_wakes_and_its_message_reaches_the_caller),
           TEST(a_large_joined_task_gets_a_region_of_its_own), TEST(joined_tasks_of_few_items_run_side_by_side),
           TEST(workers_round_as_the_caller_does), TEST(a_failure_names_its_task_and_stops_the_run),

@@ -19,7 +19,7 @@ static void require_no_misread_attribute(void)
 
 int run_suite(int argc, char **argv, const struct test_case *tests, size_t count)
 {
-    if (CU_initialize_registry() != CUE_SUCCESS)
+    if (unsetenv("RESTRIDE_CACHE_DIR") != 0 || CU_initialize_registry() != CUE_SUCCESS)
         return EXIT_FAILURE;
     CU_pSuite suite = CU_add_suite_with_setup_and_teardown(argv[0], NULL, NULL, NULL, require_no_misread_attribute);
     for (size_t i = 0; i < count; i++)

@@ -28,6 +28,7 @@ class Settings:
     choices: restride_api.Choices = field(default_factory=restride_api.Choices)
     default_precision: bool = False
     plain_run: bool = False
+    cache: Path | None = None  # a folder for what the engine can keep of a model; Restride needs plain_run for it
 
 
 def aligned_copy(array: Array) -> Array:
@@ -137,7 +138,9 @@ class RestrideFromPython(Engine):
             "node_layouts": dict(choices.node_layouts),
             "node_kernels": dict(choices.node_kernels),
         }
-        self.session = self.api.InferenceSession(path, threads=self.settings.threads, **options)
+        self.session = self.api.InferenceSession(
+            path, threads=self.settings.threads, cache_dir=self.settings.cache or "", **options
+        )
         self.inputs = inputs
 
     def bind_outputs(self, buffers: list[Array]) -> None:
@@ -202,11 +205,26 @@ class OnnxRuntime(Engine):
         self.api = import_onnxruntime()
         self.version = self.api.__version__
 
+    def saved_model(self, path: Path, options: Any) -> Path:
+        """The optimised model, or else the original with options that save it. Weights in a file of their own load
+        fastest, since they are mapped."""
+        saved = Path(f"{self.settings.cache}-{path.parent.name}-{path.name}")
+        if saved.exists():
+            options.graph_optimization_level = self.api.GraphOptimizationLevel.ORT_DISABLE_ALL
+            return saved
+        options.optimized_model_filepath = str(saved)
+        options.add_session_config_entry(
+            "session.optimized_model_external_initializers_file_name", f"{saved.name}.data"
+        )
+        return path
+
     def load(self, path: Path, inputs: dict[str, Array]) -> None:
         options = self.api.SessionOptions()
         options.intra_op_num_threads = self.settings.threads
         options.graph_optimization_level = self.api.GraphOptimizationLevel.ORT_ENABLE_ALL
         options.log_severity_level = 3
+        if self.settings.cache:
+            path = self.saved_model(path, options)
         self.session = self.api.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
         self.binding = self.session.io_binding()
         for name, array in inputs.items():
@@ -257,6 +275,8 @@ class OpenVino(Engine):
         config = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": self.settings.threads}
         if not self.settings.default_precision:
             config["INFERENCE_PRECISION_HINT"] = "f32"
+        if self.settings.cache:
+            config["CACHE_DIR"] = str(self.settings.cache)
         # The latency hint takes one thread for each physical core, even where that is fewer than were asked for.
         if self.settings.threads > physical_cores():
             config["ENABLE_HYPER_THREADING"] = True
