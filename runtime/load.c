@@ -29,6 +29,8 @@ static restride_status restore_and_plan(restride_model *model, struct provenance
     if (model->settings.budget.limit)
         atomic_fetch_add(&model->settings.budget.used, (int64_t)image->held_bytes);
     TRY(image_restore(model, provenance));
+    struct archive decisions = archive_to_read(image->decisions, image->decision_bytes);
+    model->variants[USUAL_VARIANT].decisions = &decisions;
     return model_plan(model, 0);
 }
 
@@ -169,7 +171,7 @@ restride_status model_load(const struct model_source *source, const restride_opt
         return INVALID_ARGUMENT("%s: there is no place for the model", source->name);
     struct loading loading = {*source, options, .origin = ""};
     const restride_status status = load(&loading);
-    arena_free(&loading.capture.arena);
+    capture_free(&loading.capture);
     provenance_free(&loading.provenance);
     source_release(loading.source.opened);
     if (status != RESTRIDE_OK)

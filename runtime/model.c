@@ -76,7 +76,9 @@ static restride_status list_values(restride_model *model)
 
 restride_status model_plan(restride_model *model, uint64_t scramble)
 {
-    TRY(variants_plan(model, scramble));
+    const restride_status status = variants_plan(model, scramble);
+    model->variants[USUAL_VARIANT].decisions = NULL;
+    TRY(status);
     TRY(initial_values_settle(model->graph, &model->initial_values));
     return list_values(model);
 }

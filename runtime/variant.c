@@ -1,5 +1,6 @@
 #include "runtime/model.h"
 
+#include "base/archive.h"
 #include "base/sizes.h"
 #include "ir/symbols.h"
 #include "passes/pipeline.h"
@@ -10,8 +11,8 @@
 /* Where a model has many stages, they share this many plans. */
 enum { MOST_PLANS = 512, FEWEST_PLANS_OF_A_STAGE = 8 };
 
-/* Planning now lets the weights go straight from the file into their packed forms. */
-static restride_status plan_static_stage(struct graph *graph, struct plan_cache *cache)
+/* Planning now lets the weights go straight from the file into their packed forms. `decisions` may be NULL. */
+static restride_status plan_static_stage(struct graph *graph, struct plan_cache *cache, struct archive *decisions)
 {
     struct tensor *inputs;
     TRY_NEW(inputs, &graph->arena, graph->inputs.count);
@@ -23,8 +24,13 @@ static restride_status plan_static_stage(struct graph *graph, struct plan_cache 
     planner_key(cache->planner, inputs, key, key_bytes);
 
     struct cached_plan *plan;
-    TRY(plan_cache_acquire(cache, inputs, key, key_bytes, &plan));
-    const restride_status status = planner_settle_constants(cache->planner, plan->plan);
+    if (decisions && decisions->is_reading)
+        TRY(planner_read_decision(cache->planner, inputs, key, key_bytes, decisions));
+    restride_status status = plan_cache_acquire(cache, inputs, key, key_bytes, &plan);
+    if (decisions && !decisions->is_reading)
+        planner_write_decision(cache->planner, key, key_bytes, decisions);
+    TRY(status);
+    status = planner_settle_constants(cache->planner, plan->plan);
     cached_plan_release(plan);
     return status;
 }
@@ -45,7 +51,7 @@ static restride_status settle_stage(const restride_model *model, struct variant 
     struct graph *graph = variant->program.stages.items[stage];
     /* The other variants may never run, so they are planned now only to be rid of the unpacked weights. */
     if (planner_is_static(cache->planner) && (variant == model->variants || has_weights(graph))) {
-        const restride_status status = plan_static_stage(graph, cache);
+        const restride_status status = plan_static_stage(graph, cache, variant->decisions);
         /* A branch may be at fault only for inputs that never take it. */
         if (status != RESTRIDE_INVALID_ARGUMENT || !variant->program.graph)
             return status;

@@ -20,6 +20,7 @@ struct variant {
     struct program program;
     struct plan_cache *caches; /* one for each stage; NULL unless the variant can run */
     uint64_t *scalar_sources;  /* see scalar_inputs.h */
+    struct archive *decisions; /* of its static stages, in their order: only while an image is made or restored */
     restride_status failure;   /* why it could not be made */
     const char *failure_message;
 };

@@ -3,15 +3,11 @@
 #include "passes/plan/problem.h"
 
 #include "ir/tensor/desc.h"
-#include "ir/tensor/shape.h"
 #include "passes/plan/views.h"
 
 /* A run of n elementwise nodes has n * n chains. Once a node has this many choices it joins no more of them, and the
  * longest chains are admitted first. */
 enum { ENOUGH_CHOICES = 56 };
-
-/* Nanoseconds. It only has to be the same for all layouts, and to put a plausible figure in reports. */
-static const double host_cost_per_element = 4;
 
 static struct node_choices *member_choices(const struct problem *problem, const struct kernel_offer *offer,
                                            size_t position)
@@ -33,23 +29,8 @@ static restride_status add_choices(struct problem *problem, enum step_kind kind,
 static restride_status add_host_choice(struct problem *problem, const struct node_state *node, enum step_kind kind,
                                        restride_layout layout)
 {
-    const restride_node *shown = &node->shown;
-    const char *name = kind == STEP_CUSTOM ? "custom" : "reference";
-    restride_operand *operands;
-    TRY_NEW(operands, &problem->arena, shown->input_count + shown->output_count);
-    restride_offer given = {.kernel = name, .layout = layout, .node_count = 1, .nodes = &shown, .operands = operands};
-    for (size_t i = 0; i < shown->input_count + shown->output_count; i++) {
-        const bool is_input = i < shown->input_count;
-        const restride_value *value = is_input ? shown->inputs[i] : shown->outputs[i - shown->input_count];
-        if (!value)
-            continue;
-        *operands++ = (restride_operand){value, layout, RESTRIDE_DENSE};
-        given.input_count += is_input;
-        given.output_count += !is_input;
-        given.cost += host_cost_per_element * (double)shape_count(&value->shape);
-    }
     const struct kernel_offer *offer;
-    TRY(copy_offer(problem->planning, &problem->arena, &(struct kernel_offer){given, NULL, name}, &offer));
+    TRY(make_host_offer(problem->planning, &problem->arena, &node->shown, layout, &offer));
     return add_choices(problem, kind, offer);
 }
 

@@ -32,8 +32,6 @@ static restride_status solve_and_record(const struct planning *planning, struct 
     if (isinf(pricing->pbqp.total))
         return INVALID_ARGUMENT("no plan satisfies all the forced layouts and kernels together");
 
-    TRY_NEW(decision->nodes, &decision->arena, planning->node_count);
-    TRY_NEW(decision->values, &decision->arena, planning->values.count);
     for (size_t n = 0; n < planning->node_count; n++)
         if (planning->nodes[n].runs)
             TRY(record_node(pricing, &planning->nodes[n], decision));
@@ -54,14 +52,29 @@ static void destroy_decision(struct lru_entry *entry)
     memory_free(entry);
 }
 
-restride_status decide(const struct planning *planning, const void *key, size_t key_bytes, struct decision **decision)
+restride_status decision_create(const struct planning *planning, const void *key, size_t key_bytes,
+                                struct decision **decision)
 {
     struct decision *made = memory_zeroed(1, sizeof *made);
     TRY_ALLOC(made);
     made->entry = (struct lru_entry){1, destroy_decision, arena_copy(&made->arena, key, key_bytes, 1), key_bytes};
+    made->nodes = arena_array(&made->arena, planning->node_count, sizeof *made->nodes);
+    made->values = arena_array(&made->arena, planning->values.count, sizeof *made->values);
+    if (!made->entry.key || !made->nodes || !made->values) {
+        lru_release(&made->entry);
+        return OUT_OF_MEMORY();
+    }
+    *decision = made;
+    return RESTRIDE_OK;
+}
+
+restride_status decide(const struct planning *planning, const void *key, size_t key_bytes, struct decision **decision)
+{
+    struct decision *made;
+    TRY(decision_create(planning, key, key_bytes, &made));
     struct problem problem = {0};
     struct pricing pricing = {.problem = &problem};
-    const restride_status status = made->entry.key ? solve_and_record(planning, &pricing, made) : OUT_OF_MEMORY();
+    const restride_status status = solve_and_record(planning, &pricing, made);
     arena_free(&pricing.pbqp.arena);
     arena_free(&problem.arena);
     if (status == RESTRIDE_OK)

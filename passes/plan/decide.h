@@ -21,4 +21,12 @@ struct decision {
 /* For the planning's shapes. The caller gets the first reference, and the decision a copy of the key. */
 restride_status decide(const struct planning *planning, const void *key, size_t key_bytes, struct decision **decision);
 
+/* An empty one, likewise. */
+restride_status decision_create(const struct planning *planning, const void *key, size_t key_bytes,
+                                struct decision **decision);
+
+/* Reading asks the plugins again for the offers that were chosen, so the planning needs its shapes. */
+struct archive;
+restride_status decision_archive(struct archive *archive, const struct planning *planning, struct decision *decision);
+
 #endif

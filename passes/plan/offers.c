@@ -89,7 +89,7 @@ static restride_status keep_offer(const struct collector *collector, const restr
     for (size_t i = 1; i < given->node_count; i++)
         if (is_withheld_from_plugins(&state_of_shown_node(given->nodes[i])->call))
             return RESTRIDE_OK;
-    struct kernel_offer offer = {*given, collector->provider, given->kernel};
+    struct kernel_offer offer = {*given, collector->provider, collector->list->offers.count, given->kernel};
     offer.given.struct_size = sizeof offer.given;
     if (collector->provider != collector->planning->target->providers.items)
         TRY_ALLOC(offer.name = arena_format(collector->arena, "%s:%s", plugin, given->kernel));
@@ -121,4 +121,27 @@ restride_status collect_offers(const struct planning *planning, const restride_n
         TRY(provider_status(provider, status));
     }
     return RESTRIDE_OK;
+}
+
+/* Nanoseconds. It only has to be the same for all layouts, and to put a plausible figure in reports. */
+static const double host_cost_per_element = 4;
+
+restride_status make_host_offer(const struct planning *planning, struct arena *arena, const restride_node *node,
+                                restride_layout layout, const struct kernel_offer **offer)
+{
+    const char *name = node->op_id == RESTRIDE_OP_CUSTOM ? "custom" : "reference";
+    restride_operand *operands;
+    TRY_NEW(operands, arena, node->input_count + node->output_count);
+    restride_offer given = {.kernel = name, .layout = layout, .node_count = 1, .nodes = &node, .operands = operands};
+    for (size_t i = 0; i < node->input_count + node->output_count; i++) {
+        const bool is_input = i < node->input_count;
+        const restride_value *value = is_input ? node->inputs[i] : node->outputs[i - node->input_count];
+        if (!value)
+            continue;
+        *operands++ = (restride_operand){value, layout, RESTRIDE_DENSE};
+        given.input_count += is_input;
+        given.output_count += !is_input;
+        given.cost += host_cost_per_element * (double)shape_count(&value->shape);
+    }
+    return copy_offer(planning, arena, &(struct kernel_offer){given, .name = name}, offer);
 }

@@ -7,6 +7,7 @@
 struct kernel_offer {
     restride_offer given;
     const struct provider *provider; /* NULL for a reference or a custom step */
+    size_t ordinal;                  /* among the offers that start at its first node */
     const char *name;                /* as users see it: "plugin:kernel", or a built-in kernel's own */
 };
 
@@ -17,6 +18,10 @@ struct offer_list {
 /* Asks every plugin for the offers that start at this node, and checks them. */
 restride_status collect_offers(const struct planning *planning, const restride_node *node, struct arena *arena,
                                struct offer_list *list);
+
+/* What the reference implementation or a custom operator offers, which is one node in one layout. */
+restride_status make_host_offer(const struct planning *planning, struct arena *arena, const restride_node *node,
+                                restride_layout layout, const struct kernel_offer **offer);
 
 /* Copies an offer with all that it owns. The copy refers to the nodes and values of this planning. */
 restride_status copy_offer(const struct planning *planning, struct arena *arena, const struct kernel_offer *offer,

@@ -1,5 +1,6 @@
 #include "passes/plan/planner.h"
 
+#include "base/archive.h"
 #include "base/memory.h"
 #include "base/sizes.h"
 #include "ir/tensor/element.h"
@@ -211,19 +212,60 @@ static restride_status plan_in(struct planner *planner, struct planning *plannin
     return plan_as_for(planner, planning, inputs, inputs, plan);
 }
 
+/* Give it back with leave_spare. */
+static restride_status take_planning(struct planner *planner, struct planning **planning)
+{
+    *planning = __atomic_exchange_n(&planner->spare, NULL, __ATOMIC_ACQ_REL);
+    if (*planning)
+        return RESTRIDE_OK;
+    TRY_ALLOC(*planning = memory_zeroed(1, sizeof **planning));
+    const restride_status status = planning_start(planner, *planning);
+    if (status != RESTRIDE_OK) {
+        planning_free(*planning);
+        memory_free(*planning);
+    }
+    return status;
+}
+
 restride_status planner_plan(struct planner *planner, const struct tensor *inputs, struct plan **plan)
 {
-    struct planning *planning = __atomic_exchange_n(&planner->spare, NULL, __ATOMIC_ACQ_REL);
-    if (!planning) {
-        TRY_ALLOC(planning = memory_zeroed(1, sizeof *planning));
-        const restride_status status = planning_start(planner, planning);
-        if (status != RESTRIDE_OK) {
-            planning_free(planning);
-            memory_free(planning);
-            return status;
-        }
-    }
+    struct planning *planning;
+    TRY(take_planning(planner, &planning));
     const restride_status status = plan_in(planner, planning, inputs, plan);
+    arena_free(&planning->call_arena);
+    leave_spare(planner, planning);
+    return status;
+}
+
+void planner_write_decision(struct planner *planner, const void *key, size_t key_bytes, struct archive *archive)
+{
+    struct decision *decision = (struct decision *)lru_find(&planner->decisions, key, key_bytes);
+    if (!archive_number(archive, decision != NULL))
+        return;
+    (void)decision_archive(archive, &planner->prototype, decision);
+    lru_release(&decision->entry);
+}
+
+static restride_status read_decision(struct planner *planner, struct planning *planning, const void *key,
+                                     size_t key_bytes, struct archive *archive)
+{
+    struct decision *decision;
+    TRY(decision_create(planning, key, key_bytes, &decision));
+    const restride_status status = decision_archive(archive, planning, decision);
+    lru_release(status == RESTRIDE_OK ? lru_insert(&planner->decisions, &decision->entry) : &decision->entry);
+    return status;
+}
+
+restride_status planner_read_decision(struct planner *planner, const struct tensor *inputs, const void *key,
+                                      size_t key_bytes, struct archive *archive)
+{
+    if (!archive_number(archive, 0))
+        return RESTRIDE_OK;
+    struct planning *planning;
+    TRY(take_planning(planner, &planning));
+    restride_status status = planning_set_shapes(planning, inputs);
+    if (status == RESTRIDE_OK)
+        status = read_decision(planner, planning, key, key_bytes, archive);
     arena_free(&planning->call_arena);
     leave_spare(planner, planning);
     return status;

@@ -41,6 +41,12 @@ bool planner_is_static(const struct planner *planner);
 restride_status planner_plan(struct planner *planner, const struct tensor *inputs, struct plan **plan);
 void plan_free(struct plan *plan);
 
+/* A static planner's decision, if it has one, so that another planner of the same graph and target need not make it. */
+struct archive;
+void planner_write_decision(struct planner *planner, const void *key, size_t key_bytes, struct archive *archive);
+restride_status planner_read_decision(struct planner *planner, const struct tensor *inputs, const void *key,
+                                      size_t key_bytes, struct archive *archive);
+
 /* Drops the cached decisions. */
 void planner_trim(struct planner *planner);
 

@@ -116,6 +116,7 @@ restride_status image_capture(restride_model *model, struct capture *capture)
     restride_status status = archive_graphs(&snapshot, model);
     if (status == RESTRIDE_OK)
         status = keep_snapshot(model->image, &snapshot, capture);
+    model->variants[USUAL_VARIANT].decisions = &capture->decisions;
     snapshot_free(&snapshot);
     text_free(&archive.written);
     return status == RESTRIDE_OUT_OF_MEMORY ? status : RESTRIDE_OK;
@@ -149,6 +150,10 @@ restride_status image_seal(restride_model *model, const struct capture *capture,
     for (size_t i = 0; i < capture->constants.count; i++)
         take_elements(image, capture->constants.items[i]);
     image->held_bytes += image->derived.total;
+    TRY(archive_status(&capture->decisions));
+    const struct text *decisions = &capture->decisions.written;
+    TRY_ALLOC(image->decisions = arena_copy(&image->arena, decisions->chars, decisions->length, 1));
+    image->decision_bytes = decisions->length;
     for (int kind = 0; kind < VARIANT_COUNT; kind++) {
         image->failures[kind] = model->variants[kind].failure;
         if (image->failures[kind] != RESTRIDE_OK)
@@ -159,6 +164,12 @@ restride_status image_seal(restride_model *model, const struct capture *capture,
     const restride_status status = locate_initial_values(model, provenance, &scratch);
     arena_free(&scratch);
     return status;
+}
+
+void capture_free(struct capture *capture)
+{
+    arena_free(&capture->arena);
+    text_free(&capture->decisions.written);
 }
 
 /* Restoring */

@@ -35,6 +35,8 @@ struct model_image {
     struct arena arena;
     const char *snapshot; /* NULL if there is none */
     size_t snapshot_bytes;
+    const char *decisions; /* of the usual variant */
+    size_t decision_bytes;
     LIST(struct image_constant) constants;
     restride_status failures[VARIANT_COUNT];
     const char *failure_messages[VARIANT_COUNT];
@@ -53,11 +55,14 @@ restride_status image_create(struct model_image **image);
 /* The caller must have ended the last reference; see registry.h. */
 void image_destroy(struct model_image *image);
 
-/* A model's constants between the two steps below. */
+/* What passes between the two steps below. */
 struct capture {
     struct arena arena;
     LIST(struct constant *) constants;
+    struct archive decisions;
 };
+
+void capture_free(struct capture *capture);
 
 /* Once the model is optimised: gives its image the graphs. The snapshot stays NULL if they cannot have one. */
 restride_status image_capture(restride_model *model, struct capture *capture);

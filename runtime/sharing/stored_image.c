@@ -111,6 +111,8 @@ static restride_status archive_image(struct archive *archive, struct model_image
 {
     image->snapshot_bytes = archive_count(archive, image->snapshot_bytes);
     image->snapshot = archive_bytes(archive, image->snapshot, image->snapshot_bytes);
+    image->decision_bytes = archive_count(archive, image->decision_bytes);
+    image->decisions = archive_bytes(archive, image->decisions, image->decision_bytes);
     for (int kind = 0; kind < VARIANT_COUNT; kind++) {
         ARCHIVE_NUMBER(archive, image->failures[kind]);
         image->failure_messages[kind] = archive_name(archive, image->failure_messages[kind]);
