@@ -4,7 +4,8 @@ set -euo pipefail
 # shellcheck source=tools/setup.sh
 source "$(dirname "$0")/setup.sh"
 build=$root/build-threads
-tests=(runtime_stress_test runtime_request_test runtime_host_test runtime_budget_test runtime_concurrent_binding_test)
+tests=(runtime_stress_test runtime_request_test runtime_host_test runtime_budget_test runtime_concurrent_binding_test
+    runtime_sharing_test)
 
 install_packages "${build_packages[@]}" libcunit1-dev libdlpack-dev
 # Compiling takes far longer than these tests do, so nothing is optimised.
