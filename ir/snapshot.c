@@ -285,6 +285,7 @@ static restride_status archive_overridables(const struct walk *walk)
     TRY_ARCHIVE_LIST(archive, graph->overridables, &graph->arena);
     if (!graph->overridables.count)
         return RESTRIDE_OK;
+    TRY(archive_require(archive, graph->depth == 0));
     if (archive->is_reading)
         TRY(graph_create("initial values", &graph->initial_values));
     for (size_t i = 0; i < graph->overridables.count; i++) {
