@@ -1,8 +1,11 @@
 # The CPU plugin. Files that end in _simd.c are compiled once for each instruction set, and those that end in
-# _int8_simd.c once more for each extension.
+# _int8_simd.c once more for each dot product of bytes. Those that end in _bf16_simd.c are only for the units of bfloat16.
 file(GLOB_RECURSE plugin_sources CONFIGURE_DEPENDS plugin_cpu/*.c)
 set(simd_sources ${plugin_sources})
 list(FILTER simd_sources INCLUDE REGEX "_simd\\.c$")
+set(bf16_sources ${simd_sources})
+list(FILTER bf16_sources INCLUDE REGEX "_bf16_simd\\.c$")
+list(REMOVE_ITEM simd_sources ${bf16_sources})
 list(FILTER plugin_sources EXCLUDE REGEX "(_simd|/plugin_cpu/module)\\.c$")
 
 add_library(restride_plugin_cpu OBJECT ${plugin_sources})
@@ -39,11 +42,12 @@ endforeach()
 
 set(int8_sources ${simd_sources})
 list(FILTER int8_sources INCLUDE REGEX "_int8_simd\\.c$")
+set(amx_sources ${bf16_sources} plugin_cpu/kernels/gemm/tiles_int8_simd.c)
 set(extensions)
-macro(add_extension extension isa)
+macro(add_extension extension isa kind)
     if(${isa} IN_LIST isas)
         string(TOUPPER "SIMD_${isa};SIMD_${extension}" definitions)
-        add_library(restride_${extension} OBJECT ${int8_sources})
+        add_library(restride_${extension} OBJECT ${${kind}_sources})
         target_link_libraries(restride_${extension} PRIVATE restride_internal)
         target_compile_definitions(restride_${extension} PRIVATE ${definitions} SIMD_EXTENSION=${extension})
         target_compile_options(restride_${extension} PRIVATE ${flags_${isa}} ${ARGN})
@@ -51,15 +55,20 @@ macro(add_extension extension isa)
         list(APPEND extensions ${extension})
     endif()
 endmacro()
-# The x86 instruction is written in assembly, and needs no flag that would let the compiler use it elsewhere.
-add_extension(avx_vnni avx2)
-add_extension(avx512_vnni avx512)
-add_extension(neon_dot neon -march=armv8.2-a+dotprod)
-add_extension(neon_i8mm neon -march=armv8.2-a+dotprod+i8mm)
+# The x86 instructions are written in assembly, and need no flag that would let the compiler use them elsewhere.
+add_extension(avx_vnni avx2 int8)
+add_extension(avx512_vnni avx512 int8)
+add_extension(avx512_bf16 avx512 bf16)
+add_extension(amx avx512 amx)
+add_extension(neon_dot neon int8 -march=armv8.2-a+dotprod)
+add_extension(neon_i8mm neon int8 -march=armv8.2-a+dotprod+i8mm)
+add_extension(neon_bf16 neon bf16 -march=armv8.2-a+bf16)
 if(RESTRIDE_TESTS)
-    # The same kernels with that instruction emulated.
-    add_extension(avx2_emulated_vnni avx2)
-    add_extension(portable16_vnni portable16)
+    # The same kernels with those instructions emulated.
+    add_extension(avx2_emulated_vnni avx2 int8)
+    add_extension(portable16_vnni portable16 int8)
+    add_extension(portable16_bf16 portable16 bf16)
+    add_extension(portable16_amx portable16 amx)
 endif()
 list(APPEND library_objects ${plugin_objects})
 

@@ -371,6 +371,8 @@ restride_status graph_add_node(struct graph *graph, const struct node_spec *spec
     struct node *node;
     TRY_NEW(node, &graph->arena, 1);
     *node = (struct node){.id = graph->node_id_limit++, .op = spec->op, .custom = spec->custom};
+    if (spec->like && spec->like->op == spec->op)
+        node->precision = spec->like->precision;
     memcpy(node->bodies, spec->bodies, sizeof node->bodies);
     TRY(name_node(graph, node, spec));
     TRY(node_context(node, fill_node(graph, node, spec)));
@@ -512,6 +514,14 @@ struct origin node_principal_origin(const struct node *node)
         if (strcmp(node->origins.items[i].name, node->name) == 0)
             return node->origins.items[i];
     return node->origins.count ? node->origins.items[0] : (struct origin){node->name, node_op_name(node)};
+}
+
+bool node_answers_to(const struct node *node, const char *name)
+{
+    for (size_t i = 0; i < node->origins.count; i++)
+        if (strcmp(node->origins.items[i].name, name) == 0)
+            return true;
+    return strcmp(node->name, name) == 0;
 }
 
 restride_status node_context(const struct node *node, restride_status status)

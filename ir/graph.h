@@ -64,6 +64,7 @@ struct node {
     struct use *input_uses;
     LIST(struct origin) origins;
     struct node *previous, *next;
+    restride_precision precision; /* that the user allows; see passes/precision.h */
     bool is_removed;
     bool could_skip_padding; /* if the user allowed it */
 };
@@ -255,6 +256,9 @@ const char *node_op_name(const struct node *node);
 
 /* The source node that it is named after, or else its first one. */
 struct origin node_principal_origin(const struct node *node);
+
+/* Whether it has this name, or a source node of it has. */
+bool node_answers_to(const struct node *node, const char *name);
 
 /* Puts the node, in the user's names, before the message of a failure. */
 restride_status node_context(const struct node *node, restride_status status);

@@ -135,6 +135,7 @@ static restride_status archive_node(const struct walk *walk, struct node *node)
     ARCHIVE_UP_TO(archive, node->id, graph->node_id_limit);
     ARCHIVE_UP_TO(archive, node->op, OP_COUNT - 1);
     node->name = archive_name(archive, node->name);
+    ARCHIVE_UP_TO(archive, node->precision, RESTRIDE_PRECISION_BF16);
     ARCHIVE_NUMBER(archive, node->could_skip_padding);
     node->attrs.count = archive_count(archive, node->attrs.count);
     TRY_ARCHIVE_ROOM(archive, node->attrs.items, &graph->arena, node->attrs.count);

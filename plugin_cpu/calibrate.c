@@ -12,6 +12,7 @@ enum { ROUNDS = 15, SMALL_FLOATS = 1 << 18, LEAST_LARGE_BYTES = 96 << 20, MOST_L
 static const double trial_seconds = 0.008;
 
 struct bench {
+    enum isa chosen_isa;
     restride_device device;
     float *inputs, *weights, *results; /* SMALL_FLOATS each */
     char *integer_panels;
@@ -19,7 +20,8 @@ struct bench {
     size_t large_bytes;
 };
 
-/* Runs once, and returns the count of its own kind. It adds the cost of work of earlier kinds to `*other_cost`. */
+/* Runs once, and returns the count of its own kind, or 0 if the instruction set has none. It adds the cost of work of
+ * earlier kinds to `*other_cost`. */
 typedef double probe(const struct bench *bench, double *other_cost);
 
 /* GEMMs */
@@ -29,9 +31,7 @@ enum { ROWS = 48, COLUMNS = 64, DEPTH_STEPS = 256 };
 static void multiply(const struct bench *bench, enum gemm_type type, const void *panels, int64_t rows, int64_t columns,
                      int64_t depth)
 {
-    const struct quant_source none = {NO_OPERAND, NO_OPERAND};
-    const struct quant_source signed_none = {NO_OPERAND, NO_OPERAND, {1, SIGN_BIT, SIGN_BIT}};
-    const struct requantization sums = {none, signed_none, none, .output_type = RESTRIDE_INT32, .channels = depth};
+    const struct requantization sums = plain_sums(depth);
     gemm_multiply(microkernel_for(bench->device.isa, type),
                   &(struct gemm){rows, columns, depth, bench->inputs, .a_row_stride = depth + PANEL, .panels = panels,
                                  .c = bench->results, .c_map = row_major_map(columns),
@@ -50,6 +50,31 @@ static double multiply_adds(const struct bench *bench, double *other_cost)
     *other_cost =
         cost_of(&bench->device, VECTOR_OPERATIONS, vectors_in(bench, ROWS * COLUMNS) * kernel->final_operations);
     return vectors_in(bench, ROWS * COLUMNS * DEPTH_STEPS);
+}
+
+/* The operands are any numbers, which take the same time. */
+static double rounded_products(const struct bench *bench, enum isa isa, double *other_cost)
+{
+    const struct microkernel *kernel = microkernel_for(isa, GEMM_ROUNDED);
+    gemm_multiply(kernel, &(struct gemm){ROWS, COLUMNS, DEPTH_STEPS, bench->large,
+                                         .a_row_stride = DEPTH_STEPS + 2 * PANEL, .panels = bench->large,
+                                         .c = bench->results, .c_map = row_major_map(COLUMNS), .a_is_rounded = true});
+    *other_cost =
+        cost_of(&bench->device, VECTOR_OPERATIONS, vectors_in(bench, ROWS * COLUMNS) * kernel->final_operations);
+    return vectors_in(bench, ROWS * COLUMNS * DEPTH_STEPS) / kernel->depth_step;
+}
+
+static double bfloat16_multiply_adds(const struct bench *bench, double *other_cost)
+{
+    const enum isa isa = isa_with_features(isa_features(bench->chosen_isa) & ~(CPU_AMX | CPU_EMULATED_AMX));
+    return isa_multiplies_bfloat16(isa) ? rounded_products(bench, isa, other_cost) : 0;
+}
+
+static double tile_multiplies(const struct bench *bench, double *other_cost)
+{
+    const double vector_steps_in_a_tile = 16 * 16;
+    const bool has_tiles = isa_features(bench->chosen_isa) & (CPU_AMX | CPU_EMULATED_AMX);
+    return has_tiles ? rounded_products(bench, bench->chosen_isa, other_cost) / vector_steps_in_a_tile : 0;
 }
 
 static double integer_multiply_adds(const struct bench *bench, double *other_cost)
@@ -189,6 +214,8 @@ static const struct {
     {STRIDED_ACCESSES, strided_accesses},
     {MULTIPLY_ADDS, multiply_adds},
     {INTEGER_MULTIPLY_ADDS, integer_multiply_adds},
+    {BFLOAT16_MULTIPLY_ADDS, bfloat16_multiply_adds},
+    {TILE_MULTIPLIES, tile_multiplies},
     {TRANSFORMED_WEIGHTS, transformed_weights},
     {CALLS, calls},
     {L2_BYTES, l2_bytes},
@@ -205,6 +232,8 @@ static void measure(struct bench *bench)
         for (size_t i = 0; i < COUNT_OF(probes); i++) {
             double other_cost, seconds;
             const double before = thread_seconds(), count = probes[i].run(bench, &other_cost), start = thread_seconds();
+            if (count == 0)
+                continue;
             int64_t runs = 0;
             /* Reading the clock is a system call, so many runs share one. */
             const int64_t batch = (int64_t)(trial_seconds / 8 / fmax(start - before, 1e-6)) + 1;
@@ -237,9 +266,9 @@ static void fill(struct bench *bench)
 restride_status calibrate(const char *isa_choice, struct text *text)
 {
     struct bench bench = {0};
-    TRY(isa_choose(isa_choice, &bench.device.isa));
+    TRY(isa_choose(isa_choice, &bench.chosen_isa));
     /* A dot product of bytes has the price of a multiply-add, and a profile serves the extensions too. */
-    bench.device.isa = isa_base(bench.device.isa);
+    bench.device.isa = isa_base(bench.chosen_isa);
     TRY(machine_load(NULL, &bench.device.machine));
     bench.large_bytes = (size_t)round_up(
         clamp_i64(3 * (int64_t)bench.device.machine.l3_bytes, LEAST_LARGE_BYTES, MOST_LARGE_BYTES), 1 << 20);
@@ -252,8 +281,10 @@ restride_status calibrate(const char *isa_choice, struct text *text)
     fill(&bench);
     measure(&bench);
     memory_free(bench.large);
-    text_format(text, "# Measured on %s with %s. barrier_ns is that of the built-in profile %s.\n",
-                machine_topology()->name, isa_name(bench.device.isa), bench.device.machine.name);
+    text_format(text,
+                "# Measured on %s with %s. barrier_ns, and the prices of units that it lacks, are those of the "
+                "built-in profile %s.\n",
+                machine_topology()->name, isa_name(bench.chosen_isa), bench.device.machine.name);
     machine_write(&bench.device.machine, text);
     return RESTRIDE_OK;
 }

@@ -4,6 +4,7 @@
 #include "base/sizes.h"
 #include "plugin_cpu/cost.h"
 #include "plugin_cpu/executor.h"
+#include "plugin_cpu/kernels/gemm/self_test.h"
 #include "plugin_cpu/threads/pool.h"
 #include "plugin_cpu/threads/topology.h"
 
@@ -20,6 +21,8 @@ restride_status device_create(const restride_device_options *options, restride_d
     _Static_assert(sizeof settings.name == sizeof topology->name, "the name is copied whole");
     memcpy(settings.name, topology->name, sizeof settings.name);
     TRY(isa_choose(options->isa, &settings.isa));
+    if (microkernel_for(settings.isa, GEMM_INT8)->multiply_adds == TILE_MULTIPLIES)
+        TRY(test_microkernel_once(settings.isa, GEMM_INT8));
     TRY(machine_load(options->machine, &settings.machine));
     TRY(pool_create(options, &settings.pool));
     const struct pool_size size = pool_size(settings.pool);
@@ -31,9 +34,15 @@ restride_status device_create(const restride_device_options *options, restride_d
         return OUT_OF_MEMORY();
     }
     *device = settings;
-    *traits = (restride_device_traits){
-        sizeof *traits, device->name, isa_name(device->isa), device->threads, cost_of(device, BARRIERS, 1),
-        size.streams,   size.threads, device->machine.name};
+    *traits = (restride_device_traits){sizeof *traits,
+                                       device->name,
+                                       isa_name(device->isa),
+                                       device->threads,
+                                       cost_of(device, BARRIERS, 1),
+                                       size.streams,
+                                       size.threads,
+                                       device->machine.name,
+                                       isa_multiplies_bfloat16(device->isa)};
     *created = device;
     return RESTRIDE_OK;
 }

@@ -13,31 +13,47 @@ enum cpu_feature {
     CPU_AVX512_VNNI = 1 << 4,
     CPU_NEON_DOT = 1 << 5,
     CPU_NEON_I8MM = 1 << 6,
+    CPU_AVX512_BF16 = 1 << 7,
+    CPU_NEON_BF16 = 1 << 8,
+    CPU_AMX = 1 << 9, /* tiles of bytes and of bfloat16 */
     /* Test builds pretend to have these. */
-    CPU_16_LANES = 1 << 7,
-    CPU_EMULATED_VNNI = 1 << 8,
+    CPU_16_LANES = 1 << 10,
+    CPU_EMULATED_VNNI = 1 << 11,
+    CPU_EMULATED_BF16 = 1 << 12,
+    CPU_EMULATED_AMX = 1 << 13,
 };
 
 typedef uint32_t cpu_features;
 
-/* A named set of features, the worst first. Each is a build of the vector layer, or extends one by a dot product. */
+/* A named set of features, the worst first. Each is a build of the vector layer, or extends one by dot products
+ * and matrix units. */
 enum isa {
     ISA_PORTABLE,
     ISA_PORTABLE16,
     ISA_PORTABLE16_VNNI,
+    ISA_PORTABLE16_BF16,
+    ISA_PORTABLE16_AMX,
     ISA_NEON,
     ISA_NEON_DOT,
     ISA_NEON_I8MM,
+    ISA_NEON_BF16,
     ISA_AVX2,
     ISA_AVX2_EMULATED_VNNI,
     ISA_AVX_VNNI,
     ISA_AVX512,
     ISA_AVX512_VNNI,
+    ISA_AVX512_BF16,
+    ISA_AMX,
     ISA_COUNT,
 };
 
 /* The one that it extends, or itself. */
 enum isa isa_base(enum isa isa);
+
+/* The one that has its dot product of bytes and nothing more. */
+enum isa isa_for_bytes(enum isa isa);
+
+bool isa_multiplies_bfloat16(enum isa isa);
 
 const char *isa_name(enum isa isa);
 int isa_lanes(enum isa isa);
@@ -50,7 +66,7 @@ enum isa isa_with_features(cpu_features features);
 /* Whether it was built, and this processor runs it. */
 bool isa_is_available(enum isa isa);
 
-/* NULL or "auto" gives the best one available. */
+/* NULL or "auto" gives the best one available, short of AMX. Choosing that asks the system for its registers. */
 restride_status isa_choose(const char *name, enum isa *isa);
 
 /* The instruction set for channel blocks of this size (0: not blocked): `isa`, unless its vectors are wider than a
@@ -89,7 +105,7 @@ enum isa isa_for_block(enum isa isa, int block);
 
 /* The same for an _int8_simd.c file, which defines `PER_EXTENSION(NAME)`. */
 #define DECLARE_PER_EXTENSION(name) \
-    DECLARE_BUILDS(name, FOR_EACH_EXTENSION(DECLARE_EXTENSION, name), FOR_EACH_EXTENSION(LIST_EXTENSION, name), isa)
+    DECLARE_BUILDS(name, FOR_EACH_EXTENSION(DECLARE_EXTENSION, name), FOR_EACH_EXTENSION(LIST_EXTENSION, name), isa_for_bytes(isa))
 
 #define DECLARE_EXTENSION(name, upper, lower) extern const struct name name##_##lower;
 #define LIST_EXTENSION(name, upper, lower) [ISA_##upper] = &name##_##lower,

@@ -1,7 +1,6 @@
 #include "plugin_cpu/machine.h"
 
-#include "base/memory.h"
-#include "base/platform/file.h"
+#include "base/keyword_file.h"
 #include "base/sizes.h"
 #include "plugin_cpu/isa.h"
 #include "plugin_cpu/threads/topology.h"
@@ -17,7 +16,9 @@ enum family { ZEN, INTEL_SERVER, INTEL_LAPTOP, ARM, FAMILY_COUNT };
 static const char *const family_names[FAMILY_COUNT] = {"zen", "intel-server", "intel-laptop", "arm"};
 
 /* In nanoseconds. The first two columns were measured, on a Zen 3 and on a Skylake Xeon with AVX-512. The others were
- * not: they follow from the clock and the ports of a Golden Cove at 3.5 GHz and of a Neoverse N1 at 2.5 GHz. */
+ * not: they follow from the clock and the ports of a Golden Cove at 3.5 GHz and of a Neoverse N1 at 2.5 GHz.
+ * Nor were the two prices of bfloat16 and AMX. Published peaks put an instruction of bfloat16 at one multiply-add on a
+ * Zen 5 and a Graviton 3, and at four on a Sapphire Rapids. A tile takes 16 cycles, and about as many for its loads. */
 /* clang-format off */
 static const struct {
     const char *key;
@@ -25,6 +26,8 @@ static const struct {
 } prices[COUNT_KINDS] = {
     [MULTIPLY_ADDS]         = {"multiply_add_ns",         {0.17,     0.35,     0.15,     0.21}},
     [INTEGER_MULTIPLY_ADDS] = {"integer_multiply_add_ns", {0.34,     1.1,      0.34,     1.7}},
+    [BFLOAT16_MULTIPLY_ADDS] = {"bfloat16_multiply_add_ns", {0.17,   1.4,      0.6,      0.21}},
+    [TILE_MULTIPLIES]       = {"tile_multiply_ns",        {12,       12,       12,       12}},
     [VECTOR_OPERATIONS]     = {"vector_operation_ns",     {0.17,     0.4,      0.14,     0.21}},
     [DIVISIONS]             = {"division_ns",             {1.02,     7,        1.4,      2.8}},
     [SCALAR_OPERATIONS]     = {"scalar_operation_ns",     {0.17,     0.4,      0.14,     0.2}},
@@ -60,10 +63,9 @@ static void take_family(enum family family, struct machine *machine)
         machine->nanoseconds[kind] = prices[kind].nanoseconds[family];
 }
 
-/* Files: a line with the format and its version, and then lines of a key and a number. "#" starts a comment. */
+/* Files, whose values are numbers */
 
 #define FORMAT "restride-machine"
-#define BLANKS " \t"
 
 enum { FORMAT_VERSION = 1, LARGEST_FILE = 1 << 16 };
 enum { L2_SIZE = COUNT_KINDS, L3_SIZE, KEY_COUNT };
@@ -81,37 +83,9 @@ void machine_write(const struct machine *machine, struct text *text)
         text_format(text, "%s %.3g\n", key_name(kind), machine->nanoseconds[kind]);
 }
 
-/* Leaves lines of ASCII that end in "\n", from UTF-8 or UTF-16 with any system's line ends. */
-static void normalize_text(char *text, size_t size)
+static restride_status read_entry(void *context, const char *name, char *number)
 {
-    const bool is_utf16 = strncmp(text, "\xFF\xFE", 2) == 0 || strncmp(text, "\xFE\xFF", 2) == 0;
-    const size_t mark = is_utf16 ? 2 : strncmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
-    char *to = text, previous = 0;
-    for (size_t i = mark; i < size; i++) {
-        const char c = text[i];
-        if (!c && is_utf16)
-            continue;
-        if (c != '\n' || previous != '\r')
-            *to++ = (char)(c == '\r' || c == '\n' ? '\n' : c == '\t' || (c >= ' ' && c <= '~') ? c : '?');
-        previous = c;
-    }
-    *to = 0;
-}
-
-static restride_status read_heading(const char *name, const char *number)
-{
-    if (strcmp(name, FORMAT) != 0)
-        return INVALID_ARGUMENT("a machine profile starts with \"" FORMAT " %d\"; restride calibrate writes one",
-                                FORMAT_VERSION);
-    char *end;
-    if (text_to_double(number, &end) != FORMAT_VERSION || end[strspn(end, BLANKS)])
-        return UNSUPPORTED("the format's version is \"%.20s\", but this Restride reads version %d", number,
-                           FORMAT_VERSION);
-    return RESTRIDE_OK;
-}
-
-static restride_status read_entry(const char *name, const char *number, double *values)
-{
+    double *values = context;
     int key = 0;
     while (key < KEY_COUNT && strcmp(name, key_name(key)) != 0)
         key++;
@@ -121,7 +95,7 @@ static restride_status read_entry(const char *name, const char *number, double *
         return INVALID_ARGUMENT("%s is given twice", name);
     char *end;
     const double value = values[key] = text_to_double(number, &end);
-    const bool is_number = end != number && !end[strspn(end, BLANKS)];
+    const bool is_number = end != number && !*end;
     if (key >= COUNT_KINDS && !(is_number && value >= 4096 && value <= 0x1p40 && value == floor(value)))
         return INVALID_ARGUMENT("%s is \"%.40s\", but a whole number from 4096 to 2^40 is expected", name, number);
     if (key < COUNT_KINDS && !(is_number && value >= 1e-6 && value <= 1e6))
@@ -129,24 +103,12 @@ static restride_status read_entry(const char *name, const char *number, double *
     return RESTRIDE_OK;
 }
 
-static restride_status read_lines(char *text, struct machine *machine)
+static restride_status read_source(const struct byte_source *source, struct machine *machine)
 {
+    static const struct keyword_format format = {
+        FORMAT, FORMAT_VERSION, LARGEST_FILE, "a machine profile", "restride calibrate", read_entry};
     double values[KEY_COUNT] = {0};
-    bool has_heading = false;
-    for (int line = 1; text; line++) {
-        char *name = strsep(&text, "\n");
-        name[strcspn(name, "#")] = 0;
-        name += strspn(name, BLANKS);
-        if (!*name)
-            continue;
-        char *gap = name + strcspn(name, BLANKS);
-        const char *number = gap + strspn(gap, BLANKS);
-        *gap = 0;
-        TRY_IN(has_heading ? read_entry(name, number, values) : read_heading(name, number), "line %d", line);
-        has_heading = true;
-    }
-    if (!has_heading)
-        return read_heading("", "");
+    TRY(keyword_file_read(source, &format, values));
     for (int key = 0; key < KEY_COUNT; key++)
         if (values[key] == 0)
             return INVALID_ARGUMENT("%s is missing", key_name(key));
@@ -154,18 +116,6 @@ static restride_status read_lines(char *text, struct machine *machine)
     machine->l2_bytes = (size_t)values[L2_SIZE];
     machine->l3_bytes = (size_t)values[L3_SIZE];
     return RESTRIDE_OK;
-}
-
-static restride_status read_source(const struct byte_source *source, struct machine *machine)
-{
-    if (source_size(source) > LARGEST_FILE)
-        return INVALID_ARGUMENT("it is too large for a machine profile; restride calibrate writes one");
-    char *text;
-    TRY(source_read_all(source, &text));
-    normalize_text(text, (size_t)source_size(source));
-    const restride_status status = read_lines(text, machine);
-    memory_free(text);
-    return status;
 }
 
 restride_status machine_load(const char *choice, struct machine *machine)

@@ -6,10 +6,12 @@
 
 /* Vectors have the width of the instruction set in use. */
 enum count {
-    MULTIPLY_ADDS,         /* of float32 vectors, in a micro-kernel */
-    INTEGER_MULTIPLY_ADDS, /* of bytes, each giving a vector of int32 sums */
-    VECTOR_OPERATIONS,     /* any other simple one: an add, a load, a shuffle */
-    DIVISIONS,             /* or square roots, of vectors */
+    MULTIPLY_ADDS,          /* of float32 vectors, in a micro-kernel */
+    INTEGER_MULTIPLY_ADDS,  /* of bytes, each giving a vector of int32 sums */
+    BFLOAT16_MULTIPLY_ADDS, /* instructions that add products of bfloat16 to a vector of sums */
+    TILE_MULTIPLIES,        /* of AMX: 16 rows of 64 bytes, times 16 columns */
+    VECTOR_OPERATIONS,      /* any other simple one: an add, a load, a shuffle */
+    DIVISIONS,              /* or square roots, of vectors */
     SCALAR_OPERATIONS,
     STRIDED_ACCESSES,    /* single elements moved to or from a place of their own */
     TRANSFORMED_WEIGHTS, /* vectors that Winograd's transform passes to a micro-kernel through the cache */

@@ -3,6 +3,7 @@
 #include "plugin_cpu/executor.h"
 #include "plugin_cpu/families.h"
 #include "plugin_cpu/kernels/copy/copy.h"
+#include "plugin_cpu/kernels/gemm/self_test.h"
 #include "plugin_cpu/kernels/gemm/usual_forms.h"
 #include "plugin_cpu/threads/pool.h"
 
@@ -24,6 +25,8 @@ static restride_status add_candidate(void *host, const struct candidate *candida
 static restride_status make_offers(restride_device *device, const restride_node *node,
                                    const restride_collector *collector)
 {
+    if (node->precision == RESTRIDE_PRECISION_BF16 && isa_multiplies_bfloat16(device->isa))
+        TRY(test_microkernel_once(device->isa, GEMM_ROUNDED));
     return offer_from_families(device, node, &(struct offers){(void *)collector, add_candidate});
 }
 

@@ -117,11 +117,27 @@ static restride_status load_and_dump(const char *path, const restride_options *o
     if (!restride_pass_name(pass))
         return INVALID_ARGUMENT("there is no pass called \"%s\"", name);
     TRY(model_create(path, options, model));
-    TRY(settings_import(&(*model)->settings, &(struct model_source){path}, &(*model)->graph));
+    TRY(model_import_alone(*model, &(struct model_source){path}, NULL));
     struct budget_scope scope;
     budget_enter(&scope, &(*model)->settings.budget);
     TRY_IN(budget_leave(&scope, dump_pass(*model, pass, text)), "%s", path);
     return RESTRIDE_OK;
+}
+
+restride_status restride_tuning_text(const char *path, const restride_options *options, char **text)
+{
+    if (!path || !text)
+        return INVALID_ARGUMENT("restride_tuning_text needs a path, and a place for the text");
+    restride_model *model = NULL;
+    struct text tuning = {0};
+    struct digest digest;
+    restride_status status = model_create(path, options, &model);
+    if (status == RESTRIDE_OK)
+        status = model_import_alone(model, &(struct model_source){path}, &digest);
+    if (status == RESTRIDE_OK)
+        write_tuning(&model->settings.precision.choice, digest, &tuning);
+    restride_model_free(model);
+    return hand_over(status, &tuning, text);
 }
 
 restride_status restride_dump_after(const char *path, const restride_options *options, const char *pass, char **text)

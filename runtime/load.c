@@ -73,6 +73,36 @@ static bool switch_to_existing_image(struct loading *loading)
     return true;
 }
 
+static restride_status import_and_check(restride_model *model, const struct provenance *provenance)
+{
+    TRY(settings_import(&model->settings, provenance->model, &model->graph));
+    const struct precision_settings *precision = &model->settings.precision;
+    return precision->tuning
+               ? path_context(model->name, check_tuned_model(precision, provenance_model_digest(provenance)))
+               : RESTRIDE_OK;
+}
+
+restride_status model_import_alone(restride_model *model, const struct model_source *source, struct digest *digest)
+{
+    if (!digest && !model->settings.precision.tuning)
+        return settings_import(&model->settings, source, &model->graph);
+    struct model_source opened = *source;
+    if (source->opened)
+        source_retain(source->opened);
+    else if (!source->built)
+        TRY(model_source_open(source, &opened.opened));
+    struct provenance provenance;
+    restride_status status = provenance_start(&provenance, model, &opened, NULL, true);
+    if (status == RESTRIDE_OK)
+        status = import_and_check(model, &provenance);
+    if (status == RESTRIDE_OK && digest)
+        *digest = provenance_model_digest(&provenance);
+    model->settings.import.note_file = NULL;
+    provenance_free(&provenance);
+    source_release(opened.opened);
+    return status;
+}
+
 static restride_status optimize_and_plan(struct loading *loading, bool captures)
 {
     restride_model *model = loading->model;
@@ -86,7 +116,7 @@ static restride_status optimize_and_plan(struct loading *loading, bool captures)
 static restride_status compile(struct loading *loading, bool captures)
 {
     restride_model *model = loading->model;
-    TRY(settings_import(&model->settings, &loading->source, &model->graph));
+    TRY(captures ? import_and_check(model, &loading->provenance) : model_import_alone(model, &loading->source, NULL));
     struct budget_scope scope;
     budget_enter(&scope, &model->settings.budget);
     return path_context(loading->source.name, budget_leave(&scope, optimize_and_plan(loading, captures)));
@@ -100,7 +130,8 @@ static void warn_of_cache(const restride_model *model)
 static restride_status load_with_sharing(struct loading *loading, struct cache_folder *cache)
 {
     struct provenance *provenance = &loading->provenance;
-    TRY(provenance_start(provenance, loading->model, &loading->source, cache));
+    TRY(provenance_start(provenance, loading->model, &loading->source, cache,
+                         loading->model->settings.precision.tuning));
     if (switch_to_existing_image(loading))
         return RESTRIDE_OK;
     TRY(compile(loading, true));

@@ -76,6 +76,7 @@ static restride_status list_values(restride_model *model)
 
 restride_status model_plan(restride_model *model, uint64_t scramble)
 {
+    TRY(list_lowered_nodes(model));
     const restride_status status = variants_plan(model, scramble);
     model->variants[USUAL_VARIANT].decisions = NULL;
     TRY(status);

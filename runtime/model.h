@@ -20,6 +20,8 @@ struct restride_model {
     bool is_restored; /* from an image that another model made */
     struct target target;
     restride_device_info device_info;
+    LIST(restride_lowered_node) lowered_nodes;
+    const char *precision_note;
     pthread_mutex_t lock;
     size_t *requests_by_stream;
     restride_value_info *inputs; /* and then the overridables */
@@ -51,6 +53,10 @@ restride_status model_create(const char *name, const restride_options *options, 
 /* Compiles model->graph. The other variants are read from `source`, unless that is NULL. `scramble` is as in
  * plan_options. */
 restride_status model_compile(restride_model *model, const struct model_source *source, uint64_t scramble);
+
+/* Sets model->graph, for one who shares nothing, and checks any tuning file against the model's files. `digest`, if not
+ * NULL, becomes theirs. */
+restride_status model_import_alone(restride_model *model, const struct model_source *source, struct digest *digest);
 
 /* The second half of that, for optimised variants. */
 restride_status model_plan(restride_model *model, uint64_t scramble);

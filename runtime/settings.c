@@ -84,6 +84,7 @@ restride_status settings_load(const restride_options *options, struct settings *
         TRY(take_sized_struct(options, &settings->options, sizeof *options, "RESTRIDE_OPTIONS_INIT"));
     options = &settings->options;
     TRY(check_options(options));
+    TRY(precision_settings_load(options, &settings->arena, &settings->precision));
     settings->budget.limit = options->memory_budget;
     for (size_t i = 0; i < options->custom_op_count; i++)
         TRY(add_custom_op(settings, options->custom_ops[i]));

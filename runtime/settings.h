@@ -4,10 +4,12 @@
 
 #include "base/budget.h"
 #include "frontend/frontend.h"
+#include "runtime/precision.h"
 
 struct settings {
     restride_options options; /* its pointers are the caller's, and hold only during the call */
     struct import_options import;
+    struct precision_settings precision;
     struct budget budget;
     struct arena arena;
     LIST(const restride_custom_op *) custom_ops;

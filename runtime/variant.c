@@ -183,6 +183,16 @@ static restride_status tolerate(restride_model *model, struct variant *variant, 
     return RESTRIDE_OK;
 }
 
+/* Of the variants before `end`. */
+static size_t list_usable_graphs(const restride_model *model, enum variant_kind end, struct graph **graphs)
+{
+    size_t count = 0;
+    for (const struct variant *variant = model->variants; variant < model->variants + end; variant++)
+        if (variant_is_usable(variant))
+            graphs[count++] = variant->graph;
+    return count;
+}
+
 static restride_status import_variant(restride_model *model, const struct model_source *source, enum variant_kind kind)
 {
     struct variant *variant = &model->variants[kind];
@@ -197,11 +207,7 @@ static restride_status import_variant(restride_model *model, const struct model_
     graph_drop_initial_states(variant->graph);
     TRY(find_scalar_sources(variant->graph, &variant->scalar_sources));
     struct graph *earlier[VARIANT_COUNT];
-    size_t earlier_count = 0;
-    for (const struct variant *other = model->variants; other < variant; other++)
-        if (variant_is_usable(other))
-            earlier[earlier_count++] = other->graph;
-    return run_variant_passes(variant->graph, earlier, earlier_count);
+    return run_variant_passes(variant->graph, earlier, list_usable_graphs(model, kind, earlier));
 }
 
 restride_status variants_optimize(restride_model *model, const struct model_source *source)
@@ -217,7 +223,8 @@ restride_status variants_optimize(restride_model *model, const struct model_sour
         TRY(tolerate(model, &variants[GENERAL_VARIANT], import_variant(model, source, GENERAL_VARIANT)));
     if (source && model->graph->overridables.count)
         TRY(tolerate(model, &variants[OVERRIDING_VARIANT], import_variant(model, source, OVERRIDING_VARIANT)));
-    return RESTRIDE_OK;
+    struct graph *graphs[VARIANT_COUNT];
+    return apply_precision(graphs, list_usable_graphs(model, VARIANT_COUNT, graphs), &model->settings.precision.choice);
 }
 
 restride_status variants_plan(restride_model *model, uint64_t scramble)

@@ -58,11 +58,28 @@ void library_close(void *library)
     (void)dlclose(library);
 }
 
+#ifdef __x86_64__
+#include <errno.h>
+#include <sys/syscall.h>
+
+/* As Documentation/arch/x86/xstate.rst of Linux says. */
+restride_status request_tile_registers(void)
+{
+    enum { REQUEST_PERMISSION = 0x1023, TILE_DATA = 18 };
+    if (syscall(SYS_arch_prctl, REQUEST_PERMISSION, TILE_DATA) == 0)
+        return RESTRIDE_OK;
+    return UNSUPPORTED("the system does not let this process use AMX: %s",
+                       errno == ENOSPC ? "a thread has a signal stack (sigaltstack) that is too small for it"
+                                       : "that needs Linux 5.16 or later");
+}
+#endif
+
 #ifdef __aarch64__
 #include <sys/auxv.h>
 
 struct arm_extensions arm_extensions(void)
 {
-    return (struct arm_extensions){getauxval(AT_HWCAP) & HWCAP_ASIMDDP, getauxval(AT_HWCAP2) & HWCAP2_I8MM};
+    return (struct arm_extensions){getauxval(AT_HWCAP) & HWCAP_ASIMDDP, getauxval(AT_HWCAP2) & HWCAP2_I8MM,
+                                   getauxval(AT_HWCAP2) & HWCAP2_BF16};
 }
 #endif

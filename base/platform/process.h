@@ -41,10 +41,15 @@ restride_status library_open(const char *path, void **library);
 void *library_symbol(void *library, const char *name); /* or NULL */
 void library_close(void *library);
 
+#ifdef __x86_64__
+/* Lets every thread of the process use AMX, for good. Its signal frames then take 8 KiB more. */
+restride_status request_tile_registers(void);
+#endif
+
 #ifdef __aarch64__
 /* Only the system can tell which ones the processor has. */
 struct arm_extensions {
-    bool has_dot, has_i8mm;
+    bool has_dot, has_i8mm, has_bf16;
 };
 
 struct arm_extensions arm_extensions(void);

@@ -174,6 +174,21 @@ static void release_state(OrtNodeComputeInfo *info, void *state)
     (void)state;
 }
 
+/* A group is told only of its own nodes. */
+static OrtStatus *list_float32_nodes(struct view *view, const struct settings *settings, restride_options *options)
+{
+    restride_node_precision *kept;
+    TRY_NEW(kept, &view->memory, view->node_count);
+    options->node_precisions = kept;
+    for (size_t i = 0; i < view->node_count; i++) {
+        const char *name;
+        TRY(ort->Node_GetName(view->nodes[i].node, &name));
+        if (*name && keeps_float32(settings, name))
+            kept[options->node_precision_count++] = (restride_node_precision){name, RESTRIDE_PRECISION_F32};
+    }
+    return NULL;
+}
+
 static OrtStatus *compile(struct view *view, const char *name, const struct settings *settings, restride_model **model)
 {
     struct view_node **nodes;
@@ -181,9 +196,11 @@ static OrtStatus *compile(struct view *view, const char *name, const struct sett
     TRY_NEW(nodes, &view->memory, view->node_count);
     for (size_t i = 0; i < view->node_count; i++)
         nodes[i] = &view->nodes[i];
+    restride_options options = settings->options;
+    TRY(list_float32_nodes(view, settings, &options));
     OrtStatus *status = translate(view, nodes, view->node_count, name, &graph);
     if (!status)
-        status = status_of(restride_graph_compile(graph, &settings->options, model));
+        status = status_of(restride_graph_compile(graph, &options, model));
     restride_graph_free(graph);
     return status;
 }

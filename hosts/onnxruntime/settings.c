@@ -1,6 +1,7 @@
 #include "hosts/onnxruntime/settings.h"
 
 #include "hosts/onnxruntime/threads.h"
+#include "restride/precision.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -21,6 +22,11 @@ static const char *layout_name(int layout)
 static const char *split_name(int split)
 {
     return (const char *const[]){"auto", "view", "copy", NULL}[split];
+}
+
+static const char *precision_name(int precision)
+{
+    return restride_precision_name((restride_precision)precision);
 }
 
 static const char *pool_name(int pool)
@@ -89,13 +95,18 @@ static OrtStatus *read_option(const char *key, const char *value, struct setting
     } else if (strcmp(key, "layout") == 0) {
         TRY(read_choice(key, value, layout_name, &choice));
         settings->options.layout = (restride_layout)choice;
+    } else if (strcmp(key, "precision") == 0) {
+        TRY(read_choice(key, value, precision_name, &choice));
+        settings->options.precision = (restride_precision)choice;
+    } else if (strcmp(key, "float32_nodes") == 0) {
+        (void)snprintf(settings->float32_nodes, sizeof settings->float32_nodes, "%s", value);
     } else if (strcmp(key, "split") == 0) {
         TRY(read_choice(key, value, split_name, &choice));
         settings->options.split = (restride_split_mode)choice;
     } else {
         return failure(ORT_INVALID_ARGUMENT,
                        "there is no option \"%s\"; the options are threads, thread_pool, memory_budget, cache_dir, "
-                       "cache_limit, isa, machine, layout and split",
+                       "cache_limit, isa, machine, precision, float32_nodes, layout and split",
                        key);
     }
     return NULL;
@@ -137,4 +148,13 @@ OrtStatus *settings_read(const OrtSessionOptions *session, const OrtLogger *logg
     OrtStatus *status = read_options(entries, settings);
     ort->ReleaseKeyValuePairs(entries);
     return status;
+}
+
+bool keeps_float32(const struct settings *settings, const char *node)
+{
+    const size_t length = strlen(node);
+    for (const char *name = settings->float32_nodes; *name; name += strcspn(name, ","), name += strspn(name, ", "))
+        if (strcspn(name, ",") == length && strncmp(name, node, length) == 0)
+            return true;
+    return false;
 }

@@ -11,9 +11,12 @@ struct settings {
     restride_options options;
     restride_thread_pool borrowed_threads;
     char isa[32], machine[PATH_MAX], cache_dir[PATH_MAX];
+    char float32_nodes[8192]; /* with commas between them; ONNX Runtime allows no longer value */
     const OrtLogger *logger;
 };
 
 OrtStatus *settings_read(const OrtSessionOptions *session, const OrtLogger *logger, struct settings *settings);
+
+bool keeps_float32(const struct settings *settings, const char *node);
 
 #endif

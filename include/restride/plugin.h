@@ -54,6 +54,7 @@ struct restride_node {
     size_t output_count;
     const restride_value *const *inputs;  /* NULL for an omitted one */
     const restride_value *const *outputs; /* NULL for an omitted one */
+    restride_precision precision;         /* bfloat16 lets a kernel round the factors of its products */
 };
 
 /* Offers */
@@ -76,6 +77,9 @@ typedef struct restride_operand {
     restride_layout layout; /* other than planar only at rank 3 and up */
     restride_spacing spacing;
     bool is_overwritable; /* the first output may share this input's memory, if their descriptors are equal */
+    /* A float32 value lies rounded to bfloat16, planar and dense. A kernel writes it so only if all that read it ask
+     * for that. Otherwise the plugin called "cpu" gets a copy whose two types differ. */
+    bool is_rounded;
 } restride_operand;
 
 /* One way to compute a node, or a chain in which each node is the sole consumer of its predecessor's only output. */
@@ -196,6 +200,7 @@ typedef struct restride_device_traits {
     double step_cost;               /* of starting one more step */
     int32_t streams, total_threads; /* 0 stands for one stream */
     const char *machine;            /* the name of what its costs come from, or NULL */
+    bool multiplies_bfloat16;
 } restride_device_traits;
 
 /* Any number of threads may be in a device's functions at once, apart from create_device and destroy_device. A plugin

@@ -112,6 +112,12 @@ typedef struct restride_node_override {
     const char *kernel;     /* NULL leaves it free */
 } restride_node_override;
 
+/* Gives the node that a source node became another precision than the model's. */
+typedef struct restride_node_precision {
+    const char *node;
+    restride_precision precision;
+} restride_node_precision;
+
 typedef enum restride_log_level {
     RESTRIDE_LOG_DEBUG = 0,   /* each new plan */
     RESTRIDE_LOG_INFO = 1,    /* loading */
@@ -123,7 +129,8 @@ typedef enum restride_log_level {
 typedef struct restride_options {
     size_t struct_size;
     int32_t threads; /* 0: one for each core that the process may use, in a pool that such models share */
-    /* NULL or "auto", "avx512-vnni", "avx512", "avx-vnni", "avx2", "neon-i8mm", "neon-dot", "neon", "portable" */
+    /* NULL or "auto", "avx512-bf16", "avx512-vnni", "avx512", "avx-vnni", "avx2", "neon-bf16", "neon-i8mm", "neon-dot",
+     * "neon" or "portable"; or "amx", which "auto" never chooses */
     const char *isa;
     restride_layout layout;
     restride_split_mode split;
@@ -167,7 +174,12 @@ typedef struct restride_options {
     /* A folder that keeps what loading makes, for later loads to map and processes to share; see restride/cache.h. NULL
      * stands for the environment's RESTRIDE_CACHE_DIR, and "" for none. */
     const char *cache_dir;
-    size_t cache_limit; /* of the folder, in bytes; 0 is RESTRIDE_DEFAULT_CACHE_LIMIT */
+    size_t cache_limit;                             /* of the folder, in bytes; 0 is RESTRIDE_DEFAULT_CACHE_LIMIT */
+    const restride_node_precision *node_precisions; /* they overrule the next two */
+    size_t node_precision_count;
+    const char *tuning; /* the path of a file from restride_tuning_text, which takes the place of `precision` */
+    restride_precision precision;
+    int32_t more_reserved; /* zero; a later version must be able to tell its own fields by the size */
 } restride_options;
 
 #define RESTRIDE_OPTIONS_INIT RESTRIDE_SIZED(restride_options)

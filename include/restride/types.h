@@ -135,6 +135,12 @@ typedef struct restride_desc {
     int32_t first_lane; /* other than 0 only in the operands of a copy */
 } restride_desc;
 
+/* Of the operands of a MatMul or a Conv. Sums are float32 in both. */
+typedef enum restride_precision {
+    RESTRIDE_PRECISION_F32 = 0,
+    RESTRIDE_PRECISION_BF16 = 1,
+} restride_precision;
+
 typedef enum restride_attr_kind {
     RESTRIDE_ATTR_INT = 1,
     RESTRIDE_ATTR_FLOAT = 2,

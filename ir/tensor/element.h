@@ -32,6 +32,19 @@ bool type_is_integer(restride_type type);
 float float16_to_float(uint16_t bits);
 float bfloat16_to_float(uint16_t bits);
 
+/* To the nearest, ties to even. */
+static inline uint16_t float_to_bfloat16(float number)
+{
+    const uint32_t bits = ((union {
+                              float number;
+                              uint32_t bits;
+                          }){number})
+                              .bits,
+                   quiet = 0x400000;
+    const bool is_nan = (bits & INT32_MAX) > 0x7f800000;
+    return (uint16_t)((is_nan ? bits | quiet : bits + 0x7fff + (bits >> 16 & 1)) >> 16);
+}
+
 /* From float16 or bfloat16 to float32, at any alignment. The halves may lie in the back half of `floats`. */
 void halves_to_floats(restride_type type, const void *halves, void *floats, size_t count);
 

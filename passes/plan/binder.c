@@ -134,9 +134,10 @@ restride_status bind_copies(struct builder *builder, struct plan_step *step, siz
         step->bytes += desc_bytes(&pairs[2 * i]);
         step->cost += target_copy_cost(target, &pairs[2 * i], &pairs[2 * i + 1]);
     }
-    struct binding binding = {target, target->copier, builder, step};
+    const struct provider *copier = target_copier(target, &pairs[0], &pairs[1]);
+    struct binding binding = {target, copier, builder, step};
     const restride_binder binder = binder_for(&binding);
-    return finish(&binding, target->copier->plugin.bind_copy(target->copier->device, pair_count, pairs, &binder));
+    return finish(&binding, copier->plugin.bind_copy(copier->device, pair_count, pairs, &binder));
 }
 
 restride_status pack_weights_of(const struct target *target, const restride_node *node)

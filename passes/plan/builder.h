@@ -12,7 +12,7 @@ struct built_tensor {
 
 struct value_tensors {
     struct built_tensor *own; /* as its producer leaves it */
-    struct built_tensor *reordered[LAYOUT_COUNT];
+    struct built_tensor *reordered[LAYOUT_COUNT], *rounded;
 };
 
 /* That a step's output may take over the memory of an input, if nothing else needs it. */

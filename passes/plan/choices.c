@@ -20,6 +20,9 @@ static restride_status add_choices(struct problem *problem, enum step_kind kind,
     for (size_t i = 0; offer->given.node_count > 1 && i < offer->given.node_count; i++)
         if (member_choices(problem, offer, i)->choices.count >= ENOUGH_CHOICES)
             return RESTRIDE_OK;
+    for (size_t i = offer->given.input_count; i < offer->given.input_count + offer->given.output_count; i++)
+        if (offer->given.operands[i].is_rounded)
+            TRY(problem_add_rounded_form(problem, state_of_shown_value(offer->given.operands[i].value)));
     for (size_t i = 0; i < offer->given.node_count; i++)
         TRY_PUSH(member_choices(problem, offer, i)->choices, &problem->arena,
                  (struct choice){.kind = kind, .layout = offer->given.layout, .offer = offer, .position = i});

@@ -30,9 +30,9 @@ static double copy_cost(const struct pricing *pricing, const restride_desc *from
 
 static double reorder_cost(const struct pricing *pricing, const struct value_state *value, int from, int dense)
 {
-    if (is_demanded(pricing, DEMAND_NO_REORDER, value))
-        return INFINITY;
     struct form *forms = forms_for(pricing, value)->forms.items;
+    if (is_demanded(pricing, DEMAND_NO_REORDER, value) || forms[from].placement.kind == FORM_ROUNDED)
+        return INFINITY;
     double *cost = &forms[from].reorder_costs[dense];
     if (*cost == 0)
         *cost = copy_cost(pricing, &forms[from].desc, &forms[dense].desc) + target_of(pricing)->traits.step_cost;
@@ -44,6 +44,20 @@ static double dense_copy_cost(const struct pricing *pricing, const struct value_
                               const struct residence *state, int dense)
 {
     return state->shared_reorders >> dense & 1 ? 0 : reorder_cost(pricing, value, state->form, dense);
+}
+
+/* The Reorder that rounds reads dense planar data. */
+static double rounding_cost(const struct pricing *pricing, const struct value_state *value,
+                            const struct residence *state)
+{
+    const struct form *forms = forms_for(pricing, value)->forms.items, *form = &forms[state->form];
+    if (form->placement.kind == FORM_ROUNDED)
+        return 0;
+    if (is_demanded(pricing, DEMAND_NO_REORDER, value))
+        return INFINITY;
+    const restride_desc rounded = desc_dense(RESTRIDE_BFLOAT16, &value->tensor.shape, RESTRIDE_LAYOUT_PLANAR);
+    return copy_cost(pricing, &forms[0].desc, &rounded) + target_of(pricing)->traits.step_cost +
+           (form_meets(form, RESTRIDE_LAYOUT_PLANAR, RESTRIDE_DENSE) ? 0 : dense_copy_cost(pricing, value, state, 0));
 }
 
 static bool is_input_of(const restride_node *node, const restride_value *value)
@@ -76,7 +90,11 @@ static double kernel_read_cost(const struct pricing *pricing, const struct choic
     double cost = 0;
     for (size_t i = 0; i < offer->given.input_count; i++) {
         const restride_operand *operand = &offer->given.operands[i];
-        if (operand->value == &value->shown && pays_for(choice, operand->value))
+        if (operand->value != &value->shown || !pays_for(choice, operand->value))
+            continue;
+        if (operand->is_rounded)
+            cost += rounding_cost(pricing, value, state);
+        else
             cost += form_meets(form, operand->layout, operand->spacing)
                         ? form->access_cost
                         : dense_copy_cost(pricing, value, state, dense_form_for(forms, operand->layout));
@@ -93,6 +111,8 @@ static double kernel_write_cost(const struct choice *choice, const struct value_
     const restride_operand *operand = &offer->given.operands[offer->given.input_count];
     while (operand->value != &value->shown)
         operand++;
+    if (operand->is_rounded)
+        return form && form->placement.kind == FORM_ROUNDED ? 0 : INFINITY;
     if (!form || !form_is_writable(form) || !form_meets(form, operand->layout, operand->spacing))
         return INFINITY;
     /* Where two layouts happen to coincide, the value goes by its kernel's. */
@@ -158,7 +178,7 @@ static double read_cost(const struct pricing *pricing, const struct node_state *
     const struct value_state *value = state_of_shown_value(node->shown.inputs[input]);
     if (choice->offer)
         return kernel_read_cost(pricing, choice, value, state);
-    if (state->chain)
+    if (state->chain || form_in(pricing, value, state)->placement.kind == FORM_ROUNDED)
         return INFINITY;
     return choice->kind == STEP_CONCAT ? concat_read_cost(pricing, node, choice, input, form_in(pricing, value, state))
                                        : view_read_cost(pricing, node, choice, value, state);
@@ -235,7 +255,7 @@ static bool can_be_born_in(const struct pricing *pricing, const struct value_sta
         return form->placement.kind == FORM_GIVEN;
     if (node_is_view(value->value->producer))
         return form->placement.kind == FORM_VIEW;
-    return !(pricing->is_cautious && form->placement.kind == FORM_IN_CONCAT);
+    return !(pricing->is_cautious && (form->placement.kind == FORM_IN_CONCAT || form->placement.kind == FORM_ROUNDED));
 }
 
 static restride_status add_value_variable(struct pricing *pricing, const struct value_state *value)

@@ -197,6 +197,14 @@ static const char *with_source(const struct explainer *explainer, const struct p
     return PHRASE(explainer, "%s, and %s", producer ? written : given, reason);
 }
 
+static void word_rounding(const struct explainer *explainer, const struct plan_step *reader, struct plan_note *note)
+{
+    note->choice = "float32 to bfloat16";
+    note->reason = "the consumer multiplies in bfloat16, and one pass costs less than rounding in each of its parts";
+    note->forced_by = step_title(explainer, reader);
+    note->advice = "--node-precision NODE=f32 keeps the consumer in float32";
+}
+
 static restride_status explain_reorder(struct explainer *explainer, size_t index)
 {
     const struct plan_step *step = &explainer->plan->steps.items[index];
@@ -214,7 +222,14 @@ static restride_status explain_reorder(struct explainer *explainer, size_t index
     enum verdict verdict;
     TRY(price_alternative(explainer, (struct demand){DEMAND_NO_REORDER, state_of(explainer->planning, source->value)},
                           &note, &verdict));
-    if (reader) {
+    if (step->outputs[0]->desc.type != source->desc.type) {
+        word_rounding(explainer, reader, &note);
+        return add_note(explainer, &note);
+    }
+    if (reader && reader->kind == STEP_REORDER) {
+        note.reason = "it is then rounded to bfloat16, from dense planar data";
+        note.advice = "--node-precision NODE=f32 keeps its consumer in float32";
+    } else if (reader) {
         blame_consumer(explainer, step, reader, verdict, &note);
         note.reason = with_source(explainer, source, note.reason);
     } else {

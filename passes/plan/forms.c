@@ -13,7 +13,8 @@ enum { ENOUGH_FORMS = 24 };
 restride_desc placement_desc(const struct placement *placement, const struct tensor *tensor)
 {
     if (placement->kind != FORM_PERMUTED)
-        return desc_dense(tensor->type, &tensor->shape, placement->layout);
+        return desc_dense(placement->kind == FORM_ROUNDED ? RESTRIDE_BFLOAT16 : tensor->type, &tensor->shape,
+                          placement->layout);
     const restride_attr *perm = attr_named(placement->consumer->call.attrs, "perm");
     const int rank = tensor->shape.rank;
     int8_t order[RESTRIDE_MAX_RANK];
@@ -226,5 +227,15 @@ restride_status problem_add_forms(struct problem *problem)
         if (node->runs && (splits || node_is_view(node->node)))
             TRY(add_view_choices(problem, node, splits ? STEP_SPLIT : STEP_VIEW));
     }
+    return RESTRIDE_OK;
+}
+
+restride_status problem_add_rounded_form(struct problem *problem, const struct value_state *value)
+{
+    struct value_forms *forms = &problem->values[value->index];
+    const struct placement placement = {FORM_ROUNDED, RESTRIDE_LAYOUT_PLANAR};
+    if (!forms->has_rounded_form)
+        TRY_PUSH(forms->forms, &problem->arena, (struct form){placement, placement_desc(&placement, &value->tensor)});
+    forms->has_rounded_form = true;
     return RESTRIDE_OK;
 }

@@ -13,16 +13,16 @@ static const struct placement *placement_of(const struct builder *builder, const
     return &builder->decision->values[state_of_shown_value(value)->index];
 }
 
-static restride_status add_reorder(struct builder *builder, const restride_value *value, restride_layout layout,
+static restride_status add_copy_of(struct builder *builder, const restride_value *value,
+                                   const struct built_tensor *source, struct placement placement,
                                    struct built_tensor **copy)
 {
-    struct built_tensor *source;
     struct plan_step *step;
-    TRY(builder_own_tensor(builder, value, &source));
-    TRY(builder_add_tensor(builder, value, &(struct placement){FORM_DENSE, layout}, copy));
+    TRY(builder_add_tensor(builder, value, &placement, copy));
     TRY(builder_begin_step(builder, STEP_REORDER, 1, 1, &step));
     step->op = "Reorder";
-    TRY_ALLOC(step->name = arena_format(&builder->plan->arena, "%s/%s", value->name, layout_name(layout)));
+    TRY_ALLOC(step->name = arena_format(&builder->plan->arena, "%s/%s", value->name,
+                                        placement.kind == FORM_ROUNDED ? "bfloat16" : layout_name(placement.layout)));
     step->inputs[step->input_count++] = &source->tensor;
     step->outputs[step->output_count++] = &(*copy)->tensor;
     TRY(builder_add_address(builder, source, 0));
@@ -31,6 +31,14 @@ static restride_status add_reorder(struct builder *builder, const restride_value
                     (const restride_desc[]){source->tensor.desc, (*copy)->tensor.desc}));
     builder_end_step(builder, step);
     return RESTRIDE_OK;
+}
+
+static restride_status add_reorder(struct builder *builder, const restride_value *value, restride_layout layout,
+                                   struct built_tensor **copy)
+{
+    struct built_tensor *source;
+    TRY(builder_own_tensor(builder, value, &source));
+    return add_copy_of(builder, value, source, (struct placement){FORM_DENSE, layout}, copy);
 }
 
 /* One Reorder serves every consumer that wants its layout. */
@@ -46,10 +54,26 @@ static restride_status reordered(struct builder *builder, const restride_value *
     return RESTRIDE_OK;
 }
 
+/* `*tensor` comes as the value's own. */
+static restride_status rounded(struct builder *builder, const restride_value *value, struct built_tensor **tensor)
+{
+    if (placement_of(builder, value)->kind == FORM_ROUNDED)
+        return RESTRIDE_OK;
+    struct built_tensor **copy = &tensors_of(builder, value)->rounded;
+    if (!*copy && !desc_meets(&(*tensor)->tensor.desc, RESTRIDE_LAYOUT_PLANAR, RESTRIDE_DENSE, NULL))
+        TRY(reordered(builder, value, RESTRIDE_LAYOUT_PLANAR, tensor));
+    if (!*copy)
+        TRY(add_copy_of(builder, value, *tensor, (struct placement){FORM_ROUNDED, RESTRIDE_LAYOUT_PLANAR}, copy));
+    *tensor = *copy;
+    return RESTRIDE_OK;
+}
+
 static restride_status resolve_operand(struct builder *builder, const restride_operand *operand, bool is_output,
                                        struct built_tensor **tensor, restride_desc *desc)
 {
     TRY(builder_own_tensor(builder, operand->value, tensor));
+    if (operand->is_rounded)
+        TRY(rounded(builder, operand->value, tensor));
     if (desc_meets(&(*tensor)->tensor.desc, operand->layout, operand->spacing, desc))
         return RESTRIDE_OK;
     if (is_output)

@@ -44,6 +44,9 @@ static const char *fault_of(const restride_offer *offer, const restride_node *fi
         if (!offer->operands[i].value || (unsigned)offer->operands[i].layout > LAST_LAYOUT ||
             (unsigned)offer->operands[i].spacing > RESTRIDE_ANY_STRIDES)
             return "an operand has no value, or an unknown layout or spacing";
+    for (size_t i = 0; i < offer->input_count + offer->output_count; i++)
+        if (offer->operands[i].is_rounded && offer->operands[i].value->type != RESTRIDE_FLOAT32)
+            return "only a float32 operand can be rounded";
     const restride_node *last = offer->nodes[offer->node_count - 1];
     size_t wanted = 0, listed = 0;
     for (size_t i = 0; i < last->output_count; i++) {

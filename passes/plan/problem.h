@@ -11,6 +11,7 @@ enum form_kind {
     FORM_DENSE,     /* a buffer of its own, in one of the layouts; what a Reorder makes */
     FORM_PERMUTED,  /* a buffer of its own, in the order that makes a Transpose of it planar */
     FORM_IN_CONCAT, /* its place in the output of a Concat */
+    FORM_ROUNDED,   /* planar and dense in bfloat16, between kernels that both ask for that */
     FORM_VIEW,
     FORM_GIVEN, /* an input or a constant */
 };
@@ -37,6 +38,7 @@ struct form {
 struct value_forms {
     LIST(struct form) forms;
     int dense_count;
+    bool has_rounded_form; /* which is then the last */
 };
 
 struct choice {
@@ -65,6 +67,9 @@ restride_status problem_build(const struct planning *planning, struct problem *p
 
 restride_status problem_add_forms(struct problem *problem);
 
+/* For a value that an offer would write rounded. No view or Concat ever takes that form. */
+restride_status problem_add_rounded_form(struct problem *problem, const struct value_state *value);
+
 static inline struct value_forms *forms_of(const struct problem *problem, const struct value *value)
 {
     return &problem->values[state_of(problem->planning, value)->index];
@@ -88,10 +93,11 @@ static inline bool form_meets(const struct form *form, restride_layout layout, r
 
 static inline bool form_is_writable(const struct form *form)
 {
-    return form->placement.kind != FORM_VIEW && form->placement.kind != FORM_GIVEN;
+    return form->placement.kind != FORM_VIEW && form->placement.kind != FORM_GIVEN &&
+           form->placement.kind != FORM_ROUNDED;
 }
 
-/* The descriptor of a FORM_DENSE or FORM_PERMUTED. */
+/* The descriptor of a FORM_DENSE, FORM_PERMUTED or FORM_ROUNDED. */
 restride_desc placement_desc(const struct placement *placement, const struct tensor *tensor);
 
 /* The axis of a Split or a Concat. */

@@ -77,6 +77,7 @@ static restride_status add_node_state(struct planning *planning, const struct no
     *state = (struct node_state){.node = node, .index = planning->node_count++, .runs = true};
     state->shown = (restride_node){sizeof state->shown, op_id(node->op),   op_def(node->op)->name, node->name,
                                    node->attrs,         node->input_count, node->output_count};
+    state->shown.precision = node->precision;
     TRY(link_node(planning, state));
     if (node->op != OP_CONV && node->op != OP_MATMUL)
         return RESTRIDE_OK;
@@ -155,19 +156,11 @@ static void count_users(struct planning *planning)
     }
 }
 
-static bool answers_to(const struct node *node, const char *name)
-{
-    for (size_t i = 0; i < node->origins.count; i++)
-        if (strcmp(node->origins.items[i].name, name) == 0)
-            return true;
-    return strcmp(node->name, name) == 0;
-}
-
 static restride_status apply_override(struct planning *planning, const restride_node_override *override, bool *found)
 {
     for (size_t n = 0; n < planning->node_count; n++) {
         struct node_state *state = &planning->nodes[n];
-        if (!state->runs || !answers_to(state->node, override->node))
+        if (!state->runs || !node_answers_to(state->node, override->node))
             continue;
         *found = true;
         if (override->layout != RESTRIDE_LAYOUT_AUTO)

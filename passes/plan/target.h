@@ -27,9 +27,17 @@ static inline restride_status provider_status(const struct provider *provider, r
                                        : FAIL(status, "the plugin %s failed", provider->plugin.name);
 }
 
+/* A copy that rounds is the CPU plugin's. */
+static inline const struct provider *target_copier(const struct target *target, const restride_desc *from,
+                                                   const restride_desc *to)
+{
+    return from->type == to->type ? target->copier : target->providers.items;
+}
+
 static inline double target_copy_cost(const struct target *target, const restride_desc *from, const restride_desc *to)
 {
-    return target->copier->plugin.copy_cost(target->copier->device, from, to);
+    const struct provider *copier = target_copier(target, from, to);
+    return copier->plugin.copy_cost(copier->device, from, to);
 }
 
 #endif

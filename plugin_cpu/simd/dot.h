@@ -3,6 +3,7 @@
  *
  *   PER_EXTENSION(name)     as PER_ISA
  *   HAS_DOT                 whether there is ivec_dot
+ *   HAS_TILES               defined for AMX; see tiles.h
  *   ivec_dot(sum, a, b)     adds a lane's four products of unsigned `a` less DOT_OFFSET and signed `b`, exactly
  *   ivec_dot_words          as ivec_dot_pairs, and with HAS_DOT_OF_WORDS in one instruction
  */
@@ -26,6 +27,10 @@
 #define DOT_OFFSET 128
 #else
 #define DOT_OFFSET 0
+#endif
+
+#if defined(SIMD_AMX) || defined(SIMD_PORTABLE16_AMX)
+#define HAS_TILES 1
 #endif
 
 #if defined(SIMD_AVX512_VNNI)

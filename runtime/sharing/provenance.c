@@ -16,7 +16,7 @@ enum { SETTLING_SECONDS = 2, HASHED_PIECE_BYTES = 256 << 10 };
 
 static void start_digester(const struct provenance *provenance, struct digester *digester)
 {
-    digester_start(digester, provenance->cache ? PUBLIC_KEY : PROCESS_KEY);
+    digester_start(digester, provenance->digests_all ? PUBLIC_KEY : PROCESS_KEY);
 }
 
 /* The setting */
@@ -47,6 +47,19 @@ static void add_options(struct digester *digester, const restride_options *optio
         digester_add_string(digester, options->outputs[i]);
 }
 
+static void add_precision(struct digester *digester, const struct precision_settings *settings)
+{
+    const struct precision_choice *choice = &settings->choice;
+    const int64_t numbers[] = {choice->usual, (int64_t)choice->node_count, (int64_t)choice->first_required,
+                               settings->tuning != NULL};
+    digester_add(digester, numbers, sizeof numbers);
+    digester_add(digester, &settings->tuned_model, sizeof settings->tuned_model);
+    for (size_t i = 0; i < choice->node_count; i++) {
+        digester_add_string(digester, choice->nodes[i].node);
+        digester_add_number(digester, choice->nodes[i].precision);
+    }
+}
+
 static void add_device(struct digester *digester, const restride_device *device)
 {
     digester_add_number(digester, device->isa);
@@ -61,8 +74,11 @@ static struct digest digest_setting(const struct provenance *provenance, const r
     struct digester digester;
     start_digester(provenance, &digester);
     digester_add(&digester, &build_digest, sizeof build_digest);
-    add_device(&digester, model->target.executor->device);
+    /* With a plugin nothing is shared, and the device may be its own. */
+    if (!model->settings.libraries.count)
+        add_device(&digester, model->target.executor->device);
     add_options(&digester, &model->settings.options);
+    add_precision(&digester, &model->settings.precision);
     /* The name gives the format, and the name of a ".bin". */
     const char *slash = strrchr(source->name, '/');
     digester_add_string(&digester, slash ? slash + 1 : source->name);
@@ -189,7 +205,7 @@ static restride_status add_source(struct provenance *provenance, const char *loc
             stamp->change_time < calendar_nanoseconds() - (int64_t)SETTLING_SECONDS * NANOSECONDS_IN_A_SECOND;
     }
     /* It comes before the import reads the file, so that a change in between cannot pass for the new contents. */
-    return provenance->cache || !stamp->is_settled ? add_digest(provenance, stamped) : RESTRIDE_OK;
+    return provenance->digests_all || !stamp->is_settled ? add_digest(provenance, stamped) : RESTRIDE_OK;
 }
 
 static restride_status note_file(void *context, const char *location, struct byte_source *file)
@@ -206,11 +222,12 @@ static restride_status note_file(void *context, const char *location, struct byt
 }
 
 restride_status provenance_start(struct provenance *provenance, restride_model *model,
-                                 const struct model_source *source, struct cache_folder *cache)
+                                 const struct model_source *source, struct cache_folder *cache, bool digests_all)
 {
     model->settings.import.note_file = note_file;
     model->settings.import.note_context = provenance;
-    *provenance = (struct provenance){.model = source, .import = model->settings.import, .cache = cache};
+    *provenance = (struct provenance){
+        .model = source, .import = model->settings.import, .cache = cache, .digests_all = digests_all || cache};
     provenance->import.bytes = source->bytes;
     provenance->setting = digest_setting(provenance, model);
     return add_source(provenance, "", source->opened);
@@ -274,6 +291,20 @@ struct digest provenance_key(const struct provenance *provenance, size_t source_
         const struct stamp *stamp = &provenance->sources.items[i]->stamp;
         digester_add_string(&digester, stamp->location);
         digester_add(&digester, &stamp->digest, sizeof stamp->digest);
+    }
+    return digester_finish(&digester);
+}
+
+struct digest provenance_model_digest(const struct provenance *provenance)
+{
+    struct digester digester;
+    digester_start(&digester, PUBLIC_KEY);
+    for (size_t i = 0; i < provenance->sources.count; i++)
+        digester_add(&digester, &provenance->sources.items[i]->stamp.digest, sizeof(struct digest));
+    const restride_model_bytes *bytes = provenance->model->bytes;
+    if (bytes && bytes->weights) {
+        const struct digest weights = digest_of(bytes->weights, bytes->weights_size);
+        digester_add(&digester, &weights, sizeof weights);
     }
     return digester_finish(&digester);
 }

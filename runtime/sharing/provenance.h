@@ -25,7 +25,8 @@ struct provenance {
     struct digest setting; /* of all but the files' bytes */
     const struct model_source *model;
     struct import_options import;
-    struct cache_folder *cache; /* or NULL; with one, every stamp has a digest */
+    struct cache_folder *cache; /* or NULL */
+    bool digests_all;           /* with the public key; a cache needs that, and so does a tuning file */
     struct arena arena;
     LIST(struct stamped_source *) sources; /* the model first */
     struct map by_location;
@@ -34,7 +35,7 @@ struct provenance {
 
 /* The model's imports will note the files that they open. Free it also after a failure. */
 restride_status provenance_start(struct provenance *provenance, restride_model *model,
-                                 const struct model_source *source, struct cache_folder *cache);
+                                 const struct model_source *source, struct cache_folder *cache, bool digests_all);
 void provenance_free(struct provenance *provenance);
 
 /* Opens a file as an import would, unless it is open. */
@@ -48,5 +49,8 @@ bool provenance_holds(struct provenance *provenance);
 
 /* With a cache: the digest of the setting and of the first so many sources. */
 struct digest provenance_key(const struct provenance *provenance, size_t source_count);
+
+/* With `digests_all`, after an import: of the model's contents alone, in any build. Tuning files keep it. */
+struct digest provenance_model_digest(const struct provenance *provenance);
 
 #endif

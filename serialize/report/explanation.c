@@ -192,6 +192,7 @@ restride_status write_explanation(const struct plan_report *report, struct arena
     append_summary(text, report);
     TRY(write_fallbacks(report, arena, text));
     TRY(write_byte_exits(report, arena, text));
+    TRY(write_precisions(report, arena, text));
     TRY(write_padding_advice(report, arena, text));
     for (size_t i = 0; i < count; i++)
         append_entry(text, &entries[i], report->plan->steps.items[entries[i].first->step].kind);

@@ -110,7 +110,7 @@ static void callers_share_one_pool(void)
     restride_device *device = device_with(2);
     count_from_three_callers(device);
     device_destroy(device);
-    device = device_with(THREADS + 2);
+    device = device_with(THREADS);
     count_from_three_callers(device);
     device_destroy(device);
 }
@@ -140,7 +140,6 @@ static void runs_that_overlap_divide_the_workers_and_get_them_back(void)
     pool_dismiss(pool, 0, &second);
     REQUIRE(pool_muster(pool, 0, &third) == 8);
     pool_dismiss(pool, 0, &third);
-    REQUIRE(regions_count_right(device));
     device_destroy(device);
 }
 

@@ -9,6 +9,7 @@
 #include "ir/tensor/desc.h"
 #include "ir/tensor/shape.h"
 #include "plugin_cpu/isa.h"
+#include "restride/precision.h"
 #include "tests/support/compare.h"
 #include "tests/support/random_graph.h"
 #include "tests/support/suite.h"
@@ -54,6 +55,7 @@ static struct comparison random_comparison(unsigned short *random, bool is_large
     comparison.options.split = (restride_split_mode)(nrand48(random) % 3);
     comparison.options.strided_outputs = nrand48(random) % 6 == 0;
     comparison.scramble = nrand48(random) % 2 ? (uint64_t)nrand48(random) : 0;
+    comparison.options.precision = nrand48(random) % (isa_multiplies_bfloat16(isa) ? 2 : 6) == 0;
     return comparison;
 }
 
@@ -123,7 +125,7 @@ static void shrink_options(struct trial *trial)
         single.comparison_count = 1;
         keep_if_failing(trial, &single);
     }
-    for (int option = 0; option < 8; option++) {
+    for (int option = 0; option < 9; option++) {
         struct trial plainer = *trial;
         struct comparison *comparison = plainer.comparisons;
         comparison->converted_path = option == 0 ? NULL : comparison->converted_path;
@@ -134,6 +136,7 @@ static void shrink_options(struct trial *trial)
         comparison->options.strided_outputs &= option != 5;
         plainer.has_coarse_data &= option != 6;
         plainer.special_values *= option != 7;
+        comparison->options.precision *= option != 8;
         keep_if_failing(trial, &plainer);
     }
 }
@@ -206,9 +209,10 @@ static void report_failure(uint64_t seed)
     for (size_t i = 0; i < trial.comparison_count; i++) {
         const struct comparison *comparison = &trial.comparisons[i];
         const restride_options *options = &comparison->options;
-        printf("# isa %s, threads %d, layout %s, split %d, strided_outputs %d, scramble %" PRIu64 ", through %s\n",
-               options->isa, options->threads, layout_name(options->layout), options->split, options->strided_outputs,
-               comparison->scramble, comparison->converted_path ? comparison->converted_path : "no file");
+        printf("# isa %s, %s, threads %d, layout %s, split %d, strided_outputs %d, scramble %" PRIu64 ", through %s\n",
+               options->isa, restride_precision_name(options->precision), options->threads,
+               layout_name(options->layout), options->split, options->strided_outputs, comparison->scramble,
+               comparison->converted_path ? comparison->converted_path : "no file");
     }
     print_model(&trial.model, stdout);
     const int status = status_of(&trial, false);

@@ -33,7 +33,7 @@ struct oracle {
     struct arena arena;
     size_t input_count, output_count;
     struct tensor *inputs, *outputs;
-    struct rounding rounding, rounding_through_ir;
+    struct rounding roundings[2][2]; /* as [is_through_ir][is_lowered] */
     struct mapping {
         void *start;
         size_t bytes;
@@ -130,9 +130,8 @@ static struct oracle consult_oracle(const char *text, const struct comparison *c
     }
     REQUIRE_THAT(graph_evaluate(graph, oracle.inputs, &oracle.arena, oracle.outputs) == RESTRIDE_OK, "%s\n%s",
                  status_message(), text);
-    oracle.rounding = (struct rounding){graph, oracle.inputs, oracle.outputs};
-    oracle.rounding_through_ir = (struct rounding){graph, oracle.inputs, oracle.outputs, true};
-    settings_free(&settings);
+    for (int i = 0; i < 4; i++)
+        oracle.roundings[i / 2][i % 2] = (struct rounding){graph, oracle.inputs, oracle.outputs, i / 2, i % 2};
     return oracle;
 }
 
@@ -140,8 +139,8 @@ static void dismiss_oracle(struct oracle *oracle)
 {
     for (size_t i = 0; i < oracle->input_count; i++)
         munmap(oracle->mappings[i].start, oracle->mappings[i].bytes);
-    rounding_free(&oracle->rounding);
-    rounding_free(&oracle->rounding_through_ir);
+    for (int i = 0; i < 4; i++)
+        rounding_free(&oracle->roundings[i / 2][i % 2]);
     graph_free(oracle->graph);
     arena_free(&oracle->arena);
 }
@@ -173,7 +172,7 @@ static void check_output(struct oracle *oracle, restride_request *request, size_
                                 comparison->weighs_rounding ? ordinary_magnitude(expected) : largest_element(expected));
     const double tolerance = comparison->tolerance > 0 ? comparison->tolerance : 1e-5;
     const bool is_through_ir = comparison->converted_path && path_ends_with(comparison->converted_path, ".xml");
-    struct rounding *rounding = is_through_ir ? &oracle->rounding_through_ir : &oracle->rounding;
+    struct rounding *rounding = &oracle->roundings[is_through_ir][comparison->options.precision];
     const bool is_float = type_is_float(expected->type);
     for (int64_t i = 0; i < count; i++) {
         const double want = element_get_double(expected->type, expected->data, i);

@@ -90,7 +90,7 @@ static const unsigned traits[OP_COUNT] = {
 struct trial {
     size_t index;
     unsigned short random[3];
-    bool is_through_ir;
+    bool is_through_ir, is_lowered;
     int64_t work;
 };
 
@@ -338,6 +338,24 @@ static void add_mixing_noise(struct trial *trial, const struct tensor *result, c
     }
 }
 
+static bool rounds_to_bfloat16(const struct node_run *run)
+{
+    const struct trial *trial = run->interpreter->context;
+    return trial->is_lowered && (run->node->op == OP_MATMUL || run->node->op == OP_CONV);
+}
+
+/* A pass may have scaled the weights first, so the noise is random. The largest floats round to an infinity. */
+static void round_factor(struct trial *trial, const struct tensor *tensor)
+{
+    for (int64_t i = 0, count = tensor_count(tensor); i < count; i++) {
+        const double value = real_at(tensor, i);
+        if (trial->index % 2 && fabs(value) >= 0x1.ffp127)
+            set_real(tensor, i, value * INFINITY);
+        else
+            move_element(trial, tensor, i, 0x1p-8 * fabs(value));
+    }
+}
+
 static void run_rounding_node(const struct node_run *run, const struct tensor *bounds)
 {
     struct trial *trial = run->interpreter->context;
@@ -350,6 +368,8 @@ static void run_rounding_node(const struct node_run *run, const struct tensor *b
             datum_release(NULL, &run->inputs[k]);
             run->inputs[k] = copy;
             add_noise(trial, &copy.tensor, 0);
+            if (k < 2 && rounds_to_bfloat16(run))
+                round_factor(trial, &copy.tensor);
         }
     overflow_inner_sums(run);
     REQUIRE_OK(interpret_node(run));
@@ -373,7 +393,7 @@ static restride_status run_with_noise(const struct node_run *run)
     if (!has_trait(run->node, ROUNDS) || run->inputs[0].tensor.type != RESTRIDE_FLOAT32)
         return interpret_node(run);
     REQUIRE(run->node->input_count <= MOST_OPERANDS && run->node->output_count <= MOST_OPERANDS);
-    const bool is_whole = has_trait(run->node, KEEPS_WHOLE) && has_whole_terms(run);
+    const bool is_whole = has_trait(run->node, KEEPS_WHOLE) && !rounds_to_bfloat16(run) && has_whole_terms(run);
     const bool needs_bounds = is_whole || mixes_weights(run->node) || has_outliers(run);
     struct datum bounds = needs_bounds ? result_of_finite_terms(run) : (struct datum){0};
     if (is_whole && largest_element(&bounds.tensor) < 0x1p24)
@@ -392,7 +412,8 @@ static void run_trial(struct rounding *rounding)
     const struct graph *graph = rounding->graph;
     struct trial trial = {(size_t)rounding->trial_count,
                           {1, (unsigned short)(40503 * rounding->trial_count), 3},
-                          rounding->is_through_ir};
+                          rounding->is_through_ir,
+                          rounding->is_lowered};
     struct interpreter interpreter = {.run_node = run_with_noise, .context = &trial};
     struct datum *operands = memory_zeroed(graph->inputs.count + graph->outputs.count, sizeof *operands);
     REQUIRE(operands);

@@ -11,11 +11,12 @@ double largest_element(const struct tensor *tensor);
 /* The same, but at most what ordinary inputs give, so that an outlier excuses no error in the other elements. */
 double ordinary_magnitude(const struct tensor *tensor);
 
-/* Set the first four members, and leave the rest at zero. */
+/* Set the first five members, and leave the rest at zero. */
 struct rounding {
     const struct graph *graph;
     const struct tensor *inputs, *expected;
     bool is_through_ir; /* the engine reads the graph from OpenVINO's IR */
+    bool is_lowered;    /* it may round the factors of a MatMul or a Conv to bfloat16 */
     struct arena arena;
     int trial_count;
     int64_t work;     /* elements that the trials have computed */

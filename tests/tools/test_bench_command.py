@@ -116,7 +116,7 @@ def test_every_data_shape_is_run(cli, tmp_path):
     ("flags", "cause"),
     [
         ("-d GPU", '-d takes CPU, not "GPU"'),
-        ("-infer_precision bf16", "f32"),
+        ("-infer_precision f16", "bf16, f32"),
         ("-pin YES", "-pin is a flag of benchmark_app that bench does not take"),
         ("-nstreams two", "-nstreams takes a whole number"),
         ("-t 0", "-t takes a number of seconds"),

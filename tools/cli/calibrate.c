@@ -19,7 +19,7 @@ static enum exit_status calibrate(const struct invocation *invocation)
 static const struct option options[] = {
     {"--output", "-o", "FILE", parse_string, FIELD(file), "default: standard output"},
     {"--isa", NULL, "ISA", parse_string, FIELD(isa),
-     "auto, avx512[-vnni], avx-vnni, avx2, neon[-dot|-i8mm] or portable"},
+     "auto, amx, avx512[-vnni|-bf16], avx-vnni, avx2, neon[-dot|-i8mm|-bf16] or portable"},
     {0},
 };
 

@@ -32,6 +32,6 @@ struct command {
 };
 
 extern const struct command run_command, bench_command, dump_command, explain_command, convert_command, info_command,
-    test_command, compare_command, diff_command, calibrate_command, cache_command;
+    test_command, compare_command, diff_command, calibrate_command, cache_command, tune_command;
 
 #endif

@@ -1,5 +1,7 @@
 #include "compile_options.h"
 
+#include "restride/precision.h"
+
 #include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
@@ -131,6 +133,30 @@ static const char *parse_node_kernel(const char *text, void *field)
     return NULL;
 }
 
+static const char *parse_precision(const char *text, void *field)
+{
+    for (restride_precision precision = RESTRIDE_PRECISION_F32; restride_precision_name(precision); precision++) {
+        if (strcmp(text, restride_precision_name(precision)) == 0) {
+            *(restride_precision *)field = precision;
+            return NULL;
+        }
+    }
+    return "f32 or bf16";
+}
+
+static const char *parse_node_precision(const char *text, void *field)
+{
+    const char *equals = strrchr(text, '=');
+    restride_node_precision node;
+    if (!equals || parse_precision(equals + 1, &node.precision))
+        return "NODE=f32 or NODE=bf16";
+    node.node = name_before(text, equals);
+    struct precision_list *list = field;
+    list->items = resize(list->items, list->count + 1, sizeof *list->items);
+    list->items[list->count++] = node;
+    return NULL;
+}
+
 #define FIELD(name) offsetof(struct compile_settings, name)
 
 const struct option compile_options[] = {
@@ -139,9 +165,12 @@ const struct option compile_options[] = {
     {"--shape", NULL, "NAME=1x3x224x224", parse_shape, FIELD(shapes),
      "sets an input's dims (? keeps the model's); repeatable"},
     {"--isa", NULL, "ISA", parse_string, FIELD(plain.isa),
-     "auto, avx512[-vnni], avx-vnni, avx2, neon[-dot|-i8mm] or portable"},
+     "auto, amx, avx512[-vnni|-bf16], avx-vnni, avx2, neon[-dot|-i8mm|-bf16] or portable"},
     {"--machine", NULL, "FILE", parse_string, FIELD(plain.machine),
      "from calibrate; or auto, zen, intel-server, intel-laptop or arm"},
+    {"--precision", NULL, "f32|bf16", parse_precision, FIELD(plain.precision),
+     "of the factors in products; default: f32"},
+    {"--tuning", NULL, "FILE", parse_string, FIELD(plain.tuning), "the precisions that tune found for this model"},
     {"--layout", NULL, "LAYOUT", parse_layout, FIELD(plain.layout), LAYOUTS},
     {"--split", NULL, "MODE", parse_split, FIELD(plain.split), "auto, view or copy"},
     {"--strided-outputs", NULL, NULL, parse_switch, FIELD(plain.strided_outputs), "lets outputs be strided views"},
@@ -161,6 +190,8 @@ const struct option compile_options[] = {
      "kernels that compete with the built-in ones; repeatable"},
     {"--node-layout", NULL, "NODE=LAYOUT", parse_node_layout, FIELD(overrides), "forces one node's layout; repeatable"},
     {"--node-kernel", NULL, "NODE=KERNEL", parse_node_kernel, FIELD(overrides), "forces one node's kernel; repeatable"},
+    {"--node-precision", NULL, "NODE=f32", parse_node_precision, FIELD(precisions),
+     "sets one node's precision; repeatable"},
     {0},
 };
 
@@ -172,6 +203,8 @@ restride_options library_options(const struct compile_settings *settings)
     options.shape_count = settings->shapes.count;
     options.overrides = settings->overrides.items;
     options.override_count = settings->overrides.count;
+    options.node_precisions = settings->precisions.items;
+    options.node_precision_count = settings->precisions.count;
     options.extensions = settings->extensions.items;
     options.extension_count = settings->extensions.count;
     options.plugins = settings->plugins.items;
@@ -185,6 +218,9 @@ void compile_settings_free(struct compile_settings *settings)
         free((char *)settings->shapes.items[i].name);
     for (size_t i = 0; i < settings->overrides.count; i++)
         free((char *)settings->overrides.items[i].node);
+    for (size_t i = 0; i < settings->precisions.count; i++)
+        free((char *)settings->precisions.items[i].node);
+    free(settings->precisions.items);
     free(settings->shapes.items);
     free(settings->overrides.items);
     free(settings->extensions.items);

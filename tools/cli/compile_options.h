@@ -14,10 +14,16 @@ struct override_list {
     size_t count;
 };
 
+struct precision_list {
+    restride_node_precision *items;
+    size_t count;
+};
+
 struct compile_settings {
     restride_options plain; /* without the lists below */
     struct shape_list shapes;
     struct override_list overrides;
+    struct precision_list precisions;
     struct string_list extensions, plugins;
 };
 

@@ -10,7 +10,7 @@
 
 static const struct command *const commands[] = {
     &run_command,  &bench_command,   &dump_command, &explain_command,   &convert_command, &info_command,
-    &test_command, &compare_command, &diff_command, &calibrate_command, &cache_command,
+    &test_command, &compare_command, &diff_command, &calibrate_command, &cache_command,   &tune_command,
 };
 
 static const struct option input_options[] = {

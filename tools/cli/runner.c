@@ -1,5 +1,7 @@
 #include "runner.h"
 
+#include "restride/precision.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -22,6 +24,12 @@ restride_status runner_open(struct runner *runner, const char *path, const restr
         runner->model = NULL;
         return status;
     }
+    /* A command may load many models. */
+    static bool has_noted_precision;
+    const char *note = restride_model_precision_note(runner->model);
+    if (note && !has_noted_precision)
+        complain("%s", note);
+    has_noted_precision |= note != NULL;
     return open_request(runner);
 }
 

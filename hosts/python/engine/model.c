@@ -1,6 +1,8 @@
 /* The type restride._engine.Model. */
 #include "engine.h"
 
+#include "restride/precision.h"
+
 typedef const restride_value_info *(*value_getter)(const restride_model *model, size_t index);
 
 static bool add_index(PyObject *indices, const char *name, size_t index)
@@ -170,6 +172,13 @@ static PyObject *model_device(PyObject *self, PyObject *unused)
                          to_str(restride_model_machine(((struct model *)self)->handle)));
 }
 
+static PyObject *model_precision_note(PyObject *self, PyObject *unused)
+{
+    (void)unused;
+    const char *note = restride_model_precision_note(((struct model *)self)->handle);
+    return to_str(note ? note : "");
+}
+
 struct report_call {
     restride_request *request;
     restride_report report;
@@ -281,6 +290,7 @@ static PyMethodDef methods[] = {
     {"set_state", model_set_state, METH_VARARGS},
     {"input_indices", model_input_indices, METH_NOARGS},
     {"metadata", model_metadata, METH_NOARGS},
+    {"precision_note", model_precision_note, METH_NOARGS},
     {"device", model_device, METH_NOARGS},
     {NULL},
 };

@@ -51,6 +51,16 @@ static bool parse_override(PyObject *item, void *entry)
     return true;
 }
 
+static bool parse_node_precision(PyObject *item, void *entry)
+{
+    restride_node_precision *node = entry;
+    int precision;
+    if (!PyArg_ParseTuple(item, "yi", &node->node, &precision))
+        return false;
+    node->precision = (restride_precision)precision;
+    return true;
+}
+
 /* It does nothing once an exception is set, and only that tells of a failure. */
 static void *parse_list(PyObject *tuple, size_t entry_bytes, bool (*parse)(PyObject *item, void *entry), size_t *count)
 {
@@ -69,14 +79,15 @@ static void *parse_list(PyObject *tuple, size_t entry_bytes, bool (*parse)(PyObj
 bool parse_options(PyObject *tuple, restride_options *options)
 {
     *options = (restride_options)RESTRIDE_OPTIONS_INIT;
-    int hint, layout, split, strided_outputs, skip_padding, last_logits, severity;
+    int hint, layout, split, strided_outputs, skip_padding, last_logits, severity, precision;
     Py_ssize_t memory_budget, cache_limit;
-    PyObject *plugins, *weights_folder, *cache_dir, *machine, *shapes, *overrides, *extensions, *outputs;
-    if (!PyArg_ParseTuple(tuple, "iiisiipppniOOOnOOOOO", &options->threads, &options->streams, &hint, &options->isa,
+    PyObject *plugins, *weights_folder, *cache_dir, *machine, *shapes, *overrides, *extensions, *outputs, *precisions,
+        *tuning;
+    if (!PyArg_ParseTuple(tuple, "iiisiipppniOOOnOOOOOiOO", &options->threads, &options->streams, &hint, &options->isa,
                           &layout, &split, &strided_outputs, &skip_padding, &last_logits, &memory_budget, &severity,
                           &plugins, &weights_folder, &cache_dir, &cache_limit, &machine, &shapes, &overrides,
-                          &extensions, &outputs) ||
-        !parse_text(machine, &options->machine) ||
+                          &extensions, &outputs, &precision, &precisions, &tuning) ||
+        (tuning != Py_None && !parse_text(tuning, &options->tuning)) || !parse_text(machine, &options->machine) ||
         (cache_dir != Py_None && !parse_text(cache_dir, &options->cache_dir)) ||
         (weights_folder != Py_None && !parse_text(weights_folder, &options->weights_folder)))
         return false;
@@ -88,12 +99,15 @@ bool parse_options(PyObject *tuple, restride_options *options)
     options->last_logits = last_logits;
     options->memory_budget = (size_t)memory_budget;
     options->cache_limit = (size_t)cache_limit;
+    options->precision = (restride_precision)precision;
     options->log = severity == 0 ? log_all : severity == 1 ? log_without_plans : NULL;
     options->shapes = parse_list(shapes, sizeof *options->shapes, parse_input_shape, &options->shape_count);
     options->overrides = parse_list(overrides, sizeof *options->overrides, parse_override, &options->override_count);
     options->extensions = parse_list(extensions, sizeof(char *), parse_text, &options->extension_count);
     options->plugins = parse_list(plugins, sizeof(char *), parse_text, &options->plugin_count);
     options->outputs = parse_list(outputs, sizeof(char *), parse_text, &options->output_count);
+    options->node_precisions =
+        parse_list(precisions, sizeof *options->node_precisions, parse_node_precision, &options->node_precision_count);
     if (!PyErr_Occurred())
         return true;
     free_options(options);
@@ -107,4 +121,5 @@ void free_options(restride_options *options)
     PyMem_Free((void *)options->extensions);
     PyMem_Free((void *)options->plugins);
     PyMem_Free((void *)options->outputs);
+    PyMem_Free((void *)options->node_precisions);
 }

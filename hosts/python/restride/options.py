@@ -19,6 +19,7 @@ Shapes: TypeAlias = Mapping[str, Sequence[int | None]]
 # In the order of the C API's numbers.
 Layout: TypeAlias = Literal["auto", "planar", "channels-last", "blocked8", "blocked16"]
 Split: TypeAlias = Literal["auto", "view", "copy"]
+Precision: TypeAlias = Literal["f32", "bf16"]
 Hint: TypeAlias = Literal["none", "latency", "throughput"]
 
 
@@ -60,6 +61,9 @@ class Options(TypedDict, total=False):
     hint: Hint
     isa: str
     machine: StrPath
+    precision: Precision
+    node_precisions: Mapping[str, Precision]
+    tuning: StrPath | None
     layout: Layout
     split: Split
     strided_outputs: bool
@@ -86,6 +90,9 @@ class SessionOptions:
     hint: Hint = "none"
     isa: str = "auto"
     machine: StrPath = "auto"
+    precision: Precision = "f32"
+    node_precisions: Mapping[str, Precision] = field(default_factory=dict)
+    tuning: StrPath | None = None
     layout: Layout = "auto"
     split: Split = "auto"
     strided_outputs: bool = False
@@ -252,4 +259,10 @@ def for_engine(options: SessionOptions) -> tuple[object, ...]:
         ),
         _listed("extensions", options.extensions),
         _listed("outputs", options.outputs),
+        number_of("precision", options.precision, Precision),
+        tuple(
+            (node.encode(), number_of(f'the precision of "{node}"', precision, Precision))
+            for node, precision in options.node_precisions.items()
+        ),
+        None if options.tuning is None else os.fsencode(options.tuning),
     )

@@ -149,6 +149,8 @@ class InferenceSession:
             warnings.warn("optimized_model_filepath is not written; restride.convert writes models", stacklevel=2)
         self._source = Source.of(path_or_bytes, weights, self._options)
         self._model = self._source.load(self._options)
+        if note := self._model.precision_note():
+            warnings.warn(note, stacklevel=2)
         self._fix_free_dimensions()
         self._find_states()
         if profile:

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 
 const struct microkernel *direct_conv_microkernel(enum isa isa, const restride_node *node,
-                                                  const struct conv_shape *shape)
+                                                  const struct conv_shape *shape, bool rounds)
 {
-    return microkernel_for(isa, gemm_type_of(node, shape->batch * conv_output_pixels(shape)));
+    return microkernel_for(isa, rounds ? GEMM_ROUNDED : gemm_type_of(node, shape->batch * conv_output_pixels(shape)));
 }
 
 bool direct_conv_needs_staging(enum isa isa, const struct conv_shape *shape, const struct prologue *prologue,
@@ -20,13 +20,16 @@ bool direct_conv_needs_staging(enum isa isa, const struct conv_shape *shape, con
 }
 
 double direct_conv_cost(const restride_device *device, enum isa isa, const struct conv_shape *shape,
-                        const struct prologue *prologue, restride_layout input_layout)
+                        const struct prologue *prologue, restride_layout input_layout, bool rounds)
 {
     const restride_node *node = prologue_conv(prologue);
-    const struct microkernel *kernel = direct_conv_microkernel(isa, node, shape);
+    const struct microkernel *kernel = direct_conv_microkernel(isa, node, shape, rounds);
     const int64_t depth = packed_depth(kernel, shape->inputs, shape->taps);
     double compute = (double)(shape->batch * shape->groups) *
                      tiles_cost(device, kernel, conv_output_pixels(shape), shape->outputs, depth);
+    /* Every window is gathered and rounded, and again for each part of the output's channels. */
+    if (rounds)
+        compute += rounding_cost(device, conv_flops(shape) / 2 / (double)min_i64(shape->outputs, 256)) * 2;
     /* Each step of the depth then touches another cache line. */
     if (input_layout == RESTRIDE_LAYOUT_PLANAR && shape->inputs > 8 && conv_input_pixels(shape) > 1)
         compute *= 1.25;
@@ -122,7 +125,7 @@ restride_status direct_conv_bind(restride_device *device, const restride_binder 
     const restride_layout input_layout = candidate->operands[0].layout;
     const int64_t channels = conv->shape.groups * conv->shape.inputs;
     conv->gemm = direct_conv_microkernel(isa_for_block(device->isa, layout_block(candidate->layout)),
-                                         prologue_conv(prologue), &conv->shape);
+                                         prologue_conv(prologue), &conv->shape, conv->rounds);
     conv->staging_kernels = staging_kernels_for(isa_for_block(device->isa, layout_block(input_layout)));
     conv->input_map = map_in_layout(&operands[0], input_layout);
     if (conv->staging == STAGE_NOTHING && !prologue->channels && input_outruns_offsets(conv))

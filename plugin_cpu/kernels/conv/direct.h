@@ -16,6 +16,7 @@ enum staging { STAGE_NOTHING, STAGE_EACH_BOX, STAGE_ONCE };
 
 struct direct_conv {
     struct conv_shape shape;
+    bool rounds; /* its products are of bfloat16 */
     const struct microkernel *gemm;
     const struct staging_kernels *staging_kernels;
     struct packed_weights weights;
@@ -43,17 +44,17 @@ struct direct_conv {
 
 /* Weights stay narrow where reading them takes longer than the arithmetic, which is with few pixels. */
 const struct microkernel *direct_conv_microkernel(enum isa isa, const restride_node *node,
-                                                  const struct conv_shape *shape);
+                                                  const struct conv_shape *shape, bool rounds);
 
 bool direct_conv_needs_staging(enum isa isa, const struct conv_shape *shape, const struct prologue *prologue,
                                restride_layout input_layout);
 
 /* All but the traffic of the output. */
 double direct_conv_cost(const restride_device *device, enum isa isa, const struct conv_shape *shape,
-                        const struct prologue *prologue, restride_layout input_layout);
+                        const struct prologue *prologue, restride_layout input_layout, bool rounds);
 
-/* `conv->shape`, `staging`, `stages_output` and `shared_scratch` must be set. No box will be larger than `largest`.
- * STAGE_NOTHING may become STAGE_EACH_BOX. */
+/* `conv->shape`, `rounds`, `staging`, `stages_output` and `shared_scratch` must be set. No box will be larger than
+ * `largest`. STAGE_NOTHING may become STAGE_EACH_BOX. */
 restride_status direct_conv_bind(restride_device *device, const restride_binder *binder,
                                  const struct candidate *candidate, const restride_desc *operands,
                                  const struct prologue *prologue, const int64_t *largest, struct direct_conv *conv);

@@ -155,8 +155,9 @@ static restride_status bind_direct(restride_device *device, const struct candida
 
     int64_t largest[SPATIAL_AXES];
     const enum isa isa = isa_for_block(device->isa, layout_block(candidate->layout));
-    cut_into_boxes(device, direct_conv_microkernel(isa, prologue_conv(&prologue), &conv->shape), candidate->cost, step,
-                   largest);
+    conv->rounds = candidate->variant;
+    cut_into_boxes(device, direct_conv_microkernel(isa, prologue_conv(&prologue), &conv->shape, conv->rounds),
+                   candidate->cost, step, largest);
     conv->staging = direct_conv_needs_staging(isa, &conv->shape, &prologue, input_layout)
                         ? choose_staging(device, step, largest, (int64_t)type_bytes(operands[0].type))
                         : STAGE_NOTHING;
@@ -178,23 +179,26 @@ static const struct kernel direct_kernel = {"conv_direct", bind_direct};
 static const struct kernel pointwise_kernel = {"conv_1x1", bind_direct};
 static const struct kernel integer_kernel = {"integer_conv", bind_direct};
 
-static restride_status offer_in(restride_device *device, const struct conv_shape *shape,
-                                const struct prologue *prologue, restride_layout input_layout, restride_layout layout,
-                                const struct offers *offers)
+static const struct kernel rounding_kernels[] = {{"conv_1x1_bf16", bind_direct}, {"conv_direct_bf16", bind_direct}};
+
+/* The variant says whether it rounds. */
+static restride_status offer_in_precision(restride_device *device, const struct conv_shape *shape,
+                                          const struct prologue *prologue, restride_layout input_layout,
+                                          restride_layout layout, bool rounds, const struct offers *offers)
 {
-    if (!suits(shape, prologue, input_layout))
-        return RESTRIDE_OK;
     const restride_node *node = prologue_conv(prologue);
     const enum isa isa = isa_for_block(device->isa, layout_block(layout));
-    const struct kernel *kernel = is_integer_conv(node) ? &integer_kernel
-                                  : shape->taps == 1    ? &pointwise_kernel
-                                                        : &direct_kernel;
+    const struct kernel *kernel = rounds                  ? &rounding_kernels[shape->taps > 1]
+                                  : is_integer_conv(node) ? &integer_kernel
+                                  : shape->taps == 1      ? &pointwise_kernel
+                                                          : &direct_kernel;
     struct candidate candidate = prologue_candidate(kernel, prologue, input_layout, layout);
+    candidate.variant = rounds;
     epilogue_offer(&candidate, node, layout, RESTRIDE_CHANNEL_GAPS);
     candidate_writes(&candidate, node->outputs[0], layout, RESTRIDE_CHANNEL_GAPS);
     candidate.flops = conv_flops(shape);
     candidate.cost =
-        direct_conv_cost(device, isa, shape, prologue, input_layout) + conv_result_cost(device, node, layout);
+        direct_conv_cost(device, isa, shape, prologue, input_layout, rounds) + conv_result_cost(device, node, layout);
     if (stages_output(shape, layout))
         candidate.cost +=
             cost_of(device, VECTOR_OPERATIONS,
@@ -203,6 +207,26 @@ static restride_status offer_in(restride_device *device, const struct conv_shape
     offer_computed_weights(device, &candidate);
     return stages_output(shape, layout) ? offers->add(offers->host, &candidate)
                                         : offer_with_late_residual(device, &candidate, offers);
+}
+
+/* Rounding reads whole vectors of channels, and a tap must have whole steps of the depth. */
+static bool suits_rounding(enum isa isa, const struct conv_shape *shape, const struct prologue *prologue,
+                           restride_layout input_layout)
+{
+    return may_round(isa, prologue_conv(prologue)) && input_layout != RESTRIDE_LAYOUT_PLANAR && !prologue->channels &&
+           isa_for_block(isa, layout_block(input_layout)) == isa &&
+           (shape->taps == 1 || shape->inputs % microkernel_for(isa, GEMM_ROUNDED)->depth_step == 0);
+}
+
+static restride_status offer_in(restride_device *device, const struct conv_shape *shape,
+                                const struct prologue *prologue, restride_layout input_layout, restride_layout layout,
+                                const struct offers *offers)
+{
+    if (!suits(shape, prologue, input_layout))
+        return RESTRIDE_OK;
+    if (suits_rounding(isa_for_block(device->isa, layout_block(layout)), shape, prologue, input_layout))
+        TRY(offer_in_precision(device, shape, prologue, input_layout, layout, true, offers));
+    return offer_in_precision(device, shape, prologue, input_layout, layout, false, offers);
 }
 
 restride_status offer_direct_conv(restride_device *device, const restride_node *node, const struct offers *offers)

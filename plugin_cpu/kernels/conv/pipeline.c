@@ -378,7 +378,7 @@ static struct chain_costs costs_of(const restride_device *device, const struct c
                   : chain->element_bytes == 1 ? byte_max_pool_cost(device, chain->middle)
                                               : pool_channels_cost(device, chain->middle, isa_lanes(device->isa))};
     if (chain->first)
-        costs.first = direct_conv_cost(device, device->isa, &chain->first_shape, &chain->prologue, input_layout);
+        costs.first = direct_conv_cost(device, device->isa, &chain->first_shape, &chain->prologue, input_layout, false);
     else
         costs.middle += 2 * conv_traffic_cost(device, chain->middle->inputs[0], layout);
     if (chain->last) {

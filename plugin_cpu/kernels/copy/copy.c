@@ -97,6 +97,8 @@ double copy_cost(restride_device *device, const restride_desc *from, const restr
 {
     if (!shape_count(&from->shape))
         return 0;
+    if (from->type != to->type)
+        return rounding_copy_cost(device, from);
     const restride_desc pair[] = {*from, *to};
     struct channel_piece pieces[MAX_CHANNEL_PIECES];
     double cost = traffic_cost(device, 2 * (double)desc_bytes(from));
@@ -263,6 +265,8 @@ static int cut_pair(const restride_desc *pair, struct channel_piece pieces[MAX_C
 restride_status bind_copy(restride_device *device, size_t pair_count, const restride_desc *pairs,
                           const restride_binder *binder)
 {
+    if (pair_count == 1 && pairs[0].type != pairs[1].type)
+        return bind_rounding_copy(device, &pairs[0], binder);
     struct channel_piece pieces[MAX_CHANNEL_PIECES];
     struct copy *copy;
     TRY_BIND_NEW(copy, binder, 1);

@@ -9,4 +9,9 @@ double copy_cost(restride_device *device, const restride_desc *from, const restr
 restride_status bind_copy(restride_device *device, size_t pair_count, const restride_desc *pairs,
                           const restride_binder *binder);
 
+/* Those two, where the types differ. */
+double rounding_copy_cost(const restride_device *device, const restride_desc *from);
+restride_status bind_rounding_copy(const restride_device *device, const restride_desc *from,
+                                   const restride_binder *binder);
+
 #endif

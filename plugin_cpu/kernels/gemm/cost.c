@@ -13,7 +13,13 @@ double tiles_cost(const restride_device *device, const struct microkernel *kerne
     if (vectors % tile_vectors)
         sums += fmax(busy_sums, tile_rows * (double)(vectors % tile_vectors));
     sums *= (double)row_tiles;
-    const int64_t steps = kernel->type == GEMM_INT8 || kernel->quantize_row ? ceil_div(depth, 4) : depth;
+    if (kernel->multiply_adds == TILE_MULTIPLIES) {
+        const int64_t tiles = row_tiles * vectors * ceil_div(depth * kernel->weight_bits / 8, CACHE_LINE_BYTES);
+        return cost_of(device, TILE_MULTIPLIES, (double)tiles) + cost_of(device, CALLS, (double)(whole_tiles + 1)) +
+               cost_of(device, VECTOR_OPERATIONS, (double)(rows * vectors) * kernel->final_operations);
+    }
+    const bool has_bytes = kernel->type == GEMM_INT8 || kernel->quantize_row;
+    const int64_t steps = ceil_div(depth, has_bytes ? 4 : kernel->round_row ? kernel->depth_step : 1);
     return cost_of(device, kernel->multiply_adds, sums * (double)steps) +
            cost_of(device, VECTOR_OPERATIONS, sums * kernel->final_operations);
 }
@@ -21,4 +27,9 @@ double tiles_cost(const restride_device *device, const struct microkernel *kerne
 double overlapped_cost(double compute_cost, double memory_cost)
 {
     return fmax(compute_cost, memory_cost) + 0.2 * fmin(compute_cost, memory_cost);
+}
+
+double rounding_cost(const restride_device *device, double count)
+{
+    return cost_of(device, VECTOR_OPERATIONS, 4 * count / isa_lanes(device->isa));
 }

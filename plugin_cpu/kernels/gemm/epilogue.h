@@ -20,6 +20,14 @@ struct requantization {
     bool adds;                        /* that takes a late residual */
 };
 
+/* For the int32 sums of uint8 and int8 without zero points. */
+static inline struct requantization plain_sums(int64_t channels)
+{
+    const struct quant_source none = {NO_OPERAND, NO_OPERAND};
+    const struct quant_source signed_none = {NO_OPERAND, NO_OPERAND, {1, SIGN_BIT, SIGN_BIT}};
+    return (struct requantization){none, signed_none, none, .output_type = RESTRIDE_INT32, .channels = channels};
+}
+
 static inline void requantization_finish(const struct requantization *requantization, void *data, int64_t stride,
                                          const void *residual, int64_t residual_stride, int64_t rows, int64_t width)
 {

@@ -16,7 +16,7 @@ struct walk {
     const char *a, *panels;
     const float *bias, *residual;
     const struct channel_map *residual_map;
-    int64_t panel_bytes, column_bytes, c_bytes;
+    int64_t panel_bytes, column_bytes, a_bytes, c_bytes;
     int lane_shift, tile_vectors;
     int64_t row_tiles, short_rows, tall_tiles;
     int64_t strided_rows[MOST_TILE_ROWS];
@@ -48,7 +48,7 @@ INLINE struct tile_run run_down(const struct walk *walk, int64_t count, int64_t 
     const struct gemm *gemm = walk->gemm;
     return (struct tile_run){
         .count = count,
-        .a_bytes = gemm->row_offsets ? 0 : rows * gemm->a_row_stride * walk->kernel->input_bytes,
+        .a_bytes = gemm->row_offsets ? 0 : rows * gemm->a_row_stride * walk->a_bytes,
         .row_offsets = gemm->row_offsets ? rows : 0,
         .rows = rows,
         .residual_floats = rows * walk->setup.residual_row_stride,
@@ -195,7 +195,7 @@ static void multiply_piece(struct walk *walk, int64_t first, int64_t depth, bool
     walk->setup.depth = depth;
     walk->setup.depth_offsets = gemm->depth_offsets ? gemm->depth_offsets + first : NULL;
     walk->setup.panel_bytes = walk->panel_bytes;
-    walk->a = (const char *)gemm->a + (gemm->depth_offsets ? 0 : first * kernel->input_bytes);
+    walk->a = (const char *)gemm->a + (gemm->depth_offsets ? 0 : first * walk->a_bytes);
     walk->panels = (const char *)gemm->panels + panel_weight_bytes(kernel, first);
     walk->bias = first ? NULL : gemm->bias;
     walk->residual = first ? gemm->c : gemm->residual_is_late ? NULL : gemm->residual;
@@ -230,13 +230,14 @@ static bool prepare_single_rows(const struct microkernel *kernel, const struct g
     return true;
 }
 
-void gemm_multiply(const struct microkernel *kernel, const struct gemm *gemm)
+static void walk_gemm(const struct microkernel *kernel, const struct gemm *gemm)
 {
     struct walk walk;
     walk.kernel = kernel;
     walk.gemm = walk.setup.gemm = gemm;
     walk.panel_bytes = packed_bytes(kernel, max_i64(gemm->depth, gemm->packed_depth), PANEL);
     walk.column_bytes = kernel->depth_step * kernel->weight_bits / 8;
+    walk.a_bytes = kernel->round_row ? (int64_t)sizeof(uint16_t) : kernel->input_bytes;
     walk.c_bytes = output_bytes(gemm->requantization);
     walk.lane_shift = __builtin_ctz((unsigned)kernel->lanes);
     walk.tile_vectors = kernel->tile_columns >> walk.lane_shift;
@@ -245,7 +246,7 @@ void gemm_multiply(const struct microkernel *kernel, const struct gemm *gemm)
     walk.row_tiles = ceil_div(gemm->rows, kernel->tile_rows);
     walk.short_rows = gemm->rows / walk.row_tiles;
     walk.tall_tiles = gemm->rows % walk.row_tiles;
-    for (int r = 0; r < MOST_TILE_ROWS; r++)
+    for (int r = 0; r < kernel->tile_rows; r++)
         walk.strided_rows[r] = r * gemm->a_row_stride;
     find_vectors(kernel, &gemm->c_map, walk.setup.c_offsets);
 
@@ -269,8 +270,97 @@ void gemm_multiply(const struct microkernel *kernel, const struct gemm *gemm)
             ->add_mapped(gemm->c, &gemm->c_map, gemm->residual, &gemm->residual_map, gemm->rows, gemm->columns);
 }
 
+/* Rounding. Rows are rounded a block at a time into the scratch, and so are results that go on as bfloat16. */
+
+enum {
+    ROUNDED_BYTES = 192 << 10,
+    MOST_ROUNDED_ROWS = 96,
+    ROUNDED_COLUMNS = 256,
+    SUMS_STRIDE = ROUNDED_COLUMNS + PANEL
+};
+
+/* An odd number of cache lines, so that the rows do not compete for the same sets. */
+static int64_t rounded_stride(int64_t depth)
+{
+    const int64_t line = CACHE_LINE_BYTES / sizeof(uint16_t);
+    return (ceil_div(depth, line) | 1) * line;
+}
+
+static int64_t rounded_rows(const struct microkernel *kernel, int64_t depth)
+{
+    const int64_t fitting = ROUNDED_BYTES / (rounded_stride(depth) * (int64_t)sizeof(uint16_t));
+    return clamp_i64(fitting / kernel->tile_rows, 1, MOST_ROUNDED_ROWS / kernel->tile_rows) * kernel->tile_rows;
+}
+
+static int64_t sums_offset(const struct microkernel *kernel, int64_t depth)
+{
+    return rounded_rows(kernel, depth) * rounded_stride(depth) * (int64_t)sizeof(uint16_t);
+}
+
+/* Such a result is row-major. */
+static void multiply_and_round(const struct microkernel *kernel, const struct gemm *block)
+{
+    struct gemm part = *block;
+    part.c = (char *)block->scratch + sums_offset(kernel, block->depth);
+    part.c_map = row_major_map(SUMS_STRIDE);
+    const int64_t panel_bytes = packed_bytes(kernel, block->depth, PANEL);
+    for (int64_t column = 0; column < block->columns; column += ROUNDED_COLUMNS) {
+        part.columns = min_i64(ROUNDED_COLUMNS, block->columns - column);
+        part.panels = address_of(block->panels, column / PANEL, panel_bytes);
+        part.bias = block->bias ? block->bias + column : NULL;
+        part.residual = block->residual ? (const float *)block->residual + column : NULL;
+        part.next_panels = column + part.columns == block->columns
+                               ? block->next_panels
+                               : address_of(part.panels, ROUNDED_COLUMNS / PANEL, panel_bytes);
+        walk_gemm(kernel, &part);
+        for (int64_t row = 0; row < block->rows; row++)
+            kernel->round_row((const float *)part.c + row * SUMS_STRIDE, NULL, part.columns,
+                              (uint16_t *)block->c + row * block->c_map.pixel_stride + column);
+    }
+}
+
+static void round_rows(const struct microkernel *kernel, const struct gemm *gemm, int64_t first, struct gemm *block)
+{
+    block->a = gemm->scratch;
+    block->a_row_stride = rounded_stride(gemm->depth);
+    block->row_offsets = NULL;
+    block->depth_offsets = NULL;
+    for (int64_t row = first; row < first + block->rows; row++)
+        kernel->round_row(
+            (const float *)gemm->a + (gemm->row_offsets ? gemm->row_offsets[row] : row * gemm->a_row_stride),
+            gemm->depth_offsets, gemm->depth, (uint16_t *)gemm->scratch + (row - first) * block->a_row_stride);
+}
+
+static void multiply_in_rounded_blocks(const struct microkernel *kernel, const struct gemm *gemm)
+{
+    const int64_t even_rows = ceil_div(gemm->rows, ceil_div(gemm->rows, rounded_rows(kernel, gemm->depth)));
+    struct gemm block = *gemm;
+    for (int64_t first = 0; first < gemm->rows; first += block.rows) {
+        block.rows = min_i64(round_up(even_rows, kernel->tile_rows), gemm->rows - first);
+        if (gemm->a_is_rounded)
+            block.a = (const uint16_t *)gemm->a + first * gemm->a_row_stride;
+        else
+            round_rows(kernel, gemm, first, &block);
+        block.c = address_of(gemm->c, first * gemm->c_map.pixel_stride,
+                             gemm->c_is_rounded ? sizeof(uint16_t) : sizeof(float));
+        if (gemm->residual)
+            block.residual = (const float *)gemm->residual + first * gemm->residual_map.pixel_stride;
+        (gemm->c_is_rounded ? multiply_and_round : walk_gemm)(kernel, &block);
+    }
+}
+
+void gemm_multiply(const struct microkernel *kernel, const struct gemm *gemm)
+{
+    if (kernel->round_row && (!gemm->a_is_rounded || gemm->c_is_rounded))
+        multiply_in_rounded_blocks(kernel, gemm);
+    else
+        walk_gemm(kernel, gemm);
+}
+
 int64_t gemm_scratch_bytes(const struct microkernel *kernel, int64_t depth)
 {
+    if (kernel->round_row)
+        return sums_offset(kernel, depth) + rounded_rows(kernel, depth) * SUMS_STRIDE * (int64_t)sizeof(float);
     if (kernel->inspect)
         return WIDENED_ROWS_BYTES;
     const int64_t widened = kernel->widen ? packed_floats(min_i64(depth, LONGEST_PIECE), kernel->tile_columns) : 0;

@@ -49,6 +49,8 @@ struct gemm {
     const struct weight_blocks *blocks;
     const struct requantization *requantization;
     void *const *operands; /* in which that finds its parameters */
+    /* For GEMM_ROUNDED: these hold bfloat16 and not floats. Such an `a` has no tables, and whole steps of the depth. */
+    bool a_is_rounded, c_is_rounded;
 };
 
 void gemm_multiply(const struct microkernel *kernel, const struct gemm *gemm);
@@ -75,6 +77,9 @@ static inline const void *panels_after(const struct microkernel *kernel, const s
 /* The arithmetic of a GEMM alone. */
 double tiles_cost(const restride_device *device, const struct microkernel *kernel, int64_t rows, int64_t columns,
                   int64_t depth);
+
+/* Of putting so many floats through a micro-kernel's round_row. */
+double rounding_cost(const restride_device *device, double count);
 
 /* Of arithmetic whose operands are fetched meanwhile. */
 double overlapped_cost(double compute_cost, double memory_cost);

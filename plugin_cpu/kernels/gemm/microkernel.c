@@ -17,8 +17,17 @@ FOR_EACH_BUILD(DECLARE)
     &block_microkernels_##build.bits2, &block_microkernels_##build.bits4, &block_microkernels_##build.bits8, \
     LIST_INT8(, , build)
 
+extern const struct microkernel int8_microkernel_amx, rounded_microkernel_amx, rounded_microkernel_avx512_bf16,
+    rounded_microkernel_neon_bf16, int8_microkernel_portable16_amx, rounded_microkernel_portable16_amx,
+    rounded_microkernel_portable16_bf16;
+
 /* The best first. The portable ones need no feature. */
-static const struct microkernel *const microkernels[] = {FOR_EACH_EXTENSION(LIST_INT8, ) FOR_EACH_BUILD(LIST)};
+static const struct microkernel *const microkernels[] = {
+    IF_X86(&int8_microkernel_amx, &rounded_microkernel_amx, &rounded_microkernel_avx512_bf16,)
+    IF_NEON(&rounded_microkernel_neon_bf16,)
+    IF_PORTABLE16(&int8_microkernel_portable16_amx, &rounded_microkernel_portable16_amx,
+                  &rounded_microkernel_portable16_bf16,)
+    FOR_EACH_EXTENSION(LIST_INT8, ) FOR_EACH_BUILD(LIST)};
 /* clang-format on */
 
 const struct microkernel *microkernel_for(enum isa isa, enum gemm_type type)
@@ -46,7 +55,7 @@ static enum gemm_type type_of_blocks(const restride_node *node)
 enum gemm_type gemm_type_of(const restride_node *node, int64_t rows)
 {
     const int64_t few_rows = 32;
-    const bool may_narrow = rows > 0 && rows <= few_rows;
+    const bool may_narrow = rows > 0 && (rows <= few_rows || node->precision == RESTRIDE_PRECISION_BF16);
     const restride_value *weights = node->inputs[1];
     if (type_is_byte(node->inputs[0]->type))
         return GEMM_INT8;
@@ -55,4 +64,9 @@ enum gemm_type gemm_type_of(const restride_node *node, int64_t rows)
     if (may_narrow && weights->narrowest_type == RESTRIDE_FLOAT16)
         return GEMM_FLOAT16;
     return may_narrow && weights->narrowest_type == RESTRIDE_BFLOAT16 ? GEMM_BFLOAT16 : GEMM_FLOAT32;
+}
+
+bool may_round(enum isa isa, const restride_node *node)
+{
+    return node->precision == RESTRIDE_PRECISION_BF16 && node->inputs[1]->is_constant && isa_multiplies_bfloat16(isa);
 }

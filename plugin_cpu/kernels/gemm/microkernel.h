@@ -9,9 +9,9 @@
 #include "base/memory.h"
 #include "plugin_cpu/kernels/kernel.h"
 
-enum { PANEL = 16, MOST_TILE_ROWS = 6, MOST_TILE_VECTORS = 8, ROW_MARKS = 256, WIDENED_ROWS_BYTES = 128 << 10 };
+enum { PANEL = 16, MOST_TILE_ROWS = 16, MOST_TILE_VECTORS = 8, ROW_MARKS = 256, WIDENED_ROWS_BYTES = 128 << 10 };
 
-/* All but GEMM_INT8 take floats as their left operand, and sum in float32. */
+/* All but GEMM_INT8 take floats as their left operand, and sum in float32. Only GEMM_ROUNDED needs a feature. */
 enum gemm_type {
     GEMM_FLOAT32,
     GEMM_FLOAT16,
@@ -22,6 +22,7 @@ enum gemm_type {
     GEMM_BLOCKS8, /* weights of so many bits, with a scale and a zero point for each block */
     GEMM_BLOCKS4_INT8,
     GEMM_BLOCKS8_INT8, /* the same, where the model allows the floats to be quantised to bytes */
+    GEMM_ROUNDED,      /* both factors in bfloat16 */
 };
 
 /* So many floats of a row share a scale, and take the room of so many when they are quantised. */
@@ -140,6 +141,10 @@ struct microkernel {
     /* If not NULL, the tiles read rows that the driver has put through this, in quantized_row_floats. */
     void (*quantize_row)(const float *row, int64_t depth, float *to);
 
+    /* If not NULL, the tiles read rows of bfloat16, which this makes. `offsets` may be NULL. Zeros fill the last step.
+     */
+    void (*round_row)(const float *row, const int32_t *offsets, int64_t depth, uint16_t *to);
+
     /* Vector operations for each vector of sums, after its multiply-adds. */
     double final_operations;
     enum count multiply_adds; /* what those count as; a dot product of bytes takes as long as one of floats */
@@ -148,12 +153,15 @@ struct microkernel {
 /* Every float32 micro-kernel has this many, which Winograd's and the other float32 drivers count on. */
 enum { TILE_ROWS = 6 };
 
-/* The best one that `isa` allows. */
+/* The best one that `isa` allows, which must have one. */
 const struct microkernel *microkernel_for(enum isa isa, enum gemm_type type);
 
 /* The type for a MatMul, a Conv or one of their quantised kin. Float weights that fit 16 bits stay narrow if so
- * few rows meet them that reading them is the limit. 0 rows keep them wide. */
+ * few rows meet them that reading them is the limit, or the user has lowered the node. 0 rows keep them wide. */
 enum gemm_type gemm_type_of(const restride_node *node, int64_t rows);
+
+/* Whether the node may take GEMM_ROUNDED here. */
+bool may_round(enum isa isa, const restride_node *node);
 
 /* Of the weights alone, in `depth` rows of one panel. */
 static inline int64_t panel_weight_bytes(const struct microkernel *kernel, int64_t depth)
@@ -185,7 +193,17 @@ static inline int64_t packed_depth(const struct microkernel *kernel, int64_t cha
 
 /* Each _simd.c file defines its descriptors for each build of the vector layer. */
 
-#if defined(SIMD_AVX512_VNNI)
+#if defined(SIMD_AMX)
+#define BUILD_FEATURES (CPU_AVX2 | CPU_AVX512 | CPU_AVX512_VNNI | CPU_AVX512_BF16 | CPU_AMX)
+#elif defined(SIMD_AVX512_BF16)
+#define BUILD_FEATURES (CPU_AVX2 | CPU_AVX512 | CPU_AVX512_BF16)
+#elif defined(SIMD_NEON_BF16)
+#define BUILD_FEATURES (CPU_NEON | CPU_NEON_BF16)
+#elif defined(SIMD_PORTABLE16_AMX)
+#define BUILD_FEATURES (CPU_16_LANES | CPU_EMULATED_VNNI | CPU_EMULATED_AMX)
+#elif defined(SIMD_PORTABLE16_BF16)
+#define BUILD_FEATURES (CPU_16_LANES | CPU_EMULATED_BF16)
+#elif defined(SIMD_AVX512_VNNI)
 #define BUILD_FEATURES (CPU_AVX2 | CPU_AVX512 | CPU_AVX512_VNNI)
 #elif defined(SIMD_AVX_VNNI)
 #define BUILD_FEATURES (CPU_AVX2 | CPU_AVX_VNNI)

@@ -9,7 +9,12 @@
 
 #include "plugin_cpu/simd/dot.h"
 
+#ifdef HAS_TILES
+#include "plugin_cpu/kernels/gemm/amx.h"
+#define ROWS TILE_HEIGHT
+#else
 #define ROWS 6
+#endif
 #define VECTORS (VECTOR_REGISTERS / 8)
 
 #ifdef SIMD_NEON_I8MM
@@ -203,7 +208,21 @@ struct strip {
 #define FOR_EACH_SUM UNROLL for (int r = 0; r < rows; r++) UNROLL for (int v = 0; v < vectors; v++)
 /* clang-format on */
 
-#if defined(SIMD_NEON_I8MM)
+#if defined(HAS_TILES)
+
+static void sum_on_tiles(const struct strip *strip, const struct tile *tile, int rows, ivec *to)
+{
+    const int vectors = strip->epilogue.vectors, pitch = SUMS_PITCH(vectors);
+    amx_multiply(1,
+                 &(struct amx_product){rows, vectors, round_up(strip->depth, GROUP), tile->a, tile->row_offsets,
+                                       strip->table, (const char *)strip->b, strip->panel_bytes},
+                 to, pitch);
+    for (int r = 0; r < rows; r++)
+        for (int v = 0; v < vectors; v++)
+            to[r * pitch + v] = (ivec)((uvec)to[r * pitch + v] + (uvec)strip->starts[v]);
+}
+
+#elif defined(SIMD_NEON_I8MM)
 
 /* One instruction multiplies two rows by two columns. */
 ALWAYS_INLINE void add_products(const int rows, const int vectors, const struct strip *strip, const uint8_t *const *a,
@@ -329,6 +348,7 @@ ALWAYS_INLINE void add_products(const int rows, const int vectors, const struct 
 
 #endif
 
+#ifndef HAS_TILES
 ALWAYS_INLINE void sum_tile(const int rows, const int vectors, const struct strip *strip, const struct tile *tile,
                             ivec *to)
 {
@@ -343,8 +363,9 @@ ALWAYS_INLINE void sum_tile(const int rows, const int vectors, const struct stri
     FOR_EACH_SUM
     to[r * SUMS_PITCH(vectors) + v] = sums[r][v];
 }
+#endif
 
-typedef void sum_function(const struct strip *strip, const struct tile *tile, ivec *to);
+typedef void sum_function(const struct strip *strip, const struct tile *tile, int rows, ivec *to);
 
 static void start_strip(const struct tile_setup *setup, const struct tile *tile, uint32_t input_zero,
                         struct strip *strip)
@@ -409,7 +430,7 @@ static void run_tiles(sum_function *sum, int rows, const struct tile_setup *setu
                 if (tile.residual)
                     __builtin_prefetch(tile.residual + r * setup->residual_row_stride + v * LANES);
             }
-        sum(&strip, &tile, sums);
+        sum(&strip, &tile, rows, sums);
         if (epilogue->has_weight_zeros)
             subtract_weight_zeros(setup, &tile, rows, epilogue, input_zero, sums);
         epilogue->finish(epilogue, sums, rows, tile.c, tile.residual);
@@ -418,9 +439,24 @@ static void run_tiles(sum_function *sum, int rows, const struct tile_setup *setu
     }
 }
 
+#ifdef HAS_TILES
+
+static void run_on_tiles(const struct tile_setup *setup, const struct tile *first, const struct tile_run *run)
+{
+    amx_begin((int)run->rows, round_up(setup->depth, GROUP));
+    run_tiles(sum_on_tiles, (int)run->rows, setup, *first, run);
+    tiles_release();
+}
+
+static const struct tile_functions tiles[ROWS * VECTORS] = EVERY_AMX_TILE(run_on_tiles);
+#define MULTIPLIES TILE_MULTIPLIES
+
+#else
+
 #define DEFINE_TILE(rows, vectors)                                                                                     \
-    static void sum_##rows##_##vectors(const struct strip *strip, const struct tile *tile, ivec *to)                   \
+    static void sum_##rows##_##vectors(const struct strip *strip, const struct tile *tile, int height, ivec *to)       \
     {                                                                                                                  \
+        (void)height;                                                                                                  \
         sum_tile(rows, vectors, strip, tile, to);                                                                      \
     }                                                                                                                  \
     static void tile_##rows##_##vectors(const struct tile_setup *setup, const struct tile *first,                      \
@@ -442,6 +478,9 @@ FOR_EACH_TILE(DEFINE_TILE)
 
 static const struct tile_functions tiles[ROWS * VECTORS] = {FOR_EACH_TILE(LIST_TILE)};
 /* clang-format on */
+#define MULTIPLIES (HAS_DOT ? MULTIPLY_ADDS : INTEGER_MULTIPLY_ADDS)
+
+#endif
 
 const struct microkernel PER_EXTENSION(int8_microkernel) = {
     GEMM_INT8,
@@ -461,5 +500,5 @@ const struct microkernel PER_EXTENSION(int8_microkernel) = {
     .inspect = inspect,
 #endif
     .final_operations = 6,
-    .multiply_adds = HAS_DOT ? MULTIPLY_ADDS : INTEGER_MULTIPLY_ADDS,
+    .multiply_adds = MULTIPLIES,
 };

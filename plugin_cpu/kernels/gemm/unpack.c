@@ -15,12 +15,16 @@ struct place {
     int64_t lane, k;
 };
 
+static inline int64_t position_in_panel(const struct microkernel *kernel, struct place place)
+{
+    const int64_t within_step = place.k & (kernel->depth_step - 1);
+    return (place.k - within_step) * PANEL + place.lane * kernel->depth_step + within_step;
+}
+
 static uint32_t read_integer(const struct unpacking *unpacking, struct place place)
 {
     const struct microkernel *kernel = unpacking->matrix.kernel;
-    const int64_t within_step = place.k & (kernel->depth_step - 1);
-    const int64_t bit =
-        ((place.k - within_step) * PANEL + place.lane * kernel->depth_step + within_step) * kernel->weight_bits;
+    const int64_t bit = position_in_panel(kernel, place) * kernel->weight_bits;
     const uint32_t stored = (uint8_t)place.panel[bit / 8] >> bit % 8 & ((1U << kernel->weight_bits) - 1);
     if (kernel->type == GEMM_INT8)
         return stored ^ flip_of(unpacking->type) ^ SIGN_BIT;
@@ -34,7 +38,7 @@ static inline void copy_weight(const struct unpacking *unpacking, struct place p
                                int64_t count)
 {
     const struct microkernel *kernel = unpacking->matrix.kernel;
-    const int64_t position = place.k * PANEL + place.lane, bit = index * kernel->weight_bits;
+    const int64_t position = position_in_panel(kernel, place), bit = index * kernel->weight_bits;
     if (kernel->type == GEMM_FLOAT32)
         memcpy((float *)to + index, (const float *)place.panel + position, sizeof(float));
     else if (unpacking->type == RESTRIDE_FLOAT32)
@@ -87,7 +91,7 @@ static void unpack(const void *state, size_t first, size_t count, void *to)
         memset(to, 0, elements_bytes(unpacking.type, (int64_t)count));
     (unpacking.matrix.depth_is_outer ? unpack_by_depth : unpack_by_column)(&unpacking, (int64_t)first, (int64_t)count,
                                                                            to);
-    if (type == GEMM_FLOAT16 || type == GEMM_BFLOAT16)
+    if (unpacking.type == RESTRIDE_FLOAT32 && type != GEMM_FLOAT32)
         halves_to_floats(type == GEMM_FLOAT16 ? RESTRIDE_FLOAT16 : RESTRIDE_BFLOAT16, (uint16_t *)to + count, to,
                          count);
 }

@@ -33,6 +33,13 @@ static restride_status pack_with_blocks(restride_device *device, const restride_
     return replace_with_panels(device, binder, &matrix);
 }
 
+static bool usually_rounds(const restride_device *device, const restride_node *node)
+{
+    const int64_t side = 192;
+    return may_round(device->isa, node) && tiles_cost(device, microkernel_for(device->isa, GEMM_ROUNDED), side, side,
+                                                      side) < gemm_cost(device, side, side, side);
+}
+
 static restride_status pack_matmul(restride_device *device, const restride_node *node, const restride_binder *binder)
 {
     if (!has_constant_matrix(node))
@@ -43,7 +50,7 @@ static restride_status pack_matmul(restride_device *device, const restride_node 
     if (node_is(node, RESTRIDE_OP_MATMUL) ? !is_all_float32(node) : !requantization_suits(node))
         return RESTRIDE_OK;
     /* Weights that fit 16 bits stay narrow. */
-    matrix.kernel = microkernel_for(device->isa, gemm_type_of(node, 1));
+    matrix.kernel = microkernel_for(device->isa, usually_rounds(device, node) ? GEMM_ROUNDED : gemm_type_of(node, 1));
     return replace_with_panels(device, binder, &matrix);
 }
 
@@ -86,7 +93,9 @@ static restride_status pack_conv(restride_device *device, const restride_node *n
     const bool is_for_guard = usually_takes_winograd(node, &matrix);
     if (is_for_guard)
         matrix.taps = 1;
-    matrix.kernel = microkernel_for(device->isa, gemm_type_of(node, is_for_guard ? MOST_TILE_OUTPUTS : 0));
+    const bool rounds = !is_for_guard && usually_rounds(device, node);
+    matrix.kernel = microkernel_for(
+        device->isa, rounds ? GEMM_ROUNDED : gemm_type_of(node, is_for_guard ? MOST_TILE_OUTPUTS : INT64_MAX));
     return replace_with_panels(device, binder, &matrix);
 }
 

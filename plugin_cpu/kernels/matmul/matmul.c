@@ -32,6 +32,7 @@ struct matmul_step {
     int needed_rows;             /* the operand that says which rows a Where keeps, or NO_OPERAND */
     struct parts quantized_rows; /* of the task that quantises them ahead; none if each item does its own */
     struct partition partition;
+    bool a_is_rounded, c_is_rounded;
     int64_t columns_per_unit;
     int64_t staged_offset; /* in the scratch, after the weights that are packed or widened there */
 };
@@ -121,18 +122,19 @@ static restride_status run_block(const void *state, void *const *operands, size_
     const struct matmul_shape *shape = &step->shape;
     const struct block block = partition_block(&step->partition, item);
     const int64_t row = block.first_row * kernel->tile_rows;
-    const int64_t column = block.first_column * step->columns_per_unit;
+    const int64_t column = block.first_column * step->columns_per_unit, half = sizeof(uint16_t);
     struct gemm gemm = {
         .rows = min_i64(block.end_row * kernel->tile_rows, shape->rows) - row,
         .columns = min_i64(block.end_column * step->columns_per_unit, shape->columns) - column,
         .depth = shape->depth,
         .a = address_of(factor_in_run(&step->factors[0], operands),
-                        batch_offset(&shape->batch, &step->a, block.batch) + row * step->a.row, kernel->input_bytes),
+                        batch_offset(&shape->batch, &step->a, block.batch) + row * step->a.row,
+                        step->a_is_rounded ? half : kernel->input_bytes),
         .a_row_stride = step->a.row,
         .panels = scratch,
         .c = address_of(operands[step->output],
                         batch_offset(&shape->batch, &step->c, block.batch) + row * step->c.row + column,
-                        output_bytes(step->epilogue.requantization)),
+                        step->c_is_rounded ? half : output_bytes(step->epilogue.requantization)),
         .c_map = row_major_map(step->c.row),
         .residual = residual_or_null(&step->epilogue, operands,
                                      batch_offset(&shape->batch, &step->residual, block.batch) +
@@ -142,6 +144,8 @@ static restride_status run_block(const void *state, void *const *operands, size_
         .is_thin = shape->rows <= MOST_THIN_ROWS,
         .scratch = step->weights.constant ? scratch : NULL,
         .blocks = &step->blocks,
+        .a_is_rounded = step->a_is_rounded,
+        .c_is_rounded = step->c_is_rounded,
     };
     gemm_start_at_column(&gemm, &step->epilogue, operands, column);
     if (step->staging)
@@ -200,8 +204,10 @@ static bool matmul_shape_of(const restride_node *node, struct matmul_shape *shap
 }
 
 static const struct microkernel *microkernel_of(const restride_device *device, const restride_node *node,
-                                                const struct matmul_shape *shape)
+                                                const struct matmul_shape *shape, bool rounds)
 {
+    if (rounds)
+        return microkernel_for(device->isa, GEMM_ROUNDED);
     const int64_t rows = has_constant_matrix(node) ? shape_count(&shape->batch) * shape->rows : 0;
     return microkernel_for(device->isa, gemm_type_of(node, rows));
 }
@@ -307,7 +313,9 @@ static restride_status bind_matmul(restride_device *device, const struct candida
     struct matmul_shape *shape = &step->shape;
     if (!matmul_shape_of(node, shape))
         return UNSUPPORTED("the GEMM does not suit these shapes");
-    const struct microkernel *kernel = step->kernel = microkernel_of(device, node, shape);
+    const struct microkernel *kernel = step->kernel = microkernel_of(device, node, shape, candidate->variant);
+    step->a_is_rounded = candidate->operands[0].is_rounded;
+    step->c_is_rounded = candidate->operands[candidate->input_count].is_rounded;
     step->pointwise = pointwise_kernels_for(device->isa);
     TRY(bind_operands(device, candidate, operands, binder, step));
 
@@ -333,8 +341,11 @@ static restride_status bind_matmul(restride_device *device, const struct candida
                                                            (size_t)scratch_bytes, candidate->cost});
 }
 
-static const struct kernel *kernel_for(const restride_node *node)
+static const struct kernel *kernel_for(const restride_node *node, bool rounds)
 {
+    static const struct kernel rounding = {"matmul_bf16", bind_matmul};
+    if (rounds)
+        return &rounding;
     static const struct kernel kernels[] = {
         {"matmul", bind_matmul}, {"integer_matmul", bind_matmul}, {"weight_only_matmul", bind_matmul}};
     return &kernels[node_is(node, RESTRIDE_OP_MATMUL) ? 0 : node_is(node, RESTRIDE_OP_WEIGHT_ONLY_MATMUL) ? 2 : 1];
@@ -352,13 +363,13 @@ static restride_status offer_with_needed_rows(struct candidate candidate, const 
     return offers->add(offers->host, &candidate);
 }
 
-restride_status offer_matmul(restride_device *device, const restride_node *node, const struct offers *offers)
+/* The variant says whether it rounds. */
+static struct candidate matmul_candidate(const restride_device *device, const restride_node *node,
+                                         struct matmul_shape shape, bool rounds)
 {
-    struct matmul_shape shape;
-    if (!matmul_shape_of(node, &shape))
-        return RESTRIDE_OK;
-    const struct microkernel *kernel = microkernel_of(device, node, &shape);
-    struct candidate candidate = candidate_for(kernel_for(node), node, RESTRIDE_LAYOUT_AUTO);
+    const struct microkernel *kernel = microkernel_of(device, node, &shape, rounds);
+    struct candidate candidate = candidate_for(kernel_for(node, rounds), node, RESTRIDE_LAYOUT_AUTO);
+    candidate.variant = rounds;
     if (!node->inputs[0]->is_constant)
         candidate_reads(&candidate, node->inputs[0], RESTRIDE_LAYOUT_PLANAR, RESTRIDE_INNER_CONTIGUOUS);
     if (has_constant_matrix(node)) {
@@ -375,6 +386,58 @@ restride_status offer_matmul(restride_device *device, const restride_node *node,
     candidate.cost += epilogue_cost(device, device->isa, node) +
                       traffic_cost(device, value_bytes(node->inputs[0]) + value_bytes(node->outputs[0])) / 2;
     candidate.flops = matmul_flops(&shape);
+    return candidate;
+}
+
+static void take_rounded(restride_operand *operand)
+{
+    operand->is_rounded = true;
+    operand->spacing = RESTRIDE_DENSE;
+}
+
+/* Rows must be whole steps of the micro-kernel, which reads nothing else. */
+static bool can_lie_rounded(const struct microkernel *kernel, const restride_value *value)
+{
+    return !value->is_constant && value->shape.dims[value->shape.rank - 1] % kernel->depth_step == 0;
+}
+
+/* The input may come rounded or be rounded here, and the result may leave rounded for another such MatMul. */
+static restride_status offer_rounded(const restride_device *device, const restride_node *node,
+                                     const struct matmul_shape *shape, const struct offers *offers)
+{
+    const int64_t columns_of_an_item = 192;
+    const struct microkernel *kernel = microkernel_of(device, node, shape, true);
+    const restride_value *input = node->inputs[0], *output = node->outputs[0];
+    const restride_node *next = output->sole_consumer;
+    const bool may_leave_rounded = node_is(next, RESTRIDE_OP_MATMUL) && may_round(device->isa, next) &&
+                                   next->inputs[0] == output && can_lie_rounded(kernel, output);
+    for (int comes_rounded = 0; comes_rounded <= can_lie_rounded(kernel, input); comes_rounded++) {
+        struct candidate candidate = matmul_candidate(device, node, *shape, true);
+        if (comes_rounded) {
+            take_rounded(&candidate.operands[0]);
+            candidate.cost -= traffic_cost(device, value_bytes(input)) / 4;
+        } else {
+            candidate.cost += rounding_cost(device, (double)shape_count(&input->shape)) *
+                              (double)ceil_div(shape->columns, columns_of_an_item);
+            TRY(offer_with_needed_rows(candidate, offers));
+        }
+        TRY(offers->add(offers->host, &candidate));
+        take_rounded(&candidate.operands[candidate.input_count]);
+        candidate.cost += rounding_cost(device, (double)shape_count(&output->shape));
+        if (may_leave_rounded)
+            TRY(offers->add(offers->host, &candidate));
+    }
+    return RESTRIDE_OK;
+}
+
+restride_status offer_matmul(restride_device *device, const restride_node *node, const struct offers *offers)
+{
+    struct matmul_shape shape;
+    if (!matmul_shape_of(node, &shape))
+        return RESTRIDE_OK;
+    if (may_round(device->isa, node) && has_constant_matrix(node))
+        TRY(offer_rounded(device, node, &shape, offers));
+    const struct candidate candidate = matmul_candidate(device, node, shape, false);
     TRY(offer_with_needed_rows(candidate, offers));
     return offer_with_quantize(device, &candidate, offers);
 }

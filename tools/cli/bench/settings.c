@@ -45,7 +45,7 @@ const struct option bench_options[] = {
     {"-shape", NULL, "a[1,3,?,?],b[1]", parse_string, FLAG(FLAG_SHAPE), "gives the model's inputs these shapes"},
     {"-data_shape", NULL, "a[1,8][1,16]", parse_string, FLAG(FLAG_DATA_SHAPE), "shapes of random data, taken in turn"},
     {"--batch_size", "-b", "N", parse_string, FLAG(FLAG_BATCH), "the first dim of every input"},
-    {"-infer_precision", NULL, "f32", parse_string, FLAG(FLAG_PRECISION), "the only precision"},
+    {"-infer_precision", NULL, "f32|bf16", parse_string, FLAG(FLAG_PRECISION), "as --precision"},
     {"--cache_dir", "-cdir", "DIR", parse_string, FLAG(FLAG_CACHE), "as --cache-dir"},
     {"--perf_counts", "-pc", "[True]", parse_true_flag, FLAG(FLAG_COUNTERS), "prints each request's counters"},
     {"--report_type", "-report_type", "TYPE", parse_string, FLAG(FLAG_REPORT_TYPE),
@@ -118,6 +118,16 @@ static bool read_choice(const char *const *flags, enum app_flag flag, const char
         word += length + (word[length] == ',' ? 2 : word[length] ? strlen(" or ") : 0);
     }
     return refuse_value(flags, flag, choices);
+}
+
+static bool resolve_precision(const char *const *flags, struct bench_job *job)
+{
+    int position = 0;
+    if (!read_choice(flags, FLAG_PRECISION, "bf16, f32 or fp32", &position))
+        return false;
+    if (flags[FLAG_PRECISION])
+        job->options.precision = position ? RESTRIDE_PRECISION_F32 : RESTRIDE_PRECISION_BF16;
+    return true;
 }
 
 static bool resolve_length(const struct bench_settings *settings, struct bench_job *job)
@@ -195,8 +205,7 @@ bool resolve_job(const struct invocation *invocation, struct bench_job *job)
     for (size_t i = 0; i < FLAG_COUNT; i++)
         job->uses_app_flags |= flags[i] != NULL;
     int ignored;
-    return read_choice(flags, FLAG_DEVICE, "CPU", &ignored) &&
-           read_choice(flags, FLAG_PRECISION, "f32 or fp32", &ignored) &&
+    return read_choice(flags, FLAG_DEVICE, "CPU", &ignored) && resolve_precision(flags, job) &&
            read_number(flags, FLAG_BATCH, 1, INT32_MAX, &job->batch) && resolve_length(settings, job) &&
            resolve_streams(settings, job) && resolve_reports(settings, job);
 }
