@@ -39,6 +39,8 @@ def folder(build, tmp_path, cli):
     image = np.ones((1, 3, 96, 96), np.float32)
     for name in "input.npy", "cat.npy":
         np.save(tmp_path / name, image)
+    (tmp_path / "samples").mkdir()
+    np.save(tmp_path / "samples" / "first.npy", image)
     cli("convert", DEMO, "--output_model", tmp_path / "split.xml")
     options = onnxruntime.SessionOptions()
     options.enable_profiling, options.profile_file_prefix = True, str(tmp_path / "profile")

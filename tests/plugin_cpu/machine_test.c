@@ -14,7 +14,7 @@
 #define PRICES                                                                                                         \
     "multiply_add_ns 0.25\ninteger_multiply_add_ns 1\nvector_operation_ns 1\ndivision_ns 1\nscalar_operation_ns 1\n"   \
     "strided_access_ns 1\ntransformed_weight_ns 1\ncall_ns 1\nl2_byte_ns 1e-6\nl3_byte_ns 1e-6\nmemory_byte_ns "       \
-    "1e-6\nbarrier_ns 500\n"
+    "1e-6\nbarrier_ns 500\nbfloat16_multiply_add_ns 1\ntile_multiply_ns 1\n"
 #define WHOLE HEADING CACHES PRICES "weight_byte_ns 1e-6"
 
 static void require_whole(const char *path)

@@ -122,12 +122,21 @@ def resnet18_dynamo(path: Path) -> None:
     torch.onnx.export(model, (sample,), str(path), input_names=["x"], dynamo=True, external_data=True, verbose=False)
 
 
-def resnet50_qdq(path: Path, calls: list[Call]) -> None:
+def pretrained_resnet50() -> Any:
     import timm
+
+    return timm.create_model("resnet50.a1_in1k", pretrained=True).eval()
+
+
+def resnet50(path: Path) -> None:
     import torch
 
-    model, exact = timm.create_model("resnet50.a1_in1k", pretrained=True), path.with_name("float32.onnx")
-    trace(model, lambda network, x: network(x), {"x": torch.zeros(1, 3, 224, 224)}, ["logits"], exact)
+    trace(pretrained_resnet50(), lambda network, x: network(x), {"x": torch.zeros(1, 3, 224, 224)}, ["logits"], path)
+
+
+def resnet50_qdq(path: Path, calls: list[Call]) -> None:
+    exact = path.with_name("float32.onnx")
+    resnet50(exact)
     # Without VNNI, ONNX Runtime's sums of two products saturate unless the weights keep to 7 bits.
     quantize_static(exact, path, calls, "u8", reduce_range=True)
     exact.unlink()

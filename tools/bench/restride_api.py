@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 LAYOUTS = ("auto", "planar", "channels-last", "blocked8", "blocked16")
 SPLIT_MODES = ("auto", "view", "copy")
+PRECISIONS = ("f32", "bf16")
 MAX_RANK = 12
 REPORT_JSON = 1
 DTYPES = {1: "f4", 2: "u1", 3: "i1", 4: "u2", 5: "i2", 6: "i4", 7: "i8", 9: "?", 10: "f2", 11: "f8", 12: "u4", 13: "u8"}
@@ -61,6 +62,13 @@ class Options(ctypes.Structure):
         ("plugins", c_void_p),
         ("plugin_count", c_size_t),
         ("machine", c_char_p),
+        ("shortcuts", c_bool * 8),
+        ("cache_dir", c_char_p),
+        ("cache_limit", c_size_t),
+        ("node_precisions", c_void_p),
+        ("node_precision_count", c_size_t),
+        ("tuning", c_char_p),
+        ("precision", c_int),
     )
 
 
@@ -75,6 +83,7 @@ class Choices:
     node_layouts: tuple[tuple[str, str], ...] = ()
     node_kernels: tuple[tuple[str, str], ...] = ()
     machine: str = "auto"
+    precision: str = "f32"
 
     def as_options(self, threads: int) -> Options:
         layouts, kernels = dict(self.node_layouts), dict(self.node_kernels)
@@ -92,6 +101,7 @@ class Choices:
             overrides=(Override * len(overrides))(*overrides),
             override_count=len(overrides),
             machine=None if self.machine == "auto" else os.fsencode(self.machine),
+            precision=PRECISIONS.index(self.precision),
         )
 
 
