@@ -19,15 +19,16 @@ for_files() {
     git ls-files -z --cached --others --exclude-standard "$1" | xargs -0 "${@:2}"
 }
 
-# A file that is compiled for each instruction set is linted once, with the portable vectors.
+# A file that is compiled for each instruction set is linted with the portable vectors and the emulated units.
 tidy() {
     mkdir -p "$build/tidy"
     "$python" - "$build" <<'PYTHON' | xargs -0 -n 8 -P "$(nproc)" clang-tidy --quiet -p "$build/tidy" 2>&1 |
-import json, pathlib, sys
+import json, pathlib, re, sys
 build = pathlib.Path(sys.argv[1]).resolve()
 commands = [
     entry for entry in json.loads((build / "compile_commands.json").read_text())
-    if not entry["file"].startswith(f"{build}/") and ("-DSIMD_" not in entry["command"] or "-DSIMD_PORTABLE " in entry["command"])
+    if not entry["file"].startswith(f"{build}/")
+    and ("-DSIMD_" not in entry["command"] or re.search(r"-DSIMD_PORTABLE(16_AMX|16_BF16)? ", entry["command"]))
 ]
 (build / "tidy" / "compile_commands.json").write_text(json.dumps(commands))
 print(*(entry["file"] for entry in commands), sep="\0", end="")

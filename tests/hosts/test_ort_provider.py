@@ -401,6 +401,8 @@ def test_precision_rounds_all_but_the_nodes_that_are_named():
     graph = read_graph(DEMO)
     feeds, names = random_inputs(graph), ", ".join(node.name for node in graph.node)
     exact = open_session(DEMO).run(None, feeds)[0]
-    lowered, exempt = (open_session(DEMO, precision="bf16", float32_nodes=kept).run(None, feeds)[0] for kept in ("", names))
+    lowered, exempt = (
+        open_session(DEMO, precision="bf16", float32_nodes=kept).run(None, feeds)[0] for kept in ("", names)
+    )
     assert 0 < np.abs(lowered - exact).max() < 0.05 * np.abs(exact).max()
     np.testing.assert_array_equal(exempt, exact)

@@ -100,7 +100,7 @@ static void so_do_weights_in_blocks(void)
     }
 }
 
-static void weights_that_something_else_reads_stay_as_they_are(void)
+static void weights_with_other_readers_stay(void)
 {
     struct loaded_model loaded = load_text("input %x : float32[n,64]; const %w : float32[64,64] = random(1, 1e-40)\n"
                                            "%y = MatMul(%x, %w); %z = Concat(%y, %w) {axis=0}; output %z",
@@ -125,5 +125,4 @@ static void other_forms_derive_from_the_packed_one(void)
 }
 
 TEST_MAIN(TEST(each_layer_finds_its_form_and_gives_its_weights_back), TEST(so_do_weights_in_blocks),
-          TEST(weights_that_something_else_reads_stay_as_they_are),
-          TEST(other_forms_derive_from_the_packed_one))
+          TEST(weights_with_other_readers_stay), TEST(other_forms_derive_from_the_packed_one))

@@ -99,7 +99,10 @@ def test_a_file_is_read_however_it_was_saved_and_options_overrule_it(cli, tune, 
     expected = ["matmul" if layer == 3 else "matmul_bf16" for layer in range(LAYERS)]
     file.write_text(file.read_text().replace("\n", " \r\n"), encoding="utf-16", newline="")
     assert kernels(cli, model, tmp_path, "--tuning", file) == expected
-    assert kernels(cli, model, tmp_path, "--tuning", file, "--node-precision", "layer0=f32") == ["matmul", *expected[1:]]
+    assert kernels(cli, model, tmp_path, "--tuning", file, "--node-precision", "layer0=f32") == [
+        "matmul",
+        *expected[1:],
+    ]
     assert kernels(cli, model, tmp_path, "--node-precision", "layer0=bf16") == ["matmul_bf16"] + ["matmul"] * 5
 
 
