@@ -6,6 +6,7 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 option(RESTRIDE_TESTS "Build the C tests, which need CUnit" OFF)
 option(RESTRIDE_WERROR "Treat warnings as errors" OFF)
+option(RESTRIDE_PLAIN_POSIX "On Linux, use the code that macOS takes in place of Linux's own calls" OFF)
 set(RESTRIDE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 set(CMAKE_C_STANDARD 11)
@@ -16,7 +17,6 @@ set(CMAKE_C_FLAGS_RELEASE "-O2 -DNDEBUG")
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
-add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wformat=2
                     -Wno-missing-field-initializers -Wno-format-nonliteral -fno-math-errno -ffp-contract=off)
 if(RESTRIDE_WERROR)
@@ -34,14 +34,17 @@ pkg_check_modules(DEPENDENCIES REQUIRED IMPORTED_TARGET ${dependency_modules})
 # Only its header is used.
 pkg_check_modules(XXHASH REQUIRED libxxhash>=0.8)
 
+include(cmake/platform.cmake)
+
 # What every source file of the library, and every C test, is built with.
 add_library(restride_internal INTERFACE)
 target_include_directories(restride_internal INTERFACE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include
                            ${PROJECT_BINARY_DIR}/generated)
-target_link_libraries(restride_internal INTERFACE PkgConfig::DEPENDENCIES Threads::Threads ${CMAKE_DL_LIBS} m)
+target_link_libraries(restride_internal INTERFACE PkgConfig::DEPENDENCIES restride_system)
 
 # The CPU plugin needs these parts too, when it is a module of its own.
 file(GLOB_RECURSE base_sources CONFIGURE_DEPENDS base/*.c ir/tensor/*.c ir/semantics/*.c)
+list(FILTER base_sources EXCLUDE REGEX "/base/platform/[a-z]+/[a-z_]+\\.c$")
 add_library(restride_base OBJECT ${base_sources})
 target_link_libraries(restride_base PRIVATE restride_internal)
 target_include_directories(restride_base SYSTEM PRIVATE ${XXHASH_INCLUDE_DIRS})
@@ -51,19 +54,7 @@ list(REMOVE_ITEM core_sources ${base_sources})
 add_library(restride_core OBJECT ${core_sources})
 target_link_libraries(restride_core PUBLIC restride_internal)
 set_source_files_properties(runtime/library.c PROPERTIES COMPILE_DEFINITIONS RESTRIDE_VERSION="${PROJECT_VERSION}")
-set(library_objects $<TARGET_OBJECTS:restride_base> $<TARGET_OBJECTS:restride_core>)
-
-# Hides every symbol of a shared library or module that matches none of the patterns.
-function(export_only target patterns)
-    set(script ${PROJECT_BINARY_DIR}/generated/${target}.map)
-    file(CONFIGURE OUTPUT ${script} CONTENT "{ global: ${patterns}; local: *; };\n")
-    target_link_options(${target} PRIVATE "LINKER:--version-script=${script}")
-    # Clang leaves the symbols of its sanitizers to the program.
-    if(NOT RESTRIDE_SANITIZE)
-        target_link_options(${target} PRIVATE LINKER:--no-undefined)
-    endif()
-    set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${script})
-endfunction()
+set(library_objects $<TARGET_OBJECTS:restride_system> $<TARGET_OBJECTS:restride_base> $<TARGET_OBJECTS:restride_core>)
 
 include(cmake/generated.cmake)
 include(cmake/report_page.cmake)

@@ -4,8 +4,6 @@
 #include "base/platform/heap.h"
 #include "base/sizes.h"
 
-#include <stdlib.h>
-
 static const size_t huge_page_bytes = (size_t)2 << 20;
 
 static bool may_take(size_t bytes)
@@ -25,7 +23,7 @@ void *memory_zeroed(size_t count, size_t size)
     size_t bytes;
     if (!checked_mul(count, size, &bytes) || !may_take(bytes))
         return NULL;
-    return settle(calloc(1, bytes ? bytes : 1), bytes);
+    return settle(heap_zeroed(bytes ? bytes : 1), bytes);
 }
 
 void *memory_resize(void *memory, size_t count, size_t size)
@@ -34,7 +32,7 @@ void *memory_resize(void *memory, size_t count, size_t size)
     if (!checked_mul(count, size, &bytes) || !may_take(bytes))
         return NULL;
     const int64_t old_cost = budget_cost(memory);
-    void *moved = settle(realloc(memory, bytes ? bytes : 1), bytes);
+    void *moved = settle(heap_resize(memory, bytes ? bytes : 1), bytes);
     if (moved)
         budget_adjust(-old_cost);
     return moved;
@@ -54,5 +52,5 @@ void *memory_aligned(size_t bytes)
 void memory_free(void *memory)
 {
     budget_adjust(-budget_cost(memory));
-    free(memory);
+    heap_free(memory);
 }

@@ -4,7 +4,7 @@
 
 #include "restride/types.h"
 
-#define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+#define PRINTF_LIKE(format_index) __attribute__((format(PRINTF_DIALECT, format_index, (format_index) + 1)))
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 void status_set_message(const char *format, ...) PRINTF_LIKE(1);

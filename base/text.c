@@ -1,25 +1,12 @@
 #include "base/text.h"
 
 #include "base/memory.h"
+#include "base/platform/process.h"
 
-#include <locale.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-/* Switches this thread to the C locale, and returns what leave_c_locale needs. */
-static locale_t enter_c_locale(void)
-{
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    return plain ? uselocale(plain) : (locale_t)0;
-}
-
-static void leave_c_locale(locale_t previous)
-{
-    if (previous)
-        freelocale(uselocale(previous));
-}
 
 static bool reserve(struct text *text, size_t more)
 {
@@ -54,7 +41,7 @@ void text_append(struct text *text, const char *string)
 
 void text_format(struct text *text, const char *format, ...)
 {
-    locale_t previous = enter_c_locale();
+    void *previous = enter_c_locale();
     va_list arguments;
     va_start(arguments, format);
     const int length = vsnprintf(NULL, 0, format, arguments);
@@ -88,7 +75,7 @@ void text_free(struct text *text)
 
 double text_to_double(const char *string, char **end)
 {
-    locale_t previous = enter_c_locale();
+    void *previous = enter_c_locale();
     const double value = strtod(string, end);
     leave_c_locale(previous);
     return value;

@@ -7,7 +7,11 @@ add_library(restride_fuzz_readers STATIC tests/fuzz/readers.c tests/fuzz/models.
 target_link_libraries(restride_fuzz_readers PUBLIC restride_internal PkgConfig::JANSSON)
 target_link_libraries(fuzz_replay_test PRIVATE restride_fuzz_readers restride_for_tests)
 
-# Compiled in every build with tests, so that it gets the project's warnings and linters.
+if(WIN32)
+    return()
+endif()
+
+# Compiled in every other build with tests, so that it gets the project's warnings and linters.
 add_library(restride_fuzz_entry OBJECT tests/fuzz/entry.c tests/fuzz/mutate_text.c tests/fuzz/mutate_wire.c)
 target_link_libraries(restride_fuzz_entry PRIVATE restride_internal)
 
@@ -30,7 +34,7 @@ foreach(target restride_base restride_core restride_plugin_cpu ${simd_targets})
     target_compile_options(${target} PRIVATE -fno-sanitize-coverage=trace-cmp)
 endforeach()
 
-add_executable(restride_fuzzer)
+add_executable(restride_fuzzer tests/support/unix/system.c tests/support/suite.c)
 target_link_libraries(restride_fuzzer PRIVATE restride_fuzz_entry ${guiding_targets} ${simd_targets} restride_generated
-                      restride_build_digest)
+                      restride_build_digest PkgConfig::CUNIT)
 target_link_options(restride_fuzzer PRIVATE -fsanitize=address,undefined,fuzzer)

@@ -1,9 +1,9 @@
-# The command line, the benchmark's probe and the examples. They see the public headers only.
+# The command line, the benchmark's probe and the examples. Of the library they see the public headers only.
 pkg_check_modules(LIBXML2 REQUIRED IMPORTED_TARGET libxml-2.0)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson>=2.11)
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS tools/cli/*.c)
 add_executable(restride_cli ${cli_sources})
-target_link_libraries(restride_cli PRIVATE restride PkgConfig::LIBXML2 PkgConfig::JANSSON Threads::Threads m)
+target_link_libraries(restride_cli PRIVATE restride PkgConfig::LIBXML2 PkgConfig::JANSSON restride_system)
 set_target_properties(restride_cli PROPERTIES OUTPUT_NAME restride)
 
 # The command carries the script with which `convert --verify` asks OpenVINO.
@@ -15,7 +15,7 @@ target_include_directories(restride_cli PRIVATE ${PROJECT_BINARY_DIR}/generated/
 
 add_executable(restride_peak tools/bench/peak.c)
 target_compile_options(restride_peak PRIVATE -O2 -ffp-contract=fast)
-target_link_libraries(restride_peak PRIVATE Threads::Threads)
+target_link_libraries(restride_peak PRIVATE restride_system)
 
 add_executable(run_model examples/run_model.c)
 target_link_libraries(run_model PRIVATE restride)

@@ -1,6 +1,7 @@
 #include "frontend/weights_file.h"
 
 #include "base/platform/model_files.h"
+#include "base/platform/paths.h"
 #include "serialize/onnx/tensor.h"
 #include "serialize/openvino/names.h"
 
@@ -54,9 +55,8 @@ restride_status open_ir_weights(struct byte_source *model, const struct import_o
     }
     if (!has_path(options))
         return INVALID_ARGUMENT("a model in memory needs a path, beside which to look for them");
-    const char *slash = strrchr(source_name(model), '/');
     struct arena arena = {0};
-    const char *name = openvino_weights_path(&arena, slash ? slash + 1 : source_name(model));
+    const char *name = openvino_weights_path(&arena, path_name(source_name(model)));
     const restride_status status = name ? open_weights_file(model, options, name, weights) : OUT_OF_MEMORY();
     arena_free(&arena);
     return status;

@@ -122,8 +122,9 @@ static restride_status make_ready(enum isa isa)
     if (!isa_is_available(isa))
         return UNSUPPORTED("the instruction set %s is not available on this processor", isas[isa].name);
 #ifdef HAVE_ISA_AVX2
-    if (isas[isa].features & CPU_AMX)
-        return request_tile_registers();
+    const char *obstacle = isas[isa].features & CPU_AMX ? request_tile_registers() : NULL;
+    if (obstacle)
+        return UNSUPPORTED("the system does not let this process use AMX: %s", obstacle);
 #endif
     return RESTRIDE_OK;
 }

@@ -1,5 +1,6 @@
 #include "runtime/initial_values.h"
 
+#include "base/platform/paths.h"
 #include "base/platform/process.h"
 
 #include <limits.h>
@@ -17,8 +18,8 @@ static restride_status leave_in_file(struct graph *graph, const char *folder, st
 {
     const struct constant *constant = initial->constant;
     const char *path = source_name(constant->source);
-    TRY_ALLOC(value->path = path[0] == '/' ? arena_string(&graph->arena, path)
-                                           : arena_format(&graph->arena, "%s/%s", folder, path));
+    TRY_ALLOC(value->path = path_root_length(path) ? arena_string(&graph->arena, path)
+                                                   : arena_format(&graph->arena, "%s/%s", folder, path));
     value->file = *source_file(constant->source);
     value->offset = constant->offset;
     value->read.bytes = constant->bytes;

@@ -1,5 +1,6 @@
 #include "runtime/settings.h"
 
+#include "base/platform/paths.h"
 #include "base/platform/process.h"
 #include "ir/tensor/desc.h"
 
@@ -19,10 +20,11 @@ static restride_status add_custom_op(struct settings *settings, const restride_c
 restride_status settings_open_library(struct settings *settings, const char *path, void **library)
 {
     /* Without a slash dlopen would search the system's folders, and not the current one. */
-    const char *located = strchr(path, '/') ? path : arena_format(&settings->arena, "./%s", path);
+    const char *located = path_name(path) != path ? path : arena_format(&settings->arena, "./%s", path);
     TRY_ALLOC(located);
     TRY_PUSH(settings->libraries, &settings->arena, NULL);
-    TRY(library_open(located, library));
+    if (!(*library = library_open(located)))
+        return FAIL(RESTRIDE_IO_ERROR, "cannot load it: %s", library_error());
     settings->libraries.items[settings->libraries.count - 1] = *library;
     return RESTRIDE_OK;
 }

@@ -7,6 +7,9 @@ from pathlib import Path
 
 PUBLIC = "include/restride"
 
+# The part of the platform layer that needs nothing of the library.
+SYSTEM_LAYER = [f"base/platform/{name}.h" for name in ("descriptors", "heap", "paths", "process", "program", "threads")]
+
 # Besides its own files and the public headers. A file follows the longest folder that holds it.
 MAY_INCLUDE = {
     PUBLIC: [],
@@ -19,8 +22,8 @@ MAY_INCLUDE = {
     "passes": ["base", "ir"],
     "plugin_cpu": ["base", "ir/tensor", "ir/semantics"],
     "runtime": ["base", "ir", "serialize", "frontend", "passes", "plugin_cpu"],
-    "hosts": [],
-    "tools": [],
+    "hosts": SYSTEM_LAYER,
+    "tools": SYSTEM_LAYER,
     "examples": [],
 }
 
@@ -33,6 +36,7 @@ INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 SYSTEM_INCLUDE = re.compile(
     r"\s*#\s*include\s*<((?:sys/\w+|linux/\w+|dirent|dlfcn|fcntl|malloc|sched|signal|unistd)\.h)>"
 )
+SYSTEM_CONDITION = re.compile(r"\s*#\s*(?:el)?if.*\b(_WIN\d\d|__APPLE__|__MACH__|__linux__|__unix__|__MINGW\w+)\b")
 MAY_CALL_THE_SYSTEM = ("base/platform/", "hosts/", "tools/", "examples/")
 
 
@@ -54,6 +58,8 @@ def violations(root: Path) -> Iterator[str]:
         for number, line in enumerate(source.read_text(encoding="utf-8").splitlines(), 1):
             if (found := SYSTEM_INCLUDE.match(line)) and not str(name).startswith(MAY_CALL_THE_SYSTEM):
                 yield f"{name}:{number}: includes {found[1]}, which is for base/platform"
+            if (found := SYSTEM_CONDITION.match(line)) and not name.is_relative_to("base/platform"):
+                yield f"{name}:{number}: asks for {found[1]}, which is for base/platform"
         for number, target in included_files(root, source):
             if not any(map(target.is_relative_to, allowed)):
                 yield f"{name}:{number}: includes {target}, but {home} may include only {', '.join(allowed)}"

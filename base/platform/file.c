@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/platform/descriptor_pool.h"
+#include "base/platform/descriptors.h"
 #include "base/platform/process.h"
 
 #include <errno.h>
@@ -30,8 +31,7 @@ struct byte_source {
 
 restride_status file_error(const char *path, const char *action)
 {
-    char buffer[128];
-    return FAIL(RESTRIDE_IO_ERROR, "%s: cannot %s: %s", path, action, strerror_r(errno, buffer, sizeof buffer));
+    return FAIL(RESTRIDE_IO_ERROR, "%s: cannot %s: %s", path, action, strerror(errno));
 }
 
 restride_status source_from_memory(const char *name, const void *bytes, size_t size, struct byte_source **source)
@@ -185,8 +185,8 @@ static bool are_one_file(const struct stat *one, const struct stat *other)
 bool source_is_file_at(const struct byte_source *source, int folder, const char *name)
 {
     struct stat own, other;
-    return fstat(source->descriptor, &own) == 0 && fstatat(folder, name, &other, AT_EMPTY_PATH) == 0 &&
-           are_one_file(&own, &other);
+    return fstat(source->descriptor, &own) == 0 &&
+           (*name ? fstatat(folder, name, &other, 0) : fstat(folder, &other)) == 0 && are_one_file(&own, &other);
 }
 
 const struct file_identity *source_file(const struct byte_source *source)
@@ -227,7 +227,8 @@ static restride_status read_file(const struct byte_source *source, int descripto
                                  char *to)
 {
     for (size_t done = 0; done < bytes;) {
-        const ssize_t count = pread(descriptor, to + done, bytes - done, (off_t)(offset + done));
+        const size_t wanted = bytes - done < MOST_BYTES_AT_ONCE ? bytes - done : MOST_BYTES_AT_ONCE;
+        const ssize_t count = pread(descriptor, to + done, wanted, (off_t)(offset + done));
         if (count == 0)
             return cut_short(source);
         if (count > 0)
@@ -285,24 +286,6 @@ restride_status source_refuse_lfs_pointer(const struct byte_source *source, rest
     if (memcmp(start, mark, sizeof start) != 0)
         return RESTRIDE_OK;
     return FAIL(refusal, "%s: it is a Git LFS pointer; fetch the file itself with \"git lfs pull\"", source->name);
-}
-
-bool paths_are_same_file(const char *path, const char *other_path)
-{
-    struct stat one, other;
-    return stat(path, &one) == 0 && stat(other_path, &other) == 0 && are_one_file(&one, &other);
-}
-
-bool path_is_taken(const char *path)
-{
-    struct stat facts;
-    return lstat(path, &facts) == 0;
-}
-
-bool path_is_link(const char *path)
-{
-    struct stat facts;
-    return lstat(path, &facts) == 0 && S_ISLNK(facts.st_mode);
 }
 
 restride_status path_resolve(struct arena *arena, const char *path, const char **real_path)

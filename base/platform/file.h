@@ -3,6 +3,7 @@
 #define BASE_PLATFORM_FILE_H
 
 #include "base/arena.h"
+#include "base/platform/paths.h"
 #include "base/status.h"
 
 /* For open(). Without O_NONBLOCK, opening a pipe would wait for a writer. */
@@ -66,8 +67,8 @@ struct file_identity {
 /* NULL unless the source's bytes are those of a file. */
 const struct file_identity *source_file(const struct byte_source *source);
 
-/* When a file's contents or metadata last changed, in nanoseconds since 1970, which no program can set. The first is as
- * it was on opening. The second looks again, and gives -1 if it cannot. */
+/* When a file's contents or metadata last changed, in nanoseconds since 1970, which no copying sets; 0 if its file
+ * system does not keep that. The first is as it was on opening. The second looks again, and gives -1 if it cannot. */
 int64_t source_change_time(const struct byte_source *source);
 int64_t source_change_time_now(const struct byte_source *source);
 
@@ -104,10 +105,6 @@ restride_status file_writers_commit(struct file_writer *const *writers, size_t c
 
 /* Removes what was not committed. NULL may be freed. */
 void file_writer_free(struct file_writer *writer);
-
-bool paths_are_same_file(const char *path, const char *other_path);
-bool path_is_taken(const char *path); /* also by a link that leads nowhere */
-bool path_is_link(const char *path);
 
 /* The absolute path without links; NULL if there is no such file. */
 restride_status path_resolve(struct arena *arena, const char *path, const char **real_path);

@@ -1,11 +1,11 @@
 #include "base/platform/file.h"
 
 #include "base/memory.h"
+#include "base/platform/descriptors.h"
 #include "base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <limits.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -38,8 +38,7 @@ static restride_status open_temporary(struct file_writer *writer)
     return file_error(writer->path, "write it");
 }
 
-/* `earlier` tells of what is at the path, and is NULL if nothing is that counts. */
-static restride_status open_writer(const char *path, const struct stat *earlier, bool is_direct, int direct_flags,
+static restride_status open_writer(const char *path, bool replaces_file, bool is_direct, int direct_flags,
                                    struct file_writer **writer)
 {
     const size_t path_bytes = strlen(path) + 1;
@@ -55,9 +54,8 @@ static restride_status open_writer(const char *path, const struct stat *earlier,
     if (status != RESTRIDE_OK) {
         file_writer_free(*writer);
         *writer = NULL;
-    } else if (earlier && !is_direct) {
-        /* Some file systems have no permissions. */
-        (void)fchmod((*writer)->descriptor, earlier->st_mode & (S_IRWXU | S_IRWXG | S_IRWXO));
+    } else if (replaces_file && !is_direct) {
+        descriptor_copy_permissions((*writer)->descriptor, path);
     }
     return status;
 }
@@ -66,18 +64,7 @@ restride_status file_writer_open_replacing_link(const char *path, struct file_wr
 {
     struct stat facts;
     const bool exists = lstat(path, &facts) == 0 && !S_ISLNK(facts.st_mode);
-    return open_writer(path, exists ? &facts : NULL, exists && !S_ISREG(facts.st_mode), O_NOFOLLOW, writer);
-}
-
-/* Caches keep each file once, under its hash, for all the links that lead to it. Hugging Face's has them in folders
- * called "blobs", and git-annex, DVC and Nix make them read-only. */
-static bool is_shared_blob(const char *real_path, const struct stat *facts)
-{
-    const char *blobs = NULL;
-    for (const char *at = real_path; (at = strstr(at, "/blobs/")); at++)
-        blobs = at;
-    return !(facts->st_mode & S_IWUSR) || (blobs && (fnmatch("/blobs/*", blobs, FNM_PATHNAME) == 0 ||
-                                                     fnmatch("/blobs/[0-9a-f][0-9a-f]/*", blobs, FNM_PATHNAME) == 0));
+    return open_writer(path, exists, exists && !S_ISREG(facts.st_mode), O_NOFOLLOW, writer);
 }
 
 restride_status file_writer_open(const char *path, struct file_writer **writer)
@@ -88,14 +75,15 @@ restride_status file_writer_open(const char *path, struct file_writer **writer)
         return file_writer_open_replacing_link(path, writer);
     /* A link may lead to a file that has no name any more, as /dev/stdout can. */
     if (!S_ISREG(facts.st_mode) || !realpath(path, target))
-        return open_writer(path, &facts, true, 0, writer);
-    return file_writer_open_replacing_link(is_shared_blob(target, &facts) ? path : target, writer);
+        return open_writer(path, false, true, 0, writer);
+    return file_writer_open_replacing_link(path_leads_to_shared_blob(path) ? path : target, writer);
 }
 
 bool write_fully(int descriptor, const void *bytes, size_t count)
 {
     for (size_t done = 0; done < count;) {
-        const ssize_t written = write(descriptor, (const char *)bytes + done, count - done);
+        const size_t part = count - done < MOST_BYTES_AT_ONCE ? count - done : MOST_BYTES_AT_ONCE;
+        const ssize_t written = write(descriptor, (const char *)bytes + done, part);
         if (written >= 0)
             done += (size_t)written;
         else if (errno != EINTR)
@@ -135,7 +123,7 @@ static restride_status prepare_commit(struct file_writer *writer, char **aside)
 {
     /* Earlier contents are given up only for ones that would survive a crash. */
     if (writer->temporary && path_is_taken(writer->path)) {
-        if (writer->descriptor >= 0 && fdatasync(writer->descriptor) != 0 && errno != EINVAL)
+        if (writer->descriptor >= 0 && !descriptor_flush(writer->descriptor) && errno != EINVAL)
             return file_error(writer->path, "write it");
         struct text name = {0};
         text_format(&name, "%s.old", writer->temporary);

@@ -16,10 +16,10 @@ static bool starts_with(const char *text, const char *start)
 /* The last `count` names of an absolute path; NULL if it has fewer. */
 static const char *last_names(const char *path, int count)
 {
-    const char *slash = path + strlen(path);
-    for (int i = 0; slash && i < count; i++)
-        slash = memrchr(path, '/', (size_t)(slash - path));
-    return slash ? slash + 1 : NULL;
+    for (const char *at = path + strlen(path); at > path; at--)
+        if (at[-1] == '/' && --count == 0)
+            return at;
+    return NULL;
 }
 
 /* The paths below are relative to the cache. */

@@ -3,17 +3,19 @@
 #include "base/platform/model_files.h"
 
 #include "base/arena.h"
+#include "base/platform/descriptors.h"
 #include "base/platform/hub_cache.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { COMPARED_BYTES = 4096, FOLDER_FLAGS = O_PATH | O_DIRECTORY | O_CLOEXEC };
+enum { COMPARED_BYTES = 4096 };
 
 struct search {
     const struct model_place *place;
@@ -37,7 +39,7 @@ static int open_without_links(int folder, const char *relative_path)
         /* A name that is cut is still too long for the system. */
         memcpy(name, rest, length < sizeof name ? length : sizeof name - 1);
         rest += length;
-        const int next = openat(folder, name, O_NOFOLLOW | (*rest ? FOLDER_FLAGS : FILE_READING_FLAGS));
+        const int next = openat(folder, name, O_NOFOLLOW | (*rest ? folder_passing_flags : FILE_READING_FLAGS));
         close_keeping_errno(folder);
         if (!*rest)
             return next;
@@ -48,7 +50,9 @@ static int open_without_links(int folder, const char *relative_path)
 
 static int open_real_path(const char *real_path)
 {
-    return open_without_links(open("/", FOLDER_FLAGS), real_path + 1);
+    char root[PATH_MAX];
+    const int length = snprintf(root, sizeof root, "%.*s", (int)path_root_length(real_path), real_path);
+    return open_without_links(open(root, folder_passing_flags), real_path + length);
 }
 
 static const char *or_working_folder(const char *folder)
@@ -65,7 +69,8 @@ static bool holds_model(const struct search *search, int folder)
 
 static bool is_in_or_served_to(const char *real_path, const char *real_folder)
 {
-    const size_t length = strcmp(real_folder, "/") == 0 ? 0 : strlen(real_folder);
+    size_t length = strlen(real_folder);
+    length -= length && real_folder[length - 1] == '/';
     return (strncmp(real_path, real_folder, length) == 0 && real_path[length] == '/') ||
            hub_cache_serves(real_path, real_folder);
 }
@@ -82,7 +87,7 @@ static bool belongs_to_model_folder(const struct search *search, const char *rea
     char folder[PATH_MAX];
     if (!realpath(or_working_folder(search->model_folder), folder) || !is_in_or_served_to(real_path, folder))
         return false;
-    const int descriptor = open(folder, FOLDER_FLAGS);
+    const int descriptor = open(folder, folder_passing_flags);
     if (descriptor < 0)
         return false;
     const bool is_there = holds_model(search, descriptor);
@@ -151,7 +156,7 @@ static restride_status open_in(struct search *search, const char *folder, const 
 {
     const char *path = arena_format(&search->arena, "%s%s", folder, location);
     TRY_ALLOC(path);
-    int descriptor = open(or_working_folder(folder), FOLDER_FLAGS);
+    int descriptor = open(or_working_folder(folder), folder_passing_flags);
     if (descriptor >= 0 && folder == search->model_folder && !holds_model(search, descriptor)) {
         (void)close(descriptor);
         return FAIL(RESTRIDE_IO_ERROR, "the model was moved or replaced while it was being read");
@@ -169,8 +174,7 @@ static restride_status find_and_open(struct search *search, const char *location
     const struct model_place *place = search->place;
     const char *beside = NULL;
     if (place->path) {
-        const char *slash = strrchr(place->path, '/');
-        search->model_name = slash ? slash + 1 : place->path;
+        search->model_name = path_name(place->path);
         TRY_ALLOC(search->model_folder =
                       arena_format(&search->arena, "%.*s", (int)(search->model_name - place->path), place->path));
         TRY_ALLOC(beside = arena_format(&search->arena, "%s%s", search->model_folder, location));

@@ -1,53 +1,30 @@
 #include "base/platform/private_folder.h"
 
+#include "base/platform/descriptors.h"
 #include "base/platform/file.h"
 #include "base/platform/process.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/file.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { FOLDER_FLAGS = O_RDONLY | O_DIRECTORY | O_CLOEXEC, HUGE_PAGE_BYTES = 2 << 20 };
-
-/* The administrator can write anywhere, and often fills an image that another user runs. An access control list that
- * lets anyone else write shows in the group's bits. */
-static bool is_ours_alone(const struct stat *facts)
-{
-    return (facts->st_uid == geteuid() || facts->st_uid == 0) && !(facts->st_mode & (S_IWGRP | S_IWOTH));
-}
-
-/* Sets errno by the last one. */
-static bool make_folders(const char *path)
-{
-    char parent[PATH_MAX];
-    for (const char *slash = path; (slash = strchr(slash + 1, '/')) && slash - path < PATH_MAX;) {
-        (void)snprintf(parent, sizeof parent, "%.*s", (int)(slash - path), path);
-        (void)mkdir(parent, S_IRWXU);
-    }
-    return mkdir(path, S_IRWXU) == 0 || errno == EEXIST;
-}
+enum { FOLDER_FLAGS = O_RDONLY | O_DIRECTORY | O_CLOEXEC };
 
 restride_status private_folder_open(const char *path, bool creates, struct private_folder *folder)
 {
     *folder = (struct private_folder){path, open(path, FOLDER_FLAGS)};
     if (folder->descriptor < 0 && errno == ENOENT && creates) {
-        if (!make_folders(path))
+        if (!make_folders(path, S_IRWXU))
             return file_error(path, "make the folder");
         folder->descriptor = open(path, FOLDER_FLAGS);
     }
     if (folder->descriptor < 0)
         return errno == ENOTDIR ? INVALID_ARGUMENT("%s: it is not a folder", path) : file_error(path, "open it");
-    struct stat facts;
-    if (fstat(folder->descriptor, &facts) == 0 && is_ours_alone(&facts))
+    if (descriptor_is_private(folder->descriptor))
         return RESTRIDE_OK;
     private_folder_close(folder);
     return INVALID_ARGUMENT("%s: other users can write to it, and so could replace a model's weights; name a folder "
@@ -65,14 +42,12 @@ void private_folder_close(struct private_folder *folder)
 static enum map_outcome map_descriptor(int descriptor, struct mapping *mapping)
 {
     struct stat facts;
-    if (fstat(descriptor, &facts) != 0 || !S_ISREG(facts.st_mode) || !is_ours_alone(&facts))
+    if (fstat(descriptor, &facts) != 0 || !S_ISREG(facts.st_mode) || !descriptor_is_private(descriptor))
         return UNTRUSTED;
     const size_t size = (size_t)facts.st_size;
-    void *bytes = size ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0) : NULL;
-    if (bytes == MAP_FAILED)
+    const void *bytes = size ? descriptor_map(descriptor, size) : NULL;
+    if (size && !bytes)
         return UNAVAILABLE;
-    if (size >= HUGE_PAGE_BYTES)
-        (void)madvise(bytes, size, MADV_HUGEPAGE);
     *mapping = (struct mapping){bytes, size};
     return MAPPED;
 }
@@ -91,15 +66,14 @@ enum map_outcome private_folder_map(const struct private_folder *folder, const c
 void mapping_close(struct mapping *mapping)
 {
     if (mapping->bytes)
-        (void)munmap((void *)mapping->bytes, mapping->size);
+        unmap_file(mapping->bytes, mapping->size);
     *mapping = (struct mapping){0};
 }
 
 void mapping_prefetch(const struct mapping *mapping, size_t bytes)
 {
-    enum { POPULATE_FOR_READING = 22 }; /* MADV_POPULATE_READ, which older headers lack */
     if (mapping->bytes)
-        (void)madvise((void *)mapping->bytes, bytes, POPULATE_FOR_READING);
+        prefetch_mapped(mapping->bytes, bytes);
 }
 
 bool private_folder_has(const struct private_folder *folder, const char *name)
@@ -124,36 +98,38 @@ restride_status private_folder_remove(const struct private_folder *folder, const
                : file_error(folder->path, "remove a file from it");
 }
 
+struct listing {
+    int folder;
+    restride_status (*visit)(void *context, const struct listed_file *file);
+    void *context;
+    restride_status status;
+};
+
+static bool visit_name(void *context, const char *name)
+{
+    struct listing *listing = context;
+    struct stat facts;
+    if (fstatat(listing->folder, name, &facts, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISREG(facts.st_mode))
+        return true;
+    const uint64_t block_bytes = 4096, blocks = ((uint64_t)facts.st_size + block_bytes - 1) / block_bytes;
+    listing->status = listing->visit(listing->context,
+                                     &(struct listed_file){name, blocks * block_bytes, nanoseconds_of(facts.st_mtim)});
+    return listing->status == RESTRIDE_OK;
+}
+
 restride_status private_folder_list(const struct private_folder *folder,
                                     restride_status (*visit)(void *context, const struct listed_file *file),
                                     void *context)
 {
-    const int descriptor = openat(folder->descriptor, ".", FOLDER_FLAGS);
-    DIR *listing = descriptor < 0 ? NULL : fdopendir(descriptor);
-    restride_status status = listing ? RESTRIDE_OK : file_error(folder->path, "list it");
-    /* NOLINTNEXTLINE(concurrency-mt-unsafe): the listing is this call's own */
-    for (const struct dirent *entry; listing && status == RESTRIDE_OK && (entry = readdir(listing));) {
-        struct stat facts;
-        const uint64_t block_bytes = 4096;
-        if (fstatat(descriptor, entry->d_name, &facts, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(facts.st_mode))
-            status = visit(
-                context, &(struct listed_file){entry->d_name,
-                                               ((uint64_t)facts.st_size + block_bytes - 1) / block_bytes * block_bytes,
-                                               nanoseconds_of(facts.st_mtim)});
-    }
-    if (listing)
-        (void)closedir(listing);
-    else if (descriptor >= 0)
-        (void)close(descriptor);
-    return status;
+    struct listing listing = {folder->descriptor, visit, context, RESTRIDE_OK};
+    return descriptor_list(folder->descriptor, visit_name, &listing) ? listing.status
+                                                                     : file_error(folder->path, "list it");
 }
 
 restride_status draft_open(const struct private_folder *folder, const char *final_name, uint64_t bytes,
                            struct draft *draft)
 {
-    /* Writing past it would end the process with a signal. */
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && bytes > limit.rlim_cur)
+    if (bytes > largest_file_bytes())
         return FAIL(RESTRIDE_IO_ERROR, "%s: the process may not write a file of %" PRIu64 " bytes", folder->path,
                     bytes);
     *draft = (struct draft){folder, final_name};
@@ -164,8 +140,7 @@ restride_status draft_open(const struct private_folder *folder, const char *fina
     } while (draft->descriptor < 0 && errno == EEXIST);
     if (draft->descriptor < 0)
         return file_error(folder->path, "write to it");
-    /* The lock ends with the writer, however that ends. */
-    (void)flock(draft->descriptor, LOCK_EX);
+    descriptor_lock(draft->descriptor);
     return RESTRIDE_OK;
 }
 
@@ -177,7 +152,7 @@ restride_status draft_write(const struct draft *draft, const void *bytes, size_t
 restride_status draft_commit(struct draft *draft, bool flushes)
 {
     const int folder = draft->folder->descriptor;
-    if (flushes && !private_folder_has(draft->folder, draft->final_name) && fdatasync(draft->descriptor) != 0)
+    if (flushes && !private_folder_has(draft->folder, draft->final_name) && !descriptor_flush(draft->descriptor))
         return file_error(draft->folder->path, "write to it");
     /* Those who have mapped the first writer's file should share it with those who come later. */
     if (private_folder_has(draft->folder, draft->final_name))
@@ -200,7 +175,7 @@ bool draft_is_abandoned(const struct private_folder *folder, const char *name)
     const int descriptor = openat(folder->descriptor, name, FILE_READING_FLAGS | O_NOFOLLOW);
     if (descriptor < 0)
         return false;
-    const bool is_free = flock(descriptor, LOCK_SH | LOCK_NB) == 0;
+    const bool is_free = descriptor_is_unlocked(descriptor);
     (void)close(descriptor);
     return is_free;
 }

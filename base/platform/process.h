@@ -1,9 +1,10 @@
-/* The clock, entropy, the working folder and shared libraries. */
+/* Clocks, entropy, the environment, shared libraries and the processor's features. */
 #ifndef BASE_PLATFORM_PROCESS_H
 #define BASE_PLATFORM_PROCESS_H
 
-#include "base/status.h"
-
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 #include <time.h>
 
 enum { NANOSECONDS_IN_A_SECOND = 1000000000 };
@@ -25,7 +26,8 @@ static inline double monotonic_seconds(void)
     return 1e-9 * (double)monotonic_nanoseconds();
 }
 
-/* The processor time that the calling thread has had, which stands still while others run in its place. */
+/* The processor time that the calling thread has had, which stands still while others run in its place. Windows counts
+ * that too coarsely, and gives the monotonic time. */
 double thread_seconds(void);
 
 /* False if the system has none to give at once. */
@@ -37,13 +39,19 @@ const char *environment_variable(const char *name);
 /* False if it has gone, or its path is too long. */
 bool get_working_folder(char *path, size_t capacity);
 
-restride_status library_open(const char *path, void **library);
+/* NULL if it fails, and library_error then tells this thread why. */
+void *library_open(const char *path);
+const char *library_error(void);
 void *library_symbol(void *library, const char *name); /* or NULL */
 void library_close(void *library);
 
+/* Between these two, the calling thread reads and writes numbers with a decimal point. */
+void *enter_c_locale(void);
+void leave_c_locale(void *entered);
+
 #ifdef __x86_64__
-/* Lets every thread of the process use AMX, for good. Its signal frames then take 8 KiB more. */
-restride_status request_tile_registers(void);
+/* Lets every thread of the process use AMX, for good. NULL, or why it may not. */
+const char *request_tile_registers(void);
 #endif
 
 #ifdef __aarch64__

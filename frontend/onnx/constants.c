@@ -1,6 +1,7 @@
 /* Tensors of the model, inside its file or beside it, as constants of the graph. */
 #include "frontend/onnx/importer.h"
 
+#include "base/platform/paths.h"
 #include "base/sizes.h"
 #include "frontend/weights_file.h"
 #include "ir/build/builder.h"
@@ -38,14 +39,17 @@ static restride_status normalize_location(struct arena *arena, const char *locat
 {
     TRY_NEW(*normal, arena, strlen(location) + 2);
     size_t length = 0;
-    bool escapes = location[0] == '/';
-    for (const char *part = location; *part && !escapes; part += strspn(part, "/")) {
-        const size_t part_length = strcspn(part, "/");
+    bool escapes = path_root_length(location);
+    for (const char *part = location; *part && !escapes; part += strspn(part, path_separators)) {
+        const size_t part_length = strcspn(part, path_separators);
         if (part_length == 2 && strncmp(part, "..", 2) == 0) {
             escapes = length == 0;
-            const char *slash = memrchr(*normal, '/', length);
+            (*normal)[length] = '\0';
+            const char *slash = strrchr(*normal, '/');
             length = slash ? (size_t)(slash - *normal) : 0;
         } else if (part_length != 1 || part[0] != '.') {
+            if (!is_plain_file_name(part, part_length))
+                return INVALID_MODEL("its external data \"%s\" is no plain name of a file on this system", location);
             if (length)
                 (*normal)[length++] = '/';
             memcpy(*normal + length, part, part_length);

@@ -1,6 +1,7 @@
 /* The operators that have lists of strings as attributes, which the IR takes as constants. */
 #include "frontend/onnx/node.h"
 
+#include "base/sort.h"
 #include "ir/build/searches.h"
 #include "ir/ops/ngrams.h"
 #include "ir/ops/sort.h"
@@ -41,7 +42,7 @@ struct value *build_sorted_keys(struct onnx_node *node, const struct value *keys
     }
     for (int64_t i = 0; i < count; i++)
         order[i] = i;
-    qsort_r(order, (size_t)count, sizeof *order, compare_places, (void *)given);
+    sort_in_context(order, (size_t)count, sizeof *order, compare_places, (void *)given);
     for (int64_t i = 0; i < count; i++)
         if (i + 1 == count || sort_order(given, order[i], given, order[i + 1]))
             order[distinct++] = order[i];

@@ -59,7 +59,7 @@ bool is_logged(const OrtLogger *logger, OrtLoggingLevel level)
 void log_text(const OrtLogger *logger, OrtLoggingLevel level, const char *text)
 {
     if (is_logged(logger, level))
-        succeeded(ort->Logger_LogMessage(logger, level, text, "restride", 0, PROVIDER_NAME));
+        succeeded(ort->Logger_LogMessage(logger, level, text, ORT_TSTR("restride"), 0, PROVIDER_NAME));
 }
 
 void log_info(const OrtLogger *logger, const char *format, ...)

@@ -34,7 +34,7 @@ OrtStatus *connect_to_host(const OrtApiBase *base);
         TRY(ort->Owner##_Get##Items(owner, items, count));                                                             \
     } while (0)
 
-__attribute__((format(printf, 2, 3))) OrtStatus *failure(OrtErrorCode code, const char *format, ...);
+__attribute__((format(PRINTF_DIALECT, 2, 3))) OrtStatus *failure(OrtErrorCode code, const char *format, ...);
 OrtStatus *status_of(restride_status status);
 
 /* Releases the status. */
@@ -42,7 +42,7 @@ bool succeeded(OrtStatus *status);
 
 bool is_logged(const OrtLogger *logger, OrtLoggingLevel level);
 void log_text(const OrtLogger *logger, OrtLoggingLevel level, const char *text);
-__attribute__((format(printf, 2, 3))) void log_info(const OrtLogger *logger, const char *format, ...);
+__attribute__((format(PRINTF_DIALECT, 2, 3))) void log_info(const OrtLogger *logger, const char *format, ...);
 
 /* Allocations that are freed together. Start from zero. */
 struct scratch {

@@ -3,9 +3,9 @@
  * for work that a helper has begun, so it does not matter how many come, or when. */
 #include "hosts/onnxruntime/threads.h"
 
-#include <sched.h>
+#include "base/platform/threads.h"
+
 #include <stdatomic.h>
-#include <unistd.h>
 
 enum { FEWEST_LOOPS_FOR_A_CREW = 4, SPINS_BEFORE_YIELDING = 2000, SEAT_BYTES = 128 };
 
@@ -33,7 +33,7 @@ static _Thread_local struct crew *led_crew;
 static void wait_a_little(unsigned *spins)
 {
     if (*spins >= SPINS_BEFORE_YIELDING) {
-        sched_yield();
+        thread_yield();
         return;
     }
     ++*spins;
@@ -129,9 +129,9 @@ OrtStatus *run_on_borrowed_threads(struct borrowing *borrowing, OrtStatus *(*tas
 
 static int32_t usable_cpus(void)
 {
-    cpu_set_t set;
-    const long count = sched_getaffinity(0, sizeof set, &set) == 0 ? CPU_COUNT(&set) : sysconf(_SC_NPROCESSORS_ONLN);
-    return count > 0 ? (int32_t)count : 1;
+    struct cpu_set allowed;
+    get_allowed_cpus(&allowed);
+    return cpu_set_count(&allowed);
 }
 
 restride_thread_pool borrowed_thread_pool(int32_t threads)

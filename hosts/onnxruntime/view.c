@@ -225,13 +225,10 @@ OrtStatus *view_read_parent(const OrtNode *parent, const OrtGraph *body, const s
     return NULL;
 }
 
-static void leave_to_scratch(void *value)
-{
-    (void)value;
-}
-
 void view_free(struct view *view)
 {
-    tdestroy(view->values, leave_to_scratch);
+    /* A node of the tree starts with its key. */
+    while (view->values)
+        tdelete(*(struct view_value **)view->values, &view->values, compare_values);
     scratch_free(&view->memory);
 }

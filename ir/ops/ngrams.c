@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "base/sizes.h"
+#include "base/sort.h"
 #include "ir/ops/window_rule.h"
 
 #include <stdlib.h>
@@ -87,7 +88,7 @@ void sort_ngrams(const int64_t *pool, int64_t length, int64_t count, int64_t *or
 {
     for (int64_t i = 0; i < count; i++)
         order[i] = i;
-    qsort_r(order, (size_t)count, sizeof *order, compare_numbered, &(struct section){pool, length, count});
+    sort_in_context(order, (size_t)count, sizeof *order, compare_numbered, &(struct section){pool, length, count});
 }
 
 static bool is_sorted(struct section section)

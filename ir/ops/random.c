@@ -5,7 +5,6 @@
 #include "ir/ops/rules.h"
 
 #include <string.h>
-#include <time.h>
 
 enum { UNIFORM, NORMAL };
 
@@ -53,9 +52,7 @@ static uint64_t unforeseeable_key(void)
     uint64_t key;
     if (read_entropy(&key, sizeof key))
         return key;
-    struct timespec now = {0};
-    (void)timespec_get(&now, TIME_UTC);
-    return bits_at(bits_at((uintptr_t)&now, now.tv_sec), now.tv_nsec);
+    return bits_at((uintptr_t)&key, calendar_nanoseconds());
 }
 
 /* The item of "draws" lies in the node's arena and counts its runs. It is the only attribute that ever changes. */

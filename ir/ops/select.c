@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "base/sizes.h"
+#include "base/sort.h"
 #include "ir/ops/rules.h"
 #include "ir/ops/sort.h"
 
@@ -165,7 +166,7 @@ static struct keyed *sort_slices(struct slices *slices, struct keyed *items)
         items[i] = (struct keyed){is_empty ? 0 : sort_key_at(slices->x, i * slices->lanes.inner), i};
     if (keys_tell_all(slices))
         return sort_keyed(items, slices->lanes.size);
-    qsort_r(items, (size_t)slices->lanes.size, sizeof *items, compare_slices_stably, slices);
+    sort_in_context(items, (size_t)slices->lanes.size, sizeof *items, compare_slices_stably, slices);
     return items;
 }
 

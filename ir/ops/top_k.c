@@ -1,5 +1,6 @@
 /* TopK. Its inputs are x and k, and its outputs the values and their indices, always sorted. */
 #include "base/memory.h"
+#include "base/sort.h"
 #include "ir/ops/rules.h"
 
 #include <stdlib.h>
@@ -56,7 +57,7 @@ static restride_status top_k_reference(const struct op_call *call)
             const int64_t first = outer * lanes.size * lanes.inner + inner;
             for (int64_t i = 0; i < lanes.size; i++)
                 positions[i] = first + i * lanes.inner;
-            qsort_r(positions, (size_t)lanes.size, sizeof *positions, compare_ranks, &ranking);
+            sort_in_context(positions, (size_t)lanes.size, sizeof *positions, compare_ranks, &ranking);
             for (int64_t i = 0; i < k; i++) {
                 const int64_t place = (outer * k + i) * lanes.inner + inner;
                 copy_elements(call->outputs[0], place, x, positions[i], 1);

@@ -6,13 +6,13 @@
 #include "base/sizes.h"
 
 struct core {
-    cpu_set_t cpus;
+    struct cpu_set cpus;
     int l3, node; /* the node's index among the dealer's */
     bool is_taken;
 };
 
 struct node {
-    cpu_set_t cpus;
+    struct cpu_set cpus;
     int cores;
     bool has_memory;
     int streams, threads; /* dealt so far */
@@ -44,8 +44,8 @@ static int streams_for(const struct wishes *wishes, int threads)
 
 /* Nodes */
 
-static void survey(struct dealer *dealer, const struct topology *topology, const cpu_set_t *cpus,
-                   const cpu_set_t *memory_nodes, bool as_one_node)
+static void survey(struct dealer *dealer, const struct topology *topology, const struct cpu_set *cpus,
+                   const struct cpu_set *memory_nodes, bool as_one_node)
 {
     struct core_list list;
     list_cores(topology, cpus, &list);
@@ -59,28 +59,28 @@ static void survey(struct dealer *dealer, const struct topology *topology, const
             continue;
         const int number = as_one_node ? 0 : topology->node_of_cpu[cpu];
         if (!position_of_node[number]) {
-            dealer->nodes[dealer->node_count++] = (struct node){.has_memory = CPU_ISSET(number, memory_nodes)};
+            dealer->nodes[dealer->node_count++] = (struct node){.has_memory = cpu_set_has(memory_nodes, number)};
             position_of_node[number] = (int16_t)dealer->node_count;
         }
         struct core *core = &dealer->cores[list.index_of_cpu[cpu]];
         core->l3 = topology->l3_of_cpu[cpu];
         core->node = position_of_node[number] - 1;
         struct node *node = &dealer->nodes[core->node];
-        node->cores += CPU_COUNT(&core->cpus) == 0;
-        CPU_SET(cpu, &core->cpus);
-        CPU_SET(cpu, &node->cpus);
+        node->cores += cpu_set_count(&core->cpus) == 0;
+        cpu_set_add(&core->cpus, cpu);
+        cpu_set_add(&node->cpus, cpu);
     }
 }
 
 /* The CPUs beside the process's memory, if they have so many cores. */
-static bool find_cpus_near_memory(const struct dealer *dealer, int wanted_cores, cpu_set_t *cpus)
+static bool find_cpus_near_memory(const struct dealer *dealer, int wanted_cores, struct cpu_set *cpus)
 {
     int cores = 0;
-    CPU_ZERO(cpus);
+    *cpus = (struct cpu_set){0};
     for (const struct node *node = dealer->nodes; node < dealer->nodes + dealer->node_count; node++)
         if (node->has_memory) {
             cores += node->cores;
-            CPU_OR(cpus, cpus, &node->cpus);
+            cpu_set_add_all(cpus, &node->cpus);
         }
     return cores >= wanted_cores;
 }
@@ -93,7 +93,7 @@ static void deal_streams(struct dealer *dealer)
         double most = 0;
         for (int i = 0; i < dealer->node_count; i++) {
             const struct node *node = &dealer->nodes[i];
-            const double room = (needs_siblings ? CPU_COUNT(&node->cpus) : node->cores) / (node->streams + 1.0);
+            const double room = (needs_siblings ? cpu_set_count(&node->cpus) : node->cores) / (node->streams + 1.0);
             if (room > most) {
                 most = room;
                 dealer->node_of_stream[stream] = i;
@@ -116,7 +116,7 @@ static int cores_of_used_nodes(const struct dealer *dealer)
 /* 0 while the node has a free core, 1 while it has a free sibling, and 2 after that. */
 static int crowding(const struct node *node)
 {
-    return (node->threads >= node->cores) + (node->threads >= CPU_COUNT(&node->cpus));
+    return (node->threads >= node->cores) + (node->threads >= cpu_set_count(&node->cpus));
 }
 
 /* Each thread goes to the smallest stream of the least crowded nodes. */
@@ -162,14 +162,14 @@ static int choose_l3(const struct dealer *dealer, int node, int wanted_cores, bo
     return is_left_over && tightest >= 0 ? tightest : emptiest;
 }
 
-static void take_cores(struct dealer *dealer, int node, int count, cpu_set_t *cpus)
+static void take_cores(struct dealer *dealer, int node, int count, struct cpu_set *cpus)
 {
     for (int left = count; left > 0;) {
         const int l3 = choose_l3(dealer, node, left, left < count);
         for (struct core *core = dealer->cores; left > 0 && core < dealer->cores + dealer->core_count; core++)
             if (is_free(core, node) && core->l3 == l3) {
                 core->is_taken = true;
-                CPU_OR(cpus, cpus, &core->cpus);
+                cpu_set_add_all(cpus, &core->cpus);
                 left--;
             }
     }
@@ -191,16 +191,16 @@ static void deal_siblings(struct dealer *dealer, int index)
     int siblings = dealer->nodes[index].threads - dealer->nodes[index].cores, stream = 0;
     for (const struct core *core = dealer->cores; core < dealer->cores + dealer->core_count; core++)
         for (int cpu = 0, taken = 0; core->node == index && cpu < MAX_CPUS; cpu++) {
-            if (!CPU_ISSET(cpu, &core->cpus) || (taken++ && siblings-- <= 0))
+            if (!cpu_set_has(&core->cpus, cpu) || (taken++ && siblings-- <= 0))
                 continue;
             while (dealer->node_of_stream[stream] != index ||
-                   CPU_COUNT(&dealer->streams[stream].cpus) == dealer->streams[stream].threads)
+                   cpu_set_count(&dealer->streams[stream].cpus) == dealer->streams[stream].threads)
                 stream++;
-            CPU_SET(cpu, &dealer->streams[stream].cpus);
+            cpu_set_add(&dealer->streams[stream].cpus, cpu);
         }
 }
 
-static void give_each_stream(struct dealer *dealer, int node, const cpu_set_t *cpus)
+static void give_each_stream(struct dealer *dealer, int node, const struct cpu_set *cpus)
 {
     for (int stream = 0; stream < dealer->stream_count; stream++)
         if (dealer->node_of_stream[stream] == node)
@@ -213,7 +213,7 @@ static void deal_cores(struct dealer *dealer, bool may_own_cores)
         const struct node *node = &dealer->nodes[i];
         if (may_own_cores && node->streams <= node->cores)
             deal_whole_cores(dealer, i);
-        else if (may_own_cores && node->threads <= CPU_COUNT(&node->cpus))
+        else if (may_own_cores && node->threads <= cpu_set_count(&node->cpus))
             deal_siblings(dealer, i);
         else
             give_each_stream(dealer, i, &node->cpus);
@@ -230,11 +230,10 @@ static void add_sharing_streams(struct dealer *dealer, int streams)
         dealer->node_of_stream[dealer->stream_count] = dealer->node_of_stream[dealer->stream_count - placed];
     }
     for (int node = 0; node < dealer->node_count; node++) {
-        cpu_set_t used;
-        CPU_ZERO(&used);
+        struct cpu_set used = {0};
         for (int stream = 0; stream < placed; stream++)
             if (dealer->node_of_stream[stream] == node)
-                CPU_OR(&used, &used, &dealer->streams[stream].cpus);
+                cpu_set_add_all(&used, &dealer->streams[stream].cpus);
         give_each_stream(dealer, node, &used);
     }
 }
@@ -251,7 +250,7 @@ static void deal(struct dealer *dealer, const struct topology *topology, const s
     /* Under a quota the cores are shared with other containers, which would all choose the same ones. */
     const bool has_tight_quota = allowance->quota && allowance->quota < dealer->core_count;
 
-    cpu_set_t cpus;
+    struct cpu_set cpus;
     if (find_cpus_near_memory(dealer, is_alone && !wishes->threads ? 1 : threads, &cpus))
         survey(dealer, topology, &cpus, &allowance->memory_nodes, false);
     else
@@ -273,7 +272,7 @@ static void deal(struct dealer *dealer, const struct topology *topology, const s
     placement->whole = (struct place){.threads = threads, .is_confined = true};
     for (struct place *stream = placement->streams; stream < placement->streams + placement->count; stream++) {
         stream->is_confined = true;
-        CPU_OR(&placement->whole.cpus, &placement->whole.cpus, &stream->cpus);
+        cpu_set_add_all(&placement->whole.cpus, &stream->cpus);
     }
 }
 
@@ -282,7 +281,7 @@ static int default_threads(const struct topology *topology, const struct allowan
 {
     struct core_list cores;
     list_cores(topology, &allowance->cpus, &cores);
-    const int64_t threads = clamp_i64(streams, cores.count, CPU_COUNT(&allowance->cpus));
+    const int64_t threads = clamp_i64(streams, cores.count, cpu_set_count(&allowance->cpus));
     return (int)min_i64(threads, allowance->quota ? allowance->quota : MAX_THREADS);
 }
 
@@ -293,9 +292,31 @@ static restride_status allocate_places(const struct wishes *wishes, int threads,
     return RESTRIDE_OK;
 }
 
-restride_status place_streams(const struct topology *topology, const struct allowance *allowance,
+/* Every step waits for its slowest thread, so one stream uses efficiency cores only where they are most of the
+ * processor, or where its threads would not fit otherwise. */
+static struct allowance without_needless_efficiency_cores(const struct topology *topology,
+                                                          const struct allowance *allowance,
+                                                          const struct wishes *wishes)
+{
+    if (wishes->streams > 1 || wishes->hint == RESTRIDE_HINT_THROUGHPUT || !cpu_set_count(&topology->efficiency_cpus))
+        return *allowance;
+    struct allowance fast = *allowance;
+    for (int cpu = 0; cpu < MAX_CPUS; cpu++)
+        if (cpu_set_has(&topology->efficiency_cpus, cpu))
+            cpu_set_remove(&fast.cpus, cpu);
+    struct core_list all_cores, fast_cores;
+    list_cores(topology, &allowance->cpus, &all_cores);
+    list_cores(topology, &fast.cpus, &fast_cores);
+    const bool are_enough =
+        wishes->threads ? wishes->threads <= fast_cores.count : all_cores.count < 3 * fast_cores.count;
+    return are_enough ? fast : *allowance;
+}
+
+restride_status place_streams(const struct topology *topology, const struct allowance *given,
                               const struct wishes *wishes, struct placement *placement)
 {
+    const struct allowance narrowed = without_needless_efficiency_cores(topology, given, wishes),
+                           *allowance = &narrowed;
     const int threads = wishes->threads ? wishes->threads : default_threads(topology, allowance, wishes->streams);
     TRY(allocate_places(wishes, threads, placement));
     if (placement->count == 1 && wishes->hint != RESTRIDE_HINT_LATENCY) {

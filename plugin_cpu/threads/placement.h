@@ -14,14 +14,14 @@ struct wishes {
 
 /* What the process may use. */
 struct allowance {
-    cpu_set_t cpus;         /* not empty */
-    cpu_set_t memory_nodes; /* empty for any */
-    int quota;              /* in CPUs; 0 for none */
+    struct cpu_set cpus;         /* not empty */
+    struct cpu_set memory_nodes; /* empty for any */
+    int quota;                   /* in CPUs; 0 for none */
 };
 
 struct place {
     int threads; /* with the caller */
-    cpu_set_t cpus;
+    struct cpu_set cpus;
     bool is_confined; /* to these CPUs, which are otherwise just all that are allowed */
 };
 
@@ -31,7 +31,7 @@ struct placement {
     struct place whole; /* for work that serves all streams */
 };
 
-restride_status place_streams(const struct topology *topology, const struct allowance *allowance,
+restride_status place_streams(const struct topology *topology, const struct allowance *given,
                               const struct wishes *wishes, struct placement *placement);
 
 /* Where the host's threads run is the host's matter, so these places have no CPUs. */

@@ -62,7 +62,7 @@ static restride_status place_on_this_machine(const struct wishes *wishes, struct
     if (may_have_streams && machine->node_count > 1)
         get_memory_nodes(&allowance.memory_nodes);
     if (may_have_streams || !wishes->threads)
-        allowance.quota = cgroup_cpu_quota("");
+        allowance.quota = cpu_quota("");
     return place_streams(machine, &allowance, wishes, placement);
 }
 
@@ -115,7 +115,7 @@ static void free_sharing_lock(void)
 
 static void watch_forks(void)
 {
-    call_after_fork(free_sharing_lock);
+    (void)call_around_fork(NULL, free_sharing_lock);
 }
 
 static void lock_sharing(void)
@@ -129,7 +129,7 @@ static bool are_placed_alike(const struct placement *a, const struct placement *
 {
     for (int i = 0; a->count == b->count && i < a->count; i++)
         if (a->streams[i].threads != b->streams[i].threads || a->streams[i].is_confined != b->streams[i].is_confined ||
-            !CPU_EQUAL(&a->streams[i].cpus, &b->streams[i].cpus))
+            !cpu_sets_are_equal(&a->streams[i].cpus, &b->streams[i].cpus))
             return false;
     return a->count == b->count;
 }

@@ -63,7 +63,7 @@ static void enter_new_epoch(void)
 
 static void watch_forks(void)
 {
-    call_after_fork(enter_new_epoch);
+    (void)call_around_fork(NULL, enter_new_epoch);
 }
 
 /* Sharing items */
@@ -186,10 +186,10 @@ static void *work(void *argument)
 
 static void pin(const struct team *team, const struct member *worker)
 {
-    cpu_set_t cpus = team->cores.allowed;
+    struct cpu_set cpus = team->cores.allowed;
     for (int cpu = 0; team->is_pinned && cpu < MAX_CPUS; cpu++)
         if (team->cores.index_of_cpu[cpu] != worker->core)
-            CPU_CLR(cpu, &cpus);
+            cpu_set_remove(&cpus, cpu);
     thread_confine(worker->thread, &cpus);
 }
 
@@ -250,7 +250,7 @@ restride_status team_create(const struct place *place, struct team **created)
     /* With cores to spare, the system chooses among them: it knows what else is running. */
     team->is_pinned = team->threads == team->cores.count;
     team->is_confined = place->is_confined;
-    team->is_oversubscribed = team->threads > CPU_COUNT(&place->cpus);
+    team->is_oversubscribed = team->threads > cpu_set_count(&place->cpus);
     start_workers(team);
     *created = team;
     return RESTRIDE_OK;

@@ -3,6 +3,7 @@
 #include <hwloc.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 static struct topology machine;
 
@@ -22,7 +23,7 @@ static bool load_cores_and_caches(hwloc_topology_t loaded)
         hwloc_topology_set_components(loaded, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "linux");
     unsigned long flags = HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED;
 #if HWLOC_API_VERSION >= 0x00020800
-    flags |= HWLOC_TOPOLOGY_FLAG_NO_DISTANCES | HWLOC_TOPOLOGY_FLAG_NO_MEMATTRS | HWLOC_TOPOLOGY_FLAG_NO_CPUKINDS;
+    flags |= HWLOC_TOPOLOGY_FLAG_NO_DISTANCES | HWLOC_TOPOLOGY_FLAG_NO_MEMATTRS;
 #endif
     hwloc_topology_set_flags(loaded, flags);
     return hwloc_topology_load(loaded) == 0;
@@ -49,6 +50,49 @@ static unsigned nearest_node(const struct hwloc_obj *cpu)
     return holder ? holder->memory_first_child->os_index : 0;
 }
 
+#if HWLOC_API_VERSION >= 0x00020400
+static double figure_of_kind(hwloc_topology_t loaded, int kind, const char *name)
+{
+    unsigned count = 0;
+    struct hwloc_info_s *infos;
+    hwloc_cpukinds_get_info(loaded, (unsigned)kind, NULL, NULL, &count, &infos, 0);
+    for (unsigned i = 0; i < count; i++)
+        if (strcmp(infos[i].name, name) == 0)
+            return (double)strtol(infos[i].value, NULL, 10);
+    return 0;
+}
+
+/* Windows and macOS rank only cores of different designs. Linux gives figures, and they also set apart like cores of
+ * which some boost a little higher. */
+static bool is_slow_kind(hwloc_topology_t loaded, int kind, int fastest)
+{
+    const char *figure = figure_of_kind(loaded, 0, "LinuxCapacity") < figure_of_kind(loaded, fastest, "LinuxCapacity")
+                             ? "LinuxCapacity"
+                             : "FrequencyMaxMHz";
+    const double best = figure_of_kind(loaded, fastest, figure);
+    return best ? figure_of_kind(loaded, kind, figure) < 0.8 * best : kind == 0;
+}
+
+static void read_efficiency_cpus(hwloc_topology_t loaded, struct cpu_set *slow)
+{
+    const int fastest = hwloc_cpukinds_get_nr(loaded, 0) - 1;
+    hwloc_bitmap_t cpus = fastest > 0 ? hwloc_bitmap_alloc() : NULL;
+    for (int kind = 0, rank; cpus && kind < fastest; kind++) {
+        if (hwloc_cpukinds_get_info(loaded, (unsigned)kind, cpus, &rank, NULL, NULL, 0) != 0 || rank < 0 ||
+            !is_slow_kind(loaded, kind, fastest))
+            continue;
+        for (int cpu = -1; (cpu = hwloc_bitmap_next(cpus, cpu)) >= 0 && cpu < MAX_CPUS;)
+            cpu_set_add(slow, cpu);
+    }
+    hwloc_bitmap_free(cpus);
+}
+#else
+static void read_efficiency_cpus(hwloc_topology_t loaded, struct cpu_set *slow)
+{
+    (void)loaded, (void)slow;
+}
+#endif
+
 static void read_topology(hwloc_topology_t loaded, struct topology *topology)
 {
     hwloc_obj_t package = hwloc_get_obj_by_type(loaded, HWLOC_OBJ_PACKAGE, 0);
@@ -56,6 +100,7 @@ static void read_topology(hwloc_topology_t loaded, struct topology *topology)
     if (name)
         (void)snprintf(topology->name, sizeof topology->name, "%s", name);
     read_cache_sizes(loaded, topology);
+    read_efficiency_cpus(loaded, &topology->efficiency_cpus);
     topology->node_count = hwloc_get_nbobjs_by_type(loaded, HWLOC_OBJ_NUMANODE);
     for (hwloc_obj_t cpu = NULL; (cpu = hwloc_get_next_obj_by_type(loaded, HWLOC_OBJ_PU, cpu));) {
         if (cpu->os_index >= MAX_CPUS)
@@ -94,11 +139,11 @@ const struct topology *machine_topology(void)
     return &machine;
 }
 
-void list_cores(const struct topology *topology, const cpu_set_t *allowed, struct core_list *cores)
+void list_cores(const struct topology *topology, const struct cpu_set *allowed, struct core_list *cores)
 {
     bool is_used[MAX_CPUS] = {false};
     for (int cpu = 0; cpu < MAX_CPUS; cpu++)
-        if (CPU_ISSET(cpu, allowed))
+        if (cpu_set_has(allowed, cpu))
             is_used[topology->core_of_cpu[cpu]] = true;
 
     int16_t index_of_core[MAX_CPUS];
@@ -107,5 +152,6 @@ void list_cores(const struct topology *topology, const cpu_set_t *allowed, struc
     for (int core = 0; core < MAX_CPUS; core++)
         index_of_core[core] = (int16_t)(is_used[core] ? cores->count++ : -1);
     for (int cpu = 0; cpu < MAX_CPUS; cpu++)
-        cores->index_of_cpu[cpu] = (int16_t)(CPU_ISSET(cpu, allowed) ? index_of_core[topology->core_of_cpu[cpu]] : -1);
+        cores->index_of_cpu[cpu] =
+            (int16_t)(cpu_set_has(allowed, cpu) ? index_of_core[topology->core_of_cpu[cpu]] : -1);
 }

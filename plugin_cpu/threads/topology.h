@@ -12,6 +12,7 @@ struct topology {
      * are below MAX_CPUS. */
     int16_t core_of_cpu[MAX_CPUS], l3_of_cpu[MAX_CPUS], node_of_cpu[MAX_CPUS];
     int node_count;
+    struct cpu_set efficiency_cpus; /* of the slow cores of a hybrid processor */
 };
 
 /* Loads an hwloc topology that has only been set up, and reads it. `source` may be NULL. */
@@ -23,11 +24,11 @@ const struct topology *machine_topology(void);
 
 /* The physical cores that an affinity mask touches, in the topology's order. */
 struct core_list {
-    cpu_set_t allowed;
+    struct cpu_set allowed;
     int count;
     int16_t index_of_cpu[MAX_CPUS]; /* -1 for a CPU outside the mask */
 };
 
-void list_cores(const struct topology *topology, const cpu_set_t *allowed, struct core_list *cores);
+void list_cores(const struct topology *topology, const struct cpu_set *allowed, struct core_list *cores);
 
 #endif

@@ -1,6 +1,7 @@
 #include "runtime/sharing/provenance.h"
 
 #include "base/memory.h"
+#include "base/platform/paths.h"
 #include "base/platform/process.h"
 #include "base/sizes.h"
 #include "frontend/weights_file.h"
@@ -80,8 +81,7 @@ static struct digest digest_setting(const struct provenance *provenance, const r
     add_options(&digester, &model->settings.options);
     add_precision(&digester, &model->settings.precision);
     /* The name gives the format, and the name of a ".bin". */
-    const char *slash = strrchr(source->name, '/');
-    digester_add_string(&digester, slash ? slash + 1 : source->name);
+    digester_add_string(&digester, path_name(source->name));
     digester_add_number(&digester, source->built ? 2 : source->bytes != NULL);
     const bool has_weights = source->bytes && source->bytes->weights;
     digester_add_number(&digester, has_weights);
@@ -202,6 +202,7 @@ static restride_status add_source(struct provenance *provenance, const char *loc
         stamp->file = *source_file(source);
         stamp->change_time = source_change_time(source);
         stamp->is_settled =
+            stamp->change_time > 0 &&
             stamp->change_time < calendar_nanoseconds() - (int64_t)SETTLING_SECONDS * NANOSECONDS_IN_A_SECOND;
     }
     /* It comes before the import reads the file, so that a change in between cannot pass for the new contents. */

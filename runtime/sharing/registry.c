@@ -18,7 +18,7 @@ static void forget_images(void)
 
 static void watch_forks(void)
 {
-    call_after_fork(forget_images);
+    (void)call_around_fork(NULL, forget_images);
 }
 
 static void lock_registry(void)

@@ -2,6 +2,7 @@
 #include "serialize/onnx/writer.h"
 
 #include "base/memory.h"
+#include "base/platform/paths.h"
 #include "serialize/onnx/names.h"
 #include "serialize/onnx/subgraphs.h"
 
@@ -168,7 +169,6 @@ static restride_status refer_to_file(struct exporter *exporter, struct initializ
 static restride_status write_external_data(struct model_writer *writer, const char *path, struct file_writer *file)
 {
     struct exporter *exporter = &writer->draft.exporter;
-    const char *slash = strrchr(path, '/');
     uint64_t placed = 0;
     uint64_t written = 0;
     for (size_t i = 0; i < writer->initializer_count; i++) {
@@ -176,7 +176,7 @@ static restride_status write_external_data(struct model_writer *writer, const ch
         if (initializer->blob->bytes < LEAST_EXTERNAL_BYTES)
             continue;
         blob_place(initializer->blob, &placed);
-        TRY(refer_to_file(exporter, initializer, slash ? slash + 1 : path));
+        TRY(refer_to_file(exporter, initializer, path_name(path)));
         TRY(blob_write_placed(exporter, initializer->blob, file, &written));
     }
     if (graph_bytes(writer) > most_message_bytes)

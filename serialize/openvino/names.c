@@ -1,5 +1,7 @@
 #include "serialize/openvino/names.h"
 
+#include "base/platform/paths.h"
+
 #include <string.h>
 
 static const struct spelling {
@@ -111,7 +113,7 @@ const struct openvino_entry_group openvino_entry_groups[] = {{"framework", ""}, 
 
 char *openvino_weights_path(struct arena *arena, const char *xml_path)
 {
-    const char *dot = strrchr(xml_path, '.');
-    const size_t stem = dot && !strchr(dot, '/') ? (size_t)(dot - xml_path) : strlen(xml_path);
+    const char *dot = strrchr(path_name(xml_path), '.');
+    const size_t stem = dot ? (size_t)(dot - xml_path) : strlen(xml_path);
     return arena_format(arena, "%.*s.bin", (int)stem, xml_path);
 }

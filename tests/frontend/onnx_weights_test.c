@@ -1,11 +1,13 @@
 /* Weights inside an ONNX file and beside it. */
+#include "base/platform/paths.h"
 #include "tests/frontend/onnx_bytes.h"
+#include "tests/support/system.h"
 
 #include <fcntl.h>
 #include <pthread.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <utime.h>
 
 enum { LENGTH = 5000, BYTES = LENGTH * sizeof(float), FEW_DESCRIPTORS = 64 };
 
@@ -145,18 +147,19 @@ static void a_file_that_is_swapped_between_opens_is_noticed(void)
     require_first_file_is_refused(graph);
 
     graph = import_two_files();
-    REQUIRE(unlink(temp_path("first.bin")) == 0 && symlink("second.bin", temp_path("first.bin")) == 0);
+    REQUIRE(utime(temp_file("first.bin", counting() + 1, BYTES), &(struct utimbuf){1 << 30, 1 << 30}) == 0);
     require_first_file_is_refused(graph);
 
+    SKIP_UNLESS(make_symbolic_link("second.bin", temp_path("other.bin")));
     graph = import_two_files();
-    REQUIRE(utimensat(AT_FDCWD, temp_file("first.bin", counting() + 1, BYTES), (struct timespec[2]){{1}, {1}}, 0) == 0);
+    REQUIRE(rename(temp_path("other.bin"), temp_path("first.bin")) == 0);
     require_first_file_is_refused(graph);
 }
 
 static void a_new_hard_link_is_no_change(void)
 {
     struct graph *graph = import_two_files();
-    REQUIRE(link(temp_path("first.bin"), temp_path("hard.bin")) == 0);
+    REQUIRE(make_hard_link(temp_path("first.bin"), temp_path("hard.bin")));
     require_counting(graph->outputs.items[0].value, 0, true);
     require_counting(graph->outputs.items[1].value, 0, true);
     graph_free(graph);
@@ -180,10 +183,8 @@ static void *read_repeatedly(void *argument)
 
 static void readers_take_turns_with_the_last_descriptor(void)
 {
+    SKIP_UNLESS(limit_open_files(FEW_DESCRIPTORS));
     struct graph *graph = import_two_files();
-    struct rlimit usual;
-    REQUIRE(getrlimit(RLIMIT_NOFILE, &usual) == 0);
-    REQUIRE(setrlimit(RLIMIT_NOFILE, &(struct rlimit){FEW_DESCRIPTORS, usual.rlim_max}) == 0);
     int fillers[FEW_DESCRIPTORS], filler_count = 0;
     while ((fillers[filler_count] = dup(STDOUT_FILENO)) >= 0)
         filler_count++;
@@ -198,7 +199,7 @@ static void readers_take_turns_with_the_last_descriptor(void)
         has_failed |= pthread_join(threads[i], NULL) != 0 || readers[i].has_failed;
     while (filler_count)
         close(fillers[--filler_count]);
-    REQUIRE(setrlimit(RLIMIT_NOFILE, &usual) == 0 && !has_failed);
+    REQUIRE(limit_open_files(0) && !has_failed);
     graph_free(graph);
 }
 
@@ -217,9 +218,10 @@ static void external_data_may_be_a_link_but_cannot_name_another_folder(void)
 {
     REQUIRE(mkdir(temp_path("blobs"), 0700) == 0 && mkdir(temp_path("snapshot"), 0700) == 0);
     const char *blob = temp_file("blobs/2", counting(), BYTES);
-    REQUIRE(symlink("../blobs/1", temp_path("snapshot/model.onnx")) == 0);
-    REQUIRE(symlink("../blobs/2", temp_path("snapshot/model.data")) == 0);
-    REQUIRE(symlink("../blobs", temp_path("snapshot/link")) == 0);
+    temp_text("blobs/1", "");
+    SKIP_UNLESS(make_symbolic_link("../blobs/1", temp_path("snapshot/model.onnx")));
+    REQUIRE(make_symbolic_link("../blobs/2", temp_path("snapshot/model.data")));
+    REQUIRE(make_symbolic_link("../blobs", temp_path("snapshot/link")));
     REQUIRE_OK(import_from_snapshot("model.data"));
     REQUIRE_ERROR(import_from_snapshot(blob), "outside the model's folder");
     REQUIRE_ERROR(import_from_snapshot("../blobs/2"), "outside the model's folder");
@@ -227,9 +229,37 @@ static void external_data_may_be_a_link_but_cannot_name_another_folder(void)
     REQUIRE_ERROR(import_from_snapshot("link/../blobs/2"), "snapshot/blobs/2: cannot open");
 }
 
-TEST_MAIN(TEST(large_weights_stay_in_the_file), TEST(floats_in_several_pieces_keep_their_order),
-          TEST(an_initializer_that_is_an_input_is_a_constant), TEST(data_must_match_the_dims),
-          TEST(external_weights_share_one_open_file), TEST(bad_external_data_is_named),
+static restride_status import_beside(const char *location)
+{
+    const struct bytes model = MODEL(message_field(5, external("w", location)), output("w"));
+    struct graph *graph;
+    TRY(frontend_import(temp_file("inner/model.onnx", model.data, model.count), NULL, &graph));
+    require_counting(graph->outputs.items[0].value, 0, true);
+    graph_free(graph);
+    return RESTRIDE_OK;
+}
+
+static void drives_and_backslashes_do_not_lead_out_of_the_folder(void)
+{
+    SKIP_UNLESS(strchr(path_separators, '\\'));
+    REQUIRE(make_folders(temp_path("inner/parts"), 0777));
+    temp_file("inner/parts/w.bin", counting(), BYTES);
+    const char *outside = temp_file("outside.bin", counting(), BYTES);
+    REQUIRE_OK(import_beside("parts\\w.bin"));
+    REQUIRE_OK(import_beside(".\\other\\..\\parts/w.bin"));
+    const char *const escapes[] = {outside,         "..\\outside.bin", "parts\\..\\../outside.bin",
+                                   "C:outside.bin", "\\outside.bin",   "\\\\?\\C:\\outside.bin",
+                                   "\\\\.\\NUL"};
+    for (size_t i = 0; i < COUNT_OF(escapes); i++)
+        REQUIRE_ERROR(import_beside(escapes[i]), "outside the model's folder");
+    const char *const aliases[] = {".. \\outside.bin", "parts\\w.bin.", "parts\\w.bin:stream", "parts\\C:w.bin"};
+    for (size_t i = 0; i < COUNT_OF(aliases); i++)
+        REQUIRE_ERROR(import_beside(aliases[i]), "no plain name");
+}
+
+TEST_MAIN(TEST(drives_and_backslashes_do_not_lead_out_of_the_folder), TEST(large_weights_stay_in_the_file),
+          TEST(floats_in_several_pieces_keep_their_order), TEST(an_initializer_that_is_an_input_is_a_constant),
+          TEST(data_must_match_the_dims), TEST(external_weights_share_one_open_file), TEST(bad_external_data_is_named),
           TEST(a_length_of_zero_is_no_length), TEST(a_file_that_is_swapped_between_opens_is_noticed),
           TEST(a_new_hard_link_is_no_change), TEST(readers_take_turns_with_the_last_descriptor),
           TEST(external_data_may_be_a_link_but_cannot_name_another_folder))

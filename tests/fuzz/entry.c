@@ -1,10 +1,11 @@
 /* libFuzzer's entry points. RESTRIDE_FUZZ_READER names the reader, and TMPDIR where its scratch files go. */
+#include "base/platform/paths.h"
 #include "tests/fuzz/mutate.h"
 #include "tests/fuzz/readers.h"
 
-#include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 /* NOLINTBEGIN(readability-identifier-naming) */
 RESTRIDE_API int LLVMFuzzerInitialize(int *argc, char ***argv);
@@ -16,15 +17,9 @@ size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t capacity);
 static const struct fuzz_reader *reader;
 static struct scratch_path folder;
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
-{
-    (void)status, (void)kind, (void)place;
-    return remove(path);
-}
-
 static void remove_folder(void)
 {
-    (void)nftw(folder.chars, remove_entry, 1, FTW_DEPTH | FTW_PHYS);
+    remove_tree(folder.chars);
 }
 
 int LLVMFuzzerInitialize(int *argc, char ***argv)

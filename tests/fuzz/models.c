@@ -5,12 +5,11 @@
 #include "plugin_cpu/isa.h"
 #include "restride/restride.h"
 #include "serialize/tensor_file.h"
+#include "tests/support/system.h"
 
 #include <math.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/time.h>
 
 enum { MEMORY_BUDGET = 2 << 20 };
 enum { MOST_INPUTS = 32, ITEMS_OF_AN_INPUT = 2, MOST_TENSOR_BYTES = 1 << 18, RUN_MICROSECONDS = 100000 };
@@ -25,19 +24,17 @@ struct trial {
 
 static restride_request *volatile running;
 
-static void cancel_running(int signal_number)
+static void cancel_running(void)
 {
-    (void)signal_number;
     if (running)
-        restride_request_set_cancelled(running, true); /* NOLINT(bugprone-signal-handler): it is made for this */
+        restride_request_set_cancelled(running, true);
 }
 
 /* A Loop may rightly be endless. NULL takes the limit away. */
 static void limit_time_of(restride_request *request)
 {
     running = request;
-    (void)sigaction(SIGPROF, &(struct sigaction){.sa_handler = cancel_running, .sa_flags = SA_RESTART}, NULL);
-    (void)setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_usec = request ? RUN_MICROSECONDS : 0}, NULL);
+    call_after(request ? 1e-6 * RUN_MICROSECONDS : 0, cancel_running);
 }
 
 static bool is_small(const restride_tensor *tensor)

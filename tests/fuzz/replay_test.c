@@ -3,7 +3,6 @@
 #include "tests/support/suite.h"
 #include "tests/support/temp_folder.h"
 
-#include <glob.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -25,11 +24,10 @@ static void replay(const char *path)
 
 static void earlier_findings_run_or_are_refused(void)
 {
-    glob_t found;
-    REQUIRE(glob("tests/fuzz/inputs/*", 0, NULL, &found) == 0);
-    for (size_t i = 0; i < found.gl_pathc; i++)
-        replay(found.gl_pathv[i]);
-    globfree(&found);
+    const struct found_files *found = find_files("tests/fuzz/inputs/");
+    REQUIRE(found->count);
+    for (size_t i = 0; i < found->count; i++)
+        replay(found->paths[i]);
 }
 
 TEST_MAIN(TEST(earlier_findings_run_or_are_refused))

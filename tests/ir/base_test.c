@@ -4,6 +4,7 @@
 #include "ir/tensor/element.h"
 #include "ir/tensor/shape.h"
 #include "tests/support/suite.h"
+#include "tests/support/system.h"
 #include "tests/support/temp_folder.h"
 
 #include <math.h>
@@ -116,7 +117,9 @@ static void a_replaced_file_keeps_its_links_and_permissions(void)
 {
     const char *path = temp_file("private", "old", 3);
     const char *link = temp_path("link");
-    REQUIRE(chmod(path, 0600) == 0 && symlink("private", link) == 0);
+    SKIP_UNLESS(make_symbolic_link("private", link));
+    struct stat before;
+    REQUIRE(chmod(path, 0600) == 0 && stat(path, &before) == 0);
     struct file_writer *writer;
     REQUIRE_OK(file_writer_open(link, &writer));
     REQUIRE_OK(file_writer_write(writer, "newer", 5));
@@ -124,7 +127,7 @@ static void a_replaced_file_keeps_its_links_and_permissions(void)
     REQUIRE(stat(path, &facts) == 0 && facts.st_size == 3);
     REQUIRE_OK(file_writer_commit(writer));
     file_writer_free(writer);
-    REQUIRE(stat(path, &facts) == 0 && facts.st_size == 5 && (facts.st_mode & 0777) == 0600);
+    REQUIRE(stat(path, &facts) == 0 && facts.st_size == 5 && facts.st_mode == before.st_mode);
     REQUIRE(lstat(link, &facts) == 0 && S_ISLNK(facts.st_mode));
 }
 

@@ -1,8 +1,7 @@
 #include "tests/support/compare.h"
 #include "tests/support/loaded_model.h"
 #include "tests/support/suite.h"
-
-#include <sys/mman.h>
+#include "tests/support/system.h"
 
 struct conv_case {
     const char *input, *weights;
@@ -280,9 +279,7 @@ static void every_kernel_reads_and_writes_ranges_of_channels(void)
 static void a_crop_may_have_its_channels_too_far_apart_for_32_bits(void)
 {
     enum { PLANES = 3, ROWS = 1 << 28, WIDTH = 4, CROPPED = 2 * WIDTH, OUTPUTS = 16 };
-    float(*planes)[ROWS * WIDTH] =
-        mmap(NULL, PLANES * sizeof *planes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    REQUIRE(planes != MAP_FAILED);
+    float(*planes)[ROWS * WIDTH] = pages_allocate(PLANES * sizeof *planes, false);
     for (int plane = 0; plane < PLANES; plane++)
         for (int i = 0; i < CROPPED; i++)
             planes[plane][i] = (float)(i << plane);
@@ -299,7 +296,7 @@ static void a_crop_may_have_its_channels_too_far_apart_for_32_bits(void)
     for (int i = 0; i < OUTPUTS * CROPPED; i++)
         REQUIRE(restride_tensor_get(&y, (size_t)i) == (1 + 2 + 4) * (i % CROPPED));
     unload(&loaded);
-    munmap(planes, PLANES * sizeof *planes);
+    pages_free(planes, PLANES * sizeof *planes);
 }
 
 TEST_MAIN(TEST(small_groups_share_vectors), TEST(a_residual_after_the_activation_is_no_step_of_its_own),

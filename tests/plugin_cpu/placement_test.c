@@ -21,14 +21,13 @@ static void use_machine(const char *description)
     hwloc_topology_destroy(source);
 }
 
-static cpu_set_t set_of(const char *list)
+static struct cpu_set set_of(const char *list)
 {
-    cpu_set_t set;
-    CPU_ZERO(&set);
+    struct cpu_set set = {0};
     hwloc_bitmap_t bitmap = hwloc_bitmap_alloc();
     REQUIRE(bitmap && (!*list || hwloc_bitmap_list_sscanf(bitmap, list) == 0));
     for (int bit = -1; (bit = hwloc_bitmap_next(bitmap, bit)) >= 0;)
-        CPU_SET(bit, &set);
+        cpu_set_add(&set, bit);
     hwloc_bitmap_free(bitmap);
     return set;
 }
@@ -44,7 +43,7 @@ static const char *placed(struct allowance allowance, struct wishes wishes)
     for (int i = 0; i < placement.count; i++) {
         hwloc_bitmap_zero(bitmap);
         for (unsigned cpu = 0; cpu < MAX_CPUS; cpu++)
-            if (CPU_ISSET(cpu, &placement.streams[i].cpus))
+            if (cpu_set_has(&placement.streams[i].cpus, cpu))
                 hwloc_bitmap_set(bitmap, cpu);
         length += (size_t)snprintf(text + length, sizeof text - length, " %d@", placement.streams[i].threads);
         length += (size_t)hwloc_bitmap_list_snprintf(text + length, sizeof text - length, bitmap);
@@ -165,21 +164,20 @@ static void check_sound(const struct allowance *allowance, const struct wishes *
 {
     struct placement placement;
     REQUIRE_OK(place_streams(&topology, allowance, wishes, &placement));
-    cpu_set_t used, both;
-    CPU_ZERO(&used);
+    struct cpu_set used = {0}, both = allowance->cpus;
     int threads = 0, cpus = 0;
     for (const struct place *stream = placement.streams; stream < placement.streams + placement.count; stream++) {
-        REQUIRE(stream->threads >= 1 && CPU_COUNT(&stream->cpus) >= 1);
+        REQUIRE(stream->threads >= 1 && cpu_set_count(&stream->cpus) >= 1);
         threads += stream->threads;
-        cpus += CPU_COUNT(&stream->cpus);
-        CPU_OR(&used, &used, &stream->cpus);
+        cpus += cpu_set_count(&stream->cpus);
+        cpu_set_add_all(&used, &stream->cpus);
     }
     memory_free(placement.streams);
-    CPU_AND(&both, &used, &allowance->cpus);
-    REQUIRE(placement.count == wishes->streams && CPU_EQUAL(&both, &used));
+    cpu_set_add_all(&both, &used);
+    REQUIRE(placement.count == wishes->streams && cpu_sets_are_equal(&both, &allowance->cpus));
     REQUIRE(!wishes->threads || threads == (wishes->threads > wishes->streams ? wishes->threads : wishes->streams));
-    if (threads <= CPU_COUNT(&allowance->cpus) && (!wishes->threads || wishes->threads >= wishes->streams))
-        REQUIRE(cpus == CPU_COUNT(&used));
+    if (threads <= cpu_set_count(&allowance->cpus) && (!wishes->threads || wishes->threads >= wishes->streams))
+        REQUIRE(cpus == cpu_set_count(&used));
 }
 
 static void any_counts_get_allowed_cpus_that_are_shared_only_if_need_be(void)
@@ -197,7 +195,56 @@ static void any_counts_get_allowed_cpus_that_are_shared_only_if_need_be(void)
     check_sound(&all, &(struct wishes){MAX_THREADS, 7});
 }
 
-TEST_MAIN(TEST(each_stream_has_its_own_cores_in_one_socket),
+#if HWLOC_API_VERSION >= 0x00020400
+/* Twelve cores, of which the first `fast_count` are of one kind. A null `figure` leaves the ranking to the system. */
+static void use_hybrid_machine(int fast_count, const char *figure, const char *fast, const char *slow)
+{
+    hwloc_topology_t source;
+    REQUIRE(hwloc_topology_init(&source) == 0 && hwloc_topology_set_synthetic(source, "pack:1 l3:1 core:12 pu:1") == 0);
+    REQUIRE(hwloc_topology_load(source) == 0);
+    hwloc_bitmap_t cpus = hwloc_bitmap_alloc();
+    for (int is_fast = 0; is_fast < 2; is_fast++) {
+        struct hwloc_info_s info = {(char *)figure, (char *)(is_fast ? fast : slow)};
+        hwloc_bitmap_zero(cpus);
+        hwloc_bitmap_set_range(cpus, is_fast ? 0 : (unsigned)fast_count, is_fast ? fast_count - 1 : 11);
+        REQUIRE(hwloc_cpukinds_register(source, cpus, figure ? -1 : is_fast, figure != NULL, &info, 0) == 0);
+    }
+    hwloc_bitmap_free(cpus);
+    char *xml;
+    int bytes;
+    hwloc_topology_t copy;
+    REQUIRE(hwloc_topology_export_xmlbuffer(source, &xml, &bytes, 0) == 0 && hwloc_topology_init(&copy) == 0);
+    REQUIRE(hwloc_topology_set_xmlbuffer(copy, xml, bytes) == 0);
+    topology_load(copy, &topology);
+    hwloc_topology_destroy(copy);
+    hwloc_free_xmlbuffer(source, xml);
+    hwloc_topology_destroy(source);
+}
+
+static void efficiency_cores_serve_one_stream_only_where_it_needs_them(void)
+{
+    use_hybrid_machine(8, NULL, NULL, NULL);
+    expect(only("0-11"), (struct wishes){0}, "8@0-7");
+    expect(only("0-11"), (struct wishes){.threads = 2}, "2@0-7");
+    expect(only("0-11"), (struct wishes){.threads = 10}, "10@0-11");
+    expect(only("8-11"), (struct wishes){0}, "4@8-11");
+    expect(only("0-11"), (struct wishes){.streams = 2}, "6@0-5 6@6-11");
+    use_hybrid_machine(2, NULL, NULL, NULL);
+    expect(only("0-11"), (struct wishes){0}, "12@0-11");
+    use_hybrid_machine(8, "FrequencyMaxMHz", "5200", "3900");
+    expect(only("0-11"), (struct wishes){0}, "8@0-7");
+    use_hybrid_machine(8, "FrequencyMaxMHz", "5200", "5000");
+    expect(only("0-11"), (struct wishes){0}, "12@0-11");
+}
+#else
+static void efficiency_cores_serve_one_stream_only_where_it_needs_them(void)
+{
+    SKIP_UNLESS(HWLOC_API_VERSION >= 0x00020400);
+}
+#endif
+
+TEST_MAIN(TEST(efficiency_cores_serve_one_stream_only_where_it_needs_them),
+          TEST(each_stream_has_its_own_cores_in_one_socket),
           TEST(one_stream_has_everything_unless_latency_is_asked_for), TEST(throughput_gives_each_core_a_stream),
           TEST(uneven_counts_do_not_make_a_stream_span_sockets), TEST(a_restricted_cpuset_is_kept_to),
           TEST(siblings_come_after_all_cores), TEST(more_streams_than_cpus_share_their_node),

@@ -10,6 +10,7 @@
 #include "tests/support/loaded_model.h"
 #include "tests/support/suite.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -278,7 +279,8 @@ static char *finish_text(struct trial *trial, bool has_open_dims)
     text_append(&text, "input %x : float32[");
     for (int axis = 0; axis < trial->input.rank; axis++) {
         const bool is_open = has_open_dims && (axis == 0 || axis == 2);
-        text_format(&text, "%s%s%ld", axis ? "," : "", is_open ? "open" : "", is_open ? axis : trial->input.dims[axis]);
+        text_format(&text, "%s%s%" PRId64, axis ? "," : "", is_open ? "open" : "",
+                    is_open ? axis : trial->input.dims[axis]);
     }
     text_format(&text, "]\n%s\noutput %%z", trial->body.chars);
     text_free(&trial->body);

@@ -1,18 +1,17 @@
+#include "base/platform/paths.h"
 #include "base/platform/system_limits.h"
 #include "plugin_cpu/executor.h"
 #include "plugin_cpu/plugin.h"
 #include "plugin_cpu/threads/pool.h"
 #include "plugin_cpu/threads/topology.h"
 #include "tests/support/suite.h"
-#include "tests/support/temp_folder.h"
+#include "tests/support/system.h"
 
-#include <dirent.h>
 #include <fenv.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 /* ThreadSanitizer ends such a child, AddressSanitizer can leave its allocator locked in it, and qemu-user fails an
@@ -143,10 +142,16 @@ static void runs_that_overlap_divide_the_workers_and_get_them_back(void)
     device_destroy(device);
 }
 
+static void wait_for_partner(atomic_int *arrivals)
+{
+    for (++*arrivals; *arrivals < 2;)
+        thread_yield();
+}
+
 /* Two items that wait for each other, and so need two threads. */
 struct meeting {
     pthread_t caller;
-    pthread_barrier_t barrier;
+    atomic_int arrivals;
     _Atomic float worker_sum;
     restride_status worker_status;
 };
@@ -155,7 +160,7 @@ static restride_status meet(const void *state, void *const *operands, size_t ite
 {
     (void)state, (void)item, (void)scratch;
     struct meeting *meeting = operands[0];
-    pthread_barrier_wait(&meeting->barrier);
+    wait_for_partner(&meeting->arrivals);
     if (pthread_equal(pthread_self(), meeting->caller))
         return RESTRIDE_OK;
     const volatile float tiny = 1e-20F;
@@ -166,10 +171,9 @@ static restride_status meet(const void *state, void *const *operands, size_t ite
 static restride_status hold_meeting(restride_device *device, struct meeting *meeting)
 {
     meeting->caller = pthread_self();
-    pthread_barrier_init(&meeting->barrier, NULL, 2);
+    meeting->arrivals = 0;
     const restride_status status =
         device_run_task(device, &(restride_task){meet, NULL, 2, 0, 1e6}, (void *[]){meeting});
-    pthread_barrier_destroy(&meeting->barrier);
     return status;
 }
 
@@ -226,11 +230,9 @@ static void joined_tasks_of_few_items_run_side_by_side(void)
 {
     restride_device *device = device_with(2);
     struct meeting meeting = {.caller = pthread_self()};
-    pthread_barrier_init(&meeting.barrier, NULL, 2);
     const restride_scheduled_task tasks[] = {{{meet, NULL, 1, 0, 1e6}}, {{meet, NULL, 1, 0, 1e6}, 0, true}};
     REQUIRE_OK(execute_run(device, &(restride_run){sizeof(restride_run), tasks, 2, (void *[]){&meeting}}, NULL));
     REQUIRE(meeting.worker_sum == 1);
-    pthread_barrier_destroy(&meeting.barrier);
     device_destroy(device);
 }
 
@@ -271,13 +273,14 @@ static void a_failure_names_its_task_and_stops_the_run(void)
 
 static void the_callers_affinity_is_left_alone(void)
 {
-    cpu_set_t before, after;
-    REQUIRE(sched_getaffinity(0, sizeof before, &before) == 0);
+    struct cpu_set before, after;
+    get_allowed_cpus(&before);
     restride_device *device = device_with(0);
-    REQUIRE(device->threads <= CPU_COUNT(&before) && device->machine.l2_bytes && device->name[0]);
+    REQUIRE(device->threads <= cpu_set_count(&before) && device->machine.l2_bytes && device->name[0]);
     if (device->threads > 1)
         REQUIRE_OK(hold_meeting(device, &(struct meeting){0}));
-    REQUIRE(sched_getaffinity(0, sizeof after, &after) == 0 && CPU_EQUAL(&before, &after));
+    get_allowed_cpus(&after);
+    REQUIRE(cpu_sets_are_equal(&before, &after));
     device_destroy(device);
 }
 
@@ -286,8 +289,8 @@ static void a_forked_child_gets_new_workers(void)
     restride_device *used = device_with(2), *unused = device_with(2);
     REQUIRE(regions_count_right(used));
     usleep(5000);
-    const pid_t child = fork();
-    if (child == 0) {
+    int status;
+    if (fork_and_wait(&status) == IN_CHILD) {
         device_destroy(unused);
 #ifdef CHILD_MAY_START_THREADS
         if (hold_meeting(used, &(struct meeting){0}) != RESTRIDE_OK || !regions_count_right(used))
@@ -296,8 +299,7 @@ static void a_forked_child_gets_new_workers(void)
         device_destroy(used);
         _exit(0);
     }
-    int status;
-    REQUIRE(waitpid(child, &status, 0) == child && status == 0);
+    REQUIRE(status == 0);
     REQUIRE(regions_count_right(used));
     device_destroy(used);
     device_destroy(unused);
@@ -309,11 +311,10 @@ static void streams_of_uneven_sizes_count_right_also_after_a_fork(void)
     REQUIRE(traits.streams == 3 && traits.total_threads == 5 && traits.threads == device->threads);
     REQUIRE(traits.threads < 4);
 #ifdef CHILD_MAY_START_THREADS
-    const pid_t child = fork();
-    if (child == 0)
-        _exit(!stream_counts_right(device, 1) || hold_meeting(device, &(struct meeting){0}) != RESTRIDE_OK);
     int status;
-    REQUIRE(waitpid(child, &status, 0) == child && status == 0);
+    if (fork_and_wait(&status) == IN_CHILD)
+        _exit(!stream_counts_right(device, 1) || hold_meeting(device, &(struct meeting){0}) != RESTRIDE_OK);
+    REQUIRE(status == 0);
 #endif
     for (int stream = 0; stream < 3; stream++)
         REQUIRE(stream_counts_right(device, stream));
@@ -332,15 +333,15 @@ static void streams_of_one_thread_pack_weights_together(void)
 struct visit {
     restride_device *device;
     int stream;
-    pthread_barrier_t barrier;
-    cpu_set_t cpus[2]; /* of the stream's threads */
+    atomic_int arrivals;
+    struct cpu_set cpus[2]; /* of the stream's threads */
 };
 
 static restride_status note_cpus(const void *state, void *const *operands, size_t item, void *scratch)
 {
     (void)state, (void)scratch;
     struct visit *visit = operands[0];
-    pthread_barrier_wait(&visit->barrier);
+    wait_for_partner(&visit->arrivals);
     get_allowed_cpus(&visit->cpus[item]);
     return RESTRIDE_OK;
 }
@@ -350,10 +351,8 @@ static void *visit_stream(void *argument)
     struct visit *visit = argument;
     const restride_scheduled_task task = {{note_cpus, NULL, 2, 0, 1e6}};
     const restride_run run = {sizeof run, &task, 1, &argument, .stream = visit->stream};
-    pthread_barrier_init(&visit->barrier, NULL, 2);
     if (cpu_plugin.enter_stream(visit->device, visit->stream) == RESTRIDE_OK)
         (void)execute_run(visit->device, &run, NULL);
-    pthread_barrier_destroy(&visit->barrier);
     return NULL;
 }
 
@@ -361,28 +360,29 @@ static void *visit_stream(void *argument)
 static void a_streams_caller_and_worker_keep_to_its_core(void)
 {
     static struct core_list cores;
-    cpu_set_t before, two;
+    struct cpu_set before, two;
     get_allowed_cpus(&before);
     list_cores(machine_topology(), &before, &cores);
-    if (cores.count < 2 || cgroup_cpu_quota("") == 1)
+    if (cores.count < 2 || cpu_quota("") == 1)
         return;
-    CPU_ZERO(&two);
-    for (int cpu = 0; CPU_COUNT(&two) < 2; cpu = (cpu + 1) % MAX_CPUS)
-        if (cores.index_of_cpu[cpu] == CPU_COUNT(&two))
-            CPU_SET(cpu, &two);
-    REQUIRE(sched_setaffinity(0, sizeof two, &two) == 0);
+    two = (struct cpu_set){0};
+    for (int cpu = 0; cpu_set_count(&two) < 2; cpu = (cpu + 1) % MAX_CPUS)
+        if (cores.index_of_cpu[cpu] == cpu_set_count(&two))
+            cpu_set_add(&two, cpu);
+    SKIP_UNLESS(current_cpu() >= 0);
+    thread_confine(pthread_self(), &two);
     restride_device *device = device_from((restride_device_options){.threads = 4, .streams = 2});
-    REQUIRE(sched_setaffinity(0, sizeof before, &before) == 0);
+    thread_confine(pthread_self(), &before);
 
     struct visit visits[] = {{device, 0}, {device, 1}};
     for (struct visit *visit = visits; visit < visits + 2; visit++) {
         pthread_t caller;
         REQUIRE(pthread_create(&caller, NULL, visit_stream, visit) == 0 && pthread_join(caller, NULL) == 0);
-        REQUIRE(CPU_COUNT(&visit->cpus[0]) == 1 && CPU_EQUAL(&visit->cpus[0], &visit->cpus[1]));
+        REQUIRE(cpu_set_count(&visit->cpus[0]) == 1 && cpu_sets_are_equal(&visit->cpus[0], &visit->cpus[1]));
     }
-    cpu_set_t both;
-    CPU_OR(&both, &visits[0].cpus[0], &visits[1].cpus[0]);
-    REQUIRE(CPU_EQUAL(&both, &two));
+    struct cpu_set both = visits[0].cpus[0];
+    cpu_set_add_all(&both, &visits[1].cpus[0]);
+    REQUIRE(cpu_sets_are_equal(&both, &two));
     device_destroy(device);
 }
 
@@ -424,13 +424,17 @@ static void call_backwards(void *calls, size_t count, void (*work)(void *, size_
         work(argument, count);
 }
 
+static bool count_name(void *count, const char *name)
+{
+    (void)name;
+    return ++*(int *)count;
+}
+
+/* 0 on other systems than Linux. */
 static int threads_of_process(void)
 {
     int count = 0;
-    DIR *folder = opendir("/proc/self/task");
-    for (; folder && readdir(folder); count++) {
-    }
-    REQUIRE(folder && closedir(folder) == 0);
+    (void)list_names("/proc/self/task", count_name, &count);
     return count;
 }
 
@@ -473,32 +477,13 @@ static void siblings_count_as_one_core(void)
     static struct core_list cores;
     for (int cpu = 0; cpu < 8; cpu++)
         topology.core_of_cpu[cpu] = (int16_t)(cpu % 4);
-    cpu_set_t allowed;
-    CPU_ZERO(&allowed);
-    CPU_SET(1, &allowed);
-    CPU_SET(5, &allowed);
-    CPU_SET(7, &allowed);
+    struct cpu_set allowed = {0};
+    cpu_set_add(&allowed, 1);
+    cpu_set_add(&allowed, 5);
+    cpu_set_add(&allowed, 7);
     list_cores(&topology, &allowed, &cores);
     REQUIRE(cores.count == 2);
     REQUIRE(memcmp(cores.index_of_cpu, (int16_t[]){-1, 0, -1, -1, -1, 0, -1, 1}, 8 * sizeof(int16_t)) == 0);
-}
-
-static void the_tightest_cgroup_quota_counts(void)
-{
-    REQUIRE(cgroup_cpu_quota(temp_path("none")) == 0);
-    temp_text("v2/proc/self/cgroup", "0::/pod/box\n");
-    temp_text("v2/sys/fs/cgroup/pod/box/cpu.max", "max 100000\n");
-    REQUIRE(cgroup_cpu_quota(temp_path("v2")) == 0);
-    temp_text("v2/sys/fs/cgroup/pod/cpu.max", "250000 100000\n");
-    temp_text("v2/sys/fs/cgroup/cpu.max", "800000 100000\n");
-    REQUIRE(cgroup_cpu_quota(temp_path("v2")) == 3);
-
-    temp_text("v1/proc/self/cgroup", "5:cpuset:/other\n4:cpu,cpuacct:/hidden/box\n0::/\n");
-    temp_text("v1/sys/fs/cgroup/cpu/cpu.cfs_period_us", "50000\n");
-    temp_text("v1/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1\n");
-    REQUIRE(cgroup_cpu_quota(temp_path("v1")) == 0);
-    temp_text("v1/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "200000\n");
-    REQUIRE(cgroup_cpu_quota(temp_path("v1")) == 4);
 }
 
 static void an_absurd_number_of_threads_is_refused(void)
@@ -520,4 +505,4 @@ TEST_MAIN(TEST(every_item_runs_once_and_regions_in_order), TEST(callers_share_on
           TEST(streams_of_one_thread_pack_weights_together), TEST(a_streams_caller_and_worker_keep_to_its_core),
           TEST(a_lent_pool_serves_all_callers_and_no_thread_is_started),
           TEST(lent_threads_round_as_the_caller_does_and_then_as_before), TEST(siblings_count_as_one_core),
-          TEST(the_tightest_cgroup_quota_counts), TEST(an_absurd_number_of_threads_is_refused))
+          TEST(an_absurd_number_of_threads_is_refused))

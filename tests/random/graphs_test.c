@@ -13,14 +13,13 @@
 #include "tests/support/compare.h"
 #include "tests/support/random_graph.h"
 #include "tests/support/suite.h"
+#include "tests/support/system.h"
 #include "tests/support/temp_folder.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #if defined(TESTS_ARE_EMULATED) || defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
@@ -81,22 +80,19 @@ static void run_trial(const struct trial *trial)
     memcpy(comparisons, trial->comparisons, sizeof comparisons);
     comparisons->coarse_data = trial->has_coarse_data;
     comparisons->special_values = trial->special_values;
-    alarm(SECONDS_OF_A_HANG);
+    end_process_after(SECONDS_OF_A_HANG);
     compare_at_shapes(text.chars, (struct run_shapes){shapes, (size_t)trial->model.run_count}, comparisons,
                       trial->comparison_count);
     text_free(&text);
 }
 
-/* True in the child. The parent gets the child's status. */
+/* True in the child. The parent gets the child's status. Without forks, the first failure ends the process. */
 static bool is_child(bool is_quiet, int *status)
 {
-    (void)fflush(NULL);
-    const pid_t child = fork();
-    REQUIRE(child >= 0);
-    if (child == 0 && is_quiet)
+    const enum fork_outcome outcome = fork_and_wait(status);
+    if (outcome == IN_CHILD && is_quiet)
         close(STDERR_FILENO);
-    REQUIRE(child == 0 || waitpid(child, status, 0) == child);
-    return child == 0;
+    return outcome != IN_PARENT;
 }
 
 static int status_of(const struct trial *trial, bool is_quiet)
@@ -216,8 +212,8 @@ static void report_failure(uint64_t seed)
     }
     print_model(&trial.model, stdout);
     const int status = status_of(&trial, false);
-    if (WIFSIGNALED(status))
-        printf("It ends with signal %d.\n", WTERMSIG(status));
+    if (signal_in_status(status))
+        printf("It ends with signal %d.\n", signal_in_status(status));
     else if (!status)
         printf("It does not fail every time, or only after other graphs.\n");
     arena_free(&arena);
@@ -264,8 +260,7 @@ int main(int argc, char **argv)
     converted_paths[1] = temp_path("model.xml");
     converted_paths[2] = temp_path("model.onnx");
     /* It tells the parent how far a child came. */
-    uint64_t *seed = mmap(NULL, sizeof *seed, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    REQUIRE(seed != MAP_FAILED);
+    uint64_t *seed = pages_allocate(sizeof *seed, true);
     int failures = 0;
     for (*seed = first; *seed < end && failures < MOST_FAILURES;) {
         int status = 0;

@@ -2,12 +2,12 @@
  *
  * This program brings its own base/memory.h and arenas, so the linker leaves the library's out. It tries a sample of
  * the allocations, and all of them if RESTRIDE_LONG_TESTS is set. */
+#include "base/platform/heap.h"
 #include "ir/tensor/shape.h"
 #include "restride/inspect.h"
 #include "tests/support/suite.h"
 #include "tests/support/temp_folder.h"
 
-#include <glob.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -38,7 +38,7 @@ void *memory_resize(void *memory, size_t count, size_t size)
     /* After a failure, code that carries on must not work with made-up sizes. */
     REQUIRE_THAT(bytes <= LARGEST_BLOCK, "%zu bytes are asked for without allocation %ld", bytes, failing_allocation);
     live_blocks += !memory;
-    return realloc(memory, bytes ? bytes : 1);
+    return heap_resize(memory, bytes ? bytes : 1);
 }
 
 void *memory_zeroed(size_t count, size_t size)
@@ -50,7 +50,7 @@ void *memory_zeroed(size_t count, size_t size)
 void *memory_aligned(size_t bytes)
 {
     void *memory;
-    if (!is_granted(1, bytes, &bytes) || posix_memalign(&memory, CACHE_LINE_BYTES, bytes ? bytes : 1) != 0)
+    if (!is_granted(1, bytes, &bytes) || !(memory = heap_aligned(bytes ? bytes : 1, CACHE_LINE_BYTES)))
         return NULL;
     live_blocks++;
     return memory;
@@ -59,7 +59,7 @@ void *memory_aligned(size_t bytes)
 void memory_free(void *memory)
 {
     live_blocks -= memory != NULL;
-    free(memory);
+    heap_free(memory);
 }
 
 /* The jobs */
@@ -197,21 +197,19 @@ static restride_status convert(const char *path, const char *output_path)
     return restride_convert(path, &options, &to, NULL);
 }
 
-static restride_status convert_to(struct trial *trial, const char *output_path, const char *pattern)
+static restride_status convert_to(struct trial *trial, const char *output_path, const char *stem)
 {
     start_failing(trial);
     const restride_status status = stop_failing(trial, convert(trial->path, output_path));
-    glob_t found = {0};
-    (void)glob(pattern, 0, NULL, &found);
-    REQUIRE_THAT(status == RESTRIDE_OK || !found.gl_pathc, "%s is left", found.gl_pathv[0]);
-    for (size_t i = 0; i < found.gl_pathc; i++) {
+    const struct found_files *found = find_files(stem);
+    REQUIRE_THAT(status == RESTRIDE_OK || !found->count, "%s is left", found->paths[0]);
+    for (size_t i = 0; i < found->count; i++) {
         char bytes[1 << 16];
-        FILE *file = fopen(found.gl_pathv[i], "rb");
+        FILE *file = fopen(found->paths[i], "rb");
         REQUIRE(file);
         digest(trial, bytes, fread(bytes, 1, sizeof bytes, file));
-        REQUIRE(fclose(file) == 0 && remove(found.gl_pathv[i]) == 0);
+        REQUIRE(fclose(file) == 0 && remove(found->paths[i]) == 0);
     }
-    globfree(&found);
     return status;
 }
 
@@ -263,7 +261,7 @@ static void fail_everywhere(const char *text, bool suits_xml)
 {
     written_onnx = temp_path("written.onnx");
     written_xml = temp_path("written.xml");
-    all_written = temp_path("written*");
+    all_written = temp_path("written");
     const char *paths[] = {temp_file("model.rir", text, strlen(text)), temp_path("model.onnx"), temp_path("model.xml")};
     for (size_t i = 0; i < COUNT_OF(paths) - !suits_xml; i++) {
         if (i)

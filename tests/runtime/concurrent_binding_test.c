@@ -1,11 +1,9 @@
 /* Requests that plan at the same time. */
+#include "base/platform/process.h"
+#include "base/platform/threads.h"
 #include "plugin_cpu/plugin.h"
 #include "tests/support/loaded_model.h"
 #include "tests/support/suite.h"
-
-#include <sched.h>
-#include <semaphore.h>
-#include <time.h>
 
 enum { COLUMNS = 48, SLOW_ROWS = 7, THREADS = 4 };
 
@@ -43,19 +41,21 @@ static void *multiply(void *argument)
     return NULL;
 }
 
-static sem_t is_binding, may_finish;
+static atomic_bool is_binding, may_finish;
 static bool was_let_go;
 
-static bool wait_for(sem_t *semaphore)
+static bool wait_for(const atomic_bool *flag)
 {
-    return sem_timedwait(semaphore, &(struct timespec){.tv_sec = time(NULL) + 20}) == 0;
+    for (const double end = monotonic_seconds() + 20; !*flag && monotonic_seconds() < end;)
+        thread_sleep(1e-3);
+    return *flag;
 }
 
 static restride_status bind_slowly(restride_device *device, const restride_offer *offer, const restride_desc *operands,
                                    const restride_binder *binder)
 {
     if (operands[0].shape.dims[0] == SLOW_ROWS) {
-        sem_post(&is_binding);
+        is_binding = true;
         was_let_go = wait_for(&may_finish);
     }
     return cpu_plugin.bind(device, offer, operands, binder);
@@ -65,7 +65,6 @@ static void a_slow_bind_holds_up_no_other_request(void)
 {
     struct loaded_model loaded = load_text(model_text, &(restride_options){.threads = 1});
     loaded.model->target.providers.items[0].plugin.bind = bind_slowly;
-    REQUIRE(sem_init(&is_binding, 0, 0) == 0 && sem_init(&may_finish, 0, 0) == 0);
     struct client slow = {loaded.model, SLOW_ROWS};
     struct client of_its_bucket = {loaded.model, SLOW_ROWS + 1}, of_another = {loaded.model, 100};
     REQUIRE(pthread_create(&slow.thread, NULL, multiply, &slow) == 0);
@@ -74,7 +73,7 @@ static void a_slow_bind_holds_up_no_other_request(void)
     multiply(&of_another);
     /* The slow bind must keep its decision through this. */
     plan_cache_trim(loaded.model->variants->caches);
-    sem_post(&may_finish);
+    may_finish = true;
     REQUIRE(pthread_join(slow.thread, NULL) == 0);
     REQUIRE(was_let_go && slow.is_right && of_its_bucket.is_right && of_another.is_right);
     unload(&loaded);
@@ -127,7 +126,7 @@ static void *ask(void *argument)
 
 static void await_waiting(const struct packer *packer)
 {
-    for (bool is_waiting = false; !is_waiting; sched_yield()) {
+    for (bool is_waiting = false; !is_waiting; thread_yield()) {
         pthread_mutex_lock(&packer->store->lock);
         is_waiting = packer->filler.is_waiting;
         pthread_mutex_unlock(&packer->store->lock);

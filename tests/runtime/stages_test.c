@@ -2,8 +2,8 @@
 #include "ir/tensor/shape.h"
 #include "tests/support/loaded_model.h"
 #include "tests/support/suite.h"
+#include "tests/support/system.h"
 
-#include <malloc.h>
 #include <string.h>
 
 static const char *const positives = "input %x : float32[n]; %is = Greater(%x, 0.0); %at = NonZero(%is)\n"
@@ -150,12 +150,6 @@ static void branches_that_compute_equal_weights_hold_them_once(void)
     unload(&loaded);
 }
 
-static size_t bytes_in_use(void)
-{
-    const struct mallinfo2 heap = mallinfo2();
-    return heap.uordblks + heap.hblkhd;
-}
-
 static void memory_stays_flat_over_a_thousand_shapes(void)
 {
     enum { SHAPES = 1000, WARM_UP = 300 };
@@ -169,9 +163,9 @@ static void memory_stays_flat_over_a_thousand_shapes(void)
         for (int i = 0; i < SHAPES; i++) {
             set_vector(loaded.request, x, 1 + (i * 379 + SHAPES - 1) % SHAPES);
             REQUIRE_OK(restride_request_run(loaded.request));
-            warm = i <= WARM_UP ? bytes_in_use() : warm;
+            warm = i <= WARM_UP ? heap_bytes_in_use() : warm;
         }
-        REQUIRE_THAT(bytes_in_use() <= warm + warm / 10, "%zu bytes grew to %zu", warm, bytes_in_use());
+        REQUIRE_THAT(heap_bytes_in_use() <= warm + warm / 10, "%zu bytes grew to %zu", warm, heap_bytes_in_use());
         unload(&loaded);
     }
 }

@@ -3,9 +3,9 @@
 #include "ir/tensor/shape.h"
 #include "tests/support/loaded_model.h"
 #include "tests/support/suite.h"
+#include "tests/support/system.h"
 #include "tests/support/temp_folder.h"
 
-#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -131,8 +131,7 @@ static void changing_shapes_give_right_results_with_flat_memory(void)
     for (int round = 0; round < ROUNDS; round++) {
         start_workers(run_shared, (is_long ? 1000000 : 1280) / THREADS / ROUNDS);
         join_workers();
-        const struct mallinfo2 heap = mallinfo2();
-        used[round] = heap.uordblks + heap.hblkhd;
+        used[round] = heap_bytes_in_use();
         if (is_long)
             printf("\n%zu bytes are in use after round %d ", used[round], round + 1);
     }

@@ -1,17 +1,15 @@
 /* What the library must stand in its host's process, and what it must leave there as it was. */
+#include "base/platform/paths.h"
+#include "base/platform/threads.h"
 #include "plugin_cpu/threads/processor.h"
 #include "tests/support/loaded_model.h"
 #include "tests/support/suite.h"
+#include "tests/support/system.h"
 #include "tests/support/temp_folder.h"
 
 #include <fenv.h>
-#include <glob.h>
-#include <sched.h>
-#include <signal.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 /* The weights are large enough to stay in the file at first. */
@@ -61,7 +59,7 @@ static void a_model_outlives_its_files(void)
             REQUIRE_OK(convert(models[m], paths[format]));
             struct loaded_model loaded = load_file(paths[format]);
             for (size_t i = format; i <= 2 * format; i++)
-                REQUIRE(truncate(paths[i], 0) == 0);
+                temp_text(path_name(paths[i]), "");
             require_product(&loaded, 2);
             REQUIRE_OK(convert("input %x : float32[1]; %y = Neg(%x); output %y", paths[format]));
             require_product(&loaded, m ? 50 : 2);
@@ -72,44 +70,37 @@ static void a_model_outlives_its_files(void)
         }
 }
 
-static size_t files_like(const char *pattern)
-{
-    glob_t found = {0};
-    (void)glob(temp_path(pattern), 0, NULL, &found);
-    const size_t count = found.gl_pathc;
-    globfree(&found);
-    return count;
-}
-
 static restride_status write_to_a_full_disk(const char *path, bool is_tensor)
 {
     static float data[4096];
-    struct rlimit before;
-    REQUIRE(getrlimit(RLIMIT_FSIZE, &before) == 0 && signal(SIGXFSZ, SIG_IGN) != SIG_ERR);
-    REQUIRE(setrlimit(RLIMIT_FSIZE, &(struct rlimit){4000, before.rlim_max}) == 0);
+    REQUIRE(limit_file_bytes(4000));
     const restride_status status =
         is_tensor ? restride_tensor_write(path, "x", &(restride_tensor){RESTRIDE_FLOAT32, {1, {4096}}, data})
                   : convert(models[0], path);
-    REQUIRE(setrlimit(RLIMIT_FSIZE, &before) == 0);
+    REQUIRE(limit_file_bytes(0));
     return status;
 }
 
 static void a_full_disk_leaves_no_partial_file_and_keeps_the_earlier_one(void)
 {
+    SKIP_UNLESS(limit_file_bytes(4000) && limit_file_bytes(0));
     const char *const names[] = {"full.onnx", "full.xml", "full.npy", "full.pb"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
-        REQUIRE(write_to_a_full_disk(temp_path(names[i]), i >= 2) == RESTRIDE_IO_ERROR && files_like("full*") == 0);
+        REQUIRE(write_to_a_full_disk(temp_path(names[i]), i >= 2) == RESTRIDE_IO_ERROR &&
+                find_files(temp_path("full"))->count == 0);
         const char *path = temp_file(names[i], "old", 3);
         REQUIRE_ERROR(write_to_a_full_disk(path, i >= 2), "full.");
         struct stat facts;
-        REQUIRE(files_like("full*") == 1 && stat(path, &facts) == 0 && facts.st_size == 3 && unlink(path) == 0);
+        REQUIRE(find_files(temp_path("full"))->count == 1 && stat(path, &facts) == 0 && facts.st_size == 3 &&
+                unlink(path) == 0);
     }
 }
 
 static void the_callers_rounding_and_affinity_stay_as_they_were(void)
 {
-    cpu_set_t before, after;
-    REQUIRE(sched_getaffinity(0, sizeof before, &before) == 0 && fesetround(FE_TOWARDZERO) == 0);
+    struct cpu_set before, after;
+    get_allowed_cpus(&before);
+    REQUIRE(fesetround(FE_TOWARDZERO) == 0);
     const uint64_t mode = get_float_mode();
     for (size_t m = 0; m < COUNT_OF(models); m++) {
         struct loaded_model loaded = load_text(models[m], &(restride_options){.streams = 1 + (int)m % 2});
@@ -118,19 +109,8 @@ static void the_callers_rounding_and_affinity_stay_as_they_were(void)
     }
     const bool has_same_mode = get_float_mode() == mode;
     REQUIRE(fesetround(FE_TONEAREST) == 0 && has_same_mode);
-    REQUIRE(sched_getaffinity(0, sizeof after, &after) == 0 && CPU_EQUAL(&before, &after));
-}
-
-static double seconds_on(clockid_t clock)
-{
-    struct timespec time;
-    REQUIRE(clock_gettime(clock, &time) == 0);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
-
-static double seconds_of_other_threads(void)
-{
-    return seconds_on(CLOCK_PROCESS_CPUTIME_ID) - seconds_on(CLOCK_THREAD_CPUTIME_ID);
+    get_allowed_cpus(&after);
+    REQUIRE(cpu_sets_are_equal(&before, &after));
 }
 
 /* A busy machine only delays the quiet spell, whereas a worker that spins or polls never has one. */
@@ -140,9 +120,9 @@ static void idle_workers_use_no_cpu(void)
     require_product(&loaded, 300);
     double used = 1;
     for (int spell = 0; spell < 100 && used > 2e-4; spell++) {
-        const double start = seconds_of_other_threads();
+        const double start = processor_seconds_of_other_threads();
         usleep(100000);
-        used = seconds_of_other_threads() - start;
+        used = processor_seconds_of_other_threads() - start;
     }
     REQUIRE_THAT(used <= 2e-4, "the workers still used %g s in 0.1 s", used);
     unload(&loaded);

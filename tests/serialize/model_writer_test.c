@@ -4,11 +4,11 @@
 #include "serialize/onnx/writer.h"
 #include "serialize/openvino/writer.h"
 #include "tests/support/suite.h"
+#include "tests/support/system.h"
 #include "tests/support/temp_folder.h"
 
 #include <math.h>
 #include <string.h>
-#include <unistd.h>
 
 static const char twin_weights[] = "input %x : float32[batch,64]\n"
                                    "const %a : float32[64,64] = random(1); const %b : float32[64,64] = random(1)\n"
@@ -57,7 +57,7 @@ static void large_onnx_weights_go_to_their_own_file_and_read_back(void)
 
 static void a_link_at_the_name_of_the_external_data_is_replaced(void)
 {
-    REQUIRE(symlink(temp_file("notes", "mine", 4), temp_path("linked.onnx.data")) == 0);
+    SKIP_UNLESS(make_symbolic_link(temp_file("notes", "mine", 4), temp_path("linked.onnx.data")));
     REQUIRE_OK(write_text(twin_weights, (struct export_options){temp_path("linked.onnx"), .most_onnx_bytes = 4096}));
     REQUIRE(size_of("linked.onnx.data") == 64 * 64 * sizeof(float) && size_of("notes") == 4);
 }

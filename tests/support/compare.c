@@ -1,6 +1,8 @@
 #include "tests/support/compare.h"
 
 #include "base/map.h"
+#include "base/memory.h"
+#include "base/platform/file.h"
 #include "base/sizes.h"
 #include "frontend/text/parse.h"
 #include "ir/evaluate.h"
@@ -14,14 +16,13 @@
 #include "tests/support/rounding.h"
 #include "tests/support/special_values.h"
 #include "tests/support/suite.h"
+#include "tests/support/system.h"
 #include "tests/support/temp_folder.h"
 
-#include <fcntl.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 enum { GUARD_BYTES = 256, GUARD_BYTE = 0xa5 };
@@ -74,10 +75,9 @@ static void *allocate(struct oracle *oracle, size_t count, size_t size)
 static void make_input(struct tensor *input, size_t index, const struct comparison *comparison, struct mapping *mapping)
 {
     REQUIRE_THAT(shape_is_static(&input->shape), "input %zu needs its dims", index);
-    const size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    const size_t page = page_bytes();
     const size_t usable = (size_t)round_up((int64_t)bytes_of(input) + 1, (int64_t)page);
-    char *start = mmap(NULL, usable + page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    REQUIRE(start != MAP_FAILED);
+    char *start = pages_allocate(usable + page, false);
     *mapping = (struct mapping){start, usable + page};
     input->data = start + usable - bytes_of(input);
 
@@ -97,7 +97,8 @@ static void make_input(struct tensor *input, size_t index, const struct comparis
         scatter_special_values(comparison->special_values + index, &tensor);
     if (comparison->fill_input)
         comparison->fill_input(index, &tensor);
-    REQUIRE(mprotect(start, usable, PROT_READ) == 0 && mprotect(start + usable, page, PROT_NONE) == 0);
+    pages_protect(start, usable, true);
+    pages_protect(start + usable, page, false);
 }
 
 static restride_options options_of(const struct comparison *comparison)
@@ -138,7 +139,7 @@ static struct oracle consult_oracle(const char *text, const struct comparison *c
 static void dismiss_oracle(struct oracle *oracle)
 {
     for (size_t i = 0; i < oracle->input_count; i++)
-        munmap(oracle->mappings[i].start, oracle->mappings[i].bytes);
+        pages_free(oracle->mappings[i].start, oracle->mappings[i].bytes);
     for (int i = 0; i < 4; i++)
         rounding_free(&oracle->roundings[i / 2][i % 2]);
     graph_free(oracle->graph);
@@ -215,17 +216,18 @@ static void remove_model(const char *path)
 
 static void wipe_digits_of_shared_names(const char *path)
 {
-    const int file = open(path, O_RDWR);
-    REQUIRE(file >= 0);
-    const off_t size = lseek(file, 0, SEEK_END);
-    char *bytes = mmap(NULL, (size_t)size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    REQUIRE(bytes != MAP_FAILED);
-    const size_t mark_length = strlen(SHARED_NAME_MARK);
-    for (char *at = bytes; (at = memmem(at, (size_t)(bytes + size - at), SHARED_NAME_MARK, mark_length));) {
-        at += mark_length;
-        memset(at, '_', 3);
-    }
-    REQUIRE(munmap(bytes, (size_t)size) == 0 && close(file) == 0);
+    struct byte_source *source;
+    char *bytes;
+    REQUIRE_OK(source_open(path, &source));
+    REQUIRE_OK(source_read_all(source, &bytes));
+    const size_t size = (size_t)source_size(source), mark_length = strlen(SHARED_NAME_MARK);
+    source_release(source);
+    for (char *at = bytes; at < bytes + size; at += strlen(at) + 1)
+        for (char *mark = at; (mark = strstr(mark, SHARED_NAME_MARK));)
+            mark = memset(mark + mark_length, '_', 3);
+    FILE *file = fopen(path, "r+b");
+    REQUIRE(file && fwrite(bytes, 1, size, file) == size && fclose(file) == 0);
+    memory_free(bytes);
 }
 
 static bool convert_file(const char *source, const char *path, const char *model_text)

@@ -5,6 +5,7 @@
 #include "base/status.h"
 
 #include <CUnit/CUnit.h>
+#include <stdio.h>
 
 struct test_case {
     const char *name;
@@ -28,6 +29,15 @@ int run_suite(int argc, char **argv, const struct test_case *tests, size_t count
 _Noreturn void fail_test(const char *file, unsigned line, const char *format, ...) PRINTF_LIKE(3);
 void pass_check(void);
 void require_error(const char *file, unsigned line, restride_status status, const char *part);
+
+/* Leaves a test that needs what this system lacks, and says so. */
+#define SKIP_UNLESS(condition)                                                                                         \
+    do {                                                                                                               \
+        if (!(condition)) {                                                                                            \
+            printf("skipped without %s, ", #condition);                                                                \
+            return;                                                                                                    \
+        }                                                                                                              \
+    } while (0)
 
 /* Each of these ends the test if it fails. */
 #define REQUIRE_THAT(condition, ...) ((condition) ? pass_check() : fail_test(__FILE__, __LINE__, __VA_ARGS__))

@@ -1,9 +1,9 @@
 #include "tests/support/temp_folder.h"
 
 #include "base/arena.h"
+#include "base/platform/paths.h"
 #include "tests/support/suite.h"
 
-#include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,18 +14,10 @@ static struct arena paths;
 static char *folder;
 static pid_t owner; /* a forked child leaves the folder to it */
 
-static int remove_entry(const char *path, const struct stat *facts, int kind, struct FTW *place)
-{
-    (void)facts;
-    (void)kind;
-    (void)place;
-    return remove(path);
-}
-
 static void remove_folder(void)
 {
     if (getpid() == owner)
-        (void)nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+        remove_tree(folder);
     arena_free(&paths);
 }
 
@@ -33,8 +25,7 @@ const char *temp_path(const char *name)
 {
     if (!folder) {
         owner = getpid();
-        const char *parent = getenv("TMPDIR");
-        folder = arena_format(&paths, "%s/restride-test-XXXXXX", parent ? parent : "/tmp");
+        folder = arena_format(&paths, "%s/restride-test-XXXXXX", temporary_folder());
         REQUIRE(folder && mkdtemp(folder) && atexit(remove_folder) == 0);
     }
     const char *path = arena_format(&paths, "%s/%s", folder, name);
@@ -58,4 +49,31 @@ const char *temp_text(const char *name, const char *text)
         (void)mkdir(temp_path(parent), 0700);
     }
     return temp_file(name, text, strlen(text));
+}
+
+static bool add_if_starting(void *context, const char *name)
+{
+    struct found_files *found = context;
+    if (strncmp(name, path_name(found->start), strlen(path_name(found->start))) != 0)
+        return true;
+    REQUIRE(found->count < COUNT_OF(found->paths));
+    size_t at = found->count++;
+    char path[sizeof *found->paths];
+    REQUIRE(snprintf(path, sizeof path, "%.*s%s", (int)(path_name(found->start) - found->start), found->start, name) <
+            (int)sizeof path);
+    for (; at && strcmp(found->paths[at - 1], path) > 0; at--)
+        memcpy(found->paths[at], found->paths[at - 1], sizeof path);
+    memcpy(found->paths[at], path, sizeof path);
+    return true;
+}
+
+const struct found_files *find_files(const char *start)
+{
+    static struct found_files found;
+    found.start = start;
+    found.count = 0;
+    char parent[sizeof *found.paths];
+    (void)snprintf(parent, sizeof parent, "%.*s.", (int)(path_name(start) - start), start);
+    REQUIRE(list_names(parent, add_if_starting, &found));
+    return &found;
 }

@@ -196,6 +196,7 @@ def test_every_report_records_the_machine_and_the_version(cli):
         assert re.search(r'3 threads|threads(": |;| value=")3', text), name
 
 
+@pytest.mark.unix
 def test_progress_shows_on_a_terminal_only(restride):
     command = [restride, "bench", DEMO, "--seconds", "1.5", "--threads", "1"]
     terminal, program_side = pty.openpty()

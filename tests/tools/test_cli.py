@@ -196,6 +196,7 @@ def test_an_unwritable_report_is_refused_before_the_measuring(cli, model, option
     assert (done.stdout, f"cannot write {target}" in done.stderr) == ("", True)
 
 
+@pytest.mark.unix
 def test_a_report_to_the_standard_output_adds_to_a_log(restride, model):
     Path("log").write_text("earlier\n")
     with open("log", "a") as log:
@@ -232,12 +233,14 @@ def test_a_summary_has_every_digit_of_an_integer(cli, model, tmp_path):
     assert f"\n  {2**53 + 1}\n" in cli("run", integers, "-i", "a.npy", "-i", "b.npy").stdout
 
 
+@pytest.mark.unix
 def test_stray_bytes_and_controls_in_a_path_are_escaped(cli, model):
     path = model.rename(os.fsdecode(b"\xc3\xa9\xff\xc2\x9b.onnx"))
     assert "\u00e9\\xff\\xc2\\x9b.onnx on" in cli("bench", path, "--seconds", 0.01, "--json", "f.json").stdout
     assert json.loads(Path("f.json").read_bytes())["model"] == "\u00e9\\xff\x9b.onnx"
 
 
+@pytest.mark.unix
 def test_a_write_that_fails_leaves_the_earlier_file(restride, tmp_path):
     file = tmp_path / "graph.html"
     file.write_text("earlier")

@@ -81,6 +81,7 @@ def compare(cli, tmp_path):
     ("new_time", "options", "verdict", "status"),
     [(1150, (), "slower", 1), (800, (), "faster", 0), (1030, (), "same", 0), (1150, ("--threshold", "20"), "same", 0)],
 )
+@pytest.mark.unix
 def test_the_verdict_follows_the_ratio_and_the_threshold(compare, stand_in, model, new_time, options, verdict, status):
     sides = *stand_in("old", figures(a=1000)), *stand_in("new", figures(a=new_time))
     report, done = compare(model, *sides, *options, status=status)
@@ -91,6 +92,7 @@ def test_the_verdict_follows_the_ratio_and_the_threshold(compare, stand_in, mode
     assert "version 9.9 on Abacus (beads, 7 threads)" in done.stdout
 
 
+@pytest.mark.unix
 def test_the_changed_node_is_named_and_a_noisy_one_is_not(compare, stand_in, model, tmp_path):
     old = stand_in("old", figures(steady=1000, noisy=1000, changed=1000))
     new = stand_in("new", *(figures(steady=1000, noisy=noisy, changed=1600) for noisy in (900, 1900, 1200)))
@@ -103,18 +105,21 @@ def test_the_changed_node_is_named_and_a_noisy_one_is_not(compare, stand_in, mod
     assert all({first, second} == {"old", "new"} for first, second in zip(turns[::2], turns[1::2], strict=True))
 
 
+@pytest.mark.unix
 def test_a_node_is_named_although_whole_profiles_are_slow(compare, stand_in, model):
     old = stand_in("old", *({**figures(a=1000 * x, b=1000 * x), "median_ms": 2} for x in (1, 1, 2, 2, 1)))
     new = stand_in("new", {**figures(a=1000, b=1600), "median_ms": 2.6})
     assert [node["source_nodes"] for node in compare(model, *old, *new, status=1)[0]["nodes"]] == [["b"]]
 
 
+@pytest.mark.unix
 def test_noise_that_does_not_settle_is_inconclusive(compare, stand_in, model):
     sides = *stand_in("old", figures(a=1000)), *stand_in("new", figures(a=500), figures(a=2000))
     report, done = compare(model, *sides, "--seconds", "0.3")
     assert (report["verdict"], report["nodes"]) == ("inconclusive", []) and "The time ran out" in done.stdout
 
 
+@pytest.mark.unix
 def test_a_build_that_reports_only_its_median_still_gets_a_verdict(compare, stand_in, model):
     report, done = compare(model, *stand_in("old", {"median_ms": 1}), *stand_in("new", {"median_ms": 2}), status=1)
     assert (report["old"]["cpu"], report["nodes"], report["plan_changes"]) == (None, [], [])
@@ -137,6 +142,7 @@ def test_every_option_for_compiling_goes_to_both_sides(compare, cli, model):
     assert "memory budget" in cli("compare", DEMO, "--memory-budget", "50K", status=2).stderr
 
 
+@pytest.mark.unix
 def test_a_closed_pipe_leaves_no_temporary_folder(restride, tmp_path):
     for name in "ab":
         difference(tmp_path / "models" / f"{name}.onnx")
@@ -174,6 +180,7 @@ def test_models_with_different_inputs_are_refused(cli, model, tmp_path, change, 
     assert "different inputs" in message and cause in message
 
 
+@pytest.mark.unix
 def test_bad_usage_and_bad_binaries_are_refused_with_the_cause(cli, model, tmp_path):
     for arguments, cause in [
         (("--old-binary", tmp_path / "missing"), "No such file"),
@@ -200,6 +207,7 @@ def test_a_folder_goes_on_past_a_model_that_fails(compare, tmp_path):
     assert "1 inconclusive, 1 failed" in done.stdout
 
 
+@pytest.mark.unix
 def test_many_models_need_more_evidence_for_each(compare, stand_in, model, tmp_path):
     sides = *stand_in("old", figures(a=1000)), *stand_in("new", figures(a=1500))
     folder = tmp_path / "models"
@@ -224,6 +232,7 @@ def wait_until(condition):
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.unix
 def test_an_interruption_ends_the_children_and_a_terminal_shows_progress(restride, model, tmp_path, ending):
     stalling = script(tmp_path / "stalling", 'sleep 100 & echo $! > "$0.part"; mv "$0.part" "$0.pid"; wait')
     terminal, its_end = pty.openpty()
@@ -239,6 +248,7 @@ def test_an_interruption_ends_the_children_and_a_terminal_shows_progress(restrid
 
 
 @pytest.mark.skipif(not find_chromium(), reason="Chromium is not installed")
+@pytest.mark.unix
 def test_the_page_draws_every_process_and_shows_names_as_text(compare, stand_in, model, tmp_path, monkeypatch):
     names = AWKWARD_NAMES[:3]
     old = stand_in("old", *(figures(**dict.fromkeys(names, time)) for time in (1000, 1010)))

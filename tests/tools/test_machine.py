@@ -68,6 +68,7 @@ def test_estimates_are_judged_by_the_models_own_factor_and_small_steps_are_not()
 
 
 @pytest.mark.parametrize(("script", "words"), [("estimates.py", "The worst step"), ("many_cores.py", "64 cores: ")])
+@pytest.mark.unix
 def test_the_scripts_time_a_model(build, script, words):
     command = [sys.executable, ROOT / "tools" / "bench" / script, DEMO, "--build", build, "--rounds", "1"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=300)

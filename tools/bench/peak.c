@@ -1,5 +1,7 @@
 /* What the machine can do at best. `restride_peak THREADS` prints GFLOP/s of float32 multiply-adds, and
  * `restride_peak THREADS BYTES` prints GB/s over a working set of that size: the better of reading and copying. */
+#include "base/platform/heap.h"
+
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -124,7 +126,7 @@ static double bandwidth(struct worker *workers, size_t count, size_t bytes)
 {
     for (size_t i = 0; i < count; i++) {
         workers[i].bytes = (bytes / count / PAGE_BYTES + 1) * PAGE_BYTES;
-        workers[i].memory = aligned_alloc(PAGE_BYTES, workers[i].bytes);
+        workers[i].memory = heap_aligned(workers[i].bytes, PAGE_BYTES);
         if (!workers[i].memory)
             fail("out of memory");
         memset(workers[i].memory, 1, workers[i].bytes);
@@ -132,7 +134,7 @@ static double bandwidth(struct worker *workers, size_t count, size_t bytes)
     const double reading = best_per_second(workers, count, read_memory);
     const double copying = best_per_second(workers, count, copy_memory);
     for (size_t i = 0; i < count; i++)
-        free(workers[i].memory);
+        heap_free(workers[i].memory);
     return reading > copying ? reading : copying;
 }
 

@@ -41,7 +41,7 @@ static bool list_models(const char *old, const char *new, struct words *models)
     const struct string_list entries = list_folder(old, "*");
     for (size_t i = 0; i < entries.count; i++)
         for (int side = OLD; is_model_name(entries.items[i]) && side < SIDE_COUNT; side++)
-            words_take(&models[side], path_in(paths[side], base_name(entries.items[i])));
+            words_take(&models[side], path_in(paths[side], path_name(entries.items[i])));
     string_list_free_all(&entries);
     return models[OLD].count > 0 || complain("the folder %s has no .onnx or .xml file", old);
 }
@@ -78,7 +78,7 @@ static bool resolve_sides(const struct invocation *invocation, struct sides *sid
 {
     const struct compare_settings *settings = invocation->settings;
     const char *model = invocation->operands.items[0];
-    sides->own_binary = realpath("/proc/self/exe", NULL);
+    sides->own_binary = program_path();
     if (!sides->own_binary && !(settings->binaries[OLD] && settings->binaries[NEW]))
         return complain("cannot find this program's own file: give --old-binary and --new-binary");
     return gather_options(invocation, OLD, &sides->options[OLD]) &&

@@ -3,7 +3,6 @@
 #include "convert_options.h"
 #include "verify.h"
 
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,50 +15,35 @@ struct convert_settings {
     bool verify, overwrite_input, verbose;
 };
 
-static const int ending_signals[] = {SIGINT, SIGTERM, SIGHUP};
-static volatile sig_atomic_t caught_signal;
-
-static void catch_signal(int number)
-{
-    caught_signal = number;
-}
-
 static bool has_caught_signal(void *context)
 {
     (void)context;
-    return caught_signal != 0;
+    return ending_is_due();
 }
 
 /* A signal ends the program only after the library has removed its temporary files. */
 static bool convert_interruptibly(const char *path, const restride_options *options,
                                   const restride_convert_options *conversion, restride_convert_result *result)
 {
-    struct sigaction earlier[COUNT_OF(ending_signals)];
-    for (size_t i = 0; i < COUNT_OF(ending_signals); i++)
-        if (sigaction(ending_signals[i], NULL, &earlier[i]) == 0 && earlier[i].sa_handler != SIG_IGN)
-            sigaction(ending_signals[i], &(struct sigaction){.sa_handler = catch_signal, .sa_flags = SA_RESETHAND},
-                      NULL);
+    endings_hold(true);
     const bool ok = succeeded(restride_convert(path, options, conversion, result));
-    for (size_t i = 0; i < COUNT_OF(ending_signals); i++)
-        sigaction(ending_signals[i], &earlier[i], NULL);
-    if (caught_signal)
-        raise(caught_signal);
+    endings_release();
     return ok;
 }
 
 static char *output_path_for(const char *model, const char *given)
 {
-    if (given && !ends_with(given, "/") && !is_folder(given))
+    if (given && (*path_name(given) || !*given) && !is_folder(given))
         return format_string("%s%s", given, ends_with(given, ".xml") || ends_with(given, ".onnx") ? "" : ".xml");
-    const char *name = base_name(model);
+    const char *name = path_name(model);
     const char *dot = strrchr(name, '.');
-    return format_string("%s%s%.*s.xml", given ? given : "", given && !ends_with(given, "/") ? "/" : "",
+    return format_string("%s%s%.*s.xml", given ? given : "", given && *path_name(given) ? "/" : "",
                          (int)(dot && dot != name ? (size_t)(dot - name) : strlen(name)), name);
 }
 
 static bool make_folder_for(const char *path)
 {
-    char *folder = format_string("%.*s", (int)(base_name(path) - path), path);
+    char *folder = format_string("%.*s", (int)(path_name(path) - path), path);
     const bool ok = !*folder || make_folder(folder);
     free(folder);
     return ok;
@@ -68,9 +52,9 @@ static bool make_folder_for(const char *path)
 /* A link at the name itself stays unresolved, since the weights lie beside it. */
 static char *in_absolute_folder(const char *path)
 {
-    char *folder = format_string("%.*s.", (int)(base_name(path) - path), path);
+    char *folder = format_string("%.*s.", (int)(path_name(path) - path), path);
     char *absolute = realpath(folder, NULL);
-    char *result = absolute ? path_in(absolute, base_name(path)) : format_string("%s", path);
+    char *result = absolute ? path_in(absolute, path_name(path)) : format_string("%s", path);
     free(absolute);
     free(folder);
     return result;

@@ -114,7 +114,7 @@ static enum exit_status diff(const struct invocation *invocation)
     bool ok = true;
     for (int side = OLD; ok && side < SIDE_COUNT; side++) {
         const char *path = invocation->operands.items[side];
-        ok = settings->json && is_same_file(settings->json, path)
+        ok = settings->json && paths_are_same_file(settings->json, path)
                  ? complain("--json %s would overwrite the %s profile", settings->json, side_name(side))
                  : profile_read(path, &profiles[side]);
     }

@@ -1,8 +1,8 @@
 #include "files.h"
 
-#include <dirent.h>
+#include "base/platform/descriptors.h"
+
 #include <errno.h>
-#include <fnmatch.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,18 +20,6 @@ static bool are_one_file(const struct stat *one, const struct stat *other)
     return one->st_dev == other->st_dev && one->st_ino == other->st_ino;
 }
 
-bool is_same_file(const char *path, const char *other_path)
-{
-    struct stat file, other;
-    return stat(path, &file) == 0 && stat(other_path, &other) == 0 && are_one_file(&file, &other);
-}
-
-const char *base_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 bool is_model_name(const char *path)
 {
     return ends_with(path, ".onnx") || ends_with(path, ".xml") || ends_with(path, ".rir");
@@ -39,33 +27,69 @@ bool is_model_name(const char *path)
 
 char *path_in(const char *folder, const char *name)
 {
-    return format_string("%s%s%s", folder, ends_with(folder, "/") ? "" : "/", name);
+    return format_string("%s%s%s", folder, *path_name(folder) ? "/" : "", name);
+}
+
+struct listing {
+    const char *folder, *pattern;
+    struct string_list paths;
+};
+
+static bool add_if_matching(void *context, const char *name)
+{
+    struct listing *listing = context;
+    const size_t head = strcspn(listing->pattern, "*");
+    const char *star = listing->pattern + head;
+    if (name[0] != '.' && strncmp(name, listing->pattern, head) == 0 &&
+        (*star ? ends_with(name + head, star + 1) : !name[head]))
+        string_list_add(&listing->paths, path_in(listing->folder, name));
+    return true;
+}
+
+/* So "input_2" comes before "input_10". */
+static int with_numbers_in_order(const void *first, const void *second)
+{
+    static const char digits[] = "0123456789";
+    const char *one = *(const char *const *)first, *other = *(const char *const *)second;
+    for (;; one++, other++) {
+        const size_t length = strspn(one, digits), other_length = strspn(other, digits);
+        if (length && other_length && length != other_length)
+            return length < other_length ? -1 : 1;
+        if (*one != *other || !*one)
+            return (unsigned char)*one - (unsigned char)*other;
+    }
 }
 
 struct string_list list_folder(const char *folder, const char *pattern)
 {
-    struct string_list paths = {0};
-    struct dirent **entries = NULL;
-    const int count = scandir(folder, &entries, NULL, versionsort);
-    for (int i = 0; i < count; i++) {
-        if (fnmatch(pattern, entries[i]->d_name, FNM_PERIOD) == 0)
-            string_list_add(&paths, path_in(folder, entries[i]->d_name));
-        free(entries[i]);
+    struct listing listing = {folder, pattern};
+    (void)list_names(folder, add_if_matching, &listing);
+    if (listing.paths.count)
+        qsort((void *)listing.paths.items, listing.paths.count, sizeof *listing.paths.items, with_numbers_in_order);
+    return listing.paths;
+}
+
+char *read_whole_file(const char *path, size_t *size)
+{
+    *size = 0;
+    FILE *file = fopen(path, "rb");
+    if (!file)
+        return NULL;
+    char *bytes = NULL;
+    for (size_t capacity = BUFSIZ; !bytes || *size == capacity / 2; capacity *= 2) {
+        bytes = resize(bytes, capacity, 1);
+        *size += fread(bytes + *size, 1, capacity - *size, file);
     }
-    free(entries);
-    return paths;
+    fclose(file);
+    bytes[*size] = '\0';
+    return bytes;
 }
 
 char *read_text_file(const char *path)
 {
-    FILE *file = fopen(path, "r");
-    if (!file)
-        return NULL;
-    char *text = NULL;
-    size_t capacity = 0;
-    const bool has_text = getdelim(&text, &capacity, '\0', file) > 0;
-    fclose(file);
-    if (has_text)
+    size_t size;
+    char *text = read_whole_file(path, &size);
+    if (size)
         return text;
     free(text);
     return NULL;
@@ -73,16 +97,8 @@ char *read_text_file(const char *path)
 
 bool make_folder(const char *path)
 {
-    char *partial = format_string("%s/", path);
-    int error = 0;
-    for (char *slash = strchr(partial + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        if (mkdir(partial, 0777) != 0 && errno != EEXIST && !error)
-            error = errno;
-        *slash = '/';
-    }
-    free(partial);
-    return is_folder(path) || complain("cannot create the folder \"%s\": %s", path, strerror(error ? error : ENOTDIR));
+    const int error = make_folders(path, 0777) ? ENOTDIR : errno;
+    return is_folder(path) || complain("cannot create the folder \"%s\": %s", path, strerror(error));
 }
 
 /* Weights are looked for where converters put them. */
@@ -90,11 +106,11 @@ static bool is_part_of_model(const char *path, const char *model)
 {
     const bool is_xml = ends_with(model, ".xml");
     const char *const endings[] = {is_xml ? ".bin" : ".data", "_data"};
-    bool is_part = is_same_file(path, model);
+    bool is_part = paths_are_same_file(path, model);
     for (size_t i = 0; i < COUNT_OF(endings); i++) {
         char *weights =
             format_string("%.*s%s", (int)(strlen(model) - (is_xml ? strlen(".xml") : 0)), model, endings[i]);
-        is_part |= is_same_file(path, weights);
+        is_part |= paths_are_same_file(path, weights);
         free(weights);
     }
     return is_part;
@@ -104,9 +120,9 @@ static bool is_part_of_model(const char *path, const char *model)
 static bool is_input_file(const char *path, const char *argument)
 {
     for (const char *equals = strchr(argument, '='); equals; equals = strchr(equals + 1, '='))
-        if (is_same_file(path, equals + 1))
+        if (paths_are_same_file(path, equals + 1))
             return true;
-    return is_same_file(path, argument);
+    return paths_are_same_file(path, argument);
 }
 
 /* /dev/stdout may stand for a log, whose earlier lines must stay. */
@@ -120,35 +136,15 @@ static FILE *own_stream_at(const char *path)
     return NULL;
 }
 
-static bool is_link(const char *path)
-{
-    struct stat status;
-    return lstat(path, &status) == 0 && S_ISLNK(status.st_mode);
-}
-
-/* By the library's signs: it is read-only, or lies where a Hugging Face cache has its blobs. */
-static bool leads_to_shared_blob(const char *path)
-{
-    char target[PATH_MAX];
-    struct stat status;
-    if (!is_link(path) || !realpath(path, target) || stat(target, &status) != 0 || !S_ISREG(status.st_mode))
-        return false;
-    const char *blobs = NULL;
-    for (const char *at = target; (at = strstr(at, "/blobs/")); at++)
-        blobs = at;
-    return !(status.st_mode & S_IWUSR) || (blobs && (fnmatch("/blobs/*", blobs, FNM_PATHNAME) == 0 ||
-                                                     fnmatch("/blobs/[0-9a-f][0-9a-f]/*", blobs, FNM_PATHNAME) == 0));
-}
-
 /* An errno, or 0. */
 static int obstacle_to_writing(const char *path)
 {
     if (own_stream_at(path))
         return 0;
-    if (access(path, F_OK) == 0 && !leads_to_shared_blob(path))
+    if (access(path, F_OK) == 0 && !path_leads_to_shared_blob(path))
         return is_folder(path) ? EISDIR : access(path, W_OK) == 0 ? 0 : errno;
-    char *folder = format_string("%.*s.", (int)(base_name(path) - path), path);
-    const int error = access(folder, W_OK) == 0 ? 0 : errno;
+    char *folder = format_string("%.*s.", (int)(path_name(path) - path), path);
+    const int error = access(folder, W_OK) != 0 ? errno : is_folder(folder) ? 0 : ENOTDIR;
     free(folder);
     return error;
 }
@@ -174,13 +170,13 @@ static bool write_and_close(FILE *file, const char *contents)
     return fclose(file) == 0 && written;
 }
 
-static bool replace_file(const char *path, const char *contents, const struct stat *previous)
+static bool replace_file(const char *path, const char *contents, bool keeps_permissions)
 {
     char *temporary = format_string("%s.%ld.part", path, (long)getpid());
     FILE *file = fopen(temporary, "wx");
     const bool created = file != NULL;
-    if (created && previous)
-        (void)fchmod(fileno(file), previous->st_mode & 0777);
+    if (created && keeps_permissions)
+        descriptor_copy_permissions(fileno(file), path);
     const bool replaced = write_and_close(file, contents) && rename(temporary, path) == 0;
     const int error = errno;
     if (created && !replaced)
@@ -192,19 +188,19 @@ static bool replace_file(const char *path, const char *contents, const struct st
 
 static bool try_writing(const char *path, enum file_name name, const char *contents)
 {
-    if (is_link(path) && name == DERIVED_NAME)
-        return replace_file(path, contents, NULL);
+    if (path_is_link(path) && name == DERIVED_NAME)
+        return replace_file(path, contents, false);
     FILE *own = own_stream_at(path);
     if (own)
         return fputs(contents, own) >= 0;
     struct stat status;
-    if (stat(path, &status) != 0 || leads_to_shared_blob(path))
-        return replace_file(path, contents, NULL);
+    if (stat(path, &status) != 0 || path_leads_to_shared_blob(path))
+        return replace_file(path, contents, false);
     /* A pipe or a device must not be replaced by a file. */
     if (!S_ISREG(status.st_mode))
         return write_and_close(fopen(path, "w"), contents);
     char target[PATH_MAX];
-    return realpath(path, target) && replace_file(target, contents, &status);
+    return realpath(path, target) && replace_file(target, contents, true);
 }
 
 bool write_file(const char *path, enum file_name name, const char *contents)
@@ -223,12 +219,12 @@ bool memory_file_save(struct memory_file *file, const char *path, enum file_name
 bool write_items_file(const char *path, const restride_value_info *info, restride_container container,
                       const restride_items *items)
 {
-    if (!is_link(path))
+    if (!path_is_link(path))
         return succeeded(restride_items_write(path, info->name, container, items));
     /* The library would follow the link, so it writes elsewhere, and the link stays until the file is whole. */
     char *folder = format_string("%s.XXXXXX", path);
     const bool has_folder = mkdtemp(folder) || complain("cannot write %s: %s", path, strerror(errno));
-    char *written = path_in(folder, base_name(path));
+    char *written = path_in(folder, path_name(path));
     const bool ok = has_folder && succeeded(restride_items_write(written, info->name, container, items)) &&
                     (rename(written, path) == 0 || complain("cannot write %s: %s", path, strerror(errno)));
     if (has_folder) {

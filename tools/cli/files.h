@@ -5,10 +5,6 @@
 #include "support.h"
 
 bool is_folder(const char *path);
-bool is_same_file(const char *path, const char *other_path);
-
-/* What follows the last slash. */
-const char *base_name(const char *path);
 
 /* By its extension. */
 bool is_model_name(const char *path);
@@ -21,6 +17,9 @@ struct string_list list_folder(const char *folder, const char *pattern);
 
 /* For free(). NULL if the file is empty or cannot be read. */
 char *read_text_file(const char *path);
+
+/* For free(), with a NUL after its bytes; NULL if it cannot be opened. */
+char *read_whole_file(const char *path, size_t *size);
 
 /* The rest complain if they fail. */
 

@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <jansson.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -112,7 +111,7 @@ static bool is_bare_conversion(char **arguments)
     for (char **argument = arguments; *argument; argument++)
         if (is_model_name(*argument))
             return argument == arguments || arguments[0][0] == '-';
-    return strpbrk(arguments[0], "./") && access(arguments[0], F_OK) == 0;
+    return (strchr(arguments[0], '.') || path_name(arguments[0]) != arguments[0]) && access(arguments[0], F_OK) == 0;
 }
 
 static enum exit_status dispatch(char **arguments)
@@ -151,8 +150,10 @@ static void *allocate_bytes(size_t bytes)
 
 int main(int argc, char **argv)
 {
-    /* Past a limit on file sizes a write should fail, so that the partial file is removed. */
-    signal(SIGXFSZ, SIG_IGN);
+    if (!(argv = program_start(argv))) {
+        complain("out of memory");
+        return EXIT_BAD_INPUT;
+    }
     /* hwloc's plugins only find GPUs and other devices, and loading them takes longer than loading a small model. */
     (void)setenv("HWLOC_PLUGINS_PATH", "", 0);
     /* Else Jansson would leave out of a document what it has no memory for. */

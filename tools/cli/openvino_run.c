@@ -14,8 +14,8 @@ static const unsigned char script[] = {
 
 static const char *python_program(void)
 {
-    const char *chosen = getenv("RESTRIDE_PYTHON");
-    return chosen ? chosen : "python3";
+    const char *chosen = environment_variable("RESTRIDE_PYTHON");
+    return chosen ? chosen : usual_python;
 }
 
 static char *write_inputs(const struct workspace *workspace, const struct runner *like)

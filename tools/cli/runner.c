@@ -324,8 +324,8 @@ bool runner_profile(struct runner *runner, double seconds)
     if (!succeeded(run_afresh(runner->request)))
         return false;
     restride_request_set_profiling(runner->request, true);
-    const double end = seconds_now() + seconds;
-    for (size_t runs = 0; runs < MIN_PROFILED_RUNS || seconds_now() < end; runs++)
+    const double end = monotonic_seconds() + seconds;
+    for (size_t runs = 0; runs < MIN_PROFILED_RUNS || monotonic_seconds() < end; runs++)
         if (!succeeded(run_afresh(runner->request)))
             return false;
     return true;

@@ -4,11 +4,8 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
-#include <time.h>
-#include <unistd.h>
 
-enum { PROGRESS_BYTES = 200, USUAL_COLUMNS = 80 };
+enum { PROGRESS_BYTES = 200 };
 
 static void *or_exit(void *memory)
 {
@@ -82,7 +79,8 @@ void *allocate(size_t count, size_t size)
 
 void *resize(void *items, size_t count, size_t size)
 {
-    return or_exit(reallocarray(items, count ? count : 1, size));
+    size_t bytes;
+    return or_exit(__builtin_mul_overflow(count ? count : 1, size, &bytes) ? NULL : realloc(items, bytes));
 }
 
 /* The capacity is the next power of two, so it need not be stored. */
@@ -121,13 +119,12 @@ bool ends_with(const char *string, const char *suffix)
 
 FILE *memory_file_open(struct memory_file *file)
 {
-    return file->stream = or_exit(open_memstream(&file->text, &file->length));
+    return or_exit(memory_stream_open(file));
 }
 
 char *memory_file_close(struct memory_file *file)
 {
-    const bool failed = ferror(file->stream);
-    return or_exit(fclose(file->stream) != 0 || failed ? NULL : file->text);
+    return or_exit(memory_stream_close(file));
 }
 
 void print_visible(FILE *stream, const char *string)
@@ -144,13 +141,11 @@ char *visible_string(const char *string)
 
 void show_progress(const char *format, ...)
 {
-    if (!isatty(STDERR_FILENO))
+    /* A line that wraps could not be erased. */
+    const size_t columns = (size_t)terminal_columns();
+    if (!columns)
         return;
     char line[PROGRESS_BYTES];
-    struct winsize window;
-    /* A line that wraps could not be erased. */
-    const size_t columns =
-        ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col ? window.ws_col : USUAL_COLUMNS;
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(line, columns < sizeof line ? columns : sizeof line, format, arguments);
@@ -215,11 +210,4 @@ double median_of(double *numbers, size_t count)
 {
     qsort(numbers, count, sizeof *numbers, compare_doubles);
     return (numbers[(count - 1) / 2] + numbers[count / 2]) / 2;
-}
-
-double seconds_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }

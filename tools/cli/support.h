@@ -2,12 +2,15 @@
 #ifndef TOOLS_CLI_SUPPORT_H
 #define TOOLS_CLI_SUPPORT_H
 
+#include "base/platform/paths.h"
+#include "base/platform/process.h"
+#include "base/platform/program.h"
 #include "restride/restride.h"
 
 #include <stdio.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
-#define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+#define PRINTF_LIKE(format_index) __attribute__((format(PRINTF_DIALECT, format_index, (format_index) + 1)))
 
 enum exit_status { EXIT_OK = 0, EXIT_FINDING = 1, EXIT_BAD_INPUT = 2 };
 
@@ -37,13 +40,7 @@ void string_list_free_all(const struct string_list *list);
 
 bool ends_with(const char *string, const char *suffix);
 
-/* A stream that gathers a text. Closing it returns the text, for free(). */
-struct memory_file {
-    FILE *stream;
-    char *text;
-    size_t length;
-};
-
+/* As memory_stream_open and memory_stream_close, but they do not fail. */
 FILE *memory_file_open(struct memory_file *file);
 char *memory_file_close(struct memory_file *file);
 
@@ -71,7 +68,5 @@ bool is_float_type(restride_type type);
 
 /* Sorts the numbers, of which there is at least one. */
 double median_of(double *numbers, size_t count);
-
-double seconds_now(void);
 
 #endif

@@ -72,7 +72,7 @@ static struct outcome check_output(const struct runner *runner, const char *data
         status == RESTRIDE_OK ? describe_items_difference(&actual, &expected, container, tolerance) : NULL;
     if (difference)
         outcome =
-            (struct outcome){FAILED, format_string("%s, output \"%s\": %s", base_name(data_set),
+            (struct outcome){FAILED, format_string("%s, output \"%s\": %s", path_name(data_set),
                                                    restride_model_output(runner->model, index)->name, difference)};
     free(difference);
     free(actual.tensors);
@@ -99,10 +99,10 @@ static struct outcome check_all_files_are_used(const char *data_set, const char 
     struct string_list paths = list_folder(data_set, pattern);
     struct outcome outcome = outcome_of(RESTRIDE_OK);
     for (size_t i = 0; outcome.verdict == PASSED && i < paths.count; i++) {
-        const char *name = base_name(paths.items[i]);
+        const char *name = path_name(paths.items[i]);
         if ((ends_with(name, ".pb") || ends_with(name, ".npy")) && !is_numbered_below(name, stem, count))
             outcome = (struct outcome){otherwise, format_string("%s has an %s, but the model has no such %s",
-                                                                base_name(data_set), name, stem)};
+                                                                path_name(data_set), name, stem)};
     }
     string_list_free_all(&paths);
     free(pattern);

@@ -2,18 +2,16 @@
 #ifndef TOOLS_CLI_TIME_LIMIT_H
 #define TOOLS_CLI_TIME_LIMIT_H
 
+#include "base/platform/threads.h"
 #include "support.h"
-
-#include <pthread.h>
 
 struct time_limit {
     double seconds; /* of the starting thread's processor time, so that a busy machine gives the same answer */
     const char *_Atomic last_words; /* for standard output */
 
-    pthread_t watcher;
+    pthread_t watched, watcher;
     pthread_mutex_t lock;
     pthread_cond_t stopped;
-    clockid_t processor_clock;
     bool is_running;
 };
 

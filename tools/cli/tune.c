@@ -57,9 +57,9 @@ static bool list_layers(struct search *search)
 
 static bool time_run(const struct runner *runner, double *seconds)
 {
-    const double start = seconds_now();
+    const double start = monotonic_seconds();
     const bool ok = succeeded(run_afresh(runner->request));
-    *seconds = seconds_now() - start;
+    *seconds = monotonic_seconds() - start;
     return ok;
 }
 

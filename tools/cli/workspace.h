@@ -5,25 +5,14 @@
 
 #include "support.h"
 
-#include <signal.h>
-
 struct workspace {
     char *folder;
     char *log; /* the file that has the last child's standard error */
-    sigset_t awaited, previous_mask;
 };
 
 /* Opening complains if it fails, and closing erases the line of progress. */
 bool workspace_open(struct workspace *workspace);
 void workspace_close(struct workspace *workspace);
-
-struct child {
-    char *const *arguments;                /* a program and its arguments, or NULL for a call of the function */
-    bool (*function)(const void *context); /* complains if it fails */
-    const void *context;
-    bool logs_output; /* its standard output goes to the log too */
-    double timeout;   /* in seconds; 0 for none */
-};
 
 /* NULL if the child succeeded, or else the cause, which free() frees. Does not return if the user interrupts. */
 char *workspace_run(struct workspace *workspace, const struct child *child);

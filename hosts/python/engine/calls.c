@@ -1,11 +1,10 @@
 /* What may happen while a thread is in the library: a fork, Ctrl-C, or a request to terminate. */
+#include "base/platform/process.h"
+#include "base/platform/program.h"
+#include "base/platform/threads.h"
 #include "engine.h"
 
-#include <pthread.h>
-#include <sched.h>
-#include <signal.h>
 #include <stdatomic.h>
-#include <time.h>
 
 /* Nobody could interrupt a run this short, so it is spared the system calls. */
 enum { BRIEF_NANOSECONDS = 10 * 1000 * 1000 };
@@ -37,21 +36,21 @@ void leave_engine(PyThreadState *thread)
 static void wait_for_other_threads(void)
 {
     while (atomic_load(&threads_in_engine) > is_in_engine)
-        nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
+        thread_sleep(1e-4);
 }
 
 /* Ctrl-C */
 
-static struct sigaction pythons_action;
 static bool is_watching;
 static _Atomic(restride_request *) watched_request;
 static atomic_bool is_interrupted;
 static atomic_int handlers_under_way;
 
-static void on_interrupt(int number)
+static void on_interrupt(bool python_knows)
 {
     atomic_fetch_add(&handlers_under_way, 1);
-    pythons_action.sa_handler(number);
+    if (!python_knows)
+        PyErr_SetInterrupt();
     atomic_store(&is_interrupted, true);
     restride_request *request = atomic_load(&watched_request);
     if (request)
@@ -63,18 +62,11 @@ static void on_interrupt(int number)
  */
 static bool watch_interrupts(restride_request *request)
 {
-    struct sigaction action;
-    if (PyThread_get_thread_ident() != main_thread_id || sigaction(SIGINT, NULL, &action) != 0)
+    if (PyThread_get_thread_ident() != main_thread_id)
         return false;
-    if (action.sa_flags & SA_SIGINFO || action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN)
-        return false;
-    pythons_action = action;
     atomic_store(&is_interrupted, false);
     atomic_store(&watched_request, request);
-    action.sa_handler = on_interrupt;
-    sigaction(SIGINT, &action, NULL);
-    is_watching = true;
-    return true;
+    return is_watching = interrupts_watch(on_interrupt);
 }
 
 bool was_interrupted(void *unused)
@@ -85,12 +77,12 @@ bool was_interrupted(void *unused)
 
 static bool stop_watching_interrupts(void)
 {
-    sigaction(SIGINT, &pythons_action, NULL);
+    interrupts_stop_watching();
     is_watching = false;
     atomic_store(&watched_request, NULL);
     /* The handler may be running on another thread, with the request in hand. */
     while (atomic_load(&handlers_under_way))
-        sched_yield();
+        thread_yield();
     return was_interrupted(NULL);
 }
 
@@ -105,20 +97,13 @@ static void start_child(void)
 bool set_up_calls(unsigned long main_thread)
 {
     main_thread_id = main_thread;
-    if (pthread_atfork(wait_for_other_threads, NULL, start_child) == 0)
+    if (call_around_fork(wait_for_other_threads, start_child))
         return true;
     PyErr_NoMemory();
     return false;
 }
 
 /* Running */
-
-int64_t nanoseconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
-}
 
 static bool check_not_terminated(PyObject *run_options)
 {
@@ -159,9 +144,10 @@ static bool run_until_done(const struct model *model, struct slot *slot)
             return false;
         const bool is_watched = !slot->is_brief && watch_interrupts(slot->request);
         PyThreadState *thread = enter_engine();
-        const int64_t start = nanoseconds();
+        const int64_t start = monotonic_nanoseconds();
         const restride_status status = restride_request_run(slot->request);
-        slot->is_brief = status == RESTRIDE_OK && !model->runs_in_stages && nanoseconds() - start < BRIEF_NANOSECONDS;
+        slot->is_brief =
+            status == RESTRIDE_OK && !model->runs_in_stages && monotonic_nanoseconds() - start < BRIEF_NANOSECONDS;
         leave_engine(thread);
         const bool has_signal = is_watched && stop_watching_interrupts();
         if (status != RESTRIDE_CANCELLED || !has_signal)

@@ -140,7 +140,6 @@ PyObject *model_set_state(PyObject *self, PyObject *arguments);
 /* calls.c */
 
 bool set_up_calls(unsigned long main_thread);
-int64_t nanoseconds(void);
 
 /* These go around a call of the library, in place of releasing and taking the GIL. */
 PyThreadState *enter_engine(void);

@@ -1,6 +1,7 @@
 /* The type restride._engine.Model. */
 #include "engine.h"
 
+#include "base/platform/process.h"
 #include "restride/precision.h"
 
 typedef const restride_value_info *(*value_getter)(const restride_model *model, size_t index);
@@ -212,7 +213,7 @@ static void stop_profiling(struct slot *slot)
 
 static double seconds_now(void)
 {
-    return 1e-9 * (double)nanoseconds();
+    return monotonic_seconds();
 }
 
 bool run_profiled(const struct model *model, struct slot *slot, PyObject *run_options)

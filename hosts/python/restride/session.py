@@ -112,7 +112,8 @@ def _forget_threads() -> None:
         session._renew_thread_state()
 
 
-os.register_at_fork(after_in_child=_forget_threads)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_threads)
 
 
 class InferenceSession:

@@ -49,7 +49,7 @@ def draw(model: ModelLike, input_feed: Feed | None = None, **options: "Unpack[Op
 
 def get_ort_provider_path() -> str:
     """The path of librestride_ort.so, for onnxruntime.register_execution_provider_library."""
-    path = Path(__file__).with_name("librestride_ort.so")
+    path = Path(__file__).with_name("librestride_ort.dll" if os.name == "nt" else "librestride_ort.so")
     if not path.exists():
         raise NoSuchFile(
             "this package was built without librestride_ort.so, since ONNX Runtime's headers were not found; "

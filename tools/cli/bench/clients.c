@@ -14,9 +14,9 @@ static bool load_model(struct clients *clients)
         options.shapes = shapes.items;
         options.shape_count = shapes.count;
     }
-    const double start = seconds_now();
+    const double start = monotonic_seconds();
     ok = ok && succeeded(runner_open(&clients->items[0].runner, job->model, &options));
-    clients->load_ms = 1e3 * (seconds_now() - start);
+    clients->load_ms = 1e3 * (monotonic_seconds() - start);
     clients->model = clients->items[0].runner.model;
     shape_list_free(&shapes);
     return ok;
@@ -69,11 +69,11 @@ bool client_prepare(struct clients *clients, size_t index)
             return false;
         client->sets[set] = runner->inputs;
         runner->inputs = allocate(input_count, sizeof *runner->inputs);
-        const double start = seconds_now();
+        const double start = monotonic_seconds();
         if (!succeeded(run_afresh(runner->request)))
             return false;
         if (is_first)
-            clients->first_run_ms = 1e3 * (seconds_now() - start);
+            clients->first_run_ms = 1e3 * (monotonic_seconds() - start);
     }
     /* Outputs that change their size stay in the request's own buffers, which are dense too. */
     return clients->job->options.strided_outputs || set_count > 1 || runner_bind_outputs(runner);

@@ -1,12 +1,11 @@
 #include "measure.h"
 
+#include "base/platform/threads.h"
+
 #include <math.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
-#include <unistd.h>
 
 #define MAX_WARM_UP_SECONDS 0.25
 #define MAX_PROFILE_SECONDS 1.0
@@ -38,6 +37,7 @@ struct driver {
     size_t first, stride;
     struct phase *phase;
     pthread_t thread;
+    atomic_bool is_done;
     struct tally tally;
 };
 
@@ -90,7 +90,7 @@ static void run_timed(struct driver *driver)
 {
     const struct clients *clients = driver->clients;
     /* A copy, so that drivers share no cache line. */
-    struct tally tally = {driver->tally.samples, .sample_period = 1, .fastest = INFINITY, .end = seconds_now()};
+    struct tally tally = {driver->tally.samples, .sample_period = 1, .fastest = INFINITY, .end = monotonic_seconds()};
     const int64_t frames = frames_of_set(clients, 0);
     for (size_t i = driver->first; claims_iteration(driver->phase, tally.end, !tally.iterations);
          i = next_client(driver, i)) {
@@ -99,7 +99,7 @@ static void run_timed(struct driver *driver)
         if (!goes_on(driver->phase, client_take_next_set(clients, client)) ||
             !goes_on(driver->phase, run_afresh(client->runner.request)))
             break;
-        const double now = seconds_now();
+        const double now = monotonic_seconds();
         record(&tally, now - tally.end);
         tally.end = now;
     }
@@ -115,8 +115,8 @@ static void run_profiled(struct driver *driver)
         goes_on(phase, client_take_next_set(clients, &clients->items[i]));
         restride_request_set_profiling(clients->items[i].runner.request, true);
     }
-    for (int runs = 0; !phase->failed && (runs < MIN_PROFILED_RUNS || seconds_now() < phase->start + phase->seconds);
-         runs++)
+    for (int runs = 0;
+         !phase->failed && (runs < MIN_PROFILED_RUNS || monotonic_seconds() < phase->start + phase->seconds); runs++)
         for (size_t i = driver->first; i < clients->count; i += driver->stride)
             goes_on(phase, run_afresh(clients->items[i].runner.request));
 }
@@ -126,47 +126,44 @@ static void *drive(void *argument)
     struct driver *driver = argument;
     if (goes_on(driver->phase, restride_request_enter_stream(driver->clients->items[driver->first].runner.request)))
         driver->phase->work(driver);
+    driver->is_done = true;
     return NULL;
 }
 
 static void print_progress(struct phase *phase)
 {
-    const double elapsed = seconds_now() - phase->start;
+    const double elapsed = monotonic_seconds() - phase->start;
     const double of_time = phase->seconds > 0 ? elapsed / phase->seconds : 1;
     const double of_count = phase->iterations ? (double)phase->claimed / (double)phase->iterations : 1;
     show_progress("%s: %.0f%%, %.0f s", phase->name, 100 * fmin(1, fmin(of_time, of_count)), elapsed);
 }
 
-/* It wakes once a second, which takes next to nothing from the streams. */
+/* It wakes ten times a second, which takes next to nothing from the streams. */
 static void wait_for(struct driver *driver)
 {
-    if (!driver->phase->name || !isatty(STDERR_FILENO)) {
-        pthread_join(driver->thread, NULL);
-        return;
+    enum { NAPS_IN_A_SECOND = 10 };
+    const bool shows_progress = driver->phase->name && terminal_columns();
+    int naps = 0;
+    while (shows_progress && !driver->is_done) {
+        thread_sleep(1.0 / NAPS_IN_A_SECOND);
+        if (++naps % NAPS_IN_A_SECOND == 0)
+            print_progress(driver->phase);
     }
-    for (bool has_printed = false;; has_printed = true) {
-        struct timespec deadline;
-        clock_gettime(CLOCK_REALTIME, &deadline);
-        deadline.tv_sec++;
-        if (pthread_timedjoin_np(driver->thread, NULL, &deadline) == 0) {
-            if (has_printed)
-                show_progress("%s", "");
-            return;
-        }
-        print_progress(driver->phase);
-    }
+    pthread_join(driver->thread, NULL);
+    if (naps >= NAPS_IN_A_SECOND)
+        show_progress("%s", "");
 }
 
 static bool run_phase(struct driver *drivers, size_t count, struct phase *phase)
 {
-    phase->start = seconds_now();
+    phase->start = monotonic_seconds();
     size_t started = 0;
     for (; started < count; started++) {
         drivers[started].phase = phase;
-        const int error = pthread_create(&drivers[started].thread, NULL, drive, &drivers[started]);
-        if (error) {
+        drivers[started].is_done = false;
+        if (!thread_start(&drivers[started].thread, drive, &drivers[started])) {
             phase->failed = true;
-            complain("cannot start stream %zu: %s", started + 1, strerror(error));
+            complain("cannot start stream %zu: the system gives no more threads", started + 1);
             break;
         }
     }

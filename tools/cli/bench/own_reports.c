@@ -58,7 +58,7 @@ static bool write_json(const char *path, const struct clients *clients, const st
 static char *default_trace_path(const struct bench_job *job)
 {
     const char *json = job->settings->json;
-    const char *base = json && ends_with(json, ".json") ? json : base_name(job->model);
+    const char *base = json && ends_with(json, ".json") ? json : path_name(job->model);
     const char *extension = strrchr(base, '.');
     return format_string("%.*s.trace.json", (int)(extension ? (size_t)(extension - base) : strlen(base)), base);
 }

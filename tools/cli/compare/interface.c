@@ -3,6 +3,7 @@
 #include "interface.h"
 
 #include "../compile_options.h"
+#include "../files.h"
 #include "../runner.h"
 
 #include <stdlib.h>
@@ -180,12 +181,9 @@ static void add_input(struct interface *interface, const char *argument)
 
 static void read_answer(const char *path, struct comparison *comparison, struct interface *interface)
 {
-    FILE *answer = fopen(path, "r");
-    if (!answer)
-        return;
-    char *record = NULL;
-    size_t capacity = 0;
-    while (getdelim(&record, &capacity, '\0', answer) > 1) {
+    size_t size;
+    char *answer = read_whole_file(path, &size);
+    for (const char *record = answer; size && record < answer + size && *record; record += strlen(record) + 1) {
         const char *text = record + 1;
         if (*record == RECORD_INPUT) {
             add_input(interface, text);
@@ -199,8 +197,7 @@ static void read_answer(const char *path, struct comparison *comparison, struct 
             words_add(&interface->output_names[*record == RECORD_OLD_OUTPUT ? OLD : NEW], text);
         }
     }
-    free(record);
-    fclose(answer);
+    free(answer);
 }
 
 char *prepare_interface(struct workspace *workspace, struct comparison *comparison, struct interface *interface)

@@ -66,7 +66,7 @@ static size_t new_position(const struct interface *interface, size_t position)
 /* False if the old side's file cannot be read. */
 static bool compare_file(struct session *session, const char *old_path, const char *new_folder)
 {
-    const char *file = base_name(old_path);
+    const char *file = path_name(old_path);
     char *rest;
     const size_t position = strtoul(file + strlen(STEM), &rest, 10);
     const struct words *names = &session->interface.output_names[OLD];

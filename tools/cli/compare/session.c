@@ -70,14 +70,14 @@ static char *run_session(struct session *session)
 
 bool run_comparison(struct comparison *comparison)
 {
-    const double start = seconds_now();
+    const double start = monotonic_seconds();
     struct session session = {.comparison = comparison};
     if (!workspace_open(&session.workspace))
         return false;
     comparison->failure = run_session(&session);
     interface_free(&session.interface);
     workspace_close(&session.workspace);
-    comparison->seconds = seconds_now() - start;
+    comparison->seconds = monotonic_seconds() - start;
     return true;
 }
 

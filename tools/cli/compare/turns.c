@@ -26,7 +26,7 @@ struct turns {
     struct comparison *comparison;
     struct attribution attribution;
     double *log_ratios; /* sorted */
-    unsigned short random[3];
+    uint64_t random;
     double start, pair_seconds, process_seconds;
     bool can_profile;
     size_t profiled_pairs; /* those that the attribution left out too */
@@ -67,7 +67,7 @@ static char *read_figures(const char *path, bool wants_profile, int index, struc
 
 static char *run_pair(struct turns *turns, int first, bool wants_profile, struct pair *pair)
 {
-    const double start = seconds_now();
+    const double start = monotonic_seconds();
     char *path = format_string("%s/figures.json", turns->session->workspace.folder);
     char *seconds = format_string("%.4g", turns->process_seconds), *failure = NULL;
     const char *const arguments[] = {"--seconds", seconds, "--json", path, wants_profile ? "--profile" : NULL, NULL};
@@ -80,7 +80,7 @@ static char *run_pair(struct turns *turns, int first, bool wants_profile, struct
     }
     free(seconds);
     free(path);
-    turns->pair_seconds = seconds_now() - start;
+    turns->pair_seconds = monotonic_seconds() - start;
     return failure;
 }
 
@@ -155,7 +155,8 @@ static char *take_pair(struct turns *turns, bool wants_profile, bool counts)
 {
     struct pair pair = {0};
     /* By a coin, so that no drift, burst or rhythm of the machine can favour a side. */
-    const int first = erand48(turns->random) < 0.5 ? OLD : NEW;
+    turns->random = turns->random * 6364136223846793005U + 1442695040888963407U;
+    const int first = turns->random >> 63 ? OLD : NEW;
     char *failure = run_pair(turns, first, wants_profile, &pair);
     turns->profiled_pairs += wants_profile;
     if (!failure && counts)
@@ -170,7 +171,7 @@ static char *take_pair(struct turns *turns, bool wants_profile, bool counts)
 static bool has_time(const struct turns *turns, bool has_too_few)
 {
     const struct method *method = turns->comparison->method;
-    return seconds_now() - turns->start + turns->pair_seconds <= method->seconds ||
+    return monotonic_seconds() - turns->start + turns->pair_seconds <= method->seconds ||
            (method->may_overrun && has_too_few);
 }
 
@@ -186,7 +187,7 @@ static char *seek_verdict(struct turns *turns)
         const bool has_too_few = comparison->pairs < enough;
         if (failure || (comparison->verdict != VERDICT_INCONCLUSIVE && !has_too_few) || !has_time(turns, has_too_few))
             return failure;
-        show_progress("%3.0f s, %zu pairs, new/old %.3f (%.3f to %.3f): %s", seconds_now() - turns->start,
+        show_progress("%3.0f s, %zu pairs, new/old %.3f (%.3f to %.3f): %s", monotonic_seconds() - turns->start,
                       comparison->pairs, comparison->ratio.median, comparison->ratio.low, comparison->ratio.high,
                       comparison->sides[OLD].model);
     }
@@ -204,7 +205,7 @@ static char *seek_nodes(struct turns *turns)
     const bool is_settled = comparison->verdict != VERDICT_INCONCLUSIVE;
     while (name_changed_nodes(&turns->attribution, comparison) < ENOUGH_EXPLAINED && may_profile(turns) &&
            has_time(turns, is_settled && turns->profiled_pairs < enough)) {
-        show_progress("%3.0f s, %s; looking for the nodes: %s", seconds_now() - turns->start,
+        show_progress("%3.0f s, %s; looking for the nodes: %s", monotonic_seconds() - turns->start,
                       verdict_name(comparison->verdict), comparison->sides[OLD].model);
         char *failure = take_pair(turns, true, false);
         if (failure)
@@ -220,9 +221,8 @@ static char *seek_nodes(struct turns *turns)
 char *take_turns(struct session *session)
 {
     struct comparison *comparison = session->comparison;
-    struct turns turns = {.session = session, .comparison = comparison, .start = seconds_now()};
-    const uint64_t seed = (uint64_t)(turns.start * 1e9) * 0x9e3779b97f4a7c15U;
-    memcpy(turns.random, &seed, sizeof turns.random);
+    struct turns turns = {.session = session, .comparison = comparison, .start = monotonic_seconds()};
+    turns.random = (uint64_t)monotonic_nanoseconds() * 0x9e3779b97f4a7c15U;
     char *failure = run_pilot(&turns);
     if (!failure)
         failure = seek_verdict(&turns);

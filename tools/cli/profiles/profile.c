@@ -4,7 +4,8 @@
 #include "../json_reader.h"
 
 #include <errno.h>
-#include <iconv.h>
+#include <libxml/encoding.h>
+#include <libxml/tree.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -83,18 +84,20 @@ bool is_plausible_time(double microseconds)
 
 static char *from_utf16(const char *bytes, size_t *size)
 {
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    if ((intptr_t)converter == -1)
-        return NULL;
-    size_t room = 2 * *size;
-    char *text = allocate(room + 1, 1), *in = (char *)bytes, *out = text;
-    const bool ok = iconv(converter, &in, size, &out, &room) != (size_t)-1;
-    iconv_close(converter);
-    *size = (size_t)(out - text);
-    if (ok)
-        return text;
-    free(text);
-    return NULL;
+    enum { MARK_BYTES = 2 };
+    xmlCharEncodingHandler *decoder =
+        xmlGetCharEncodingHandler(bytes[0] == '\xff' ? XML_CHAR_ENCODING_UTF16LE : XML_CHAR_ENCODING_UTF16BE);
+    xmlBuffer *in = xmlBufferCreate(), *out = xmlBufferCreate();
+    bool ok =
+        decoder && in && out && xmlBufferAdd(in, (const xmlChar *)bytes + MARK_BYTES, (int)*size - MARK_BYTES) == 0;
+    while (ok && xmlBufferLength(in))
+        ok = xmlCharEncInFunc(decoder, out, in) > 0;
+    *size = ok ? (size_t)xmlBufferLength(out) : 0;
+    char *text = ok ? memcpy(allocate(*size + 1, 1), xmlBufferContent(out), *size) : NULL;
+    xmlBufferFree(in);
+    xmlBufferFree(out);
+    xmlCharEncCloseFunc(decoder);
+    return text;
 }
 
 static bool read_text(char *text, size_t size, struct profile *profile)

@@ -9,7 +9,7 @@
 static bool is_tensor_file(const char *path)
 {
     return !is_folder(path) && (ends_with(path, ".npy") || ends_with(path, ".pb")) &&
-           strncmp(base_name(path), "output_", strlen("output_")) != 0 && base_name(path)[0] != '.';
+           strncmp(path_name(path), "output_", strlen("output_")) != 0 && path_name(path)[0] != '.';
 }
 
 /* Its tensor files, or else its folders. */
@@ -30,7 +30,7 @@ static void add_files_of(const restride_model *model, const char *folder, struct
 {
     const struct string_list files = list_samples(folder);
     for (size_t f = 0; f < files.count; f++) {
-        const char *name = base_name(files.items[f]), *dot = strrchr(name, '.');
+        const char *name = path_name(files.items[f]), *dot = strrchr(name, '.');
         char *stem = format_string("%.*s", (int)(dot ? (size_t)(dot - name) : strlen(name)), name);
         bool is_named = false;
         for (size_t i = 0; i < restride_model_input_count(model); i++)

@@ -135,7 +135,25 @@ static void a_tensor_between_stages_counts_about_its_size(void)
     REQUIRE(pool.bytes == 0);
 }
 
-TEST_MAIN(TEST(the_cgroup_with_the_least_left_counts), TEST(most_of_what_is_left_may_be_taken),
-          TEST(pages_count_once_whether_touched_or_not), TEST(models_share_it_and_refund_it),
-          TEST(small_models_count_about_their_size), TEST(a_budget_of_its_own_lifts_it),
-          TEST(a_tensor_between_stages_counts_about_its_size))
+static void the_tightest_cgroup_quota_counts(void)
+{
+    REQUIRE(cpu_quota(temp_path("none")) == 0);
+    temp_text("v2/proc/self/cgroup", "0::/pod/box\n");
+    temp_text("v2/sys/fs/cgroup/pod/box/cpu.max", "max 100000\n");
+    REQUIRE(cpu_quota(temp_path("v2")) == 0);
+    temp_text("v2/sys/fs/cgroup/pod/cpu.max", "250000 100000\n");
+    temp_text("v2/sys/fs/cgroup/cpu.max", "800000 100000\n");
+    REQUIRE(cpu_quota(temp_path("v2")) == 3);
+
+    temp_text("v1/proc/self/cgroup", "5:cpuset:/other\n4:cpu,cpuacct:/hidden/box\n0::/\n");
+    temp_text("v1/sys/fs/cgroup/cpu/cpu.cfs_period_us", "50000\n");
+    temp_text("v1/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1\n");
+    REQUIRE(cpu_quota(temp_path("v1")) == 0);
+    temp_text("v1/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "200000\n");
+    REQUIRE(cpu_quota(temp_path("v1")) == 4);
+}
+
+TEST_MAIN(TEST(the_tightest_cgroup_quota_counts), TEST(the_cgroup_with_the_least_left_counts),
+          TEST(most_of_what_is_left_may_be_taken), TEST(pages_count_once_whether_touched_or_not),
+          TEST(models_share_it_and_refund_it), TEST(small_models_count_about_their_size),
+          TEST(a_budget_of_its_own_lifts_it), TEST(a_tensor_between_stages_counts_about_its_size))

@@ -1,10 +1,15 @@
 #include "base/platform/heap.h"
 
-#include <malloc.h>
+#include "base/platform/unix/variants.h"
+
 #include <stdint.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <unistd.h>
+
+void *heap_zeroed(size_t bytes)
+{
+    return calloc(1, bytes);
+}
 
 void *heap_aligned(size_t bytes, size_t alignment)
 {
@@ -12,14 +17,14 @@ void *heap_aligned(size_t bytes, size_t alignment)
     return posix_memalign(&block, alignment, bytes) == 0 ? block : NULL;
 }
 
-size_t heap_block_bytes(void *block)
+void *heap_resize(void *block, size_t bytes)
 {
-    return block ? malloc_usable_size(block) : 0;
+    return realloc(block, bytes);
 }
 
-void heap_use_huge_pages(void *block, size_t bytes)
+void heap_free(void *block)
 {
-    (void)madvise(block, bytes, MADV_HUGEPAGE);
+    free(block);
 }
 
 void heap_discard_pages(void *block)
@@ -27,5 +32,5 @@ void heap_discard_pages(void *block)
     const size_t page = (size_t)sysconf(_SC_PAGESIZE), bytes = heap_block_bytes(block);
     const size_t lead = -(uintptr_t)block & (page - 1);
     if (bytes >= lead + page)
-        (void)madvise((char *)block + lead, (bytes - lead) / page * page, MADV_DONTNEED);
+        discard_pages((char *)block + lead, (bytes - lead) / page * page);
 }

@@ -92,7 +92,7 @@ static void tighten_quota(const char *folder, bool is_v2, void *context)
         *tightest = min_i64(*tightest, ceil_div(quota, period));
 }
 
-int cgroup_cpu_quota(const char *root)
+int cpu_quota(const char *root)
 {
     int64_t tightest = INT_MAX;
     visit_cgroups(root, "cpu", tighten_quota, &tightest);
@@ -100,11 +100,6 @@ int cgroup_cpu_quota(const char *root)
 }
 
 /* Memory */
-
-static struct memory_limit no_limit(const char *name)
-{
-    return (struct memory_limit){name, INT64_MAX, INT64_MAX};
-}
 
 static void tighten(struct memory_limit *limit, int64_t bytes, int64_t used)
 {
@@ -135,7 +130,7 @@ static void tighten_to_resource(struct memory_limit *limit, int resource, int64_
 
 static struct memory_limit machine_memory(const char *root)
 {
-    struct memory_limit limit = no_limit("the machine's memory");
+    struct memory_limit limit = unlimited_memory().machine;
     char text[TEXT_BYTES];
     read_text(root, "proc/meminfo", text, sizeof text);
     const int64_t total = KIB * field(text, "MemTotal:");
@@ -147,8 +142,8 @@ static struct memory_limit machine_memory(const char *root)
 
 struct system_memory read_system_memory(const char *root)
 {
-    struct system_memory memory = {machine_memory(root), no_limit("the container's limit"),
-                                   no_limit("the process's limit (ulimit)")};
+    struct system_memory memory = unlimited_memory();
+    memory.machine = machine_memory(root);
     visit_cgroups(root, "memory", tighten_to_cgroup, &memory.cgroup);
     char text[TEXT_BYTES];
     read_text(root, "proc/self/status", text, sizeof text);

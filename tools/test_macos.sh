@@ -1,0 +1,56 @@
+#!/usr/bin/env bash
+# On Linux: compiles every source file for macOS on Arm, and runs the C tests with the code that macOS takes in place of
+# Linux's own calls. Nothing is linked for macOS, or run on it. The folder build must hold a build with tests.
+# The argument x86_64 compiles for that processor instead.
+set -euo pipefail
+# shellcheck source=tools/setup.sh
+source "$(dirname "$0")/setup.sh"
+cd "$root"
+native=${RESTRIDE_BUILD:-$root/build}
+architecture=${1:-arm64}
+build=$root/build-macos
+
+# Zig's package has a recent Clang and the system's headers. The libraries' headers are this machine's.
+make_compiler() {
+    local zig headers=$build/include
+    install_python_packages "$build/venv" ziglang==0.17.1
+    zig=$(echo "$build"/venv/lib/python*/site-packages/ziglang)
+    mkdir -p "$headers"
+    cp -r /usr/include/{CUnit,dlpack,protobuf-c,unicode,libxml2/libxml} /usr/include/{pcre2,utf8proc,xxhash}.h \
+        /usr/include/{hwloc,jansson}* /usr/include/*/hwloc "$headers"
+    cp -r "$(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')" "$headers/python"
+    find /usr/include/*-linux-gnu -name pyconfig.h -exec cp {} "$headers/python" \;
+    cat >"$build/clang" <<SCRIPT
+#!/bin/sh
+exec "$zig/zig" clang -nostdinc -isystem "$zig/lib/include" -isystem "$zig/lib/libc/include/any-darwin-any" \\
+    -isystem "$headers" "\$@"
+SCRIPT
+    chmod +x "$build/clang"
+}
+
+compile_for_macos() {
+    local folder=$build/$architecture objects
+    configure_build "$folder" -DRESTRIDE_TESTS=ON -DRESTRIDE_WERROR=ON -DCMAKE_SYSTEM_NAME=Darwin \
+        -DCMAKE_SYSTEM_PROCESSOR="$architecture" -DCMAKE_C_COMPILER="$build/clang" \
+        -DCMAKE_C_FLAGS="--target=$architecture-apple-macos12" -DCMAKE_C_FLAGS_RELEASE=-O0 \
+        -DCMAKE_TRY_COMPILE_TARGET_TYPE=STATIC_LIBRARY -DCMAKE_INSTALL_NAME_TOOL=true \
+        -DRESTRIDE_ORT_HEADERS="$native/onnxruntime/include" -DRESTRIDE_TARGET_PYTHON="$build/include/python"
+    mapfile -t objects < <(ninja -C "$folder" -t targets all | sed -n '/generated/d; s/\(\.c\.o\): C_COMPILER.*/\1/p')
+    ninja -C "$folder" "${objects[@]}"
+}
+
+# Only the platform layer differs, so the native build is switched over and back, which takes little but linking.
+test_plain_posix() (
+    trap 'configure_build "$native" -DRESTRIDE_PLAIN_POSIX=OFF && build_targets "$native" >/dev/null' EXIT
+    configure_build "$native" -DRESTRIDE_PLAIN_POSIX=ON
+    build_targets "$native"
+    run_c_tests "$native"
+    RESTRIDE_BUILD=$native "${RESTRIDE_PYTHON:-.venv/bin/python}" -m pytest -q \
+        tests/tools/test_{model_files,written_links}.py
+)
+
+install_packages "${build_packages[@]}" libcunit1-dev libdlpack-dev libicu-dev python3-dev python3-venv
+tools/fetch_ort_headers.sh "$native"
+[ -x "$build/clang" ] || make_compiler
+compile_for_macos
+test_plain_posix
