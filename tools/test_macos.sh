@@ -36,7 +36,10 @@ compile_for_macos() {
         -DCMAKE_TRY_COMPILE_TARGET_TYPE=STATIC_LIBRARY -DCMAKE_INSTALL_NAME_TOOL=true \
         -DRESTRIDE_ORT_HEADERS="$native/onnxruntime/include" -DRESTRIDE_TARGET_PYTHON="$build/include/python"
     mapfile -t objects < <(ninja -C "$folder" -t targets all | sed -n '/generated/d; s/\(\.c\.o\): C_COMPILER.*/\1/p')
-    ninja -C "$folder" "${objects[@]}"
+    build_targets "$folder" restride_generated
+    # Ninja itself would first link what some of these objects wait for.
+    (cd "$folder" && ninja -t commands -s "${objects[@]}" | xargs -d '\n' -n 1 -P "$(nproc)" sh -c)
+    echo "${#objects[@]} files compile for macOS on $architecture"
 }
 
 # Only the platform layer differs, so the native build is switched over and back, which takes little but linking.

@@ -113,7 +113,8 @@ restride_status check_utf8(struct substring text, int64_t index)
     for (size_t at = 0; at < text.length;) {
         utf8proc_int32_t code;
         const uint8_t *next = (const uint8_t *)text.chars + at;
-        const utf8proc_ssize_t bytes = *next < 0x80 ? 1 : utf8proc_iterate(next, (ssize_t)(text.length - at), &code);
+        const utf8proc_ssize_t bytes =
+            *next < 0x80 ? 1 : utf8proc_iterate(next, (utf8proc_ssize_t)(text.length - at), &code);
         if (bytes < 0)
             return INVALID_ARGUMENT("string %" PRId64 " is not UTF-8 at byte %zu", index, at);
         at += (size_t)bytes;

@@ -86,6 +86,7 @@ def overwrite(path, data, offset=0):
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
+@pytest.mark.unix
 def test_it_is_off_unless_asked_for_and_private(cli, cache, model, monkeypatch):
     monkeypatch.chdir(model.parent)
     monkeypatch.setenv("RESTRIDE_CACHE_DIR", "")
@@ -103,6 +104,7 @@ def bytes_read_by(command):
     return int(subprocess.check_output(["sh", "-c", script, "sh", *command], text=True).split()[1])
 
 
+@pytest.mark.unix
 def test_a_warm_start_does_not_read_the_model_and_a_copy_finds_the_entry(cache, settled, tmp_path):
     model = settled["large"]
     assert bytes_read_by(cache.command(model)) > model.stat().st_size
@@ -126,6 +128,7 @@ def test_weights_swapped_in_place_are_noticed_at_the_same_size_and_time(cache, s
     assert len(cache.files()) == 2
 
 
+@pytest.mark.unix
 def test_a_warm_start_keeps_the_rule_for_external_data(cli, cache, tmp_path):
     model = write_model(tmp_path / "model" / "m.onnx", 3, external=True)
     assert cache.factor(model) == 3
@@ -171,7 +174,7 @@ def test_a_damaged_entry_is_rebuilt(cache, model, damage):
     sound = entry.read_bytes()
     DAMAGES[damage](entry)
     assert cache.factor(model) == 3
-    assert (entry.read_bytes(), stat.S_IMODE(entry.stat().st_mode)) == (sound, 0o400)
+    assert (entry.read_bytes(), entry.stat().st_mode & (stat.S_IWGRP | stat.S_IWOTH)) == (sound, 0)
 
 
 def test_another_models_entry_under_this_name_is_not_used(cache, model, tmp_path):
@@ -213,6 +216,7 @@ def test_eight_writers_race_while_the_folder_is_deleted(cli, cache, settled):
 
 
 @pytest.mark.parametrize(("options", "cause"), [("size=64k", "No space left"), ("ro", "Read-only file system")])
+@pytest.mark.unix
 def test_a_full_or_read_only_disk_only_loses_the_speed(restride, cache, model, options, cause):
     cache.folder.mkdir(parents=True)
     mount = f'mount -t tmpfs -o {options},mode=700 none "$0" && "$@"; ended=$?; ls "$0" >&2; exit $ended'
@@ -226,12 +230,14 @@ def test_a_full_or_read_only_disk_only_loses_the_speed(restride, cache, model, o
     assert cause in done.stderr
 
 
+@pytest.mark.unix
 def test_so_does_a_limit_on_the_size_of_files(cache, model):
     assert cache.factor(model, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (9999, 9999))) == 3
     assert cache.files() + cache.files("part") == []
 
 
 @pytest.mark.parametrize("mode", [0o777, 0o1777, 0o770])
+@pytest.mark.unix
 def test_a_folder_that_others_can_write_to_is_refused(cli, cache, model, mode):
     cache.folder.mkdir(parents=True)
     cache.folder.chmod(mode)

@@ -42,6 +42,7 @@ def check(cli, infer):
     ("place", "is_own"),
     [("model/w", True), ("model/deep/er/w", True), ("w", False), ("other/w", False), ("model2/w", False)],
 )
+@pytest.mark.unix
 def test_a_link_must_stay_under_the_models_folder(check, tmp_path, model, place, is_own):
     weights = put(tmp_path / place)
     link(model.with_suffix(".bin"), link(model.with_name("step"), weights).name)
@@ -54,6 +55,7 @@ def test_a_hard_link_is_the_models_own(check, tmp_path, model):
     check(model, None, True)
 
 
+@pytest.mark.unix
 def test_a_model_in_the_working_folder(check, tmp_path, model, monkeypatch):
     monkeypatch.chdir(model.parent)
     link(model.with_suffix(".bin"), "w")
@@ -63,6 +65,7 @@ def test_a_model_in_the_working_folder(check, tmp_path, model, monkeypatch):
 
 
 @pytest.mark.parametrize(("folder", "is_own"), [("model/inner", True), ("other", False)])
+@pytest.mark.unix
 def test_a_linked_folder_in_the_location(check, tmp_path, folder, is_own):
     model = put(tmp_path / "model/m.onnx", model_bytes(".onnx", "data/m.bin"))
     link(model.with_name("data"), tmp_path / folder)
@@ -70,11 +73,13 @@ def test_a_linked_folder_in_the_location(check, tmp_path, folder, is_own):
 
 
 @pytest.mark.parametrize(("place", "is_own"), [("model/w", True), ("other/w", False)])
+@pytest.mark.unix
 def test_the_folder_of_the_resolved_model_counts(check, tmp_path, model, place, is_own):
     alias = link(tmp_path / "links" / model.name, model)
     check(alias, link(alias.with_suffix(".bin"), put(tmp_path / place)), is_own)
 
 
+@pytest.mark.unix
 def test_external_data_in_every_place_of_a_model(check, tmp_path):
     tensor, identity = external("w", "m.bin"), helper.make_node("Identity", ["w"], ["y"])
     constant = helper.make_node("Constant", [], ["y"], value=tensor)
@@ -112,6 +117,7 @@ def test_external_data_in_every_place_of_a_model(check, tmp_path):
         ("other/blobs/a7/a72", True, False),
     ],
 )
+@pytest.mark.unix
 def test_a_hugging_face_cache(check, tmp_path, ending, model_blob, blob, is_marked, is_own):
     for cache in ("cache", "other") if is_marked else ():
         put(tmp_path / cache / MARKER, b"1\n")
@@ -122,6 +128,7 @@ def test_a_hugging_face_cache(check, tmp_path, ending, model_blob, blob, is_mark
     check(model, weights, is_own)
 
 
+@pytest.mark.unix
 def test_links_of_the_users_into_a_cache(check, tmp_path, ending):
     put(tmp_path / "cache" / MARKER, b"1\n")
     model = link(tmp_path / f"app/m{ending}", put(tmp_path / "cache/blobs/0f/0f1", model_bytes(ending)))
@@ -131,6 +138,7 @@ def test_links_of_the_users_into_a_cache(check, tmp_path, ending):
     check(put(model, model_bytes(ending)), weights, False)
 
 
+@pytest.mark.unix
 def test_a_folder_of_blobs_that_is_a_link_opens_nothing(check, tmp_path, ending):
     model = put(tmp_path / f"models--a--b/snapshots/r/m{ending}", model_bytes(ending))
     link(tmp_path / "models--a--b/blobs", put(tmp_path / "private/w").parent)
@@ -138,6 +146,7 @@ def test_a_folder_of_blobs_that_is_a_link_opens_nothing(check, tmp_path, ending)
 
 
 @pytest.mark.parametrize("command", ["run", "info", "dump", "explain", "bench", "convert", "compare", "test"])
+@pytest.mark.unix
 def test_every_command_keeps_the_rule_and_takes_the_option(cli, tmp_path, model, command):
     link(model.with_suffix(".bin"), put(tmp_path / "other/w"))
     link(model.with_stem("model"), model.name)
@@ -155,6 +164,7 @@ def test_every_command_keeps_the_rule_and_takes_the_option(cli, tmp_path, model,
     cli(command, *arguments, "--weights-folder", tmp_path / "other")
 
 
+@pytest.mark.unix
 def test_the_weights_folder_has_what_is_not_beside_the_model(cli, check, tmp_path, model):
     option = ("--weights-folder", tmp_path / "other")
     assert "other/m.bin: cannot open" in cli("run", model, *option, status=2).stderr
@@ -182,6 +192,7 @@ def test_a_git_lfs_pointer_is_no_model_and_no_input(cli, tmp_path, name):
 
 
 @pytest.mark.parametrize(("count", "most_descriptors"), [(1100, 1024), (200, 12)])
+@pytest.mark.unix
 def test_more_files_than_descriptors(restride, tmp_path, count, most_descriptors):
     """The weights are too large to be read while importing."""
     rows = np.arange(count * 1100, dtype=np.float32).reshape(count, 1100) % 7

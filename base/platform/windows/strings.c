@@ -88,8 +88,10 @@ const char *describe_last_error(void)
     static _Thread_local char words[3 * MOST_CHARACTERS];
     const DWORD error = GetLastError();
     wchar_t wide[MOST_CHARACTERS];
-    DWORD count = FormatMessageW(FORMAT_MESSAGE_FROM_SYSTEM | FORMAT_MESSAGE_IGNORE_INSERTS, NULL, error, 0, wide,
-                                 MOST_CHARACTERS, NULL);
+    /* Some messages have places for the names of files. */
+    const wchar_t *names[] = {L"it", L"", L"", L""};
+    DWORD count = FormatMessageW(FORMAT_MESSAGE_FROM_SYSTEM | FORMAT_MESSAGE_ARGUMENT_ARRAY, NULL, error, 0, wide,
+                                 MOST_CHARACTERS, (va_list *)names);
     while (count && wcschr(L"\r\n .", wide[count - 1]))
         wide[--count] = L'\0';
     if (!count || !WideCharToMultiByte(CP_UTF8, 0, wide, -1, words, sizeof words, NULL, NULL))
