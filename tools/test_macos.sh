@@ -33,12 +33,16 @@ compile_for_macos() {
     configure_build "$folder" -DRESTRIDE_TESTS=ON -DRESTRIDE_WERROR=ON -DCMAKE_SYSTEM_NAME=Darwin \
         -DCMAKE_SYSTEM_PROCESSOR="$architecture" -DCMAKE_C_COMPILER="$build/clang" \
         -DCMAKE_C_FLAGS="--target=$architecture-apple-macos12" -DCMAKE_C_FLAGS_RELEASE=-O0 \
-        -DCMAKE_TRY_COMPILE_TARGET_TYPE=STATIC_LIBRARY -DCMAKE_INSTALL_NAME_TOOL=true \
+        -DCMAKE_TRY_COMPILE_TARGET_TYPE=STATIC_LIBRARY -DCMAKE_INSTALL_NAME_TOOL=true -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON \
         -DRESTRIDE_ORT_HEADERS="$native/onnxruntime/include" -DRESTRIDE_TARGET_PYTHON="$build/include/python"
     mapfile -t objects < <(ninja -C "$folder" -t targets all | sed -n '/generated/d; s/\(\.c\.o\): C_COMPILER.*/\1/p')
     build_targets "$folder" restride_generated
     # Ninja itself would first link what some of these objects wait for.
     (cd "$folder" && ninja -t commands -s "${objects[@]}" | xargs -d '\n' -n 1 -P "$(nproc)" sh -c)
+    # tools/lint.sh sees only what Linux builds. An older clang-tidy takes any environment that it does not know for ours.
+    clang-tidy --quiet -p "$folder" --extra-arg=-w '--extra-arg=-D__is_target_environment(name)=0' \
+        --extra-arg=-isystem"$(echo "$build"/venv/lib/*/*/ziglang/lib/libc/include/any-darwin-any)" \
+        base/platform/{macos,posix}/*.c 2>/dev/null
     echo "${#objects[@]} files compile for macOS on $architecture"
 }
 
@@ -52,7 +56,7 @@ test_plain_posix() (
         tests/tools/test_{model_files,written_links}.py
 )
 
-install_packages "${build_packages[@]}" libcunit1-dev libdlpack-dev libicu-dev python3-dev python3-venv
+install_packages "${build_packages[@]}" libcunit1-dev libdlpack-dev libicu-dev clang-tidy python3-dev python3-venv
 tools/fetch_ort_headers.sh "$native"
 [ -x "$build/clang" ] || make_compiler
 compile_for_macos

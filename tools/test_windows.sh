@@ -9,7 +9,8 @@ source "$root/tools/windows_libraries.sh"
 cd "$root"
 build=$root/build-windows
 
-install_packages "${build_packages[@]}" gcc-mingw-w64-x86-64-win32 wine wine64 clang lld llvm libdlpack-dev bzip2 xz-utils
+install_packages "${build_packages[@]}" gcc-mingw-w64-x86-64-win32 wine wine64 clang clang-tidy lld llvm \
+    libdlpack-dev bzip2 xz-utils
 [ -f "$build/libraries/complete" ] || make_windows_libraries "$build/libraries"
 tools/fetch_ort_headers.sh "$build" || true
 
@@ -17,6 +18,9 @@ PKG_CONFIG_LIBDIR=$build/libraries/lib/pkgconfig configure_build "$build" "${win
     -DRESTRIDE_TESTS=ON -DRESTRIDE_WERROR=ON -DCMAKE_CROSSCOMPILING_EMULATOR=wine \
     -DCMAKE_{EXE,SHARED,MODULE}_LINKER_FLAGS=-static
 build_targets "$build"
+# tools/lint.sh sees only what Linux builds.
+clang-tidy --quiet -p "$build" --extra-arg=--target=x86_64-w64-mingw32 --extra-arg=-w base/platform/windows/*.c \
+    tests/support/windows/*.c 2>/dev/null
 
 # Wine's services stay up between programs, and must not hold the output of the first.
 export WINEPREFIX=$build/wine WINEDEBUG=-all WINEDLLOVERRIDES="mscoree,mshtml,winemenubuilder.exe=" LC_ALL=C.UTF-8
@@ -42,5 +46,6 @@ else
         tests/tools/test_{cache,model_files,bounded_commands,memory_budget}.py)
 fi
 run_c_tests "$build" "${c_tests[@]}"
-RESTRIDE_LINUX_BUILD=${RESTRIDE_BUILD:-$root/build} RESTRIDE_BUILD=$build "${RESTRIDE_PYTHON:-.venv/bin/python}" \
+export RESTRIDE_LINUX_BUILD=${RESTRIDE_BUILD:-$root/build}
+RESTRIDE_BUILD=$build "${RESTRIDE_PYTHON:-.venv/bin/python}" \
     -m pytest -q -m "not unix" "${command_tests[@]}"

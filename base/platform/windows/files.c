@@ -218,7 +218,7 @@ static bool rename_as_posix_does(HANDLE file, const wchar_t *new_path)
         return false;
     memcpy(info, &(DWORD){REPLACE_IF_EXISTS | POSIX_SEMANTICS}, sizeof(DWORD));
     info->FileNameLength = (DWORD)name_bytes;
-    memcpy((char *)info + offsetof(FILE_RENAME_INFO, FileName), new_path, name_bytes);
+    memcpy((char *)info + offsetof(FILE_RENAME_INFO, FileName), new_path, name_bytes + sizeof *new_path);
     const bool is_renamed =
         SetFileInformationByHandle(file, (FILE_INFO_BY_HANDLE_CLASS)RENAME_WITH_FLAGS, info, (DWORD)bytes);
     free(info);
