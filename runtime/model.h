@@ -54,12 +54,12 @@ restride_status model_create(const char *name, const restride_options *options, 
  * plan_options. */
 restride_status model_compile(restride_model *model, const struct model_source *source, uint64_t scramble);
 
+/* The second half of that, for optimised variants. */
+restride_status model_plan(restride_model *model, uint64_t scramble);
+
 /* Sets model->graph, for one who shares nothing, and checks any tuning file against the model's files. `digest`, if not
  * NULL, becomes theirs. */
 restride_status model_import_alone(restride_model *model, const struct model_source *source, struct digest *digest);
-
-/* The second half of that, for optimised variants. */
-restride_status model_plan(restride_model *model, uint64_t scramble);
 
 /* Takes over the reference. */
 void model_use_image(restride_model *model, struct model_image *image);

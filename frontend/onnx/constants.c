@@ -44,9 +44,9 @@ static restride_status normalize_location(struct arena *arena, const char *locat
         const size_t part_length = strcspn(part, path_separators);
         if (part_length == 2 && strncmp(part, "..", 2) == 0) {
             escapes = length == 0;
-            (*normal)[length] = '\0';
-            const char *slash = strrchr(*normal, '/');
-            length = slash ? (size_t)(slash - *normal) : 0;
+            while (length && (*normal)[length - 1] != '/')
+                length--;
+            length -= length > 0;
         } else if (part_length != 1 || part[0] != '.') {
             if (!is_plain_file_name(part, part_length))
                 return INVALID_MODEL("its external data \"%s\" is no plain name of a file on this system", location);

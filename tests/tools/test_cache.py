@@ -168,13 +168,16 @@ DAMAGES = {
 
 
 @pytest.mark.parametrize("damage", DAMAGES)
-def test_a_damaged_entry_is_rebuilt(cache, model, damage):
+def test_a_damaged_entry_is_rebuilt(restride, cache, model, damage):
     cache.factor(model)
     [entry] = cache.files()
     sound = entry.read_bytes()
     DAMAGES[damage](entry)
     assert cache.factor(model) == 3
     assert (entry.read_bytes(), entry.stat().st_mode & (stat.S_IWGRP | stat.S_IWOTH)) == (sound, 0)
+    # Under Wine the file has no mode of our choosing.
+    if not restride.with_suffix(".exe").exists():
+        assert stat.S_IMODE(entry.stat().st_mode) == 0o400
 
 
 def test_another_models_entry_under_this_name_is_not_used(cache, model, tmp_path):

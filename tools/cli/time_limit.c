@@ -5,14 +5,14 @@
 #include <unistd.h>
 
 /* A thread that waits for others or for a disk spends no processor time, so the wall clock has a limit too. */
-enum { WALL_CLOCK_FACTOR = 4, POLL_NANOSECONDS = 20 * 1000 * 1000, NANOSECONDS = 1000 * 1000 * 1000 };
+enum { WALL_CLOCK_FACTOR = 4, POLL_NANOSECONDS = 20 * 1000 * 1000 };
 
 static void wait_a_moment(struct time_limit *limit)
 {
     struct timespec end;
     clock_gettime(CLOCK_REALTIME, &end);
-    end.tv_sec += (end.tv_nsec + POLL_NANOSECONDS) / NANOSECONDS;
-    end.tv_nsec = (end.tv_nsec + POLL_NANOSECONDS) % NANOSECONDS;
+    end.tv_sec += (end.tv_nsec + POLL_NANOSECONDS) / NANOSECONDS_IN_A_SECOND;
+    end.tv_nsec = (end.tv_nsec + POLL_NANOSECONDS) % NANOSECONDS_IN_A_SECOND;
     pthread_cond_timedwait(&limit->stopped, &limit->lock, &end);
 }
 

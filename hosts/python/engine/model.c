@@ -211,24 +211,20 @@ static void stop_profiling(struct slot *slot)
     restride_request_set_profiling(slot->request, false);
 }
 
-static double seconds_now(void)
-{
-    return monotonic_seconds();
-}
-
 bool run_profiled(const struct model *model, struct slot *slot, PyObject *run_options)
 {
     /* Running again for a report would advance the state. */
     const bool has_steps = !model->runs_in_stages || !restride_model_state_count(model->handle);
     PyObject *profiler = Py_NewRef(model->profiler), *trace = NULL;
     restride_request_set_profiling(slot->request, true);
-    const double start = seconds_now();
+    const double start = monotonic_seconds();
     const bool has_run = run_slot(model, slot, run_options);
-    const double seconds = seconds_now() - start;
+    const double seconds = monotonic_seconds() - start;
     if (has_run)
         trace = has_steps ? report_text(slot, RESTRIDE_REPORT_TRACE) : Py_NewRef(Py_None);
     stop_profiling(slot);
-    PyObject *result = trace ? PyObject_CallFunction(profiler, "ddN", seconds, seconds_now() - start, trace) : NULL;
+    PyObject *result =
+        trace ? PyObject_CallFunction(profiler, "ddN", seconds, monotonic_seconds() - start, trace) : NULL;
     Py_DECREF(profiler);
     Py_XDECREF(result);
     return result != NULL;

@@ -9,7 +9,7 @@
 static bool is_tensor_file(const char *path)
 {
     return !is_folder(path) && (ends_with(path, ".npy") || ends_with(path, ".pb")) &&
-           strncmp(path_name(path), "output_", strlen("output_")) != 0 && path_name(path)[0] != '.';
+           strncmp(path_name(path), "output_", strlen("output_")) != 0;
 }
 
 /* Its tensor files, or else its folders. */
