@@ -67,7 +67,11 @@ struct plan_step {
     size_t input_count, output_count;
     double cost; /* the estimate, in nanoseconds on one core */
     double flops;
-    size_t bytes; /* read and written by a kernel; copied by a Split, Concat or Reorder */
+    double peak_cost;    /* as in restride_offer */
+    size_t bytes;        /* read and written by a kernel; copied by a Split, Concat or Reorder */
+    size_t packed_bytes; /* of the weights that its kernel has packed, which `bytes` leaves out */
+    size_t most_items;   /* of any of its tasks */
+    double repeats; /* in a report: how often a Loop ran it, which `flops` and `bytes` include; 0 stands for once */
 
     size_t region; /* steps of one region are independent and run side by side */
     size_t first_task, task_count;
@@ -105,6 +109,23 @@ struct plan_note {
     const char *advice;      /* what the user could change */
 };
 
+/* Something that the user can do to make the model faster. Times are in nanoseconds. */
+struct plan_action {
+    const char *kind;             /* for scripts: "fixed_shape" */
+    const char *title;            /* what to do, without a full stop */
+    const char *detail;           /* how, and on what condition, in sentences */
+    LIST(const char *) arguments; /* of the command line, to add */
+    LIST(const char *) nodes;     /* of the model, to edit */
+    double saving, baseline;
+    bool is_measured;
+    bool is_per_start; /* or else per inference */
+};
+
+struct plan_advice {
+    LIST(struct plan_action) actions; /* the greatest saving first */
+    LIST(const char *) failures;      /* what could not be tried, and why */
+};
+
 /* All that a report tells. */
 struct plan_report {
     const struct plan *plan;
@@ -113,7 +134,8 @@ struct plan_report {
     restride_device_traits device;
     const struct plan_note *notes; /* in the order of their steps */
     size_t note_count;
-    const double *step_seconds; /* the mean time of each step, or NULL without a profile */
+    const double *step_seconds;       /* the mean time of each step, or NULL without a profile */
+    const struct plan_advice *advice; /* NULL unless it was asked for */
 };
 
 #endif

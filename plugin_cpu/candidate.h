@@ -13,7 +13,7 @@ struct candidate {
     const void *recipe;
     int32_t variant;
     restride_layout layout;
-    double cost, flops;
+    double cost, flops, peak_cost;
     size_t node_count;
     const restride_node *nodes[MAX_CANDIDATE_NODES];
     size_t input_count, output_count;

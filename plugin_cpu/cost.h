@@ -11,6 +11,12 @@ static inline double cost_of(const restride_device *device, enum count kind, dou
     return count * device->machine.nanoseconds[kind];
 }
 
+/* Of float32, at the core's peak. */
+static inline double flops_cost(const restride_device *device, double flops)
+{
+    return cost_of(device, MULTIPLY_ADDS, flops / 2 / isa_lanes(device->isa));
+}
+
 /* Reading or writing activations once, in the nearest cache that holds them all. */
 static inline double traffic_cost(const restride_device *device, double bytes)
 {

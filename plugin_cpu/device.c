@@ -42,7 +42,13 @@ restride_status device_create(const restride_device_options *options, restride_d
                                        size.streams,
                                        size.threads,
                                        device->machine.name,
-                                       isa_multiplies_bfloat16(device->isa)};
+                                       isa_multiplies_bfloat16(device->isa),
+                                       flops_cost(device, 1),
+                                       cost_of(device, L2_BYTES, 1),
+                                       cost_of(device, L3_BYTES, 1),
+                                       cost_of(device, MEMORY_BYTES, 1),
+                                       device->machine.l2_bytes,
+                                       device->machine.l3_bytes};
     *created = device;
     return RESTRIDE_OK;
 }

@@ -19,7 +19,7 @@ static restride_status add_candidate(void *host, const struct candidate *candida
                           &(restride_offer){sizeof(restride_offer), candidate->kernel, candidate->recipe,
                                             candidate->variant, candidate->layout, candidate->cost, candidate->flops,
                                             candidate->node_count, candidate->nodes, candidate->input_count,
-                                            candidate->output_count, operands});
+                                            candidate->output_count, operands, candidate->peak_cost});
 }
 
 static restride_status make_offers(restride_device *device, const restride_node *node,

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "passes/pipeline.h"
 #include "restride/inspect.h"
+#include "runtime/advice/advice.h"
 #include "runtime/stage_reasons.h"
 #include "runtime/trace.h"
 #include "serialize/graph_text.h"
@@ -57,12 +58,6 @@ const char *restride_pass_name(size_t index)
     if (index < count)
         return model_pass_name(index);
     return index - count < COUNT_OF(planning_passes) ? planning_passes[index - count] : NULL;
-}
-
-static struct plan_report report_on(const restride_model *model, const struct plan *plan)
-{
-    return (struct plan_report){
-        .plan = plan, .model_name = model->name, .version = restride_version(), .device = model->target.traits};
 }
 
 static void print_memory(const struct plan *plan, struct text *text)
@@ -151,79 +146,83 @@ restride_status restride_dump_after(const char *path, const restride_options *op
     return hand_over(status, &dump, text);
 }
 
-static restride_status gather_report(struct trace *trace, struct plan_report *report)
+static restride_status write_report(restride_report format, struct trace *trace, const struct plan_report *report,
+                                    struct text *text)
 {
-    restride_request *request = trace->request;
-    restride_model *model = request->model;
-    request->wants_whole_plan = true;
-    const restride_status planned = restride_request_plan(request);
-    request->wants_whole_plan = false;
-    TRY(planned);
-    *report = report_on(model, NULL);
-    if (request->variant->program.graph) {
-        TRY(make_pasts_dense(request));
-        TRY_IN(trace_staged_run(trace, report), "%s", model->name);
-        /* A run that only passes its inputs on has no step to time, and was profiled all the same. */
-        if (request->profile.runs && !report->step_seconds)
-            TRY_NEW(report->step_seconds, &trace->arena, 1);
-        return RESTRIDE_OK;
-    }
-    report->plan = request->plan->plan;
-    return request->decoding ? trace_annotate(trace, &model->body.plans, request->body.inputs, report)
-                             : trace_annotate(trace, request->variant->caches, request->inputs, report);
-}
-
-static restride_status write_report(restride_report format, struct trace *trace, struct text *text)
-{
-    const restride_model *model = trace->request->model;
-    trace->has_notes =
-        format == RESTRIDE_REPORT_JSON || format == RESTRIDE_REPORT_HTML || format == RESTRIDE_REPORT_EXPLANATION;
-    struct plan_report report;
-    TRY(gather_report(trace, &report));
-    TRY(report_write(&report, format, text));
+    TRY(report_write(report, format, text));
     if (format != RESTRIDE_REPORT_EXPLANATION || !trace->request->variant->program.graph)
         return RESTRIDE_OK;
     text_append(text, "\n");
-    return append_stage_reasons(model, text);
+    return append_stage_reasons(trace->request->model, text);
 }
 
-static restride_status write_fallback_report(restride_report format, struct trace *trace, struct text *text)
+static restride_status write_fallback_report(restride_report format, struct trace *trace,
+                                             const struct plan_report *report, struct text *text)
 {
     (void)format;
-    struct plan_report report;
-    TRY(gather_report(trace, &report));
-    return write_fallbacks(&report, &trace->arena, text);
+    return write_fallbacks(report, &trace->arena, text);
 }
 
-static restride_status report_with(restride_status (*write)(restride_report, struct trace *, struct text *),
-                                   restride_request *request, restride_report format, char **text)
+typedef restride_status trace_writer(restride_report format, struct trace *trace, const struct plan_report *report,
+                                     struct text *text);
+
+static restride_status write_within_budget(trace_writer *write, restride_report format, struct trace *trace,
+                                           const struct plan_report *report, char **text)
 {
-    struct trace trace = {request};
     struct text written = {0};
     struct budget_scope scope;
-    budget_enter(&scope, &request->model->settings.budget);
-    restride_status status = write(format, &trace, &written);
-    trace_free(&trace);
-    if (status != RESTRIDE_OK && falls_back_to_general_variant(request, status)) {
-        trace = (struct trace){request};
-        status = write(format, &trace, &written);
-        trace_free(&trace);
-    }
-    status = hand_over(status, &written, text);
+    budget_enter(&scope, &trace->request->model->settings.budget);
+    const restride_status status = hand_over(write(format, trace, report, &written), &written, text);
     budget_hand_over(*text);
-    if (budget_has_refused(&scope, status) && request->variant->program.graph)
-        request_trim(request);
     return budget_leave(&scope, status);
+}
+
+static bool explains(restride_report format)
+{
+    return format == RESTRIDE_REPORT_JSON || format == RESTRIDE_REPORT_HTML || format == RESTRIDE_REPORT_EXPLANATION;
+}
+
+/* With a `loading`, the report has advice. */
+static restride_status report_with(trace_writer *write, restride_request *request, const struct loading_recipe *loading,
+                                   restride_report format, char **text)
+{
+    struct trace trace = {request, explains(format)};
+    struct plan_report report;
+    struct arena arena = {0};
+    *text = NULL;
+    restride_status status = trace_open(&trace, &report);
+    if (status == RESTRIDE_OK && loading)
+        status = find_advice(request, loading, &arena, &report);
+    if (status == RESTRIDE_OK)
+        status = write_within_budget(write, format, &trace, &report, text);
+    arena_free(&arena);
+    trace_close(&trace);
+    return status;
 }
 
 restride_status restride_request_report(restride_request *request, restride_report report, char **text)
 {
-    return report_with(write_report, request, report, text);
+    return report_with(write_report, request, NULL, report, text);
+}
+
+restride_status restride_request_advise(restride_request *request, const restride_model_bytes *source,
+                                        const restride_options *options, restride_report report, char **text)
+{
+    struct loading_recipe loading = {.options = RESTRIDE_OPTIONS_INIT};
+    TRY(take_sized_struct(source, &loading.source, sizeof loading.source, "RESTRIDE_MODEL_BYTES_INIT"));
+    if (options)
+        TRY(take_sized_struct(options, &loading.options, sizeof loading.options, "RESTRIDE_OPTIONS_INIT"));
+    if (!request || !text || (!loading.source.data && !loading.source.path))
+        return INVALID_ARGUMENT(
+            "restride_request_advise needs a request, its model's path or bytes, and a place for the text");
+    if (!explains(report))
+        return INVALID_ARGUMENT("only the explanation, the JSON and the HTML page hold advice");
+    return report_with(write_report, request, &loading, report, text);
 }
 
 restride_status restride_request_describe_fallbacks(restride_request *request, char **text)
 {
-    return report_with(write_fallback_report, request, RESTRIDE_REPORT_TEXT, text);
+    return report_with(write_fallback_report, request, NULL, RESTRIDE_REPORT_TEXT, text);
 }
 
 bool restride_model_runs_in_stages(const restride_model *model)

@@ -188,10 +188,11 @@ static restride_status load(struct loading *loading)
     if (!loading->source.built)
         TRY(model_source_open(&loading->source, &loading->source.opened));
     TRY(load_opened(loading));
+    loading->model->load_seconds = monotonic_seconds() - start;
     const restride_device_info *device = &loading->model->device_info;
     log_message(loading->model, RESTRIDE_LOG_INFO,
                 "loaded%s in %.1f ms for %s (%s); threads: %d, streams: %d, stages: %zu", loading->origin,
-                1e3 * (monotonic_seconds() - start), device->name, device->isa, device->threads, device->streams,
+                1e3 * loading->model->load_seconds, device->name, device->isa, device->threads, device->streams,
                 loading->model->variants->program.stages.count);
     return RESTRIDE_OK;
 }

@@ -18,6 +18,7 @@ struct restride_model {
     struct room **rooms;                           /* a list for each of its caches; the lock guards them */
     struct model_image *image;
     bool is_restored; /* from an image that another model made */
+    double load_seconds;
     struct target target;
     restride_device_info device_info;
     LIST(restride_lowered_node) lowered_nodes;

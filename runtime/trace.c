@@ -5,8 +5,15 @@
 
 #define NO_BUFFER SIZE_MAX
 
-restride_status trace_annotate(struct trace *trace, struct plan_cache *cache, const struct tensor *inputs,
-                               struct plan_report *report)
+struct plan_report report_on(const restride_model *model, const struct plan *plan)
+{
+    return (struct plan_report){
+        .plan = plan, .model_name = model->name, .version = restride_version(), .device = model->target.traits};
+}
+
+/* Adds the estimates, notes and times to a report on a plan that was made for these inputs. */
+static restride_status trace_annotate(struct trace *trace, struct plan_cache *cache, const struct tensor *inputs,
+                                      struct plan_report *report)
 {
     const struct profile *profile = &trace->request->profile;
     if (profile->runs) {
@@ -142,6 +149,7 @@ static restride_status join_stage(const struct joining *joining, const struct pl
         /* In a Loop, the time is that of all iterations, and so must the work be. */
         const double repeats =
             report->step_seconds ? profile_repeats(&trace->request->profile, profile_key_of(&step)) : 1;
+        step.repeats = repeats;
         step.flops *= repeats;
         step.bytes = (size_t)((double)step.bytes * repeats);
         TRY(move_tensors(joining, &step.inputs, step.input_count));
@@ -223,7 +231,8 @@ restride_status trace_interpreted(struct trace *trace, const struct node_run *ru
     return RESTRIDE_OK;
 }
 
-restride_status trace_staged_run(struct trace *trace, struct plan_report *report)
+/* Runs the request, leaving its outputs and its profile as they are. */
+static restride_status trace_staged_run(struct trace *trace, struct plan_report *report)
 {
     restride_request *request = trace->request;
     trace->plan.graph = request->variant->program.graph;
@@ -239,10 +248,59 @@ restride_status trace_staged_run(struct trace *trace, struct plan_report *report
     return status;
 }
 
-void trace_free(struct trace *trace)
+static void trace_free(struct trace *trace)
 {
     const struct variant *variant = trace->request->variant;
     for (size_t i = 0; trace->stages && i < variant->program.stages.count; i++)
         cached_plan_release(trace->stages[i]);
     arena_free(&trace->arena);
+    *trace = (struct trace){trace->request, trace->has_notes};
+}
+
+static restride_status gather_report(struct trace *trace, struct plan_report *report)
+{
+    restride_request *request = trace->request;
+    restride_model *model = request->model;
+    request->wants_whole_plan = true;
+    const restride_status planned = restride_request_plan(request);
+    request->wants_whole_plan = false;
+    TRY(planned);
+    *report = report_on(model, NULL);
+    if (request->variant->program.graph) {
+        TRY(make_pasts_dense(request));
+        TRY_IN(trace_staged_run(trace, report), "%s", model->name);
+        /* A run that only passes its inputs on has no step to time, and was profiled all the same. */
+        if (request->profile.runs && !report->step_seconds)
+            TRY_NEW(report->step_seconds, &trace->arena, 1);
+        return RESTRIDE_OK;
+    }
+    report->plan = request->plan->plan;
+    return request->decoding ? trace_annotate(trace, &model->body.plans, request->body.inputs, report)
+                             : trace_annotate(trace, request->variant->caches, request->inputs, report);
+}
+
+restride_status trace_open(struct trace *trace, struct plan_report *report)
+{
+    restride_request *request = trace->request;
+    struct budget_scope scope;
+    budget_enter(&scope, &request->model->settings.budget);
+    restride_status status = gather_report(trace, report);
+    if (status != RESTRIDE_OK) {
+        trace_free(trace);
+        if (falls_back_to_general_variant(request, status))
+            status = gather_report(trace, report);
+    }
+    if (budget_has_refused(&scope, status) && request->variant->program.graph) {
+        trace_free(trace);
+        request_trim(request);
+    }
+    return budget_leave(&scope, status);
+}
+
+void trace_close(struct trace *trace)
+{
+    struct budget_scope scope;
+    budget_enter(&scope, &trace->request->model->settings.budget);
+    trace_free(trace);
+    (void)budget_leave(&scope, RESTRIDE_OK);
 }

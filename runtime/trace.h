@@ -18,16 +18,15 @@ struct trace {
     struct cached_plan **stages; /* the plans that it points into */
 };
 
-/* Adds the estimates, notes and times to a report on a plan that was made for these inputs. */
-restride_status trace_annotate(struct trace *trace, struct plan_cache *cache, const struct tensor *inputs,
-                               struct plan_report *report);
+/* A report without notes or times. */
+struct plan_report report_on(const restride_model *model, const struct plan *plan);
 
-/* Runs the request, leaving its outputs and its profile as they are, and fills the report. */
-restride_status trace_staged_run(struct trace *trace, struct plan_report *report);
+/* Fills a report, which holds until the trace is closed. A model in stages is run for it. Close it also after a
+ * failure. */
+restride_status trace_open(struct trace *trace, struct plan_report *report);
+void trace_close(struct trace *trace);
 
-void trace_free(struct trace *trace);
-
-/* That run calls these. trace_interpreted runs the node too. */
+/* A run in stages calls these. trace_interpreted runs the node too. */
 restride_status trace_inputs(struct trace *trace, struct datum *inputs);
 restride_status trace_stage(struct trace *trace, const struct node_run *run, size_t stage, const struct tensor *inputs);
 restride_status trace_interpreted(struct trace *trace, const struct node_run *run);

@@ -77,7 +77,8 @@ static restride_status create_planners(restride_model *model, struct variant *va
     const size_t count = variant->program.stages.count;
     struct plan_options plan_options;
     TRY(plan_options_of(model, scramble, &plan_options));
-    plan_options.strided_outputs = options->strided_outputs && !variant->program.graph;
+    plan_options.ignores_strided_outputs = variant->program.graph || model->graph->states.count;
+    plan_options.strided_outputs = options->strided_outputs && !plan_options.ignores_strided_outputs;
     TRY_NEW(variant->caches, &variant->graph->arena, count);
     for (size_t i = 0; i < count; i++) {
         struct plan_cache *cache = &variant->caches[i];
@@ -100,6 +101,7 @@ static restride_status plan_part(restride_model *model, const struct excerpt *ex
     TRY(plan_options_of(model, scramble, &plan_options));
     /* Only the whole graph's steps are the user's to overrule. */
     plan_options.override_count *= part == &model->body;
+    plan_options.ignores_strided_outputs = true;
     *part =
         (struct model_part){excerpt, {.model = model, .plans = LRU_CACHE_INIT(LRU_MOST_ENTRIES), .has_logged = true}};
     TRY(planner_create(excerpt->graph, &model->target, &plan_options, &part->plans.planner));

@@ -25,6 +25,14 @@ RESTRIDE_API restride_status restride_tensor_read_name(const char *path, char **
 /* Which nodes fall back to the reference implementation for the current inputs. It is a report like the others. */
 RESTRIDE_API restride_status restride_request_describe_fallbacks(restride_request *request, char **text);
 
+/* Does what restride_request_report does for the explanation, the JSON or the HTML page, and adds what would make the
+ * model faster. For that it loads the model again with each change that may help, so it needs the model's source (its
+ * bytes, or only its `path`) and the options that it was loaded with, which may be NULL. If runs of the request were
+ * profiled, the savings are measured on its inputs, which takes a few seconds. Otherwise they are estimated. */
+RESTRIDE_API restride_status restride_request_advise(restride_request *request, const restride_model_bytes *source,
+                                                     const restride_options *options, restride_report report,
+                                                     char **text);
+
 /* The work items of one task, each timed alone by the calling thread's processor clock. It may grow at its end. */
 typedef struct restride_item_times {
     const char *step, *kernel;

@@ -98,6 +98,9 @@ typedef struct restride_offer {
     size_t input_count;
     size_t output_count;
     const restride_operand *operands;
+    /* What the multiply-adds that it really does would take at the processor's peak. Reports hold its time against
+     * this. 0 stands for `flops` operations of float32. */
+    double peak_cost;
 } restride_offer;
 
 typedef struct restride_collector {
@@ -201,6 +204,10 @@ typedef struct restride_device_traits {
     int32_t streams, total_threads; /* 0 stands for one stream */
     const char *machine;            /* the name of what its costs come from, or NULL */
     bool multiplies_bfloat16;
+    /* One core's limits, for reports, or zeros: the cost of a float32 operation at its peak, and of a byte in its L2
+     * cache, its L3 cache and memory. */
+    double flop_cost, l2_byte_cost, l3_byte_cost, memory_byte_cost;
+    size_t l2_bytes, l3_bytes;
 } restride_device_traits;
 
 /* Any number of threads may be in a device's functions at once, apart from create_device and destroy_device. A plugin

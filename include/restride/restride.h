@@ -423,7 +423,7 @@ typedef enum restride_report {
     RESTRIDE_REPORT_EXECUTION_GRAPH = 2, /* OpenVINO's XML */
     RESTRIDE_REPORT_DOT = 3,
     RESTRIDE_REPORT_HTML = 4,
-    RESTRIDE_REPORT_EXPLANATION = 5, /* every Reorder, Split and Concat, with its reason and cost */
+    RESTRIDE_REPORT_EXPLANATION = 5, /* where the time goes, and the reason for each copy */
     RESTRIDE_REPORT_PROFILE = 6,     /* a table of the steps' times */
     RESTRIDE_REPORT_TRACE = 7,       /* the same times as a Chrome trace, which Perfetto opens */
 } restride_report;

@@ -7,7 +7,7 @@ struct binding {
     const struct target *target;
     const struct provider *provider;
     struct builder *builder; /* these two are NULL while weights are packed ahead */
-    const struct plan_step *step;
+    struct plan_step *step;
     const restride_node *packed_node; /* and this is NULL otherwise */
     size_t shared_scratch_bytes;
     struct derived_filler filler;
@@ -25,6 +25,8 @@ static restride_status add_task(void *host, const restride_task *task)
     struct plan *plan = binding->builder->plan;
     if (task->scratch_bytes > plan->thread_scratch_bytes)
         plan->thread_scratch_bytes = task->scratch_bytes;
+    if (task->items > binding->step->most_items)
+        binding->step->most_items = task->items;
     if (task->items)
         TRY_PUSH(plan->tasks, &plan->arena,
                  (restride_scheduled_task){*task, binding->step->first_address, false,
@@ -45,6 +47,8 @@ static restride_status derive_constant(void *host, const restride_value *constan
     struct binding *binding = host;
     if (!constant->is_constant)
         return INTERNAL_ERROR("\"%s\" is no constant", constant->name);
+    if (binding->step)
+        binding->step->packed_bytes += bytes;
     struct constant *original = state_of_shown_value(constant)->value->constant;
     return derived_find_or_add(binding->target->derived, &binding->filler, &constant_notes(original)->derived, form,
                                bytes, data, is_new);

@@ -14,6 +14,7 @@ static void take_estimate(const struct offer_list *list, struct plan_step *step)
             found = true;
             step->cost = offer->cost;
             step->flops = offer->flops;
+            step->peak_cost = offer->peak_cost;
         }
     }
 }
@@ -28,6 +29,8 @@ static restride_status reestimate(struct planning *planning, const struct tensor
     TRY(planning_set_shapes(planning, inputs));
     for (size_t s = 0; s < plan->steps.count; s++) {
         struct plan_step *step = &plan->steps.items[s];
+        if (step->kind == STEP_REFERENCE && step->output_count)
+            step->cost = host_offer_cost(state_of(planning, step->outputs[0]->value)->shown.producer);
         if (step->kind != STEP_KERNEL)
             continue;
         struct offer_list list = {0};

@@ -130,8 +130,31 @@ static bool is_options_fault(enum verdict verdict, const struct plan_note *note)
     return verdict == FORBIDDEN_BY_OPTION && note->alternative_cost < 0;
 }
 
-static restride_status add_note(struct explainer *explainer, const struct plan_note *note)
+/* For a note that names nothing else which a user can do. */
+static const char *usual_advice(const struct explainer *explainer, enum verdict verdict, const struct plan_note *note)
 {
+    if (is_options_fault(verdict, note))
+        return advise_lifting(explainer);
+    if (!note->is_copy)
+        return "nothing to do: nothing is copied";
+    if (verdict == IMPOSSIBLE)
+        return "nothing to do: this copy cannot be avoided";
+    return note->alternative_cost < 0 ? "nothing to do: no option selects that alternative alone"
+                                      : "nothing to do: this copy is the cheapest choice";
+}
+
+static const char *advise_strides(const struct explainer *explainer)
+{
+    const struct plan_options *options = &explainer->planning->options;
+    return options->strided_outputs || options->ignores_strided_outputs
+               ? NULL
+               : "pass --strided-outputs if your program can read strided arrays";
+}
+
+static restride_status add_note(struct explainer *explainer, enum verdict verdict, struct plan_note *note)
+{
+    if (!note->advice)
+        note->advice = usual_advice(explainer, verdict, note);
     TRY_ALLOC(note->choice && note->reason && note->alternative && note->advice);
     TRY_PUSH(explainer->notes, explainer->arena, *note);
     return RESTRIDE_OK;
@@ -144,13 +167,12 @@ static void blame_output(const struct explainer *explainer, const struct plan_te
     const enum buffer_kind home = explainer->plan->buffers.items[source->buffer].kind;
     const struct plan_step *producer = producer_of(explainer, source);
     note->forced_by = output_title(explainer, source->value);
-    note->advice = "pass --strided-outputs if the host accepts strides";
+    note->advice = source->desc.block > 1 ? NULL : advise_strides(explainer);
     if (explainer->planning->options.strided_outputs) {
         note->reason = "strides cannot describe a blocked output to the host";
-        note->advice = "choose channels-last or planar for its producer with --node-layout";
     } else if (producer && producer->kind == STEP_SPLIT && explainer->planning->options.split == RESTRIDE_SPLIT_VIEW) {
         note->reason = "an output must be dense, and --split view made this one a view";
-        note->advice = "use --split auto or copy for one pass over the input, or --strided-outputs for no copy at all";
+        note->advice = "drop --split, for one pass over the input";
     } else if (desc_meets(&source->desc, RESTRIDE_LAYOUT_PLANAR, RESTRIDE_DENSE, NULL)) {
         note->reason = home == BUFFER_ARENA
                            ? "an output needs a buffer of its own, and this one is part of a larger tensor"
@@ -167,13 +189,12 @@ static void blame_consumer(const struct explainer *explainer, const struct plan_
     const char *layout = layout_name(reorder->layout);
     const struct node_state *node = node_state_of(explainer, reader->nodes[0]);
     note->forced_by = step_title(explainer, reader);
-    note->advice = "nothing is likely to gain; --node-layout tries another layout for the producer or the consumer";
     if (reader->kind == STEP_CUSTOM) {
         note->reason = PHRASE(explainer, "the consumer is a custom operator, which reads dense %s data", layout);
         note->advice = "let the custom operator accept its producer's layout";
     } else if (reader->kind == STEP_REFERENCE) {
         note->reason = "the consumer has no tuned kernel, and its reference implementation reads dense planar data";
-        note->advice = "use an operator or element type that has a tuned kernel";
+        note->advice = "replace the consumer by an operator or element type that docs/operators.md lists as tuned";
     } else if (verdict != COSTS_MORE &&
                (layout_forced_on(&explainer->problem, node) == reorder->layout || node->forced_kernel)) {
         note->reason = PHRASE(explainer, "an option holds the consumer to a kernel that reads %s", layout);
@@ -202,7 +223,6 @@ static void word_rounding(const struct explainer *explainer, const struct plan_s
     note->choice = "float32 to bfloat16";
     note->reason = "the consumer multiplies in bfloat16, and one pass costs less than rounding in each of its parts";
     note->forced_by = step_title(explainer, reader);
-    note->advice = "--node-precision NODE=f32 keeps the consumer in float32";
 }
 
 static restride_status explain_reorder(struct explainer *explainer, size_t index)
@@ -224,11 +244,10 @@ static restride_status explain_reorder(struct explainer *explainer, size_t index
                           &note, &verdict));
     if (step->outputs[0]->desc.type != source->desc.type) {
         word_rounding(explainer, reader, &note);
-        return add_note(explainer, &note);
+        return add_note(explainer, verdict, &note);
     }
     if (reader && reader->kind == STEP_REORDER) {
         note.reason = "it is then rounded to bfloat16, from dense planar data";
-        note.advice = "--node-precision NODE=f32 keeps its consumer in float32";
     } else if (reader) {
         blame_consumer(explainer, step, reader, verdict, &note);
         note.reason = with_source(explainer, source, note.reason);
@@ -242,10 +261,11 @@ static restride_status explain_reorder(struct explainer *explainer, size_t index
     if (verdict == IMPOSSIBLE || (!reader && explainer->plan->buffers.items[source->buffer].kind == BUFFER_OUTPUT)) {
         note.alternative = "none: no form that the producer can give suits all its consumers";
         note.alternative_cost = NAN;
+        verdict = IMPOSSIBLE;
     } else if (reader && is_options_fault(verdict, &note)) {
         note.advice = advise_lifting(explainer);
     }
-    return add_note(explainer, &note);
+    return add_note(explainer, verdict, &note);
 }
 
 /* Splits and Concats */
@@ -258,71 +278,62 @@ static const char *first_user_title(const struct explainer *explainer, const str
                        : NULL;
 }
 
+static bool lies_in_a_concat(const struct explainer *explainer, const struct plan_tensor *tensor)
+{
+    return explainer->plan->buffers.items[tensor->buffer].bytes > desc_span_bytes(&tensor->desc);
+}
+
 static void word_split(const struct explainer *explainer, enum verdict verdict, struct plan_note *note)
 {
     const struct plan_options *options = &explainer->planning->options;
     const bool is_output = note->tensor->value->output_count > 0;
-    note->choice = note->is_copy ? "dense copy" : "view";
+    const bool fills_concat = note->is_copy && lies_in_a_concat(explainer, note->tensor);
+    note->choice = fills_concat ? "copied into its place in a Concat" : note->is_copy ? "dense copy" : "view";
     note->forced_by = first_user_title(explainer, note->tensor->value);
     if (options->split != RESTRIDE_SPLIT_AUTO) {
         note->reason = note->is_copy ? "--split copy asks for it" : "--split view asks for it";
         note->forced_by = "--split";
-        note->advice = "--split auto decides for each output by cost";
     } else if (!note->is_copy) {
         note->reason = is_output && options->strided_outputs
                            ? "the host accepts strided outputs"
                            : "reading through strides costs its consumers less than a copy";
-        note->advice = "nothing is copied here; --split copy forces a dense copy";
+    } else if (fills_concat) {
+        note->reason = "the Concat would have to copy it otherwise";
     } else if (is_output) {
         note->reason = "an output must be dense, and one pass over the input costs less than a Reorder for each view";
-        note->advice = "pass --strided-outputs if the host accepts strides";
+        note->advice = advise_strides(explainer);
     } else {
         note->reason = verdict == IMPOSSIBLE ? "it starts inside a block of channels"
                                              : "its consumers would lose more on a view than the copy costs";
-        note->advice = "--split view forces a view";
     }
 }
 
 static const char *why_not_in_place(const struct explainer *explainer, const struct plan_step *concat,
-                                    const struct plan_tensor *input, const struct view *part, const char **advice)
+                                    const struct plan_tensor *input, const struct view *part, enum verdict verdict)
 {
     const struct plan_step *producer = producer_of(explainer, input);
-    *advice = "compute it with a tuned kernel whose result goes into this Concat alone";
     if (!producer)
         return "an input or a constant lies in memory of its own";
     if (producer->kind == STEP_VIEW || (producer->kind == STEP_SPLIT && input->buffer == producer->inputs[0]->buffer))
         return "it is a view of another tensor";
-    if (input->buffer == concat->outputs[0]->buffer ||
-        explainer->plan->buffers.items[input->buffer].bytes > desc_span_bytes(&input->desc))
+    if (input->buffer == concat->outputs[0]->buffer || lies_in_a_concat(explainer, input))
         return "a tensor lives in one place, and this one is already part of a Concat";
-    if (part->desc.first_lane) {
-        *advice = "use channels-last or planar here, or channel counts that fill whole blocks";
+    if (part->desc.first_lane)
         return "its place starts inside a block of channels";
-    }
-    return NULL;
+    return verdict == IMPOSSIBLE
+               ? "its producer cannot write through these strides"
+               : "its producer and other consumers would lose more on the strides than the copy costs";
 }
 
 static void word_concat(const struct explainer *explainer, const struct view *part, enum verdict verdict,
                         struct plan_note *note)
 {
     const struct plan_step *producer = producer_of(explainer, note->tensor);
+    const struct plan_step *concat = &explainer->plan->steps.items[note->step];
     note->choice = note->is_copy ? "copied in" : "written in place";
     note->forced_by = producer ? step_title(explainer, producer) : NULL;
-    if (!note->is_copy) {
-        note->reason = "its producer writes straight into the Concat's output";
-        note->advice = "nothing is copied here";
-        return;
-    }
-    note->reason =
-        why_not_in_place(explainer, &explainer->plan->steps.items[note->step], note->tensor, part, &note->advice);
-    if (note->reason)
-        return;
-    note->reason = verdict == IMPOSSIBLE
-                       ? "its producer cannot write through these strides"
-                       : "its producer and other consumers would lose more on the strides than the copy costs";
-    note->advice = is_options_fault(verdict, note)
-                       ? advise_lifting(explainer)
-                       : "concatenate along the channels or the batch, where kernels accept gaps";
+    note->reason = note->is_copy ? why_not_in_place(explainer, concat, note->tensor, part, verdict)
+                                 : "its producer writes straight into the Concat's output";
 }
 
 static restride_status explain_parts(struct explainer *explainer, size_t index)
@@ -349,7 +360,7 @@ static restride_status explain_parts(struct explainer *explainer, size_t index)
                 target_copy_cost(target, is_split ? &part.desc : &piece->desc, is_split ? &piece->desc : &part.desc);
         const char *without_copy =
             is_split ? "a view, with any Reorder that its consumers then need" : "having its producer write in place";
-        note.alternative = note.is_copy ? without_copy : "a dense copy";
+        note.alternative = note.is_copy ? without_copy : "a copy";
         enum verdict verdict;
         const struct demand demand = {note.is_copy ? DEMAND_NO_COPY : DEMAND_COPY,
                                       state_of(explainer->planning, piece->value), node};
@@ -357,12 +368,13 @@ static restride_status explain_parts(struct explainer *explainer, size_t index)
         if (verdict == IMPOSSIBLE || (note.is_copy && piece->buffer == whole->buffer)) {
             note.alternative = "none";
             note.alternative_cost = NAN;
+            verdict = IMPOSSIBLE;
         }
         if (is_split)
             word_split(explainer, verdict, &note);
         else
             word_concat(explainer, &part, verdict, &note);
-        TRY(add_note(explainer, &note));
+        TRY(add_note(explainer, verdict, &note));
     }
     return RESTRIDE_OK;
 }

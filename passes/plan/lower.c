@@ -125,6 +125,7 @@ static restride_status lower_computation(struct builder *builder, const struct n
     TRY_ALLOC(step->kernel = lasting_offer_name(&builder->plan->arena, chosen));
     step->cost = offer->cost;
     step->flops = offer->flops;
+    step->peak_cost = offer->peak_cost;
     for (size_t i = 0; i < count; i++) {
         *(i < offer->input_count ? &step->inputs[step->input_count++] : &step->outputs[step->output_count++]) =
             &tensors[i]->tensor;

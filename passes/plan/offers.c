@@ -2,6 +2,9 @@
 
 #include "ir/tensor/desc.h"
 #include "ir/tensor/shape.h"
+#include "ir/work.h"
+
+#include <string.h>
 
 struct collector {
     const struct planning *planning;
@@ -29,7 +32,7 @@ bool is_withheld_from_plugins(const struct op_call *call)
 /* NULL if it has none. */
 static const char *fault_of(const restride_offer *offer, const restride_node *first)
 {
-    if (offer->struct_size < sizeof *offer || !offer->kernel || !offer->nodes || !offer->operands)
+    if (offer->struct_size < offsetof(restride_offer, peak_cost) || !offer->kernel || !offer->nodes || !offer->operands)
         return "it needs its struct_size, a kernel's name, nodes and operands";
     if (!(offer->cost >= 0) || (unsigned)offer->layout > LAST_LAYOUT)
         return "its cost is negative or NaN, or its layout is unknown";
@@ -92,7 +95,8 @@ static restride_status keep_offer(const struct collector *collector, const restr
     for (size_t i = 1; i < given->node_count; i++)
         if (is_withheld_from_plugins(&state_of_shown_node(given->nodes[i])->call))
             return RESTRIDE_OK;
-    struct kernel_offer offer = {*given, collector->provider, collector->list->offers.count, given->kernel};
+    struct kernel_offer offer = {{0}, collector->provider, collector->list->offers.count, given->kernel};
+    memcpy(&offer.given, given, given->struct_size < sizeof *given ? given->struct_size : sizeof *given);
     offer.given.struct_size = sizeof offer.given;
     if (collector->provider != collector->planning->target->providers.items)
         TRY_ALLOC(offer.name = arena_format(collector->arena, "%s:%s", plugin, given->kernel));
@@ -126,8 +130,12 @@ restride_status collect_offers(const struct planning *planning, const restride_n
     return RESTRIDE_OK;
 }
 
-/* Nanoseconds. It only has to be the same for all layouts, and to put a plausible figure in reports. */
-static const double host_cost_per_element = 4;
+/* It only has to be the same for all layouts, and to put a plausible figure in reports. */
+double host_offer_cost(const restride_node *node)
+{
+    const double nanoseconds_of_work = 4;
+    return nanoseconds_of_work * op_work(&state_of_shown_node(node)->call);
+}
 
 restride_status make_host_offer(const struct planning *planning, struct arena *arena, const restride_node *node,
                                 restride_layout layout, const struct kernel_offer **offer)
@@ -144,7 +152,7 @@ restride_status make_host_offer(const struct planning *planning, struct arena *a
         *operands++ = (restride_operand){value, layout, RESTRIDE_DENSE};
         given.input_count += is_input;
         given.output_count += !is_input;
-        given.cost += host_cost_per_element * (double)shape_count(&value->shape);
     }
+    given.cost = host_offer_cost(node);
     return copy_offer(planning, arena, &(struct kernel_offer){given, .name = name}, offer);
 }

@@ -22,6 +22,7 @@ restride_status collect_offers(const struct planning *planning, const restride_n
 /* What the reference implementation or a custom operator offers, which is one node in one layout. */
 restride_status make_host_offer(const struct planning *planning, struct arena *arena, const restride_node *node,
                                 restride_layout layout, const struct kernel_offer **offer);
+double host_offer_cost(const restride_node *node);
 
 /* Copies an offer with all that it owns. The copy refers to the nodes and values of this planning. */
 restride_status copy_offer(const struct planning *planning, struct arena *arena, const struct kernel_offer *offer,

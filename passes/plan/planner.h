@@ -14,6 +14,7 @@ struct plan_options {
     restride_layout layout;
     restride_split_mode split;
     bool strided_outputs;
+    bool ignores_strided_outputs; /* the user's option would have no effect here */
     const restride_node_override *overrides;
     size_t override_count;
     bool *found_overrides; /* set for each that names a node of this graph */

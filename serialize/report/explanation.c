@@ -1,4 +1,4 @@
-/* A summary of the copies, and then the planner's notes, with like cases as one entry. */
+/* The overview, a summary of the copies, and then the planner's notes, with like cases as one entry. */
 #include "base/map.h"
 #include "serialize/report/table.h"
 #include "serialize/report/writers.h"
@@ -103,8 +103,7 @@ static void append_movements(struct text *rows, const char *noun, const struct m
 static void append_summary(struct text *text, const struct plan_report *report)
 {
     const struct plan_totals totals = plan_totals(report);
-    text_append(text, "Summary: ");
-    append_heading(text, report);
+    text_append(text, "\nCopies\n");
     struct text rows = {0};
     append_movements(&rows, "Reorder", &totals.reorders, false);
     append_movements(&rows, "Split", &totals.splits, true);
@@ -177,7 +176,7 @@ static void append_entry(struct text *text, const struct entry *entry, enum step
         append_time(text, fabs(entry->alternative_cost));
         text_format(text, "%s%s", entry->alternative_cost < 0 ? "" : " more", in_all);
     }
-    append_phrase(text, "to change", note->advice);
+    append_phrase(text, "advice", note->advice);
     text_append(text, "\n");
 }
 
@@ -189,11 +188,14 @@ restride_status write_explanation(const struct plan_report *report, struct arena
     if (report->note_count)
         TRY(group_notes(report, arena, entries, &count));
     qsort(entries, count, sizeof *entries, costliest_first);
-    append_summary(text, report);
+    append_heading(text, report);
+    TRY(write_breakdown(report, arena, text));
+    TRY(write_advice(report, arena, text));
+    text_append(text, "\n");
     TRY(write_fallbacks(report, arena, text));
     TRY(write_byte_exits(report, arena, text));
     TRY(write_precisions(report, arena, text));
-    TRY(write_padding_advice(report, arena, text));
+    append_summary(text, report);
     for (size_t i = 0; i < count; i++)
         append_entry(text, &entries[i], report->plan->steps.items[entries[i].first->step].kind);
     return RESTRIDE_OK;

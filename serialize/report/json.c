@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "ir/tensor/desc.h"
 #include "ir/tensor/element.h"
+#include "serialize/report/breakdown.h"
 #include "serialize/report/json_writer.h"
 #include "serialize/report/node_groups.h"
 #include "serialize/report/writers.h"
@@ -19,6 +20,14 @@ static void open_list(struct json_writer *json, const char *key)
 {
     json_break_line(json);
     json_open_array(json, key);
+}
+
+static void add_strings(struct json_writer *json, const char *key, const char *const *strings, size_t count)
+{
+    json_open_array(json, key);
+    for (size_t i = 0; i < count; i++)
+        json_put_string(json, NULL, strings[i]);
+    json_close_array(json);
 }
 
 static void add_tensor(struct json_writer *json, const char *name, const struct plan *plan,
@@ -141,10 +150,7 @@ static restride_status add_fallbacks(struct json_writer *json, const struct plan
         json_put_string(json, "op", group->op);
         json_put_string(json, "run_as", group->run_as);
         json_put_string(json, "type", group->remark);
-        json_open_array(json, "nodes");
-        for (size_t i = 0; i < group->names.count; i++)
-            json_put_string(json, NULL, group->names.items[i]);
-        json_close_array(json);
+        add_strings(json, "nodes", group->names.items, group->names.count);
         json_close_object(json);
     }
     json_close_array(json);
@@ -183,12 +189,97 @@ static void add_outputs(struct json_writer *json, const struct plan *plan)
     json_close_array(json);
 }
 
+static void add_groups(struct json_writer *json, const char *key, const struct step_groups *groups)
+{
+    open_list(json, key);
+    for (size_t g = 0; g < groups->list.count; g++) {
+        const struct step_group *group = groups->list.items[g];
+        json_break_line(json);
+        open_named(json, NULL, group->name);
+        json_put_number(json, "time_us", 1e-3 * group->time);
+        json_put_number(json, "limit_us", 1e-3 * group_limit(group));
+        json_put_string(json, "limited_by", group_bound(group));
+        json_open_array(json, "steps");
+        for (size_t i = 0; i < group->steps.count; i++)
+            json_put_size(json, NULL, group->steps.items[i]);
+        json_close_array(json);
+        json_close_object(json);
+    }
+    json_close_array(json);
+}
+
+static void add_roofline(struct json_writer *json, const struct breakdown *breakdown)
+{
+    const restride_device_traits *device = &breakdown->report->device;
+    json_break_line(json);
+    json_open_object(json, "roofline");
+    json_put_number(json, "peak_gflop_per_s", device->threads / device->flop_cost);
+    json_put_number(json, "l2_gb_per_s", device->threads / device->l2_byte_cost);
+    json_put_number(json, "l3_gb_per_s", device->threads / device->l3_byte_cost);
+    json_put_number(json, "memory_gb_per_s", device->threads / device->memory_byte_cost);
+    json_open_array(json, "points");
+    for (size_t s = 0; s < breakdown->report->plan->steps.count; s++) {
+        if (breakdown->bounds[s].bytes == 0)
+            continue;
+        json_break_line(json);
+        json_open_object(json, NULL);
+        json_put_size(json, "step", s);
+        json_put_number(json, "flops", breakdown->bounds[s].flops);
+        json_put_number(json, "bytes", breakdown->bounds[s].bytes);
+        json_put_number(json, "time_us", 1e-3 * step_time(breakdown->report, s));
+        json_close_object(json);
+    }
+    json_close_array(json);
+    json_close_object(json);
+}
+
+static restride_status add_breakdown(struct json_writer *json, const struct plan_report *report, struct arena *arena)
+{
+    struct breakdown breakdown;
+    TRY(break_down(report, arena, &breakdown));
+    json_break_line(json);
+    json_open_object(json, "breakdown");
+    json_put_boolean(json, "measured", report->step_seconds != NULL);
+    json_put_number(json, "time_us", 1e-3 * breakdown.whole.time);
+    json_put_number(json, "limit_us", 1e-3 * group_limit(&breakdown.whole));
+    add_groups(json, "blocks", &breakdown.blocks);
+    add_groups(json, "kinds", &breakdown.kinds);
+    add_roofline(json, &breakdown);
+    json_close_object(json);
+    return RESTRIDE_OK;
+}
+
+static void add_advice(struct json_writer *json, const struct plan_advice *advice)
+{
+    open_list(json, "actions");
+    for (size_t i = 0; i < advice->actions.count; i++) {
+        const struct plan_action *action = &advice->actions.items[i];
+        json_break_line(json);
+        json_open_object(json, NULL);
+        json_put_string(json, "kind", action->kind);
+        json_put_string(json, "title", action->title);
+        json_put_string(json, "detail", action->detail);
+        add_strings(json, "arguments", action->arguments.items, action->arguments.count);
+        add_strings(json, "nodes", action->nodes.items, action->nodes.count);
+        json_put_string(json, "per", action->is_per_start ? "start" : "inference");
+        json_put_number(json, "saving_us", 1e-3 * action->saving);
+        json_put_number(json, "baseline_us", 1e-3 * action->baseline);
+        json_put_boolean(json, "measured", action->is_measured);
+        json_close_object(json);
+    }
+    json_close_array(json);
+    add_strings(json, "not_tried", advice->failures.items, advice->failures.count);
+}
+
 restride_status write_json_report(const struct plan_report *report, struct arena *arena, struct text *text)
 {
     struct json_writer *json = &(struct json_writer){text};
     const struct plan *plan = report->plan;
     open_heading(json, NULL, "restride-plan", report);
     add_summary(json, report);
+    TRY(add_breakdown(json, report, arena));
+    if (report->advice)
+        add_advice(json, report->advice);
     TRY(add_fallbacks(json, plan, arena));
     add_inputs(json, plan);
     add_outputs(json, plan);

@@ -16,6 +16,8 @@ report_writer write_profile_report;
 report_writer write_trace_report;
 report_writer write_fallbacks;
 report_writer write_byte_exits;
-report_writer write_padding_advice, write_precisions;
+report_writer write_precisions;
+report_writer write_breakdown;
+report_writer write_advice;
 
 #endif

@@ -1,4 +1,4 @@
-#include "runner.h"
+#include "explain/advice.h"
 
 #define PROFILE_SECONDS 0.3
 
@@ -43,7 +43,9 @@ static bool dump_plan(const struct invocation *invocation)
     struct runner runner;
     const bool ok = (settings->profile ? runner_start : runner_start_for_reports)(&runner, invocation) &&
                     (!settings->profile || runner_profile(&runner, PROFILE_SECONDS)) &&
-                    runner_report(&runner, report_for(settings->file), settings->file);
+                    (report_for(settings->file) == RESTRIDE_REPORT_HTML
+                         ? report_with_advice(&runner, invocation, RESTRIDE_REPORT_HTML, settings->file)
+                         : runner_report(&runner, report_for(settings->file), settings->file));
     runner_close(&runner);
     return ok;
 }

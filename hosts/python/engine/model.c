@@ -35,24 +35,41 @@ static const restride_value_info *input_or_overridable(const restride_model *mod
     return index < count ? restride_model_input(model, index) : restride_model_overridable(model, index - count);
 }
 
-static bool load(struct model *model, const restride_model_bytes *source, PyObject *settings)
-{
+/* It points into the tuple that it was parsed from, which has the arguments of Model. Free its options. */
+struct loading {
+    restride_model_bytes source;
     restride_options options;
-    if (!parse_options(settings, &options))
+};
+
+static bool parse_loading(PyObject *tuple, struct loading *loading)
+{
+    restride_model_bytes *source = &loading->source;
+    *source = (restride_model_bytes)RESTRIDE_MODEL_BYTES_INIT;
+    PyObject *path, *settings;
+    Py_ssize_t size, weights_size;
+    if (!PyArg_ParseTuple(tuple, "Oz#z#O!", &path, &source->data, &size, &source->weights, &weights_size, &PyTuple_Type,
+                          &settings) ||
+        ((path != Py_None || !source->data) && !PyArg_Parse(path, "y", &source->path)))
         return false;
+    source->size = (size_t)size;
+    source->weights_size = (size_t)weights_size;
+    return parse_options(settings, &loading->options);
+}
+
+static bool load(struct model *model, const restride_model_bytes *source, const restride_options *options)
+{
     PyThreadState *thread = enter_engine();
-    const restride_status status = source->data ? restride_model_load_bytes(source, &options, &model->handle)
-                                                : restride_model_load(source->path, &options, &model->handle);
+    const restride_status status = source->data ? restride_model_load_bytes(source, options, &model->handle)
+                                                : restride_model_load(source->path, options, &model->handle);
     leave_engine(thread);
-    free_options(&options);
     if (!succeeded(status))
         return false;
     model->input_count = (Py_ssize_t)restride_model_input_count(model->handle);
     model->overridable_count = (Py_ssize_t)restride_model_overridable_count(model->handle);
     model->output_count = (Py_ssize_t)restride_model_output_count(model->handle);
     model->runs_in_stages = restride_model_runs_in_stages(model->handle);
-    model->gives_views = options.strided_outputs && !restride_model_state_count(model->handle);
-    return (model->recycler = open_recycler(options.memory_budget)) &&
+    model->gives_views = options->strided_outputs && !restride_model_state_count(model->handle);
+    return (model->recycler = open_recycler(options->memory_budget)) &&
            (model->input_indices = index_by_name(model->handle, input_or_overridable)) &&
            (model->output_indices = index_by_name(model->handle, restride_model_output));
 }
@@ -60,18 +77,13 @@ static bool load(struct model *model, const restride_model_bytes *source, PyObje
 static PyObject *model_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
 {
     (void)keywords;
-    restride_model_bytes source = RESTRIDE_MODEL_BYTES_INIT;
-    PyObject *path, *settings;
-    Py_ssize_t size, weights_size;
-    if (!PyArg_ParseTuple(arguments, "Oz#z#O!", &path, &source.data, &size, &source.weights, &weights_size,
-                          &PyTuple_Type, &settings) ||
-        ((path != Py_None || !source.data) && !PyArg_Parse(path, "y", &source.path)))
+    struct loading loading;
+    if (!parse_loading(arguments, &loading))
         return NULL;
-    source.size = (size_t)size;
-    source.weights_size = (size_t)weights_size;
     PyObject *self = PyType_GenericAlloc(type, 0);
-    if (self && !load((struct model *)self, &source, settings))
+    if (self && !load((struct model *)self, &loading.source, &loading.options))
         Py_CLEAR(self);
+    free_options(&loading.options);
     return self;
 }
 
@@ -183,6 +195,7 @@ static PyObject *model_precision_note(PyObject *self, PyObject *unused)
 struct report_call {
     restride_request *request;
     restride_report report;
+    const struct loading *loading; /* for advice, or NULL */
     char *text;
 };
 
@@ -190,13 +203,16 @@ static restride_status call_report(void *argument, bool is_watched)
 {
     (void)is_watched;
     struct report_call *call = argument;
-    return restride_request_report(call->request, call->report, &call->text);
+    const struct loading *loading = call->loading;
+    return loading
+               ? restride_request_advise(call->request, &loading->source, &loading->options, call->report, &call->text)
+               : restride_request_report(call->request, call->report, &call->text);
 }
 
-static PyObject *report_text(struct slot *slot, restride_report report)
+static PyObject *report_text(struct slot *slot, restride_report report, const struct loading *loading)
 {
     /* A model in stages is run for its report, which may never end. */
-    struct report_call call = {slot->request, report};
+    struct report_call call = {slot->request, report, loading};
     if (!call_until_done(slot->request, call_report, &call))
         return NULL;
     PyObject *result = to_str(call.text);
@@ -221,7 +237,7 @@ bool run_profiled(const struct model *model, struct slot *slot, PyObject *run_op
     const bool has_run = run_slot(model, slot, run_options);
     const double seconds = monotonic_seconds() - start;
     if (has_run)
-        trace = has_steps ? report_text(slot, RESTRIDE_REPORT_TRACE) : Py_NewRef(Py_None);
+        trace = has_steps ? report_text(slot, RESTRIDE_REPORT_TRACE, NULL) : Py_NewRef(Py_None);
     stop_profiling(slot);
     PyObject *result =
         trace ? PyObject_CallFunction(profiler, "ddN", seconds, monotonic_seconds() - start, trace) : NULL;
@@ -238,7 +254,8 @@ static PyObject *model_set_profiler(PyObject *self, PyObject *profiler)
     Py_RETURN_NONE;
 }
 
-static PyObject *write_report(const struct model *model, struct slot *slot, restride_report report, int profiled_runs)
+static PyObject *write_report(const struct model *model, struct slot *slot, restride_report report, int profiled_runs,
+                              const struct loading *loading)
 {
     /* The first run warms up, and turning profiling on afterwards clears the times. */
     for (int run = 0; profiled_runs > 0 && run <= profiled_runs; run++) {
@@ -249,29 +266,39 @@ static PyObject *write_report(const struct model *model, struct slot *slot, rest
             restride_request_set_profiling(slot->request, true);
     }
     restride_request_reset_state(slot->request);
-    return report_text(slot, report);
+    return report_text(slot, report, loading);
 }
 
-static PyObject *model_report(PyObject *self, PyObject *arguments)
+static PyObject *report_in_slot(struct model *model, PyObject *feed, restride_report report, int profiled_runs,
+                                const struct loading *loading)
 {
-    struct model *model = (struct model *)self;
-    PyObject *feed;
-    int report, profiled_runs;
-    if (!PyArg_ParseTuple(arguments, "Oii", &feed, &report, &profiled_runs))
-        return NULL;
     /* A report must leave the session's state alone. */
     const bool has_state = restride_model_state_count(model->handle) > 0;
     struct slot *slot = has_state ? new_slot(model) : take_slot(model);
     if (!slot)
         return NULL;
-    PyObject *text =
-        set_inputs(model, slot, feed) ? write_report(model, slot, (restride_report)report, profiled_runs) : NULL;
+    PyObject *text = set_inputs(model, slot, feed) ? write_report(model, slot, report, profiled_runs, loading) : NULL;
     stop_profiling(slot);
     release_slot(model, slot);
     if (has_state) {
         model->idle = slot->next;
         free_slot(slot);
     }
+    return text;
+}
+
+static PyObject *model_report(PyObject *self, PyObject *arguments)
+{
+    PyObject *feed, *recipe;
+    int report, profiled_runs;
+    struct loading loading;
+    if (!PyArg_ParseTuple(arguments, "OiiO", &feed, &report, &profiled_runs, &recipe) ||
+        (recipe != Py_None && !parse_loading(recipe, &loading)))
+        return NULL;
+    PyObject *text = report_in_slot((struct model *)self, feed, (restride_report)report, profiled_runs,
+                                    recipe == Py_None ? NULL : &loading);
+    if (recipe != Py_None)
+        free_options(&loading.options);
     return text;
 }
 

@@ -26,6 +26,9 @@ ModelLike: TypeAlias = StrPath | bytes | bytearray | memoryview | ModelProto
 
 Stamp: TypeAlias = tuple[int, int, int]
 
+# The engine's arguments: the path, the model's bytes, those of its weights, and the options.
+Loading: TypeAlias = tuple[bytes | None, bytes | None, bytes | None, tuple[object, ...]]
+
 
 def _is_ir(path: Path) -> bool:
     return path.suffix in (".xml", ".XML")
@@ -89,13 +92,16 @@ class Source:
         return Source(path, data, None, self.weights_folder)
 
     def load(self, options: SessionOptions) -> _engine.Model:
+        return _engine.Model(*self.loading(options))
+
+    def loading(self, options: SessionOptions) -> Loading:
         has_edits = bool(options.initializers or options.denoted_dimensions)
         needs_bytes = self.data is None and (self.external_data_folder or has_edits)
         if self.path and needs_bytes and os.access(self.path, os.R_OK) and self.path.is_file():
-            return self._in_memory(self.path, self.path.read_bytes()).load(options)
+            return self._in_memory(self.path, self.path.read_bytes()).loading(options)
         data = edited(self.data, options) if has_edits and self.data else self.data
         settings = for_engine(replace(options, weights_folder=self.weights_folder))
-        return _engine.Model(bytes(self.path) if self.path else None, data, self.weights, settings)
+        return bytes(self.path) if self.path else None, data, self.weights, settings
 
     def _read_loaded_files(self, path: Path) -> "Source":
         changed = pickle.PicklingError(f"{path} has changed or gone since the session loaded it")

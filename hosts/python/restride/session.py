@@ -18,7 +18,7 @@ import numpy as np
 
 from restride._bridge import OPTIONAL, SEQUENCE, TYPES, dtype_of, quoted, split_maps
 from restride._profile import Profile
-from restride._source import ModelLike, Source
+from restride._source import Loading, ModelLike, Source
 from restride.binding import IOBinding, OrtValue
 from restride.errors import InvalidArgument
 from restride.options import Options, RunOptions, SessionOptions, number_of
@@ -331,19 +331,25 @@ class InferenceSession:
 
     def report(self, kind: Report = "text", input_feed: Feed | None = None, *, profiled_runs: int = 0) -> str:
         """The plan for these inputs, as `restride dump` writes it. Without any they are zeros, and open dims are 1."""
-        feed = self._zeros() if input_feed is None else split_maps(input_feed, self._map_names)
-        return self._model.report(feed, number_of("the kind of report", kind, Report), profiled_runs)
+        return self._report(kind, input_feed, profiled_runs, None)
 
-    def explain(self, input_feed: Feed | None = None) -> str:
-        """Every Reorder, Split and Concat, with its reason and cost."""
-        return self.report("explanation", input_feed)
+    def _report(self, kind: Report, input_feed: Feed | None, profiled_runs: int, loading: Loading | None) -> str:
+        feed = self._zeros() if input_feed is None else split_maps(input_feed, self._map_names)
+        return self._model.report(feed, number_of("the kind of report", kind, Report), profiled_runs, loading)
+
+    def explain(self, input_feed: Feed | None = None, *, profiled_runs: int = 0) -> str:
+        """Where the time goes, what would make the model faster, and the reason for each copy.
+
+        The model is loaded again with each change that may help. With profiled runs, times and savings are measured.
+        """
+        return self._report("explanation", input_feed, profiled_runs, self._source.loading(self._options))
 
     def profile(self, input_feed: Feed | None = None, runs: int = 10) -> str:
         """A table of the steps' mean times."""
         return self.report("profile", input_feed, profiled_runs=runs)
 
     def draw(self, input_feed: Feed | None = None, *, profiled_runs: int = 0) -> Drawing:
-        return Drawing(self.report("html", input_feed, profiled_runs=profiled_runs))
+        return Drawing(self._report("html", input_feed, profiled_runs, self._source.loading(self._options)))
 
     def _zeros(self) -> Feed:
         feed = {}

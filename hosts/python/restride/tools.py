@@ -37,9 +37,11 @@ def convert(
     _engine.convert(os.fsencode(model), os.fsencode(output_model), compression, overwrite_input, options)
 
 
-def explain(model: ModelLike, input_feed: Feed | None = None, **options: "Unpack[Options]") -> str:
-    """Every Reorder, Split and Concat of the model, with its reason and cost."""
-    return InferenceSession(model, **options).explain(input_feed)
+def explain(
+    model: ModelLike, input_feed: Feed | None = None, *, profiled_runs: int = 0, **options: "Unpack[Options]"
+) -> str:
+    """Where the model's time goes, what would make it faster, and the reason for each copy."""
+    return InferenceSession(model, **options).explain(input_feed, profiled_runs=profiled_runs)
 
 
 def draw(model: ModelLike, input_feed: Feed | None = None, **options: "Unpack[Options]") -> Drawing:

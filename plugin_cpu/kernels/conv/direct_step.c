@@ -197,6 +197,9 @@ static restride_status offer_in_precision(restride_device *device, const struct 
     epilogue_offer(&candidate, node, layout, RESTRIDE_CHANNEL_GAPS);
     candidate_writes(&candidate, node->outputs[0], layout, RESTRIDE_CHANNEL_GAPS);
     candidate.flops = conv_flops(shape);
+    if (rounds || is_integer_conv(node))
+        candidate.peak_cost =
+            peak_cost(device, microkernel_for(isa, rounds ? GEMM_ROUNDED : GEMM_INT8), candidate.flops);
     candidate.cost =
         direct_conv_cost(device, isa, shape, prologue, input_layout, rounds) + conv_result_cost(device, node, layout);
     if (stages_output(shape, layout))

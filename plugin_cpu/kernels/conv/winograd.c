@@ -426,6 +426,11 @@ static const struct kernel kernels[] = {{"winograd_4x3", bind_winograd},
                                         {"winograd_2x5", bind_winograd},
                                         {"winograd_4x3_unstored", bind_winograd}};
 
+static int64_t tile_count(const struct conv_shape *shape, struct winograd_form form)
+{
+    return shape->batch * tiles_along(shape, form, HEIGHT) * tiles_along(shape, form, WIDTH);
+}
+
 static double gemms_cost(const restride_device *device, const struct conv_shape *shape, enum variant variant,
                          int64_t tiles)
 {
@@ -448,7 +453,7 @@ static double winograd_cost(const restride_device *device, const restride_node *
     const double operations_per_position = 8;
     const struct winograd_form form = forms[variant];
     const enum isa isa = isa_for_block(device->isa, layout_block(layout));
-    const int64_t tiles = shape->batch * tiles_along(shape, form, HEIGHT) * tiles_along(shape, form, WIDTH);
+    const int64_t tiles = tile_count(shape, form);
     const int64_t vectors = ceil_div(shape->inputs, isa_lanes(isa)) + ceil_div(shape->outputs, isa_lanes(isa));
     return gemms_cost(device, shape, variant, tiles) +
            cost_of(device, VECTOR_OPERATIONS,
@@ -469,6 +474,8 @@ restride_status offer_winograd_conv(restride_device *device, const restride_node
             struct candidate candidate = conv_candidate(&kernels[f], node, &shape, layout);
             candidate.variant = (int32_t)f;
             candidate.cost = winograd_cost(device, node, &shape, (enum variant)f, layout);
+            const int64_t products = positions_of(forms[f]) * tile_count(&shape, forms[f]);
+            candidate.peak_cost = flops_cost(device, 2 * (double)products * (double)(shape.inputs * shape.outputs));
             TRY(offer_with_late_residual(device, &candidate, offers));
         }
     return RESTRIDE_OK;

@@ -326,6 +326,8 @@ restride_status offer_winograd_1d(restride_device *device, const restride_node *
         candidate.nodes[candidate.node_count++] = node;
         candidate.operands[0].value = first->inputs[0];
     }
+    candidate.peak_cost = flops_cost(device, 2 * (double)(shape.conv.batch * shape.points * shape.tiles) *
+                                                 (double)(shape.conv.outputs * shape.parts * shape.conv.inputs));
     candidate.cost = line_cost(device, &shape) + conv_traffic_cost(device, node->inputs[0], layout) +
                      conv_traffic_cost(device, node->outputs[0], layout) + epilogue_cost(device, device->isa, node);
     return offers->add(offers->host, &candidate);

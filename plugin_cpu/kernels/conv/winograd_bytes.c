@@ -172,6 +172,20 @@ static restride_status bind_winograd(restride_device *device, const struct candi
                                              (size_t)(conv->sums_offset + sums_bytes), candidate->cost});
 }
 
+/* A product of int16 takes two instructions where one of bytes takes three. */
+static int64_t depth_steps(const struct byte_winograd_kernels *kernels, const struct conv_shape *shape)
+{
+    return ceil_div(shape->inputs, kernels->multiply_adds == MULTIPLY_ADDS ? 2 : 3);
+}
+
+static double products_cost(const restride_device *device, const struct conv_shape *shape, int outputs)
+{
+    const struct byte_winograd_kernels *kernels = byte_winograd_kernels_for(device->isa);
+    return cost_of(device, kernels->multiply_adds,
+                   (double)(winograd_positions(outputs) * tile_count(shape, outputs)) *
+                       (double)(shape->outputs * depth_steps(kernels, shape)) / isa_lanes(device->isa));
+}
+
 static double winograd_cost(const restride_device *device, const restride_node *node, const struct conv_shape *shape,
                             int outputs)
 {
@@ -183,8 +197,7 @@ static double winograd_cost(const restride_device *device, const restride_node *
                                      .tile_columns = kernels->strip_columns,
                                      .final_operations = 9,
                                      .multiply_adds = kernels->multiply_adds};
-    /* A product of int16 takes two instructions where one of bytes takes three. */
-    const int64_t steps = ceil_div(shape->inputs, kernels->multiply_adds == MULTIPLY_ADDS ? 2 : 3);
+    const int64_t steps = depth_steps(kernels, shape);
     const double products = (double)positions * tiles_cost(device, &tile, tiles, shape->outputs, steps);
     const int64_t transforms = tiles * (8 * positions * ceil_div(shape->inputs, 2 * (int64_t)lanes) +
                                         10 * (int64_t)outputs * outputs * ceil_div(shape->outputs, lanes));
@@ -206,6 +219,7 @@ restride_status offer_byte_winograd(restride_device *device, const restride_node
         struct candidate candidate = conv_candidate(&kernels[i], node, &shape, RESTRIDE_LAYOUT_CHANNELS_LAST);
         candidate.variant = 2 + 2 * i;
         candidate.cost = winograd_cost(device, node, &shape, candidate.variant);
+        candidate.peak_cost = products_cost(device, &shape, candidate.variant);
         TRY(offer_with_quantize(device, &candidate, offers));
     }
     return RESTRIDE_OK;

@@ -1,5 +1,18 @@
 #include "plugin_cpu/kernels/gemm/gemm.h"
 
+static int products_in_a_lane(const struct microkernel *kernel)
+{
+    const bool has_bytes = kernel->type == GEMM_INT8 || kernel->quantize_row;
+    return has_bytes ? 4 : kernel->round_row ? kernel->depth_step : 1;
+}
+
+double peak_cost(const restride_device *device, const struct microkernel *kernel, double flops)
+{
+    const int products = kernel->multiply_adds == TILE_MULTIPLIES ? 16 * 16 * CACHE_LINE_BYTES * 8 / kernel->weight_bits
+                                                                  : kernel->lanes * products_in_a_lane(kernel);
+    return cost_of(device, kernel->multiply_adds, flops / 2 / products);
+}
+
 double tiles_cost(const restride_device *device, const struct microkernel *kernel, int64_t rows, int64_t columns,
                   int64_t depth)
 {
@@ -18,8 +31,7 @@ double tiles_cost(const restride_device *device, const struct microkernel *kerne
         return cost_of(device, TILE_MULTIPLIES, (double)tiles) + cost_of(device, CALLS, (double)(whole_tiles + 1)) +
                cost_of(device, VECTOR_OPERATIONS, (double)(rows * vectors) * kernel->final_operations);
     }
-    const bool has_bytes = kernel->type == GEMM_INT8 || kernel->quantize_row;
-    const int64_t steps = ceil_div(depth, has_bytes ? 4 : kernel->round_row ? kernel->depth_step : 1);
+    const int64_t steps = ceil_div(depth, products_in_a_lane(kernel));
     return cost_of(device, kernel->multiply_adds, sums * (double)steps) +
            cost_of(device, VECTOR_OPERATIONS, sums * kernel->final_operations);
 }

@@ -74,6 +74,9 @@ static inline const void *panels_after(const struct microkernel *kernel, const s
     return end < (const char *)weights + bytes ? end : weights;
 }
 
+/* So many operations, at the peak of the instructions that the micro-kernel multiplies with. */
+double peak_cost(const restride_device *device, const struct microkernel *kernel, double flops);
+
 /* The arithmetic of a GEMM alone. */
 double tiles_cost(const restride_device *device, const struct microkernel *kernel, int64_t rows, int64_t columns,
                   int64_t depth);

@@ -145,6 +145,7 @@ restride_status offer_expert_matmul(restride_device *device, const restride_node
     const int64_t pairs = shape_count(&node->inputs[CHOICES_INPUT]->shape), chosen = min_i64(pairs, dims[0]);
     const struct microkernel *kernel = microkernel_for(device->isa, gemm_type_of(node, 0));
     candidate.flops = 2 * (double)pairs * (double)(dims[1] * dims[2]);
+    candidate.peak_cost = peak_cost(device, kernel, candidate.flops);
     candidate.cost = (double)chosen *
                      overlapped_cost(tiles_cost(device, kernel, ceil_div(pairs, chosen), dims[1], dims[2]),
                                      cost_of(device, STREAMED_BYTES, (double)packed_bytes(kernel, dims[2], dims[1])));

@@ -386,6 +386,7 @@ static struct candidate matmul_candidate(const restride_device *device, const re
     candidate.cost += epilogue_cost(device, device->isa, node) +
                       traffic_cost(device, value_bytes(node->inputs[0]) + value_bytes(node->outputs[0])) / 2;
     candidate.flops = matmul_flops(&shape);
+    candidate.peak_cost = peak_cost(device, kernel, candidate.flops);
     return candidate;
 }
 

@@ -46,6 +46,18 @@ function redraw() {
   search();
 }
 
+// The graph is drawn when it is first shown, since fitting it needs its size on the page.
+function showView(view) {
+  document.body.className = `shows-${view}`;
+  for (const name of ["summary", "graph"]) byId(`show-${name}`).setAttribute("aria-pressed", name === view);
+  if (view === "graph" && !state.bounds) redraw();
+}
+
+function showStep(index) {
+  showView("graph");
+  select([items[plan.inputs.length + index]]);
+}
+
 document.title = `${plan.model} \u2013 Restride`;
 byId("model").textContent = plan.model;
 byId("fold-label").hidden = buildVertices(items, true).length === items.length;
@@ -57,4 +69,6 @@ byId("search").addEventListener("input", search);
 byId("search").addEventListener("keydown", (event) => {
   if (event.key === "Enter") showMatch(state.matchIndex + (event.shiftKey ? -1 : 1));
 });
-redraw();
+for (const view of ["summary", "graph"]) byId(`show-${view}`).addEventListener("click", () => showView(view));
+filled(byId("summary"), {}, summaryOf(plan, showStep));
+showView("summary");

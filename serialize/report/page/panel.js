@@ -38,7 +38,7 @@ function noteCard(notes) {
       ["tensor", someOf(notes.map((each) => each.tensor))],
       [note.is_copy ? "moves" : "spares", bytesText(total(notes, "bytes"))],
       ["alternative", note.alternative && note.alternative + verdict],
-      ["to change", note.advice],
+      ["advice", note.advice],
     ]));
 }
 

@@ -1,0 +1,29 @@
+/* A trial: a changed model against the user's own, on the same inputs. Times are in nanoseconds. */
+#ifndef RUNTIME_ADVICE_TRIAL_H
+#define RUNTIME_ADVICE_TRIAL_H
+
+#include "passes/edits/edits.h"
+#include "runtime/advice/advice.h"
+
+struct change {
+    struct loading_recipe loading;
+    graph_edit *edit;           /* or NULL */
+    struct map names;           /* for the edit */
+    bool keeps_caches_in_place; /* the only change is in how the model is called */
+};
+
+struct outcome {
+    double baseline, saving;
+};
+
+/* By the planner's estimates. */
+restride_status estimate_change(restride_request *request, const struct plan_report *report,
+                                const struct change *change, struct outcome *outcome);
+
+/* The two sides run in turns. A saving that noise could explain comes out as 0. */
+restride_status measure_change(restride_request *request, const struct change *change, struct outcome *outcome);
+
+/* While the model is loaded, loading it again takes the way that a warm cache would. */
+restride_status measure_warm_load(const restride_model *model, const struct loading_recipe *loading, double *time);
+
+#endif
