@@ -68,7 +68,7 @@ ALWAYS_INLINE void pack_panels(const enum gemm_type type, const struct pack_sour
     }
 }
 
-static bool flush_subnormals(float *data, int64_t count)
+static inline bool flush_subnormals(float *data, int64_t count)
 {
     const int32_t exponent_bits = 0x7f800000;
     ivec has_special = {0};
@@ -80,7 +80,7 @@ static bool flush_subnormals(float *data, int64_t count)
     return !vec_any(has_special);
 }
 
-static float largest_magnitude(enum gemm_type type, const void *data, int64_t count)
+static inline float largest_magnitude(enum gemm_type type, const void *data, int64_t count)
 {
     vec largest = vec_zero();
     ivec has_nan = {0};
