@@ -6,11 +6,17 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 
 
+def all_blocks(page):
+    """The language and the text of each fenced block, in order."""
+    return re.findall(r"^```(\w*)\n(.*?)^```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
+
+
 def blocks(page, language):
-    text = (ROOT / page).read_text(encoding="utf-8")
-    return [
-        code for found, code in re.findall(r"^```(\w*)\n(.*?)^```", text, re.DOTALL | re.MULTILINE) if found == language
-    ]
+    return [code for found, code in all_blocks(page) if found == language]
+
+
+def pages_matching(pattern):
+    return sorted(page.relative_to(ROOT).as_posix() for page in ROOT.glob(pattern))
 
 
 def example(page, language):
