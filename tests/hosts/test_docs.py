@@ -1,4 +1,7 @@
-"""The commands and links of the README and the docs. Their C and Python run in the tests of what they use."""
+"""The links of all pages, the commands of the reference pages, and the patches of the pages for contributors.
+
+The reference pages' C and Python run in the tests of what they use. test_guides.py runs the README and the guides.
+"""
 
 import re
 import shlex
@@ -9,9 +12,9 @@ import numpy as np
 import onnxruntime
 import pytest
 
-from pages import ROOT, blocks
+from pages import ROOT, blocks, pages_matching
 
-PAGES = ["README.md", *sorted(str(page.relative_to(ROOT)) for page in (ROOT / "docs").glob("*.md"))]
+PAGES = pages_matching("*.md") + pages_matching("docs/**/*.md")
 DEMO = ROOT / "examples" / "demo.onnx"
 
 
@@ -41,7 +44,8 @@ def folder(build, tmp_path, cli):
         np.save(tmp_path / name, image)
     (tmp_path / "samples").mkdir()
     np.save(tmp_path / "samples" / "first.npy", image)
-    cli("convert", DEMO, "--output_model", tmp_path / "split.xml")
+    for name in "model.xml", "split.xml":
+        cli("convert", DEMO, "--output_model", tmp_path / name)
     options = onnxruntime.SessionOptions()
     options.enable_profiling, options.profile_file_prefix = True, str(tmp_path / "profile")
     session = onnxruntime.InferenceSession(DEMO, options)
@@ -51,7 +55,7 @@ def folder(build, tmp_path, cli):
     return tmp_path
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if commands_of(page)])
+@pytest.mark.parametrize("page", [page for page in pages_matching("docs/*.md") if commands_of(page)])
 def test_the_commands_of_a_page_run(restride, folder, page):
     for command in commands_of(page):
         arguments = [restride if word.endswith("/bin/restride") else word for word in shortened(command)]
@@ -71,3 +75,14 @@ def test_links_lead_somewhere(page):
         target = (ROOT / page).parent / name if name else ROOT / page
         assert target.exists(), name
         assert not anchor or anchor in anchors_of(target), f"{name}#{anchor}"
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "diff")])
+def test_the_patches_of_a_page_apply(page):
+    """A contributor who is following the page has them applied already."""
+    patch = "".join(blocks(page, "diff"))
+    forwards, backwards = (
+        subprocess.run(["git", "apply", "--check", *flags], input=patch, cwd=ROOT, capture_output=True, text=True)
+        for flags in ([], ["--reverse"])
+    )
+    assert forwards.returncode == 0 or backwards.returncode == 0, forwards.stderr
