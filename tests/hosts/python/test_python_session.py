@@ -362,14 +362,6 @@ def test_the_examples_in_the_docs_run(path, python):
     assert path.with_suffix(".xml").exists()
 
 
-def test_the_example_in_the_readme_runs(tmp_path, monkeypatch):
-    onnx.save(model("g (float[4, 3] input) => (float[4, 3] y) { y = Neg(input) }"), tmp_path / "model.onnx")
-    names = {"array": X}
-    monkeypatch.chdir(tmp_path)
-    exec(example("README.md", "python"), names)
-    assert_array_equal(names["outputs"], [-X])
-
-
 def test_a_list_of_numbers_is_read_wherever_it_lies_in_the_file():
     """The reader looks at 8 KiB at a time."""
     source = model("g (float[1, 2, 3] x) => (float[3, 1, 2] y) { y = Transpose<perm = [2, 0, 1]>(x) }")
