@@ -29,21 +29,32 @@ WAYS = ("folded", "view", "kernel", "reference", "interpreter")
 
 INTRODUCTION = """# Operators
 
-`python tools/operators/generate.py BUILD` writes this page, and a test fails when it is stale. It runs and converts
-models of one node in each type and opset, with weights for the inputs after the first. For each operator they are up to
-{forms} of onnx {version}'s node tests, and some of the generator's own. Other attributes or shapes may fare differently:
-`restride info` tells of [your model](cli.md#info).
+This page lists every operator, with the types that it takes and how it runs. To check your own model, whose attributes or
+shapes may behave differently, run [`restride info MODEL`](cli.md#info).
 
 | Column | Meaning |
 |---|---|
-| Opsets | `7+` is every version from opset 7 on. A version that none of the models fits is left out. |
-| Runs as | For each element type of the first operand that allows several. **kernel**: tuned, on the plugin's kernels. **view**: new strides, or a plain copy. **folded**: known before the run. **reference**: a step falls back to the plain implementation. **interpreter**: between the stages of a plan. `a/b`: it depends on the attributes or shapes. **refused**: ONNX allows the type, and Restride does not. |
-| IR, ONNX | Whether `convert` writes it as IR XML and as ONNX, and Restride runs the result. `some`: for some attributes or types. |
+| Opsets | `7+` means every version from opset 7 on. A version that none of the test models fits is left out. |
+| Runs as | How it runs for each element type of its first input that allows several. `a/b` means that it depends on the attributes or shapes. |
+| IR, ONNX | Whether `convert` writes it as OpenVINO IR and as ONNX, and Restride runs the result. `some` means for some attributes or types. |
 
-`f`, `bf`, `i` and `u` are float, bfloat, int and uint, with their bits; `f8`, `f6` and `f4` stand for all their kinds,
-and `ints` for `i8` to `i64` and `u8` to `u64`. `all` and `others` are of the types that ONNX allows there. Complex
-numbers are refused everywhere, and operators on strings are not written as IR. CastMap and DictVectorizer run, but
-take maps, which the generator does not make.
+| Runs as | Meaning |
+|---|---|
+| kernel | It runs on an optimised kernel. |
+| view | It only changes strides, or is a plain copy. |
+| folded | Its result is known before the run. |
+| reference | At least one step falls back to the slow [reference implementation](glossary.md#reference-implementation). |
+| interpreter | It runs in the interpreter, between [stages](glossary.md#stage). |
+| refused | ONNX allows the type, but Restride does not. |
+
+`f`, `bf`, `i` and `u` stand for float, bfloat, int and uint, followed by the number of bits. `f8`, `f6` and `f4` cover all
+their variants, and `ints` is `i8` to `i64` and `u8` to `u64`. `all` and `others` refer to the types that ONNX allows for the
+operator. Complex numbers are refused everywhere, and operators on strings cannot be written as OpenVINO IR.
+
+`python tools/operators/generate.py BUILD` writes this page, and a test fails when it is out of date. The script runs and
+converts models of one node in each type and opset, with constants for the inputs after the first. For each operator it uses
+up to {forms} of onnx {version}'s node tests, and some models of its own. CastMap and DictVectorizer run, but the script
+cannot make the maps that they take.
 """  # noqa: E501
 
 
