@@ -44,11 +44,13 @@ static restride_options options_of_trial(const restride_model *original, restrid
 
 static restride_status load_changed(const restride_model *original, const struct change *change, restride_model **model)
 {
-    const restride_options options = options_of_trial(original, change->loading.options);
+    restride_options options = options_of_trial(original, change->loading.options);
     const restride_model_bytes *bytes = &change->loading.source;
     const struct model_source source = {bytes->path ? bytes->path : original->name, bytes->data ? bytes : NULL};
     if (!change->edit)
         return model_load(&source, &options, model);
+    /* An edited node has other kernels. */
+    options.override_count = 0;
     TRY(model_create(source.name, &options, model));
     TRY(model_import_alone(*model, &source, NULL));
     struct budget_scope scope;

@@ -163,6 +163,9 @@ static restride_status write_reports(struct trial *trial, restride_model *model,
     for (restride_report report = RESTRIDE_REPORT_TEXT; report <= RESTRIDE_REPORT_EXPLANATION; report++)
         TRY(digest_text(trial, restride_request_report(request, report, &text), &text));
     TRY(digest_text(trial, restride_request_describe_fallbacks(request, &text), &text));
+    const restride_model_bytes source = {sizeof source, .path = trial->path};
+    TRY(digest_text(trial, restride_request_advise(request, &source, &options, RESTRIDE_REPORT_EXPLANATION, &text),
+                    &text));
     TRY(digest_text(trial, restride_model_describe_stages(model, &text), &text));
     restride_request_set_profiling(request, true);
     TRY(restride_request_run(request));

@@ -21,9 +21,11 @@ def show(browser, cli, tmp_path):
     """Opens a model's page. Afterwards the page must have raised no error and asked for nothing but itself."""
     file = tmp_path / "graph.html"
 
-    def open_page(model, *options):
+    def open_page(model, *options, view="graph"):
         cli("dump", model, "-o", file, *options)
         browser.open(file)
+        if view == "graph":
+            browser.click("#show-graph")
         return browser
 
     yield open_page
@@ -39,6 +41,24 @@ def overlap(one, other):
     return all(
         one[low] < other[high] and other[low] < one[high] for low, high in (("left", "right"), ("top", "bottom"))
     )
+
+
+def test_the_page_opens_with_the_time_and_the_actions(show, workload):
+    page = show(workload("split96"), view="summary")
+    assert page.boxes("#canvas")[0]["width"] == 0
+    assert "Copies" in page.each("td button", "node.textContent")
+    assert page.each(".action code", "node.textContent") == ["--strided-outputs"]
+
+
+@pytest.mark.parametrize("options", [(), ("--profile",)])
+def test_the_roofline_has_a_dot_for_each_step_with_arithmetic_which_leads_to_it(show, plan, options):
+    steps, page = plan(DEMO)["steps"], show(DEMO, *options, view="summary")
+    [plot], dots = page.boxes("#roofline"), page.boxes("#roofline circle")
+    assert len(dots) == sum(step["flops"] > 0 for step in steps)
+    assert all(overlap(dot, plot) for dot in dots)
+    name = page.each("#roofline circle", "node.textContent")[-1].splitlines()[0].split()[-1]
+    page.click("#roofline circle:last-of-type")
+    assert page.each(".vertex.selected .name", "node.textContent") == [name]
 
 
 def test_every_step_is_drawn_in_its_layouts_colour(show, plan):

@@ -10,6 +10,9 @@ from sample_models import ROOT
 
 # Its Neg adds MARK, so that the result tells whose kernel ran.
 SOURCE = """#include <restride/plugin.h>
+#ifndef OFFER_SIZE
+#define OFFER_SIZE sizeof offer
+#endif
 static _Thread_local const char *message = "";
 static const char *last_error(void) { return message; }
 static restride_status run(const void *state, void *const *operands, size_t item, void *scratch) {
@@ -23,7 +26,7 @@ static restride_status offer(restride_device *device, const restride_node *node,
     const restride_operand operands[] = {{node->inputs[0], RESTRIDE_LAYOUT_PLANAR},
                                          {node->outputs[0], RESTRIDE_LAYOUT_PLANAR}};
     struct { restride_offer known; double of_a_later_release; } offer = {
-        {sizeof offer, "neg", .cost = COST, .node_count = 1, &node, 1, 1, operands}, 1};
+        {OFFER_SIZE, "neg", .cost = COST, .node_count = 1, &node, 1, 1, operands}, 1};
     return to->add(to->host, &offer.known);
 }
 static restride_status bind(restride_device *device, const restride_offer *offer, const restride_desc *operands,
@@ -56,7 +59,7 @@ const restride_plugin *restride_plugin_query(uint32_t version) {
 """
 PLUGINS = {
     "cheap": ["-DCOST=0", "-DMARK=100"],
-    "dear": ["-DCOST=1e9", "-DMARK=200"],
+    "dear": ["-DCOST=1e9", "-DMARK=200", "-DOFFER_SIZE=offsetof(restride_offer, peak_cost)"],  # the shortest there is
     "serial": ["-DCOST=1e9", "-DMARK=300", "-DEXECUTES"],
     "broken": ["-DCOST=-1", "-DMARK=0"],
 }

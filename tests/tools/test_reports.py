@@ -54,11 +54,12 @@ def test_profile_shares_add_up_and_views_are_not_run(cli):
     assert sum(map(float, re.findall(r"([\d.]+)%", "".join(rows)))) == pytest.approx(100, abs=1)
 
 
-def test_explanation_opens_with_a_summary_and_groups_like_cases(cli, workload):
-    summary, *entries = cli("explain", workload("split96"), "--split", "view").stdout.split("\n\n")
+def test_explanation_sums_the_copies_up_and_groups_like_cases(cli, workload):
+    copies = cli("explain", workload("split96"), "--split", "view").stdout.partition("\nCopies\n")[2]
+    summary, *entries = copies.split("\n\n")
     assert re.search(rf"96 Reorders +96 executed +{SPLIT96_BYTES / 1e6:.1f} MB copied", summary)
     assert [entry.split(":")[0] for entry in entries] == ["96 Reorders", "96 Split outputs"]
-    assert all(word in entries[0] for word in ("because", "forced by", "output_1", "alternative", "to change"))
+    assert all(word in entries[0] for word in ("because", "forced by", "output_1", "alternative", "advice"))
 
 
 @pytest.mark.parametrize(("layout", "tag"), [("planar", "abcd"), ("channels-last", "acdb"), ("blocked8", "aBcd8b")])

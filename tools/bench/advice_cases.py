@@ -54,7 +54,7 @@ def decoder(path: Path, past: int, tokens: int) -> Case:
 
 
 def smollm2(folder: Path, past: int, tokens: int) -> Case:
-    return decoder(language_exports.genai_int4(folder / "llm") / "model.onnx", past, tokens)
+    return decoder(language_exports.genai_int4(folder / "language") / "model.onnx", past, tokens)
 
 
 def written(folder: Path, name: str, write: Callable[[Path], object]) -> Case:
