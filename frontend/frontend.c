@@ -7,6 +7,7 @@
 #include "frontend/summary.h"
 #include "frontend/text/parse.h"
 #include "serialize/exporter.h"
+#include "serialize/foreign_file.h"
 #include "serialize/paths.h"
 
 static restride_status summarize_text_form(const struct graph *graph, struct model_summary *summary)
@@ -46,7 +47,6 @@ static const struct format {
 } formats[] = {
     {".rir", text_form_import},
     {".xml", openvino_import},
-    {".XML", openvino_import},
     {"", onnx_import},
 };
 
@@ -70,8 +70,14 @@ static bool starts_like_xml(const restride_model_bytes *bytes)
 
 restride_status model_source_open(const struct model_source *from, struct byte_source **source)
 {
-    return from->bytes ? source_from_memory(from->name, from->bytes->data, from->bytes->size, source)
-                       : source_open(from->name, source);
+    if (from->bytes)
+        return source_from_memory(from->name, from->bytes->data, from->bytes->size, source);
+    const restride_status status = source_open(from->name, source);
+    if (status == RESTRIDE_OK)
+        return status;
+    const struct foreign_file folder = identify_foreign_folder(from->name);
+    return folder.kind ? FAIL(status, "%s: it is not a model file, but %s%s", from->name, folder.kind, folder.advice)
+                       : status;
 }
 
 static restride_status import_source(const struct model_source *from, const struct import_options *options,

@@ -48,6 +48,13 @@ restride_status restride_tensor_read(const char *path, restride_tensor *tensor)
     return path && tensor ? tensor_file_read(path, tensor) : INVALID_ARGUMENT("the path or the tensor is NULL");
 }
 
+restride_status restride_tensor_read_bytes(const char *name, const void *bytes, size_t size, restride_tensor *tensor)
+{
+    if (!name || !tensor || (size && !bytes))
+        return INVALID_ARGUMENT("the name, the bytes or the tensor is NULL");
+    return tensor_file_read_bytes(name, bytes, size, tensor);
+}
+
 restride_status restride_tensor_read_name(const char *path, char **name)
 {
     if (!path || !name)

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "ir/op.h"
 #include "ir/tensor/element.h"
+#include "serialize/foreign_file.h"
 #include "serialize/onnx/tensor.h"
 #include "serialize/paths.h"
 #include "serialize/tensor_file.h"
@@ -75,10 +76,11 @@ static restride_status read_container_file(const char *path, restride_container 
     if (status == RESTRIDE_OK)
         status = read_container(source, &arena, container, items);
     arena_free(&arena);
+    const char *kind = status == RESTRIDE_INVALID_MODEL ? identify_foreign_file(source).kind : NULL;
     source_release(source);
     if (status == RESTRIDE_INVALID_MODEL)
-        status = INVALID_ARGUMENT("it is neither a tensor nor a valid ONNX %s: %s", message_name(container),
-                                  status_message());
+        status = INVALID_ARGUMENT("it is neither a tensor nor a valid ONNX %s: %s%s", message_name(container),
+                                  kind ? "it looks like " : "", kind ? kind : status_message());
     if (status != RESTRIDE_OK)
         items_free(items);
     return path_context(path, status);

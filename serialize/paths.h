@@ -5,11 +5,13 @@
 #include "base/status.h"
 
 #include <string.h>
+#include <strings.h>
 
+/* In any letter case. */
 static inline bool path_ends_with(const char *path, const char *ending)
 {
     const size_t length = strlen(path);
-    return length >= strlen(ending) && strcmp(path + length - strlen(ending), ending) == 0;
+    return length >= strlen(ending) && strcasecmp(path + length - strlen(ending), ending) == 0;
 }
 
 /* Puts the path before the message of a failure, unless it is there already. */

@@ -3,14 +3,16 @@
 #include "base/memory.h"
 #include "ir/tensor/element.h"
 #include "ir/tensor/shape.h"
+#include "serialize/foreign_file.h"
 #include "serialize/onnx/tensor.h"
 #include "serialize/paths.h"
 #include "serialize/tensor_file_npy.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
-enum { GATHER_BYTES = 16 << 10 };
+enum { GATHER_BYTES = 16 << 10, CAUSE_BYTES = 1024 };
 
 restride_status tensor_dense_bytes(const restride_tensor *tensor, size_t *bytes)
 {
@@ -106,6 +108,25 @@ static restride_status read_proto(const struct byte_source *source, struct arena
     return onnx_tensor_read(&stored, source, tensor->data);
 }
 
+static bool is_onnx_model(const struct byte_source *source)
+{
+    struct arena arena = {0};
+    ProtobufCMessage *message;
+    const bool has_graph = onnx_unpack(source, &onnx__model__descriptor, &arena, &message) == RESTRIDE_OK &&
+                           ((const Onnx__Model *)message)->graph;
+    arena_free(&arena);
+    return has_graph;
+}
+
+static restride_status refuse_foreign_file(const struct byte_source *source)
+{
+    const char *kind = identify_foreign_file(source).kind;
+    if (!kind && is_onnx_model(source))
+        kind = "an ONNX model";
+    return kind ? INVALID_ARGUMENT("it is neither a .npy file nor an ONNX TensorProto, and looks like %s", kind)
+                : RESTRIDE_OK;
+}
+
 static restride_status read_source(const struct byte_source *source, restride_tensor *tensor)
 {
     if (!source_size(source))
@@ -116,9 +137,30 @@ static restride_status read_source(const struct byte_source *source, restride_te
     struct arena arena = {0};
     const restride_status status = read_proto(source, &arena, tensor);
     arena_free(&arena);
-    if (status == RESTRIDE_INVALID_MODEL)
-        return INVALID_ARGUMENT("it is neither a .npy file nor a valid ONNX TensorProto: %s", status_message());
-    return status;
+    if (status == RESTRIDE_OK || status == RESTRIDE_OUT_OF_MEMORY)
+        return status;
+    /* Looking for another kind of file replaces the message. */
+    char cause[CAUSE_BYTES];
+    snprintf(cause, sizeof cause, "%s", status_message());
+    TRY(refuse_foreign_file(source));
+    if (status != RESTRIDE_INVALID_MODEL)
+        return FAIL(status, "%s", cause);
+    if (!path_ends_with(source_name(source), ".pb"))
+        return INVALID_ARGUMENT(
+            "it is neither a .npy file nor a valid ONNX TensorProto, but binary data of an unknown kind");
+    return INVALID_ARGUMENT("it is neither a .npy file nor a valid ONNX TensorProto: %s", cause);
+}
+
+/* Releases the source. */
+static restride_status read_and_release(const char *name, struct byte_source *source, restride_tensor *tensor)
+{
+    const restride_status status = read_source(source, tensor);
+    source_release(source);
+    if (status != RESTRIDE_OK) {
+        memory_free(tensor->data);
+        *tensor = (restride_tensor){0};
+    }
+    return path_context(name, status);
 }
 
 restride_status tensor_file_read(const char *path, restride_tensor *tensor)
@@ -126,13 +168,15 @@ restride_status tensor_file_read(const char *path, restride_tensor *tensor)
     *tensor = (restride_tensor){0};
     struct byte_source *source;
     TRY(source_open(path, &source));
-    const restride_status status = read_source(source, tensor);
-    source_release(source);
-    if (status != RESTRIDE_OK) {
-        memory_free(tensor->data);
-        *tensor = (restride_tensor){0};
-    }
-    return path_context(path, status);
+    return read_and_release(path, source, tensor);
+}
+
+restride_status tensor_file_read_bytes(const char *name, const void *bytes, size_t size, restride_tensor *tensor)
+{
+    *tensor = (restride_tensor){0};
+    struct byte_source *source;
+    TRY(source_from_memory(name, bytes, size, &source));
+    return read_and_release(name, source, tensor);
 }
 
 struct text_buffer {

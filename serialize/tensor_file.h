@@ -7,6 +7,9 @@
 /* Tells the formats apart by content. The data is dense, and memory_free frees it. */
 restride_status tensor_file_read(const char *path, restride_tensor *tensor);
 
+/* The same from a file's bytes. `name` stands for them in messages. */
+restride_status tensor_file_read_bytes(const char *name, const void *bytes, size_t size, restride_tensor *tensor);
+
 /* Writes a TensorProto called `name` (which may be NULL) if the path ends in ".pb", and .npy otherwise. */
 restride_status tensor_file_write(const char *path, const char *name, const restride_tensor *tensor);
 

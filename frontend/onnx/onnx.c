@@ -1,9 +1,9 @@
 /* An ONNX model as a whole: its file, its inputs and its outputs. */
 #include "frontend/onnx/onnx.h"
 
-#include "frontend/foreign_file.h"
 #include "frontend/input_shapes.h"
 #include "frontend/onnx/node.h"
+#include "serialize/foreign_file.h"
 #include "serialize/onnx/names.h"
 
 #include <string.h>
@@ -31,9 +31,9 @@ static restride_status read_model(struct importer *importer)
     const restride_status status = unpack_model(importer);
     if (status != RESTRIDE_INVALID_MODEL)
         return status;
-    const char *kind = foreign_file_kind(importer->source);
-    return kind ? INVALID_MODEL("it is not an ONNX model, and looks like %s", kind)
-                : WITH_CONTEXT(status, "it is not a valid ONNX model");
+    const struct foreign_file file = identify_foreign_file(importer->source);
+    return file.kind ? INVALID_MODEL("it is not an ONNX model, and looks like %s%s", file.kind, file.advice)
+                     : WITH_CONTEXT(status, "it is not a valid ONNX model");
 }
 
 const char *onnx_dim_name(const Onnx__Dim *dim)

@@ -1,7 +1,7 @@
 /* The walk over an IR file's layers. */
-#include "frontend/foreign_file.h"
 #include "frontend/input_shapes.h"
 #include "frontend/openvino/importer.h"
+#include "serialize/foreign_file.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -15,9 +15,10 @@ static restride_status read_network(struct ov_importer *importer)
 {
     const struct xml_element *root;
     const restride_status status = xml_read(importer->source, &importer->arena, &root);
-    const char *kind = status == RESTRIDE_INVALID_MODEL ? foreign_file_kind(importer->source) : NULL;
-    if (!looks_like_xml(kind))
-        return INVALID_MODEL("it is not OpenVINO IR, and looks like %s", kind);
+    const struct foreign_file file =
+        status == RESTRIDE_INVALID_MODEL ? identify_foreign_file(importer->source) : (struct foreign_file){0};
+    if (!looks_like_xml(file.kind))
+        return INVALID_MODEL("it is not OpenVINO IR, and looks like %s%s", file.kind, file.advice);
     TRY(status);
     return network_read(root, &importer->arena, &importer->network);
 }

@@ -19,6 +19,10 @@ RESTRIDE_API restride_status restride_model_describe_stages(const restride_model
 RESTRIDE_API restride_status restride_request_set_input_shape(restride_request *request, size_t index,
                                                               const restride_shape *shape);
 
+/* As restride_tensor_read, from a file's bytes, which are not needed afterwards. `name` stands for them in messages. */
+RESTRIDE_API restride_status restride_tensor_read_bytes(const char *name, const void *bytes, size_t size,
+                                                        restride_tensor *tensor);
+
 /* The name that a TensorProto file gives its tensor. It is empty for any other file. */
 RESTRIDE_API restride_status restride_tensor_read_name(const char *path, char **name);
 

@@ -31,7 +31,7 @@ Loading: TypeAlias = tuple[bytes | None, bytes | None, bytes | None, tuple[objec
 
 
 def _is_ir(path: Path) -> bool:
-    return path.suffix in (".xml", ".XML")
+    return path.suffix.lower() == ".xml"
 
 
 def _stamp(status: os.stat_result) -> Stamp:
