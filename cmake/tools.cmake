@@ -1,9 +1,13 @@
 # The command line, the benchmark's probe and the examples. Of the library they see the public headers only.
 pkg_check_modules(LIBXML2 REQUIRED IMPORTED_TARGET libxml-2.0)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson>=2.11)
+pkg_check_modules(LIBZIP REQUIRED IMPORTED_TARGET libzip>=1.0)
+pkg_check_modules(LIBEXIF REQUIRED IMPORTED_TARGET libexif)
+include(cmake/stb_image.cmake)
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS tools/cli/*.c)
 add_executable(restride_cli ${cli_sources})
-target_link_libraries(restride_cli PRIVATE restride PkgConfig::LIBXML2 PkgConfig::JANSSON restride_system)
+target_link_libraries(restride_cli PRIVATE restride PkgConfig::LIBXML2 PkgConfig::JANSSON PkgConfig::LIBZIP
+                      PkgConfig::LIBEXIF restride_stb_image restride_system)
 set_target_properties(restride_cli PROPERTIES OUTPUT_NAME restride)
 
 # The command carries the script with which `convert --verify` asks OpenVINO.

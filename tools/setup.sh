@@ -6,7 +6,7 @@ export ORT_DISABLE_TELEMETRY=1 HF_HUB_DISABLE_TELEMETRY=1 PIP_DISABLE_PIP_VERSIO
 
 # shellcheck disable=SC2034
 build_packages=(gcc libc6-dev make cmake ninja-build pkg-config libxml2-dev libprotobuf-c-dev protobuf-c-compiler libhwloc-dev
-    libpcre2-dev libutf8proc-dev libxxhash-dev libjansson-dev)
+    libpcre2-dev libutf8proc-dev libxxhash-dev libjansson-dev libzip-dev libexif-dev libstb-dev)
 
 as_root() {
     if [ "$(id -u)" -eq 0 ]; then "$@"; else sudo "$@"; fi

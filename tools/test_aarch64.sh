@@ -7,7 +7,7 @@ source "$(dirname "$0")/setup.sh"
 build=$root/build-aarch64
 sysroot=$build/sysroot
 packages=(libxml2-dev libprotobuf-c-dev libhwloc-dev libpcre2-dev libutf8proc-dev libxxhash-dev libjansson-dev
-    libcunit1-dev libdlpack-dev)
+    libzip-dev libexif-dev libcunit1-dev libdlpack-dev)
 
 # The arm64 libraries are unpacked here by an apt with its own state, so that the host's packages are not touched.
 make_sysroot() {

@@ -16,8 +16,8 @@ make_compiler() {
     install_python_packages "$build/venv" ziglang==0.17.1
     zig=$(echo "$build"/venv/lib/python*/site-packages/ziglang)
     mkdir -p "$headers"
-    cp -r /usr/include/{CUnit,dlpack,protobuf-c,unicode,libxml2/libxml} /usr/include/{pcre2,utf8proc,xxhash}.h \
-        /usr/include/{hwloc,jansson}* /usr/include/*/hwloc "$headers"
+    cp -r /usr/include/{CUnit,dlpack,libexif,protobuf-c,unicode,libxml2/libxml} \
+        /usr/include/{pcre2,utf8proc,xxhash,zip,zipconf}.h /usr/include/{hwloc,jansson}* /usr/include/*/hwloc "$headers"
     cp -r "$(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')" "$headers/python"
     find /usr/include/*-linux-gnu -name pyconfig.h -exec cp {} "$headers/python" \;
     cat >"$build/clang" <<SCRIPT
@@ -58,6 +58,6 @@ test_plain_posix() (
 
 install_packages "${build_packages[@]}" libcunit1-dev libdlpack-dev libicu-dev clang-tidy python3-dev python3-venv
 tools/fetch_ort_headers.sh "$native"
-[ -x "$build/clang" ] || make_compiler
+[ "$build/clang" -nt tools/test_macos.sh ] || make_compiler
 compile_for_macos
 test_plain_posix

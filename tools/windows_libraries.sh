@@ -48,8 +48,8 @@ describe() {
 make_windows_libraries() {
     local prefix=$1 from=$1/sources
     rm -rf "$prefix"
-    mkdir -p "$prefix"/{lib/pkgconfig,include/{CUnit,protobuf-c}}
-    download_sources "$from" libxml2 protobuf-c hwloc pcre2 utf8proc jansson cunit
+    mkdir -p "$prefix"/{lib/pkgconfig,include/{CUnit,libexif,protobuf-c}}
+    download_sources "$from" libxml2 protobuf-c hwloc pcre2 utf8proc jansson cunit zlib libzip libexif
 
     install_with_cmake "$prefix" "$from/libxml2" \
         -DLIBXML2_WITH_{ICONV,LZMA,ZLIB,PYTHON,PROGRAMS,TESTS,FTP,HTTP,HTML,MODULES,SCHEMAS,SCHEMATRON,DOCB}=OFF
@@ -63,7 +63,16 @@ make_windows_libraries() {
     install_with_cmake "$prefix" "$from/jansson" -DJANSSON_{BUILD_DOCS,EXAMPLES}=OFF -DJANSSON_WITHOUT_TESTS=ON
     install_by_hand "$prefix" utf8proc . -DUTF8PROC_STATIC "$from/utf8proc/utf8proc.c"
     install_by_hand "$prefix" protobuf-c . "$from/protobuf-c/protobuf-c/protobuf-c.c"
-    cp "$from/utf8proc/utf8proc.h" /usr/include/xxhash.h "$prefix/include"
+    install_by_hand "$prefix" z . "$from"/zlib/{adler32,crc32,deflate,inffast,inflate,inftrees,trees,zutil}.c
+    cp "$from"/zlib/{zlib,zconf}.h "$prefix/include"
+    install_with_cmake "$prefix" "$from/libzip" -DZLIB_INCLUDE_DIR="$prefix/include" -DZLIB_LIBRARY="$prefix/lib/libz.a" \
+        -DENABLE_{BZIP2,LZMA,ZSTD,COMMONCRYPTO,GNUTLS,MBEDTLS,OPENSSL,WINDOWS_CRYPTO}=OFF \
+        -DBUILD_{TOOLS,REGRESS,EXAMPLES,DOC,OSSFUZZ}=OFF --no-warn-unused-cli --log-level=ERROR
+    echo '#define GETTEXT_PACKAGE "libexif"' >"$from/libexif/config.h"
+    echo '#include <stdint.h>' >"$from/libexif/libexif/_stdint.h"
+    install_by_hand "$prefix" exif "$from/libexif" "$from"/libexif/libexif/{,*/}*.c
+    cp "$from"/libexif/libexif/*.h "$prefix/include/libexif"
+    cp "$from/utf8proc/utf8proc.h" /usr/include/{xxhash,stb/stb_image}.h "$prefix/include"
     cp "$from/protobuf-c/protobuf-c/protobuf-c.h" "$prefix/include/protobuf-c"
     cp -r /usr/include/dlpack "$prefix/include"
     cp "$from"/cunit/CUnit/Headers/*.h "$prefix/include/CUnit"
@@ -76,6 +85,8 @@ make_windows_libraries() {
     describe "$prefix" libutf8proc 2 -DUTF8PROC_STATIC -lutf8proc
     describe "$prefix" libprotobuf-c 1 "" -lprotobuf-c
     describe "$prefix" libxxhash "$(pkg-config --modversion libxxhash)" "" ""
+    describe "$prefix" libzip 1.0 -DZIP_STATIC "-lzip -lz -ladvapi32"
+    describe "$prefix" libexif 0.6 "" -lexif
     describe "$prefix" cunit 2 "" -lcunit
     rm -rf "$from"
     touch "$prefix/complete"

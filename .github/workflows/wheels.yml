@@ -30,7 +30,7 @@ jobs:
         uses: msys2/setup-msys2@v2
         with:
           msystem: UCRT64
-          pacboy: gcc:p pkgconf:p libxml2:p protobuf-c:p hwloc:p pcre2:p libutf8proc:p xxhash:p jansson:p
+          pacboy: gcc:p pkgconf:p libxml2:p protobuf-c:p hwloc:p pcre2:p libutf8proc:p xxhash:p jansson:p libzip:p libexif:p stb:p
 
       - name: Name them to the build
         if: runner.os == 'Windows'
