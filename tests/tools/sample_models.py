@@ -1,5 +1,7 @@
 """Small models for the tests of the tools."""
 
+from pathlib import Path
+
 import numpy as np
 import onnx
 from onnx.helper import make_node
@@ -30,6 +32,18 @@ def difference(path, shape=(2, 3), element_type=onnx.TensorProto.FLOAT, names=("
     """y = a - b, which tells its inputs apart."""
     inputs = [value(name, shape, element_type) for name in names]
     return save(make_model([make_node("Sub", names, ["y"], "sub")], inputs, [value("y", shape, element_type)]), path)
+
+
+def from_text(path, text, **constants):
+    """In ONNX's own syntax."""
+    model = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": 21, "com.microsoft": 1]> {text}')
+    model.graph.initializer.extend(onnx.numpy_helper.from_array(array, name) for name, array in constants.items())
+    return save(model, Path(path))
+
+
+def identity(path, declaration):
+    """identity(path, "float[1,3,?,?]") shows what its input x was given."""
+    return from_text(path, f"m ({declaration} x) => ({declaration} y) {{y = Identity(x)}}")
 
 
 def unknown_operators(path):

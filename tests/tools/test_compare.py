@@ -126,6 +126,25 @@ def test_a_build_that_reports_only_its_median_still_gets_a_verdict(compare, stan
     assert report["outputs"]["identical"] and "No node can be named" in done.stdout
 
 
+@pytest.mark.unix
+def test_a_tight_limit_shortens_the_processes_and_leaves_out_the_profiles(compare, restride, model, tmp_path):
+    """Loading is said to take 2 s, so a process would time half a second, and 24 pairs would not fit."""
+    sides = []
+    for name, milliseconds in (("old", 1), ("new", 2)):
+        (tmp_path / f"{name}.json").write_text(json.dumps({**figures(a=1000 * milliseconds), "first_ms": 2000}))
+        body = f"""[ "$1" = bench ] || exec '{restride}' "$@"
+            while [ "$1" != --seconds ]; do shift; done
+            echo "$2 $5" >> '{tmp_path}/asked'
+            exec cp "$0.json" "$4" """
+        sides += [f"--{name}-binary", script(tmp_path / name, body)]
+    for limit, hurried in (("1000", False), ("12", True)):
+        (tmp_path / "asked").write_text("")
+        report, _ = compare(model, *sides, "--seconds", limit, status=1)
+        asked = [line.split() for line in (tmp_path / "asked").read_text().splitlines()][2 : 2 + 2 * report["pairs"]]
+        assert {float(words[0]) < 0.5 for words in asked} == {hurried}
+        assert any("--profile" in words for words in asked) != hurried
+
+
 def test_options_reach_their_sides_and_the_plan_shows_it(compare):
     report, _ = compare(DEMO, *ONE_PAIR, "--old", "--layout planar", "--new=--layout 'blocked8' --streams 1")
     assert report["new"]["options"] == ["--threads", "1", "--layout", "blocked8", "--streams", "1"]

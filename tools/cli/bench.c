@@ -49,5 +49,6 @@ const struct command bench_command = {
     .settings_size = sizeof(struct bench_settings),
     .compiles = true,
     .takes_inputs = true,
+    .lists_inputs = has_model_flag,
     .run = bench,
 };

@@ -82,10 +82,10 @@ static bool fill_with(const char *model, const struct invocation *invocation)
     options.log = watch_for_failure;
     options.log_context = &has_failed;
     struct runner runner;
-    bool ok = succeeded(runner_open(&runner, model, &options));
+    bool ok = runner_open_for(&runner, model, &options, &invocation->input_settings);
     if (ok && invocation->input_files.count)
-        ok = runner_set_inputs(&runner, &invocation->input_files, NOTICE_NOTHING) &&
-             succeeded(restride_request_run(runner.request));
+        ok =
+            runner_set_inputs(&runner, &invocation->input_files, NOTICE_GUESSED_DIMS) && succeeded(runner_run(&runner));
     runner_close(&runner);
     return ok && !has_failed;
 }

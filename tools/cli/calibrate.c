@@ -17,7 +17,7 @@ static enum exit_status calibrate(const struct invocation *invocation)
 #define FIELD(name) offsetof(struct calibrate_settings, name)
 
 static const struct option options[] = {
-    {"--output", "-o", "FILE", parse_string, FIELD(file), "default: standard output"},
+    {"--output", "-o", "FILE", parse_output_path, FIELD(file), "default: standard output"},
     {"--isa", NULL, "ISA", parse_string, FIELD(isa),
      "auto, amx, avx512[-vnni|-bf16], avx-vnni, avx2, neon[-dot|-i8mm|-bf16] or portable"},
     {0},

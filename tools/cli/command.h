@@ -3,11 +3,13 @@
 #define TOOLS_CLI_COMMAND_H
 
 #include "files.h"
-#include "options.h"
+#include "inputs/settings.h"
+#include "standard_output.h"
 
 struct invocation {
     struct string_list operands; /* as many as the command asks for */
     struct string_list input_files;
+    struct input_settings input_settings;
     restride_options options;
     struct string_list compile_words; /* those options as a command line, for another process */
     const void *settings;             /* the command's own, zero where no option set them */
@@ -24,9 +26,11 @@ struct command {
 
     const struct option *options; /* its own, or NULL */
     size_t settings_size;
-    void (*free_settings)(void *settings); /* optional: frees what the options allocated */
-    bool compiles;                         /* takes --threads, --layout and the like */
-    bool takes_inputs;                     /* takes -i */
+    void (*free_settings)(void *settings);        /* optional: frees what the options allocated */
+    bool compiles;                                /* takes --threads, --layout and the like */
+    bool takes_inputs;                            /* takes -i, and the options for images */
+    bool takes_image_options;                     /* only those, for an -i of its own */
+    bool (*lists_inputs)(char *const *arguments); /* optional: whether the words after -i FILE are more files */
 
     enum exit_status (*run)(const struct invocation *invocation);
 };

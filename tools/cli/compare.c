@@ -140,6 +140,7 @@ static enum exit_status compare_models(const struct invocation *invocation, cons
         .may_overrun = settings->seconds == 0,
         .process_seconds = settings->process_seconds,
         .input_files = &invocation->input_files,
+        .input_settings = &invocation->input_settings,
     };
     struct comparison *comparisons = allocate(count, sizeof *comparisons);
     for (size_t i = 0; i < count; i++) {
@@ -206,8 +207,8 @@ static const struct option options[] = {
      "the limit for each model; default: 20, more if it is slow"},
     {"--process-seconds", NULL, "S", parse_seconds, FIELD(process_seconds),
      "timed in each process; default: to suit the model"},
-    {"--json", NULL, "FILE", parse_string, FIELD(json), "also writes the findings as JSON"},
-    {"--html", NULL, "FILE", parse_string, FIELD(html), "also writes a page with the distributions drawn"},
+    {"--json", NULL, "FILE", parse_output_path, FIELD(json), "also writes the findings as JSON"},
+    {"--html", NULL, "FILE", parse_output_path, FIELD(html), "also writes a page with the distributions drawn"},
     {0},
 };
 

@@ -128,7 +128,7 @@ static enum exit_status diff(const struct invocation *invocation)
 
 static const struct option options[] = {
     {"--rows", NULL, "N", parse_count, FIELD(rows), "of the table and of the plan's changes; default: 15"},
-    {"--json", NULL, "FILE", parse_string, FIELD(json), "also writes every node and change as JSON"},
+    {"--json", NULL, "FILE", parse_output_path, FIELD(json), "also writes every node and change as JSON"},
     {0},
 };
 

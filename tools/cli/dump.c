@@ -68,7 +68,7 @@ static void print_passes(void)
 #define FIELD(name) offsetof(struct dump_settings, name)
 
 static const struct option options[] = {
-    {"--output", "-o", "FILE", parse_string, FIELD(file), "default: text on standard output"},
+    {"--output", "-o", "FILE", parse_output_path, FIELD(file), "default: text on standard output"},
     {"--after", NULL, "PASS", parse_string, FIELD(pass), "prints the graph as text, as it is after this pass"},
     {"--profile", NULL, NULL, parse_switch, FIELD(profile), "runs the model first, so that each step has its time"},
     {0},

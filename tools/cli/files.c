@@ -1,6 +1,7 @@
 #include "files.h"
 
 #include "base/platform/descriptors.h"
+#include "standard_output.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -13,6 +14,12 @@ bool is_folder(const char *path)
 {
     struct stat status;
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+int64_t regular_file_size(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) ? (int64_t)status.st_size : -1;
 }
 
 static bool are_one_file(const struct stat *one, const struct stat *other)
@@ -101,6 +108,29 @@ bool make_folder(const char *path)
     return is_folder(path) || complain("cannot create the folder \"%s\": %s", path, strerror(error));
 }
 
+bool make_removable_folder(const char *path, struct string_list *made)
+{
+    *made = (struct string_list){0};
+    for (const char *end = path + path_root_length(path); *end; end += strspn(end, path_separators)) {
+        end += strcspn(end, path_separators);
+        char *folder = format_string("%.*s", (int)(end - path), path);
+        if (path_is_taken(folder))
+            free(folder);
+        else
+            string_list_add(made, folder);
+    }
+    return make_folder(path);
+}
+
+void keep_or_remove_folders(struct string_list *made, bool keeps)
+{
+    for (size_t i = made->count; !keeps && i-- > 0;)
+        if (is_folder(made->items[i]))
+            (void)rmdir(made->items[i]);
+    string_list_free_all(made);
+    *made = (struct string_list){0};
+}
+
 /* Weights are looked for where converters put them. */
 static bool is_part_of_model(const char *path, const char *model)
 {
@@ -116,13 +146,16 @@ static bool is_part_of_model(const char *path, const char *model)
     return is_part;
 }
 
-/* Which "=" ends the input's name is not known before the model is loaded. */
+/* Where names and paths end is not known before the model is loaded, so every reading of the argument counts. */
 static bool is_input_file(const char *path, const char *argument)
 {
-    for (const char *equals = strchr(argument, '='); equals; equals = strchr(equals + 1, '='))
-        if (paths_are_same_file(path, equals + 1))
-            return true;
-    return paths_are_same_file(path, argument);
+    bool is_input = false;
+    for (const char *start = argument; !is_input && *start; start += strcspn(start, "=:,"), start += *start != '\0') {
+        char *listed = format_string("%.*s", (int)strcspn(start, ","), start);
+        is_input = paths_are_same_file(path, start) || paths_are_same_file(path, listed);
+        free(listed);
+    }
+    return is_input;
 }
 
 /* /dev/stdout may stand for a log, whose earlier lines must stay. */
@@ -151,7 +184,7 @@ static int obstacle_to_writing(const char *path)
 
 bool check_report_path(const char *option, const char *path, const char *model, const struct string_list *input_files)
 {
-    if (!path)
+    if (!path || is_standard_output(path))
         return true;
     if (is_part_of_model(path, model))
         return complain("%s %s would overwrite the model", option, path);
@@ -205,6 +238,8 @@ static bool try_writing(const char *path, enum file_name name, const char *conte
 
 bool write_file(const char *path, enum file_name name, const char *contents)
 {
+    if (name == TYPED_NAME && is_standard_output(path))
+        return write_standard_output(contents, strlen(contents));
     return try_writing(path, name, contents) || complain("cannot write %s: %s", path, strerror(errno));
 }
 

@@ -6,6 +6,9 @@
 
 bool is_folder(const char *path);
 
+/* -1 for anything else, and for what is not there. */
+int64_t regular_file_size(const char *path);
+
 /* By its extension. */
 bool is_model_name(const char *path);
 
@@ -26,6 +29,13 @@ char *read_whole_file(const char *path, size_t *size);
 /* Creates the folder and its parents. */
 bool make_folder(const char *path);
 
+/* The same, for work that may fail. `made` gets the folders that were not there, and keep_or_remove_folders frees it.
+ */
+bool make_removable_folder(const char *path, struct string_list *made);
+
+/* Only empty folders are removed. */
+void keep_or_remove_folders(struct string_list *made, bool keeps);
+
 /* Before any work is done: that the file of an option, if given, can be written and is none that the model or -i needs.
  */
 bool check_report_path(const char *option, const char *path, const char *model, const struct string_list *input_files);
@@ -34,7 +44,7 @@ bool check_report_path(const char *option, const char *path, const char *model, 
  * takes the link's place. */
 enum file_name { TYPED_NAME, DERIVED_NAME };
 
-/* Writes the whole file, or leaves what was there. */
+/* Writes the whole file, or leaves what was there. A typed "-" is the standard output. */
 bool write_file(const char *path, enum file_name name, const char *contents);
 
 /* Closes the stream, and writes its text likewise. */

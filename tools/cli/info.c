@@ -1,6 +1,7 @@
 #include "runner.h"
 #include "time_limit.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* What compiling the model and running it once may take. */
@@ -28,63 +29,45 @@ static bool has_met_own_budget(const struct examination *examination, restride_s
            strstr(restride_last_error(), "memory budget");
 }
 
-/* A model may be sound and still not take the sizes that are made up for it, so there are several tries: a sentence's
- * length, a frame of sound's, and ones. NULL after a complaint, unless a limit on memory was the cause. */
-static char *describe_fallbacks(struct examination *examination, bool *is_too_large)
-{
-    static const int64_t lengths[] = {32, 256, 0};
-    const struct string_list *files = &examination->invocation->input_files;
-    struct runner *runner = &examination->runner;
-    for (size_t i = 0; i < (files->count ? 1 : COUNT_OF(lengths)); i++) {
-        runner->typical_length = lengths[i];
-        if (!runner_set_inputs(runner, files, NOTICE_NOTHING)) {
-            *is_too_large = runner->needs_more_random_bytes;
-            if (*is_too_large)
-                continue;
-            return NULL;
-        }
-        char *text;
-        const restride_status status = restride_request_describe_fallbacks(runner->request, &text);
-        if (status == RESTRIDE_OK)
-            return text;
-        *is_too_large = has_met_own_budget(examination, status);
-    }
-    if (!*is_too_large)
-        complain("%s", restride_last_error());
-    return NULL;
-}
-
 static void print_assumptions(const struct runner *runner, const struct string_list *files)
 {
-    for (size_t i = 0; !files->count && i < restride_model_input_count(runner->model); i++) {
-        const restride_value_info *input = restride_model_input(runner->model, i);
-        if (!has_open_dims(&input->shape))
-            continue;
-        fputs("Assuming that \"", stdout);
-        print_visible(stdout, input->name);
-        printf("\" is %s (--shape sets it).\n", shape_string(&runner->inputs[i].tensors[0].shape).chars);
+    for (size_t i = 0; i < runner->notes.count; i++) {
+        char *sentence = as_sentence(runner->notes.items[i]);
+        print_visible(stdout, sentence);
+        putchar('\n');
+        free(sentence);
     }
     if (restride_model_runs_in_stages(runner->model))
         printf("It was run once%s, and what follows covers the nodes that this run reached.\n",
                files->count || !restride_model_input_count(runner->model) ? "" : " on random data (-i gives other)");
 }
 
+/* A model may be sound and still refuse the inputs that are made up for it, so only the user's own make an error. */
 static bool print_fallbacks(struct examination *examination)
 {
     const struct string_list *files = &examination->invocation->input_files;
-    bool is_too_large = false;
-    char *text = describe_fallbacks(examination, &is_too_large);
+    struct runner *runner = &examination->runner;
+    char *text = NULL;
+    const bool has_inputs = runner_set_inputs(runner, files, NOTICE_NOTHING);
+    const restride_status status =
+        has_inputs ? restride_request_describe_fallbacks(runner->request, &text) : RESTRIDE_OK;
     time_limit_stop(&examination->time_limit);
-    if (text) {
-        print_assumptions(&examination->runner, files);
+    if (has_inputs && status == RESTRIDE_OK) {
+        print_assumptions(runner, files);
         return deliver_text(text, NULL);
     }
-    fputs(is_too_large
-              ? NOT_EXAMINED(FALLBACKS, "Finding out takes too much memory")
-              : "Which nodes fall back to the reference implementation is not known: it takes inputs that suit "
-                "the\nmodel, from --shape or -i.\n",
-          stdout);
-    return is_too_large || !files->count;
+    if (runner->needs_more_random_bytes || has_met_own_budget(examination, status))
+        return fputs(NOT_EXAMINED(FALLBACKS, "Finding out takes too much memory"), stdout) >= 0;
+    if (files->count)
+        (void)succeeded(status);
+    puts("Which nodes fall back to the reference implementation is not known: it takes inputs that suit the\n"
+         "model, from --shape or -i.");
+    if (has_inputs && !files->count) {
+        fputs("Made-up inputs do not: ", stdout);
+        print_visible(stdout, restride_last_error());
+        putchar('\n');
+    }
+    return !files->count;
 }
 
 static bool examine(struct examination *examination, bool is_thorough)
@@ -101,6 +84,7 @@ static bool examine(struct examination *examination, bool is_thorough)
         return fputs(NOT_EXAMINED(STAGES_AND_FALLBACKS, "Compiling the model takes too much memory"), stdout) >= 0;
     examination->time_limit.last_words = NOT_EXAMINED(FALLBACKS, "Finding out takes too long");
     runner->only_reports = true;
+    runner->input_settings = examination->invocation->input_settings;
     runner->most_random_bytes = examination->has_own_budget ? MOST_RANDOM_BYTES : 0;
     char *stages;
     return succeeded(status) && succeeded(restride_model_describe_stages(runner->model, &stages)) &&

@@ -11,6 +11,30 @@ void clear_items(restride_items *items)
     *items = (restride_items){.length = -1};
 }
 
+restride_tensor *append_item(restride_items *items)
+{
+    items->length = items->length < 0 ? 1 : items->length + 1;
+    items->tensors = resize(items->tensors, (size_t)items->length, sizeof *items->tensors);
+    items->tensors[items->length - 1] = (restride_tensor){0};
+    return &items->tensors[items->length - 1];
+}
+
+bool change_type(restride_tensor *tensor, restride_type type)
+{
+    if (tensor->type == type)
+        return true;
+    restride_tensor changed = {type, tensor->shape};
+    if (!succeeded(restride_tensor_allocate(&changed)))
+        return false;
+    const struct number_range range = range_of_type(type);
+    const size_t count = element_count(&tensor->shape);
+    for (size_t i = 0; i < count; i++)
+        restride_tensor_set(&changed, i, nearest_in_range(range, restride_tensor_get(tensor, i)));
+    restride_tensor_free(tensor);
+    *tensor = changed;
+    return true;
+}
+
 restride_status append_file_items(restride_items *items, const char *path, restride_container container)
 {
     restride_items read;

@@ -7,6 +7,12 @@
 /* Frees the list and the tensors' data, and leaves an optional without an element. */
 void clear_items(restride_items *items);
 
+/* Adds a tensor without a type or data to the list. */
+restride_tensor *append_item(restride_items *items);
+
+/* Gives the tensor new data of that type, with the nearest values. It complains if it fails. */
+bool change_type(restride_tensor *tensor, restride_type type);
+
 /* Adds the items of a file to the list. */
 restride_status append_file_items(restride_items *items, const char *path, restride_container container);
 

@@ -13,7 +13,8 @@ static const struct command *const commands[] = {
 };
 
 static const struct option input_options[] = {
-    {"--input", "-i", "[NAME=]FILE", parse_strings, 0, "a .npy or .pb file, by name or in the model's order"},
+    {"--input", "-i", "[NAME=]FILE", parse_strings, 0, "a .npy, .npz, .pb or raw .bin file, an image, or a folder"},
+    {"--paths_to_input", NULL, "NAME:FILE", parse_strings, 0, "the same, as benchmark_app spells it"},
     {0},
 };
 
@@ -30,6 +31,11 @@ static void print_overview(FILE *stream)
           stream);
 }
 
+static bool takes_image_options(const struct command *command)
+{
+    return command->takes_inputs || command->takes_image_options;
+}
+
 static void print_help(const struct command *command)
 {
     printf("Usage: restride %s %s%s[OPTIONS]\n\n%s.\n%s\n", command->name, command->operand,
@@ -38,6 +44,10 @@ static void print_help(const struct command *command)
         puts("\nOptions:");
     print_options(command->takes_inputs ? input_options : NULL);
     print_options(command->options);
+    if (takes_image_options(command)) {
+        puts("\nImages (PNG, JPEG and BMP), which are resized to the input:");
+        print_options(image_options);
+    }
     if (command->compiles) {
         puts("\nCompiling:");
         print_options(compile_options);
@@ -78,7 +88,9 @@ static enum exit_status invoke(const struct command *command, char **arguments)
     struct invocation invocation = {.settings = settings};
     const struct option_group groups[] = {
         {command->options, settings},
-        {command->takes_inputs ? input_options : NULL, &invocation.input_files},
+        {command->takes_inputs ? input_options : NULL, &invocation.input_files,
+         .takes_more_values = command->lists_inputs && command->lists_inputs(arguments)},
+        {takes_image_options(command) ? image_options : NULL, &invocation.input_settings},
         {command->compiles ? compile_options : NULL, &compile, &invocation.compile_words},
     };
     enum exit_status status = EXIT_BAD_INPUT;
@@ -111,7 +123,8 @@ static bool is_bare_conversion(char **arguments)
     for (char **argument = arguments; *argument; argument++)
         if (is_model_name(*argument))
             return argument == arguments || arguments[0][0] == '-';
-    return (strchr(arguments[0], '.') || path_name(arguments[0]) != arguments[0]) && access(arguments[0], F_OK) == 0;
+    return (strchr(arguments[0], '.') || is_folder(arguments[0]) || path_name(arguments[0]) != arguments[0]) &&
+           access(arguments[0], F_OK) == 0;
 }
 
 static enum exit_status dispatch(char **arguments)

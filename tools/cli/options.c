@@ -57,7 +57,12 @@ const char *parse_seconds(const char *text, void *field)
     return NULL;
 }
 
-static bool is_spelled(const char *spelling, const char *argument)
+const char *parse_tolerance(const char *text, void *field)
+{
+    return parse_seconds(text, field) ? "a number above 0, as in 1e-3" : NULL;
+}
+
+bool is_spelled(const char *spelling, const char *argument)
 {
     const size_t length = strcspn(argument, "=");
     return spelling && strlen(spelling) == length && strncmp(spelling, argument, length) == 0;
@@ -122,7 +127,10 @@ bool parse_arguments(char **arguments, const struct option_group *groups, size_t
                 return complain("%s needs a value: %s %s", argument, argument, option->value);
             text = *arguments++;
         }
-        if (!take_value(found, text))
+        bool ok = take_value(found, text);
+        while (ok && found.group->takes_more_values && *arguments && **arguments != '-')
+            ok = take_value(found, *arguments++);
+        if (!ok)
             return false;
     }
     return true;

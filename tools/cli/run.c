@@ -1,5 +1,6 @@
 #include "runner.h"
 #include "tolerance.h"
+#include "workspace.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -100,38 +101,101 @@ static bool write_npy_files(const char *stem, const restride_value_info *info, c
     return ok;
 }
 
-static bool write_output(const struct run_settings *settings, size_t index, const restride_value_info *info,
-                         const restride_items *items)
+static bool write_output(const struct run_settings *settings, const char *folder, size_t index,
+                         const restride_value_info *info, const restride_items *items)
 {
     const bool is_proto = settings->format && strcmp(settings->format, "pb") == 0;
-    char *path = format_string("%s/output_%zu%s", settings->folder, index, is_proto ? ".pb" : "");
+    char *path = format_string("%s/output_%zu%s", folder, index, is_proto ? ".pb" : "");
     const bool written =
         is_proto ? write_items_file(path, info, info->container, items) : write_npy_files(path, info, items);
     free(path);
     return written;
 }
 
-static bool deliver_output(const struct runner *runner, size_t index, const struct run_settings *settings)
+/* Without a folder, it prints a summary. */
+static bool deliver_outputs(const struct runner *runner, const struct run_settings *settings, const char *folder)
 {
-    const restride_value_info *info = restride_model_output(runner->model, index);
-    restride_items items;
-    bool ok = succeeded(get_output_items(runner->request, index, &items));
-    if (ok && settings->folder)
-        ok = write_output(settings, index, info, &items);
-    else if (ok)
-        print_output(info, &items);
-    free(items.tensors);
+    bool ok = true;
+    for (size_t i = 0; ok && i < restride_model_output_count(runner->model); i++) {
+        const restride_value_info *info = restride_model_output(runner->model, i);
+        restride_items items;
+        ok = succeeded(get_output_items(runner->request, i, &items));
+        if (ok && folder)
+            ok = write_output(settings, folder, i, info, &items);
+        else if (ok)
+            print_output(info, &items);
+        free(items.tensors);
+    }
     return ok;
 }
 
-static enum exit_status run_once(const struct invocation *invocation)
+/* The files follow each other, and numpy.load reads them one by one. They are sent only when the folder is gone, since
+ * a closed pipe ends the program. */
+static bool deliver_to_standard_output(const struct runner *runner, const struct run_settings *settings)
+{
+    struct workspace workspace;
+    if (!workspace_open(&workspace))
+        return false;
+    bool ok = deliver_outputs(runner, settings, workspace.folder);
+    const struct string_list paths = list_folder(workspace.folder, "output_*");
+    struct {
+        char *bytes;
+        size_t size;
+    } *files = allocate(paths.count, sizeof *files);
+    for (size_t i = 0; ok && i < paths.count; i++) {
+        files[i].bytes = read_whole_file(paths.items[i], &files[i].size);
+        ok = files[i].bytes || complain("cannot read %s", paths.items[i]);
+    }
+    workspace_close(&workspace);
+    for (size_t i = 0; i < paths.count; i++) {
+        ok = ok && write_standard_output(files[i].bytes, files[i].size);
+        free(files[i].bytes);
+    }
+    free(files);
+    string_list_free_all(&paths);
+    return ok;
+}
+
+static bool deliver_sample(const struct runner *runner, const struct run_settings *settings, size_t sample)
+{
+    if (is_standard_output(settings->folder))
+        return deliver_to_standard_output(runner, settings);
+    if (runner->sample_count > 1) {
+        printf("%ssample_%zu: ", sample && !settings->folder ? "\n" : "", sample);
+        print_visible(stdout, runner_sample_file(runner, sample));
+        putchar('\n');
+    }
+    if (!settings->folder)
+        return deliver_outputs(runner, settings, NULL);
+    char *folder = runner->sample_count > 1 ? format_string("%s/sample_%zu", settings->folder, sample)
+                                            : format_string("%s", settings->folder);
+    struct string_list made;
+    const bool ok = make_removable_folder(folder, &made) && deliver_outputs(runner, settings, folder);
+    keep_or_remove_folders(&made, ok);
+    free(folder);
+    return ok;
+}
+
+/* Messages that follow each other would read as one. */
+static bool check_standard_output(const struct runner *runner, const struct run_settings *settings)
+{
+    const size_t files = runner->sample_count * restride_model_output_count(runner->model);
+    if (!is_standard_output(settings->folder) || !settings->format || strcmp(settings->format, "pb") != 0 || files <= 1)
+        return true;
+    return complain("-o - can take only one .pb file, and there would be %zu; give a folder, or --format npy", files);
+}
+
+static enum exit_status run_samples(const struct invocation *invocation)
 {
     const struct run_settings *settings = invocation->settings;
     struct runner runner;
-    bool ok = runner_start(&runner, invocation) && succeeded(restride_request_run(runner.request)) &&
-              (!settings->folder || make_folder(settings->folder));
-    for (size_t i = 0; ok && i < restride_model_output_count(runner.model); i++)
-        ok = deliver_output(&runner, i, settings);
+    bool ok =
+        runner_open_for(&runner, invocation->operands.items[0], &invocation->options, &invocation->input_settings) &&
+        runner_find_files(&runner, &invocation->input_files, NOTICE_RANDOM_DATA) &&
+        check_standard_output(&runner, settings);
+    for (size_t sample = 0; ok && sample < runner.sample_count; sample++)
+        ok = runner_load_sample(&runner, sample, sample ? NOTICE_NOTHING : NOTICE_RANDOM_DATA) &&
+             succeeded(runner_run(&runner)) && deliver_sample(&runner, settings, sample);
     runner_close(&runner);
     return ok ? EXIT_OK : EXIT_BAD_INPUT;
 }
@@ -142,8 +206,8 @@ static const char *parse_format(const char *text, void *field)
 }
 
 static const struct option options[] = {
-    {"--output", "-o", "DIR", parse_string, offsetof(struct run_settings, folder),
-     "writes DIR/output_0.npy and so on, creating DIR"},
+    {"--output", "-o", "DIR", parse_output_path, offsetof(struct run_settings, folder),
+     "writes DIR/output_0.npy and so on; - is the standard output"},
     {"--format", NULL, "npy|pb", parse_format, offsetof(struct run_settings, format), "of those files; default: npy"},
     {0},
 };
@@ -152,12 +216,13 @@ const struct command run_command = {
     .name = "run",
     .operand = "MODEL",
     .summary = "Runs a model once",
-    .details = "Without -i the inputs are seeded random data, and unknown dims are 1. Without -o it prints a\n"
-               "summary of each output. A sequence is one .pb file, or a .npy file for each item: output_0_0.npy.",
-    .example = "restride run model.onnx -i image=cat.npy -o results",
+    .details = "Without -i the inputs are seeded random data, with typical sizes for open dims. Without -o it\n"
+               "prints a summary of each output. A sequence is one .pb file, or a .npy file for each item:\n"
+               "output_0_0.npy. With a folder of inputs it runs once for each, into DIR/sample_0 and so on.",
+    .example = "restride run model.onnx -i image=cat.jpg -o results",
     .options = options,
     .settings_size = sizeof(struct run_settings),
     .compiles = true,
     .takes_inputs = true,
-    .run = run_once,
+    .run = run_samples,
 };

@@ -1,11 +1,14 @@
 #include "support.h"
 
+#include <ctype.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
-enum { PROGRESS_BYTES = 200 };
+enum { PROGRESS_BYTES = 200, MOST_QUOTED = 12 };
 
 static void *or_exit(void *memory)
 {
@@ -111,10 +114,29 @@ void string_list_free_all(const struct string_list *list)
     free(list->items);
 }
 
+char *quoted_list(const struct string_list *list)
+{
+    struct memory_file file;
+    FILE *stream = memory_file_open(&file);
+    for (size_t i = 0; i < list->count && i < MOST_QUOTED; i++)
+        fprintf(stream, "%s\"%s\"", i ? ", " : "", list->items[i]);
+    if (list->count > MOST_QUOTED)
+        fprintf(stream, " and %zu more", list->count - MOST_QUOTED);
+    fputs(list->count ? "" : "none", stream);
+    return memory_file_close(&file);
+}
+
+char *as_sentence(const char *note)
+{
+    char *sentence = format_string("%s.", note);
+    sentence[0] = (char)toupper((unsigned char)sentence[0]);
+    return sentence;
+}
+
 bool ends_with(const char *string, const char *suffix)
 {
     const size_t length = strlen(string), suffix_length = strlen(suffix);
-    return length >= suffix_length && strcmp(string + length - suffix_length, suffix) == 0;
+    return length >= suffix_length && strcasecmp(string + length - suffix_length, suffix) == 0;
 }
 
 FILE *memory_file_open(struct memory_file *file)
@@ -159,8 +181,8 @@ struct shape_string shape_string(const restride_shape *shape)
     struct shape_string string = {"["};
     size_t length = 1;
     for (int axis = 0; axis < shape->rank; axis++)
-        length += (size_t)snprintf(string.chars + length, sizeof string.chars - length, "%s%" PRId64, axis ? "," : "",
-                                   shape->dims[axis]);
+        length += (size_t)snprintf(string.chars + length, sizeof string.chars - length,
+                                   shape->dims[axis] < 0 ? "%s?" : "%s%" PRId64, axis ? "," : "", shape->dims[axis]);
     string.chars[length] = ']';
     return string;
 }
@@ -171,6 +193,11 @@ size_t element_count(const restride_shape *shape)
     for (int axis = 0; axis < shape->rank; axis++)
         count *= (size_t)shape->dims[axis];
     return count;
+}
+
+size_t tensor_bytes(const restride_tensor *tensor)
+{
+    return (element_count(&tensor->shape) * restride_type_bits(tensor->type) + 7) / 8;
 }
 
 bool have_same_form(const restride_tensor *one, const restride_tensor *other)
@@ -200,14 +227,33 @@ bool is_float_type(restride_type type)
     return strstr(restride_type_name(type), "float") != NULL;
 }
 
+struct number_range range_of_type(restride_type type)
+{
+    if (is_float_type(type))
+        return (struct number_range){-INFINITY, INFINITY};
+    const double count = type == RESTRIDE_BOOL ? 2 : ldexp(1, (int)restride_type_bits(type));
+    const double least = restride_type_name(type)[0] == 'i' ? -count / 2 : 0;
+    return (struct number_range){least, least + count - 1, true};
+}
+
+double nearest_in_range(struct number_range range, double value)
+{
+    return range.is_whole ? fmin(fmax(round(value), range.least), range.most) + 0.0 : value;
+}
+
 static int compare_doubles(const void *a, const void *b)
 {
     const double left = *(const double *)a, right = *(const double *)b;
     return (left > right) - (left < right);
 }
 
-double median_of(double *numbers, size_t count)
+void sort_numbers(double *numbers, size_t count)
 {
     qsort(numbers, count, sizeof *numbers, compare_doubles);
+}
+
+double median_of(double *numbers, size_t count)
+{
+    sort_numbers(numbers, count);
     return (numbers[(count - 1) / 2] + numbers[count / 2]) / 2;
 }

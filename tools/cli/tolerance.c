@@ -31,6 +31,17 @@ bool read_tolerance(const char *folder, struct tolerance *tolerance)
     return ok;
 }
 
+double largest_finite(const restride_tensor *tensor)
+{
+    double largest = 0;
+    const size_t count = element_count(&tensor->shape);
+    for (size_t i = 0; i < count; i++) {
+        const double size = fabs(restride_tensor_get(tensor, i));
+        largest = isfinite(size) ? fmax(largest, size) : largest;
+    }
+    return largest;
+}
+
 static const void *element_at(const restride_tensor *tensor, size_t position)
 {
     int64_t offset = tensor->strides ? 0 : (int64_t)position;

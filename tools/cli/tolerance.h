@@ -11,6 +11,9 @@ struct tolerance {
 /* ONNX's defaults, unless the folder's data.json has "rtol" or "atol". It complains of a bad one. */
 bool read_tolerance(const char *folder, struct tolerance *tolerance);
 
+/* The largest magnitude among the finite elements, or 0. */
+double largest_finite(const restride_tensor *tensor);
+
 /* For free(). Integers have all their digits. */
 char *format_element(const restride_tensor *tensor, size_t position);
 

@@ -69,7 +69,7 @@ static bool measure_gain(const struct search *search, const restride_options *op
 {
     struct runner tuned;
     const struct sample *sample = &search->samples->items[search->samples->count - 1];
-    bool ok = succeeded(runner_open(&tuned, search->model, options)) &&
+    bool ok = runner_open_for(&tuned, search->model, options, search->input_settings) &&
               runner_set_inputs(&tuned, &sample->arguments, NOTICE_NOTHING);
     double ratios[TIMED_PAIRS], before = 1, after = 1;
     for (int pair = 0; ok && pair < TIMED_PAIRS; pair++) {
@@ -140,7 +140,7 @@ static bool deliver(struct search *search, const struct tune_settings *settings,
         free(contents);
         free(summary);
     }
-    if (ok)
+    if (ok && !is_standard_output(settings->file))
         printf("Wrote %s; give it to --tuning.\n", settings->file);
     restride_text_free(choice);
     free((void *)options.node_precisions);
@@ -163,7 +163,8 @@ static enum exit_status tune(const struct invocation *invocation)
         return EXIT_BAD_INPUT;
     const struct tune_settings *settings = invocation->settings;
     struct samples samples = {0};
-    struct search search = {invocation->operands.items[0], invocation->options, &samples};
+    struct search search = {invocation->operands.items[0], invocation->options, &samples,
+                            .input_settings = &invocation->input_settings};
     /* Each trial would be an entry of its own. */
     search.options.cache_dir = "";
     search.options.strided_outputs = false;
@@ -171,7 +172,7 @@ static enum exit_status tune(const struct invocation *invocation)
     exact_options.precision = RESTRIDE_PRECISION_F32;
     exact_options.node_precision_count = 0;
     struct runner exact;
-    bool ok = succeeded(runner_open(&exact, search.model, &exact_options)) &&
+    bool ok = runner_open_for(&exact, search.model, &exact_options, &invocation->input_settings) &&
               samples_find(exact.model, &invocation->input_files, &samples) && samples_record(&samples, &exact) &&
               list_layers(&search) && estimate_times(&exact, &search);
     if (ok && samples.count < FEW_SAMPLES)
@@ -189,15 +190,10 @@ static enum exit_status tune(const struct invocation *invocation)
     return ok ? EXIT_OK : EXIT_BAD_INPUT;
 }
 
-static const char *parse_tolerance(const char *text, void *field)
-{
-    return parse_seconds(text, field) ? "a number above 0, as in 1e-3" : NULL;
-}
-
 static const struct option options[] = {
     {"--tolerance", NULL, "T", parse_tolerance, offsetof(struct tune_settings, tolerance),
      "of each output, as a share of its largest magnitude"},
-    {"--output", "-o", "FILE", parse_string, offsetof(struct tune_settings, file), "the tuning file to write"},
+    {"--output", "-o", "FILE", parse_output_path, offsetof(struct tune_settings, file), "the tuning file to write"},
     {0},
 };
 
@@ -206,7 +202,7 @@ const struct command tune_command = {
     .operand = "MODEL",
     .summary = "Finds the layers that can run in bfloat16 within a tolerance",
     .details =
-        "-i takes a folder of samples: a .npy or .pb file for each, or a folder for each with a file for every\n"
+        "-i takes a folder of samples: a tensor or an image for each, or a folder for each with a file for every\n"
         "input. NAME=FOLDER gives the samples of one input. --node-precision NODE=f32 keeps a layer in any case.",
     .example = "restride tune model.onnx -i samples --tolerance 1e-3 -o model.tune",
     .options = options,

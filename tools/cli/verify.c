@@ -1,14 +1,16 @@
 #include "verify.h"
 
+#include "inputs/made_up.h"
 #include "openvino_run.h"
+#include "output_difference.h"
 #include "runner.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* As a share of an output's largest value. */
-static const double most_rounding = 1e-4;
+/* As a share of an output's largest value. Weights in float16 move sound networks by up to half of the second. */
+static const double most_rounding = 1e-4, most_compression = 5e-2;
 
 /* Another engine has other approximations, and one flipped rounding moves a coarse result by a whole step. */
 static const double most_between_engines = 1e-3, most_if_coarse = 5e-2;
@@ -16,23 +18,25 @@ static const double most_between_engines = 1e-3, most_if_coarse = 5e-2;
 /* How many times further off than on the source OpenVINO must be, for the conversion to be at fault. */
 static const double telling_ratio = 10;
 
-struct difference {
-    double absolute, relative;
-    const char *output;
-};
+/* Both models are to draw the same random numbers. */
+enum { SEED = 1 };
 
-static bool run_result(const struct verification *verification, struct runner *result)
+/* The source is opened too if the result no longer tells a size that must be made up. */
+static bool open_result(const struct verification *verification, struct runner *result, struct runner *source)
 {
     restride_options options = verification->source_options;
     options.output_count = 0;
     options.weights_folder = NULL;
-    if (!succeeded(runner_open(result, verification->result, &options)))
+    if (!runner_open_for(result, verification->result, &options, verification->input_settings))
         return false;
     result->sizing_option = "-i";
     result->bounded_inputs = verification->conversion->inputs;
     result->bounded_input_count = verification->conversion->input_count;
-    return runner_set_inputs(result, verification->input_files, NOTICE_GUESSED_DIMS) &&
-           succeeded(restride_request_run(result->request));
+    const bool needs_original = !verification->input_files->count && lacks_head_size(result->model);
+    if (needs_original && !succeeded(runner_open(source, verification->source, &verification->source_options)))
+        return false;
+    result->original = source->model;
+    return runner_find_files(result, verification->input_files, NOTICE_GUESSED_DIMS);
 }
 
 /* ONNX has the states of IR as its last inputs. */
@@ -77,34 +81,34 @@ static bool run_source(const struct verification *verification, const struct run
     for (size_t i = 0; ok && i < states; i++)
         ok = succeeded(restride_request_set_state(source->request, i, result->inputs[count + i].tensors));
     free(shapes);
+    restride_set_seed(SEED);
     return ok && succeeded(restride_request_run(source->request));
 }
 
-static struct difference difference_of(const restride_tensor *actual, const restride_tensor *expected)
+static bool source_has_operator(const struct verification *verification, const char *op)
 {
-    if (!have_same_form(actual, expected))
-        return (struct difference){INFINITY, INFINITY};
-    double largest = 0, error = 0;
-    const size_t count = element_count(&expected->shape);
-    for (size_t i = 0; i < count; i++) {
-        const double got = restride_tensor_get(actual, i), wanted = restride_tensor_get(expected, i);
-        if (strcmp(restride_tensor_string(actual, i), restride_tensor_string(expected, i)) != 0)
-            error = INFINITY;
-        if (isfinite(wanted))
-            largest = fmax(largest, fabs(wanted));
-        if (got != wanted && !(isnan(got) && isnan(wanted)))
-            error = fmax(error, isnan(got - wanted) ? INFINITY : fabs(got - wanted));
-    }
-    return (struct difference){error, error > 0 ? error / largest : 0};
+    char *text = NULL, *row = format_string("%s\n", op);
+    const bool has_it = restride_describe(verification->source, &verification->source_options, &text) == RESTRIDE_OK &&
+                        strstr(text, row);
+    restride_text_free(text);
+    free(row);
+    return has_it;
 }
 
-static struct difference worst_of_items(const restride_items *actual, const restride_items *expected)
+struct measuring {
+    bool is_lossy, is_ranked;
+};
+
+static struct difference worst_of_items(const restride_items *actual, const restride_items *expected,
+                                        struct measuring how)
 {
     if (actual->length != expected->length)
         return (struct difference){INFINITY, INFINITY};
     struct difference worst = {0};
     for (int64_t i = 0; i < actual->length; i++) {
-        const struct difference found = difference_of(&actual->tensors[i], &expected->tensors[i]);
+        const restride_tensor *got = &actual->tensors[i], *wanted = &expected->tensors[i];
+        const struct difference found =
+            how.is_lossy ? difference_after_compression(got, wanted, how.is_ranked) : largest_error(got, wanted);
         if (found.relative > worst.relative)
             worst = found;
     }
@@ -122,37 +126,83 @@ static bool has_same_containers(const restride_model *result, const restride_mod
     return true;
 }
 
-static void print_difference(const struct difference *difference)
+/* The result has the source's outputs first, and keeps their names for longer. */
+static bool find_worst_output(const struct runner *result, const struct runner *source, struct measuring how,
+                              struct difference *worst)
 {
-    printf("%.3g", difference->absolute);
-    if (difference->output) {
-        fputs(", in \"", stdout);
-        print_visible(stdout, difference->output);
-        printf("\": %.3g of that output's largest value", difference->relative);
-    }
-    puts(".");
-}
-
-static enum exit_status compare_outputs(const struct runner *result, const struct runner *source, bool is_lossy)
-{
-    struct difference worst = {0};
-    for (size_t i = 0; i < restride_model_output_count(source->model); i++) {
+    bool ok = true;
+    for (size_t i = 0; ok && i < restride_model_output_count(source->model); i++) {
         restride_items actual, expected = {0};
-        const bool ok = succeeded(get_output_items(result->request, i, &actual)) &&
-                        succeeded(get_output_items(source->request, i, &expected));
-        const struct difference found = ok ? worst_of_items(&actual, &expected) : worst;
+        ok = succeeded(get_output_items(result->request, i, &actual)) &&
+             succeeded(get_output_items(source->request, i, &expected));
+        const struct difference found = ok ? worst_of_items(&actual, &expected, how) : *worst;
         free(actual.tensors);
         free(expected.tensors);
-        if (!ok)
-            return EXIT_BAD_INPUT;
-        if (found.relative > worst.relative)
-            worst = (struct difference){found.absolute, found.relative, restride_model_output(source->model, i)->name};
+        if (found.relative > worst->relative) {
+            *worst = found;
+            worst->output = restride_model_output(result->model, i)->name;
+        }
     }
-    fputs("[ VERIFY ] Restride ran the source and the result.\n[ VERIFY ] The largest difference is ", stdout);
-    print_difference(&worst);
-    if (is_lossy ? isfinite(worst.absolute) : worst.relative <= most_rounding)
+    return ok;
+}
+
+/* Both runners are left with the last sample. */
+static enum exit_status run_samples(const struct verification *verification, struct runner *result,
+                                    struct runner *source, struct difference *worst)
+{
+    const struct measuring how = {verification->is_lossy,
+                                  verification->is_lossy && (source_has_operator(verification, "TopK") ||
+                                                             source_has_operator(verification, "NonMaxSuppression"))};
+    for (size_t sample = 0; sample < result->sample_count; sample++) {
+        /* It closes late, so that a source of the same shapes finds its weights packed. */
+        struct runner earlier = *source;
+        *source = (struct runner){0};
+        restride_set_seed(SEED);
+        const bool have_run = runner_load_sample(result, sample, sample ? NOTICE_NOTHING : NOTICE_GUESSED_DIMS) &&
+                              succeeded(runner_run(result)) && run_source(verification, result, source);
+        result->original = NULL;
+        runner_close(&earlier);
+        if (have_run && !has_same_containers(result->model, source->model))
+            return EXIT_FINDING;
+        if (!have_run || !find_worst_output(result, source, how, worst))
+            return EXIT_BAD_INPUT;
+    }
+    return EXIT_OK;
+}
+
+static enum exit_status judge(const struct verification *verification, size_t sample_count,
+                              const struct difference *worst)
+{
+    const bool is_lossy = verification->is_lossy;
+    const double tolerance = verification->tolerance ? verification->tolerance
+                             : is_lossy              ? most_compression
+                                                     : most_rounding;
+    fputs("[ VERIFY ] Restride ran the source and the result", stdout);
+    if (sample_count > 1)
+        printf(" on %zu samples", sample_count);
+    fputs(".\n[ VERIFY ] The largest difference is ", stdout);
+    print_difference(worst);
+    printf("[ VERIFY ] That is %s the tolerance of %g%s.\n", worst->relative <= tolerance ? "within" : "beyond",
+           tolerance,
+           verification->tolerance ? ""
+           : is_lossy              ? " for weights compressed to FP16"
+                                   : " for rounding");
+    if (worst->relative <= tolerance)
         return EXIT_OK;
-    complain("the converted model's results differ from the source's by more than rounding explains");
+    if (is_lossy)
+        complain("the converted model's results differ from the source's, probably because of compression to FP16. "
+                 "Convert it "
+                 "again with --compress_to_fp16 False, or accept the difference with --tolerance.%s",
+                 verification->input_files->count
+                     ? ""
+                     : " The inputs were made up; -i gives real ones, on which it may be smaller.");
+    else
+        complain("the converted model's results differ from the source's by more than %s",
+                 verification->tolerance ? "--tolerance allows" : "rounding explains");
+    if (ends_with(verification->result, ".xml") && source_has_operator(verification, "MatMulNBits"))
+        complain("another cause may be a MatMulNBits with accuracy_level=4, which rounds its activations to 8 bits in "
+                 "the source "
+                 "and not in IR");
     return EXIT_FINDING;
 }
 
@@ -163,7 +213,7 @@ static struct difference difference_in_openvino(const struct openvino_run *run, 
     restride_items expected = {0};
     struct difference found = {INFINITY, INFINITY};
     if (!run->failure && get_output_items(runner->request, index, &expected) == RESTRIDE_OK)
-        found = difference_of(&run->outputs[index], expected.tensors);
+        found = largest_error(&run->outputs[index], expected.tensors);
     free(expected.tensors);
     found.output = found.relative > 0 ? restride_model_output(runner->model, index)->name : NULL;
     return found;
@@ -231,15 +281,18 @@ static enum exit_status ask_openvino(const struct verification *verification, co
 enum exit_status verify_conversion(const struct verification *verification)
 {
     struct runner result = {0}, source = {0};
-    enum exit_status status = EXIT_BAD_INPUT;
-    if (run_result(verification, &result) && run_source(verification, &result, &source))
-        status = has_same_containers(result.model, source.model)
-                     ? compare_outputs(&result, &source, verification->is_lossy)
-                     : EXIT_FINDING;
-    else
-        complain("the model is converted, but could not be verified");
+    struct difference worst = {0};
+    enum exit_status status = open_result(verification, &result, &source)
+                                  ? run_samples(verification, &result, &source, &worst)
+                                  : EXIT_BAD_INPUT;
+    if (status == EXIT_OK)
+        status = judge(verification, result.sample_count, &worst);
     if (status == EXIT_OK && ends_with(verification->result, ".xml"))
         status = ask_openvino(verification, &result, &source);
+    if (status == EXIT_BAD_INPUT)
+        complain("the model is converted, but could not be verified");
+    else
+        printf("[ VERIFY ] %s\n", status == EXIT_OK ? "PASSED" : "FAILED");
     runner_close(&source);
     runner_close(&result);
     return status;

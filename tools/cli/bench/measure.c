@@ -97,7 +97,7 @@ static void run_timed(struct driver *driver)
         struct client *client = &clients->items[i];
         tally.frames += client->next_set ? frames_of_set(clients, client->next_set) : frames;
         if (!goes_on(driver->phase, client_take_next_set(clients, client)) ||
-            !goes_on(driver->phase, run_afresh(client->runner.request)))
+            !goes_on(driver->phase, client_infer(client)))
             break;
         const double now = monotonic_seconds();
         record(&tally, now - tally.end);
@@ -124,7 +124,9 @@ static void run_profiled(struct driver *driver)
 static void *drive(void *argument)
 {
     struct driver *driver = argument;
-    if (goes_on(driver->phase, restride_request_enter_stream(driver->clients->items[driver->first].runner.request)))
+    restride_request *request = driver->clients->items[driver->first].runner.request;
+    if (goes_on(driver->phase,
+                driver->clients->job->pins_streams ? restride_request_enter_stream(request) : RESTRIDE_OK))
         driver->phase->work(driver);
     driver->is_done = true;
     return NULL;

@@ -29,12 +29,13 @@ const struct option bench_options[] = {
     {"--streams", NULL, "N", parse_count, FIELD(streams), "runs N requests side by side, each on its own cores"},
     {"--profile", NULL, NULL, parse_switch, FIELD(profile),
      "also times each step, in separate runs, and saves a trace"},
-    {"--trace", NULL, "FILE", parse_string, FIELD(trace), "the Chrome trace; default: NAME.trace.json with --profile"},
-    {"--json", NULL, "FILE", parse_string, FIELD(json), "also writes the figures, and any profile, as JSON"},
+    {"--trace", NULL, "FILE", parse_output_path, FIELD(trace),
+     "the Chrome trace; default: NAME.trace.json with --profile"},
+    {"--json", NULL, "FILE", parse_output_path, FIELD(json), "also writes the figures, and any profile, as JSON"},
 
     {"--path_to_model", "-m", "MODEL", parse_string, FLAG(FLAG_MODEL),
      "also takes benchmark_app's defaults: 60 s, throughput"},
-    {"--target_device", "-d", "CPU", parse_string, FLAG(FLAG_DEVICE), "the only device"},
+    {"--target_device", "-d", "CPU|AUTO", parse_string, FLAG(FLAG_DEVICE), "both mean the CPU"},
     {"--perf_hint", "-hint", "HINT", parse_string, FLAG(FLAG_HINT), "latency, throughput or none"},
     {"--api_type", "-api", "API", parse_string, FLAG(FLAG_API), "sync (one request) or async"},
     {"--time", "-t", "S", parse_string, FLAG(FLAG_TIME), "as --seconds"},
@@ -43,25 +44,27 @@ const struct option bench_options[] = {
     {"--number_streams", "-nstreams", "N", parse_string, FLAG(FLAG_STREAMS), "as --streams"},
     {"--number_threads", "-nthreads", "N", parse_string, FLAG(FLAG_THREADS), "as --threads"},
     {"-shape", NULL, "a[1,3,?,?],b[1]", parse_string, FLAG(FLAG_SHAPE), "gives the model's inputs these shapes"},
-    {"-data_shape", NULL, "a[1,8][1,16]", parse_string, FLAG(FLAG_DATA_SHAPE), "shapes of random data, taken in turn"},
-    {"--batch_size", "-b", "N", parse_string, FLAG(FLAG_BATCH), "the first dim of every input"},
+    {"-data_shape", NULL, "a[1,8][1,16]", parse_string, FLAG(FLAG_DATA_SHAPE), "shapes of the data, taken in turn"},
+    {"--batch_size", "-b", "N", parse_string, FLAG(FLAG_BATCH), "the first dim of every input, or -layout's N"},
+    {"-layout", NULL, "a[NCHW],b[NC]", parse_axis_letters, FLAG(FLAG_LAYOUT), "as --input-layout"},
+    {"--input_precision", "-ip", "TYPE", parse_string, FLAG(FLAG_INPUT_TYPE),
+     "of the inputs' data: u8, f16, f32, i32 and so on"},
+    {"--output_precision", "-op", "TYPE", parse_string, FLAG(FLAG_OUTPUT_TYPE), "that the outputs are converted to"},
+    {"--mean_values", "-mean_values", "VALUES", parse_means, FLAG(FLAG_MEAN),
+     "as in [104,117,123]; subtracted in each inference"},
+    {"--scale_values", "-scale_values", "VALUES", parse_scales, FLAG(FLAG_SCALE), "then divide the inputs"},
+    {"--infer_threads_pinning", "-pin", "YES|NO", parse_string, FLAG(FLAG_PIN),
+     "whether a stream's first thread keeps to its cores"},
     {"-infer_precision", NULL, "f32|bf16", parse_string, FLAG(FLAG_PRECISION), "as --precision"},
     {"--cache_dir", "-cdir", "DIR", parse_string, FLAG(FLAG_CACHE), "as --cache-dir"},
     {"--perf_counts", "-pc", "[True]", parse_true_flag, FLAG(FLAG_COUNTERS), "prints each request's counters"},
     {"--report_type", "-report_type", "TYPE", parse_string, FLAG(FLAG_REPORT_TYPE),
      "no_counters, average_counters or detailed_counters"},
     {"--report_folder", "-report_folder", "DIR", parse_string, FLAG(FLAG_REPORT_FOLDER), "for those CSV reports"},
-    {"--exec_graph_path", "-exec_graph_path", "FILE", parse_string, FLAG(FLAG_GRAPH),
+    {"--exec_graph_path", "-exec_graph_path", "FILE", parse_output_path, FLAG(FLAG_GRAPH),
      "writes the execution graph, with times"},
 
-    REFUSED("-layout", NULL, "inputs are laid out as the model has them, and -b sets their first dim"),
-    REFUSED("-pin", "--infer_threads_pinning", "streams keep to their own cores, within what taskset allows"),
-    REFUSED("-ip", "--input_precision", "inputs have the model's types"),
-    REFUSED("-op", "--output_precision", "outputs have the model's types"),
-    REFUSED("-iop", "--input_output_precision", "inputs and outputs have the model's types"),
-    REFUSED("--mean_values", NULL, "inputs are not preprocessed"),
-    REFUSED("--scale_values", NULL, "inputs are not preprocessed"),
-    REFUSED("--paths_to_input", NULL, "give -i NAME=FILE for each input"),
+    REFUSED("-iop", "--input_output_precision", "-ip and -op set the types of all inputs and outputs"),
     REFUSED("-extensions", "--extensions", "--extension loads Restride's custom operators"),
     REFUSED("-c", "--path_to_cldnn_config", "there is no GPU device"),
     REFUSED("-lfile", "--load_from_file", "the model is always loaded from its file"),
@@ -76,6 +79,14 @@ const struct option bench_options[] = {
     REFUSED("-no_warmup", NULL, "the first result is reported apart from the timed ones"),
     {0},
 };
+
+bool has_model_flag(char *const *arguments)
+{
+    for (; *arguments; arguments++)
+        if (is_spelled("-m", *arguments) || is_spelled("--path_to_model", *arguments))
+            return true;
+    return false;
+}
 
 const char *flag_name(enum app_flag flag)
 {
@@ -130,6 +141,42 @@ static bool resolve_precision(const char *const *flags, struct bench_job *job)
     return true;
 }
 
+/* "AUTO", and lists as in "AUTO:GPU,CPU" or "MULTI:CPU(4)", from which OpenVINO too takes what the machine has. */
+static bool check_device(const char *const *flags)
+{
+    const char *device = flags[FLAG_DEVICE];
+    bool has_cpu = !device || strcasecmp(device, "CPU") == 0 || strcasecmp(device, "AUTO") == 0;
+    for (const char *at = device ? strchr(device, ':') : NULL; at; at = strchr(at + 1, ','))
+        has_cpu |= strcspn(at + 1, ",(") == strlen("CPU") && strncasecmp(at + 1, "CPU", strlen("CPU")) == 0;
+    return has_cpu || refuse_value(flags, FLAG_DEVICE, "CPU, AUTO, or a list that has the CPU, as in AUTO:GPU,CPU");
+}
+
+static bool read_type(const char *const *flags, enum app_flag flag, restride_type *type)
+{
+    static const restride_type types[] = {RESTRIDE_BOOL,  RESTRIDE_FLOAT16, RESTRIDE_FLOAT32, RESTRIDE_FLOAT64,
+                                          RESTRIDE_INT8,  RESTRIDE_INT16,   RESTRIDE_INT32,   RESTRIDE_INT64,
+                                          RESTRIDE_UINT8, RESTRIDE_UINT16,  RESTRIDE_UINT32,  RESTRIDE_UINT64};
+    int position = 0;
+    if (!read_choice(flags, flag, "bool, f16, f32, f64, i8, i16, i32, i64, u8, u16, u32 or u64", &position))
+        return false;
+    if (flags[flag])
+        *type = types[position];
+    return true;
+}
+
+static bool resolve_data(const char *const *flags, struct bench_job *job)
+{
+    struct input_settings *inputs = &job->input_settings;
+    inputs->follows_benchmark_app = job->uses_app_flags;
+    inputs->layout = flags[FLAG_LAYOUT] ? flags[FLAG_LAYOUT] : inputs->layout;
+    inputs->mean = flags[FLAG_MEAN] ? flags[FLAG_MEAN] : inputs->mean;
+    inputs->scale = flags[FLAG_SCALE] ? flags[FLAG_SCALE] : inputs->scale;
+    if (flags[FLAG_OUTPUT_TYPE] && job->options.strided_outputs)
+        return complain("-op writes dense outputs, so it does not go with --strided-outputs");
+    return read_type(flags, FLAG_INPUT_TYPE, &inputs->file_type) &&
+           read_type(flags, FLAG_OUTPUT_TYPE, &job->output_type);
+}
+
 static bool resolve_length(const struct bench_settings *settings, struct bench_job *job)
 {
     const char *const *flags = settings->flags;
@@ -149,10 +196,10 @@ static bool resolve_streams(const struct bench_settings *settings, struct bench_
 {
     enum { UNSAID = -1, NONE, LATENCY, SYNC = 0 };
     const char *const *flags = settings->flags;
-    int hint = UNSAID, api = UNSAID;
+    int hint = UNSAID, api = UNSAID, pins = true;
     int64_t streams = settings->streams, threads = job->options.threads, requests = 0;
     if (!read_choice(flags, FLAG_HINT, "none, latency, throughput, tput, cumulative_throughput or ctput", &hint) ||
-        !read_choice(flags, FLAG_API, "sync or async", &api) ||
+        !read_choice(flags, FLAG_API, "sync or async", &api) || !read_choice(flags, FLAG_PIN, "NO or YES", &pins) ||
         !read_number(flags, FLAG_STREAMS, 1, MOST_STREAMS, &streams) ||
         !read_number(flags, FLAG_THREADS, 0, MOST_STREAMS, &threads) ||
         !read_number(flags, FLAG_REQUESTS, 1, MOST_STREAMS, &requests))
@@ -169,6 +216,7 @@ static bool resolve_streams(const struct bench_settings *settings, struct bench_
         options->hint = api == SYNC ? RESTRIDE_HINT_LATENCY : RESTRIDE_HINT_THROUGHPUT;
     options->streams = streams ? (int32_t)streams : options->streams;
     options->threads = (int32_t)threads;
+    job->pins_streams = pins;
     job->is_sync = api == SYNC || (api == UNSAID && hint == LATENCY && requests <= 1 && streams <= 1);
     job->requests = job->is_sync ? 1 : (int32_t)requests;
     return true;
@@ -198,14 +246,11 @@ bool resolve_job(const struct invocation *invocation, struct bench_job *job)
     if (flags[FLAG_MODEL] && invocation->operands.count)
         return complain("bench takes one MODEL, but has \"%s\" beside -m \"%s\"", invocation->operands.items[0],
                         flags[FLAG_MODEL]);
-    if (flags[FLAG_DATA_SHAPE] && invocation->input_files.count)
-        return complain("-data_shape is for random data; the files of -i have their own shapes");
     *job = (struct bench_job){settings, flags[FLAG_MODEL] ? flags[FLAG_MODEL] : invocation->operands.items[0],
-                              invocation->options, &invocation->input_files};
+                              invocation->options, &invocation->input_files, invocation->input_settings};
     for (size_t i = 0; i < FLAG_COUNT; i++)
         job->uses_app_flags |= flags[i] != NULL;
-    int ignored;
-    return read_choice(flags, FLAG_DEVICE, "CPU", &ignored) && resolve_precision(flags, job) &&
+    return check_device(flags) && resolve_data(flags, job) && resolve_precision(flags, job) &&
            read_number(flags, FLAG_BATCH, 1, INT32_MAX, &job->batch) && resolve_length(settings, job) &&
            resolve_streams(settings, job) && resolve_reports(settings, job);
 }

@@ -23,6 +23,12 @@ enum app_flag {
     FLAG_REPORT_TYPE,
     FLAG_REPORT_FOLDER,
     FLAG_GRAPH,
+    FLAG_LAYOUT,
+    FLAG_INPUT_TYPE,
+    FLAG_OUTPUT_TYPE,
+    FLAG_MEAN,
+    FLAG_SCALE,
+    FLAG_PIN,
     FLAG_COUNT
 };
 
@@ -36,6 +42,9 @@ struct bench_settings {
 
 extern const struct option bench_options[];
 
+/* Whether -m is among the arguments, so that no other word can be the model. */
+bool has_model_flag(char *const *arguments);
+
 /* "-nstreams" */
 const char *flag_name(enum app_flag flag);
 
@@ -46,12 +55,15 @@ struct bench_job {
     const char *model;
     restride_options options;
     const struct string_list *input_files;
-    double seconds;     /* the timed part lasts at least so long, */
-    int64_t iterations; /* and has at least so many inferences */
-    int32_t requests;   /* 0: one for each stream */
-    int64_t batch;      /* 0: as the model has it */
+    struct input_settings input_settings;
+    restride_type output_type; /* that the outputs are converted to; or 0 */
+    double seconds;            /* the timed part lasts at least so long, */
+    int64_t iterations;        /* and has at least so many inferences */
+    int32_t requests;          /* 0: one for each stream */
+    int64_t batch;             /* 0: as the model has it */
     enum report_type report_type;
     bool uses_app_flags, is_sync, only_compiles, prints_counters;
+    bool pins_streams;
     bool times_steps; /* some report needs that */
 };
 

@@ -64,8 +64,10 @@ static bool add_model_shape(const struct bench_job *job, const struct input_list
     for (int axis = 0; axis < shape.rank && axis < input->shape.rank; axis++)
         if (shape.dims[axis] < 0 && input->shape.dims[axis] >= 0)
             shape.dims[axis] = RESTRIDE_OPEN_DIM;
-    if (job->batch && shape.rank > 0)
-        shape.dims[0] = job->batch;
+    const struct input_axes axes = find_axes(&job->input_settings, input);
+    const int batch_axis = axes.is_given ? axes.batch : 0;
+    if (job->batch && batch_axis >= 0 && batch_axis < shape.rank)
+        shape.dims[batch_axis] = job->batch;
     if (shape.rank >= 0 && (count || job->batch || job->options.shape_count))
         shapes->items[shapes->count++] = (restride_input_shape){format_string("%s", input->name), shape};
     return true;

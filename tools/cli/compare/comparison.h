@@ -5,6 +5,7 @@
 #include "statistics.h"
 #include "words.h"
 
+#include "../inputs/settings.h"
 #include "../profiles/difference.h"
 
 struct side {
@@ -24,6 +25,7 @@ struct method {
     bool may_overrun;       /* until there are enough pairs for a verdict */
     double process_seconds; /* 0: to suit the model */
     const struct string_list *input_files;
+    const struct input_settings *input_settings;
 };
 
 /* Source nodes that share a step on either side, and so have one time. */

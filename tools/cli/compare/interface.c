@@ -92,52 +92,44 @@ static bool check_same_inputs(const restride_model *old, const restride_model *n
 }
 
 /* A dim that only the other model fixes takes its size from there. */
-static bool generate_inputs(struct runner *runner, const restride_model *other, FILE *answer)
+static bool load_inputs(const struct method *method, struct runner *runner, const restride_model *other, FILE *answer)
 {
     const size_t count = restride_model_input_count(runner->model);
-    restride_convert_input *bounds = allocate(count, sizeof *bounds);
+    restride_shape *shapes = allocate(count, sizeof *shapes);
     for (size_t i = 0; i < count; i++) {
         const restride_value_info *input = restride_model_input(runner->model, i),
                                   *twin = find_input(other, input->name);
-        bool guessed = false;
-        for (int axis = 0; axis < input->shape.rank; axis++) {
-            if (twin && axis < twin->shape.rank && twin->shape.dims[axis] > 0)
-                bounds[i].least[axis] = twin->shape.dims[axis];
-            else
-                guessed |= input->shape.dims[axis] < 0;
-        }
-        if (guessed)
-            write_record(
-                answer, RECORD_NOTE,
-                format_string("Input \"%s\" has unknown dims, which are taken as 1 (--shape sets them).", input->name));
+        shapes[i] = input->shape.rank < 0 ? twin->shape : input->shape;
+        for (int axis = 0; axis < twin->shape.rank; axis++)
+            if (twin->shape.dims[axis] >= 0)
+                shapes[i].dims[axis] = twin->shape.dims[axis];
     }
-    runner->bounded_inputs = bounds;
-    runner->bounded_input_count = count;
-    const bool ok = runner_set_inputs(runner, &(struct string_list){0}, NOTICE_NOTHING);
-    runner->bounded_input_count = 0;
-    free(bounds);
+    runner->data_shapes = shapes;
+    runner->input_settings = *method->input_settings;
+    const bool ok = runner_set_inputs(runner, method->input_files, NOTICE_NOTHING);
+    runner->data_shapes = NULL;
+    free(shapes);
+    for (size_t i = 0; ok && i < runner->notes.count; i++)
+        write_record(answer, RECORD_NOTE, as_sentence(runner->notes.items[i]));
     return ok;
 }
 
+/* As TensorProtos, which every build reads. */
 static bool write_inputs(const struct runner *runner, const char *folder, FILE *answer)
 {
+    const size_t count = restride_model_input_count(runner->model);
     bool ok = true;
-    for (size_t i = 0; i < restride_model_input_count(runner->model); i++) {
-        const restride_value_info *input = restride_model_input(runner->model, i);
+    for (size_t i = 0; ok && input_or_overridable(runner->model, i); i++) {
+        const restride_value_info *input = input_or_overridable(runner->model, i);
+        const restride_items items = i < count ? runner->inputs[i] : (restride_items){&runner->overrides[i - count], 1};
+        if (i >= count && !items.tensors->type)
+            continue;
         char *path = format_string("%s/input_%zu.pb", folder, i);
-        ok = ok && succeeded(restride_items_write(path, input->name, input->container, &runner->inputs[i]));
+        ok = succeeded(restride_items_write(path, input->name, input->container, &items));
         write_record(answer, RECORD_INPUT, format_string("%s=%s", input->name, path));
         free(path);
     }
     return ok;
-}
-
-static bool has_ranks(const restride_model *model)
-{
-    for (size_t i = 0; i < restride_model_input_count(model); i++)
-        if (restride_model_input(model, i)->shape.rank < 0)
-            return false;
-    return true;
 }
 
 static bool describe_models(const struct inquiry *inquiry, struct runner *runners, FILE *answer)
@@ -151,13 +143,9 @@ static bool describe_models(const struct inquiry *inquiry, struct runner *runner
             write_record(answer, side == OLD ? RECORD_OLD_OUTPUT : RECORD_NEW_OUTPUT,
                          format_string("%s", restride_model_output(runners[side].model, i)->name));
     }
-    if (!check_same_inputs(runners[OLD].model, runners[NEW].model))
-        return false;
-    if (inquiry->comparison->method->input_files->count)
-        return true;
-    const int source = has_ranks(runners[OLD].model) ? OLD : NEW;
-    return generate_inputs(&runners[source], runners[!source].model, answer) &&
-           write_inputs(&runners[source], inquiry->folder, answer);
+    return check_same_inputs(runners[OLD].model, runners[NEW].model) &&
+           load_inputs(inquiry->comparison->method, &runners[OLD], runners[NEW].model, answer) &&
+           write_inputs(&runners[OLD], inquiry->folder, answer);
 }
 
 static bool answer_inquiry(const void *context)
@@ -173,10 +161,24 @@ static bool answer_inquiry(const void *context)
     return (fclose(answer) == 0 || complain("cannot write %s", inquiry->answer_path)) && ok;
 }
 
-static void add_input(struct interface *interface, const char *argument)
+static void add_option(struct interface *interface, const char *option, const char *value)
 {
-    words_add(&interface->input_arguments, "-i");
-    words_add(&interface->input_arguments, argument);
+    if (!value)
+        return;
+    words_add(&interface->input_arguments, option);
+    words_add(&interface->input_arguments, value);
+}
+
+/* Where this build cannot load the models, the sides read the user's files themselves. */
+static void pass_inputs_on(const struct method *method, struct interface *interface)
+{
+    for (size_t i = 0; i < method->input_files->count; i++)
+        add_option(interface, "-i", method->input_files->items[i]);
+    add_option(interface, "--mean", method->input_settings->mean);
+    add_option(interface, "--scale", method->input_settings->scale);
+    add_option(interface, "--input-layout", method->input_settings->layout);
+    if (method->input_settings->is_bgr)
+        words_add(&interface->input_arguments, "--bgr");
 }
 
 static void read_answer(const char *path, struct comparison *comparison, struct interface *interface)
@@ -186,7 +188,7 @@ static void read_answer(const char *path, struct comparison *comparison, struct 
     for (const char *record = answer; size && record < answer + size && *record; record += strlen(record) + 1) {
         const char *text = record + 1;
         if (*record == RECORD_INPUT) {
-            add_input(interface, text);
+            add_option(interface, "-i", text);
         } else if (*record == RECORD_NOTE) {
             words_add(&comparison->notes, text);
         } else if (*record == RECORD_UNKNOWN) {
@@ -202,14 +204,13 @@ static void read_answer(const char *path, struct comparison *comparison, struct 
 
 char *prepare_interface(struct workspace *workspace, struct comparison *comparison, struct interface *interface)
 {
-    const struct string_list *files = comparison->method->input_files;
-    for (size_t i = 0; i < files->count; i++)
-        add_input(interface, files->items[i]);
     char *path = format_string("%s/interface", workspace->folder);
     const struct inquiry inquiry = {comparison, workspace->folder, path};
     char *failure = workspace_run(workspace, &(struct child){.function = answer_inquiry, .context = &inquiry});
     if (!failure)
         read_answer(path, comparison, interface);
+    if (interface->is_unknown)
+        pass_inputs_on(comparison->method, interface);
     free(path);
     return failure;
 }

@@ -11,7 +11,7 @@ struct interface {
     bool is_unknown; /* this build cannot load a model, which another build still may */
 };
 
-/* Checks that the models take the same inputs, and writes random ones unless the user gave files. Returns NULL or the
+/* Checks that the models take the same inputs, and writes the user's or made-up ones for both. Returns NULL or the
  * cause of a failure. */
 char *prepare_interface(struct workspace *workspace, struct comparison *comparison, struct interface *interface);
 void interface_free(struct interface *interface);

@@ -25,17 +25,6 @@ static void record_finding(struct comparison *comparison, enum agreement agreeme
     comparison->output_detail = detail;
 }
 
-static double largest_finite(const restride_tensor *tensor)
-{
-    double largest = 0;
-    const size_t count = element_count(&tensor->shape);
-    for (size_t i = 0; i < count; i++) {
-        const double size = fabs(restride_tensor_get(tensor, i));
-        largest = isfinite(size) ? fmax(largest, size) : largest;
-    }
-    return largest;
-}
-
 static void compare_tensors(struct comparison *comparison, const char *name, const restride_tensor *tensors)
 {
     char *difference = describe_difference(&tensors[NEW], &tensors[OLD], (struct tolerance){0});

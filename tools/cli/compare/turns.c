@@ -12,11 +12,13 @@
 
 #define LEAST_PROCESS_SECONDS 0.02
 #define MOST_PROCESS_SECONDS 1.0
+#define HURRIED_PROCESS_SECONDS 0.002
 #define ENOUGH_EXPLAINED 0.6
 
 enum {
     SPARE_PAIRS = 4, /* beyond the fewest, with which an interval spans every value */
     WANTED_ITERATIONS = 5,
+    WANTED_PAIRS = 24, /* processes are cut short, if need be, so that there is time for so many */
     STALL_SECONDS = 60,
     STALL_FACTOR = 50,
 };
@@ -28,6 +30,8 @@ struct turns {
     double *log_ratios; /* sorted */
     uint64_t random;
     double start, pair_seconds, process_seconds;
+    double suitable_seconds; /* for a process, if there is time */
+    double untimed_seconds;  /* of the last pair: loading, a first run and the least of warm-ups */
     bool can_profile;
     size_t profiled_pairs; /* those that the attribution left out too */
 };
@@ -81,6 +85,9 @@ static char *run_pair(struct turns *turns, int first, bool wants_profile, struct
     free(seconds);
     free(path);
     turns->pair_seconds = monotonic_seconds() - start;
+    turns->untimed_seconds =
+        fmin(turns->pair_seconds,
+             (pair->first_ms[OLD] + pair->first_ms[NEW] + pair->median_ms[OLD] + pair->median_ms[NEW]) / 1e3);
     return failure;
 }
 
@@ -117,7 +124,7 @@ static char *run_pilot(struct turns *turns)
     memcpy(turns->comparison->plans, pilot.profiles, sizeof pilot.profiles);
     if (failure)
         return failure;
-    turns->process_seconds = given_seconds > 0 ? given_seconds : suitable_seconds(&pilot);
+    turns->suitable_seconds = given_seconds > 0 ? given_seconds : suitable_seconds(&pilot);
     turns->session->timeout = STALL_SECONDS + STALL_FACTOR * turns->pair_seconds;
     turns->can_profile = pilot.has_profile[OLD] && pilot.has_profile[NEW];
     for (int side = OLD; side < SIDE_COUNT; side++)
@@ -175,15 +182,28 @@ static bool has_time(const struct turns *turns, bool has_too_few)
            (method->may_overrun && has_too_few);
 }
 
+/* What each process may time, if the pairs that are still wanted are to fit. Its warm-up takes half as long again. */
+static double affordable_seconds(const struct turns *turns)
+{
+    const struct comparison *comparison = turns->comparison;
+    const double left = comparison->method->seconds - (monotonic_seconds() - turns->start);
+    const double wanted = fmax(1, WANTED_PAIRS - (double)comparison->pairs);
+    return (left / wanted - turns->untimed_seconds) / (1.5 * SIDE_COUNT);
+}
+
 static char *seek_verdict(struct turns *turns)
 {
     const struct comparison *comparison = turns->comparison;
     const size_t enough = fewest_values(comparison->method->risk) + SPARE_PAIRS;
     for (;;) {
-        /* Profiles take time, so they are gathered only while there seems to be something to explain. */
+        /* More pairs tell more than longer processes do. */
+        const double affordable = fmax(affordable_seconds(turns), HURRIED_PROCESS_SECONDS);
+        const bool is_hurried = affordable < turns->suitable_seconds && !comparison->method->process_seconds;
+        turns->process_seconds = is_hurried ? affordable : turns->suitable_seconds;
+        /* Profiles take time, so they are gathered only while there is some, and something seems to need explaining. */
         const bool looks_changed =
             comparison->pairs && fabs(log(comparison->ratio.median)) > log1p(comparison->method->threshold);
-        char *failure = take_pair(turns, looks_changed && may_profile(turns), true);
+        char *failure = take_pair(turns, looks_changed && !is_hurried && may_profile(turns), true);
         const bool has_too_few = comparison->pairs < enough;
         if (failure || (comparison->verdict != VERDICT_INCONCLUSIVE && !has_too_few) || !has_time(turns, has_too_few))
             return failure;
@@ -227,7 +247,14 @@ char *take_turns(struct session *session)
     if (!failure)
         failure = seek_verdict(&turns);
     const bool has_changed = comparison->ratio.low > 1 || comparison->ratio.high < 1;
-    if (!failure && comparison->verdict == VERDICT_INCONCLUSIVE)
+    const size_t enough = fewest_values(comparison->method->risk) + SPARE_PAIRS;
+    if (!failure && comparison->verdict == VERDICT_INCONCLUSIVE && comparison->pairs < enough)
+        words_take(
+            &comparison->notes,
+            format_string(
+                "The time ran out; --seconds gives more. A verdict takes %zu pairs, or about %.0f s here.", enough,
+                ceil(monotonic_seconds() - turns.start + (double)(enough - comparison->pairs) * turns.pair_seconds)));
+    else if (!failure && comparison->verdict == VERDICT_INCONCLUSIVE)
         words_take(&comparison->notes,
                    format_string("The time ran out%s; --seconds gives more.",
                                  has_changed ? " with a change that is real, but may be within the threshold" : ""));

@@ -6,68 +6,40 @@
 
 /* Finding them */
 
-static bool is_tensor_file(const char *path)
-{
-    return !is_folder(path) && (ends_with(path, ".npy") || ends_with(path, ".pb")) &&
-           strncmp(path_name(path), "output_", strlen("output_")) != 0;
-}
-
-/* Its tensor files, or else its folders. */
+/* Its input files, or else its folders. */
 static struct string_list list_samples(const char *folder)
 {
-    const struct string_list all = list_folder(folder, "*");
-    struct string_list chosen = {0};
-    for (int takes_folders = 0; takes_folders < 2 && !chosen.count; takes_folders++)
-        for (size_t i = 0; i < all.count; i++)
-            if (takes_folders ? is_folder(all.items[i]) : is_tensor_file(all.items[i]))
-                string_list_add(&chosen, format_string("%s", all.items[i]));
+    size_t others;
+    struct string_list chosen = list_input_files(folder, &others);
+    const struct string_list all = chosen.count ? (struct string_list){0} : list_folder(folder, "*");
+    for (size_t i = 0; i < all.count; i++)
+        if (is_folder(all.items[i]))
+            string_list_add(&chosen, format_string("%s", all.items[i]));
     string_list_free_all(&all);
     return chosen;
 }
 
-/* A file is for the input that it is named after, and otherwise for the next one. */
-static void add_files_of(const restride_model *model, const char *folder, struct sample *sample)
-{
-    const struct string_list files = list_samples(folder);
-    for (size_t f = 0; f < files.count; f++) {
-        const char *name = path_name(files.items[f]), *dot = strrchr(name, '.');
-        char *stem = format_string("%.*s", (int)(dot ? (size_t)(dot - name) : strlen(name)), name);
-        bool is_named = false;
-        for (size_t i = 0; i < restride_model_input_count(model); i++)
-            is_named |= is_called(restride_model_input(model, i), stem);
-        string_list_add(&sample->arguments,
-                        format_string("%s%s%s", is_named ? stem : "", is_named ? "=" : "", files.items[f]));
-        free(stem);
-    }
-    string_list_free_all(&files);
-}
-
-/* Where the path starts in "[NAME=]PATH", if that is a folder; else NULL. */
+/* Where the path starts in "PATH", "NAME=PATH" or "NAME:PATH", if that is a folder; else NULL. */
 static const char *folder_in(const char *argument)
 {
-    for (const char *path = argument; path; path = strchr(path, '=') ? strchr(path, '=') + 1 : NULL)
+    for (const char *path = argument; path; path = strpbrk(path, "=:") ? strpbrk(path, "=:") + 1 : NULL)
         if (is_folder(path))
             return path;
     return NULL;
 }
 
-static bool add_folder(const restride_model *model, const char *argument, struct samples *samples)
+static bool add_folder(const char *argument, struct samples *samples)
 {
     const char *folder = folder_in(argument);
     const struct string_list paths = list_samples(folder);
-    bool ok = paths.count || complain("%s has no .npy or .pb files, and no folders", folder);
+    bool ok = paths.count || complain("%s has no tensor files, no images and no folders", folder);
     if (ok && samples->count && paths.count != samples->count)
         ok = complain("%s has %zu samples, but an earlier folder has %zu", folder, paths.count, samples->count);
     if (ok && !samples->count)
         samples->items = allocate(samples->count = paths.count, sizeof *samples->items);
     for (size_t i = 0; ok && i < paths.count; i++) {
-        struct sample *sample = &samples->items[i];
-        if (is_folder(paths.items[i]))
-            add_files_of(model, paths.items[i], sample);
-        else
-            string_list_add(&sample->arguments,
-                            format_string("%.*s%s", (int)(folder - argument), argument, paths.items[i]));
-        ok = sample->arguments.count || complain("%s has no .npy or .pb files", paths.items[i]);
+        const int name_length = is_folder(paths.items[i]) ? 0 : (int)(folder - argument);
+        string_list_add(&samples->items[i].arguments, format_string("%.*s%s", name_length, argument, paths.items[i]));
     }
     string_list_free_all(&paths);
     return ok;
@@ -77,7 +49,7 @@ bool samples_find(const restride_model *model, const struct string_list *argumen
 {
     *samples = (struct samples){.output_count = restride_model_output_count(model)};
     for (size_t a = 0; a < arguments->count; a++)
-        if (folder_in(arguments->items[a]) && !add_folder(model, arguments->items[a], samples))
+        if (folder_in(arguments->items[a]) && !add_folder(arguments->items[a], samples))
             return false;
     if (!samples->count)
         samples->items = allocate(samples->count = 1, sizeof *samples->items);
@@ -101,9 +73,9 @@ void samples_free(struct samples *samples)
 
 /* Running them */
 
-static bool run_sample(const struct sample *sample, struct runner *runner)
+static bool run_sample(const struct sample *sample, struct runner *runner, enum input_notice notice)
 {
-    return runner_set_inputs(runner, &sample->arguments, NOTICE_NOTHING) && succeeded(run_afresh(runner->request));
+    return runner_set_inputs(runner, &sample->arguments, notice) && succeeded(runner_run(runner));
 }
 
 /* The outputs are dense. */
@@ -120,7 +92,7 @@ static bool record_output(const struct runner *runner, size_t index, restride_it
         ok = tensor->type != RESTRIDE_STRING ? succeeded(restride_tensor_allocate(copy))
                                              : complain("output \"%s\" has strings, for which there is no tolerance",
                                                         restride_model_output(runner->model, index)->name);
-        const size_t bytes = (element_count(&copy->shape) * restride_type_bits(copy->type) + 7) / 8;
+        const size_t bytes = tensor_bytes(copy);
         if (ok && bytes)
             memcpy(copy->data, tensor->data, bytes);
     }
@@ -133,7 +105,7 @@ bool samples_record(struct samples *samples, struct runner *runner)
     bool ok = true;
     for (struct sample *sample = samples->items; ok && sample < samples->items + samples->count; sample++) {
         sample->expected = allocate(samples->output_count, sizeof *sample->expected);
-        ok = run_sample(sample, runner);
+        ok = run_sample(sample, runner, sample == samples->items ? NOTICE_GUESSED_DIMS : NOTICE_NOTHING);
         for (size_t i = 0; ok && i < samples->output_count; i++)
             ok = record_output(runner, i, &sample->expected[i]);
     }
@@ -163,7 +135,7 @@ bool samples_error(const struct samples *samples, struct runner *runner, double 
     bool ok = true;
     *error = 0;
     for (size_t s = 0; ok && s < samples->count && *error <= enough; s++) {
-        ok = run_sample(&samples->items[s], runner);
+        ok = run_sample(&samples->items[s], runner, NOTICE_NOTHING);
         for (size_t output = 0; ok && output < samples->output_count; output++) {
             const restride_items *expected = &samples->items[s].expected[output];
             restride_items actual = {0};

@@ -24,7 +24,7 @@ static bool measure(const struct search *search, double *error)
 {
     const restride_options options = options_for_layers(search);
     struct runner runner;
-    const bool ok = succeeded(runner_open(&runner, search->model, &options)) &&
+    const bool ok = runner_open_for(&runner, search->model, &options, search->input_settings) &&
                     samples_error(search->samples, &runner, search->limit, error);
     runner_close(&runner);
     free((void *)options.node_precisions);

@@ -16,6 +16,7 @@ struct search {
     restride_options options;
     const struct samples *samples;
     double limit;
+    const struct input_settings *input_settings;
     struct layer *layers;
     size_t layer_count;
     double error; /* of the result */
