@@ -11,6 +11,7 @@ import subprocess
 import numpy as np
 import onnxruntime
 import pytest
+from PIL import Image
 
 from pages import ROOT, blocks, pages_matching
 
@@ -42,6 +43,10 @@ def folder(build, tmp_path, cli):
     image = np.ones((1, 3, 96, 96), np.float32)
     for name in "input.npy", "cat.npy":
         np.save(tmp_path / name, image)
+    np.savez(tmp_path / "inputs.npz", image=image)
+    (tmp_path / "photos").mkdir()
+    for name in "cat.jpg", "photos/first.jpg", "photos/second.png":
+        Image.new("RGB", (640, 427), "orange").save(tmp_path / name)
     (tmp_path / "samples").mkdir()
     np.save(tmp_path / "samples" / "first.npy", image)
     for name in "model.xml", "split.xml":
