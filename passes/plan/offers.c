@@ -15,11 +15,8 @@ struct collector {
     restride_status status;
 };
 
-bool is_withheld_from_plugins(const struct op_call *call)
+static bool has_empty_operand(const struct op_call *call)
 {
-    for (size_t i = 0; i < call->input_count; i++)
-        if (call->inputs[i] && call->inputs[i]->type == RESTRIDE_STRING)
-            return true;
     for (size_t i = 0; i < call->input_count; i++)
         if (call->inputs[i] && shape_count(&call->inputs[i]->shape) == 0 && !op_shape_depends_on(call->op, i))
             return true;
@@ -27,6 +24,14 @@ bool is_withheld_from_plugins(const struct op_call *call)
         if (call->outputs[i] && shape_count(&call->outputs[i]->shape) == 0)
             return true;
     return false;
+}
+
+bool is_withheld_from_plugins(const struct op_call *call)
+{
+    for (size_t i = 0; i < call->input_count; i++)
+        if (call->inputs[i] && call->inputs[i]->type == RESTRIDE_STRING)
+            return true;
+    return has_empty_operand(call);
 }
 
 /* NULL if it has none. */
@@ -133,8 +138,10 @@ restride_status collect_offers(const struct planning *planning, const restride_n
 /* It only has to be the same for all layouts, and to put a plausible figure in reports. */
 double host_offer_cost(const restride_node *node)
 {
-    const double nanoseconds_of_work = 4;
-    return nanoseconds_of_work * op_work(&state_of_shown_node(node)->call);
+    const struct op_call *call = &state_of_shown_node(node)->call;
+    /* With an empty operand, a node at most copies or fills. */
+    const double nanoseconds_of_work = has_empty_operand(call) ? 0.1 : 4;
+    return nanoseconds_of_work * op_work(call);
 }
 
 restride_status make_host_offer(const struct planning *planning, struct arena *arena, const restride_node *node,

@@ -2,6 +2,7 @@
 #include "runtime/advice/advisor.h"
 
 #include "ir/semantics/quantization.h"
+#include "serialize/report/facts.h"
 #include "serialize/report/roofline.h"
 
 /* Adds the source node to those that the action shows and the edit takes. */
@@ -29,7 +30,7 @@ static restride_status name_steps(const struct advisor *advisor, step_test *test
 static bool is_reference_of_other_type(const struct plan *plan, const struct plan_step *step)
 {
     (void)plan;
-    if (step->kind != STEP_REFERENCE || !step->input_count || step->nodes[0]->op == OP_CAST)
+    if (!step_is_fallback(step) || !step->input_count || step->nodes[0]->op == OP_CAST)
         return false;
     const restride_type type = step->inputs[0]->desc.type;
     return type != RESTRIDE_FLOAT32 && type != RESTRIDE_STRING && type != RESTRIDE_BOOL;
@@ -64,7 +65,7 @@ restride_status leave_reference_code(struct advisor *advisor)
     struct map by_name = {0};
     for (size_t s = 0; s < plan->steps.count; s++) {
         const struct plan_step *step = &plan->steps.items[s];
-        if (step->kind != STEP_REFERENCE || (is_retyped && is_reference_of_other_type(plan, step)))
+        if (!step_is_fallback(step) || (is_retyped && is_reference_of_other_type(plan, step)))
             continue;
         const struct origin origin = node_principal_origin(step->nodes[0]);
         struct slow_operator *slow = map_get(&by_name, origin.op);
@@ -169,11 +170,20 @@ restride_status mend_quantized_chains(struct advisor *advisor)
     return quantize_remaining_layers(advisor);
 }
 
+static bool quantizes(const struct plan *plan, const struct plan_step *step)
+{
+    for (size_t i = 0; i < step->node_count; i++)
+        if (step->nodes[i]->op == OP_QUANTIZE)
+            return true;
+    return is_static_integer_layer(plan, step);
+}
+
+/* Quantisers expect a model that has no pairs yet. */
 restride_status quantize_model(struct advisor *advisor)
 {
     const double convolutions = time_of_steps(advisor, is_float_convolution);
     const double matmuls = time_of_steps(advisor, is_float_matmul);
-    if (time_of_steps(advisor, is_static_integer_layer) > 0 || convolutions + matmuls < advisor->time / 2)
+    if (time_of_steps(advisor, quantizes) > 0 || convolutions + matmuls < advisor->time / 2)
         return RESTRIDE_OK;
     if (convolutions > matmuls)
         return try_action(

@@ -297,12 +297,13 @@ restride_status cache_packed_weights(struct advisor *advisor)
     struct plan_action action = {"cache_dir", "Cache the packed weights",
                                  "Later starts map them from that folder and need not pack them, and processes share "
                                  "them. In Python the option is cache_dir=.",
-                                 .baseline = 1e9 * model->load_seconds, .is_per_start = true};
-    double warm;
-    const restride_status status = measure_warm_load(model, advisor->loading, &warm);
+                                 .is_per_start = true};
+    struct outcome outcome;
+    const restride_status status = measure_caching(model, advisor->loading, &outcome);
     if (status != RESTRIDE_OK)
         return note_failure(advisor, &action, status);
-    action.saving = action.baseline - warm;
+    action.baseline = outcome.baseline;
+    action.saving = outcome.saving;
     TRY(add_argument(advisor, &action, "--cache-dir"));
     TRY(add_argument(advisor, &action, "restride-cache"));
     if (action.saving > action.baseline / 3)

@@ -223,11 +223,32 @@ restride_status measure_change(restride_request *request, const struct change *c
     return status;
 }
 
-restride_status measure_warm_load(const restride_model *model, const struct loading_recipe *loading, double *time)
+static restride_status time_loading(const restride_model *original, const struct change *change, double *time)
 {
-    restride_model *again;
-    TRY(load_changed(model, &(struct change){*loading}, &again));
-    *time = 1e9 * again->load_seconds;
-    restride_model_free(again);
+    restride_model *model = NULL;
+    const double start = monotonic_seconds();
+    const restride_status status = load_changed(original, change, &model);
+    *time = 1e9 * (monotonic_seconds() - start);
+    restride_model_free(model);
+    return status;
+}
+
+static restride_status leave_unchanged(struct graph *graph, const struct map *names)
+{
+    (void)graph;
+    (void)names;
+    return RESTRIDE_OK;
+}
+
+restride_status measure_caching(const restride_model *model, const struct loading_recipe *loading,
+                                struct outcome *outcome)
+{
+    /* While the model is loaded, loading it again finds its image, as a warm cache would. An edited model shares
+     * nothing. The first load may also have waited for the disk, which a cache does not spare. */
+    double warm, cold;
+    TRY(time_loading(model, &(struct change){*loading}, &warm));
+    TRY(time_loading(model, &(struct change){*loading, leave_unchanged}, &cold));
+    cold = fmin(cold, 1e9 * model->load_seconds);
+    *outcome = (struct outcome){cold, cold - warm};
     return RESTRIDE_OK;
 }

@@ -23,7 +23,8 @@ restride_status estimate_change(restride_request *request, const struct plan_rep
 /* The two sides run in turns. A saving that noise could explain comes out as 0. */
 restride_status measure_change(restride_request *request, const struct change *change, struct outcome *outcome);
 
-/* While the model is loaded, loading it again takes the way that a warm cache would. */
-restride_status measure_warm_load(const restride_model *model, const struct loading_recipe *loading, double *time);
+/* Of loading the model, with a cache of its packed weights against without. */
+restride_status measure_caching(const restride_model *model, const struct loading_recipe *loading,
+                                struct outcome *outcome);
 
 #endif

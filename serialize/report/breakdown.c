@@ -74,7 +74,7 @@ static const char *kind_of(struct arena *arena, const struct plan_step *step)
     if (step_is_movement(step))
         return "Copies";
     const struct node *node = principal_node(step);
-    if (step->kind == STEP_REFERENCE)
+    if (step_is_fallback(step))
         return arena_format(arena, "%s, on reference code", node_op_name(node));
     if (is_convolution(node))
         return kind_of_convolution(arena, step, node);

@@ -22,6 +22,13 @@ bool step_is_copy(const struct plan_step *step)
     return step->executed && step_is_movement(step);
 }
 
+bool step_is_fallback(const struct plan_step *step)
+{
+    if (step->kind != STEP_REFERENCE || !step->executed)
+        return false;
+    return !step->input_count || shape_count(&step->inputs[0]->desc.shape) > 0;
+}
+
 const char *step_role(const struct plan_step *step)
 {
     return !step->executed ? "view" : step_is_copy(step) ? "copy" : "compute";

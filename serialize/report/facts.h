@@ -12,6 +12,10 @@ const char *shown_layout(restride_layout layout);
 bool step_is_copy(const struct plan_step *step);
 bool step_is_movement(const struct plan_step *step);
 
+/* A step on the reference implementation for want of a kernel, and not just because an operand is empty at this shape.
+ */
+bool step_is_fallback(const struct plan_step *step);
+
 /* "compute", "copy" or "view". */
 const char *step_role(const struct plan_step *step);
 

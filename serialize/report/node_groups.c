@@ -76,7 +76,7 @@ restride_status group_fallbacks(const struct plan *plan, struct arena *arena, st
 {
     for (size_t s = 0; s < plan->steps.count; s++) {
         const struct plan_step *step = &plan->steps.items[s];
-        if (step->kind == STEP_REFERENCE && step->executed)
+        if (step_is_fallback(step))
             TRY(node_groups_add(groups, arena, step->nodes[0], type_name(type_worked_on(step))));
     }
     return RESTRIDE_OK;

@@ -252,7 +252,7 @@ def test_a_fixed_shape_is_proposed_as_arguments_that_a_shell_takes(cli, explain,
 
 def test_a_trial_that_the_budget_refuses_is_told_and_is_no_failure(cli, tmp_path):
     model = dense_layers(tmp_path / "m.onnx", [f"dense{index}" for index in range(16)], 1, 512)
-    assert re.search("Not tried: .*bfloat16.*budget", cli("explain", model, "--memory-budget", "22M").stdout)
+    assert re.search("Not tried: .*bfloat16.*budget", cli("explain", model, "--memory-budget", "30M").stdout)
 
 
 def test_names_stay_text(cli, tmp_path):

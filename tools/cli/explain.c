@@ -26,7 +26,8 @@ static enum exit_status explain(const struct invocation *invocation)
 
 static const struct option options[] = {
     {"--profile", NULL, NULL, parse_switch, FIELD(profile), "measures the times and the savings; default: estimates"},
-    {"--json", NULL, "FILE", parse_string, FIELD(json_file), "writes the findings there, in place of the text"},
+    {"--json", NULL, "FILE", parse_output_path, FIELD(json_file),
+     "writes the findings there, or with - to the standard output"},
     {0},
 };
 

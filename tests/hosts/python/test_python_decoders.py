@@ -106,7 +106,7 @@ def test_a_buffer_is_bound_as_both_past_and_present():
 
 @SPELLINGS
 def test_explain_proposes_to_keep_a_long_cache_in_place(is_fused):
-    feed = text_feed(4000, 1, 0) | past_feed([np.zeros((1, GROUPS, 4000, SIZE), np.float32) for _ in CACHES])
+    feed = text_feed(390, 1, 0) | past_feed([np.zeros((1, GROUPS, 390, SIZE), np.float32) for _ in CACHES])
     assert "Keep the KV cache in place" in restride.explain(decoder(is_fused), feed)
     assert "KV cache" not in restride.explain(decoder(is_fused), feed, strided_outputs=True)
     assert "Not tried" not in restride.explain(decoder(is_fused), feed, profiled_runs=2)
