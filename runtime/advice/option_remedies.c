@@ -257,11 +257,40 @@ static bool multiplies_by_float_weights(const struct plan *plan, const struct pl
     return node && (node->op == OP_MATMUL || node->op == OP_CONV) && node->inputs[1]->constant;
 }
 
+static bool mostly_reads_weights(const struct plan_step *step)
+{
+    return step->packed_bytes > 16 * step->bytes;
+}
+
+static bool reuses_float_weights(const struct plan *plan, const struct plan_step *step)
+{
+    return multiplies_by_float_weights(plan, step) && !mostly_reads_weights(step);
+}
+
 /* Where the processor cannot multiply in bfloat16, only these gain, by reading half as much. */
 static bool streams_float_weights(const struct plan *plan, const struct plan_step *step)
 {
     return multiplies_by_float_weights(plan, step) && principal_node(step)->op == OP_MATMUL &&
-           step->packed_bytes > 16 * step->bytes;
+           mostly_reads_weights(step);
+}
+
+static size_t packed_bytes_of(const struct plan *plan)
+{
+    size_t bytes = 0;
+    for (size_t s = 0; s < plan->steps.count; s++)
+        bytes += plan->steps.items[s].packed_bytes;
+    return bytes;
+}
+
+static double time_that_bfloat16_may_shorten(const struct advisor *advisor)
+{
+    const struct plan_report *report = advisor->report;
+    /* The planner prices all weights as if they came from memory, but a small model's stay in the cache. */
+    const size_t cached_bytes = 4 << 20;
+    const bool overrates_weights = !advisor->measures && packed_bytes_of(report->plan) < cached_bytes;
+    if (report->device.multiplies_bfloat16)
+        return time_of_steps(advisor, overrates_weights ? reuses_float_weights : multiplies_by_float_weights);
+    return overrates_weights ? 0 : time_of_steps(advisor, streams_float_weights);
 }
 
 restride_status lower_precision(struct advisor *advisor)
@@ -269,7 +298,7 @@ restride_status lower_precision(struct advisor *advisor)
     const bool multiplies = advisor->report->device.multiplies_bfloat16;
     struct change change = {*advisor->loading};
     restride_options *options = &change.loading.options;
-    const double time = time_of_steps(advisor, multiplies ? multiplies_by_float_weights : streams_float_weights);
+    const double time = time_that_bfloat16_may_shorten(advisor);
     if (options->precision != RESTRIDE_PRECISION_F32 || options->tuning || !is_worthwhile(advisor, time / 2))
         return RESTRIDE_OK;
     options->precision = RESTRIDE_PRECISION_BF16;
@@ -287,11 +316,7 @@ restride_status cache_packed_weights(struct advisor *advisor)
 {
     const size_t fewest_bytes = 8 << 20;
     const restride_model *model = advisor->request->model;
-    const struct plan *plan = advisor->report->plan;
-    size_t bytes = 0;
-    for (size_t s = 0; s < plan->steps.count; s++)
-        bytes += plan->steps.items[s].packed_bytes;
-    if (bytes < fewest_bytes || model->is_restored || !model->image->snapshot ||
+    if (packed_bytes_of(advisor->report->plan) < fewest_bytes || model->is_restored || !model->image->snapshot ||
         cache_path_for(advisor->loading->options.cache_dir))
         return RESTRIDE_OK;
     struct plan_action action = {"cache_dir", "Cache the packed weights",

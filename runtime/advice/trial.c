@@ -9,7 +9,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { FEWEST_ROUNDS = 5, MOST_ROUNDS = 21 };
+enum { FEWEST_ROUNDS = 5, MOST_ROUNDS = 21, MOST_LOADS = 3 };
 
 /* In seconds. The other side's threads have stopped spinning within a turn's first run. */
 static const double turn_seconds = 0.01, trial_seconds = 1;
@@ -240,14 +240,27 @@ static restride_status leave_unchanged(struct graph *graph, const struct map *na
     return RESTRIDE_OK;
 }
 
+/* The fastest of a few, since memory that the system has to fetch first slows a load several times over. */
+static restride_status time_fastest_loading(const restride_model *original, const struct change *change, double *time)
+{
+    const double end = monotonic_seconds() + trial_seconds;
+    *time = INFINITY;
+    for (int load = 0; load == 0 || (load < MOST_LOADS && monotonic_seconds() < end); load++) {
+        double next;
+        TRY(time_loading(original, change, &next));
+        *time = fmin(*time, next);
+    }
+    return RESTRIDE_OK;
+}
+
 restride_status measure_caching(const restride_model *model, const struct loading_recipe *loading,
                                 struct outcome *outcome)
 {
     /* While the model is loaded, loading it again finds its image, as a warm cache would. An edited model shares
-     * nothing. The first load may also have waited for the disk, which a cache does not spare. */
+     * nothing. The user's own load may also have waited for the disk, which a cache does not spare. */
     double warm, cold;
-    TRY(time_loading(model, &(struct change){*loading}, &warm));
-    TRY(time_loading(model, &(struct change){*loading, leave_unchanged}, &cold));
+    TRY(time_fastest_loading(model, &(struct change){*loading}, &warm));
+    TRY(time_fastest_loading(model, &(struct change){*loading, leave_unchanged}, &cold));
     cold = fmin(cold, 1e9 * model->load_seconds);
     *outcome = (struct outcome){cold, cold - warm};
     return RESTRIDE_OK;

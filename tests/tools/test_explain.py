@@ -255,6 +255,12 @@ def test_a_trial_that_the_budget_refuses_is_told_and_is_no_failure(cli, tmp_path
     assert re.search("Not tried: .*bfloat16.*budget", cli("explain", model, "--memory-budget", "30M").stdout)
 
 
+@pytest.mark.parametrize(("layers", "is_proposed"), [(2, False), (16, True)])
+def test_narrower_weights_are_proposed_only_if_they_outgrow_the_caches(explain, tmp_path, layers, is_proposed):
+    model = dense_layers(tmp_path / "m.onnx", [f"dense{index}" for index in range(layers)], 1, 512)
+    assert ("precision" in actions_of(explain(model))) == is_proposed
+
+
 def test_names_stay_text(cli, tmp_path):
     text = cli("explain", dense_layers(tmp_path / "m.onnx", [f"/{name}/MatMul" for name in AWKWARD_NAMES])).stdout
     assert r"bell\x07" in text

@@ -29,7 +29,7 @@ from quantised import quantize_prepared, quantize_static
 from workloads import make
 
 ROOT = Path(__file__).resolve().parents[2]
-ROUNDS, TURN_SECONDS, TOKENS_IN_A_TURN, STARTS = 15, 0.1, 8, 7
+ROUNDS, TURN_SECONDS, TOKENS_IN_A_TURN, STARTS = 15, 0.1, 8, 15
 
 Action = dict[str, Any]
 
@@ -227,9 +227,8 @@ def main() -> None:
     for way in results[0]:
         if ratios := [ratio for result in results for ratio in result[way]]:
             within = sum(0.5 <= ratio <= 2 for ratio in ratios)
-            print(
-                f"{way}: {within} of {len(ratios)} gain between half and twice their estimate ({min(ratios):.2f}x to {max(ratios):.2f}x)"
-            )
+            span = f"{min(ratios):.2f}x to {max(ratios):.2f}x"
+            print(f"{way}: {within} of {len(ratios)} gain between half and twice their estimate ({span})")
 
 
 if __name__ == "__main__":

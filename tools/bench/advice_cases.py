@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -99,7 +100,7 @@ def with_rounded_activations(folder: Path) -> Case:
 def perceptron(dtype: type, widths: list[int], rows: int, tail: list[onnx.NodeProto]) -> onnx.ModelProto:
     """The layers give "features", from which the tail must make "y"."""
     random, nodes, weights, last = np.random.default_rng(0), [], [], "x"
-    for layer, shape in enumerate(zip(widths, widths[1:], strict=False)):
+    for layer, shape in enumerate(pairwise(widths)):
         weights.append(
             numpy_helper.from_array((random.standard_normal(shape) / shape[0] ** 0.5).astype(dtype), f"w{layer}")
         )
@@ -136,6 +137,28 @@ def with_determinants(folder: Path) -> Case:
     return written(folder, "perceptron_determinants", lambda path: onnx.save(model, path))
 
 
+def with_position_table(folder: Path) -> Case:
+    """It computes sinusoidal encodings from its input's length, as many models of speech do."""
+    width, length = 64, 1000
+    encoding = [
+        helper.make_node("Shape", ["frames"], ["shape"], end=1),
+        helper.make_node("Squeeze", ["shape"], ["length"]),
+        helper.make_node("Cast", ["length"], ["end"], to=TensorProto.FLOAT),
+        helper.make_node("Range", ["start", "end", "step"], ["positions"]),
+        helper.make_node("Einsum", ["positions", "frequencies"], ["angles"], equation="i,j->ij"),
+        helper.make_node("Sin", ["angles"], ["table"]),
+        helper.make_node("Add", ["frames", "table"], ["x"]),
+    ]
+    constants = {"start": 0, "step": 1, "frequencies": 1e4 ** -np.linspace(0, 1, width)}
+    model = perceptron(np.float32, [width, 32, 8], length, [helper.make_node("Softmax", ["features"], ["y"])])
+    for node in reversed(encoding):
+        model.graph.node.insert(0, node)
+    model.graph.initializer.extend(numpy_helper.from_array(np.array(v, np.float32), k) for k, v in constants.items())
+    model.graph.input[0].CopyFrom(helper.make_tensor_value_info("frames", TensorProto.FLOAT, ["length", width]))
+    path = write_whole(folder / "perceptron_positions.onnx", lambda path: onnx.save(model, path))
+    return Case(path, {"frames": np.ones((length, width), np.float32)})
+
+
 CASES: dict[str, Callable[[Path], Case]] = {
     "yolo": lambda folder: network(folder, "yolo"),
     "googlenet_planar": lambda folder: network(folder, "googlenet", layout="planar"),
@@ -149,7 +172,11 @@ CASES: dict[str, Callable[[Path], Case]] = {
     "silero_vad": lambda folder: published(folder, "silero_vad"),
     "lstm": lambda folder: published(folder, "lstm"),
     "ssdlite": lambda folder: published(folder, "ssdlite"),
+    "detr": lambda folder: published(folder, "detr"),
+    "whisper_encoder": lambda folder: published(folder, "whisper_encoder"),
+    "ocr_recogniser": lambda folder: published(folder, "ocr_recogniser"),
     "split96": lambda folder: network(folder, "split96"),
     "perceptron_float64": in_float64,
     "perceptron_determinants": with_determinants,
+    "perceptron_positions": with_position_table,
 }
