@@ -29,7 +29,7 @@ from quantised import quantize_prepared, quantize_static
 from workloads import make
 
 ROOT = Path(__file__).resolve().parents[2]
-ROUNDS, TURN_SECONDS, TOKENS_IN_A_TURN, STARTS = 15, 0.1, 8, 15
+ROUNDS, TURN_SECONDS, TOKENS_IN_A_TURN = 15, 0.1, 8
 
 Action = dict[str, Any]
 
@@ -151,9 +151,11 @@ def generated_tokens(session: Any, feed: dict[str, Array]) -> float:
     return statistics.mean(times[2:])
 
 
-def median_saving(turns: dict[str, Callable[[], float]], rounds: int) -> float:
-    times = [{label: turns[label]() for label in in_turn(list(turns), index)} for index in range(rounds + 1)]
-    return statistics.median(pair["old"] - pair["new"] for pair in times[1:])
+def timed_pairs(old: Callable[[], float], new: Callable[[], float]) -> list[tuple[float, float]]:
+    """The first round only warms up."""
+    turns = {"old": old, "new": new}
+    times = [{label: turns[label]() for label in in_turn(list(turns), index)} for index in range(ROUNDS + 1)]
+    return [(pair["old"], pair["new"]) for pair in times[1:]]
 
 
 def saving_of_inference(case: Case, action: Action, scratch: Path) -> float:
@@ -162,16 +164,19 @@ def saving_of_inference(case: Case, action: Action, scratch: Path) -> float:
     changed = carried_out(case, action, scratch)
     old, new = (restride.InferenceSession(side.path, **side.options) for side in (case, changed))
     turn = generated_tokens if action["kind"] == "kv_cache" else repeated_runs
-    return median_saving({"old": lambda: turn(old, case.feed), "new": lambda: turn(new, changed.feed)}, ROUNDS)
+    pairs = timed_pairs(lambda: turn(old, case.feed), lambda: turn(new, changed.feed))
+    return statistics.median(before - after for before, after in pairs)
 
 
 def saving_of_start(case: Case, build: Path, scratch: Path) -> float:
+    """Between the fastest starts: a virtual machine's host may take ten times as long to supply fresh memory."""
+
     def first_result(*cache: str) -> float:
         figures = findings(build, scratch, "bench", *command_line(case, scratch), "--seconds", "0.001", *cache)
         return float(figures["first_ms"]) / 1e3
 
-    cache = str(scratch / "cache")
-    return median_saving({"old": first_result, "new": lambda: first_result("--cache-dir", cache)}, STARTS)
+    pairs = timed_pairs(first_result, lambda: first_result("--cache-dir", str(scratch / "cache")))
+    return min(before for before, _ in pairs) - min(after for _, after in pairs)
 
 
 def check_case(name: str, options: argparse.Namespace, scratch: Path) -> dict[str, list[float]]:
