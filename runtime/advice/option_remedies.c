@@ -320,7 +320,7 @@ restride_status cache_packed_weights(struct advisor *advisor)
         cache_path_for(advisor->loading->options.cache_dir))
         return RESTRIDE_OK;
     struct plan_action action = {"cache_dir", "Cache the packed weights",
-                                 "Later starts map them from that folder and need not pack them, and processes share "
+                                 "Later starts map them from a folder and need not pack them, and processes share "
                                  "them. In Python the option is cache_dir=.",
                                  .is_per_start = true};
     struct outcome outcome;

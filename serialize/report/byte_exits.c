@@ -4,12 +4,19 @@
 #include "serialize/report/node_groups.h"
 #include "serialize/report/writers.h"
 
+/* Rows of an embedding table are weights, and no activations. */
+static bool is_looked_up(const struct value *value)
+{
+    return value && value->producer && value->producer->op == OP_GATHER && value->producer->inputs[0]->constant;
+}
+
 static bool leaves_bytes(const struct plan *plan, const struct plan_step *step)
 {
     if (!step->executed || !step->node_count || !step->input_count || step->outputs[0]->desc.type != RESTRIDE_FLOAT32)
         return false;
     const struct plan_tensor *input = step->inputs[0];
-    return type_is_byte(input->desc.type) && plan->buffers.items[input->buffer].kind != BUFFER_CONSTANT;
+    return type_is_byte(input->desc.type) && plan->buffers.items[input->buffer].kind != BUFFER_CONSTANT &&
+           !is_looked_up(input->value);
 }
 
 static bool is_integer_layer(const struct node *node)

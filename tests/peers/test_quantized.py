@@ -266,6 +266,16 @@ def test_explain_says_where_bytes_end(cli, tmp_path):
     ]
 
 
+def test_rows_of_an_8_bit_table_are_no_end_of_bytes(cli, tmp_path):
+    (tmp_path / "model.rir").write_text(
+        "input %ids : int64[4]; const %table : int8[100,64] = random(1, 99)\n"
+        "%rows = Gather(%table, %ids); %y = DequantizeLinear(%rows, 0.1); output %y"
+    )
+    said = cli("explain", tmp_path / "model.rir").stdout
+    assert "Where the time goes" in said
+    assert "leaves 8 bits" not in said
+
+
 @pytest.mark.parametrize(
     ("build_graph", "kernel"),
     [
