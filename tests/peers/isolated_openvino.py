@@ -8,10 +8,10 @@ from contextlib import closing
 
 import pytest
 
-from engines import import_openvino
+from engines import OPENVINO_EXACT, import_openvino
 
 MOST_SECONDS = 30
-SETTINGS = {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0", "INFERENCE_NUM_THREADS": "1"}
+SETTINGS = OPENVINO_EXACT | {"INFERENCE_NUM_THREADS": "1"}
 
 
 @functools.cache

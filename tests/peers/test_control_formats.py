@@ -11,7 +11,7 @@ import pytest
 from onnx import numpy_helper
 from test_onnx_suites import shipped_suites  # noqa: F401
 
-from engines import import_openvino
+from engines import OPENVINO_EXACT, import_openvino
 
 openvino = import_openvino()
 ops = openvino.opset13
@@ -26,7 +26,7 @@ def floats(*shape):
 
 def in_peer(path, inputs):
     if path.suffix == ".xml":
-        return list(CORE.compile_model(path, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})(inputs).to_tuple())
+        return list(CORE.compile_model(path, "CPU", OPENVINO_EXACT)(inputs).to_tuple())
     types = [output.type for output in onnx.load(path).graph.output]
     # The checker demands the rank of each output.
     if all(kind.tensor_type.HasField("shape") for kind in types if kind.HasField("tensor_type")):

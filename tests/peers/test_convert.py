@@ -18,7 +18,7 @@ from test_onnx_suites import CASES, DISPUTED, DISPUTED_IN_SHIPPED, RANDOM, REFUS
 from test_pretrained import hf_hub_download, sentences
 
 from agreement import disagreement, rounded_outputs
-from engines import import_openvino
+from engines import OPENVINO_EXACT, import_openvino
 from networks import NETWORKS
 from operator_graphs import OPERATOR_GRAPHS
 from workloads import random_inputs, read_graph
@@ -66,7 +66,7 @@ WRONG_IN_ONNX_RUNTIME = (
 
 
 def compiled(model):
-    return CORE.compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    return CORE.compile_model(model, "CPU", OPENVINO_EXACT)
 
 
 def in_openvino(model, inputs):

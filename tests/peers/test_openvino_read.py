@@ -13,6 +13,7 @@ from openvino import opset15 as op
 from openvino.utils.node_factory import NodeFactory
 
 from agreement import disagreement, rounded_outputs
+from engines import OPENVINO_EXACT
 from networks import NETWORKS
 from operator_graphs import OPERATOR_GRAPHS
 from workloads import random_inputs, read_graph
@@ -137,7 +138,7 @@ def save(folder, shape, make, dynamic=False):
 
 
 def run_in_openvino(path, inputs):
-    model = ov.Core().compile_model(path, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    model = ov.Core().compile_model(path, "CPU", OPENVINO_EXACT)
     return list(model(inputs).values())
 
 

@@ -255,6 +255,14 @@ class OnnxRuntime(Engine):
         return timed(lambda: self.session.run_with_iobinding(binding))
 
 
+# By default OpenVINO rounds to bfloat16, and quantises activations and KV caches, on processors that gain by it.
+OPENVINO_EXACT = {
+    "INFERENCE_PRECISION_HINT": "f32",
+    "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0",
+    "KV_CACHE_PRECISION": "f32",
+}
+
+
 def import_openvino() -> Any:
     # Without its telemetry package, which this hides, OpenVINO sends nothing.
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]

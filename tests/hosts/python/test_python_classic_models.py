@@ -32,7 +32,7 @@ from sklearn.pipeline import make_pipeline
 from xgboost import XGBClassifier, XGBRegressor
 
 import restride as ours
-from engines import import_openvino
+from engines import OPENVINO_EXACT, import_openvino
 from trees import export
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -140,9 +140,7 @@ def test_an_export_predicts_as_its_library_does(name, tmp_path):
         assert_predicts(onnxruntime.InferenceSession(tmp_path / "again.onnx").run(None, feed), expected)
     if name in NUMERIC:
         ours.convert(path, tmp_path / "model.xml")
-        compiled = (
-            import_openvino().Core().compile_model(tmp_path / "model.xml", "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
-        )
+        compiled = import_openvino().Core().compile_model(tmp_path / "model.xml", "CPU", OPENVINO_EXACT)
         # OpenVINO 2026.5 gets any ReduceSum of rank 3 wrong that it fuses with an Add by channel.
         if name != "naive Bayes":
             assert_predicts(compiled(feed).to_tuple(), expected)

@@ -8,11 +8,10 @@ import onnxruntime
 import pytest
 
 import restride
-from engines import import_openvino
+from engines import OPENVINO_EXACT, import_openvino
 
 ov = import_openvino()
 ops = ov.opset13
-SETTINGS = {"INFERENCE_PRECISION_HINT": "f32", "KV_CACHE_PRECISION": "f32"}
 
 
 def variable(name, shape):
@@ -60,7 +59,7 @@ def beams():
 
 
 def in_openvino(path):
-    request = ov.Core().compile_model(path, "CPU", SETTINGS).create_infer_request()
+    request = ov.Core().compile_model(path, "CPU", OPENVINO_EXACT).create_infer_request()
     return [request.infer(feed)[0] for feed in beams()]
 
 

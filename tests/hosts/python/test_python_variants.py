@@ -12,6 +12,7 @@ import pytest
 from onnx.numpy_helper import from_array
 
 import restride as engine
+from engines import OPENVINO_EXACT
 
 
 def parse(text, ir_version=9, **initializers):
@@ -149,7 +150,7 @@ def test_converting_assumes_nothing(name, ending, tmp_path):
         ]
     # OpenVINO takes a size that data decides for a size, in the source too.
     elif name != "size_from_data":
-        peer = openvino.compile_model(converted, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+        peer = openvino.compile_model(converted, "CPU", OPENVINO_EXACT)
         for feed in feeds:
             assert_same(peer(feed).to_tuple(), open_oracle(source).run(None, feed))
 
@@ -161,7 +162,7 @@ def test_a_copied_empty_axis_leaves_the_minus_one_its_size(ending, tmp_path):
         front = Shape<end=2>(a) s = Concat<axis=0>(front, rest) y = Reshape(a, s) t = Shape(y) }"""
     onnx.save(parse(text), tmp_path / "source.onnx")
     engine.convert(tmp_path / "source.onnx", tmp_path / f"converted{ending}")
-    peer = openvino.compile_model(tmp_path / "source.onnx", "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    peer = openvino.compile_model(tmp_path / "source.onnx", "CPU", OPENVINO_EXACT)
     session = engine.InferenceSession(tmp_path / f"converted{ending}")
     for dims in ((2, 0), (0, 2), (0, 0), (2, 2)):
         feed = {"a": floats(*dims, 3, 4)}
