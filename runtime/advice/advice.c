@@ -51,31 +51,50 @@ restride_status note_failure(struct advisor *advisor, const struct plan_action *
     return RESTRIDE_OK;
 }
 
-static restride_status add_if_worthwhile(struct advisor *advisor, struct plan_action action, struct outcome outcome)
+static restride_status add_if_worthwhile(struct advisor *advisor, struct plan_action action, struct outcome outcome,
+                                         double least)
 {
     action.baseline = outcome.baseline;
     action.saving = outcome.saving;
-    if (action.saving > least_share(advisor->measures) * action.baseline)
+    if (action.saving > least * action.baseline)
         TRY_PUSH(advisor->advice->actions, advisor->arena, action);
     return RESTRIDE_OK;
+}
+
+static restride_status add_estimated(struct advisor *advisor, struct plan_action action, const struct change *change)
+{
+    struct outcome outcome = {advisor->time, change->expected_saving};
+    if (!outcome.saving && !change->keeps_caches_in_place) {
+        double share;
+        const restride_status status = estimate_change(advisor->request, change, &share);
+        if (status != RESTRIDE_OK)
+            return note_failure(advisor, &action, status);
+        outcome.saving = share * advisor->time;
+    }
+    return add_if_worthwhile(advisor, action, outcome, least_share(false));
 }
 
 restride_status try_action(struct advisor *advisor, struct plan_action action, const struct change *change)
 {
     TRY_ALLOC(action.title && action.detail);
     TRY(check_cancelled(&advisor->request->is_cancelled));
+    if (!advisor->measures)
+        return add_estimated(advisor, action, change);
     struct outcome outcome;
-    action.is_measured = advisor->measures;
-    const restride_status status = advisor->measures
-                                       ? measure_change(advisor->request, change, &outcome)
-                                       : estimate_change(advisor->request, advisor->report, change, &outcome);
-    return status == RESTRIDE_OK ? add_if_worthwhile(advisor, action, outcome) : note_failure(advisor, &action, status);
+    const restride_status status = measure_change(advisor->request, change, &outcome);
+    if (status != RESTRIDE_OK)
+        return note_failure(advisor, &action, status);
+    /* On a busy machine, an estimate serves better than saying that nothing is left. */
+    if (outcome.doubtful_saving > least_share(false) * outcome.baseline)
+        return add_estimated(advisor, action, change);
+    action.is_measured = true;
+    return add_if_worthwhile(advisor, action, outcome, least_share(true));
 }
 
 restride_status estimate_action(struct advisor *advisor, struct plan_action action, double saving)
 {
     TRY_ALLOC(action.title && action.detail);
-    return add_if_worthwhile(advisor, action, (struct outcome){advisor->time, saving});
+    return add_if_worthwhile(advisor, action, (struct outcome){advisor->time, saving}, least_share(advisor->measures));
 }
 
 /* What is saved once comes after what every inference saves. */

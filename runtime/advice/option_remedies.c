@@ -165,8 +165,9 @@ restride_status keep_caches_in_place(struct advisor *advisor)
                                  "Each run copies the whole cache into new outputs. Load with strided_outputs=True and "
                                  "feed each present back as its past: the new rows are then appended in place."};
     TRY(add_argument(advisor, &action, "--strided-outputs"));
-    return advisor->measures ? try_action(advisor, action, &(struct change){.keeps_caches_in_place = true})
-                             : estimate_action(advisor, action, time_of_steps(advisor, appends_to_cache));
+    return try_action(
+        advisor, action,
+        &(struct change){.keeps_caches_in_place = true, .expected_saving = time_of_steps(advisor, appends_to_cache)});
 }
 
 restride_status keep_only_last_logits(struct advisor *advisor)
@@ -216,17 +217,17 @@ static double padded_share(const restride_request *request)
 }
 
 /* A layer with fewer rows still reads all its weights. */
-static restride_status estimate_skipping(struct advisor *advisor, struct plan_action action, double share)
+static restride_status estimate_skipping(const struct advisor *advisor, double share, double *saving)
 {
     const struct plan *plan = advisor->report->plan;
     struct step_bounds *bounds;
     TRY(find_step_bounds(advisor->report, advisor->arena, &bounds));
-    double saving = 0;
+    *saving = 0;
     for (size_t s = 0; s < plan->steps.count; s++) {
         const double time = could_skip_padding(plan, &plan->steps.items[s]) ? step_time(advisor->report, s) : 0;
-        saving += fmax(0, fmin(share * time, time - bounds[s].memory));
+        *saving += fmax(0, fmin(share * time, time - bounds[s].memory));
     }
-    return estimate_action(advisor, action, saving);
+    return RESTRIDE_OK;
 }
 
 restride_status skip_padded_positions(struct advisor *advisor)
@@ -240,12 +241,11 @@ restride_status skip_padded_positions(struct advisor *advisor)
     TRY(add_argument(advisor, &action, "--skip-padding"));
     struct change change = {*advisor->loading};
     change.loading.options.skip_padding = true;
-    if (advisor->measures)
-        return try_action(advisor, action, &change);
-    if (share < 0)
+    if (share < 0 && !advisor->measures)
         action.detail =
             arena_format(advisor->arena, "%s The estimate is for a batch that is half padding.", action.detail);
-    return estimate_skipping(advisor, action, share < 0 ? 0.5 : share);
+    TRY(estimate_skipping(advisor, share < 0 ? 0.5 : share, &change.expected_saving));
+    return try_action(advisor, action, &change);
 }
 
 /* Precision */

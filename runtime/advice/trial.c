@@ -113,7 +113,7 @@ static restride_status open_side(struct side *side, const restride_request *from
 
 /* Estimating */
 
-static restride_status estimate_time(restride_request *request, double *time)
+static restride_status trace_time(restride_request *request, double *time)
 {
     struct trace trace = {request};
     struct plan_report report;
@@ -123,17 +123,24 @@ static restride_status estimate_time(restride_request *request, double *time)
     return status;
 }
 
-restride_status estimate_change(restride_request *request, const struct plan_report *report,
-                                const struct change *change, struct outcome *outcome)
+/* On a request of its own, since the user's may have measured times. */
+static restride_status estimate_time(const restride_request *from, const struct change *change, double *time)
 {
     struct side side = {0};
-    double time = 0;
-    restride_status status = open_side(&side, request, change);
+    restride_status status = open_side(&side, from, change);
     if (status == RESTRIDE_OK)
-        status = estimate_time(side.request, &time);
+        status = trace_time(side.request, time);
     close_side(&side);
-    *outcome = (struct outcome){total_time(report), total_time(report) - time};
     return status;
+}
+
+restride_status estimate_change(restride_request *request, const struct change *change, double *share)
+{
+    double old, changed;
+    TRY(estimate_time(request, change, &changed));
+    TRY(estimate_time(request, NULL, &old));
+    *share = old > 0 ? 1 - changed / old : 0;
+    return RESTRIDE_OK;
 }
 
 /* Measuring */
@@ -204,7 +211,8 @@ static restride_status run_in_turns(const struct side *old, const struct side *c
     qsort(savings, rounds, sizeof *savings, ascending);
     /* The median counts only if most rounds agree with it to within a half. */
     const double saving = savings[rounds / 2];
-    *outcome = (struct outcome){baselines[rounds / 2], savings[rounds / 4] > fabs(saving) / 2 ? saving : 0};
+    const bool is_shown = savings[rounds / 4] > fabs(saving) / 2;
+    *outcome = (struct outcome){baselines[rounds / 2], is_shown ? saving : 0, is_shown ? 0 : savings[3 * rounds / 4]};
     return RESTRIDE_OK;
 }
 

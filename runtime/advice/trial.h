@@ -10,17 +10,18 @@ struct change {
     graph_edit *edit;           /* or NULL */
     struct map names;           /* for the edit */
     bool keeps_caches_in_place; /* the only change is in how the model is called */
+    double expected_saving;     /* if the planner's estimates would not show it; else 0 */
 };
 
 struct outcome {
     double baseline, saving;
+    double doubtful_saving; /* one that noise leaves possible, though it is not shown; else 0 */
 };
 
-/* By the planner's estimates. */
-restride_status estimate_change(restride_request *request, const struct plan_report *report,
-                                const struct change *change, struct outcome *outcome);
+/* The share of the time that it saves, by the planner's estimates. */
+restride_status estimate_change(restride_request *request, const struct change *change, double *share);
 
-/* The two sides run in turns. A saving that noise could explain comes out as 0. */
+/* The two sides run in turns. A saving that noise could explain comes out as doubtful. */
 restride_status measure_change(restride_request *request, const struct change *change, struct outcome *outcome);
 
 /* Of loading the model, with a cache of its packed weights against without. */

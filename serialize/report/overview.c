@@ -126,8 +126,10 @@ restride_status write_advice(const struct plan_report *report, struct arena *are
     if (!advice)
         return RESTRIDE_OK;
     text_append(text, "\nWhat to do\n");
-    if (!advice->actions.count || advice->actions.items[0].is_per_start)
+    if (!advice->actions.count)
         text_append(text, "  Nothing is left: no option or edit that Restride knows of makes an inference faster.\n");
+    else if (advice->actions.items[0].is_per_start)
+        text_append(text, "  Restride knows of no way to make an inference faster, but the model can start sooner.\n");
     for (size_t i = 0; i < advice->actions.count; i++)
         append_action(text, &advice->actions.items[i], i + 1);
     for (size_t i = 0; i < advice->failures.count; i++) {

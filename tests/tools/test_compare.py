@@ -183,7 +183,7 @@ def test_inputs_and_outputs_are_matched_by_name(compare, tmp_path):
 def test_outputs_that_differ_are_reported(compare, model, tmp_path):
     swapped = difference(tmp_path / "swapped.onnx", names=("b", "a"))
     report, done = compare(model, "--new-model", swapped, *ONE_PAIR)
-    assert report["outputs"]["agree"] is False and 'DIFFER: "y": 6 of 6 values differ' in done.stdout
+    assert report["outputs"]["agree"] is False and 'DIFFER: "y": 6 of 6 values differ; at worst' in done.stdout
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
-from sample_models import from_text, identity
+from sample_models import DEMO, from_text, identity
 
 pytestmark = pytest.mark.usefixtures("working_folder")
 PIXELS = np.random.default_rng(0).integers(0, 256, (12, 20, 4), np.uint8)
@@ -174,3 +174,10 @@ def test_every_command_takes_an_image_and_says_what_it_did(cli, command):
     PHOTO.save("a.png")
     done = cli(*command.split(), identity("m.onnx", "float[1,3,6,w]"), "-i", "x:a.png", "--scale", "0.5")
     assert "resized from 20x12 to 10x6, RGB, values from 0 to 510" in done.stdout + done.stderr
+
+
+def test_another_kind_of_image_is_told_what_can_be_read(cli, tmp_path):
+    Image.new("RGB", (8, 8)).save(tmp_path / "cat.gif")
+    said = cli("run", DEMO, "-i", tmp_path / "cat.gif", status=2).stderr
+    assert "looks like a GIF image" in said
+    assert "PNG, JPEG and BMP" in said

@@ -71,6 +71,13 @@ def test_run_and_convert_send_their_files_whole(cli, restride, model):
     assert "only one .pb file" in cli("run", both, "-o", "-", "--format", "pb", status=2).stderr
 
 
+@pytest.mark.parametrize("argument", ["missing.npz", "x=missing.npy", "x:missing.npy"])
+def test_a_mistyped_input_stops_a_conversion_before_it_writes(cli, model, tmp_path, argument):
+    done = cli("convert", model, "--verify", "-i", argument, "-o", tmp_path / "new" / "m.xml", status=2)
+    assert f"-i {argument}: there is no such file" in done.stderr
+    assert not (tmp_path / "new").exists()
+
+
 def test_a_failure_leaves_no_new_folder_and_keeps_an_old_one(cli, model):
     Path("old").mkdir()
     cli("convert", unknown_operators(Path("bad.onnx")), "-o", "old/new/deeper/", status=2)

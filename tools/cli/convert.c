@@ -1,6 +1,7 @@
 #include "command.h"
 #include "compile_options.h"
 #include "convert_options.h"
+#include "inputs/sources.h"
 #include "verify.h"
 #include "workspace.h"
 
@@ -106,6 +107,8 @@ static enum exit_status verify_if_asked(const struct conversion *conversion)
 static enum exit_status convert_to_files(struct conversion *conversion)
 {
     const struct convert_settings *settings = conversion->invocation->settings;
+    if (!check_paths_exist(&settings->input_files))
+        return EXIT_BAD_INPUT;
     const char *path = conversion->path = output_path_for(conversion->model, settings->output_model);
     char *folder = format_string("%.*s", (int)(path_name(path) - path), path);
     struct string_list made = {0};

@@ -57,7 +57,7 @@ static bool print_fallbacks(struct examination *examination)
         return deliver_text(text, NULL);
     }
     if (runner->needs_more_random_bytes || has_met_own_budget(examination, status))
-        return fputs(NOT_EXAMINED(FALLBACKS, "Finding out takes too much memory"), stdout) >= 0;
+        return fputs(NOT_EXAMINED(FALLBACKS, "Finding out takes more memory than info allows itself"), stdout) >= 0;
     if (files->count)
         (void)succeeded(status);
     puts("Which nodes fall back to the reference implementation is not known: it takes inputs that suit the\n"
@@ -81,7 +81,9 @@ static bool examine(struct examination *examination, bool is_thorough)
     if (status != RESTRIDE_OK)
         time_limit_stop(&examination->time_limit);
     if (has_met_own_budget(examination, status))
-        return fputs(NOT_EXAMINED(STAGES_AND_FALLBACKS, "Compiling the model takes too much memory"), stdout) >= 0;
+        return fputs(
+                   NOT_EXAMINED(STAGES_AND_FALLBACKS, "Compiling the model takes more memory than info allows itself"),
+                   stdout) >= 0;
     examination->time_limit.last_words = NOT_EXAMINED(FALLBACKS, "Finding out takes too long");
     runner->only_reports = true;
     runner->input_settings = examination->invocation->input_settings;

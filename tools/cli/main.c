@@ -70,8 +70,9 @@ static bool check_operands(const struct command *command, const struct string_li
     if (operands->count < needed && !command->may_lack_operand)
         return complain("%s needs %s, as in: %s", command->name, command->operand, command->example);
     if (operands->count > needed && !ends_with(command->operand, "..."))
-        return complain("%s takes %s%s, but \"%s\" follows \"%s\"", command->name, needed == 1 ? "one " : "",
-                        command->operand, operands->items[needed], operands->items[needed - 1]);
+        return complain("%s takes %s%s, but \"%s\" follows \"%s\". Other files follow an option, as in: %s",
+                        command->name, needed == 1 ? "one " : "", command->operand, operands->items[needed],
+                        operands->items[needed - 1], command->example);
     return true;
 }
 

@@ -64,8 +64,9 @@ static void read_results(const struct workspace *workspace, struct openvino_run 
     free(path);
     if (!run->version) {
         char *cause = run->failure;
-        run->failure = format_string("%s cannot import it (%s). RESTRIDE_PYTHON may name another Python",
-                                     python_program(), cause ? cause : "no cause is given");
+        run->failure = format_string(
+            "%s cannot import it (%s). Install it with pip install openvino, or name another Python in RESTRIDE_PYTHON",
+            python_program(), cause ? cause : "no cause is given");
         free(cause);
     }
     run->is_coarse = has_trait(workspace, "coarse");

@@ -88,15 +88,25 @@ char *describe_difference(const restride_tensor *actual, const restride_tensor *
     if (actual->type == RESTRIDE_BFLOAT16)
         tolerance.relative = fmax(tolerance.relative, BFLOAT16_TOLERANCE);
     const size_t count = element_count(&actual->shape);
-    size_t wrong = 0, first = 0;
-    for (size_t i = 0; i < count; i++)
-        if (!element_matches(actual, expected, i, tolerance) && wrong++ == 0)
-            first = i;
+    size_t wrong = 0, worst = 0;
+    double largest = -1;
+    for (size_t i = 0; i < count; i++) {
+        if (element_matches(actual, expected, i, tolerance))
+            continue;
+        wrong++;
+        const double error = actual->type == RESTRIDE_STRING
+                                 ? 0
+                                 : fabs(restride_tensor_get(actual, i) - restride_tensor_get(expected, i));
+        if (!isnan(largest) && !(error <= largest)) {
+            largest = error;
+            worst = i;
+        }
+    }
     if (!wrong)
         return NULL;
-    char *value = format_element(actual, first), *right = format_element(expected, first);
-    char *difference = format_string("%zu of %zu values differ; value %zu is %s, but %s is expected", wrong, count,
-                                     first, value, right);
+    char *value = format_element(actual, worst), *right = format_element(expected, worst);
+    char *difference = format_string("%zu of %zu values differ; at worst, value %zu is %s, but %s is expected", wrong,
+                                     count, worst, value, right);
     free(value);
     free(right);
     return difference;

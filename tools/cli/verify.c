@@ -189,20 +189,19 @@ static enum exit_status judge(const struct verification *verification, size_t sa
                                    : " for rounding");
     if (worst->relative <= tolerance)
         return EXIT_OK;
+    complain("the converted model's results differ from the source's by more than %s",
+             verification->tolerance ? "--tolerance allows"
+             : is_lossy              ? "compression should cause"
+                                     : "rounding explains");
+    if (source_has_operator(verification, "MatMulNBits"))
+        complain("if its MatMulNBits have accuracy_level=4, they round their activations to 8 bits in the source and "
+                 "not in the result, which is then the more exact. Accept that with --tolerance.");
     if (is_lossy)
-        complain("the converted model's results differ from the source's, probably because of compression to FP16. "
-                 "Convert it "
-                 "again with --compress_to_fp16 False, or accept the difference with --tolerance.%s",
+        complain("a likely cause is compression to FP16. Convert it again with --compress_to_fp16 False, or accept the "
+                 "difference with --tolerance.%s",
                  verification->input_files->count
                      ? ""
                      : " The inputs were made up; -i gives real ones, on which it may be smaller.");
-    else
-        complain("the converted model's results differ from the source's by more than %s",
-                 verification->tolerance ? "--tolerance allows" : "rounding explains");
-    if (ends_with(verification->result, ".xml") && source_has_operator(verification, "MatMulNBits"))
-        complain("another cause may be a MatMulNBits with accuracy_level=4, which rounds its activations to 8 bits in "
-                 "the source "
-                 "and not in IR");
     return EXIT_FINDING;
 }
 

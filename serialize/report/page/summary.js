@@ -46,10 +46,11 @@ function actionCard(action) {
 
 function advice(plan) {
   if (!plan.actions) return null;
-  const nothingIsLeft = !plan.actions.some((action) => action.per === "inference");
+  const verdict = plan.actions.length ? "Restride knows of no way to make an inference faster, but the model can start sooner."
+    : "Nothing is left: no option or edit that Restride knows of makes an inference faster.";
   return element("section", {},
     element("h2", {}, "What to do"),
-    nothingIsLeft && element("p", {}, "Nothing is left: no option or edit that Restride knows of makes an inference faster."),
+    !plan.actions.some((action) => action.per === "inference") && element("p", {}, verdict),
     element("ol", {}, plan.actions.map(actionCard)),
     plan.not_tried.map((failure) => element("p", {}, `Not tried: ${failure}`)));
 }

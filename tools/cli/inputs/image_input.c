@@ -45,10 +45,12 @@ static bool settle_shape(const struct image_job *job, const char *path, struct r
                               (axis == axes.channels && (*dim == RGB || *dim == RGBA)));
     }
     recipe->channels = suits && axes.channels >= 0 ? (int)shape->dims[axes.channels] : 1;
-    return suits || complain("%s is an image, but input \"%s\" is %s%s. An image needs numbers with a height, a width "
-                             "and 1, 3 or 4 channels; %s names the axes",
-                             path, job->input->name, restride_type_name(tensor->type), declared.chars,
-                             job->settings->follows_benchmark_app ? "-layout" : "--input-layout");
+    return suits ||
+           complain("%s is an image, but input \"%s\" is %s%s. An image needs numbers with a height, a width "
+                    "and 1, 3 or 4 channels; %s %s",
+                    path, job->input->name, restride_type_name(tensor->type), declared.chars,
+                    job->settings->follows_benchmark_app ? "-layout" : "--input-layout",
+                    axes.is_given ? "must name the axes in the order that the model has them" : "names the axes");
 }
 
 static bool spread_over_channels(const char *option, struct channel_values values, int channels, double usual,

@@ -56,9 +56,13 @@ static bool read_tensor_file(const struct file_input *input, const struct source
     if (source->key)
         return npz_read_array(source->path, source->key, append_item(items));
     const restride_status status = append_file_items(items, source->path, input->info->container);
-    if (status == RESTRIDE_OK || source->kind != FILE_OTHER || !ends_with(source->path, ".bin") ||
-        regular_file_size(source->path) <= 0 || strstr(restride_last_error(), "Git LFS"))
+    if (status == RESTRIDE_OK || source->kind != FILE_OTHER || regular_file_size(source->path) <= 0 ||
+        ends_with(source->path, ".pb") || strstr(restride_last_error(), "Git LFS"))
         return succeeded(status);
+    if (!ends_with(source->path, ".bin"))
+        return complain("%s. -i reads .npy, .npz and .pb files, PNG, JPEG and BMP images, and raw data in a file that "
+                        "ends in .bin",
+                        restride_last_error());
     return complain_of_raw_file(source->path, input->info->name,
                                 &(restride_tensor){type_of_files(input), input->shape});
 }

@@ -317,3 +317,17 @@ bool find_input_sources(const restride_model *model, const struct string_list *a
     free(search.given_by);
     return ok;
 }
+
+bool check_paths_exist(const struct string_list *arguments)
+{
+    for (size_t i = 0; i < arguments->count; i++) {
+        const char *rest = arguments->items[i];
+        while (!existing_path_length(rest)) {
+            const char *separator = strpbrk(rest, "=:");
+            if (!separator)
+                return complain("-i %s: there is no such file or folder", arguments->items[i]);
+            rest = separator + 1;
+        }
+    }
+    return true;
+}

@@ -29,6 +29,9 @@ bool find_input_sources(const restride_model *model, const struct string_list *a
                         struct string_list *notes);
 void input_sources_free(struct input_sources *sources);
 
+/* What can be told without the model: each argument must name something that exists. It complains otherwise. */
+bool check_paths_exist(const struct string_list *arguments);
+
 /* By the index of its list. */
 const restride_value_info *input_or_overridable(const restride_model *model, size_t index);
 
