@@ -19,4 +19,7 @@ target_include_directories(restride_stb_image SYSTEM PUBLIC ${stb_folder})
 target_compile_definitions(restride_stb_image PUBLIC STBI_NO_STDIO STBI_NO_LINEAR
                            PRIVATE STBI_ONLY_PNG STBI_ONLY_JPEG STBI_ONLY_BMP STBI_FAILURE_USERMSG)
 # Its warnings, and its shifts of negative numbers, are not ours to mend.
-target_compile_options(restride_stb_image PRIVATE -w -fwrapv $<$<BOOL:${RESTRIDE_SANITIZE}>:-fno-sanitize=undefined>)
+target_compile_options(restride_stb_image PRIVATE -w -fwrapv)
+if(RESTRIDE_SANITIZE)
+    target_compile_options(restride_stb_image PRIVATE -fno-sanitize=undefined)
+endif()
