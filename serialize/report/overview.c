@@ -105,10 +105,10 @@ static void append_action(struct text *text, const struct plan_action *action, s
     text_format(text, " (%.0f%%) of %s.\n", percentage(action->saving, action->baseline),
                 action->is_per_start ? "loading" : "an inference");
     append_wrapped(text, indent, action->detail);
-    for (size_t i = 0; i < action->arguments.count; i++) {
-        text_format(text, i ? "" : "%sAdd:", indent);
+    if (action->arguments.count)
+        text_format(text, "%sAdd:", indent);
+    for (size_t i = 0; i < action->arguments.count; i++)
         append_argument(text, action->arguments.items[i]);
-    }
     for (size_t i = 0; i < action->nodes.count && i < SHOWN_NODES; i++) {
         text_format(text, i ? ", \"" : "%sNodes: \"", indent);
         append_escaped(text, action->nodes.items[i], ESCAPE_PLAIN);

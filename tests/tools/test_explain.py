@@ -84,7 +84,6 @@ def test_blocks_and_kinds_each_hold_every_step_that_runs_once(explain, options):
     found = explain(DEMO, *options)
     breakdown, executed = found["breakdown"], [i for i, step in enumerate(found["steps"]) if step["executed"]]
     assert breakdown["measured"] == bool(options)
-    assert all(action["measured"] == bool(options) for action in found["actions"])
     for groups in (breakdown["blocks"], breakdown["kinds"]):
         times = [group["time_us"] for group in groups]
         assert sorted(step for group in groups for step in group["steps"]) == executed
@@ -170,6 +169,13 @@ def test_every_given_option_is_tried_without(explain, options):
     assert len(actions) <= 5
     assert shares == sorted(shares, reverse=True)
     assert options or "drop_isa" in [action["kind"] for action in actions]
+
+
+def test_a_saving_that_was_not_measured_is_called_an_estimate(cli, explain):
+    actions = explain(DEMO, "--isa", "portable")["actions"]
+    text = cli("explain", DEMO, "--machine", "zen", "--isa", "portable").stdout
+    assert {action["measured"] for action in actions} == {False}
+    assert text.count(": saves ") == text.count(": saves an estimated ") == len(actions)
 
 
 def test_float64_on_reference_code_is_to_become_float32(explain, tmp_path):
