@@ -61,15 +61,23 @@ static restride_status add_if_worthwhile(struct advisor *advisor, struct plan_ac
     return RESTRIDE_OK;
 }
 
+static restride_status estimate_saving(struct advisor *advisor, const struct change *change, double *saving)
+{
+    double changed;
+    TRY(estimate_time(advisor->request, change, &changed));
+    if (!advisor->estimated_time)
+        TRY(estimate_time(advisor->request, NULL, &advisor->estimated_time));
+    *saving = advisor->estimated_time > 0 ? (1 - changed / advisor->estimated_time) * advisor->time : 0;
+    return RESTRIDE_OK;
+}
+
 static restride_status add_estimated(struct advisor *advisor, struct plan_action action, const struct change *change)
 {
     struct outcome outcome = {advisor->time, change->expected_saving};
     if (!outcome.saving && !change->keeps_caches_in_place) {
-        double share;
-        const restride_status status = estimate_change(advisor->request, change, &share);
+        const restride_status status = estimate_saving(advisor, change, &outcome.saving);
         if (status != RESTRIDE_OK)
             return note_failure(advisor, &action, status);
-        outcome.saving = share * advisor->time;
     }
     return add_if_worthwhile(advisor, action, outcome, least_share(false));
 }

@@ -10,7 +10,8 @@ struct advisor {
     const struct loading_recipe *loading;
     struct arena *arena;
     struct plan_advice *advice;
-    double time; /* of all steps */
+    double time;           /* of all steps */
+    double estimated_time; /* the same by the planner's estimates; 0 until a trial needs it */
     bool measures;
 };
 

@@ -274,20 +274,12 @@ static bool streams_float_weights(const struct plan *plan, const struct plan_ste
            mostly_reads_weights(step);
 }
 
-static size_t packed_bytes_of(const struct plan *plan)
-{
-    size_t bytes = 0;
-    for (size_t s = 0; s < plan->steps.count; s++)
-        bytes += plan->steps.items[s].packed_bytes;
-    return bytes;
-}
-
 static double time_that_bfloat16_may_shorten(const struct advisor *advisor)
 {
     const struct plan_report *report = advisor->report;
     /* The planner prices all weights as if they came from memory, but a small model's stay in the cache. */
     const size_t cached_bytes = 4 << 20;
-    const bool overrates_weights = !advisor->measures && packed_bytes_of(report->plan) < cached_bytes;
+    const bool overrates_weights = !advisor->measures && plan_packed_bytes(report->plan) < cached_bytes;
     if (report->device.multiplies_bfloat16)
         return time_of_steps(advisor, overrates_weights ? reuses_float_weights : multiplies_by_float_weights);
     return overrates_weights ? 0 : time_of_steps(advisor, streams_float_weights);
@@ -316,7 +308,7 @@ restride_status cache_packed_weights(struct advisor *advisor)
 {
     const size_t fewest_bytes = 8 << 20;
     const restride_model *model = advisor->request->model;
-    if (packed_bytes_of(advisor->report->plan) < fewest_bytes || model->is_restored || !model->image->snapshot ||
+    if (plan_packed_bytes(advisor->report->plan) < fewest_bytes || model->is_restored || !model->image->snapshot ||
         cache_path_for(advisor->loading->options.cache_dir))
         return RESTRIDE_OK;
     struct plan_action action = {"cache_dir", "Cache the packed weights",

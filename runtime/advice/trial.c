@@ -124,7 +124,7 @@ static restride_status trace_time(restride_request *request, double *time)
 }
 
 /* On a request of its own, since the user's may have measured times. */
-static restride_status estimate_time(const restride_request *from, const struct change *change, double *time)
+restride_status estimate_time(const restride_request *from, const struct change *change, double *time)
 {
     struct side side = {0};
     restride_status status = open_side(&side, from, change);
@@ -132,15 +132,6 @@ static restride_status estimate_time(const restride_request *from, const struct 
         status = trace_time(side.request, time);
     close_side(&side);
     return status;
-}
-
-restride_status estimate_change(restride_request *request, const struct change *change, double *share)
-{
-    double old, changed;
-    TRY(estimate_time(request, change, &changed));
-    TRY(estimate_time(request, NULL, &old));
-    *share = old > 0 ? 1 - changed / old : 0;
-    return RESTRIDE_OK;
 }
 
 /* Measuring */

@@ -18,8 +18,8 @@ struct outcome {
     double doubtful_saving; /* one that noise leaves possible, though it is not shown; else 0 */
 };
 
-/* The share of the time that it saves, by the planner's estimates. */
-restride_status estimate_change(restride_request *request, const struct change *change, double *share);
+/* Of an inference, by the planner's estimates. `change` is NULL for the user's model. */
+restride_status estimate_time(const restride_request *from, const struct change *change, double *time);
 
 /* The two sides run in turns. A saving that noise could explain comes out as doubtful. */
 restride_status measure_change(restride_request *request, const struct change *change, struct outcome *outcome);

@@ -100,6 +100,14 @@ struct plan_totals plan_totals(const struct plan_report *report)
     return totals;
 }
 
+size_t plan_packed_bytes(const struct plan *plan)
+{
+    size_t bytes = 0;
+    for (size_t s = 0; s < plan->steps.count; s++)
+        bytes += plan->steps.items[s].packed_bytes;
+    return bytes;
+}
+
 size_t report_streams(const struct plan_report *report)
 {
     return report->device.streams > 1 ? (size_t)report->device.streams : 1;

@@ -42,6 +42,7 @@ struct plan_totals {
 };
 
 struct plan_totals plan_totals(const struct plan_report *report);
+size_t plan_packed_bytes(const struct plan *plan);
 
 size_t report_streams(const struct plan_report *report);
 size_t report_threads(const struct plan_report *report); /* of all streams together */

@@ -71,9 +71,7 @@ restride_status find_step_bounds(const struct plan_report *report, struct arena 
     const restride_device_traits *device = &report->device;
     const struct plan *plan = report->plan;
     TRY_NEW(*bounds, arena, plan->steps.count + 1);
-    double all_weights = 0;
-    for (size_t s = 0; s < plan->steps.count; s++)
-        all_weights += (double)plan->steps.items[s].packed_bytes;
+    const double all_weights = (double)plan_packed_bytes(plan);
     for (size_t s = 0; device->flop_cost > 0 && s < plan->steps.count; s++) {
         const struct plan_step *step = &plan->steps.items[s];
         if (!has_bounds(step))

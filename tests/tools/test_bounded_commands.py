@@ -1,5 +1,6 @@
 """Small files that ask for much time or memory. Every command runs under a limit on its address space."""
 
+import re
 import resource
 import subprocess
 
@@ -67,7 +68,7 @@ def bounded(restride):
         ("endless_loop", "Finding out takes too long"),
         ("constant_endless_loop", "Finding out takes too long"),
         ("long_reference", "Finding out takes too long"),
-        ("doubling_loop", "Finding out takes"),
+        ("doubling_loop", "Finding out takes (too long|more memory)"),
         ("huge_input_in_stages", "Finding out takes more memory"),
         ("huge_weights", "Compiling the model takes more memory"),
         ("huge_pad", "No node falls back"),
@@ -76,7 +77,7 @@ def bounded(restride):
 )
 def test_info_is_quick_and_says_what_it_left_out(bounded, tmp_path, name, ending):
     text, seconds = bounded("info", save(tmp_path, name, GRAPHS[name]))
-    assert "Everything is supported" in text and ending in text and seconds < 2
+    assert "Everything is supported" in text and re.search(ending, text) and seconds < 2
 
 
 def test_info_leaves_a_sparse_constant_sparse(bounded, tmp_path):
